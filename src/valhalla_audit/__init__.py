@@ -1,0 +1,1 @@
+"""Valhalla audits Python + C++ code bases without building them."""

@@ -1,0 +1,1 @@
+"""Bounded, ordered search over what the linker resolves."""

@@ -1,0 +1,1 @@
+"""One module per command. Each has `register(app)`, and imports the analysis only when it runs."""

@@ -1,0 +1,1 @@
+"""Per-function control flow, value sets and ownership summaries, on demand."""

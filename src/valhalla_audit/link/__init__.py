@@ -1,0 +1,1 @@
+"""Resolve calls on demand, within each language and across the border."""

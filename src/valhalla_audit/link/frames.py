@@ -1,0 +1,94 @@
+"""What every resolver offers to the chain search, and what the native side offers to Python."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.chain import Confidence, EdgeKind, StopReason, Symbol
+
+
+class Frame(Protocol):
+    """A symbol in one calling context. Frames are hashable, and equal frames expand alike."""
+
+    @property
+    def symbol(self) -> Symbol: ...
+
+    def expand(self) -> Expansion: ...
+
+
+class Hop(Struct, frozen=True):
+    """An edge to be. The fields are those of `Edge`."""
+
+    target: Frame
+    kind: EdgeKind
+    confidence: Confidence
+    path: str
+    line: int
+    token: str
+    condition: str = ""
+    via: tuple[Step, ...] = ()
+
+
+class Halt(Struct, frozen=True):
+    """A stop to be. The fields are those of `Stop`."""
+
+    name: str
+    reason: StopReason
+    path: str
+    line: int
+    detail: str = ""
+    candidates: tuple[Step, ...] = ()
+
+
+class Thrown(Struct, frozen=True):
+    """A place that throws a C++ exception; `type` is qualified where the tree defines it, and empty when unknown."""
+
+    type: str
+    path: str
+    line: int
+    condition: str = ""
+
+
+class Expansion(Struct):
+    """What one frame does, in source order."""
+
+    hops: list[Hop] = []
+    halts: list[Halt] = []
+    throws: list[Thrown] = []
+
+
+class Native(Protocol):
+    """An object that native code gives to Python. Hashable. A class and its instances have the same attributes."""
+
+    @property
+    def name(self) -> str:
+        """The dotted Python name; for an instance, that of its class."""
+
+    @property
+    def kind(self) -> Literal["module", "class", "instance", "function", "property", "constant"]: ...
+
+    def attribute(self, name: str) -> Native | None:
+        """A member, inherited ones included."""
+
+    def names(self) -> Sequence[str]:
+        """The members' names, for a star import."""
+
+    def enter(self, store: bool = False) -> Sequence[Frame | Halt]:
+        """What runs on a call: a function's overloads, a class's binding, a property's getter (or its setter)."""
+
+    def result(self) -> Native | None:
+        """What a call gives, where that is known: an instance of a bound class."""
+
+
+class Natives(Protocol):
+    """The native side, as the Python resolver sees it."""
+
+    def module(self, dotted: str) -> Native | None:
+        """The extension module, or sub-module of one, that an absolute import names."""
+
+    def c_function(self, name: str) -> Sequence[Frame]:
+        """The definitions that a shared library would export under this unmangled name."""

@@ -1,0 +1,1 @@
+"""Anchors, symbols, edges, conditions, gaps and verdicts: typed data, no I/O."""

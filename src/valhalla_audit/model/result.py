@@ -1,0 +1,24 @@
+"""The one document that an audit produces. Every file of a pack is a view of it."""
+
+from msgspec import Struct
+
+from valhalla_audit.model.bindings import Binding
+from valhalla_audit.model.chain import Chain
+from valhalla_audit.model.coverage import Coverage
+from valhalla_audit.model.findings import Finding
+from valhalla_audit.model.lifecycle import Lifecycle
+from valhalla_audit.model.operators import Registration
+from valhalla_audit.model.revision import Revision
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """Any struct below with `path` and `line` fields, or `X_path` and `X_line`, cites a place that gets an anchor."""
+
+    revision: Revision
+    coverage: list[Coverage]
+    bindings: list[Binding] = []
+    operators: list[Registration] = []
+    chains: list[Chain] = []
+    untraced: int = 0  # public callables that reach native code, beyond those traced
+    lifecycle: Lifecycle = Lifecycle()
+    findings: list[Finding] = []

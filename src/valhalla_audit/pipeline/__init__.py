@@ -1,0 +1,1 @@
+"""Open a project and run the stages of an audit over it."""

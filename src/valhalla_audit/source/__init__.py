@@ -1,0 +1,1 @@
+"""One snapshot of a folder or a git revision: files, encodings, digests."""

@@ -1,0 +1,1 @@
+"""Load and validate TOML templates and `valhalla.toml` into one plan."""
