@@ -1,0 +1,288 @@
+"""The statements and expressions of a Python file. Function bodies stay in the source until someone asks for them."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Syntax(Struct, array_like=True, tag=True, gc=False, eq=False):
+    """A statement or an expression. Nodes compare by identity, so each can key a table."""
+
+
+class Name(Syntax):
+    name: str
+    line: int
+
+
+class Attribute(Syntax):
+    """`line` is the one that `name` stands on."""
+
+    value: Expression
+    name: str
+    line: int
+
+
+class Constant(Syntax):
+    """Strings keep their escapes as written."""
+
+    value: str | bool | int | float | None
+
+
+class Argument(Struct, array_like=True, gc=False):
+    """`keyword` is empty for a positional argument, and `*` or `**` for an unpacked one."""
+
+    value: Expression
+    keyword: str = ""
+
+
+class Call(Syntax):
+    """`line` is that of the opening bracket."""
+
+    function: Expression
+    arguments: list[Argument]
+    line: int
+
+
+class Subscript(Syntax):
+    value: Expression
+    index: Expression
+    line: int
+
+
+class Operation(Syntax):
+    """One operator as written (`+`, `not in`, `and`, `await`), or `:` for a slice and `f` for a formatted string."""
+
+    operator: str
+    operands: list[Expression]
+    line: int
+
+
+class Conditional(Syntax):
+    test: Expression
+    then: Expression
+    otherwise: Expression
+
+
+class Starred(Syntax):
+    value: Expression
+
+
+class Display(Syntax):
+    """A list, tuple or set, written out."""
+
+    kind: Literal["list", "tuple", "set"]
+    items: list[Expression]
+    line: int
+
+
+class Dictionary(Syntax):
+    """A key of None stands for `**value`."""
+
+    pairs: list[tuple[Expression | None, Expression]]
+    line: int
+
+
+class Clause(Struct, array_like=True, gc=False):
+    """`for target in source if test...` in a comprehension."""
+
+    target: Expression
+    source: Expression
+    tests: list[Expression]
+
+
+class Comprehension(Syntax):
+    """Only a dictionary's has a `key`."""
+
+    key: Expression | None
+    element: Expression
+    clauses: list[Clause]
+    line: int
+
+
+class Parameter(Struct, array_like=True, gc=False):
+    name: str
+    kind: Literal["positional", "keyword", "*", "**"]
+    line: int
+    default: Expression | None = None
+    annotation: Expression | None = None
+
+
+class Lambda(Syntax):
+    parameters: list[Parameter]
+    body: Expression
+    line: int
+    end_line: int
+
+
+class Walrus(Syntax):
+    target: Name
+    value: Expression
+
+
+class Yield(Syntax):
+    value: Expression
+    delegates: bool
+    line: int
+
+
+class Opaque(Syntax):
+    """A value that is not kept: bytes, a long string, `...`, or with `cut` an expression nested past the limit."""
+
+    line: int
+    cut: bool = False
+
+
+Expression = (
+    Name | Attribute | Constant | Call | Subscript | Operation | Conditional | Starred | Display | Dictionary
+    | Comprehension | Lambda | Walrus | Yield | Opaque
+)  # fmt: skip
+
+
+class Assign(Syntax):
+    """`a = b = value` has two targets; `a: int` has no value."""
+
+    targets: list[Expression]
+    value: Expression | None
+    line: int
+    annotation: Expression | None = None
+
+
+class Augment(Syntax):
+    """`target += value`; `operator` is without its `=`."""
+
+    target: Expression
+    operator: str
+    value: Expression
+    line: int
+
+
+class Evaluate(Syntax):
+    """An expression on its own, or one of an `assert`."""
+
+    value: Expression
+    line: int
+
+
+class Delete(Syntax):
+    targets: list[Expression]
+    line: int
+
+
+class Leave(Syntax):
+    how: Literal["return", "raise", "break", "continue"]
+    value: Expression | None
+    line: int
+
+
+class Import(Syntax):
+    """One imported name: `import module [as alias]` or `from module import name [as alias]`.
+
+    `level` counts the leading dots, and `name` may be `*`.
+    """
+
+    module: str
+    level: int
+    name: str
+    alias: str
+    line: int
+
+
+class Declare(Syntax):
+    """`global` or `nonlocal`."""
+
+    names: list[str]
+    is_global: bool
+
+
+class Branch(Struct, array_like=True, gc=False):
+    test: Expression
+    body: list[Statement]
+    line: int
+
+
+class If(Syntax):
+    """With its `elif`s. A `match` is an `If` whose tests are opaque."""
+
+    branches: list[Branch]
+    otherwise: list[Statement]
+
+
+class Loop(Syntax):
+    """`for target in source`, or without a target `while source`."""
+
+    target: Expression | None
+    source: Expression
+    body: list[Statement]
+    otherwise: list[Statement]
+    line: int
+
+
+class Handler(Struct, array_like=True, gc=False):
+    type: Expression | None
+    name: str
+    body: list[Statement]
+    line: int
+
+
+class Try(Syntax):
+    body: list[Statement]
+    handlers: list[Handler]
+    otherwise: list[Statement]
+    final: list[Statement]
+
+
+class Item(Struct, array_like=True, gc=False):
+    """`manager as target` in a `with`."""
+
+    manager: Expression
+    target: Expression | None
+    line: int
+
+
+class With(Syntax):
+    items: list[Item]
+    body: list[Statement]
+    line: int
+
+
+class FunctionDef(Syntax):
+    """`start` and `end` are byte offsets from `def` to the end of the body, which `lower_function` reads."""
+
+    name: str
+    decorators: list[Expression]
+    line: int
+    end_line: int
+    start: int
+    end: int
+
+
+class ClassDef(Syntax):
+    name: str
+    decorators: list[Expression]
+    bases: list[Argument]
+    body: list[Statement]
+    line: int
+    end_line: int
+
+
+Statement = (
+    Assign | Augment | Evaluate | Delete | Leave | Import | Declare | If | Loop | Try | With | FunctionDef | ClassDef
+)
+
+
+class Function(Struct):
+    """What a `def` or a lambda holds. `header` is its parameters and return annotation, on one line."""
+
+    parameters: list[Parameter]
+    returns: Expression | None
+    body: list[Statement]
+    header: str = ""
+
+
+class PythonFacts(Struct, array_like=True):
+    """A module's statements, and its number of lines."""
+
+    body: list[Statement]
+    lines: int
