@@ -1,7 +1,12 @@
 """Everything besides the source that decides what an audit finds."""
 
+from collections.abc import Callable, Sequence
+
 from msgspec import Struct
 
+from valhalla_audit.templates import loader
+from valhalla_audit.templates.detection import Tree
+from valhalla_audit.templates.merging import merge
 from valhalla_audit.templates.schema import Template
 
 
@@ -17,10 +22,46 @@ class Request(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 class Plan(Struct, frozen=True, kw_only=True):
-    """A request, merged with the templates that apply and the project's own settings."""
+    """A request, merged with the templates that apply and the project's own settings.
+
+    It is whole: replaying it on another machine reads no template.
+    """
 
     templates: tuple[str, ...] = ()
     settings: Template = Template()
+    # The entries that only a built-in template asks for. Another version of the framework may well lack them.
+    optional_entries: tuple[str, ...] = ()
     defines: tuple[str, ...] = ()
     undefines: tuple[str, ...] = ()
     link_base: str = ""  # the repository's web address, for permanent links
+
+
+def detect(tree: Tree) -> dict[str, str]:
+    """The built-in templates that apply to a tree, each with the path that shows it."""
+    signs = {name: tree.sign(loader.built_in(name).template.detect) for name in loader.built_in_names()}
+    return {name: path for name, path in signs.items() if path}
+
+
+def make_plan(request: Request, paths: Sequence[str], read: Callable[[str], bytes]) -> Plan:
+    """Merge the base template, the detected ones, `valhalla.toml`, `--template` and the other options, in that order.
+
+    `paths` are all the files of the tree, code or not, and `read` gives the bytes of one.
+    """
+    tree = Tree(paths, read)
+    origins = [loader.Origin("built-in", name) for name in (loader.BASE, *detect(tree))]
+    origins += filter(None, [loader.project_file(tree)])
+    files = loader.load([*origins, *map(loader.named, request.templates)], tree)
+
+    typed = {"entries": request.entries, "include": request.include, "exclude": request.exclude}
+    options = {key: list(dict.fromkeys(values)) for key, values in typed.items()}
+    settings = merge([*(file.document for file in files), options])
+    wanted = {entry for file in files if file.origin.place != "built-in" for entry in file.template.entries}
+    wanted.update(request.entries)
+    return Plan(
+        templates=tuple(f.origin.name for f in files if f.origin.place != "built-in" or "/" not in f.origin.name),
+        settings=settings,
+        optional_entries=tuple(entry for entry in settings.entries if entry not in wanted),
+        defines=request.defines,
+        undefines=request.undefines,
+        link_base=settings.link_base,
+    )

@@ -2,17 +2,26 @@
 
 from msgspec import Struct
 
+from valhalla_audit.templates.detection import Detect
 from valhalla_audit.templates.macros import Macro
 
 
 class Template(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
-    """One TOML file, or several merged."""
+    """One TOML file, or several merged.
+
+    A new section needs only its field here: `merging` joins lists, merges tables and lets later values win.
+    Folders are patterns as in `.gitignore`; `fold` holds patterns of qualified names.
+    """
 
     description: str = ""
     extends: tuple[str, ...] = ()
+    detect: tuple[Detect, ...] = ()
+
     entries: tuple[str, ...] = ()
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     secondary: tuple[str, ...] = ()
     fold: tuple[str, ...] = ()
+    link_base: str = ""
+
     macro: tuple[Macro, ...] = ()

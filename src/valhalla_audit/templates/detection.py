@@ -1,0 +1,47 @@
+"""Decide from a tree's paths, and a few of its files, whether a template applies."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+from msgspec import Struct
+
+from valhalla_audit.model.errors import ValhallaError
+
+MAX_FILES_READ = 20
+
+
+class Detect(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+    """A `[[detect]]` table: a path that ends in `path` (`*` stays inside one name), whose text holds `contains`."""
+
+    path: str
+    contains: str = ""
+
+
+class Tree:
+    """The paths of a project, and a way to read them."""
+
+    def __init__(self, paths: Sequence[str], read: Callable[[str], bytes]) -> None:
+        self.paths = paths
+        self.read = read
+        # One search of one string is some ten times quicker than a match for each path.
+        self._listing = "".join(f"/{path}\n" for path in paths)
+
+    def sign(self, tables: Sequence[Detect]) -> str | None:
+        """The first path that satisfies one of the tables."""
+        for table in tables:
+            for path in islice(self._ending_in(table.path), MAX_FILES_READ):
+                if not table.contains or self._holds(path, table.contains):
+                    return path
+        return None
+
+    def _ending_in(self, pattern: str) -> Iterator[str]:
+        expression = "[^/\n]*".join(map(re.escape, f"/{pattern}\n".split("*")))
+        for match in re.finditer(expression, self._listing):
+            yield self._listing[self._listing.rfind("\n", 0, match.start()) + 2 : match.end() - 1]
+
+    def _holds(self, path: str, text: str) -> bool:
+        try:
+            return text.encode() in self.read(path)
+        except (OSError, ValhallaError):
+            return False

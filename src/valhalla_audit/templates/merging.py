@@ -1,0 +1,33 @@
+"""Merge templates, whatever sections they hold."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from valhalla_audit.templates.schema import Template
+
+# These describe one file, and mean nothing once it is merged with others.
+_OWN_KEYS = frozenset({"description", "extends", "detect"})
+
+
+def merge(tables: Iterable[dict[str, Any]]) -> Template:
+    """Join valid TOML documents in order. They are merged as written, so that a stated default still wins."""
+    merged: dict[str, Any] = {}
+    for table in tables:
+        merged = _joined(merged, {key: value for key, value in table.items() if key not in _OWN_KEYS})
+    return msgspec.convert(merged, Template)
+
+
+def _joined(earlier: Any, later: Any) -> Any:
+    if isinstance(earlier, dict) and isinstance(later, dict):
+        return earlier | {key: _joined(earlier.get(key), value) for key, value in later.items()}
+    if isinstance(earlier, list) and isinstance(later, list):
+        restated = {_identity(item) for item in later}
+        return [item for item in earlier if _identity(item) not in restated] + later
+    return later
+
+
+def _identity(item: Any) -> str:
+    """A table with an `id` replaces an earlier one with that id; anything else replaces only its equal."""
+    return repr(("id", item["id"]) if isinstance(item, dict) and "id" in item else item)
