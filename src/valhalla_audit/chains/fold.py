@@ -1,0 +1,213 @@
+"""Fold a chain to the few dozen nodes that tell its story.
+
+The story is a tree of shortest paths from the entry. Its landmarks come first (kernels, registrations, glue), with
+the nodes where their paths fork or change language; then the calls in between; then what else lies close by.
+"""
+
+import fnmatch
+import heapq
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
+
+from msgspec import Struct
+
+from valhalla_audit.model.chain import Chain, Edge, Node
+
+STORY_NODES = 60
+_LANDMARK_SHARE = 0.7
+_UTILITY_DETOUR = 1000  # longer than any path that avoids the utilities
+
+
+class Link(Struct, frozen=True):
+    """The way from one shown node to another, leading away from the entry: one edge, or several and what is between."""
+
+    near: str
+    far: str
+    edges: tuple[Edge, ...]
+    skipped: tuple[Node, ...] = ()
+    again: bool = False  # `far` has its place in the tree elsewhere
+
+    @property
+    def possible(self) -> bool:
+        return any(edge.confidence == "possible" for edge in self.edges)
+
+    @property
+    def condition(self) -> str:
+        conditions = list(dict.fromkeys(edge.condition for edge in self.edges if edge.condition))
+        return " && ".join(f"({each})" if "||" in each and len(conditions) > 1 else each for each in conditions)
+
+
+class Story(Struct, frozen=True):
+    """The shown part of a chain. `below` counts, by node id, the hidden nodes that hang from a shown one."""
+
+    chain: Chain
+    nodes: list[Node]
+    links: list[Link]
+    below: dict[str, int]
+
+    @property
+    def hidden(self) -> int:
+        return len(self.chain.nodes) - len(self.nodes)
+
+
+def fold(chain: Chain, utilities: Sequence[str] = (), limit: int = STORY_NODES, keep: Collection[str] = ()) -> Story:
+    """At most `limit` nodes, without those whose names match a glob of `utilities`. The ids in `keep` come first."""
+    tree = _Tree(chain, utilities)
+    shown = {tree.root}
+    for landmark in tree.landmarks(keep):
+        needed = tree.turns(landmark, shown)
+        if len(shown | needed) <= (limit * _LANDMARK_SHARE if len(shown) > 1 and landmark not in keep else limit):
+            shown |= needed
+    for run in sorted(tree.runs(shown), key=lambda run: (tree.nodes[run[0]].role != "python", len(run))):
+        wanted = [node for node in run if node not in tree.utilities]
+        if len(shown) + len(wanted) <= limit:
+            shown.update(wanted)
+    for node in tree.surroundings(shown):
+        if len(shown) >= limit:
+            break
+        shown.add(node)
+    return tree.story(shown)
+
+
+def unfolded(chain: Chain) -> Story:
+    """The whole chain, in the shape of a story."""
+    tree = _Tree(chain, ())
+    return tree.story(set(tree.order))
+
+
+class _Tree:
+    """The shortest paths from a chain's entry, going round utilities where there is another way."""
+
+    def __init__(self, chain: Chain, utilities: Sequence[str]) -> None:
+        self.chain = chain
+        self.nodes = {node.id: node for node in chain.nodes}
+        self.root = chain.nodes[0].id
+        pattern = re.compile("|".join(map(fnmatch.translate, utilities)) or "(?!)")
+        self.utilities = {node.id for node in chain.nodes[1:] if pattern.match(node.name)}
+        self.onward: dict[str, dict[str, Edge]] = defaultdict(dict)
+        for edge in chain.edges:
+            near, far = (edge.target, edge.source) if chain.direction == "callers" else (edge.source, edge.target)
+            known = self.onward[near].get(far)
+            if known is None or _doubt(edge) < _doubt(known):
+                self.onward[near][far] = edge
+        self.parent: dict[str, str] = {}
+        self.distance: dict[str, float] = {}
+        self._search()
+        self.order = list(self.distance)
+        self.children: dict[str, list[str]] = defaultdict(list)
+        self.size = dict.fromkeys(self.order, 1)
+        for node in reversed(self.order[1:]):
+            self.size[self.parent[node]] += self.size[node]
+        for node in self.order[1:]:
+            self.children[self.parent[node]].append(node)
+
+    def _search(self) -> None:
+        queue = [(0.0, 0, self.root, "")]
+        pushed = 0
+        while queue:
+            distance, _, node, parent = heapq.heappop(queue)
+            if node in self.distance:
+                continue
+            self.distance[node], self.parent[node] = distance, parent
+            for far, edge in self.onward[node].items():
+                pushed += 1
+                step = _UTILITY_DETOUR if far in self.utilities else 1 + _doubt(edge)
+                heapq.heappush(queue, (distance + step, pushed, far, node))
+
+    def above(self, node: str) -> Iterator[str]:
+        while node := self.parent[node]:
+            yield node
+
+    def landmarks(self, keep: Collection[str]) -> list[str]:
+        """What a reader came for, best first. Each kind and back end has a turn before any has its second."""
+        turns: Counter[tuple[str, str]] = Counter()
+        ranked = []
+        for position, name in enumerate(self.order):
+            node = self.nodes[name]
+            if name in keep:
+                ranked.append((-1, position, name))
+            elif self._is_landmark(node):
+                turns[node.role, node.backend] += 1
+                ranked.append((turns[node.role, node.backend], position, name))
+        return [name for *_, name in sorted(ranked)]
+
+    def _is_landmark(self, node: Node) -> bool:
+        if node.id in self.utilities:
+            return False
+        if node.role in ("kernel", "registry"):
+            return True
+        if self.distance[node.id] >= _UTILITY_DETOUR:
+            return False
+        outermost = self.chain.direction == "callers" and node.role == "python" and not self.children[node.id]
+        return node.role == "glue" or outermost
+
+    def turns(self, landmark: str, shown: set[str]) -> set[str]:
+        """A landmark, what it stands for, and the nodes where its path changes language or leaves those shown."""
+        path = [landmark, *self.above(landmark)]
+        needed = {landmark}
+        if self.nodes[landmark].role in ("glue", "registry"):
+            needed.update(self.children[landmark][:1])
+        for far, near in pairwise(path):
+            if self.nodes[far].role != self.nodes[near].role:
+                needed.update((far, near))
+        trodden = shown.union(*map(self.above, shown))
+        return needed - self.utilities | {landmark, next(node for node in path if node in trodden)}
+
+    def run(self, node: str, shown: set[str]) -> list[str]:
+        """The hidden nodes between a node and the shown one above it, from the top."""
+        run = []
+        for near in self.above(node):
+            if near in shown:
+                break
+            run.append(near)
+        return run[::-1]
+
+    def runs(self, shown: set[str]) -> list[list[str]]:
+        return [run for node in self.order if node in shown and (run := self.run(node, shown))]
+
+    def surroundings(self, shown: set[str]) -> Iterator[str]:
+        """Hidden nodes that hang from shown ones: those closest to the entry or to a border first."""
+        away = {self.root: 0}
+        queue = []
+        for position, node in enumerate(self.order):
+            parent = self.parent[node]
+            if parent:
+                border = self.nodes[node].role != self.nodes[parent].role
+                away[node] = 0 if border else away[parent] + 1
+            queue.append((away[node], -self.size[node], position, node))
+        rank = {entry[-1]: entry for entry in queue}
+        queue = [rank[node] for node in self.order if node not in shown and self.parent[node] in shown]
+        heapq.heapify(queue)
+        while queue:
+            node = heapq.heappop(queue)[-1]
+            if node not in self.utilities and node not in shown:
+                yield node
+                for child in self.children[node]:
+                    heapq.heappush(queue, rank[child])
+
+    def story(self, shown: set[str]) -> Story:
+        links = []
+        for node in self.order[1:]:
+            if node in shown:
+                run = self.run(node, shown)
+                path = [self.parent[run[0] if run else node], *run, node]
+                edges = tuple(self.onward[near][far] for near, far in pairwise(path))
+                links.append(Link(path[0], node, edges, tuple(self.nodes[each] for each in run)))
+        for near in self.order:
+            for far, edge in self.onward[near].items():
+                if near in shown and far in shown and self.parent[far] != near:
+                    links.append(Link(near, far, (edge,), again=True))
+        written = {id(edge): position for position, edge in enumerate(self.chain.edges)}
+        links.sort(key=lambda link: written[id(link.edges[0])])
+        holder: dict[str, str] = {}
+        for node in self.order:
+            holder[node] = node if node in shown else holder[self.parent[node]]
+        below = dict(Counter(holder[node] for node in self.order if node not in shown))
+        return Story(self.chain, [node for node in self.chain.nodes if node.id in shown], links, below)
+
+
+def _doubt(edge: Edge) -> float:
+    """Of two ways that are as long, the one that is always taken tells more."""
+    return 0.25 * (edge.confidence == "possible") + 0.125 * bool(edge.condition)
