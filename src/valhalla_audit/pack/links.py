@@ -1,0 +1,65 @@
+"""Permanent links to a line of a commit, on GitHub, GitLab, Gitee and GitCode."""
+
+import re
+from urllib.parse import quote, urlsplit
+
+from valhalla_audit.model.revision import Revision
+
+_FORGE = re.compile(r"(?:.+\.)?(?:github|gitlab|gitee|gitcode)\..+")
+_GITLAB = re.compile(r"(?:.+\.)?gitlab\..+|gitcode\.net")
+# The forges' SSH gateways, and the `github.com-work` by which people pick a key in their SSH configuration.
+_PUBLIC_ALIAS = re.compile(r"(?:www\.|ssh\.|altssh\.)?((?:github|gitlab|gitee|gitcode)\.com)(?:[-_]\w+)?")
+_SCP = re.compile(r"(?:[^/]*@)?([\w.-]+):(?!//)/?(.+)")
+_HOST = re.compile(r"[a-z0-9.-]+")
+_REPOSITORY = re.compile(r"\w[\w.-]*(?:/[\w.-]*\w[\w.-]*)+", re.ASCII)
+
+
+def link_base(remote: str) -> str:
+    """The web address of the repository at a git remote, without credentials; empty unless it is on a known forge."""
+    address = _web_address(remote.strip())
+    return address if _FORGE.fullmatch(urlsplit(address).hostname or "") else ""
+
+
+def _web_address(remote: str) -> str:
+    """Built anew from the host, port and path alone, so that nothing else in the address can come along."""
+    if scp := _SCP.fullmatch(remote):
+        remote = f"ssh://{scp[1]}/{scp[2]}"
+    try:
+        parts = urlsplit(remote)
+        web = parts.scheme in ("http", "https")
+        port = f":{parts.port}" if web and parts.port else ""
+    except ValueError:
+        return ""
+    host = parts.hostname or ""
+    if alias := _PUBLIC_ALIAS.fullmatch(host):
+        host = alias[1]
+    repository = parts.path.strip("/").removesuffix(".git")
+    if not (web or parts.scheme in ("ssh", "git", "git+ssh")):
+        return ""
+    if not (_HOST.fullmatch(host) and _REPOSITORY.fullmatch(repository)):
+        return ""
+    return f"{parts.scheme if web else 'https'}://{host}{port}/{repository}"
+
+
+class Links:
+    """The links of one revision. `root` is what stands before each path; it is empty when there are no links."""
+
+    def __init__(self, base: str, revision: Revision) -> None:
+        base = _web_address(base)
+        blob = "-/blob" if _GITLAB.fullmatch(urlsplit(base).hostname or "") else "blob"
+        self.root = (
+            f"{base}/{blob}/{quote(revision.commit)}/{_quoted(revision.prefix)}" if base and revision.commit else ""
+        )
+        self._differing = frozenset(revision.differing)
+
+    def to_file(self, path: str) -> str:
+        """Empty for a file that the commit does not hold as it was audited."""
+        return self.root + _quoted(path) if self.root and path not in self._differing else ""
+
+    def to_line(self, path: str, line: int) -> str:
+        file = self.to_file(path)
+        return file and f"{file}#L{line}"
+
+
+def _quoted(path: str) -> str:
+    return quote(path, errors="surrogateescape")
