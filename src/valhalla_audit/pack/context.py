@@ -1,0 +1,46 @@
+"""What every view is drawn from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+
+from valhalla_audit.model.anchors import Anchor
+from valhalla_audit.model.result import Result
+from valhalla_audit.pack.analyser import this_analyser
+from valhalla_audit.pack.anchors import cited_places, pin
+from valhalla_audit.pack.manifest import FORMAT, TOOL, Terms
+from valhalla_audit.source.snapshot import Snapshot
+from valhalla_audit.templates.plan import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """One audit. Views take the revision from `result`, and never show `snapshot.root`, which varies by machine."""
+
+    result: Result
+    plan: Plan
+    snapshot: Snapshot
+
+    @cached_property
+    def terms(self) -> Terms:
+        revision = self.result.revision
+        return Terms(
+            tool=TOOL,
+            format=FORMAT,
+            analyser=this_analyser(),
+            commit=revision.commit,
+            prefix=revision.prefix,
+            differing=revision.differing,
+            plan=msgspec.json.decode(msgspec.json.encode(self.plan)),
+        )
+
+    @cached_property
+    def anchors(self) -> dict[tuple[str, int], Anchor]:
+        """Every place that the result cites, in order."""
+        return {(anchor.path, anchor.line): anchor for anchor in pin(cited_places(self.result), self.snapshot)}
+
+    def excerpt(self, path: str, line: int) -> str:
+        """The text of a cited line, without its indentation."""
+        anchor = self.anchors.get((path, line))
+        return anchor.excerpt if anchor else ""

@@ -1,0 +1,89 @@
+"""`manifest.json`: what was audited, how, and the digest of every file."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from valhalla_audit.model.errors import CannotCheckError, InputError
+from valhalla_audit.model.revision import Revision
+
+FORMAT = 1
+TOOL = "valhalla"
+MANIFEST = "manifest.json"
+SIGNATURE = "manifest.json.sig"
+OBSERVATIONS = "observations/"
+
+Files = dict[str, bytes]
+
+
+class Analyser(Struct, frozen=True, kw_only=True):
+    """Which Valhalla made a pack. `libraries` gives the version of each one that can change the evidence."""
+
+    version: str
+    digest: str
+    libraries: dict[str, str]
+
+
+class Terms(Struct, frozen=True, kw_only=True):
+    """A manifest without its files. The plan stays plain data, since another release may have written it."""
+
+    tool: str
+    format: int
+    analyser: Analyser
+    commit: str
+    prefix: str
+    differing: tuple[str, ...]
+    plan: dict[str, Any]
+
+    @property
+    def revision(self) -> Revision:
+        return Revision(commit=self.commit, prefix=self.prefix, differing=self.differing)
+
+
+class Manifest(Terms, frozen=True, kw_only=True):
+    files: dict[str, str]
+
+
+class _Heading(Struct):
+    tool: str
+    format: int
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def digests(files: Mapping[str, bytes]) -> dict[str, str]:
+    return {path: sha256(files[path]) for path in sorted(files)}
+
+
+def pretty_json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"
+
+
+def encode_manifest(terms: Terms, files: Mapping[str, bytes]) -> bytes:
+    fields = {name: getattr(terms, name) for name in Terms.__struct_fields__}
+    return pretty_json(Manifest(**fields, files=digests(files)))
+
+
+def decode_manifest(data: bytes) -> Manifest:
+    try:
+        heading = msgspec.json.decode(data, type=_Heading)
+        if heading.tool != TOOL or heading.format < 1:
+            raise InputError(f"{MANIFEST} was not written by Valhalla")
+        if heading.format > FORMAT:
+            raise CannotCheckError(
+                f"the pack has format {heading.format}, and this release reads up to format {FORMAT}",
+                "upgrade valhalla-audit",
+            )
+        return msgspec.json.decode(data, type=Manifest)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{MANIFEST} is damaged: {error}", "ask the sender for the pack again") from error
+
+
+def is_sealed(path: str) -> bool:
+    """Whether the manifest must list a file: all but itself, its signature and the observations."""
+    return path not in (MANIFEST, SIGNATURE) and not path.startswith(OBSERVATIONS)
