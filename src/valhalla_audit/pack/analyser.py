@@ -4,12 +4,22 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from valhalla_audit.pack.manifest import Analyser, digests, pretty_json, sha256
+from msgspec import Struct
+
+from valhalla_audit.pack.manifest import digests, pretty_json, sha256
 
 # Compiled parts differ by platform, so their versions stand for them.
 _LIBRARIES = ("tree-sitter", "tree-sitter-cpp", "tree-sitter-python")
 _PACKAGE = Path(__file__).resolve().parent.parent
 _TEMPLATES = "evidence_templates"
+
+
+class Analyser(Struct, frozen=True, kw_only=True):
+    """`libraries` gives the version of each one that can change the evidence."""
+
+    version: str
+    digest: str
+    libraries: dict[str, str]
 
 
 @cache

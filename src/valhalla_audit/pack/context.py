@@ -24,11 +24,13 @@ class Context:
 
     @cached_property
     def terms(self) -> Terms:
-        revision = self.result.revision
+        revision, analyser = self.result.revision, this_analyser()
         return Terms(
             tool=TOOL,
             format=FORMAT,
-            analyser=this_analyser(),
+            version=analyser.version,
+            analyser=analyser.digest,
+            libraries=analyser.libraries,
             commit=revision.commit,
             prefix=revision.prefix,
             differing=revision.differing,

@@ -1,11 +1,12 @@
 """`manifest.json`: what was audited, how, and the digest of every file."""
 
 import hashlib
+import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from valhalla_audit.model.errors import CannotCheckError, InputError
 from valhalla_audit.model.revision import Revision
@@ -19,21 +20,20 @@ OBSERVATIONS = "observations/"
 Files = dict[str, bytes]
 
 
-class Analyser(Struct, frozen=True, kw_only=True):
-    """Which Valhalla made a pack. `libraries` gives the version of each one that can change the evidence."""
-
-    version: str
-    digest: str
-    libraries: dict[str, str]
+# These reach generated scripts, so a received manifest may put nothing else in them.
+_Word = Annotated[str, Meta(pattern=r"\A[\w.+!-]{1,80}\Z")]
+_Commit = Annotated[str, Meta(pattern=r"\A([0-9a-f]{40}|[0-9a-f]{64})?\Z")]
 
 
-class Terms(Struct, frozen=True, kw_only=True):
+class Terms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A manifest without its files. The plan stays plain data, since another release may have written it."""
 
     tool: str
     format: int
-    analyser: Analyser
-    commit: str
+    version: _Word
+    analyser: _Word
+    libraries: dict[_Word, _Word]
+    commit: _Commit
     prefix: str
     differing: tuple[str, ...]
     plan: dict[str, Any]
@@ -42,8 +42,14 @@ class Terms(Struct, frozen=True, kw_only=True):
     def revision(self) -> Revision:
         return Revision(commit=self.commit, prefix=self.prefix, differing=self.differing)
 
+    def fingerprint(self) -> str:
+        """Shows damage to the terms. A damaged analyser digest shows by itself, as another analyser."""
+        terms = [self.version, self.libraries, self.commit, self.prefix, self.differing, self.plan]
+        return sha256(json.dumps(terms, sort_keys=True).encode())
+
 
 class Manifest(Terms, frozen=True, kw_only=True):
+    checksum: str
     files: dict[str, str]
 
 
@@ -66,7 +72,7 @@ def pretty_json(value: object) -> bytes:
 
 def encode_manifest(terms: Terms, files: Mapping[str, bytes]) -> bytes:
     fields = {name: getattr(terms, name) for name in Terms.__struct_fields__}
-    return pretty_json(Manifest(**fields, files=digests(files)))
+    return pretty_json(Manifest(**fields, checksum=terms.fingerprint(), files=digests(files)))
 
 
 def decode_manifest(data: bytes) -> Manifest:

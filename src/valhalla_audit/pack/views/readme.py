@@ -60,8 +60,8 @@ def files(context: Context) -> Iterator[tuple[str, bytes]]:
         level_line("rerun", "passed", levels.REPRODUCED),
     )
     page = _PAGE.format(
-        version=context.terms.analyser.version,
-        digest=context.terms.analyser.digest[:12],
+        version=context.terms.version,
+        digest=context.terms.analyser[:12],
         source=_source(context),
         figures="\n".join(f"- {figure}" for figure in _figures(context)),
         expected="\n".join(expected),
