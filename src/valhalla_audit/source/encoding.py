@@ -1,0 +1,71 @@
+"""From the bytes that an editor saved to the one form that is parsed and quoted."""
+
+import codecs
+import hashlib
+import re
+
+# The UTF-32 LE mark begins with the UTF-16 LE one, so it is tried first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+_SAMPLE = 8000  # as much as git looks at to tell text from binary
+_ASCII = bytes(range(128))
+# One or two accented letters within a word of ASCII ones. Chinese comes in longer runs, apart from such words.
+_ACCENTS = re.compile(
+    rb"(?<=[A-Za-z])[\xc0-\xff]{1,2}(?![\x80-\xff\\])|(?<![\x80-\xff])[\xc0-\xff](?=[A-Za-z])(?![A-Za-z][\x80-\xff]{2})"
+)
+_LINE_END = re.compile(rb"\r+\n")
+
+
+def digest_of(raw: bytes) -> str:
+    """The SHA-256 of a file, with CRLF read as LF."""
+    return hashlib.sha256(raw.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def to_text(raw: bytes) -> bytes:
+    """Valid UTF-8 with LF line ends and no byte order mark, from UTF-8, UTF-16, UTF-32, GBK or Latin-1."""
+    encoding = _wide_or_marked(raw) or _narrow(raw)
+    text = raw if encoding is None else raw.decode(encoding, "replace").encode()
+    if b"\r" in text:
+        text = _LINE_END.sub(b"\n", text)
+        # A stray CR among LFs ends no line: git and editors would number the lines after it differently.
+        if text.count(b"\r") > text.count(b"\n"):
+            text = text.replace(b"\r", b"\n")
+    return text
+
+
+def is_binary(raw: bytes) -> bool:
+    """Whether the bytes are text in no encoding that is read."""
+    sample = raw[:_SAMPLE]
+    return b"\0" in sample and b"\0" in to_text(sample)
+
+
+def _wide_or_marked(raw: bytes) -> str | None:
+    for mark, encoding in _MARKS:
+        if raw.startswith(mark):
+            return encoding
+    sample = raw[:_SAMPLE]
+    if b"\0" in sample:
+        even, odd = sample[0::2].count(0), sample[1::2].count(0)
+        if max(even, odd) > len(sample) // 4 > 4 * min(even, odd):
+            return "utf-16-le" if odd > even else "utf-16-be"
+    return None
+
+
+def _narrow(raw: bytes) -> str | None:
+    """The likeliest encoding with one byte for each ASCII character; None when the bytes are already UTF-8."""
+    if raw.isascii():
+        return None
+    damaged = len(raw) - len(raw.decode("utf-8", "ignore").encode())
+    if not damaged:
+        return None
+    high = len(raw.translate(None, _ASCII))
+    if damaged * 5 <= high:
+        return "utf-8"
+    accents = sum(map(len, _ACCENTS.findall(raw)))
+    not_chinese = raw.decode("gb18030", "replace").count("\ufffd")
+    return "cp1252" if (accents + not_chinese) * 2 > high else "gb18030"

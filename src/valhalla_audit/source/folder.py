@@ -1,0 +1,118 @@
+"""The files on disk: those that git lists in a checkout, or all of a plain folder."""
+
+import os
+import stat
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from valhalla_audit.source.committed import nested_repository
+from valhalla_audit.source.git import Repository
+from valhalla_audit.source.tree import LINK, NO_SUBMODULE, SIZE_LIMIT, Tree, UnreadableError
+
+_HISTORY_FOLDERS = frozenset({".git", ".hg", ".svn"})
+# Some file systems keep times to two seconds, so a younger file could change again and keep its times.
+_SETTLED_NS = 2_500_000_000
+_NO_SURPRISES = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+
+
+class FolderTree(Tree):
+    """A work tree or a plain folder."""
+
+    def __init__(self, root: Path, repository: Repository | None) -> None:
+        self._base = os.path.join(root, "")  # noqa: PTH118 - pathlib would double the cost of a warm listing
+        self._settled_before = time.time_ns() - _SETTLED_NS
+        self._stamps: dict[str, str] = {}
+        self._real_folders = {"": True}
+        gaps: dict[str, str] = {}
+        listed = dict(_ask_git(repository, "", gaps)) if repository else {}
+        if not listed and not gaps and (repository is None or repository.prefix):
+            # A folder that its checkout ignores, such as an unpacked archive, is a plain folder.
+            repository = None
+            listed = dict.fromkeys(self._walk(gaps), False)
+        for path, sparse in listed.items():
+            if reason := self._examine(path, sparse):
+                gaps[path] = reason
+        super().__init__(root, repository, repository.commit_of("HEAD") if repository else "", self._stamps, gaps)
+
+    def stamp(self, path: str) -> str:
+        return self._stamps[path]
+
+    def _examine(self, path: str, sparse: bool) -> str:
+        """Stamps a regular file. Of anything else, gives the reason to report, if there is one."""
+        try:
+            if not self._is_real_folder(path.rpartition("/")[0]):
+                raise FileNotFoundError
+            status = os.lstat(self._base + path)
+        except (FileNotFoundError, NotADirectoryError):
+            return "outside the sparse checkout" if sparse else ""
+        except OSError as error:
+            return _cause(error)
+        if stat.S_ISREG(status.st_mode):
+            # No program can set a file's ctime, so an edit shows even if it restores the size and mtime.
+            settled = status.st_ctime_ns < self._settled_before
+            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+            self._stamps[path] = stamp if settled else ""
+            return ""
+        if stat.S_ISLNK(status.st_mode):
+            return LINK
+        return "" if stat.S_ISDIR(status.st_mode) else "not a regular file"
+
+    def _is_real_folder(self, folder: str) -> bool:
+        """False below a link: git still lists a tracked file after its folder has been replaced by one."""
+        known = self._real_folders.get(folder)
+        if known is None:
+            known = self._is_real_folder(folder.rpartition("/")[0]) and not os.path.islink(self._base + folder)  # noqa: PTH114
+            self._real_folders[folder] = known
+        return known
+
+    def _walk(self, gaps: dict[str, str]) -> Iterator[str]:
+        pending = [""]
+        while pending:
+            folder = pending.pop()
+            try:
+                with os.scandir(self._base + folder) as entries:
+                    for entry in entries:
+                        if entry.name in _HISTORY_FOLDERS:
+                            continue
+                        if entry.is_dir(follow_symlinks=False):
+                            pending.append(f"{folder}{entry.name}/")
+                        else:
+                            yield folder + entry.name
+            except OSError as error:
+                if not folder:
+                    raise UnreadableError(str(self._base), _cause(error)) from None
+                gaps[folder] = _cause(error)
+
+    def _read(self, path: str) -> bytes:
+        try:
+            # The file may have become a link or a FIFO since it was listed.
+            with open(self._base + path, "rb", opener=lambda name, flags: os.open(name, flags | _NO_SURPRISES)) as file:
+                status = os.fstat(file.fileno())
+                if not stat.S_ISREG(status.st_mode):
+                    raise UnreadableError(path, "not a regular file")
+                return file.read(SIZE_LIMIT + 1 if status.st_size > SIZE_LIMIT else -1)
+        except OSError as error:
+            raise UnreadableError(path, _cause(error)) from None
+
+    def _link_target(self, path: str) -> str:
+        return os.path.relpath(os.path.realpath(self._base + path), (self.root / path).parent).replace(os.sep, "/")
+
+
+def _ask_git(repository: Repository, prefix: str, gaps: dict[str, str]) -> Iterator[tuple[str, bool]]:
+    """Each tracked or unignored path, and whether a sparse checkout may have left it out."""
+    listing = repository.run("ls-files", "-z", "-t", "--stage", "--cached", "--others", "--exclude-standard")
+    for entry in os.fsdecode(listing).split("\0")[:-1]:
+        path = entry[2:] if entry[0] == "?" else entry.partition("\t")[2]
+        if not path.endswith("/") and (entry[0] == "?" or not entry.startswith("160000", 2)):
+            yield prefix + path, entry[0] == "S"
+        elif path != "./":  # which is how git lists a submodule that is not checked out, from inside it
+            folder = path.removesuffix("/")
+            if nested := nested_repository(repository, folder):
+                yield from _ask_git(nested, f"{prefix}{folder}/", gaps)
+            else:
+                gaps[f"{prefix}{folder}/"] = NO_SUBMODULE
+
+
+def _cause(error: OSError) -> str:
+    return (error.strerror or "unreadable").lower()
