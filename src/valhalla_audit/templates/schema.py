@@ -4,13 +4,15 @@ from msgspec import Struct
 
 from valhalla_audit.templates.detection import Detect
 from valhalla_audit.templates.macros import Macro
+from valhalla_audit.templates.registries import Backend, Boundary, Dispatch, Handover, KeyConstant, Registry, Schema
+from valhalla_audit.templates.requirements import Requirement
 
 
 class Template(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
     """One TOML file, or several merged.
 
     A new section needs only its field here: `merging` joins lists, merges tables and lets later values win.
-    Folders are patterns as in `.gitignore`; `fold` holds patterns of qualified names.
+    Folders are patterns as in `.gitignore`; `fold` and `runtime` hold patterns of qualified names.
     """
 
     description: str = ""
@@ -22,6 +24,15 @@ class Template(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     exclude: tuple[str, ...] = ()
     secondary: tuple[str, ...] = ()
     fold: tuple[str, ...] = ()
+    runtime: tuple[str, ...] = ()
     link_base: str = ""
 
     macro: tuple[Macro, ...] = ()
+    backend: tuple[Backend, ...] = ()
+    registry: tuple[Registry, ...] = ()
+    key_constant: tuple[KeyConstant, ...] = ()
+    dispatch: tuple[Dispatch, ...] = ()
+    schema: tuple[Schema, ...] = ()
+    stop: tuple[Boundary, ...] = ()
+    handover: tuple[Handover, ...] = ()
+    requirement: tuple[Requirement, ...] = ()

@@ -1,0 +1,128 @@
+"""How a framework joins an operator's name to its kernels: registries, schema files, and the calls that enter them."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from valhalla_audit.model.chain import StopReason
+from valhalla_audit.model.operators import Purpose
+
+OPERATORS = "operator"
+
+
+class _Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+    pass
+
+
+class Matcher(_Table, frozen=True, kw_only=True):
+    """`valhalla template check` runs the matcher on `example`, and expects what `finds` says."""
+
+    example: str = ""
+    finds: tuple[str, ...] = ()
+
+
+class Backend(_Table, frozen=True, kw_only=True):
+    """A `[[backend]]` table: what registrations call a back end, and where its code lives.
+
+    `variants` are labels of special cases, such as sparse tensors; a trace follows them last.
+    """
+
+    id: str
+    labels: tuple[str, ...] = ()
+    variants: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+
+
+class Registry(Matcher, frozen=True, kw_only=True):
+    """A `[[registry]]` table. One of `macro`, `python` and `function` says what a registration looks like.
+
+    macro     a use of one of these macros; with `call`, each call of those methods in its block or chained to it
+    python    a call of one of these at the top of a module, or as a decorator
+    function  a function of such a name. Its key is its own name, or each constant that `mentions` matches in its body
+    """
+
+    id: str
+    purpose: Purpose = "kernel"
+    keys: str = OPERATORS
+    paths: tuple[str, ...] = ()
+
+    macro: tuple[str, ...] = ()
+    call: tuple[str, ...] = ()
+    python: tuple[str, ...] = ()
+    function: tuple[str, ...] = ()
+    mentions: tuple[str, ...] = ()
+    kernels_only: bool = False
+
+    key: int = 0
+    key_is: Literal["word", "value"] = "word"
+    namespace_argument: int | None = None
+    target: int | Literal["body", "chained"] | None = None
+    runs: tuple[str, ...] = ()
+    backend: str = ""
+    backend_argument: int | None = None
+
+    repeats: bool = False  # one file may register a key several times, say once for each element type
+    fallback: bool = False  # counts only for keys that no other registry of this purpose holds
+    called_by_key: bool = False  # the key is also the name of an object that code calls
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.macro, self.python, self.function))) != 1:
+            raise ValueError("a registry needs exactly one of the keys 'macro', 'python' and 'function'")
+        numbers = (self.key, self.target, self.backend_argument, self.namespace_argument)
+        if any(isinstance(number, int) and number < 0 for number in numbers):
+            raise ValueError("arguments are counted from 0")
+
+
+class KeyConstant(_Table, frozen=True, kw_only=True):
+    """A `[[key_constant]]` table: a macro that defines the constant in argument `name` from argument `value`."""
+
+    macro: str
+    name: int
+    value: int
+
+
+class Dispatch(Matcher, frozen=True, kw_only=True):
+    """A `[[dispatch]]` table: a function or macro that runs the operator named in argument `key`."""
+
+    call: tuple[str, ...]
+    key: int = 0
+    key_is: Literal["word", "value"] = "word"
+    registries: tuple[str, ...] = ()  # all of them, when empty
+
+
+class Schema(Matcher, frozen=True, kw_only=True):
+    """A `[[schema]]` table: a YAML list of operators, from which the build generates code.
+
+    `signature`, `dispatch`, `delegate` and `structured` are the names of an entry's fields.
+    """
+
+    id: str
+    path: str
+    purpose: Literal["kernel", "gradient"] = "kernel"
+    signature: str
+    namespace: str = ""  # of the operators' keys
+    scope: str = ""  # the C++ namespace in which the file's functions and formulas are looked up
+    dispatch: str = ""
+    delegate: str = ""
+    structured: str = ""
+    structured_keys: str = ""  # the keys under which the functions of a structured entry are registered
+    called_in: tuple[str, ...] = ()  # C++ namespaces that get a generated function for each entry
+    methods_of: tuple[str, ...] = ()  # C++ classes that get a generated method
+    suffixes: tuple[str, ...] = ()  # that generated names may carry
+    out_suffixes: tuple[str, ...] = ()  # that choose the overloads which write into an argument
+    types: dict[str, str] = {}  # the schema's types, in C++
+
+
+class Boundary(Matcher, frozen=True, kw_only=True):
+    """A `[[stop]]` table: functions that a trace does not enter, and why."""
+
+    call: tuple[str, ...]
+    reason: StopReason = "dynamic"
+    detail: str
+
+
+class Handover(Matcher, frozen=True, kw_only=True):
+    """A `[[handover]]` table: the framework later calls `runs` on any object that is built from an heir of `base`."""
+
+    base: str
+    runs: tuple[str, ...]
