@@ -10,9 +10,9 @@ from pathlib import Path
 
 import msgspec
 
+from valhalla_audit.model.encoding import digest_of, is_binary
 from valhalla_audit.source.cache import cache_folder
-from valhalla_audit.source.encoding import digest_of, is_binary
-from valhalla_audit.source.tree import Tree, UnreadableError
+from valhalla_audit.source.tree import Stamp, Tree, UnreadableError
 
 _WORTH_REMEMBERING = 200  # fewer files than this are read faster than their record is kept
 _TREES_REMEMBERED = 32
@@ -21,7 +21,7 @@ _TREES_REMEMBERED = 32
 class Content(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """What reading a file showed, while it bore `stamp`. `blob_id` is the id that git would give its bytes."""
 
-    stamp: str
+    stamp: Stamp | None
     digest: str
     blob_id: str
     binary: bool
@@ -37,14 +37,14 @@ def survey(tree: Tree, paths: Iterable[str], reread: bool) -> tuple[dict[str, Co
     for path in paths:
         stamp = tree.stamp(path)
         content = known.get(path)
-        if content is None or not stamp or content.stamp != stamp:
+        if content is None or stamp is None or content.stamp != stamp:
             try:
                 raw = tree.raw(path)
             except UnreadableError as error:
                 unreadable[path] = error.reason
                 continue
             content = known[path] = Content(stamp, digest_of(raw), _blob_id(raw, tree.commit), is_binary(raw))
-            learnt = learnt or bool(stamp)
+            learnt = learnt or stamp is not None
         found[path] = content
     if learnt and not reread and len(known) >= _WORTH_REMEMBERING:
         _save(record, {path: content for path, content in known.items() if path in tree})

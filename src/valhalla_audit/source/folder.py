@@ -8,7 +8,7 @@ from pathlib import Path
 
 from valhalla_audit.source.committed import nested_repository
 from valhalla_audit.source.git import Repository
-from valhalla_audit.source.tree import LINK, NO_SUBMODULE, SIZE_LIMIT, Tree, UnreadableError
+from valhalla_audit.source.tree import LINK, NO_SUBMODULE, SIZE_LIMIT, Stamp, Tree, UnreadableError
 
 _HISTORY_FOLDERS = frozenset({".git", ".hg", ".svn"})
 # Some file systems keep times to two seconds, so a younger file could change again and keep its times.
@@ -22,7 +22,7 @@ class FolderTree(Tree):
     def __init__(self, root: Path, repository: Repository | None) -> None:
         self._base = os.path.join(root, "")  # noqa: PTH118 - pathlib would double the cost of a warm listing
         self._settled_before = time.time_ns() - _SETTLED_NS
-        self._stamps: dict[str, str] = {}
+        self._stamps: dict[str, Stamp | None] = {}
         self._real_folders = {"": True}
         gaps: dict[str, str] = {}
         listed = dict(_ask_git(repository, "", gaps)) if repository else {}
@@ -33,15 +33,18 @@ class FolderTree(Tree):
         for path, sparse in listed.items():
             if reason := self._examine(path, sparse):
                 gaps[path] = reason
-        super().__init__(root, repository, repository.commit_of("HEAD") if repository else "", self._stamps, gaps)
+        links = [path for path, reason in gaps.items() if reason == LINK]
+        commit = repository.commit_of("HEAD") if repository else ""
+        super().__init__(root, repository, commit, [*self._stamps, *links], gaps)
 
-    def stamp(self, path: str) -> str:
+    def stamp(self, path: str) -> Stamp | None:
         return self._stamps[path]
 
     def _examine(self, path: str, sparse: bool) -> str:
         """Stamps a regular file. Of anything else, gives the reason to report, if there is one."""
         try:
-            if not self._is_real_folder(path.rpartition("/")[0]):
+            folder = path.rpartition("/")[0]
+            if not (self._real_folders.get(folder) or self._is_real_folder(folder)):
                 raise FileNotFoundError
             status = os.lstat(self._base + path)
         except (FileNotFoundError, NotADirectoryError):
@@ -50,9 +53,9 @@ class FolderTree(Tree):
             return _cause(error)
         if stat.S_ISREG(status.st_mode):
             # No program can set a file's ctime, so an edit shows even if it restores the size and mtime.
-            settled = status.st_ctime_ns < self._settled_before
-            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
-            self._stamps[path] = stamp if settled else ""
+            changed = status.st_ctime_ns
+            stamp = hash((status.st_size, status.st_mtime_ns, changed, status.st_ino))
+            self._stamps[path] = stamp if changed < self._settled_before else None
             return ""
         if stat.S_ISLNK(status.st_mode):
             return LINK
@@ -104,7 +107,7 @@ def _ask_git(repository: Repository, prefix: str, gaps: dict[str, str]) -> Itera
     listing = repository.run("ls-files", "-z", "-t", "--stage", "--cached", "--others", "--exclude-standard")
     for entry in os.fsdecode(listing).split("\0")[:-1]:
         path = entry[2:] if entry[0] == "?" else entry.partition("\t")[2]
-        if not path.endswith("/") and (entry[0] == "?" or not entry.startswith("160000", 2)):
+        if path[-1] != "/" and (entry[2:8] != "160000" or entry[0] == "?"):
             yield prefix + path, entry[0] == "S"
         elif path != "./":  # which is how git lists a submodule that is not checked out, from inside it
             folder = path.removesuffix("/")

@@ -20,8 +20,8 @@ _ENVIRONMENT_MARKS = ("/pyvenv.cfg", "/conda-meta/history")
 
 def suffix_of(path: str) -> str:
     """The end of a file's name from its last dot, in lower case; empty when it has none."""
-    suffix = path[path.rfind(".") :].lower()
-    return suffix if suffix.startswith(".") and "/" not in suffix else ""
+    _, dot, ending = path.rpartition(".")
+    return "" if not dot or "/" in ending else dot + ending.lower()
 
 
 class Selection:

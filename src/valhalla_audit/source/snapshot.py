@@ -7,11 +7,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from valhalla_audit.model.coverage import Coverage
+from valhalla_audit.model.encoding import digest_of, to_text
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.model.revision import Revision
 from valhalla_audit.source.committed import CommitTree
 from valhalla_audit.source.digests import survey
-from valhalla_audit.source.encoding import digest_of, to_text
 from valhalla_audit.source.folder import FolderTree
 from valhalla_audit.source.git import Repository
 from valhalla_audit.source.selection import DATA_SUFFIXES, LANGUAGES, UNREAD_LANGUAGES, Language, Selection, suffix_of

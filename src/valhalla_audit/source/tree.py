@@ -7,16 +7,18 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
+from valhalla_audit.model.encoding import to_text
 from valhalla_audit.model.errors import InputError
-from valhalla_audit.source.encoding import to_text
 from valhalla_audit.source.git import Repository
+
+Stamp = int | str
 
 SIZE_LIMIT = 32 * 2**20
 LINK = "symbolic link, not followed"
 NO_SUBMODULE = "submodule that is not checked out"
 
 _LINK_HOPS = 8
-_MANIFEST = "manifest.json"
+_MANIFEST = "/manifest.json"
 _MANIFEST_START = re.compile(rb'\s*\{\s*"tool":\s*"valhalla"')
 # Control characters, bytes that are not UTF-8, and steps that lead out of the tree.
 _UNFIT_NAME = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]|(?:^|/)\.{0,2}/")
@@ -46,13 +48,18 @@ class Tree(ABC):
         self.root = root
         self.repository = repository
         self.commit = commit
-        listed = {*files, *(path for path, reason in gaps.items() if reason == LINK)}
-        unfit = {path for path in (*listed, *gaps) if _is_unfit(path)}
-        gaps = {path: reason for path, reason in gaps.items() if path not in unfit}
-        gaps |= {_spelt_out(path): "name that is not printable UTF-8" for path in unfit}
-        packs = tuple(path.removesuffix(_MANIFEST) for path in listed - gaps.keys() if self._is_pack_manifest(path))
-        self.paths = sorted(path for path in listed - unfit if not path.startswith(packs))
-        self.gaps = {path: reason for path, reason in gaps.items() if not path.startswith(packs)}
+        paths = sorted(files)
+        manifests = (path for path in paths if path.endswith(_MANIFEST) and path not in gaps)
+        packs = tuple(path.removesuffix(_MANIFEST[1:]) for path in manifests if self._opens_a_pack(path))
+        if packs:
+            paths = [path for path in paths if not path.startswith(packs)]
+            gaps = {path: reason for path, reason in gaps.items() if not path.startswith(packs)}
+        if unfit := _unfit([*paths, *gaps]):
+            paths = [path for path in paths if path not in unfit]
+            gaps = {path: reason for path, reason in gaps.items() if path not in unfit}
+            gaps |= {_spelt_out(path): "name that is not printable UTF-8" for path in unfit}
+        self.paths = paths
+        self.gaps = gaps
 
     @property
     def remote(self) -> str:
@@ -87,8 +94,8 @@ class Tree(ABC):
             self.repository.close()
 
     @abstractmethod
-    def stamp(self, path: str) -> str:
-        """A token that is sure to change when the file's content does; empty when there is none to be had."""
+    def stamp(self, path: str) -> Stamp | None:
+        """A token that is sure to change when the file's content does; None when there is none to be had."""
 
     @abstractmethod
     def _read(self, path: str) -> bytes:
@@ -97,9 +104,9 @@ class Tree(ABC):
     @abstractmethod
     def _link_target(self, path: str) -> str: ...
 
-    def _is_pack_manifest(self, path: str) -> bool:
+    def _opens_a_pack(self, path: str) -> bool:
         try:
-            return path.endswith(f"/{_MANIFEST}") and _MANIFEST_START.match(to_text(self._read(path))) is not None
+            return _MANIFEST_START.match(to_text(self._read(path))) is not None
         except UnreadableError:
             return False
 
@@ -108,9 +115,11 @@ class Tree(ABC):
         return frozenset(self.paths)
 
 
-def _is_unfit(path: str) -> bool:
-    suspect = not path.isprintable() or "./" in path or "//" in path or path.startswith("/")
-    return suspect and _UNFIT_NAME.search(path) is not None
+def _unfit(paths: list[str]) -> set[str]:
+    together = "/" + "/".join(path.removesuffix("/") for path in paths)
+    if together.isprintable() and "./" not in together and "//" not in together:
+        return set()  # the usual case, many times faster than the pattern
+    return set(filter(_UNFIT_NAME.search, paths))
 
 
 def _spelt_out(path: str) -> str:

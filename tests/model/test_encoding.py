@@ -1,6 +1,6 @@
 import pytest
 
-from valhalla_audit.source.encoding import digest_of, is_binary, to_text
+from valhalla_audit.model.encoding import digest_of, is_binary, to_text
 
 CHINESE = "// 分配设备内存\nint f();\n"
 FRENCH = '// Müller, Größe, déjà vu à côté ©\nconst char *s = "café";\n'
