@@ -1,0 +1,1 @@
+"""Resolve Python calls on demand, by abstract interpretation."""

@@ -1,0 +1,22 @@
+"""A framework's registries, as the Python resolver sees them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from valhalla_audit.link.frames import Frame, Halt
+
+
+class Operators(Protocol):
+    """A key is an operator's name as its registry spells it: `MatMul`, or with a namespace `blas::gemm`."""
+
+    def enter(self, key: str) -> Sequence[Frame | Halt]:
+        """The registrations or schema entries that running the operator leads to; none when nothing has the key."""
+
+    def declares(self, key: str, where: Mapping[str, str]) -> bool:
+        """Whether the key is known and, in one schema entry of it, each field of `where` lists that value.
+
+        An empty value asks for an entry that lacks the field.
+        """
+
+    def result(self, key: str) -> str:
+        """The type that every schema entry of the key returns, as the schema spells it; otherwise empty."""

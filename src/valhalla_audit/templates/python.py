@@ -1,0 +1,61 @@
+"""What a framework does in Python that its source does not show.
+
+Classes and functions are given by a dotted name under which they can be imported.
+"""
+
+from msgspec import Struct
+
+
+class _Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+    pass
+
+
+class Convention(_Table, frozen=True, kw_only=True):
+    """A `[[python.convention]]` table: calling `call` on an heir of `base` runs the heir's methods in `runs`."""
+
+    base: tuple[str, ...]
+    runs: tuple[str, ...]
+    call: str = "__call__"
+
+
+class OperatorClass(_Table, frozen=True, kw_only=True):
+    """A `[[python.operator]]` table: calling an instance of an heir of `base` runs an operator.
+
+    Its key is the string in the instance's `key_attribute`, or else the name of its class. The call gives an instance
+    of `returns`, unless the key is in `returns_other`.
+    """
+
+    base: tuple[str, ...]
+    key_attribute: str = ""
+    returns: str = ""
+    returns_other: tuple[str, ...] = ()
+
+
+class Namespace(_Table, frozen=True, kw_only=True):
+    """A `[[python.namespace]]` table: the attributes of `owner` are operators, made by the build or at run time.
+
+    Each `{}` in `key` takes one attribute's name, so `{}::{}` reads `owner.a.b` as `a::b`. `where` gives values that
+    the operator's schema entry must list; an empty one asks for an entry without that field.
+    """
+
+    owner: tuple[str, ...]
+    key: str = "{}"
+    where: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        if "{}" not in self.key:
+            raise ValueError("'key' needs a {} for the attribute's name")
+
+
+class PythonRules(_Table, frozen=True, kw_only=True):
+    """The `[python]` table.
+
+    `identity` lists functions that stand for their first argument, such as caches and docstring setters. `types` gives
+    the class of each type that a schema's operators return.
+    """
+
+    convention: tuple[Convention, ...] = ()
+    operator: tuple[OperatorClass, ...] = ()
+    namespace: tuple[Namespace, ...] = ()
+    identity: tuple[str, ...] = ()
+    types: dict[str, str] = {}
