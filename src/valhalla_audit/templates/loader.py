@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import functools
 import os
 import posixpath
@@ -14,6 +13,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from valhalla_audit.model.encoding import to_text
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.templates.detection import Tree
 from valhalla_audit.templates.mistakes import mistake, schema_mistake, suggestion, syntax_mistake
@@ -150,7 +150,7 @@ def _read(origin: Origin, tree: Tree | None) -> TemplateFile:
 def _parse(origin: Origin, raw: bytes) -> TemplateFile:
     if len(raw) > MAX_BYTES:
         raise InputError(f"the template {origin.location} is larger than the limit of {MAX_BYTES >> 20} MiB")
-    text = _decode(raw)
+    text = to_text(raw).decode()
     try:
         document = tomllib.loads(text)
         return TemplateFile(origin, text, document, msgspec.convert(document, Template))
@@ -160,13 +160,3 @@ def _parse(origin: Origin, raw: bytes) -> TemplateFile:
         raise schema_mistake(origin.location, text, document, error) from None
     except (RecursionError, ValueError):
         raise InputError(f"the template {origin.location} holds a value that is too deep or too long") from None
-
-
-def _decode(raw: bytes) -> str:
-    marked = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if marked else ("utf-8-sig", "gbk"):
-        try:
-            return raw.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-        except UnicodeDecodeError:
-            continue
-    return raw.decode("latin-1").replace("\r\n", "\n")

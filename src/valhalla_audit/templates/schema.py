@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from valhalla_audit.templates.detection import Detect
 from valhalla_audit.templates.macros import Macro
+from valhalla_audit.templates.python import PythonRules
 from valhalla_audit.templates.registries import Backend, Boundary, Dispatch, Handover, KeyConstant, Registry, Schema
 from valhalla_audit.templates.requirements import Requirement
 
@@ -27,6 +28,7 @@ class Template(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     runtime: tuple[str, ...] = ()
     link_base: str = ""
 
+    python: PythonRules = PythonRules()
     macro: tuple[Macro, ...] = ()
     backend: tuple[Backend, ...] = ()
     registry: tuple[Registry, ...] = ()
