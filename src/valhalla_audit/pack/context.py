@@ -10,6 +10,7 @@ from valhalla_audit.model.result import Result
 from valhalla_audit.pack.analyser import this_analyser
 from valhalla_audit.pack.anchors import cited_places, pin
 from valhalla_audit.pack.manifest import FORMAT, TOOL, Terms
+from valhalla_audit.source.committed import CommitTree
 from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.templates.plan import Plan
 
@@ -34,6 +35,7 @@ class Context:
             commit=revision.commit,
             prefix=revision.prefix,
             differing=revision.differing,
+            read_from="commit" if isinstance(self.snapshot.tree, CommitTree) else "folder",
             plan=msgspec.json.decode(msgspec.json.encode(self.plan)),
         )
 

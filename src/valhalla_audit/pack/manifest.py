@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -36,6 +36,7 @@ class Terms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     commit: _Commit
     prefix: str
     differing: tuple[str, ...]
+    read_from: Literal["folder", "commit"]
     plan: dict[str, Any]
 
     @property
@@ -44,7 +45,7 @@ class Terms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def fingerprint(self) -> str:
         """Shows damage to the terms. A damaged analyser digest shows by itself, as another analyser."""
-        terms = [self.version, self.libraries, self.commit, self.prefix, self.differing, self.plan]
+        terms = [self.version, self.libraries, self.commit, self.prefix, self.differing, self.read_from, self.plan]
         return sha256(json.dumps(terms, sort_keys=True).encode())
 
 

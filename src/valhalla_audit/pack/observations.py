@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.pack import atomic
@@ -54,13 +55,17 @@ class Record(Struct, frozen=True):
     paths: list[str]
 
 
-class ObservationManifest(Struct, frozen=True):
+class ObservationManifest(Struct, frozen=True, forbid_unknown_fields=True):
     """`pack` is the digest of the pack's own manifest, so that observations cannot be moved to another pack."""
 
     format: int
     pack: str
     records: list[Record]
     files: dict[str, str]
+    checksum: str
+
+    def with_checksum(self) -> "ObservationManifest":
+        return replace(self, checksum=sha256(pretty_json(replace(self, checksum=""))))
 
 
 def observations_in(files: Files) -> Files:
@@ -69,9 +74,12 @@ def observations_in(files: Files) -> Files:
 
 def decode_observations(data: bytes) -> ObservationManifest:
     try:
-        return msgspec.json.decode(data, type=ObservationManifest)
+        manifest = msgspec.json.decode(data, type=ObservationManifest)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{OBSERVATIONS}{MANIFEST} is damaged: {error}") from error
+    if manifest != manifest.with_checksum():
+        raise InputError(f"{OBSERVATIONS}{MANIFEST} is damaged: it does not match its checksum")
+    return manifest
 
 
 def with_observations(files: Files, new: Sequence[Observation], key: Path | None = None) -> Files:
@@ -92,7 +100,8 @@ def with_observations(files: Files, new: Sequence[Observation], key: Path | None
     folder[PAGE] = _page(list(records.values()))
     listed[PAGE] = sha256(folder[PAGE])
     pack = old.pack if old else sha256(files[MANIFEST])
-    folder[MANIFEST] = pretty_json(ObservationManifest(FORMAT, pack, [*records.values()], dict(sorted(listed.items()))))
+    manifest = ObservationManifest(FORMAT, pack, [*records.values()], dict(sorted(listed.items())), "")
+    folder[MANIFEST] = pretty_json(manifest.with_checksum())
     folder.pop(SIGNATURE, None)
     if key:
         folder[SIGNATURE] = sign(folder[MANIFEST], key, OBSERVATIONS_NAMESPACE)

@@ -12,7 +12,7 @@ Cell = str | int | float | bool
 CELL_LIMIT = 32_000  # Excel holds 32,767 UTF-16 units
 CUT = "…"
 
-_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
+_FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 
 
 def clip(text: str) -> str:

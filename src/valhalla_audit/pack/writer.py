@@ -7,9 +7,11 @@ from pathlib import Path
 
 from valhalla_audit.model.errors import InputError, ValhallaError
 from valhalla_audit.model.result import Result
+from valhalla_audit.model.text import counted
 from valhalla_audit.pack import atomic
 from valhalla_audit.pack.archives import archiver
 from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.embedding import embed
 from valhalla_audit.pack.manifest import (
     MANIFEST,
     OBSERVATIONS,
@@ -19,7 +21,7 @@ from valhalla_audit.pack.manifest import (
     encode_manifest,
     sha256,
 )
-from valhalla_audit.pack.observations import Observation, with_observations
+from valhalla_audit.pack.observations import PAGE, Observation, with_observations
 from valhalla_audit.pack.reader import read_pack
 from valhalla_audit.pack.render import render
 from valhalla_audit.pack.signing import PACK_NAMESPACE, sign
@@ -56,6 +58,11 @@ def write_pack(
     context = Context(result, plan, snapshot)
     files = render(context)
     notices = []
+    if embed_sources:
+        cited = dict.fromkeys(path for path, _ in context.anchors)
+        files |= embed(cited, context.terms, snapshot)
+        history = ", the commit's message and authors, and its folders' listings" if result.revision.commit else ""
+        notices.append(f"the pack ships {counted(len(cited), 'whole source file')}{history}")
     files[MANIFEST] = encode_manifest(context.terms, files)
     if sign_key:
         files[SIGNATURE] = sign(files[MANIFEST], sign_key, PACK_NAMESPACE)
@@ -95,7 +102,7 @@ def _irreplaceable(old: Files, new: Files) -> list[str]:
 
     def replaceable(path: str) -> bool:
         if path.startswith(OBSERVATIONS):
-            return path in new
+            return path in new or path.removeprefix(OBSERVATIONS) in (MANIFEST, SIGNATURE, PAGE)
         return path in (MANIFEST, SIGNATURE) or listed.get(path) == sha256(old[path])
 
     return [path for path in old if not replaceable(path)]

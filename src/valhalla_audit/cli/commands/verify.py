@@ -1,0 +1,42 @@
+"""`valhalla verify`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from valhalla_audit.cli.terminal import say
+
+
+def register(app: typer.Typer) -> None:
+    app.command("verify")(verify)
+
+
+def verify(
+    pack: Annotated[Path, typer.Argument(metavar="PACK", help="A folder, .zip or .tar.gz.")],
+    source: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Your copy of the source. With it, every level must run.")
+    ] = None,
+    accept_plan: Annotated[
+        bool, typer.Option("--accept-plan", help="Agree to the pack's exclusions, waivers, macros and templates.")
+    ] = False,
+    drift: Annotated[
+        bool, typer.Option("--drift", help="Say what became of each anchor and chain in newer source.")
+    ] = False,
+    allowed_signers: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Require a signature by one of these SSH keys.")
+    ] = None,
+    output_format: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
+) -> None:
+    """Check a pack: its files, its edges, its excerpts, and that a fresh audit gives the same."""
+    from valhalla_audit import verifier
+    from valhalla_audit.verifier.text import as_json, describe
+
+    if drift and source is None:
+        source = Path()
+    outcome = verifier.verify(pack, source, accept_plan=accept_plan, drift=drift, allowed_signers=allowed_signers)
+    if output_format == "json":
+        print(as_json(outcome))
+    else:
+        say(*describe(outcome))
+    raise typer.Exit(outcome.exit_code)

@@ -1,0 +1,39 @@
+"""Reads cited files from a pack's own `sources/`, proving on the way that each belongs to the commit."""
+
+from collections.abc import Iterator
+
+from valhalla_audit.model.errors import InputError
+from valhalla_audit.pack.embedding import OBJECTS, SOURCES, UNCOMMITTED, Commit
+from valhalla_audit.verifier.outcome import Problem
+from valhalla_audit.verifier.received import Received
+
+
+def has_sources(pack: Received) -> bool:
+    return any(path.startswith(SOURCES) for path in pack.files)
+
+
+class EmbeddedSources:
+    """`uncommitted` holds the paths that were read from a plain copy, which no commit vouches for."""
+
+    def __init__(self, pack: Received) -> None:
+        self.uncommitted: dict[str, str] = {}
+        self._pack = pack
+        self._digests = {anchor.path: anchor.digest for anchor in pack.anchors}
+        self._commit = Commit(pack.manifest, lambda name: pack.files.get(OBJECTS + name))
+        self._differing = set(pack.manifest.differing)
+
+    def read(self, path: str) -> bytes:
+        if self._pack.manifest.commit and path not in self._differing:
+            return self._commit.read(path)
+        copy = UNCOMMITTED + self._digests.get(path, "")
+        if copy not in self._pack.files:
+            raise InputError(f"{path} is not among the embedded sources")
+        self.uncommitted[path] = copy
+        return self._pack.files[copy]
+
+    def unused(self) -> Iterator[Problem]:
+        """Call this after reading every cited file."""
+        used = {*self._commit.used, *self.uncommitted.values()}
+        for path in self._pack.files:
+            if path.startswith(SOURCES) and path not in used:
+                yield Problem(path, "leads to no cited file")

@@ -1,0 +1,73 @@
+"""A pack as it arrived. Nothing in it is trusted, and any of its documents may fail to parse."""
+
+from functools import cached_property
+from pathlib import Path
+
+from valhalla_audit.model.anchors import Anchor
+from valhalla_audit.model.chain import Chain
+from valhalla_audit.model.errors import InputError
+from valhalla_audit.pack.analyser import this_analyser
+from valhalla_audit.pack.anchors import ANCHORS
+from valhalla_audit.pack.chain_file import CHAINS, read_chains
+from valhalla_audit.pack.manifest import MANIFEST, decode_manifest
+from valhalla_audit.pack.reader import is_safe_path, read_pack
+from valhalla_audit.pack.tables import read_table
+from valhalla_audit.verifier.outcome import Problem
+
+FIRST_ROW = 2  # as a spreadsheet counts, under the heading
+
+
+class MalformedError(Exception):
+    """A document that a level needs is missing or cannot be parsed."""
+
+    def __init__(self, file: str, cause: object) -> None:
+        super().__init__(file, cause)
+        self.problem = Problem(file, f"cannot be read: {cause}")
+
+
+class Received:
+    def __init__(self, pack: Path) -> None:
+        self.files = read_pack(pack)
+        self.manifest = decode_manifest(self.files[MANIFEST])
+        for path in self.manifest.files:
+            if not is_safe_path(path):
+                raise InputError(f"{MANIFEST} lists the path {path!r}, which could lead out of the pack")
+        self.same_analyser = self.manifest.analyser == this_analyser().digest
+
+    def content(self, file: str) -> bytes:
+        if file not in self.files:
+            raise MalformedError(file, "it is missing")
+        return self.files[file]
+
+    def table(self, file: str, *columns: str) -> list[dict[str, str]]:
+        """The rows of a table that must have these columns."""
+        try:
+            rows = read_table(self.content(file))
+        except ValueError as error:
+            raise MalformedError(file, error) from error
+        for column in columns:
+            if rows and column not in rows[0]:
+                raise MalformedError(file, f"it has no column '{column}'")
+        return rows
+
+    @cached_property
+    def anchors(self) -> list[Anchor]:
+        """In the order of their rows."""
+        rows = self.table(ANCHORS, *Anchor.__struct_fields__)
+        anchors = [Anchor(row["path"], line_number(row["line"]), row["excerpt"], row["digest"]) for row in rows]
+        for row, anchor in enumerate(anchors, start=FIRST_ROW):
+            if not anchor.line:
+                raise MalformedError(ANCHORS, f"row {row} has no line number")
+        return anchors
+
+    @cached_property
+    def chains(self) -> list[Chain]:
+        try:
+            return read_chains(self.content(CHAINS))
+        except ValueError as error:
+            raise MalformedError(CHAINS, error) from error
+
+
+def line_number(cell: str) -> int:
+    """0 for a cell that holds none."""
+    return int(cell) if cell.isascii() and cell.isdigit() and len(cell) < 12 else 0

@@ -1,0 +1,61 @@
+"""A verification as lines for people, and as JSON."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+
+import msgspec
+
+from valhalla_audit.model.text import counted, shortened
+from valhalla_audit.pack.levels import level_line
+from valhalla_audit.verifier.outcome import Drift, Problem, Verification
+
+_SHOWN = 10  # for each file, and for each kind of drift
+
+
+def as_json(verification: Verification) -> str:
+    return json.dumps(msgspec.to_builtins(verification), indent=2)
+
+
+def describe(verification: Verification) -> Iterator[str]:
+    for level in verification.levels:
+        yield level_line(level.name, level.status, level.summary)
+        # Tables first: they say in one row what the pages drawn from them repeat.
+        problems = sorted(level.problems, key=lambda problem: (not problem.file.endswith(".csv"), problem.file))
+        for _, in_file in groupby(problems, key=lambda problem: problem.file):
+            yield from _some([_problem(problem) for problem in in_file])
+    yield from (f"note: {note}" for note in verification.notes)
+    if verification.drift:
+        yield from _drift(verification.drift)
+
+
+def _problem(problem: Problem) -> str:
+    unit = {"csv": "row", "json": "item"}.get(problem.file.rpartition(".")[2], "line")
+    return f"{problem.file}{f' {unit} {problem.row}' if problem.row else ''}: {problem.message}"
+
+
+def _some(lines: list[str]) -> Iterator[str]:
+    yield from (f"  {line}" for line in lines[:_SHOWN])
+    if len(lines) > _SHOWN:
+        yield f"  and {len(lines) - _SHOWN:,} more; --format json lists them all"
+
+
+def _drift(drift: Drift) -> Iterator[str]:
+    tally = Counter(shift.status for shift in drift.anchors)
+    yield "drift: " + ", ".join(f"{tally[status]:,} {status}" for status in ("unchanged", "moved", "changed", "gone"))
+    yield from _some(
+        [f"gone     {s.path}:{s.line}  {shortened(s.excerpt, 80)}" for s in drift.anchors if s.status == "gone"]
+    )
+    for status in ("changed", "moved"):
+        shifts = [shift for shift in drift.anchors if shift.status == status]
+        yield from _some(
+            [
+                f"{status:<8} {s.path}:{s.line} -> {s.new_path}:{s.new_line}  {shortened(s.new_excerpt, 80)}"
+                for s in shifts
+            ]
+        )
+    yield f"{counted(len(drift.broken_chains), 'chain')} broke"
+    for chain in drift.broken_chains:
+        more = f" (and {len(chain.reasons) - 1:,} more)" if len(chain.reasons) > 1 else ""
+        yield f"  {chain.entry}: {chain.reasons[0]}{more}"
