@@ -21,7 +21,7 @@ class CommitTree(Tree):
 
     def __init__(self, repository: Repository, commit: str) -> None:
         self.blobs: dict[str, Blob] = {}
-        self._repositories: list[Repository] = []
+        self.commits: dict[Repository, str] = {}
         self._absent: dict[Repository, set[str]] = {}
         gaps: dict[str, str] = {}
         self._list(repository, commit, "", gaps)
@@ -31,11 +31,11 @@ class CommitTree(Tree):
         return self.blobs[path].id
 
     def close(self) -> None:
-        for repository in self._repositories:
+        for repository in self.commits:
             repository.close()
 
     def _list(self, repository: Repository, commit: str, prefix: str, gaps: dict[str, str]) -> None:
-        self._repositories.append(repository)
+        self.commits[repository] = commit
         for entry in os.fsdecode(repository.run("ls-tree", "-r", "-z", commit)).split("\0")[:-1]:
             header, _, path = entry.partition("\t")
             mode, kind, name = header.split(" ")

@@ -1,21 +1,15 @@
 """Digests of files, remembered between runs so that an unchanged file is not read again."""
 
-import contextlib
 import hashlib
-import os
-import tempfile
-import zlib
 from collections.abc import Iterable
-from pathlib import Path
 
 import msgspec
 
 from valhalla_audit.model.encoding import digest_of, is_binary
-from valhalla_audit.source.cache import cache_folder
+from valhalla_audit.source.cache import Record
 from valhalla_audit.source.tree import Stamp, Tree, UnreadableError
 
 _WORTH_REMEMBERING = 200  # fewer files than this are read faster than their record is kept
-_TREES_REMEMBERED = 32
 
 
 class Content(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -29,8 +23,8 @@ class Content(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 def survey(tree: Tree, paths: Iterable[str], reread: bool) -> tuple[dict[str, Content], dict[str, str]]:
     """The content of each path that can be read, and the reason for each that cannot."""
-    record = _record_of(tree)
-    known = {} if reread else _load(record)
+    record = Record("digests", f"{type(tree).__name__} {len(tree.commit)} {tree.root}", dict[str, Content])
+    known = (None if reread else record.load()) or {}
     found: dict[str, Content] = {}
     unreadable: dict[str, str] = {}
     learnt = False
@@ -47,7 +41,7 @@ def survey(tree: Tree, paths: Iterable[str], reread: bool) -> tuple[dict[str, Co
             learnt = learnt or stamp is not None
         found[path] = content
     if learnt and not reread and len(known) >= _WORTH_REMEMBERING:
-        _save(record, {path: content for path, content in known.items() if path in tree})
+        record.save({path: content for path, content in known.items() if path in tree})
     return found, unreadable
 
 
@@ -59,34 +53,3 @@ def _blob_id(raw: bytes, commit: str) -> str:
     hasher = hashlib.new("sha1" if len(commit) == 40 else "sha256", b"blob %d\0" % len(stored), usedforsecurity=False)
     hasher.update(stored)
     return hasher.hexdigest()
-
-
-def _record_of(tree: Tree) -> Path:
-    key = os.fsencode(f"{type(tree).__name__} {len(tree.commit)} {tree.root}")
-    return cache_folder() / "digests-1" / hashlib.sha256(key).hexdigest()[:32]
-
-
-def _load(record: Path) -> dict[str, Content]:
-    try:
-        stored = record.read_bytes()
-        if stored[:4] == _checksum(stored[4:]):
-            return msgspec.msgpack.decode(stored[4:], type=dict[str, Content])
-    except (OSError, msgspec.DecodeError):
-        pass
-    return {}
-
-
-def _save(record: Path, known: dict[str, Content]) -> None:
-    """Best effort: a cache that is full or read-only only costs time."""
-    body = msgspec.msgpack.encode(known)
-    with contextlib.suppress(OSError):
-        record.parent.mkdir(parents=True, exist_ok=True)
-        for stale in sorted(record.parent.iterdir(), key=os.path.getmtime)[:-_TREES_REMEMBERED]:
-            stale.unlink()
-        with tempfile.NamedTemporaryFile(dir=record.parent, delete=False) as draft:
-            draft.write(_checksum(body) + body)
-        Path(draft.name).replace(record)
-
-
-def _checksum(body: bytes) -> bytes:
-    return zlib.crc32(body).to_bytes(4)

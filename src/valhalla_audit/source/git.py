@@ -29,7 +29,7 @@ _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_C
 # The commands that may run, with the flags that disarm them. `status` and `diff` are absent because they pass
 # work-tree files through the checkout's filters; so would `blame`, were it not always given a commit.
 _COMMANDS: dict[str, tuple[str, ...]] = {
-    "blame": ("--no-textconv", "--no-ignore-revs-file"),
+    "blame": ("--no-textconv", "--no-ignore-revs-file", "--no-root"),
     "cat-file": (),
     "config": (),
     "diff-tree": ("--no-ext-diff", "--no-textconv"),
@@ -44,6 +44,10 @@ _SCP_ADDRESS = re.compile(r"(?:[^/]*@)?([\w.-]{2,}):(?!//)/?(.+)")
 
 class GitError(InputError):
     """Git refused a command."""
+
+
+class OutOfTimeError(GitError):
+    """Git was stopped when its time was up."""
 
 
 class Repository:
@@ -71,8 +75,11 @@ class Repository:
                 return None
             raise
 
-    def run(self, command: str, *arguments: str) -> bytes:
+    def run(self, command: str, *arguments: str, seconds: float | None = None) -> bytes:
         """The output of a read-only git command."""
+        late = OutOfTimeError(f"git {command} took too long in {self.folder}")
+        if seconds is not None and seconds <= 0:
+            raise late
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         inherited = {name: value for name, value in os.environ.items() if name not in _INHERITED}
         try:
@@ -81,8 +88,11 @@ class Repository:
                 env=inherited | _ENVIRONMENT,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
+                timeout=seconds,
                 check=False,
             )
+        except subprocess.TimeoutExpired:
+            raise late from None
         except FileNotFoundError:
             raise InputError(f"{self.folder} is in a git repository, but git is not installed") from None
         if done.returncode:

@@ -101,6 +101,18 @@ class Snapshot:
             return self.tree
         return CommitTree(self.tree.repository, self.tree.commit) if self.tree.repository and self.tree.commit else None
 
+    def is_committed(self, path: str) -> bool:
+        """Whether a listed file is as the commit has it, line ends apart."""
+        committed = self.committed
+        if committed is None or path not in committed:
+            return False
+        if path in self._contents and self._contents[path].blob_id == committed.blobs[path].id:
+            return True
+        try:
+            return digest_of(committed.raw(path)) == self.digest(path)
+        except UnreadableError:
+            return False
+
     def raw(self, path: str) -> bytes:
         """The bytes of any listed file, as stored. They never differ between two calls: that is an error."""
         raw = self.tree.raw(path)
@@ -165,12 +177,7 @@ class Snapshot:
         # Compared here and not by `git status`, which would run the checkout's filters and trust its index.
         committed = self.committed
         assert committed is not None
-        changed = [
-            path
-            for path, content in self._contents.items()
-            if path not in committed
-            or (committed.blobs[path].id != content.blob_id and not self._same(committed, path))
-        ]
+        changed = [path for path in self._contents if not self.is_committed(path)]
         absent = tuple(path for path in self.tree.gaps if path.endswith("/"))
         missing = [
             path
@@ -180,9 +187,3 @@ class Snapshot:
         ]
         committed.close()
         return tuple(sorted(changed + missing))
-
-    def _same(self, committed: CommitTree, path: str) -> bool:
-        try:
-            return digest_of(committed.raw(path)) == self._digests[path]
-        except UnreadableError:
-            return False
