@@ -2,7 +2,14 @@
 
 from itertools import pairwise
 
+from git_checkout import write
+
 from valhalla_audit.model.chain import Chain, Edge, Node
+from valhalla_audit.model.result import Result
+from valhalla_audit.model.revision import Revision
+from valhalla_audit.pack.context import Context
+from valhalla_audit.source.snapshot import Snapshot
+from valhalla_audit.templates.plan import Plan
 
 
 def sketch(*paths, **fields):
@@ -30,3 +37,11 @@ def sketch(*paths, **fields):
             )
     fields = {"stops": [], "truncated": False, **fields}
     return Chain(next(iter(nodes)), list(nodes.values()), list(edges.values()), **fields)
+
+
+def context_of(folder, files=None, plan=None, **fields):
+    """An audit's context with the given fields in its result, over the two files that sketches cite."""
+    lines = "".join(f"source line {number}\n" for number in range(1, 400))
+    write(folder, {"pkg/api.py": lines, "src/core.cc": lines, **(files or {})})
+    fields = {"revision": Revision(), "coverage": [], **fields}
+    return Context(Result(**fields), plan or Plan(), Snapshot(folder))

@@ -1,8 +1,8 @@
-import shutil
 import subprocess
 from xml.etree import ElementTree
 
 import pytest
+from demo_build import require
 from sketch import sketch
 
 from valhalla_audit.chains.fold import fold
@@ -10,10 +10,9 @@ from valhalla_audit.model.chain import Stop
 from valhalla_audit.pack.chain_drawing import draw_chains
 from valhalla_audit.pack.drawing import BLUE, GREEN, RED, Arrow, Box, Drawing, to_dot
 
-needs_graphviz = pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
-
 
 def rendered_text(drawing):
+    require("dot")
     svg = subprocess.run(["dot", "-Tsvg"], input=to_dot(drawing).encode(), capture_output=True, check=True)
     assert svg.stderr == b""
     return [text.text.strip() for text in ElementTree.fromstring(svg.stdout).findall(".//{*}text")]
@@ -31,19 +30,17 @@ def test_arrows_point_from_caller_to_callee_in_a_chain_of_callers():
     assert [(titles[arrow.source], titles[arrow.target]) for arrow in drawing.arrows] == [("user", "leaf")]
 
 
-def test_what_two_entries_share_is_drawn_once():
-    drawing = draw_chains([fold(sketch("a > run > launch")), fold(sketch("b > run > launch"))])
-    assert sorted(box.title for box in drawing.boxes) == ["a", "b", "launch", "run"]
+def test_two_entries_share_no_box_so_neither_seems_to_reach_the_kernel_of_the_other():
+    drawing = draw_chains([fold(sketch("a > run > ka")), fold(sketch("b > run > kb"))])
+    assert [box.title for box in drawing.boxes] == ["a", "run", "ka", "b", "run", "kb"]
 
 
-@needs_graphviz
 def test_a_drawing_has_a_legend_and_says_why_it_ends():
     stop = Stop(source="ns::A::f", name="deviceMalloc", reason="external", path="src/core.cc", line=3)
     text = rendered_text(draw_chains([fold(sketch("node/python > ns::A::f", stops=[stop]))]))
     assert {"Legend", "Python", "node", "A::f", "src/core.cc:2", "deviceMalloc", "external"} <= set(text)
 
 
-@needs_graphviz
 @pytest.mark.parametrize(
     "text", ["<module>.f<T>", 'a"b', "a\\N\\", "&amp;", "operator[]", "]", "</b>>", "卷积", "{a|b}"]
 )

@@ -40,12 +40,16 @@ class Link(Struct, frozen=True):
 
 
 class Story(Struct, frozen=True):
-    """The shown part of a chain. `below` counts, by node id, the hidden nodes that hang from a shown one."""
+    """The shown part of a chain.
+
+    `below` counts, by node id, the hidden nodes that hang from a shown one. `parents` is the tree of all nodes.
+    """
 
     chain: Chain
     nodes: list[Node]
     links: list[Link]
     below: dict[str, int]
+    parents: dict[str, str]
 
     @property
     def hidden(self) -> int:
@@ -205,7 +209,7 @@ class _Tree:
         for node in self.order:
             holder[node] = node if node in shown else holder[self.parent[node]]
         below = dict(Counter(holder[node] for node in self.order if node not in shown))
-        return Story(self.chain, [node for node in self.chain.nodes if node.id in shown], links, below)
+        return Story(self.chain, [node for node in self.chain.nodes if node.id in shown], links, below, self.parent)
 
 
 def _doubt(edge: Edge) -> float:

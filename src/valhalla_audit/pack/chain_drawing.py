@@ -17,33 +17,33 @@ _STOPS_DRAWN = 8
 
 
 def draw_chains(stories: Sequence[Story]) -> Drawing:
-    """One chain, or several with what they share drawn once."""
-    boxes: dict[str, Box] = {}
-    arrows: dict[tuple[str, str], Arrow] = {}
-    for story in stories:
-        ids = {node.id: f"{node.path}:{node.line}:{node.role}:{node.name}" for node in story.nodes}
-        for node in story.nodes:
-            boxes.setdefault(ids[node.id], _box(ids[node.id], node, story.below.get(node.id, 0)))
+    """Chains share no box: a function that two entries reach may call different targets under each."""
+    boxes = []
+    arrows = []
+    for number, story in enumerate(stories):
+        ids = {node.id: f"{number}:{node.id}" for node in story.nodes}
+        boxes += [_box(ids[node.id], node, story.below.get(node.id, 0)) for node in story.nodes]
         for link in story.links:
             ends = (ids[link.near], ids[link.far])
             source, target = ends[::-1] if story.chain.direction == "callers" else ends
-            arrows.setdefault((source, target), _arrow(source, target, link))
+            arrows.append(_arrow(source, target, link))
         for source, stops in _dead_ends(story)[: max(1, _STOPS_DRAWN // len(stories))]:
-            key = f"stops of {ids[source]}"
-            boxes.setdefault(key, _stop_box(key, stops))
-            arrows.setdefault((ids[source], key), Arrow(ids[source], key, stroke="dashed"))
+            boxes.append(_stop_box(f"stops of {ids[source]}", stops))
+            arrows.append(Arrow(ids[source], boxes[-1].id, stroke="dashed"))
     return Drawing(
         title=_title(stories),
-        boxes=list(boxes.values()),
-        arrows=list(arrows.values()),
+        boxes=boxes,
+        arrows=arrows,
         legend=_LEGEND,
         notes=list(_notes(stories)),
+        direction="LR" if len(stories) > 1 else "TB",
     )
 
 
-def short_name(name: str) -> str:
+def short_name(node: Node) -> str:
     """A name without its packages or namespaces: the place under it says where it lives."""
-    if not re.fullmatch(r"[\w.:~<>]+", name):
+    name = node.name
+    if node.role == "registry" or not re.fullmatch(r"[\w.:~<>]+", name):
         return name
     separator = "::" if "::" in name else "."
     return separator.join(name.split(separator)[-2:])
@@ -57,8 +57,7 @@ def _box(key: str, node: Node, below: int) -> Box:
         lines.append(shortened(node.note, _PATH_WIDTH))
     if below:
         lines.append(f"+{below} folded")
-    title = node.name if node.role in ("glue", "registry") else short_name(node.name)
-    title += f" [{node.backend}]" if node.backend else ""
+    title = short_name(node) + (f" [{node.backend}]" if node.backend else "")
     return Box(key, title, tuple(lines), _COLOURS[node.role], node.role == "kernel", node.name)
 
 

@@ -1,15 +1,18 @@
 """Permanent links to a line of a commit, on GitHub, GitLab, Gitee and GitCode."""
 
 import re
+from collections.abc import Iterable
 from urllib.parse import quote, urlsplit
 
 from valhalla_audit.model.revision import Revision
+from valhalla_audit.pack.context import Context
 
 _FORGE = re.compile(r"(?:.+\.)?(?:github|gitlab|gitee|gitcode)\..+")
 _GITLAB = re.compile(r"(?:.+\.)?gitlab\..+|gitcode\.net")
 # The forges' SSH gateways, and the `github.com-work` by which people pick a key in their SSH configuration.
 _PUBLIC_ALIAS = re.compile(r"(?:www\.|ssh\.|altssh\.)?((?:github|gitlab|gitee|gitcode)\.com)(?:[-_]\w+)?")
 _SCP = re.compile(r"(?:[^/]*@)?([\w.-]+):(?!//)/?(.+)")
+_SUBMODULE = re.compile(r'^\s*path\s*=\s*"?(.+?)/?"?\s*$', re.MULTILINE)
 _HOST = re.compile(r"[a-z0-9.-]+")
 _REPOSITORY = re.compile(r"\w[\w.-]*(?:/[\w.-]*\w[\w.-]*)+", re.ASCII)
 
@@ -44,21 +47,30 @@ def _web_address(remote: str) -> str:
 class Links:
     """The links of one revision. `root` is what stands before each path; it is empty when there are no links."""
 
-    def __init__(self, base: str, revision: Revision) -> None:
+    def __init__(self, base: str, revision: Revision, submodules: Iterable[str] = ()) -> None:
         base = _web_address(base)
         blob = "-/blob" if _GITLAB.fullmatch(urlsplit(base).hostname or "") else "blob"
         self.root = (
             f"{base}/{blob}/{quote(revision.commit)}/{_quoted(revision.prefix)}" if base and revision.commit else ""
         )
         self._differing = frozenset(revision.differing)
+        self._submodules = tuple(f"{folder}/" for folder in submodules)
 
     def to_file(self, path: str) -> str:
         """Empty for a file that the commit does not hold as it was audited."""
-        return self.root + _quoted(path) if self.root and path not in self._differing else ""
+        held = path not in self._differing and not path.startswith(self._submodules)
+        return self.root + _quoted(path) if self.root and held else ""
 
     def to_line(self, path: str, line: int) -> str:
         file = self.to_file(path)
         return file and f"{file}#L{line}"
+
+
+def links_of(context: Context) -> Links:
+    """Submodules are read from the files, and not asked of git, so that any copy of the source gives the same."""
+    snapshot = context.snapshot
+    listing = snapshot.text(".gitmodules").decode() if ".gitmodules" in snapshot.others else ""
+    return Links(context.plan.link_base, context.result.revision, _SUBMODULE.findall(listing))
 
 
 def _quoted(path: str) -> str:

@@ -1,0 +1,92 @@
+"""A line for each API's documentation, which links to the source that implements it."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from valhalla_audit.chains.fold import fold
+from valhalla_audit.model.bindings import Binding
+from valhalla_audit.model.chain import Chain, Node
+from valhalla_audit.model.text import counted
+from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.links import links_of
+from valhalla_audit.pack.markdown import code
+
+_NAMED_TARGETS = 4
+_SHORT_COMMIT = 12
+
+
+def files(context: Context) -> Iterator[tuple[str, bytes]]:
+    yield "evidence/provenance.md", "".join(f"{line}\n" for line in _Page(context).lines()).encode()
+
+
+class _Page:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.revision = context.result.revision
+        self.differing = frozenset(self.revision.differing)
+        self.links = links_of(context)
+
+    def lines(self) -> Iterator[str]:
+        result = self.context.result
+        yield from ("# Provenance", "", f"Copy an API's line into its documentation. {self._about_links()}")
+        if chains := [chain for chain in result.chains if chain.direction == "forward"]:
+            yield from ("", "## Traced entries", "", *map(self._entry, chains))
+        for owner, bindings in groupby(sorted(result.bindings, key=_owner), _owner):
+            yield from ("", f"## {code(owner) if owner else 'Exported by name'}", "")
+            yield from dict.fromkeys(map(self._binding, bindings))
+        if not chains and not result.bindings:
+            yield from ("", "The audit traced no entry and found no binding.")
+
+    def _about_links(self) -> str:
+        if not self.revision.commit:
+            return "There are no links, because the source stands on no commit."
+        if not self.links.root:
+            return "There are no links: set `link_base` in `valhalla.toml` to the repository's web address."
+        return f"Links lead to commit {code(self.revision.commit)}, and work once it has been pushed."
+
+    def _entry(self, chain: Chain) -> str:
+        entry = chain.nodes[0]
+        targets = self._targets(chain)
+        named = targets[:_NAMED_TARGETS]
+        sentence = f"{code(chain.entry)} is defined at {self._place(entry.path, entry.line)}"
+        if named:
+            sentence += f" and can reach {', '.join(map(self._target, named))}"
+        if len(targets) > len(named):
+            sentence += f" and {counted(len(targets) - len(named), 'other')}"
+        return self._line(sentence, [node.path for node in (entry, *named)])
+
+    def _targets(self, chain: Chain) -> list[Node]:
+        """The kernels of a chain's story, or else the native functions behind its glue."""
+        story = fold(chain, self.context.plan.settings.fold)
+        glue = {node.id for node in story.nodes if node.role == "glue"}
+        kernels = [node for node in story.nodes[1:] if node.role == "kernel"]
+        return kernels or [node for node in story.nodes if node.role == "cpp" and story.parents[node.id] in glue]
+
+    def _target(self, node: Node) -> str:
+        backend = f" on {code(node.backend)}" if node.backend else ""
+        return f"{code(node.name)}{backend} ({self._place(node.path, node.line)})"
+
+    def _binding(self, binding: Binding) -> str:
+        sentence = f"{code(binding.python_name)} is bound at {self._place(binding.binding_path, binding.binding_line)}"
+        if binding.native_symbol:
+            sentence += f" to {code(binding.native_symbol)}"
+        if binding.native_path:
+            sentence += f" ({self._place(binding.native_path, binding.native_line)})"
+        if binding.condition:
+            sentence += f" when {code(binding.condition)}"
+        return self._line(sentence, [binding.binding_path, binding.native_path])
+
+    def _line(self, sentence: str, paths: list[str]) -> str:
+        if not self.revision.commit:
+            return f"- {sentence}."
+        state = "at" if self.differing.isdisjoint(paths) else "with uncommitted changes to"
+        return f"- {sentence}, {state} commit {code(self.revision.commit[:_SHORT_COMMIT])}."
+
+    def _place(self, path: str, line: int) -> str:
+        text = code(f"{path}:{line}")
+        link = self.links.to_line(path, line)
+        return f"[{text}]({link})" if link else text
+
+
+def _owner(binding: Binding) -> str:
+    return binding.python_name.rpartition(".")[0]
