@@ -1,0 +1,1 @@
+"""C, C++ and CUDA: declarations for the index, and bodies lowered on demand."""

@@ -1,0 +1,290 @@
+"""Walk the parsed outline of a file, and record what it declares."""
+
+from msgspec import Struct, structs
+from tree_sitter import Node
+
+from valhalla_audit.facts.cpp.declarators import Declarator, declarator, text, type_text
+from valhalla_audit.facts.cpp.schema import (
+    MAX_ARGUMENT,
+    Alias,
+    Class,
+    CppFacts,
+    Enum,
+    Enumerator,
+    Function,
+    MacroUse,
+    Scope,
+    Span,
+    Trait,
+    Variable,
+)
+from valhalla_audit.facts.cpp.spelling import parameters, type_name
+from valhalla_audit.syntax.outline import USE, Outline
+from valhalla_audit.syntax.snippet import Literals, arguments
+
+_CLASSES = ("class_specifier", "struct_specifier", "union_specifier")
+_INHERITED = Trait.LOCAL | Trait.EXTERN_C
+_WORD_TRAITS = {
+    b"virtual": Trait.VIRTUAL, b"override": Trait.VIRTUAL, b"final": Trait.VIRTUAL | Trait.FINAL,
+    b"static": Trait.STATIC, b"extern": Trait.EXTERN, b"explicit": Trait.EXPLICIT,
+}  # fmt: skip
+_TRAIT_NODES = frozenset({"virtual", "virtual_specifier", "storage_class_specifier", "explicit_function_specifier"})
+
+
+class _Around(Struct, frozen=True):
+    scope: Scope = ()
+    traits: int = 0
+    template: tuple[str, ...] = ()
+
+
+def _line(node: Node) -> int:
+    return node.start_point[0] + 1
+
+
+def _end_line(node: Node) -> int:
+    return node.end_point[0] + 1
+
+
+def _qualified(node: Node) -> tuple[Scope, str, int]:
+    """The qualifier, the name, and the line of the name."""
+    if node.type in ("identifier", "field_identifier", "type_identifier"):
+        return (), text(node), _line(node)
+    spelled = text(node)
+    while node.type == "qualified_identifier" and (inner := node.child_by_field_name("name")):
+        node = inner
+    if node.type == "operator_cast":
+        spelled = spelled.partition("(")[0]
+    names = [part.name for part in type_name(spelled).parts] or [spelled]
+    return tuple(names[:-1]), names[-1], _line(node)
+
+
+class Declarations:
+    """Adds to `facts`. `source` is the file's text, and `code` the same without comments, literals and directives."""
+
+    def __init__(self, facts: CppFacts, outline: Outline, source: bytes, code: bytes) -> None:
+        self._facts = facts
+        self._outline = outline
+        self._source = source
+        self._code = code
+
+    def read(self, root: Node) -> None:
+        self._each(root, _Around())
+
+    def _each(self, parent: Node, around: _Around) -> None:
+        for node in parent.named_children:
+            self._one(node, around)
+
+    def _one(self, node: Node, around: _Around) -> None:
+        kind = node.type
+        if kind in ("function_definition", "declaration", "field_declaration"):
+            self._declaration(node, around)
+        elif kind in _CLASSES or kind == "enum_specifier":
+            self._type(node, around, "")
+        elif kind == "namespace_definition":
+            self._namespace(node, around)
+        elif kind == "template_declaration":
+            spelled = text(node.child_by_field_name("parameters"))
+            names = tuple(map(_template_parameter, (each.type + " " + each.name for each in parameters(spelled))))
+            traits = around.traits | (Trait.TEMPLATE if names else Trait.SPECIALISED)
+            self._each(node, _Around(around.scope, traits, around.template + names))
+        elif kind == "linkage_specification":
+            start = self._outline.offset(node.start_byte)
+            is_c = b'"C++"' not in self._source[start : start + 16]
+            self._each(node, structs.replace(around, traits=around.traits | (Trait.EXTERN_C if is_c else 0)))
+        elif kind in ("declaration_list", "ERROR"):
+            self._each(node, around)
+        elif kind == "friend_declaration":
+            for inner in node.named_children:
+                if inner.type == "function_definition":
+                    self._declaration(inner, _Around(around.scope[:-1], around.traits & _INHERITED, around.template))
+        elif kind == "type_definition":
+            self._typedef(node, around)
+        elif kind == "alias_declaration":
+            self._alias(node, text(node.child_by_field_name("name")), text(node.child_by_field_name("type")), around)
+        elif kind == "namespace_alias_definition":
+            self._alias(node, text(node.child_by_field_name("name")), text(node.named_children[-1]), around)
+        elif kind == "using_declaration" and node.named_children:
+            target = text(node.named_children[-1])
+            if node.children[1].type == "namespace":
+                self._facts.directives.append(Alias("", around.scope, _line(node), _line(node), 0, "", target, ()))
+            else:
+                self._alias(node, type_name(target).last.name, target, around)
+
+    def _namespace(self, node: Node, around: _Around) -> None:
+        name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
+        names = () if node.children[0].type == "inline" else tuple(p.name for p in type_name(text(name)).parts)
+        if body:
+            self._each(body, _Around(around.scope + names, around.traits | (0 if name else Trait.LOCAL)))
+
+    def _alias(self, node: Node, name: str, target: str, around: _Around) -> None:
+        alias = Alias(name, around.scope, _line(node), _end_line(node), int(around.traits), "", target, around.template)
+        self._facts.aliases.append(alias)
+
+    def _typedef(self, node: Node, around: _Around) -> None:
+        declared = [declarator(each) for each in node.children_by_field_name("declarator")]
+        own_name = next((text(each.name) for each in declared if not each.suffix), "")
+        spelled = self._type(node.child_by_field_name("type"), around, own_name) or type_text(node)
+        for each in declared:
+            suffix = "(*)" + text(each.function.child_by_field_name("parameters")) if each.function else each.suffix
+            if text(each.name) != spelled:
+                self._alias(node, text(each.name), spelled + suffix, around)
+
+    def _type(self, node: Node | None, around: _Around, fallback: str) -> str:
+        """Record the class or enumeration that a specifier defines, if any, and give its name."""
+        body = node.child_by_field_name("body") if node else None
+        if node is None or body is None:
+            return ""
+        named = node.child_by_field_name("name")
+        qualifier, name, line = _qualified(named) if named else ((), fallback, _line(node))
+        traits = int(around.traits)
+        if node.type == "enum_specifier":
+            members = [
+                Enumerator(text(each.child_by_field_name("name")), _line(each), self._value_text(each))
+                for each in body.named_children
+                if each.type == "enumerator"
+            ]
+            scoped = node.children[1].type in ("class", "struct")
+            self._facts.enums.append(Enum(name, around.scope, line, _end_line(node), traits, "", scoped, members))
+            return name
+        bases: list[str] = []
+        for child in node.children:
+            if child.type == "base_class_clause":
+                bases = [text(base) for base in child.named_children if base.type != "access_specifier"]
+            elif child.type == "virtual_specifier":
+                traits |= Trait.FINAL
+        if named and text(named).endswith(">"):
+            traits |= Trait.SPECIALISED
+        scope = around.scope
+        if name:
+            found = Class(name, scope, line, _end_line(node), int(traits), "", qualifier, tuple(bases), around.template)
+            self._facts.classes.append(found)
+            scope = (*scope, *qualifier, name)
+        self._each(body, _Around(scope, around.traits & Trait.LOCAL | (Trait.MEMBER if scope else 0)))
+        return name
+
+    def _value_text(self, enumerator: Node) -> str:
+        value = enumerator.child_by_field_name("value")
+        return self._original(value.start_byte, enumerator.end_byte) if value else ""
+
+    def _original(self, start: int, end: int) -> str:
+        return " ".join(self._source[self._outline.offset(start) : self._outline.offset(end)].decode().split())
+
+    def _declaration(self, node: Node, around: _Around) -> None:
+        type_node = node.child_by_field_name("type")
+        if type_node is not None and type_node.text == USE:
+            self._use(node, around)
+            return
+        declarators = node.children_by_field_name("declarator")
+        unnamed = f"(type of {text(declarator(declarators[0]).name)})" if declarators else ""
+        is_specifier = type_node is not None and type_node.type.endswith("_specifier")
+        spelled = (self._type(type_node, around, unnamed) if is_specifier else "") or type_text(node)
+        traits = around.traits | self._traits(node)
+        if traits & Trait.STATIC and not traits & Trait.MEMBER:
+            traits |= Trait.LOCAL
+        for each in declarators:
+            declared = declarator(each)
+            if declared.name is None:
+                continue
+            if declared.function is None and text(declared.name).count("operator "):
+                declared.function = declared.name  # a conversion
+            if declared.function is not None and not _is_construction(declared.function):
+                self._function(node, declared, spelled, structs.replace(around, traits=traits))
+            elif node.type != "function_definition":
+                self._variable(node, each, declared, spelled, structs.replace(around, traits=traits))
+
+    @staticmethod
+    def _traits(node: Node) -> int:
+        traits = 0
+        for child in node.children:
+            kind = child.type
+            if kind in _TRAIT_NODES:
+                traits |= _WORD_TRAITS.get(child.text or b"", 0)
+            elif kind in ("default_method_clause", "delete_method_clause"):
+                traits |= Trait.DEFAULTED
+            elif kind in ("pure_virtual_clause", "number_literal"):
+                traits |= Trait.PURE
+        return traits
+
+    def _function(self, node: Node, declared: Declarator, returns: str, around: _Around) -> None:
+        assert declared.name and declared.function
+        qualifier, name, line = _qualified(declared.name)
+        traits = around.traits | self._traits(declared.function)
+        returns += declared.suffix
+        for child in declared.function.children:
+            if child.type == "type_qualifier" and child.text == b"const":
+                traits |= Trait.CONST
+            elif child.type == "trailing_return_type":
+                returns = text(child)[2:].strip()
+        if declared.name.type == "template_function":
+            traits |= Trait.SPECIALISED
+        body = node.child_by_field_name("body") or next((c for c in node.children if c.type == "try_statement"), None)
+        span = None
+        if body is not None:
+            first = next((child for child in node.children if child.type == "field_initializer_list"), body)
+            span = self._span(first, node)
+            start = self._outline.offset(node.start_byte)
+            previous = max(self._code.rfind(b";", 0, start), self._code.rfind(b"}", 0, start), 0)
+            if b"__global__" in self._code[previous : span.start]:
+                traits |= Trait.KERNEL
+        spelled = text(declared.function.child_by_field_name("parameters")) or "()"
+        self._facts.functions.append(
+            Function(
+                name, around.scope, line, _end_line(node), int(traits), "",
+                qualifier, returns, spelled, around.template, span,
+            )
+        )  # fmt: skip
+
+    def _variable(self, node: Node, whole: Node, declared: Declarator, spelled: str, around: _Around) -> None:
+        assert declared.name
+        qualifier, name, line = _qualified(declared.name)
+        value = declared.value or (declared.function and declared.function.child_by_field_name("parameters"))
+        after = whole.next_named_sibling
+        if value is None and node.type == "field_declaration" and after in node.children_by_field_name("default_value"):
+            value = after
+        span = self._span(value, value) if value else None
+        if value and (equals := value.prev_sibling) and equals.type == "=":
+            span = self._span(equals, value)
+        traits = int(around.traits & ~Trait.PURE)
+        self._facts.variables.append(
+            Variable(name, around.scope, line, _end_line(node), traits, "", qualifier, spelled + declared.suffix, span)
+        )
+
+    def _span(self, first: Node, last: Node) -> Span:
+        return Span(self._outline.offset(first.start_byte), self._outline.offset(last.end_byte), _line(first))
+
+    def _use(self, node: Node, around: _Around) -> None:
+        use = self._outline.uses.get(self._outline.offset(node.start_byte))
+        if use is None:
+            return
+        literals = Literals()
+        snippet = literals.snippet(self._source[use.arguments[0] - 1 : use.arguments[1] + 1].decode(), 0)[1:]
+        given, _ = arguments(snippet, 0) or ([], 0)
+        spelled = tuple(literals.restore(each) if len(each) <= MAX_ARGUMENT else "..." for each in given)
+        line = _line(node)
+        end_line = line + self._source.count(b"\n", use.start, use.end)
+        traits, function = int(around.traits), None
+        if use.body is not None:
+            function = len(self._facts.functions)
+            body = Span(use.body, use.end, line + self._source.count(b"\n", use.start, use.body))
+            listed = " ".join(self._code[slice(*use.parameters)].decode().split()) if use.parameters else "()"
+            name = f"{use.name}({', '.join(spelled)})"
+            self._facts.functions.append(
+                Function(name, around.scope, line, end_line, traits | Trait.MACRO.value, "", (), "", listed, (), body)
+            )
+        span = Span(use.start, use.end, line)
+        given_arguments = () if spelled == ("",) else spelled
+        self._facts.uses.append(
+            MacroUse(use.name, around.scope, line, end_line, traits, "", given_arguments, span, function)
+        )
+
+
+def _template_parameter(spelled: str) -> str:
+    return spelled.replace("...", " ").split()[-1] if spelled.strip(". ") else ""
+
+
+def _is_construction(function: Node) -> bool:
+    """`Pool pool(kSize);` parses as a prototype. Only an argument spelled like a constant tells them apart."""
+    listed = function.child_by_field_name("parameters")
+    spelled = [text(each).rpartition("::")[2] for each in listed.named_children] if listed else []
+    in_definition = function.parent is not None and function.parent.type != "declaration"
+    return not in_definition and any(w.isidentifier() and w[0] == "k" and w[1:2].isupper() for w in spelled)

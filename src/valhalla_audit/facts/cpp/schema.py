@@ -1,0 +1,124 @@
+"""What one C-family file declares. Types are kept as spelled; bodies and initialisers as spans of the file's text.
+
+Facts are stored by content, so `path` is empty until the index fills it in. Each compares by identity.
+"""
+
+from enum import IntFlag
+
+from msgspec import Struct
+
+from valhalla_audit.syntax.directives import Define, Include, Layout
+
+Scope = tuple[str, ...]
+
+
+class Trait(IntFlag):
+    VIRTUAL = 1  # also by `override` or `final`
+    PURE = 2
+    STATIC = 4
+    CONST = 8
+    LOCAL = 16  # internal linkage: `static` outside a class, or in an unnamed namespace
+    EXTERN_C = 32
+    KERNEL = 64  # `__global__`
+    MEMBER = 128  # written inside its class
+    FINAL = 256
+    DEFAULTED = 512  # `= default` or `= delete`
+    SPECIALISED = 1024
+    EXTERN = 2048
+    TEMPLATE = 4096
+    MACRO = 8192  # a body that follows a macro; the name is the macro with its arguments
+    EXPLICIT = 16384
+
+
+class Span(Struct, array_like=True, frozen=True, gc=False):
+    """Offsets into `Snapshot.text`, and the line that the first stands on."""
+
+    start: int
+    end: int
+    line: int
+
+
+class Fact(Struct, array_like=True, eq=False, gc=False):
+    """`scope` holds the enclosing namespaces and classes, without unnamed and inline namespaces."""
+
+    name: str
+    scope: Scope
+    line: int
+    end_line: int
+    traits: int
+    path: str
+
+    def has(self, trait: Trait) -> bool:
+        return bool(self.traits & trait._value_)
+
+
+class Function(Fact):
+    """A definition, whose `body` starts at a constructor's initialisers, or a declaration, which has none."""
+
+    qualifier: Scope  # `A::B` in `void A::B::f()`
+    returns: str
+    parameters: str  # with the parentheses; see `spelling.parameters`
+    template: tuple[str, ...]
+    body: Span | None
+
+
+class Class(Fact):
+    qualifier: Scope
+    bases: tuple[str, ...]
+    template: tuple[str, ...]
+
+
+class Variable(Fact):
+    """A variable outside functions, or a field. `value` spans `= ...`, `(...)` or `{...}`."""
+
+    qualifier: Scope
+    type: str
+    value: Span | None
+
+
+class Alias(Fact):
+    """A typedef, an alias, a namespace alias, or `using a::b` (whose name is `b`)."""
+
+    target: str
+    template: tuple[str, ...]
+
+
+class Enumerator(Struct, array_like=True, gc=False):
+    name: str
+    line: int
+    value: str  # as spelled; empty for one more than the last
+
+
+class Enum(Fact):
+    scoped: bool
+    members: list[Enumerator]
+
+
+class MacroUse(Fact):
+    """A macro used where a declaration belongs. `function` is the body that follows it, as an index into `functions`.
+
+    An argument of more than `MAX_ARGUMENT` characters is kept as "..."; `span` covers the whole statement.
+    """
+
+    arguments: tuple[str, ...]
+    span: Span
+    function: int | None
+
+
+MAX_ARGUMENT = 200
+
+
+class CppFacts(Struct, array_like=True):
+    layout: Layout
+    includes: list[Include]
+    defines: list[Define]
+    functions: list[Function] = []
+    classes: list[Class] = []
+    variables: list[Variable] = []
+    aliases: list[Alias] = []
+    enums: list[Enum] = []
+    uses: list[MacroUse] = []
+    directives: list[Alias] = []  # `using namespace`, each with the namespace as its target
+
+    def declared(self) -> list[Fact]:
+        return [*self.functions, *self.classes, *self.variables, *self.aliases, *self.enums]

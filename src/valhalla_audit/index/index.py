@@ -1,0 +1,187 @@
+"""The facts of a snapshot, read from the cache as they are asked for."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import msgspec
+
+from valhalla_audit.facts.cpp.schema import CppFacts
+from valhalla_audit.facts.python.schema import PythonFacts
+from valhalla_audit.index.extraction import Extracted, Summary, extract_file, extract_files
+from valhalla_audit.index.identity import analysis_digest, extractor_digest
+from valhalla_audit.index.store import Store
+from valhalla_audit.model.coverage import Coverage, Gap
+from valhalla_audit.source.cache import cache_folder
+from valhalla_audit.source.selection import DATA_SUFFIXES, suffix_of
+from valhalla_audit.source.snapshot import Snapshot
+from valhalla_audit.syntax.directives import Layout
+from valhalla_audit.templates.plan import Plan
+
+T = TypeVar("T")
+Progress = Callable[[int, int], None]  # files done, of so many
+
+_SCANS_BEFORE_INVERTING = 120
+_GAPS_NAMED = 5
+_SUMMARY = msgspec.msgpack.Decoder(Summary)
+_CPP = msgspec.msgpack.Decoder(CppFacts)
+
+
+class Index:
+    def __init__(self, snapshot: Snapshot, plan: Plan, progress: Progress | None = None) -> None:
+        self.snapshot = snapshot
+        self.store = Store(cache_folder())
+        self._plan = plan
+        self._masked = tuple(name for macro in plan.settings.macro if macro.means == "mask" for name in macro.names)
+        cpp = extractor_digest("cpp") + hashlib.sha256(" ".join(self._masked).encode()).hexdigest()[:8]
+        python = extractor_digest("python")
+        self._keys = {
+            path: (cpp if file.language == "cpp" else python) + file.digest[:40]
+            for path, file in snapshot.files.items()
+        }
+        self._cpp: dict[str, CppFacts] = {}
+        self._python: dict[str, PythonFacts] = {}
+        self._mentions: dict[str, list[str]] = {}
+        self._summaries = self._summarise(progress)
+
+    def close(self) -> None:
+        self.store.close()
+
+    def cpp(self, path: str) -> CppFacts:
+        facts = self._cpp.get(path)
+        if facts is None:
+            data = self._facts(path)
+            facts = self._cpp[path] = _CPP.decode(data) if data else CppFacts(Layout(), [], [])
+            for fact in (*facts.declared(), *facts.uses, *facts.directives):
+                fact.path = path
+            for define in facts.defines:
+                define.path = path
+        return facts
+
+    def python(self, path: str) -> PythonFacts:
+        if path not in self._python:
+            data = self._facts(path)
+            self._python[path] = msgspec.msgpack.decode(data, type=PythonFacts) if data else PythonFacts([], 1)
+        return self._python[path]
+
+    def gaps(self, path: str) -> list[Gap]:
+        return self._summaries[path].gaps
+
+    def includes(self, path: str) -> list[str]:
+        """The names that a file includes, each after the `<` or `"` that opens it."""
+        return self._summaries[path].includes
+
+    def defining(self, key: str) -> list[str]:
+        """The files, of any language, whose extractor offers this key. In path order."""
+        return self._defining.get(key, [])
+
+    def keys(self) -> Iterable[str]:
+        return self._defining.keys()
+
+    def mentioning(self, word: str) -> list[str]:
+        """The files that have this identifier anywhere in their text, comments included. In path order."""
+        if word not in self._mentions:
+            if len(self._mentions) < _SCANS_BEFORE_INVERTING:
+                needle = b" %s " % word.encode()
+                self._mentions[word] = [path for path, words in self._words.items() if needle in words]
+            else:
+                self._mentions[word] = self._inverted.get(word.encode(), [])
+        return self._mentions[word]
+
+    def coverage(self) -> list[Coverage]:
+        rows = [_coverage(path, summary.gaps) for path, summary in self._summaries.items()]
+        return sorted(rows + self.snapshot.skipped)
+
+    def remember(self, name: str, kind: Any, compute: Callable[[], T]) -> T:
+        """A value that depends only on the snapshot's code and data files, and on the plan. `kind` is its type."""
+        key = "d" + hashlib.sha256(f"{self._identity} {name}".encode()).hexdigest()
+        data = self.store.get(key)
+        if data is None:
+            data = msgspec.msgpack.encode(compute())
+            self.store.put_many({key: data})
+        value: T = msgspec.msgpack.decode(data, type=kind)
+        return value
+
+    @cached_property
+    def _identity(self) -> str:
+        snapshot = self.snapshot
+        data = [path + snapshot.digest(path) for path in snapshot.others if suffix_of(path) in DATA_SUFFIXES]
+        unread = [path for path, summary in self._summaries.items() if _is_unread(summary.gaps)]
+        plan = self._plan
+        settings = msgspec.structs.replace(plan.settings, entries=())
+        parts = [analysis_digest(), settings, plan.defines, plan.undefines, self._keys, snapshot.others, data, unread]
+        return hashlib.sha256(msgspec.msgpack.encode(parts)).hexdigest()
+
+    @cached_property
+    def _defining(self) -> dict[str, list[str]]:
+        paths = defaultdict(list)
+        for path, summary in self._summaries.items():
+            for key in summary.keys:
+                paths[key].append(path)
+        return paths
+
+    @cached_property
+    def _words(self) -> dict[str, bytes]:
+        stored = self.store.get_many([f"w{key}" for key in self._keys.values()])
+        return {path: stored.get(f"w{key}") or self._again(path).words for path, key in self._keys.items()}
+
+    @cached_property
+    def _inverted(self) -> dict[bytes, list[str]]:
+        paths = defaultdict(list)
+        for path, words in self._words.items():
+            for word in words.split():
+                paths[word].append(path)
+        return paths
+
+    def _summarise(self, progress: Progress | None) -> dict[str, Summary]:
+        stored = self.store.get_many([f"s{key}" for key in self._keys.values()])
+        missing = list({key: path for path, key in self._keys.items() if f"s{key}" not in stored}.values())
+        done = 0
+        for batch in extract_files(self.snapshot, missing, self._masked):
+            self._keep(batch)
+            stored.update((f"s{self._keys[each.path]}", each.summary) for each in batch)
+            done += len(batch)
+            if progress and missing:
+                progress(done, len(missing))
+        return {path: _SUMMARY.decode(stored[f"s{key}"]) for path, key in self._keys.items()}
+
+    def _keep(self, batch: Sequence[Extracted]) -> None:
+        entries = {}
+        for each in batch:
+            if each.facts:
+                key = self._keys[each.path]
+                entries |= {f"s{key}": each.summary, f"w{key}": each.words, f"f{key}": each.facts}
+        if entries:
+            self.store.put_many(entries)
+
+    def _facts(self, path: str) -> bytes:
+        return self.store.get(f"f{self._keys[path]}") or self._again(path).facts
+
+    def _again(self, path: str) -> Extracted:
+        """Extract a file whose entry has been dropped or damaged since the run began."""
+        if _is_unread(self.gaps(path)):
+            return Extracted(path, b"")
+        extracted = extract_file(self.snapshot, path, self._masked)
+        self._keep([extracted])
+        return extracted
+
+
+def _is_unread(gaps: list[Gap]) -> bool:
+    return bool(gaps) and gaps[0].line == 0
+
+
+def _coverage(path: str, gaps: list[Gap]) -> Coverage:
+    if not gaps:
+        return Coverage(path, "parsed")
+    if _is_unread(gaps):
+        return Coverage(path, "skipped", gaps[0].reason)
+    places = [
+        f"line {gap.line}: {gap.reason}"
+        if gap.line == gap.end_line
+        else f"lines {gap.line}-{gap.end_line}: {gap.reason}"
+        for gap in gaps
+    ]
+    more = f"; and {len(gaps) - _GAPS_NAMED} more" * (len(gaps) > _GAPS_NAMED)
+    return Coverage(path, "partial", "; ".join(places[:_GAPS_NAMED]) + more)

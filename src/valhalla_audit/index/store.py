@@ -1,0 +1,141 @@
+"""The cache: bytes by key, in SQLite. It may be damaged, read-only, full or shared; none of that changes a result."""
+
+import contextlib
+import os
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from valhalla_audit.model.errors import InputError
+
+FILE_NAME = "facts-1.sqlite"
+LIMIT_VARIABLE = "VALHALLA_CACHE_LIMIT_MB"
+DEFAULT_LIMIT_MB = 2048
+
+_BATCH = 500
+_SETUP = """
+    PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
+    CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, used INTEGER, checksum INTEGER, data BLOB);
+"""
+
+
+def size_limit() -> int:
+    """In bytes."""
+    given = os.environ.get(LIMIT_VARIABLE) or str(DEFAULT_LIMIT_MB)
+    if not given.isdecimal():
+        raise InputError(f"${LIMIT_VARIABLE} must be a whole number of megabytes, not '{given}'")
+    return int(given) * 2**20
+
+
+def _checksum(key: str, data: bytes) -> int:
+    return zlib.crc32(data, zlib.crc32(key.encode()))
+
+
+class Store:
+    """What cannot be written to disk is kept in memory for this run, and `trouble` says why."""
+
+    def __init__(self, folder: Path) -> None:
+        self.file = folder / FILE_NAME
+        self.trouble = ""
+        self._limit = size_limit()
+        self._today = int(time.time() // 86400)
+        self._unwritten: dict[str, bytes] = {}
+        self._stale: list[str] = []
+        self._grown = False
+        self._database = self._open()
+
+    def _open(self, again: bool = True) -> sqlite3.Connection | None:
+        database = None
+        try:
+            self.file.parent.mkdir(parents=True, exist_ok=True)
+            database = sqlite3.connect(self.file, timeout=30)
+            database.executescript(_SETUP)
+        except (OSError, sqlite3.Error) as error:
+            if database:
+                database.close()
+            if again and _is_damage(error):
+                return self._start_afresh()
+            self.trouble = str(error)
+            with contextlib.suppress(sqlite3.Error):
+                return sqlite3.connect(f"{self.file.as_uri()}?immutable=1", uri=True) if self.file.exists() else None
+            return None
+        return database
+
+    def _start_afresh(self) -> sqlite3.Connection | None:
+        for suffix in ("", "-wal", "-shm"):
+            with contextlib.suppress(OSError):
+                Path(f"{self.file}{suffix}").unlink()
+        return self._open(again=False)
+
+    @contextlib.contextmanager
+    def _tolerating_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            if _is_damage(error) and self._database and not self.trouble:
+                self._database.close()
+                self._database = self._start_afresh()
+            else:
+                self.trouble = str(error)
+
+    def get(self, key: str) -> bytes | None:
+        return self.get_many([key]).get(key)
+
+    def get_many(self, keys: Sequence[str]) -> dict[str, bytes]:
+        found = {key: self._unwritten[key] for key in keys if key in self._unwritten} if self._unwritten else {}
+        with self._tolerating_faults():
+            for start in range(0, len(keys) if self._database else 0, _BATCH):
+                assert self._database
+                batch = keys[start : start + _BATCH]
+                query = f"SELECT key, used, checksum, data FROM entries WHERE key IN ({','.join('?' * len(batch))})"
+                for key, used, checksum, data in self._database.execute(query, batch):
+                    if isinstance(key, str) and isinstance(data, bytes) and checksum == _checksum(key, data):
+                        found[key] = data
+                        if used != self._today:
+                            self._stale.append(key)
+        return found
+
+    def put_many(self, entries: Mapping[str, bytes]) -> None:
+        rows = [(key, self._today, _checksum(key, data), data) for key, data in entries.items()]
+        with self._tolerating_faults():
+            if self._database and not self.trouble:
+                with self._database:
+                    self._database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
+                self._grown = True
+                return
+        self._unwritten.update(entries)
+
+    def close(self) -> None:
+        """Note what was used today, and drop what has gone unused longest until the cache fits its limit."""
+        with self._tolerating_faults():
+            if self._database and not self.trouble and (self._stale or self._grown):
+                with self._database:
+                    touched = [(self._today, key) for key in self._stale]
+                    self._database.executemany("UPDATE entries SET used = ? WHERE key = ?", touched)
+                self._shrink(self._database)
+        if self._database:
+            self._database.close()
+            self._database = None
+
+    def _shrink(self, database: sqlite3.Connection) -> None:
+        def size() -> int:
+            return int(
+                database.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0]
+            )
+
+        while size() > self._limit:
+            count = database.execute("SELECT count(*) FROM entries").fetchone()[0]
+            if not count:
+                return
+            with database:
+                oldest = "SELECT rowid FROM entries ORDER BY used, rowid LIMIT ?"
+                database.execute(f"DELETE FROM entries WHERE rowid IN ({oldest})", (count // 4 + 1,))
+            database.executescript("PRAGMA incremental_vacuum;")
+
+
+def _is_damage(error: Exception) -> bool:
+    return type(error) is sqlite3.DatabaseError or any(
+        word in str(error) for word in ("no such", "decode", "malformed")
+    )

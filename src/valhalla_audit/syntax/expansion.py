@@ -1,0 +1,110 @@
+"""Expand macros in a snippet, as the preprocessor would."""
+
+import re
+from collections.abc import Callable
+
+from valhalla_audit.syntax.directives import Define
+from valhalla_audit.syntax.snippet import SPACE, Literals, arguments, line_at, mark, unmarked
+
+MAX_DEPTH = 64
+MAX_GROWTH = 2_000_000  # characters that expansion may add to one snippet
+
+_WORD = re.compile(r"\b[A-Za-z_]\w*")
+_OPENING = re.compile(rf"{SPACE}*\(")
+_LAST_WORD = re.compile(r"\b[A-Za-z_]\w*\Z")
+_BODY_TOKEN = re.compile(r'"\d+"|\w+|##|\S|\s+')
+
+
+class ExpansionLimitError(Exception):
+    """A snippet's macros nest or grow past the limits."""
+
+
+class Expander:
+    """Expands one snippet. `lookup(name, line)` gives the definition to use, or None to leave a word alone."""
+
+    def __init__(self, literals: Literals, lookup: Callable[[str, int], Define | None], known: Callable[[str], bool]):
+        self.used: list[tuple[int, Define]] = []  # each expansion, with the line that caused it
+        self._literals = literals
+        self._lookup = lookup
+        self._known = known
+        self._budget = MAX_GROWTH
+
+    def expand(self, snippet: str, line: int, active: tuple[str, ...] = (), depth: int = 0) -> str:
+        """`line` is the line in force before the snippet's first mark."""
+        if depth > MAX_DEPTH:
+            raise ExpansionLimitError(f"macros nested more than {MAX_DEPTH} deep")
+        pieces, copied = [], 0
+        for word in _WORD.finditer(snippet):
+            if word.start() < copied or not self._known(word[0]):
+                continue
+            here = line_at(snippet, word.start(), line)
+            name, text, end = word[0], "", word.end()
+            while name not in active and (step := self._use(name, snippet, end, here, active, depth)):
+                replacement, end = step
+                # A macro may expand to the name of another, which takes its arguments from the text that follows.
+                tail = _LAST_WORD.search(replacement[-200:].rstrip())
+                if not tail or tail[0] == name or not _OPENING.match(snippet, end):
+                    name, text = "", text + replacement
+                    break
+                name, text = tail[0], text + replacement.rstrip().removesuffix(tail[0])
+            if text or name != word[0]:
+                last = line_at(snippet, end, line)
+                pieces += (snippet[copied : word.start()], " ", text, name, " " if last == here else mark(last))
+                copied = end
+        return "".join([*pieces, snippet[copied:]])
+
+    def _use(
+        self, name: str, snippet: str, end: int, line: int, active: tuple[str, ...], depth: int
+    ) -> tuple[str, int] | None:
+        define = self._lookup(name, line) if self._known(name) else None
+        if define is None:
+            return None
+        given: dict[str, str] = {}
+        if define.parameters is not None:
+            opening = _OPENING.match(snippet, end)
+            call = arguments(snippet, opening.end() - 1) if opening else None
+            if not opening or not call:
+                return None
+            given, end = _bind(define.parameters, call[0], line_at(snippet, opening.end(), line), line), call[1]
+        self.used.append((line, define))
+        text = self._substitute(define, given, lambda argument: self.expand(argument, line, active, depth + 1))
+        self._budget -= len(text) + 1
+        if self._budget < 0:
+            raise ExpansionLimitError(f"macros expand to more than {MAX_GROWTH:,} characters")
+        return self.expand(text, line, (*active, name), depth + 1), end
+
+    def _substitute(self, define: Define, given: dict[str, str], expand: Callable[[str], str]) -> str:
+        body = self._literals.extract(define.body)
+        if "__VA_OPT__" in body:
+            body = re.sub(r"__VA_OPT__\s*\(([^()]*)\)", r"\1" if unmarked(given.get("__VA_ARGS__", "")) else "", body)
+        tokens = _BODY_TOKEN.findall(re.sub(r"\s*##\s*", "##", re.sub(r"#\s+", "#", body)))
+        expanded: dict[str, str] = {}
+        result: list[str] = []
+        for index, token in enumerate(tokens):
+            previous = tokens[index - 1] if index else ""
+            if token not in given:
+                result.append("" if token in ("#", "##") else token)
+            elif previous == "#":
+                result.append(self._literals.quote(self._literals.restore(given[token])))
+            elif previous == "##" and tokens[index - 2] == "," and not unmarked(given[token]):
+                result[-2] = ""
+            elif "##" in (previous, *tokens[index + 1 : index + 2]) and tokens[index - 2 : index] != [",", "##"]:
+                result.append(unmarked(given[token]))
+            else:
+                if token not in expanded:
+                    expanded[token] = expand(given[token])
+                result.append(expanded[token])
+        return "".join(result)
+
+
+def _bind(parameters: tuple[str, ...], values: list[str], first_line: int, line: int) -> dict[str, str]:
+    """Pair parameters with arguments. An argument on another line than the macro's name keeps its own."""
+    placed, current = [], first_line
+    for value in values:
+        last = line_at(value, len(value), current)
+        placed.append(value.strip() if current == last == line else mark(current) + value + mark(line))
+        current = last
+    given = dict.fromkeys(parameters, "") | dict(zip(parameters, placed, strict=False))
+    if parameters and parameters[-1].endswith("..."):
+        given[parameters[-1][:-3] or "__VA_ARGS__"] = ",".join(placed[len(parameters) - 1 :])
+    return given

@@ -1,0 +1,79 @@
+"""Blank comments and literals, so that brackets and words can be found by position."""
+
+import re
+
+COMMENT = r"//[^\n]*(?:(?<=\\)\n[^\n]*)*|/\*.*?(?:\*/|\Z)"
+RAW_STRING = r'"(?<=R")(?P<fence>[^\s()\\"]{0,16})\(.*?\)(?P=fence)"'
+STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
+# The look-arounds leave the separators in 1'000'000 alone.
+CHARACTER = r"'(?:(?<![0-9A-Fa-f]')|(?![0-9A-Fa-f]))(?:[^'\\\n]|\\.){1,10}'"
+COMMENT_OR_LITERAL = f"{COMMENT}|{RAW_STRING}|{STRING}|{CHARACTER}"
+
+_COMMENT_OR_LITERAL = re.compile(COMMENT_OR_LITERAL.encode(), re.DOTALL)
+_SPACES = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
+_PARENS = re.compile(rb"[()]")
+_BRACES = re.compile(rb"[{}]")
+
+
+def spaces(text: bytes) -> bytes:
+    """The same lines, of the same lengths, with nothing on them."""
+    return text.translate(_SPACES)
+
+
+def _blanked(match: re.Match[bytes]) -> bytes:
+    text = match[0]
+    if text[0] == 47 or match.lastindex:  # a comment, or a raw string, whose prefix is left to stand for it
+        return text.translate(_SPACES)
+    return (b'""' if text[0] == 34 else b"0 ") + text[2:].translate(_SPACES)
+
+
+def blank_comments_and_literals(text: bytes) -> bytes:
+    """Code alone, with every offset where it was. A string becomes `""`, and a character `0`."""
+    return _COMMENT_OR_LITERAL.sub(_blanked, text)
+
+
+def blank_comments(text: bytes) -> bytes:
+    """Code and literals, with every offset where it was."""
+    if b"/" not in text:
+        return text
+    return _COMMENT_OR_LITERAL.sub(lambda match: spaces(match[0]) if match[0][0] == 47 else match[0], text)
+
+
+def blank(text: bytes, spans: list[tuple[int, int]]) -> bytes:
+    if not spans:
+        return text
+    result = bytearray(text)
+    for start, end in spans:
+        result[start:end] = spaces(text[start:end])
+    return bytes(result)
+
+
+def closing(code: bytes, start: int) -> int:
+    """The offset just after the bracket that closes the `(` or `{` at `start`; -1 when none does."""
+    opener = code[start]
+    depth = 0
+    for match in (_PARENS if opener == 40 else _BRACES).finditer(code, start):
+        if match[0][0] == opener:
+            depth += 1
+        elif depth == 1:
+            return match.end()
+        else:
+            depth -= 1
+    return -1
+
+
+class Lines:
+    """Line numbers for offsets, quickest when they are asked for in order."""
+
+    def __init__(self, text: bytes) -> None:
+        self._text = text
+        self._offset = 0
+        self._line = 1
+
+    def at(self, offset: int) -> int:
+        if offset >= self._offset:
+            self._line += self._text.count(b"\n", self._offset, offset)
+        else:
+            self._line -= self._text.count(b"\n", offset, self._offset)
+        self._offset = offset
+        return self._line

@@ -1,0 +1,122 @@
+"""Rewrite what the grammar cannot parse in a snippet of statements into something that it can, and that means the same.
+
+Lowering turns the stand-ins named here back into what they stand for.
+"""
+
+import re
+
+from valhalla_audit.syntax.masking import DIALECT_WORD, MACRO_NAME
+from valhalla_audit.syntax.snippet import MARK, SPACE, arguments, unmarked
+
+LAUNCH = "__launch"  # the first argument of a call that was written with `<<< >>>`
+INLINE = "__inline"  # the capture of a lambda that holds statements which were a macro's argument
+APPLY = "<=>"  # `.*` and `->*`
+POINTER = "__pointer"  # `new __pointer<T>[n]` was `new T *[n]`
+UNKNOWN_TEXT = '"?"'  # an unexpanded macro beside a string literal
+
+_DIALECT_WORD = re.compile(DIALECT_WORD)
+_LAUNCH = re.compile(rf"<<{SPACE}*<([^;]*?)>>{SPACE}*>{SPACE}*\(({SPACE}*\))?")
+_APPLY = re.compile(r"->\*|\.\*(?<![0-9]\.\*)")
+_MEMBER_POINTER = re.compile(rf"\({SPACE}*(?:::)?\w+(?:::\w+|<[^;()]*>)*{SPACE}*::{SPACE}*\*")
+_DATA_MEMBER_POINTER = re.compile(r"\b\w+(?:::\w+)* ?::\*")
+_BESIDE_STRING = re.compile(
+    rf'(?<=\d"){SPACE}+[A-Za-z_]\w*(?={SPACE}*[",);])|\b(?!(?:return|case|throw|else|extern|sizeof|asm|volatile)\b)'
+    rf'[A-Za-z_]\w\w+(?={SPACE}+"\d)'
+)
+_LITERAL_SUFFIX = re.compile(r'(?<=\d")(?:_\w+|sv?\b)')
+_NEW_POINTERS = re.compile(r"\b(new\b(?: ?\([\w:]+\))?) ?((?:const )?[\w:]+(?:<[^;()]*>)?(?: ?\*)*?) ?\* ?\[")
+_DELETE_ARRAY = re.compile(r"\bdelete ?\[\] ?(?=\()")
+_BEFORE_SPECIFIER = re.compile(r" +(?:const|auto|static|constexpr|int|bool)\b")
+_TYPE = re.compile(r"(?:u?int\d*(?:_t)?|size_t|float|double|bool|char|short|long|void)|[\w:]+<.*>")
+_DEFAULT_BRACES = re.compile(r"= ?\{ ?\}(?= ?\))")
+_TYPE_OPERATOR = re.compile(r"\b(?:typeid|va_arg|_Generic|__typeof__|typeof)\s*(?=\()")
+_MACRO = re.compile(rf"\b(?:{MACRO_NAME}|[A-Z][A-Z0-9]+_\w+)")
+_OPENING = re.compile(rf"{SPACE}*\(")
+_STATEMENT_START = re.compile(rf"(?:\A|[;{{}})]|[^:]:|\belse|\bdo){SPACE}*\Z")
+_NEW_STATEMENT = re.compile(rf"{SPACE}*(?:[A-Za-z_}}]|\Z|\+\+|--|\(void\)|::)")
+_NEW_LINE = re.compile(rf"\s*(?:\}}|\Z|{MARK}{SPACE}*(?:[}}(*]|\Z|[A-Za-z_](?!\w*\s*;)|(?:return|break);))")
+_BLOCK = re.compile(rf"{SPACE}*\{{")
+_STATEMENT = re.compile(r"(?:return|break|continue|goto|throw|if|for|while|do|switch)\b|\{.*;|[^{]*;|auto\b.*=")
+_NOT_AN_EXPRESSION = re.compile(
+    r"|[-+*/%<>=!&|^~]+|(?:const|unsigned|signed|struct|long|typename|class) [^(]*|[\w:<>, ]+[*&]+|[\w:]+ \w+"
+)
+
+
+def rewrite(snippet: str) -> str:
+    if "_" in snippet:
+        snippet = _replace_calls(snippet, _DIALECT_WORD, "")
+    snippet = _replace_calls(snippet, _TYPE_OPERATOR, "__opaque")
+    if "<<" in snippet:
+        snippet = _LAUNCH.sub(lambda m: f"({LAUNCH}({m[1]}){m[2] or ','}", snippet)
+    if "::*" in snippet or ":: *" in snippet:
+        snippet = _DATA_MEMBER_POINTER.sub("*", _MEMBER_POINTER.sub("(*", snippet))
+    if '"' in snippet:
+        snippet = _BESIDE_STRING.sub(lambda m: _marks(m[0]) + UNKNOWN_TEXT, _LITERAL_SUFFIX.sub("", snippet))
+    snippet = _DELETE_ARRAY.sub("delete[] +", _NEW_POINTERS.sub(rf"\1 {POINTER}<\2>[", snippet))
+    return _repair_macros(_DEFAULT_BRACES.sub("= 0", _APPLY.sub(APPLY, snippet)), 0)
+
+
+def _marks(snippet: str) -> str:
+    return "".join(re.findall(MARK, snippet))
+
+
+def _replace_calls(snippet: str, pattern: re.Pattern[str], replacement: str) -> str:
+    pieces, copied = [], 0
+    for match in pattern.finditer(snippet):
+        if match.start() >= copied:
+            has_arguments = snippet[match.end() : match.end() + 1] == "(" and (replacement or match["call"])
+            call = arguments(snippet, match.end()) if has_arguments else None
+            end = call[1] if call else match.end()
+            pieces += (snippet[copied : match.start()], replacement, " ", _marks(snippet[match.end() : end]))
+            copied = end
+    return "".join([*pieces, snippet[copied:]])
+
+
+def _repair_macros(snippet: str, depth: int) -> str:
+    """Give unexpanded macros expressions for arguments, and the semicolons that their definitions would supply."""
+    pieces, copied, statement_end = [], 0, -1
+    for match in _MACRO.finditer(snippet):
+        start, end = match.span()
+        if start < copied:
+            continue
+        follows_macro = statement_end >= 0 and start - statement_end < 40 and not unmarked(snippet[statement_end:start])
+        starts = follows_macro or bool(_STATEMENT_START.search(snippet, max(start - 40, 0), start))
+        starts = starts and (start > 0 or depth == 0) and (depth == 0 or bool(unmarked(snippet[:start][-40:])))
+        text = match[0]
+        opening = _OPENING.match(snippet, end)
+        call = arguments(snippet, opening.end() - 1, every_bracket=True) if opening else None
+        if opening and call:
+            given = call[0] if len(call[0]) > 1 or unmarked(call[0][0]) else []
+            text = f"{snippet[start : opening.end()]}{','.join(_argument(each, depth) for each in given)})"
+            end = call[1]
+        if _decorates(snippet, match):
+            text, end = "", match.end()
+        elif starts and _BLOCK.match(snippet, end) and (call or "_" in match[0]):
+            text = f"while({text})" if call else ""
+        elif starts and (_NEW_STATEMENT.match(snippet, end) if call else "_" in text and _NEW_LINE.match(snippet, end)):
+            text += "" if unmarked(snippet[end : end + 12]).startswith(("and ", "or ")) else ";"
+            statement_end = end
+        pieces += (snippet[copied:start], text)
+        copied = end
+    return "".join([*pieces, snippet[copied:]])
+
+
+def _decorates(snippet: str, match: re.Match[str]) -> bool:
+    """An attribute on a lambda or on a local variable."""
+    after_capture = snippet[max(match.start() - 2, 0) : match.start()].rstrip().endswith("]")
+    return (
+        after_capture
+        or bool("_" in match[0] and _BEFORE_SPECIFIER.match(snippet, match.end()))
+        or (match[0].endswith("_UNUSED") and not _OPENING.match(snippet, match.end()))
+    )
+
+
+def _argument(snippet: str, depth: int) -> str:
+    plain = unmarked(snippet)
+    if _STATEMENT.match(plain) and not plain.startswith("["):
+        return f"[{INLINE}]{{{_repair_macros(snippet, 0) if depth < 50 else snippet};}}"
+    if len(plain) < 200 and _TYPE.fullmatch(plain) and not set(plain) & set("()"):
+        return f"__type<{snippet}>"
+    if len(plain) < 200 and _NOT_AN_EXPRESSION.fullmatch(plain) and not plain.startswith(("new ", "delete ", "not ")):
+        return "__opaque" + _marks(snippet)
+    return _repair_macros(snippet, depth + 1) if depth < 50 else snippet
