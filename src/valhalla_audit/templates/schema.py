@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from valhalla_audit.templates.detection import Detect
+from valhalla_audit.templates.gate import GatePolicy
 from valhalla_audit.templates.macros import Macro
 from valhalla_audit.templates.python import PythonRules
 from valhalla_audit.templates.registries import Backend, Boundary, Dispatch, Handover, KeyConstant, Registry, Schema
@@ -38,3 +39,4 @@ class Template(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     stop: tuple[Boundary, ...] = ()
     handover: tuple[Handover, ...] = ()
     requirement: tuple[Requirement, ...] = ()
+    gate: GatePolicy = GatePolicy()
