@@ -1,0 +1,144 @@
+"""The heat map's page, table and summary."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from valhalla_audit.chains.fold import fold
+from valhalla_audit.model.chain import Chain
+from valhalla_audit.model.text import counted, shortened
+from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.heat.matching import Match, match
+from valhalla_audit.pack.heat.timings import Profile, Timing
+from valhalla_audit.pack.links import links_of
+from valhalla_audit.pack.observations import Observation
+from valhalla_audit.pack.page.content import Figure, Heat, Item, Page, Section, Table
+from valhalla_audit.pack.page.html import to_html
+from valhalla_audit.pack.tables import struct_table
+
+Status = Literal["drawn", "not traced", "unmatched"]
+
+_MEANINGS: dict[Status, str] = {
+    "drawn": "drawn on a chain",
+    "not traced": "registered in the source, but on no traced chain",
+    "unmatched": "not matched to the source",
+}
+_CAUTION = "An operator's time covers all its uses in the run, and does not show which entry called it."
+_LISTED = 8
+_KEPT_HOT = 20
+
+
+class _Row(Struct, frozen=True, kw_only=True):
+    """A row of `heat_map.csv`. `own_percent` is among the rows of its kind and process."""
+
+    name: str
+    kind: str
+    status: Status
+    calls: int
+    total_ms: float
+    own_ms: float
+    own_percent: float
+    side: str
+    process: str
+    path: str
+    line: int
+    entries: str
+
+
+def heat_map(profile: Profile, context: Context) -> Observation:
+    chains = context.result.chains
+    matches = match(profile, context.result)
+    rows = list(_rows(matches, chains))
+    tally = Counter(row.status for row in rows)
+    headline = f"{counted(len(rows), 'thing')} timed in {profile.file_name}: {tally['drawn']:,} drawn on the chains"
+    sections = [
+        Section("What was read", [Item(profile.reading), Item("SHA-256", profile.digest), Item(_CAUTION)]),
+        *(
+            Section(f"{tally[status]:,} {meaning}", [_item(row) for row in rows if row.status == status][:_LISTED])
+            for status, meaning in _MEANINGS.items()
+            if tally[status]
+        ),
+    ]
+    page = Page(
+        title="Heat map",
+        first_tab="Summary",
+        headline=headline,
+        tone="good" if tally["drawn"] else "unsure",
+        sections=sections,
+        figures=_figures(matches, context),
+        tables=[
+            Table(
+                title="Timings",
+                about="Everything in the profile. Own time leaves out what ran nested within.",
+                rows=rows,
+                columns=("name", "status", "calls", "total_ms", "own_ms", "own_percent", "path"),
+                filters=("status", "kind"),
+            )
+        ],
+    )
+    counts = ", ".join(f"{tally[status]:,} {status}" for status in _MEANINGS)
+    files = {
+        "heat_map.html": to_html(page, links_of(context), context.excerpt),
+        "heat_map.csv": struct_table(_Row, rows),
+    }
+    return Observation("Heat map", f"{profile.file_name}: {counts}", files)
+
+
+def _rows(matches: list[Match], chains: list[Chain]) -> Iterator[_Row]:
+    wholes: dict[tuple[str, str], float] = defaultdict(float)
+    for each in matches:
+        wholes[each.timing.kind, each.timing.process] += each.timing.own
+    for each in matches:
+        timing = each.timing
+        places = [(node.path, node.line) for _, node in each.nodes] or [
+            (row.path, row.line) for row in each.registrations
+        ]
+        path, line = places[0] if places else ("", 0)
+        yield _Row(
+            name=timing.name,
+            kind=timing.kind,
+            status="drawn" if each.nodes else "not traced" if each.registrations else "unmatched",
+            calls=timing.calls,
+            total_ms=round(timing.total / 1e3, 6),
+            own_ms=round(timing.own / 1e3, 6),
+            own_percent=round(100 * timing.own / (wholes[timing.kind, timing.process] or 1), 2),
+            side=timing.side,
+            process=timing.process,
+            path=path,
+            line=line,
+            entries=" ".join(dict.fromkeys(chains[position].entry for position, _ in each.nodes)),
+        )
+
+
+def _item(row: _Row) -> Item:
+    return Item(f"{_duration(row.total_ms * 1e3)} in", shortened(row.name, 80), "timings")
+
+
+def _figures(matches: list[Match], context: Context) -> list[Figure]:
+    """The chains that have any heat, the hottest first. All share one scale."""
+    hottest = max((each.timing.total for each in matches if each.nodes), default=0) or 1
+    heats: dict[int, dict[str, Heat]] = {}
+    for each in matches:
+        for position, node in each.nodes:
+            heats.setdefault(position, {}).setdefault(node.id, _heat(each.timing, hottest))
+    utilities = context.plan.settings.fold
+    return [
+        Figure(fold(context.result.chains[position], utilities, keep=list(heat)[:_KEPT_HOT]), heat)
+        for position, heat in heats.items()
+    ]
+
+
+def _heat(timing: Timing, hottest: float) -> Heat:
+    detail = f"{timing.name}: {_duration(timing.total)} in {counted(timing.calls, 'call')}"
+    if timing.own < timing.total:
+        detail += f", of which {_duration(timing.own)} its own"
+    if timing.kind == "operator" and not timing.side:
+        detail += ". The profile does not say which back end ran it"
+    return Heat(round(timing.total / hottest, 3), _duration(timing.total), detail)
+
+
+def _duration(microseconds: float) -> str:
+    unit, size = ("s", 1e6) if microseconds >= 1e6 else ("ms", 1e3) if microseconds >= 1e3 else ("µs", 1)
+    return f"{microseconds / size:,.1f} {unit}"
