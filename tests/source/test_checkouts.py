@@ -36,6 +36,14 @@ def test_dirty_checkout_names_the_audited_files_that_differ(repo):
     assert snapshot.revision.differing == ("a.py", "lib/b.cc", "new.cc")
 
 
+def test_clutter_in_left_out_folders_changes_no_row(repo):
+    before = Snapshot(repo).skipped
+    write(repo, {"env/pyvenv.cfg": "", "env/lib/m.py": "", "tests/scratch.py": ""})
+    (repo / "tests/t.py").unlink()
+    snapshot = Snapshot(repo)
+    assert (list(snapshot.files), snapshot.skipped, snapshot.revision.differing) == (CODE, before, ())
+
+
 def test_line_ends_are_no_difference(repo):
     commit(repo, {"dos.cc": "int d;\r\n"})
     before = Snapshot(repo).files

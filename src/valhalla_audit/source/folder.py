@@ -29,13 +29,16 @@ class FolderTree(Tree):
         if not listed and not gaps and (repository is None or repository.prefix):
             # A folder that its checkout ignores, such as an unpacked archive, is a plain folder.
             repository = None
-            listed = dict.fromkeys(self._walk(gaps), False)
-        for path, sparse in listed.items():
-            if reason := self._examine(path, sparse):
+            listed = dict.fromkeys(self._walk(gaps), "")
+        for path, tag in listed.items():
+            if reason := self._examine(path, sparse=tag == "S"):
                 gaps[path] = reason
         links = [path for path, reason in gaps.items() if reason == LINK]
         commit = repository.commit_of("HEAD") if repository else ""
         super().__init__(root, repository, commit, [*self._stamps, *links], gaps)
+        if commit:
+            self.untracked = {path for path, tag in listed.items() if tag == "?"}
+            self.deleted = set(filter(str.isprintable, listed.keys() - self._stamps.keys() - gaps.keys()))
 
     def stamp(self, path: str) -> Stamp | None:
         return self._stamps[path]
@@ -102,17 +105,18 @@ class FolderTree(Tree):
         return os.path.relpath(os.path.realpath(self._base + path), (self.root / path).parent).replace(os.sep, "/")
 
 
-def _ask_git(repository: Repository, prefix: str, gaps: dict[str, str]) -> Iterator[tuple[str, bool]]:
-    """Each tracked or unignored path, and whether a sparse checkout may have left it out."""
+def _ask_git(repository: Repository, prefix: str, gaps: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """Each tracked or unignored path with git's tag: "?" if untracked, "S" if a sparse checkout may lack it."""
     listing = repository.run("ls-files", "-z", "-t", "--stage", "--cached", "--others", "--exclude-standard")
     for entry in os.fsdecode(listing).split("\0")[:-1]:
         path = entry[2:] if entry[0] == "?" else entry.partition("\t")[2]
         if path[-1] != "/" and (entry[2:8] != "160000" or entry[0] == "?"):
-            yield prefix + path, entry[0] == "S"
+            yield prefix + path, entry[0]
         elif path != "./":  # which is how git lists a submodule that is not checked out, from inside it
             folder = path.removesuffix("/")
             if nested := nested_repository(repository, folder):
-                yield from _ask_git(nested, f"{prefix}{folder}/", gaps)
+                for inner, tag in _ask_git(nested, f"{prefix}{folder}/", gaps):
+                    yield inner, "?" if entry[0] == "?" else tag
             else:
                 gaps[f"{prefix}{folder}/"] = NO_SUBMODULE
 

@@ -20,6 +20,7 @@ from valhalla_audit.source.tree import LINK, Tree, UnreadableError
 __all__ = ["LANGUAGES", "Language", "Snapshot", "SourceFile", "Tree", "open_tree"]
 
 _RECENT_BYTES = 16 * 2**20
+_CODE = frozenset({*LANGUAGES, *UNREAD_LANGUAGES})
 _WATCHED = frozenset({*LANGUAGES, *DATA_SUFFIXES})
 
 
@@ -158,7 +159,7 @@ class Snapshot:
         for path, reason in self.tree.gaps.items():
             suffix = suffix_of(path)
             # A link with no suffix may stand for a folder of code.
-            if suffix in LANGUAGES or path.endswith("/") or (reason == LINK and not suffix):
+            if suffix in _CODE or path.endswith("/") or (reason == LINK and not suffix):
                 skipped[path] = self._selection.reason_to_skip(path) or reason
         for path in self.tree.paths:
             if path in self.tree.gaps:
@@ -171,6 +172,13 @@ class Snapshot:
                 skipped[path] = reason or f"{UNREAD_LANGUAGES[suffix]} is not analysed"
             elif reason and suffix in LANGUAGES:
                 skipped[path] = reason
+        # What is left out is named as git tracks it, so that a clean clone of the commit gives the same rows.
+        for path in self.tree.deleted:
+            if suffix_of(path) in _CODE and (reason := self._selection.reason_to_skip(path)):
+                skipped[path] = reason
+        for path in self.tree.untracked & skipped.keys():
+            if self._selection.reason_to_skip(path):
+                del skipped[path]
         return chosen, skipped
 
     def _differing(self) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from functools import cached_property
 from pathlib import Path
 
@@ -41,6 +41,10 @@ class Tree(ABC):
 
     A gap that ends in "/" is a folder. Packs are no part of a tree.
     """
+
+    # How a work tree departs from what git tracks.
+    untracked: Set[str] = frozenset()
+    deleted: Set[str] = frozenset()
 
     def __init__(
         self, root: Path, repository: Repository | None, commit: str, files: Iterable[str], gaps: dict[str, str]
