@@ -4,27 +4,18 @@ from pathlib import Path
 
 import pytest
 from demo_build import require
+from msgspec.structs import replace
+from small_pack import small_audit
 
-from valhalla_audit.pack.manifest import Terms
+from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.render import render_runnable
-
-TERMS = Terms(
-    tool="valhalla",
-    format=1,
-    version="1.2.3",
-    analyser="0" * 64,
-    libraries={"tree-sitter": "0.27.0"},
-    commit="",
-    prefix="",
-    differing=(),
-    plan={},
-)
 
 
 @pytest.fixture
 def pack(tmp_path):
+    terms = Context(*small_audit(tmp_path / "source")).terms
     folder = tmp_path / "a $pack"
-    for path, data in render_runnable(TERMS).items():
+    for path, data in render_runnable(replace(terms, version="1.2.3", libraries={"tree-sitter": "0.27.0"})).items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(data)
     return folder
