@@ -19,7 +19,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=builder /opt/valhalla /opt/valhalla
 ENV PATH=/opt/valhalla/bin:$PATH VALHALLA_CACHE=/tmp/valhalla
-USER nobody
+USER 65534
 WORKDIR /work
 ENTRYPOINT ["valhalla"]
 CMD ["--help"]

@@ -64,7 +64,7 @@ FROM python:3.11-slim-bookworm AS runtime
 {runtime_tools}
 COPY --from=builder /opt/valhalla /opt/valhalla
 ENV VALHALLA_CACHE=/tmp/valhalla
-USER nobody
+USER 65534
 ENTRYPOINT ["/opt/valhalla/bin/valhalla", "verify", "/pack"]
 """
 
