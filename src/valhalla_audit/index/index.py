@@ -148,7 +148,7 @@ class Index:
         return {path: _SUMMARY.decode(stored[f"s{key}"]) for path, key in self._keys.items()}
 
     def _keep(self, batch: Sequence[Extracted]) -> None:
-        entries = {}
+        entries: dict[str, bytes] = {}
         for each in batch:
             if each.facts:
                 key = self._keys[each.path]

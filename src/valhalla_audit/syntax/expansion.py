@@ -33,7 +33,8 @@ class Expander:
         """`line` is the line in force before the snippet's first mark."""
         if depth > MAX_DEPTH:
             raise ExpansionLimitError(f"macros nested more than {MAX_DEPTH} deep")
-        pieces, copied = [], 0
+        pieces: list[str] = []
+        copied = 0
         for word in _WORD.finditer(snippet):
             if word.start() < copied or not self._known(word[0]):
                 continue

@@ -19,6 +19,7 @@ DIALECT_WORD = (
 
 _DIALECT_WORD = re.compile(DIALECT_WORD.encode())
 _CANDIDATE = re.compile(rb"(?<!\w)(?:" + MACRO_NAME.encode() + rb"|__\w+)(?=\s*[\w(~{;=:\[}*]|\s*\Z)")
+_DELETED = re.compile(rb"&&?(?=\s*(?:noexcept\s*)?=\s*(?:delete|default)\b)")
 _UNNAMED_DEFAULT = re.compile(rb"([*&]) = ")
 _BEFORE_POINTER_NAME = re.compile(rb"\s*\*\s*\w*\s*\)\s*\(")
 _SPECIFIER = (
@@ -69,7 +70,8 @@ def _with_arguments(code: bytes, end: int) -> int:
 
 def mask_decorations(code: bytes) -> bytes:
     """Blank export, inlining and attribute macros in text that holds declarations and no statements."""
-    result = bytearray(_UNNAMED_DEFAULT.sub(rb"\1_= ", code))  # the grammar wants a name before a default
+    # The grammar wants a name before a default argument, and no `&` before `= delete`.
+    result = bytearray(_UNNAMED_DEFAULT.sub(rb"\1_= ", _DELETED.sub(lambda match: spaces(match[0]), code)))
     for match in _CANDIDATE.finditer(code):
         start = match.start()
         before = bytes(result[max(start - 80, 0) : start]).rstrip()

@@ -28,9 +28,11 @@ _NEW_POINTERS = re.compile(r"\b(new\b(?: ?\([\w:]+\))?) ?((?:const )?[\w:]+(?:<[
 _DELETE_ARRAY = re.compile(r"\bdelete ?\[\] ?(?=\()")
 _BEFORE_SPECIFIER = re.compile(r" +(?:const|auto|static|constexpr|int|bool)\b")
 _TYPE = re.compile(r"(?:u?int\d*(?:_t)?|size_t|float|double|bool|char|short|long|void)|[\w:]+<.*>")
+_BARE_CONDITION = re.compile(r"\bif +[A-Z_0-9]+ *\(")
 _DEFAULT_BRACES = re.compile(r"= ?\{ ?\}(?= ?\))")
 _TYPE_OPERATOR = re.compile(r"\b(?:typeid|va_arg|_Generic|__typeof__|typeof)\s*(?=\()")
 _MACRO = re.compile(rf"\b(?:{MACRO_NAME}|[A-Z][A-Z0-9]+_\w+)")
+_HEADERS = ("PyVarObject_HEAD_INIT", "PyObject_HEAD_INIT")  # CPython's own, which end in a comma
 _OPENING = re.compile(rf"{SPACE}*\(")
 _STATEMENT_START = re.compile(rf"(?:\A|[;{{}})]|[^:]:|\belse|\bdo){SPACE}*\Z")
 _NEW_STATEMENT = re.compile(rf"{SPACE}*(?:[A-Za-z_}}]|\Z|\+\+|--|\(void\)|::)")
@@ -52,6 +54,7 @@ def rewrite(snippet: str) -> str:
         snippet = _DATA_MEMBER_POINTER.sub("*", _MEMBER_POINTER.sub("(*", snippet))
     if '"' in snippet:
         snippet = _BESIDE_STRING.sub(lambda m: _marks(m[0]) + UNKNOWN_TEXT, _LITERAL_SUFFIX.sub("", snippet))
+    snippet = _BARE_CONDITION.sub(r"if (", snippet)
     snippet = _DELETE_ARRAY.sub("delete[] +", _NEW_POINTERS.sub(rf"\1 {POINTER}<\2>[", snippet))
     return _repair_macros(_DEFAULT_BRACES.sub("= 0", _APPLY.sub(APPLY, snippet)), 0)
 
@@ -61,7 +64,8 @@ def _marks(snippet: str) -> str:
 
 
 def _replace_calls(snippet: str, pattern: re.Pattern[str], replacement: str) -> str:
-    pieces, copied = [], 0
+    pieces: list[str] = []
+    copied = 0
     for match in pattern.finditer(snippet):
         if match.start() >= copied:
             has_arguments = snippet[match.end() : match.end() + 1] == "(" and (replacement or match["call"])
@@ -74,7 +78,8 @@ def _replace_calls(snippet: str, pattern: re.Pattern[str], replacement: str) -> 
 
 def _repair_macros(snippet: str, depth: int) -> str:
     """Give unexpanded macros expressions for arguments, and the semicolons that their definitions would supply."""
-    pieces, copied, statement_end = [], 0, -1
+    pieces: list[str] = []
+    copied, statement_end = 0, -1
     for match in _MACRO.finditer(snippet):
         start, end = match.span()
         if start < copied:
@@ -89,7 +94,9 @@ def _repair_macros(snippet: str, depth: int) -> str:
             given = call[0] if len(call[0]) > 1 or unmarked(call[0][0]) else []
             text = f"{snippet[start : opening.end()]}{','.join(_argument(each, depth) for each in given)})"
             end = call[1]
-        if _decorates(snippet, match):
+        if call and text.startswith(_HEADERS):
+            text += ","
+        elif _decorates(snippet, match):
             text, end = "", match.end()
         elif starts and _BLOCK.match(snippet, end) and (call or "_" in match[0]):
             text = f"while({text})" if call else ""

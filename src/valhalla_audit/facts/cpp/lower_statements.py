@@ -72,11 +72,12 @@ class Lowering(ExpressionLowering):
 
     def statements(self, node: Node) -> Statements:
         handler = self._STATEMENTS.get(node.type)
-        lowered = handler(self, node) if handler else [ir.Evaluate(self.line(node), self.expression(node))]
-        if node.has_error and handler and any(child.is_error for child in node.children):
-            if node.type not in ("compound_statement", "case_statement"):
-                strays = (self.unparsed(child) for child in node.children if child.is_error)
-                lowered[:0] = [ir.Evaluate(stray.line, stray) for stray in strays]
+        if handler is None:
+            return [ir.Evaluate(self.line(node), self.expression(node))]
+        lowered = handler(self, node)
+        if node.has_error and node.type not in ("compound_statement", "case_statement"):
+            strays = (self.unparsed(child) for child in node.children if child.is_error)
+            lowered[:0] = [ir.Evaluate(stray.line, stray) for stray in strays]
         return lowered
 
     def _one(self, node: Node | None, parent: Node) -> ir.Statement:

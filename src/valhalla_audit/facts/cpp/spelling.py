@@ -7,8 +7,12 @@ from msgspec import Struct
 
 _TOKEN = re.compile(r"\w+|::|\.\.\.|->|\S")
 _SEPARATOR = re.compile(r"->|<<|<=|>=(?!\s*\w+\s*[,>])|[<>(){}\[\],=]")
-_IGNORED = frozenset(["volatile", "typename", "struct", "class", "enum", "union", "template", "static", "inline", "register", "mutable"])
-FUNDAMENTAL = frozenset(["void", "bool", "char", "short", "int", "long", "float", "double", "signed", "unsigned", "wchar_t", "auto"])
+_IGNORED = frozenset({
+    "volatile", "typename", "struct", "class", "enum", "union", "template", "static", "inline", "register", "mutable",
+})  # fmt: skip
+FUNDAMENTAL = frozenset({
+    "void", "bool", "char", "short", "int", "long", "float", "double", "signed", "unsigned", "wchar_t", "auto",
+})  # fmt: skip
 _NAME_AT_END = re.compile(r"(.*[\s*&>.])(\w+)\s*((?:\[[^\]]*\]\s*)*)", re.DOTALL)
 _NAME_IN_PARENTHESES = re.compile(r"(.*?\(\s*[\w:]*[*&]\s*)(\w+)(\s*\).*)", re.DOTALL)
 _ATTRIBUTE = re.compile(r"\[\[.*?\]\]")

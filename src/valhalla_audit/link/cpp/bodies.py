@@ -1,0 +1,220 @@
+"""Turn spans of a file into lowered code, with the macros that the file can see expanded."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.facts.cpp.extract import extract
+from valhalla_audit.facts.cpp.lower_statements import Lowering
+from valhalla_audit.facts.cpp.meanings import Meanings
+from valhalla_audit.facts.cpp.schema import CppFacts, Fact, Function, MacroUse, Span, Variable
+from valhalla_audit.link.cpp.catalogue import Catalogue
+from valhalla_audit.link.cpp.includes import Includes, is_header
+from valhalla_audit.link.nearness import Nearness
+from valhalla_audit.model.condition import conjoin, integer
+from valhalla_audit.syntax.directives import Define, Layout
+from valhalla_audit.syntax.expansion import Expander, ExpansionLimitError
+from valhalla_audit.syntax.lexical import blank
+from valhalla_audit.syntax.snippet import Literals, mark, render
+from valhalla_audit.templates.macros import Macro
+
+MAX_VARIANTS = 12
+
+
+class Body(Struct, eq=False):
+    """Lowered code. `expansions` pairs each macro that went into it with the line that used it.
+
+    `whole` is false when part of it is `ir.Unparsed`, or was left unexpanded for passing a limit.
+    """
+
+    path: str
+    block: ir.Block
+    parameters: tuple[ir.Declare, ...] = ()
+    expansions: list[tuple[int, Define]] = []
+    whole: bool = True
+
+    @property
+    def value(self) -> ir.Expression | None:
+        """For an initialiser: its value. `(a, b)` and `{a, b}` come as braces."""
+        for node in ir.walk(self.block):
+            if isinstance(node, ir.Declare):
+                return node.value if node.arguments is None else ir.Braces(node.line, "", node.arguments)
+        return None
+
+
+class Bodies:
+    def __init__(self, catalogue: Catalogue, includes: Includes, nearness: Nearness, macros: Sequence[Macro]) -> None:
+        self.meanings = Meanings(macros)
+        self.literals = Literals()
+        self._catalogue = catalogue
+        self._index = catalogue.index
+        self._includes = includes
+        self._nearness = nearness
+        self._lowered: dict[Fact, Body] = {}
+        self._generated: dict[MacroUse, CppFacts] = {}
+        self._generated_code: dict[Fact, tuple[str, list[tuple[int, Define]]]] = {}
+        self._defines: dict[str, list[Define]] = {}
+        self._visible: dict[tuple[str, str], list[Define]] = {}
+        self._expandable: dict[str, bool] = {}
+
+    def of(self, fact: Function | Variable | MacroUse) -> Body:
+        """A function's body, a variable's initialiser (see `Body.value`), or a macro's use read as statements."""
+        if fact not in self._lowered:
+            self._lowered[fact] = self._lower(fact)
+        return self._lowered[fact]
+
+    def forget(self) -> None:
+        """Let go of the lowered bodies. One that is asked for again is made of new nodes."""
+        self._lowered.clear()
+
+    def text(self, path: str, span: Span) -> bytes:
+        return self._index.snapshot.text(path)[span.start : span.end]
+
+    def mentions(self, fact: Function | Variable, word: str) -> bool:
+        """A quick test on the text of a body or an initialiser, before any macro is expanded."""
+        if fact in self._generated_code:
+            return word in self._generated_code[fact][0]
+        span = fact.body if isinstance(fact, Function) else fact.value
+        return span is not None and self._index.snapshot.text(fact.path).find(word.encode(), span.start, span.end) >= 0
+
+    def from_text(self, statements: str, path: str, line: int, parameters: str = "()") -> Body:
+        """Lower statements that stand, or are taken to stand, at a line of any file."""
+        return self._from_snippets(path, line, parameters, [("", "{" + self.literals.snippet(statements, line) + "}")])
+
+    def generated(self, use: MacroUse) -> CppFacts:
+        """What a macro's use declares once it is expanded. Each fact stands on the line of the use."""
+        if use not in self._generated:
+            self._generated[use] = self._generate(use)
+        return self._generated[use]
+
+    def defines(self, name: str) -> list[Define]:
+        """Every definition of a macro in the tree."""
+        if name not in self._defines:
+            found = (each for path in self._index.defining(f"#{name}") for each in self._index.cpp(path).defines)
+            self._defines[name] = [
+                each
+                for each in found
+                if each.name == name and self._catalogue.configuration.allows(self.condition(each))
+            ]
+        return self._defines[name]
+
+    def condition(self, define: Define) -> str:
+        return self._catalogue.condition(define.path, define.line)
+
+    def define(self, name: str, path: str, line: int) -> Define | None:
+        """The definition in force at a line. Of several under `#if`, the one that does the most."""
+        found = self.alternatives(name, path, line)
+        return max(found, key=lambda each: len(each.body)) if found else None
+
+    def alternatives(self, name: str, path: str, line: int) -> list[Define]:
+        """The definitions that may be in force at a line, one for each condition."""
+        if (name, path) not in self._visible:
+            self._visible[name, path] = self._seen_from(path, self.defines(name))
+        seen = self._visible[name, path]
+        found = [each for each in seen if each.path == path and each.line <= line]
+        found = found or self._nearness.nearest(path, [each for each in seen if each.path != path], _path)
+        if len(found) < 2:
+            return found
+        here = self._catalogue.condition(path, line)
+        latest = {self.condition(each): each for each in found}
+        return [each for key, each in latest.items() if self._catalogue.configuration.allows(conjoin(here, key))]
+
+    def _seen_from(self, path: str, defines: list[Define]) -> list[Define]:
+        seen = [each for each in defines if self._includes.sees(path, each.path)]
+        if seen or not is_header(path) or len({each.path for each in defines}) != 1:
+            return seen
+        # A header may count on the file that includes it.
+        return [each for each in defines if is_header(each.path) or self._includes.sees(each.path, path)]
+
+    def expander(self, path: str) -> Expander:
+        def lookup(name: str, line: int) -> Define | None:
+            define = self.define(name, path, line)
+            # A named number stays a name, so that rules and messages can speak of it.
+            is_number = define and define.parameters is None and integer(define.body.strip("()-")) is not None
+            return None if is_number else define
+
+        return Expander(self.literals, lookup, self._is_expandable)
+
+    def _is_expandable(self, name: str) -> bool:
+        known = self._expandable.get(name)
+        if known is None:
+            known = self._expandable[name] = bool(self._index.defining(f"#{name}")) and not self.meanings.of(name)
+        return known
+
+    def _snippets(self, path: str, span: Span) -> list[tuple[str, str]]:
+        text = self.text(path, span)
+        variants = zip(range(MAX_VARIANTS), self._index.cpp(path).layout.variants(span.start, span.end), strict=False)
+        return [
+            (condition, self.literals.snippet(blank(text, hidden).decode(errors="replace"), span.line))
+            for _, (condition, hidden) in variants
+            if self._catalogue.configuration.allows(condition)
+        ]
+
+    def _lower(self, fact: Function | Variable | MacroUse) -> Body:
+        span = fact.body if isinstance(fact, Function) else fact.value if isinstance(fact, Variable) else fact.span
+        if span is None:
+            return Body(fact.path, ir.Block(fact.line, [], fact.end_line))
+        code, expansions = self._generated_code.get(fact, ("", []))
+        snippets = [("", code)] if code else self._snippets(fact.path, span)
+        frame = {Function: "{}", Variable: "{{__type __value {};}}", MacroUse: "{{{};}}"}[type(fact)]
+        framed = [(condition, frame.format(snippet)) for condition, snippet in snippets]
+        body = self._from_snippets(
+            fact.path, span.line, fact.parameters if isinstance(fact, Function) else "()", framed
+        )
+        body.expansions += expansions
+        return body
+
+    def _from_snippets(self, path: str, line: int, parameters: str, snippets: list[tuple[str, str]]) -> Body:
+        file = self._index.snapshot.files.get(path)
+        layout = self._index.cpp(path).layout if file and file.language == "cpp" else Layout()
+        lowering = Lowering(
+            self.literals,
+            self.meanings,
+            layout.condition_at if len(layout.lines) > 2 or any(layout.conditions) else None,
+        )
+        declared = lowering.declare_parameters(parameters, line)
+        expander = self.expander(path)
+        blocks = []
+        for condition, snippet in snippets:
+            try:
+                snippet = expander.expand(snippet, line)
+            except ExpansionLimitError:
+                lowering.whole = False
+            blocks.append((condition, lowering.body(snippet)))
+        if len(blocks) == 1:
+            block = blocks[0][1]
+        else:
+            choices: list[ir.Statement] = [ir.Configured(line, condition, [each]) for condition, each in blocks]
+            block = ir.Block(line, choices, blocks[0][1].end_line if blocks else line)
+        return Body(path, block, declared, expander.used, lowering.whole)
+
+    def _generate(self, use: MacroUse) -> CppFacts:
+        expander = self.expander(use.path)
+        try:
+            snippets = self._snippets(use.path, use.span)
+            text, rows = render(expander.expand(snippets[0][1], use.line) if snippets else "")
+        except ExpansionLimitError:
+            text, rows = b"", [use.line]
+        inside = self._catalogue.enclosing(use)
+        before, after = (f"struct {inside.name} {{".encode(), b"};") if inside else (b"", b"")
+        text = before + text + after
+        facts, _ = extract(text) if expander.used else (CppFacts(Layout(), [], []), [])
+        for fact in (*facts.declared(), *facts.uses):
+            span = getattr(fact, "body", None) or getattr(fact, "value", None) or getattr(fact, "span", None)
+            if span:
+                lines = text[span.start : span.end].decode().split("\n")
+                code = "".join(mark(row) + each for row, each in zip(rows[span.line - 1 :], lines, strict=False))
+                self._generated_code[fact] = code, expander.used
+            if isinstance(fact, MacroUse):
+                fact.arguments = tuple(self.literals.restore(argument) for argument in fact.arguments)
+            fact.path, fact.scope = use.path, use.scope + fact.scope[bool(inside) :]
+            fact.line, fact.end_line = (
+                min(rows[min(n, len(rows)) - 1], use.end_line) for n in (fact.line, fact.end_line)
+            )
+            fact.end_line = max(fact.end_line, use.end_line if span else fact.line)
+        return facts
+
+
+def _path(define: Define) -> str:
+    return define.path

@@ -1,0 +1,206 @@
+"""From a function's declaration to its definitions, and from a virtual method to its overriders."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import combinations
+from pathlib import PurePosixPath
+
+from valhalla_audit.facts.cpp.schema import Class, Function, Trait, Variable
+from valhalla_audit.facts.cpp.spelling import parameters, type_name
+from valhalla_audit.link.cpp.catalogue import Catalogue
+from valhalla_audit.link.cpp.includes import Includes
+from valhalla_audit.link.cpp.names import Names
+from valhalla_audit.link.cpp.types import Type, class_type, outer_scope
+from valhalla_audit.link.nearness import Nearness
+from valhalla_audit.model.condition import conjoin, satisfiable
+
+
+def spelled_signature(function: Function) -> tuple[object, ...]:
+    """Equal for a declaration and its definition, unless they spell a type differently."""
+    names = (type_name(parameter.type) for parameter in parameters(function.parameters))
+    shapes = [(name.last.name, "".join(name.last.arguments).replace(" ", ""), name.pointers) for name in names]
+    return (function.has(Trait.CONST), *shapes)
+
+
+class Definitions:
+    def __init__(self, catalogue: Catalogue, includes: Includes, nearness: Nearness, names: Names) -> None:
+        self._catalogue = catalogue
+        self._includes = includes
+        self._nearness = nearness
+        self._names = names
+        self._definitions: dict[Function, list[Function]] = {}
+        self._heirs: dict[Class, list[Class]] = {}
+        self._virtual: dict[Function, bool] = {}
+
+    def of(self, declared: Function) -> list[Function]:
+        """Every definition of a declaration in the tree."""
+        if declared not in self._definitions:
+            self._definitions[declared] = [declared] if declared.body else self._search(declared)
+        return self._definitions[declared]
+
+    def linked(self, declared: Function, caller: str) -> tuple[list[Function], bool]:
+        """The definitions that a call from a file may be linked with, and whether no build could have two of them."""
+        found = [
+            each
+            for each in self.of(declared)
+            if not each.has(Trait.LOCAL) or self._includes.sees(caller, each.path) or each.path == declared.path
+        ]
+        if len(found) > 1:
+            stem = PurePosixPath(declared.path).with_suffix("")
+            found = [each for each in found if self._includes.sees(each.path, declared.path)] or found
+            found = self._nearness.preferred(caller, found, lambda each: each.path)
+            if not self.exclusive(found):
+                beside = [each for each in found if PurePosixPath(each.path).with_suffix("") == stem]
+                found = [each for each in found if each.path == caller] or beside or found
+        return found, self.exclusive(found)
+
+    def exclusive(self, functions: Sequence[Function]) -> bool:
+        """Whether `#if` conditions choose between them. Those of different files often do so without contradicting."""
+        conditions = [(each.path, self._catalogue.condition(each.path, each.line)) for each in functions]
+        return all(
+            not satisfiable(conjoin(one, other)) or (one and other and one != other and path != other_path)
+            for (path, one), (other_path, other) in combinations(conditions[:12], 2)
+        )
+
+    def declaration(self, definition: Function) -> Function:
+        """The declaration inside the class of a method that is defined outside it; otherwise the function itself."""
+        owner = self._names.owner(definition) if definition.qualifier else None
+        declared = self._declared(owner.cls, definition.name) if owner and owner.cls else []
+        return next(iter(self._matching(definition, declared, True)), definition)
+
+    def of_variable(self, declared: Variable) -> list[Variable]:
+        """The declarations of a variable that give it a value."""
+        if declared.value:
+            return [declared]
+        owner = self._names.owner(declared)
+        keys = [f"{declared.scope[-1]}::{declared.name}"] if declared.scope else []
+        keys += [declared.name] if declared.has(Trait.EXTERN) else []
+        found = [
+            fact for key in keys for fact in self._catalogue.named(key) if isinstance(fact, Variable) and fact.value
+        ]
+        if owner:
+            return [each for each in found if (other := self._names.owner(each)) and other.cls is owner.cls]
+        found = [each for each in found if outer_scope(each) == declared.scope and not each.has(Trait.LOCAL)]
+        return self._nearness.nearest(declared.path, found, lambda each: each.path)
+
+    def methods(self, cls: Class) -> list[Function]:
+        """The definitions of all the methods that a class itself declares."""
+        declared = self._catalogue.inside(cls, self._catalogue.index.cpp(cls.path).functions)
+        return list(dict.fromkeys(definition for each in declared for definition in self.of(each)))
+
+    def _search(self, declared: Function) -> list[Function]:
+        if declared.has(Trait.DEFAULTED):
+            return []
+        owner = self._names.owner(declared)
+        keys = [f"{declared.scope[-1]}::{declared.name}"] if declared.scope else []
+        found = [
+            fact
+            for key in (keys if owner else [*keys, declared.name])
+            for fact in self._catalogue.named(key)
+            if isinstance(fact, Function) and fact.body
+        ]
+        if owner and owner.cls:
+            found = [each for each in found if (other := self._names.owner(each)) and other.cls is owner.cls]
+            rivals = self._declared(owner.cls, declared.name)
+        elif declared.has(Trait.EXTERN_C) or declared.path.endswith(".c"):
+            return [
+                each for each in found if not each.scope or each.has(Trait.EXTERN_C) or each.scope == declared.scope
+            ]
+        else:
+            found = [each for each in found if self._same_namespace(each, declared)]
+            named = self._catalogue.named(declared.name)
+            rivals = [
+                f for f in named if isinstance(f, Function) and (f.path, f.scope) == (declared.path, declared.scope)
+            ]
+        is_alone = len({spelled_signature(f) for f in rivals if _arity(f) == _arity(declared)}) < 2
+        # An unrelated function may share a free function's name, but a method's definition must match some declaration.
+        return self._matching(declared, found, is_alone and (bool(owner) or declared.has(Trait.TEMPLATE)))
+
+    def _same_namespace(self, definition: Function, declared: Function) -> bool:
+        if not definition.qualifier:
+            return definition.scope == declared.scope
+        return declared.scope[-len(definition.qualifier) :] == definition.qualifier and not self._names.owner(
+            definition
+        )
+
+    def _declared(self, cls: Class, name: str) -> list[Function]:
+        return [fact for fact in self._catalogue.members(cls, name) if isinstance(fact, Function)]
+
+    def _matching(self, function: Function, others: Sequence[Function], loosely: bool) -> list[Function]:
+        """Those with the same signature. With `loosely`, the same number of parameters will do if none has."""
+        others = [each for each in others if _arity(each) == _arity(function)]
+        spelled = spelled_signature(function)
+        same = [each for each in others if spelled_signature(each) == spelled or self._same_types(each, function)]
+        if loosely and function.has(Trait.TEMPLATE):
+            same += [each for each in others if each.has(Trait.SPECIALISED) and each not in same]
+        return same or (others if loosely else [])
+
+    def _same_types(self, one: Function, other: Function) -> bool:
+        def types(function: Function) -> list[Type]:
+            where = self._names.where(function)
+            return [self._names.type(parameter.type, where) for parameter in parameters(function.parameters)]
+
+        return one.has(Trait.CONST) == other.has(Trait.CONST) and all(map(_alike, types(one), types(other)))
+
+    # Virtual methods
+
+    def heirs(self, cls: Class) -> list[Class]:
+        """The classes derived from one, at every remove."""
+        if cls not in self._heirs:
+            found = [cls]
+            for each in found:
+                found += [heir for heir in self._children(each) if heir not in found]
+            self._heirs[cls] = found[1:]
+        return self._heirs[cls]
+
+    def _children(self, cls: Class) -> list[Class]:
+        aliases = [
+            a.name for a in self._catalogue.index.cpp(cls.path).aliases if type_name(a.target).last.name == cls.name
+        ]
+        named = [heir for name in dict.fromkeys([cls.name, *aliases]) for heir in self._catalogue.with_base(name)]
+        return [heir for heir in named if any(base.cls is cls for base in self._names.bases(class_type(heir)))]
+
+    def overriding(self, cls: Class, method: Function) -> list[Function]:
+        """The declarations in one class that have a method's name and signature."""
+        name = f"~{cls.name}" if method.name.startswith("~") else method.name
+        declared = self._declared(cls, name)
+        same = self._matching(method, declared, False)
+        marked = [each for each in declared if each.has(Trait.VIRTUAL) and _arity(each) == _arity(method)]
+        owner = self._names.owner(method)
+        overloads = self._declared(owner.cls, method.name) if owner and owner.cls else []
+        is_only = len(marked) == 1 and sum(_arity(each) == _arity(method) for each in overloads) == 1
+        return same or (marked if is_only else [])
+
+    def is_virtual(self, method: Function) -> bool:
+        if method not in self._virtual:
+            owner = self._names.owner(method)
+            lineage = self._names.lineage(owner)[1:] if owner and not method.has(Trait.VIRTUAL | Trait.STATIC) else []
+            inherited = (each for base in lineage if base.cls for each in self.overriding(base.cls, method))
+            self._virtual[method] = method.has(Trait.VIRTUAL) or any(each.has(Trait.VIRTUAL) for each in inherited)
+        return self._virtual[method]
+
+    def final_overrider(self, of: Type, method: Function) -> tuple[list[Function], Type]:
+        """The declarations that an object of exactly this class runs for a virtual method, and their class."""
+        for each in self._names.lineage(of):
+            if each.cls and (found := self.overriding(each.cls, method)):
+                return found, each
+        return [method], self._names.owner(method) or of
+
+    def overriders(self, of: Class, method: Function) -> dict[Class, list[Function]]:
+        """The declarations that override a method in the classes derived from `of`."""
+        found = defaultdict(list)
+        for heir in self.heirs(of):
+            for each in self.overriding(heir, method):
+                found[heir].append(each)
+        return found
+
+
+def _arity(function: Function) -> int:
+    return len(parameters(function.parameters))
+
+
+def _alike(one: Type, other: Type) -> bool:
+    if "dependent" in (one.kind, other.kind):
+        return one.kind == other.kind
+    same_arguments = len(one.arguments) == len(other.arguments) and all(map(_alike, one.arguments, other.arguments))
+    return one.last == other.last and one.pointers == other.pointers and same_arguments

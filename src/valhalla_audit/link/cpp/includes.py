@@ -1,0 +1,82 @@
+"""Which files each file can see. Include paths are a build's secret, so a header is found by the end of its path."""
+
+import posixpath
+from collections import defaultdict
+
+from valhalla_audit.index.index import Index
+from valhalla_audit.link.nearness import Nearness
+
+_UNIT_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".hip", ".asc", ".cce", ".mm")
+
+
+def is_header(path: str) -> bool:
+    return not path.lower().endswith(_UNIT_SUFFIXES)
+
+
+class Includes:
+    def __init__(self, index: Index, nearness: Nearness) -> None:
+        self._index = index
+        self._nearness = nearness
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        for path, file in index.snapshot.files.items():
+            if file.language == "cpp":
+                self._by_name[path.rpartition("/")[2]].append(path)
+        self._ending_in: dict[str, list[str]] = {}
+        self._direct: dict[str, list[str]] = {}
+        self._bits: dict[str, int] = {}
+        self._seen: dict[str, int] = {}
+
+    def sees(self, path: str, other: str) -> bool:
+        """Whether `path` is `other`, or includes it at any remove."""
+        if path == other:
+            return True
+        seen = self._seen.get(path) or self._close(path)
+        return other in self._bits and bool(seen >> self._bits[other] & 1)
+
+    def direct(self, path: str) -> list[str]:
+        if path not in self._direct:
+            file = self._index.snapshot.files.get(path)
+            names = self._index.includes(path) if file and file.language == "cpp" else []
+            self._direct[path] = [found for name in names for found in self._find(path, name[1:], name[0] == "<")]
+        return self._direct[path]
+
+    def _find(self, origin: str, name: str, angled: bool) -> list[str]:
+        named = self._by_name.get(name.rpartition("/")[2])
+        if not named:
+            return []
+        folder = origin.rpartition("/")[0]
+        beside = posixpath.join(folder, name)
+        if not angled and (beside := posixpath.normpath(beside) if "./" in name else beside) in named:
+            return [beside]
+        if name not in self._ending_in:
+            ending = "/" + posixpath.normpath(name).rpartition("../")[2]
+            self._ending_in[name] = [path for path in named if f"/{path}".endswith(ending)]
+        found = self._ending_in[name]
+        if angled and "/" not in name:  # `<string.h>` is not every file of that name
+            found = [p for p in found if p.rpartition("/")[0].rpartition("/")[2] in ("", "include", "inc", "src")]
+        return self._nearness.nearest(origin, [path for path in found if path != origin], str)
+
+    def _close(self, start: str) -> int:
+        """Fill in `_seen` for everything under `start`. Headers that include each other share one answer (Tarjan)."""
+        order: dict[str, int] = {}
+        stack: list[str] = []
+
+        def visit(path: str) -> tuple[int, int]:
+            low = order[path] = len(order)
+            height = len(stack)
+            stack.append(path)
+            seen = 1 << self._bits.setdefault(path, len(self._bits))
+            for other in self.direct(path):
+                if other in self._seen:
+                    seen |= self._seen[other]
+                elif other in order:
+                    low = min(low, order[other])
+                else:
+                    other_low, other_seen = visit(other)
+                    low, seen = min(low, other_low), seen | other_seen
+            if low == order[path]:
+                self._seen.update(dict.fromkeys(stack[height:], seen))
+                del stack[height:]
+            return low, seen
+
+        return visit(start)[1]

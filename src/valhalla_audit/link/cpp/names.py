@@ -1,0 +1,327 @@
+"""C++ name lookup: from a point in a file, through classes, bases, namespaces, `using` and includes."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Struct, structs
+
+from valhalla_audit.facts.cpp.extract import USING_DIRECTIVES
+from valhalla_audit.facts.cpp.schema import Alias, Class, Enum, Fact, Function, Scope, Trait, Variable
+from valhalla_audit.facts.cpp.spelling import FUNDAMENTAL, Part, TypeName, type_name
+from valhalla_audit.link.cpp.catalogue import Catalogue
+from valhalla_audit.link.cpp.includes import Includes, is_header
+from valhalla_audit.link.cpp.types import DEPENDENT, Bindings, Type, Where, class_type, outer_scope, qualified
+from valhalla_audit.link.nearness import Nearness, shared_folders
+
+MAX_DEPTH = 24  # of aliases within aliases, and of bases above bases
+
+
+class Found(Struct, frozen=True):
+    """The declarations that a name means. `owner` is the class, with its template arguments, that has them."""
+
+    facts: tuple[Fact, ...] = ()
+    owner: Type | None = None
+
+    @property
+    def functions(self) -> list[Function]:
+        return [fact for fact in self.facts if type(fact) is Function]
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [fact for fact in self.facts if type(fact) is Variable]
+
+
+NOTHING = Found()
+
+
+def _path(fact: Fact) -> str:
+    return fact.path
+
+
+def _names_type(fact: Fact, name: str) -> bool:
+    return isinstance(fact, Class | Alias | Enum) and fact.name == name
+
+
+class Names:
+    """`generated(cls, name)` gives the members that macros inside a class declare."""
+
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        includes: Includes,
+        nearness: Nearness,
+        generated: Callable[[Class, str], list[Fact]],
+    ) -> None:
+        self._catalogue = catalogue
+        self._includes = includes
+        self._nearness = nearness
+        self._generated = generated
+        self._lookups: dict[tuple[TypeName, Where, bool], Found] = {}
+        self._types: dict[tuple[str, Where], Type] = {}
+        self._members: dict[tuple[Type, str], Found] = {}
+        self._bases: dict[Type, tuple[Type, ...]] = {}
+        self._owners: dict[Fact, Type | None] = {}
+        self._by_scope: dict[str, dict[Scope, list[Fact]]] = {}
+        self._opened: dict[str, dict[Scope, list[Scope]]] = {}
+        self._depth = 0
+
+    # Points of view
+
+    def owner(self, fact: Fact) -> Type | None:
+        """The class that a member belongs to, whether it is written inside that class or not."""
+        if fact not in self._owners:
+            self._owners[fact] = None
+            qualifier = outer_scope(fact)[len(fact.scope) :]
+            if qualifier:
+                named = self.type("::".join(qualifier), Where(fact.path, fact.scope))
+                self._owners[fact] = named.plain() if named.cls else None
+            elif cls := self._catalogue.enclosing(fact):
+                self._owners[fact] = class_type(cls)
+        return self._owners[fact]
+
+    def where(self, fact: Fact, owner: Type | None = None, bindings: Bindings = ()) -> Where:
+        """The point of a declaration. `owner` brings its class's template arguments, and `bindings` its own."""
+        owner = owner or self.owner(fact)
+        own = fact.template if isinstance(fact, Function | Alias) else ()
+        names = dict.fromkeys(own, DEPENDENT)
+        scope = outer_scope(fact)
+        if owner and owner.cls:
+            scope = (*outer_scope(owner.cls), owner.cls.name)
+            shared = owner.cls.template if fact.has(Trait.MEMBER) else own[: len(owner.cls.template)]
+            names |= dict.fromkeys(shared, DEPENDENT)
+            if not owner.cls.has(Trait.SPECIALISED):
+                names |= zip(shared, owner.arguments, strict=False)
+        return Where(fact.path, scope, owner and owner.plain(), tuple((names | dict(bindings)).items()))
+
+    # Types
+
+    def type(self, spelled: str, where: Where) -> Type:
+        """What a type means at a point, through every alias. `auto` and `decltype` come back as external names."""
+        key = (spelled, where)
+        if key not in self._types:
+            if self._depth > MAX_DEPTH:
+                return Type(type_name(spelled).plain)
+            self._types[key] = Type(type_name(spelled).plain)  # in case it is defined in terms of itself
+            self._depth += 1
+            self._types[key] = self._type(type_name(spelled), where)
+            self._depth -= 1
+        return self._types[key]
+
+    def _type(self, name: TypeName, where: Where) -> Type:
+        found = self._named_type(TypeName(name.parts, name.rooted), where)
+        if name.pointers or name.const:
+            found = structs.replace(found, pointers=found.pointers + name.pointers, const=name.const or found.const)
+        return found if name.signature is None else Type("function", "function", arguments=(found,))
+
+    def _named_type(self, name: TypeName, where: Where) -> Type:
+        if not name.parts or name.last.name.split()[0] in FUNDAMENTAL or name.last.name[0].isdigit():
+            return Type(name.plain)
+        first = name.parts[0].name
+        bound = next((value for key, value in where.names if key == first), None)
+        if bound and (len(name.parts) == 1 or bound.kind == "dependent"):
+            return bound
+        arguments = tuple([self.type(argument, where) for argument in name.last.arguments])
+        if len(name.parts) == 1 and (target := dict(where.usings).get(first)):
+            meant = self.type(target, structs.replace(where, usings=tuple(u for u in where.usings if u[0] != first)))
+            return structs.replace(meant, arguments=arguments) if arguments else meant
+        found = self.lookup(name, where, types=True)
+        return self.type_from(found, arguments, where) or Type(name.plain, arguments=arguments)
+
+    def type_from(self, found: Found, arguments: tuple[Type, ...], where: Where) -> Type | None:
+        classes = [fact for fact in found.facts if isinstance(fact, Class)]
+        if classes:
+            classes = [cls for cls in classes if not cls.has(Trait.SPECIALISED)] or classes
+            classes = [cls for cls in classes if cls.path == where.path] or self._nearness.nearest(
+                where.path, classes, _path
+            )
+            if not arguments and where.owner and where.owner.cls in classes:
+                return where.owner
+            return class_type(classes[0], arguments)
+        for fact in found.facts:
+            if isinstance(fact, Alias):
+                meant = self.type(
+                    fact.target, self.where(fact, found.owner, tuple(zip(fact.template, arguments, strict=False)))
+                )
+                return structs.replace(meant, arguments=arguments) if arguments and not fact.template else meant
+            if isinstance(fact, Enum):
+                return Type(qualified(fact), "enum")
+        return None
+
+    def bases(self, of: Type) -> tuple[Type, ...]:
+        """The direct bases, external ones included."""
+        of = of.plain()
+        if of not in self._bases:
+            self._bases[of] = ()
+            if cls := of.cls:
+                names = dict.fromkeys(cls.template, DEPENDENT) | dict(zip(cls.template, of.arguments, strict=False))
+                where = Where(cls.path, outer_scope(cls), self.owner(cls), tuple(names.items()))
+                self._bases[of] = tuple(b for base in cls.bases if (b := self.type(base, where)).cls is not cls)
+        return self._bases[of]
+
+    def lineage(self, of: Type) -> list[Type]:
+        """The class, then its bases at every remove, nearest first."""
+        found = [of.plain()]
+        for each in found:
+            found += [base for base in self.bases(each) if base not in found and len(found) < 4 * MAX_DEPTH]
+        return found
+
+    def derives(self, of: Type, base: Class) -> bool:
+        return of.cls is base or any(each.cls is base for each in self.lineage(of))
+
+    # Names
+
+    def member(self, of: Type, name: str) -> Found:
+        """A member of a class or of its bases."""
+        key = (of.plain(), name)
+        if key not in self._members:
+            self._members[key] = NOTHING
+            self._members[key] = self._member(*key)
+        return self._members[key]
+
+    def _member(self, of: Type, name: str) -> Found:
+        lineage = [(each, each.cls) for each in self.lineage(of) if each.cls]
+        for find in (self._catalogue.members, self._generated):
+            for each, cls in lineage:
+                if facts := find(cls, name):
+                    return self._through_usings(Found(tuple(facts), each), name, False)
+        return NOTHING
+
+    def lookup(self, name: TypeName, where: Where, types: bool = False) -> Found:
+        """What a name, qualified or not, means at a point. With `types`, functions and variables are passed over."""
+        key = (name, where, types)
+        if key not in self._lookups:
+            self._lookups[key] = NOTHING
+            self._lookups[key] = self._lookup(name, where, types) if name.parts else NOTHING
+        return self._lookups[key]
+
+    def _lookup(self, name: TypeName, where: Where, types: bool) -> Found:
+        first, rest = name.parts[0], name.parts[1:]
+        if not name.rooted:
+            if rest and (bound := dict(where.names).get(first.name)):
+                return self._within(bound, rest, where, types)
+            if target := dict(where.usings).get(first.name):
+                outer = structs.replace(where, usings=tuple(each for each in where.usings if each[0] != first.name))
+                return self.lookup(TypeName(type_name(target).parts + rest), outer, types)
+            owner = where.owner
+            while owner and owner.cls:
+                found = self.member(owner, first.name)
+                if first.name == owner.cls.name or any(
+                    fact.name == found.owner.last for fact in found.facts if found.owner
+                ):
+                    injected = owner if first.name == owner.cls.name else found.owner
+                    found = Found((injected.cls,)) if injected and injected.cls else NOTHING
+                if (found := self._narrowed(found, first.name, types or bool(rest))).facts:
+                    return self._onwards(found, name.parts, where, types)
+                owner = self.owner(owner.cls)
+        namespaces = [[()]] if name.rooted else list(self._namespaces(where))
+        for seen in (True, False):
+            for level in namespaces:
+                matches = [self._in_namespace(scope, name.parts, where, types, seen) for scope in level]
+                if facts := tuple(dict.fromkeys(fact for match in matches for fact in match.facts)):
+                    return Found(facts, next((match.owner for match in matches if match.owner), None))
+        return NOTHING
+
+    def in_namespace(self, scope: Scope, name: str, where: Where) -> Found:
+        """What argument-dependent lookup finds in one namespace."""
+        return self._in_namespace(scope, (Part(name),), where, False, True)
+
+    def _namespaces(self, where: Where) -> Iterator[list[Scope]]:
+        """Innermost first; each with the namespaces that using-directives open into it."""
+        opened = self._directives(where.path)
+        local = [scope for target in where.opened for scope in _meanings(where.scope, target)]
+        for length in range(len(where.scope), -1, -1):
+            level = [where.scope[:length]]
+            for scope in level:
+                level += [other for other in opened.get(scope, ()) if other not in level and len(level) < 64]
+            yield level + local if length == 0 else level
+
+    def _directives(self, path: str) -> dict[Scope, list[Scope]]:
+        if path not in self._opened:
+            opened = self._opened[path] = {}
+            for other in self._catalogue.index.defining(USING_DIRECTIVES):
+                if (other == path or is_header(other)) and self._includes.sees(path, other):
+                    for directive in self._catalogue.index.cpp(other).directives:
+                        scopes = opened.setdefault(directive.scope, [])
+                        scopes += [s for s in _meanings(directive.scope, directive.target) if s not in scopes]
+        return self._opened[path]
+
+    def _in_namespace(self, scope: Scope, parts: Sequence[Part], where: Where, types: bool, seen: bool) -> Found:
+        for number, part in enumerate(parts):
+            is_last = number == len(parts) - 1
+            facts = self._declared(part.name).get(scope, [])
+            if not facts and number and is_last:
+                opened = self._directives(where.path).get(scope, ())
+                facts = [fact for other in opened for fact in self._declared(part.name).get(other, ())]
+            if facts:
+                found = self._narrowed(Found(self._reachable(facts, where.path, seen)), part.name, types or not is_last)
+                if found.facts:
+                    return self._onwards(self._through_usings(found, part.name, types), parts[number:], where, types)
+            scope = (*scope, part.name)
+        return NOTHING
+
+    def _declared(self, name: str) -> dict[Scope, list[Fact]]:
+        if name not in self._by_scope:
+            by_scope = self._by_scope[name] = {}
+            for fact in self._catalogue.named(name):
+                if not fact.has(Trait.MEMBER):
+                    by_scope.setdefault(outer_scope(fact), []).append(fact)
+        return self._by_scope[name]
+
+    def _reachable(self, facts: Sequence[Fact], path: str, seen: bool) -> tuple[Fact, ...]:
+        """What the file includes; or, as a last resort, what a header that is generated or absent would bring in."""
+        if seen:
+            return tuple(fact for fact in facts if self._includes.sees(path, fact.path))
+        likely = [
+            fact
+            for fact in facts
+            if is_header(fact.path)
+            and (fact.scope or (is_header(path) and shared_folders(path, fact.path) == fact.path.count("/")))
+        ]
+        nearest = self._nearness.nearest(path, likely, _path)
+        is_clear = len({fact.path for fact in nearest}) == 1 or all(type(fact) is not Class for fact in nearest)
+        return tuple(nearest) if is_clear else ()
+
+    @staticmethod
+    def _narrowed(found: Found, name: str, types: bool) -> Found:
+        return Found(tuple(fact for fact in found.facts if _names_type(fact, name)), found.owner) if types else found
+
+    def _through_usings(self, found: Found, name: str, types: bool) -> Found:
+        """Replace each `using a::name` with what it brings in, where the tree has that."""
+        facts: list[Fact] = []
+        owner = found.owner
+        for fact in found.facts:
+            target = type_name(fact.target) if isinstance(fact, Alias) and not fact.template else None
+            if target and len(target.parts) > 1 and target.last == Part(name) and not target.pointers:
+                brought = self.lookup(target, self.where(fact, found.owner), types)
+                facts += brought.facts or (fact,)
+                owner = brought.owner if len(found.facts) == 1 and brought.facts else owner
+            else:
+                facts.append(fact)
+        return Found(tuple(dict.fromkeys(facts)), owner)
+
+    def _onwards(self, found: Found, parts: Sequence[Part], where: Where, types: bool) -> Found:
+        """`found` is what the first part means; look the rest up inside it."""
+        first, rest = parts[0], parts[1:]
+        if not rest:
+            return found
+        enums = [f for f in found.facts if isinstance(f, Enum) and any(m.name == rest[0].name for m in f.members)]
+        if enums:
+            return Found(tuple(enums))
+        inside = self.type_from(found, tuple(self.type(argument, where) for argument in first.arguments), where)
+        alias = found.facts[0]
+        if isinstance(alias, Alias) and not (inside and inside.cls):  # of a namespace, or of an enumeration
+            return self.lookup(TypeName((*type_name(alias.target).parts, *rest)), self.where(alias, found.owner), types)
+        return self._within(inside, rest, where, types) if inside else NOTHING
+
+    def _within(self, of: Type, parts: Sequence[Part], where: Where, types: bool) -> Found:
+        found = self._narrowed(self.member(of, parts[0].name), parts[0].name, types or len(parts) > 1)
+        if not found.facts and of.cls:  # a nested class may be defined outside its parent
+            nested = self._declared(parts[0].name).get((*outer_scope(of.cls), of.cls.name), [])
+            found = Found(self._reachable([fact for fact in nested if isinstance(fact, Class)], where.path, True))
+        return self._onwards(found, parts, where, types) if found.facts else NOTHING
+
+
+def _meanings(scope: Scope, target: str) -> list[Scope]:
+    """The namespaces that a name written in `scope` may mean, innermost first."""
+    name = type_name(target)
+    path = tuple(part.name for part in name.parts)
+    return [path] if name.rooted else [scope[:length] + path for length in range(len(scope), -1, -1)]

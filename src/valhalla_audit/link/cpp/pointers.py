@@ -1,0 +1,228 @@
+"""Which functions a value may hold: follow it back through locals, fields, tables and returns."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
+from valhalla_audit.link.cpp import overloads
+from valhalla_audit.link.cpp.constants import constant
+from valhalla_audit.link.cpp.names import Found
+from valhalla_audit.link.cpp.reading import Reading, Selection
+from valhalla_audit.link.cpp.targets import targets
+from valhalla_audit.link.cpp.types import qualified
+from valhalla_audit.model.anchors import Step
+
+MAX_STEPS = 20_000
+MAX_WRITING_FILES = 6
+
+_STORING = frozenset({"push_back", "emplace_back", "emplace", "insert", "push", "push_front", "try_emplace", "assign"})
+
+
+class Held(Struct, frozen=True):
+    """A function's name, or a lambda, that flows into the value, as read where it is written."""
+
+    reading: Reading
+    node: ir.Name | ir.Lambda
+    selection: Selection | None  # None for a lambda
+
+    @property
+    def step(self) -> Step:
+        return Step(self.reading.body.path, self.node.line, "named here" if self.selection else "written here")
+
+
+class _Field(Struct, frozen=True):
+    """The member of an aggregate that is wanted, so that a table's other columns are passed over."""
+
+    name: str
+    position: int
+
+
+def named_function(reading: Reading, node: ir.Expression, count: int | None = None) -> Selection | None:
+    """The function that `f`, `&f` or `&Class::f` names, under any cast. `count` is how many arguments it is to take."""
+    node = ir.bare(node)
+    node = ir.bare(node.operand) if isinstance(node, ir.Unary) and node.op == "&" else node
+    found = reading.find(node) if isinstance(node, ir.Name) else Found()
+    if not found.functions or (found.owner and found.owner.last == found.functions[0].name):
+        return None
+    functions = found.functions
+    if count is not None and overloads.distinct(functions) > 1:
+        functions = overloads.by_count(functions, count) or overloads.by_count(functions, count - 1) or functions
+    is_static = functions[0].has(Trait.STATIC)
+    owner = found.owner
+    is_own = owner and owner.cls and reading.this and reading.cpp.names.derives(reading.this, owner.cls)
+    receiver = None if is_static else reading.this if is_own else owner
+    return Selection(qualified(functions[0]), tuple(functions), owner, receiver=receiver, dispatched=True)
+
+
+def root_of(node: ir.Expression) -> ir.Expression:
+    """The variable or field that an element, a cast or a dereference belongs to."""
+    while isinstance(node, ir.Index | ir.Cast | ir.Unary):
+        node = node.base if isinstance(node, ir.Index) else node.operand
+    return node
+
+
+class Pointers:
+    """One search. With a `key`, a table that has rows for that string gives only those rows.
+
+    After `held`, `open` says that the value may also come from a parameter or from code outside the tree.
+    """
+
+    def __init__(self, key: str = "", count: int | None = None) -> None:
+        self.open = False
+        self._key = key
+        self._count = count
+        self._seen: set[object] = set()
+
+    def held(self, reading: Reading, node: ir.Expression) -> list[Held]:
+        return list(self._from(reading, node, None))
+
+    def _is_new(self, *mark: object) -> bool:
+        self.open = self.open or len(self._seen) >= MAX_STEPS
+        if mark in self._seen or len(self._seen) >= MAX_STEPS:
+            return False
+        self._seen.add(mark)
+        return True
+
+    def _from(self, reading: Reading, node: ir.Expression, field: _Field | None) -> Iterator[Held]:
+        if not self._is_new(node, field):
+            return
+        match node:
+            case ir.Lambda():
+                yield Held(reading, node, None)
+            case ir.Name(local=ir.Declare() as local):
+                yield from self._local(reading, local, field)
+            case ir.Name() if selection := named_function(reading, node, self._count):
+                yield Held(reading, node, selection)
+            case ir.Name() | ir.Member():
+                yield from self._stored(reading, node, field)
+            case ir.Call():
+                yield from self._returned(reading, node, field)
+            case ir.Braces():
+                for item in self._rows(reading, node, field):
+                    yield from self._from(reading, item, field if isinstance(item, ir.Braces) else None)
+            case ir.Conditional():
+                yield from self._from(reading, node.then, field)
+                yield from self._from(reading, node.otherwise, field)
+            case ir.Index() | ir.Cast() | ir.Unary():
+                yield from self._from(reading, root_of(node), field)
+            case ir.Binary(op="->*" | ","):
+                yield from self._from(reading, node.right, field)
+            case ir.Designated():
+                yield from self._from(reading, node.value, field)
+
+    def _rows(self, reading: Reading, table: ir.Braces, field: _Field | None) -> list[ir.Expression]:
+        items = list(table.items)
+        if field and not all(isinstance(item, ir.Braces) for item in items):
+            if any(isinstance(item, ir.Designated) for item in items):
+                return [item for item in items if isinstance(item, ir.Designated) and item.name == field.name]
+            return items[field.position : field.position + 1]
+        rows = [item for item in items if isinstance(item, ir.Braces) and item.items[1:]] if self._key else []
+        # A chain of calls in a table builds a key, never a function.
+        items = [item for item in items if not (isinstance(item, ir.Call) and isinstance(item.callee, ir.Member))]
+        return [row for row in rows if self._is_key(reading, row.items[0])] or items
+
+    def _is_key(self, reading: Reading, node: ir.Expression) -> bool:
+        """The key as a constant, or as the name that a named object is built with."""
+        while isinstance(node, ir.Call) and isinstance(node.callee, ir.Member) and not node.arguments:
+            node = node.callee.base
+        value = constant(reading, node)
+        return value == self._key if value is not None else isinstance(node, ir.Name) and _spells(node.last, self._key)
+
+    def _local(self, reading: Reading, local: ir.Declare, field: _Field | None) -> Iterator[Held]:
+        if not self._is_new(local, field):
+            return
+        self.open = self.open or local.parameter is not None
+        source = local.part_of[0] if local.part_of else local
+        given = ir.Braces(local.line, "", local.arguments) if local.arguments else None
+        for value in filter(None, (source.value, source.element_of, given)):
+            yield from self._from(reading, value, field)
+        for target, value in _writes(reading):
+            if isinstance(target, ir.Name) and target.local is local:
+                yield from self._from(reading, value, field)
+
+    def _stored(self, reading: Reading, node: ir.Name | ir.Member, field: _Field | None) -> Iterator[Held]:
+        cpp, found = reading.cpp, reading.find(node)
+        for variable in found.variables:
+            if not self._is_new(variable, field):
+                continue
+            for defined in cpp.definitions.of_variable(variable):
+                inner = cpp.reading(defined)
+                if value := inner.body.value:
+                    yield from self._from(inner, value, field)
+            for function in self._writers(reading, variable):
+                inner = cpp.reading(function)
+                for target, value in _writes(inner):
+                    is_named = variable.name in (getattr(target, "last", ""), getattr(target, "name", ""))
+                    if is_named and _is_same(inner, target, variable):
+                        yield from self._from(inner, value, field)
+        if isinstance(node, ir.Member) and not (isinstance(node.base, ir.Name) and node.base.text == "this"):
+            yield from self._from(reading, node.base, _column(reading, found) or field)
+        elif not found.facts:
+            self.open = True
+
+    @staticmethod
+    def _writers(reading: Reading, variable: Variable) -> list[Function]:
+        """The functions that may assign a variable: for a field, the methods of the object's own classes."""
+        cpp = reading.cpp
+        owner = cpp.names.owner(variable)
+        functions = cpp.catalogue.definitions(variable.path) + cpp.catalogue.definitions(reading.body.path)
+        if owner and owner.cls and reading.this and cpp.names.derives(reading.this, owner.cls):
+            lineage = (each.cls for each in cpp.names.lineage(reading.this) if each.cls)
+            functions = [method for cls in lineage for method in cpp.definitions.methods(cls)]
+        elif owner and owner.cls:
+            functions += cpp.definitions.methods(owner.cls)
+        elif variable.has(Trait.EXTERN) and len(paths := cpp.catalogue.mentioning(variable.name)) <= MAX_WRITING_FILES:
+            functions += [function for path in paths for function in cpp.catalogue.definitions(path)]
+        return [function for function in dict.fromkeys(functions) if cpp.bodies.mentions(function, variable.name)]
+
+    def _returned(self, reading: Reading, call: ir.Call, field: _Field | None) -> Iterator[Held]:
+        selection = reading.select(call)
+        if selection.functions and not selection.constructs:
+            found = targets(reading, selection)
+            self.open = self.open or found.reason is not None
+            for callee in found.callees:
+                inner = reading.cpp.reading(callee.function, callee.this, callee.bindings)
+                for node in ir.walk(inner.body.block, lambdas=False):
+                    if isinstance(node, ir.Return) and node.value:
+                        yield from self._from(inner, node.value, field)
+        elif isinstance(call.callee, ir.Member):  # `table.at(key)`, `table.find(key)`
+            yield from self._from(reading, call.callee.base, field)
+        elif selection.name.startswith("std::") or selection.constructs:
+            searches = ir.called_name(call).startswith(("find", "bind"))
+            for argument in call.arguments[:1] if searches else call.arguments:
+                yield from self._from(reading, argument, field)
+        else:
+            self.open = True
+
+
+def _spells(constant_name: str, key: str) -> bool:
+    """Whether a constant whose value is not known is named for the key, as `kOpAdd` is for `Add`."""
+    prefix = constant_name.removesuffix(key)
+    return prefix != constant_name and sum(letter.isupper() for letter in prefix) <= 1
+
+
+def _column(reading: Reading, found: Found) -> _Field | None:
+    cls = found.owner.cls if found.owner else None
+    if cls is None or not found.variables:
+        return None
+    fields = reading.cpp.catalogue.inside(cls, reading.cpp.catalogue.index.cpp(cls.path).variables)
+    fields = [each for each in fields if not each.has(Trait.STATIC)]
+    wanted = found.variables[0]
+    return _Field(wanted.name, fields.index(wanted)) if wanted in fields else None
+
+
+def _is_same(reading: Reading, target: ir.Expression, variable: Variable) -> bool:
+    return any(each is variable or qualified(each) == qualified(variable) for each in reading.find(target).variables)
+
+
+def _writes(reading: Reading) -> Iterator[tuple[ir.Expression, ir.Expression]]:
+    """Each variable or field that a body stores into, with the value."""
+    for node in reading.nodes:
+        if isinstance(node, ir.Assign):
+            yield root_of(node.target), node.value
+        elif isinstance(node, ir.Initialise):
+            yield from ((ir.Name(node.line, node.name, node.name), argument) for argument in node.arguments)
+        elif isinstance(node, ir.Call) and isinstance(node.callee, ir.Member) and node.callee.name in _STORING:
+            yield from ((root_of(node.callee.base), argument) for argument in node.arguments)

@@ -1,0 +1,191 @@
+"""The C++ side of the linker."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Protocol
+
+from msgspec import Struct, structs
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.facts.cpp.schema import Class, Fact, Function, MacroUse, Trait, Variable
+from valhalla_audit.index.index import Index
+from valhalla_audit.link.cpp.bodies import Bodies, Body
+from valhalla_audit.link.cpp.catalogue import Catalogue
+from valhalla_audit.link.cpp.definitions import Definitions
+from valhalla_audit.link.cpp.expansion import Expander
+from valhalla_audit.link.cpp.includes import Includes
+from valhalla_audit.link.cpp.names import Names
+from valhalla_audit.link.cpp.reading import Reading, Selection
+from valhalla_audit.link.cpp.types import Bindings, Type, Where, qualified
+from valhalla_audit.link.frames import Expansion, Halt
+from valhalla_audit.link.nearness import Nearness
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.chain import Role, Symbol
+from valhalla_audit.model.condition import Configuration, conjoin
+from valhalla_audit.templates.plan import Plan
+
+MAX_TYPE_DEPTH = 4  # deeper template arguments are dropped from a context, so that recursion ends
+
+_WORD = re.compile(r"\w+")
+
+
+class Hook(Protocol):
+    """Lets bridges and registries give meaning to calls that the language alone does not explain."""
+
+    def call(self, reading: Reading, call: ir.Call, selection: Selection, key: str) -> Expansion | None:
+        """What to put in place of a call's own hops and halts; None leaves them. `key` is the frame's."""
+
+    def result(self, reading: Reading, call: ir.Call, selection: Selection) -> Type | None:
+        """The type of a call whose result is not known."""
+
+    def constructed(self, reading: Reading, node: ir.Node, made: Type) -> Expansion | None:
+        """What else follows from building an object of one of the tree's classes."""
+
+
+class CppFrame(Struct, frozen=True, cache_hash=True):
+    """A function, or a lambda in it. `key` is the operator on whose behalf it runs, and narrows tables of functions."""
+
+    symbol: Symbol
+    reading: Reading
+    function: Function | None
+    root: ir.Node | None = None  # a part of the reading's body, when not all of it
+    key: str = ""
+
+    def expand(self) -> Expansion:
+        return self.expander().result
+
+    def expander(self) -> Expander:
+        """The expansion, with the node of the body behind each hop."""
+        expanders = self.reading.cpp.expanders
+        if self not in expanders:
+            expander = expanders[self] = Expander(self.reading, self.key)
+            expander.expand(self.root or self.reading.body.block)
+            if self.function:
+                expander.implied(self.function)
+        return expanders[self]
+
+
+class Leaf(Struct, frozen=True):
+    """A node that leads nowhere, or only to halts."""
+
+    symbol: Symbol
+    halts: tuple[Halt, ...] = ()
+
+    def expand(self) -> Expansion:
+        return Expansion([], list(self.halts))
+
+
+class CppResolver:
+    def __init__(self, index: Index, plan: Plan) -> None:
+        self.index = index
+        self.hook: Hook | None = None
+        self.nearness = Nearness(plan.settings.secondary)
+        self.catalogue = Catalogue(index, Configuration(plan.defines, plan.undefines))
+        self.includes = Includes(index, self.nearness)
+        self.bodies = Bodies(self.catalogue, self.includes, self.nearness, plan.settings.macro)
+        self.names = Names(self.catalogue, self.includes, self.nearness, self._generated_members)
+        self.definitions = Definitions(self.catalogue, self.includes, self.nearness, self.names)
+        self.expanders: dict[CppFrame, Expander] = {}
+        self._readings: dict[tuple[Fact, Type | None, Bindings], Reading] = {}
+        self._symbols: dict[Fact, Symbol] = {}
+        self._members: dict[Class, list[Fact]] = {}
+
+    def reading(
+        self, fact: Function | Variable | MacroUse, this: Type | None = None, bindings: Bindings = ()
+    ) -> Reading:
+        """A body or an initialiser in a context. It is lowered when it is first looked at."""
+        owner = self.names.owner(fact)
+        this = structs.replace(_shallow(this), pointers=0, const=False) if this and this.cls and owner else None
+        this = None if this == owner else this
+        bindings = tuple((name, _shallow(value)) for name, value in bindings if value.kind != "dependent")
+        key = (fact, this, bindings)
+        if key not in self._readings:
+            if this and owner:
+                owner = next((each for each in self.names.lineage(this) if each.cls is owner.cls), owner)
+            if fact.has(Trait.CONST) and (this := this or owner):
+                this = structs.replace(this, const=True)
+            self._readings[key] = Reading(
+                self, lambda: self.bodies.of(fact), self.names.where(fact, owner, bindings), this
+            )
+        return self._readings[key]
+
+    def read_text(self, statements: str, where: Where, line: int, parameters: str = "()") -> Reading:
+        """Statements taken to stand at a line of any file: a formula in a schema, a macro's argument."""
+        return Reading(self, lambda: self.bodies.from_text(statements, where.path, line, parameters), where)
+
+    def frame(self, function: Function, this: Type | None = None, bindings: Bindings = (), key: str = "") -> CppFrame:
+        # Only arguments that are the tree's classes change what a template calls.
+        bindings = tuple((name, value) for name, value in bindings if _has_class(value))
+        if this and not any(map(_has_class, this.arguments)):
+            this = structs.replace(this, arguments=())
+        return CppFrame(self.symbol(function), self.reading(function, this, bindings), function, None, key)
+
+    def lambda_frame(
+        self, reading: Reading, node: ir.Lambda, name: str = "", role: Role = "cpp", key: str = ""
+    ) -> CppFrame:
+        name = name or "::".join((*reading.where.scope, "<lambda>"))
+        symbol = Symbol(
+            name, role, reading.body.path, node.line, max(node.body.end_line, node.line), reading.condition(node)
+        )
+        return CppFrame(symbol, reading, None, node.body, key)
+
+    def class_frame(self, cls: Class) -> Leaf:
+        return Leaf(self.symbol(cls))
+
+    def symbol(self, fact: Fact) -> Symbol:
+        if fact not in self._symbols:
+            owner = self.names.owner(fact)
+            name = f"{owner.name}::{fact.name}" if owner else qualified(fact)
+            condition = self.catalogue.condition(fact.path, fact.line)
+            role: Role = "kernel" if fact.has(Trait.KERNEL) else "cpp"
+            self._symbols[fact] = Symbol(name, role, fact.path, fact.line, fact.end_line, condition)
+        return self._symbols[fact]
+
+    def function_at(self, path: str, line: int) -> Function | None:
+        around = [each for each in self.catalogue.definitions(path) if each.line <= line <= each.end_line]
+        return around[-1] if around else None
+
+    def mentioning(self, word: str) -> Iterator[Function]:
+        """The definitions whose bodies have this text in them, before macros are expanded."""
+        for path in self.catalogue.mentioning(word):
+            yield from (each for each in self.catalogue.definitions(path) if self.bodies.mentions(each, word))
+
+    def words_on(self, path: str, line: int) -> list[str]:
+        return _WORD.findall(self.index.snapshot.line(path, line))
+
+    def origin(self, body: Body, line: int, word: str) -> tuple[str, tuple[Step, ...], str]:
+        """How a word of lowered code got to its line: the token that stands there, the macro line that has the word,
+        and that macro's condition. For a word that the line itself has, that is the word and nothing else."""
+        used = [define for at, define in body.expansions if at == line]
+        if not used or word in (written := self.words_on(body.path, line)):
+            return word, (), ""
+        token = next((define.name for define in used if define.name in written), word)
+        for define in used:
+            if word in _WORD.findall(define.body):
+                rows = range(define.line, define.end_line + 1)
+                row = next((n for n in rows if word in self.words_on(define.path, n)), define.line)
+                condition = conjoin(*dict.fromkeys(map(self.bodies.condition, (used[0], define))))
+                return token, (Step(define.path, row, f"in the macro {define.name}"),), condition
+        pasting = [define for define in used if "##" in define.body] or used
+        return token, (Step(pasting[-1].path, pasting[-1].line, f"the macro {pasting[-1].name} builds the name"),), ""
+
+    def _generated_members(self, cls: Class, name: str) -> list[Fact]:
+        if cls not in self._members:
+            self._members[cls] = []
+            for use in self.catalogue.inside(cls, self.index.cpp(cls.path).uses):
+                self._members[cls] += [
+                    fact for fact in self.bodies.generated(use).declared() if fact.scope == use.scope
+                ]
+        return [fact for fact in self._members[cls] if fact.name == name and fact.has(Trait.MEMBER)]
+
+
+def _has_class(of: Type) -> bool:
+    return of.cls is not None or any(map(_has_class, of.arguments))
+
+
+def _shallow(of: Type, depth: int = MAX_TYPE_DEPTH) -> Type:
+    if not of.arguments:
+        return of
+    return structs.replace(of, arguments=tuple(_shallow(each, depth - 1) for each in of.arguments) if depth else ())

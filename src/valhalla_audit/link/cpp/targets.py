@@ -1,0 +1,136 @@
+"""From a selected declaration to the definitions that a call can run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from valhalla_audit.facts.cpp.schema import Fact, Function, Trait
+from valhalla_audit.link.cpp import overloads
+from valhalla_audit.link.cpp.reading import Reading, Selection
+from valhalla_audit.link.cpp.types import Bindings, Type, class_type, qualified
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.chain import Confidence, EdgeKind, StopReason
+
+if TYPE_CHECKING:
+    from valhalla_audit.link.cpp.resolver import CppResolver
+
+MAX_OVERRIDERS = 16  # past this many, a virtual call is a stop that lists them
+
+
+class Callee(Struct, frozen=True):
+    """A definition, with what the call tells it: its object's class and its template arguments."""
+
+    function: Function
+    this: Type | None = None
+    bindings: Bindings = ()
+    kind: EdgeKind = "call"
+    confidence: Confidence = "exact"
+    via: tuple[Step, ...] = ()
+
+
+class Targets(Struct):
+    """With a `reason`, the call may also, or only, run something that is not among the callees."""
+
+    callees: list[Callee] = []
+    reason: StopReason | None = None
+    detail: str = ""
+    candidates: tuple[Step, ...] = ()
+
+
+def steps(facts: Sequence[Fact]) -> tuple[Step, ...]:
+    return tuple(Step(fact.path, fact.line, qualified(fact)) for fact in facts)
+
+
+def targets(reading: Reading, selection: Selection, most: int = MAX_OVERRIDERS) -> Targets:
+    """For a call through a value, see `pointers.Pointers` instead."""
+    cpp, functions = reading.cpp, selection.functions
+    if not functions:
+        return _undeclared(cpp, selection)
+    is_generic = any(each.template for each in functions) or any(t.kind == "dependent" for _, t in reading.where.names)
+    is_tied = overloads.distinct(functions) > 1 and not cpp.definitions.exclusive(functions)
+    if is_tied and not is_generic:
+        found = [each for function in functions for each in cpp.definitions.of(function) or [function]]
+        return Targets(
+            [], "ambiguous", "the arguments' types do not settle the overload", steps(list(dict.fromkeys(found)))
+        )
+    result = Targets()
+    # A definition that the caller can see is the one that its declarations mean.
+    defined = [each for each in functions if each.body]
+    is_shadowed = not is_tied and defined and any(not cpp.catalogue.condition(f.path, f.line) for f in defined)
+    for function in defined if is_shadowed else functions:
+        receiver = selection.receiver
+        if selection.dispatched and receiver and receiver.cls and cpp.definitions.is_virtual(function):
+            _dispatch(reading, function, receiver, result, most)
+        else:
+            confidence: Confidence = "possible" if is_tied else "exact"
+            call = Callee(function, receiver or selection.owner, selection.bindings, "call", confidence)
+            _add_definitions(reading, call, result)
+    result.callees = list(dict.fromkeys(result.callees))
+    if result.callees and result.reason == "external" and not selection.dispatched:
+        result.reason = None
+    return result
+
+
+def _undeclared(cpp: CppResolver, selection: Selection) -> Targets:
+    receiver, last = selection.receiver, selection.name.rpartition("::")[2]
+    if selection.constructs:
+        return Targets() if selection.constructs.cls else Targets([], "external")
+    if receiver and receiver.kind == "dependent":
+        return Targets([], "dynamic", "it depends on a template argument")
+    if receiver and receiver.cls:
+        return Targets([], "generated", "no declaration in the class fits: a macro or the build may add one")
+    named = [] if receiver else [f for f in cpp.catalogue.named(last) if isinstance(f, Function) and f.body]
+    return Targets([], "external", "no declaration that this file can see fits" if named else "", steps(named[:8]))
+
+
+def _add_definitions(reading: Reading, call: Callee, result: Targets) -> None:
+    declared = call.function
+    found, is_settled = reading.cpp.definitions.linked(declared, reading.body.path)
+    is_specialised = declared.template and len({each.has(Trait.SPECIALISED) for each in found} - {False}) > 0
+    if not found and not declared.has(Trait.DEFAULTED | Trait.PURE):
+        result.reason, result.detail = result.reason or "external", result.detail or "declared here, defined elsewhere"
+        result.candidates += steps([declared])
+    elif not is_settled and not is_specialised:
+        result.reason, result.detail = "ambiguous", "defined more than once: the build chooses"
+        result.candidates += steps(found)
+    else:
+        confidence = call.confidence if is_settled else "possible"
+        result.callees += [Callee(each, call.this, call.bindings, call.kind, confidence) for each in found]
+
+
+def _dispatch(reading: Reading, method: Function, receiver: Type, result: Targets, most: int) -> None:
+    assert receiver.cls
+    definitions, nearness = reading.cpp.definitions, reading.cpp.nearness
+    own, _ = definitions.final_overrider(receiver, method)
+    is_final = receiver.exact or receiver.cls.has(Trait.FINAL) or any(each.has(Trait.FINAL) for each in own)
+    overriders = {} if is_final else definitions.overriders(receiver.cls, method)
+    heirs = nearness.preferred(reading.body.path, list(overriders), lambda cls: cls.path)
+    own = [each for each in own if not each.has(Trait.PURE)]
+    confidence: Confidence = "possible" if heirs else "exact"
+    for each in own:
+        _add_definitions(
+            reading, Callee(each, receiver, (), "call" if each is method else "virtual", confidence), result
+        )
+    if len(heirs) > most:
+        result.reason, result.detail = "dynamic", f"a virtual call with {len(heirs)} overriders"
+        result.candidates = steps([overriders[cls][0] for cls in heirs])
+        return
+    for cls in heirs:
+        for each in overriders[cls]:
+            _add_definitions(reading, Callee(each, class_type(cls), (), "virtual", "possible"), result)
+    if not own and not heirs:
+        result.reason, result.detail = "dynamic", "pure virtual, with no overrider in the tree"
+
+
+def destructors(reading: Reading, of: Type) -> Targets:
+    """What destroying an object runs first: its class's destructor, or that of the nearest base that has one."""
+    for each in reading.cpp.names.lineage(of):
+        declared = reading.cpp.catalogue.members(each.cls, f"~{each.cls.name}") if each.cls else []
+        functions = tuple(f for f in declared if isinstance(f, Function))
+        found = targets(reading, Selection("", functions, each, receiver=of, dispatched=True)) if functions else None
+        if found and (found.callees or found.reason):
+            return found
+    return Targets()

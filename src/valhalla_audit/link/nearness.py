@@ -1,0 +1,58 @@
+"""Choose between files that offer the same name."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+T = TypeVar("T")
+
+
+def shared_folders(first: str, second: str) -> int:
+    """How many leading folders two paths have in common."""
+    count = 0
+    for one, other in zip(first.split("/")[:-1], second.split("/")[:-1], strict=False):
+        if one != other:
+            break
+        count += 1
+    return count
+
+
+class Nearness:
+    """`secondary` holds the patterns of folders that lose to any other, seen from outside them."""
+
+    def __init__(self, secondary: Sequence[str]) -> None:
+        self._patterns = secondary
+        self._areas: dict[str, int] = {}
+
+    @cached_property
+    def _specs(self) -> list["GitIgnoreSpec"]:
+        from pathspec import GitIgnoreSpec
+
+        return [GitIgnoreSpec.from_lines([pattern]) for pattern in self._patterns]
+
+    def area(self, path: str) -> int:
+        """0 outside every secondary folder, else a number for the one that holds the path."""
+        if path not in self._areas:
+            specs = self._specs if self._patterns else []
+            self._areas[path] = next((n for n, spec in enumerate(specs, 1) if spec.match_file(path)), 0)
+        return self._areas[path]
+
+    def preferred(self, origin: str, items: Sequence[T], path_of: Callable[[T], str]) -> list[T]:
+        """Those in the origin's own area; failing that, those in no secondary folder; failing that, all."""
+        if len(items) > 1 and self._patterns:
+            for area in (self.area(origin), 0):
+                if chosen := [item for item in items if self.area(path_of(item)) == area]:
+                    return chosen
+        return list(items)
+
+    def nearest(self, origin: str, items: Sequence[T], path_of: Callable[[T], str]) -> list[T]:
+        """The preferred ones that share the most folders with the origin."""
+        chosen = self.preferred(origin, items, path_of)
+        if len(chosen) < 2:
+            return chosen
+        scores = [shared_folders(origin, path_of(item)) for item in chosen]
+        best = max(scores)
+        return [item for item, score in zip(chosen, scores, strict=True) if score == best]
