@@ -17,6 +17,8 @@ from valhalla_audit.model.errors import CannotCheckError, InputError
 
 Presence = Literal["present", "absent", "unknown"]
 
+_ELF64_LITTLE = b"\x7fELF\x02\x01"
+_FIXED_ADDRESS = b"\x02\x00"  # the ELF type of a program that is always loaded at one place
 _FUNCTION_KINDS = "TtWi"
 _ROW = re.compile(rf"^([0-9a-f]+) (?:([0-9a-f]+) )?[{_FUNCTION_KINDS}] (.+)$", re.MULTILINE)
 _SOURCE_LINE = re.compile(r"(.+):([1-9]\d*)(?: \(discriminator \d+\))?")
@@ -54,6 +56,14 @@ class Binary:
         if not path.is_file():
             raise InputError(f"no such library: {path}")
         self.path = path.absolute()
+        try:
+            with path.open("rb") as file:
+                header = file.read(18)
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        # Told the format, nm does not load its link-time plug-ins, which is most of its work on a small file.
+        self._format = ["--target=elf64-little"] if header.startswith(_ELF64_LITTLE) else []
+        self.movable = header[16:] != _FIXED_ADDRESS
         listing = self._nm()
         self.stripped = not listing
         rows = _ROW.findall(listing or self._nm("--dynamic"))
@@ -133,7 +143,7 @@ class Binary:
         ]
 
     def _nm(self, *flags: str) -> str:
-        return self._run("nm", "--defined-only", "--demangle", "--print-size", "--no-sort", *flags)
+        return self._run("nm", "--defined-only", "--demangle", "--print-size", "--no-sort", *self._format, *flags)
 
     def _run(self, program: str, *flags: str, feed: str = "") -> str:
         environment = os.environ | {"LC_ALL": "C", "DEBUGINFOD_URLS": ""}

@@ -65,8 +65,7 @@ class Repository:
     @classmethod
     def around(cls, folder: Path) -> "Repository | None":
         """The repository that holds `folder`, or is `folder` when bare; None for a plain folder."""
-        bare = (folder / "HEAD").is_file() and (folder / "objects").is_dir()
-        if not bare and not any(os.path.lexists(parent / ".git") for parent in (folder, *folder.parents)):
+        if not is_in_repository(folder):
             return None
         try:
             return cls(folder)
@@ -159,6 +158,12 @@ class Repository:
             )
         cause = complaint.strip().rpartition("\n")[2].removeprefix("fatal: ")
         return GitError(f"git {command} failed in {self.folder}: {cause}")
+
+
+def is_in_repository(folder: Path) -> bool:
+    """Whether a folder looks to be in a checkout, or to be a bare repository. Needs no git."""
+    bare = os.path.lexists(folder / "HEAD") and os.path.lexists(folder / "objects")
+    return bare or any(os.path.lexists(parent / ".git") for parent in (folder, *folder.parents))
 
 
 def public_address(address: str) -> str:

@@ -1,0 +1,135 @@
+"""Judges the chain's functions and edges by the stacks of a run."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from valhalla_audit.locate.binary import CodePlace
+from valhalla_audit.locate.demangled import LAMBDA, comparable
+from valhalla_audit.model.chain import Node
+from valhalla_audit.model.text import counted
+from valhalla_audit.replay.evidence import Evidence, Hop
+from valhalla_audit.replay.libraries import places_of
+from valhalla_audit.replay.stacks import REPEATS, StackRecorder
+
+Status = Literal["observed", "not observed", "not observable"]
+
+# The other kinds of edge run through code that nobody wrote: a wrapper, a table, a smart pointer.
+_DIRECT_KINDS = ("call", "virtual")
+_RUNTIME_SCOPES = ("std::", "__gnu_cxx::")
+
+
+class Verdict(NamedTuple):
+    status: Status
+    detail: str = ""
+
+
+class Call(NamedTuple):
+    """A function of the chain, seen under another with none of the chain between; `through` is innermost last."""
+
+    source: Node
+    target: Node
+    line: int
+    through: tuple[str, ...]
+
+
+class Stack(NamedTuple):
+    entered: Node
+    frames: list[CodePlace]
+    times: int
+
+
+class Calls:
+    """`functions` and `edges` judge the native part of the chain; `lacking` is what ran but is not in it."""
+
+    def __init__(self, evidence: Evidence, recorded: StackRecorder) -> None:
+        self._evidence = evidence
+        self._recorded = recorded
+        self._entered: Counter[Node] = Counter()
+        self._inlined: set[Node] = set()
+        self._jumps: set[tuple[Node, Node]] = set()
+        self._calls: dict[tuple[Node, Node], list[Call]] = defaultdict(list)
+        self._targets: dict[Node, list[Node]] = defaultdict(list)
+        for hop in evidence.hops:
+            self._targets[hop.source].append(hop.target)
+        self.stacks = list(self._read_stacks())
+        self.functions = {node: self._judge_function(node) for node in evidence.functions}
+        native = (hop for hop in evidence.hops if hop.source in self.functions and hop.target in self.functions)
+        self.edges = {hop: self._judge_edge(hop) for hop in native}
+        shortest = (min(calls, key=lambda call: len(call.through)) for calls in self._calls.values())
+        self.lacking = [call for call in shortest if not self._explains(call)]
+
+    def _read_stacks(self) -> Iterator[Stack]:
+        places = places_of(spot for arrival in self._recorded.arrivals for spot in arrival.callers)
+        functions_at = {place: self._evidence.functions_at(place) for found in places.values() for place in found}
+        for arrival, times in self._recorded.arrivals.items():
+            frames = [place for spot in arrival.callers for place in places[spot]]
+            yield Stack(arrival.functions[0], frames, times)
+            self._entered.update(dict.fromkeys(arrival.functions, times))
+            self._jumps.update((source, target) for source in arrival.after for target in arrival.functions)
+            targets = list(arrival.functions)
+            through: tuple[str, ...] = ()
+            for frame in frames:
+                if sources := functions_at[frame]:
+                    self._inlined.update(sources if frame.line else ())
+                    for source in sources:
+                        for target in targets:
+                            self._calls[source, target].append(Call(source, target, frame.line, through))
+                    targets, through = sources, ()
+                else:
+                    through = (frame.name, *through)
+
+    def _judge_function(self, node: Node) -> Verdict:
+        symbols = self._recorded.symbols.get(node, [])
+        if times := self._entered[node]:
+            detail = counted(times, "call") + (" or more" if node in self._recorded.let_go else "")
+            if not any(symbol.debug_line for symbol in symbols):
+                shared = len({symbol.signature for symbol in symbols})
+                detail += f", by name in {symbols[0].library}" + (f", where {shared} share it" if shared > 1 else "")
+            return Verdict("observed", detail)
+        if node in self._inlined:
+            return Verdict("observed", "inlined")
+        if symbols:
+            return Verdict("not observed")
+        if node in self._recorded.namesakes:
+            return Verdict("not observable", "the build has this name only at other lines")
+        causes = "stripped, inlined" if self._recorded.stripped else "inlined"
+        return Verdict("not observable", f"no symbol: {causes} or not in this build")
+
+    def _judge_edge(self, hop: Hop) -> Verdict:
+        calls = self._calls.get((hop.source, hop.target), [])
+        between = [[name for name in call.through if not _is_part_of_call(name, call)] for call in calls]
+        if calls and (hop.edge.kind not in _DIRECT_KINDS or not all(between)):
+            return Verdict("observed")
+        if any(not any(names) for names in between):
+            return Verdict("not observable", "reached, but through frames that have no name")
+        if (hop.source, hop.target) in self._jumps:
+            return Verdict("not observable", "both ran in one frame, as after a tail call")
+        statuses = self.functions[hop.source].status, self.functions[hop.target].status
+        if statuses[0] == "not observed":
+            return Verdict("not observed")
+        if "not observable" in statuses or not self._recorded.symbols.get(hop.target):
+            return Verdict("not observable", "one end has no symbol")
+        if hop.target in self._recorded.let_go:
+            return Verdict("not observable", f"the callee was let go after {REPEATS} calls alike")
+        return Verdict("not observed")
+
+    def _explains(self, call: Call) -> bool:
+        """Whether the chain has this call: as an edge, or by way of nodes that leave no frame."""
+        if comparable(call.source.name) == comparable(call.target.name) and not call.line:
+            return True  # overloads that cannot be told apart
+        seen, pending = {call.source}, [call.source]
+        while pending:
+            for node in self._targets[pending.pop()]:
+                if node == call.target or (not call.line and node.name == call.target.name):
+                    return True
+                unseen = not self._recorded.symbols.get(node) or (node, call.target) in self._jumps
+                if unseen and node not in seen:
+                    seen.add(node)
+                    pending.append(node)
+        return False
+
+
+def _is_part_of_call(name: str, call: Call) -> bool:
+    """Whether a frame between two functions is the caller's own lambda, or the standard library running it."""
+    return name.startswith(_RUNTIME_SCOPES) or name == f"{comparable(call.source.name)}::{LAMBDA}"

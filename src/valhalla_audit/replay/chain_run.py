@@ -1,0 +1,111 @@
+"""`replay` with gdb: which of the chain a command reaches."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from valhalla_audit.model.errors import CannotCheckError
+from valhalla_audit.model.text import counted, visible
+from valhalla_audit.pack.observations import Observation
+from valhalla_audit.pack.tables import write_table
+from valhalla_audit.replay.calls import Call, Calls, Stack, Verdict
+from valhalla_audit.replay.debugger import Exit, Hit, ending, under_gdb
+from valhalla_audit.replay.evidence import Evidence
+from valhalla_audit.replay.libraries import Libraries
+from valhalla_audit.replay.outcome import Outcome
+from valhalla_audit.replay.stacks import StackRecorder
+
+_STATUSES = ("observed", "not observed", "not observable")
+_FUNCTION_COLUMNS = ("status", "name", "path", "line", "detail")
+_EDGE_COLUMNS = ("status", "from", "to", "path", "line", "detail")
+_LACKING = "not in the chain"
+
+
+def replay_chain(evidence: Evidence, command: Sequence[str]) -> Outcome:
+    """Fails when the run reaches none of the chain."""
+    if not evidence.functions:
+        raise CannotCheckError("the pack's chains hold no native function", "audit with an --entry that reaches C++")
+    libraries = Libraries()
+    with under_gdb(command) as debugger:
+        stacks = StackRecorder(evidence, debugger, libraries)
+        while not isinstance(event := debugger.resume(), Exit):
+            if isinstance(event, Hit):
+                stacks.on(event)
+                continue
+            added, dropped = libraries.refresh(event)
+            for library in dropped:
+                debugger.forget(library.span)
+                stacks.drop(library)
+            for library in added:
+                stacks.load(library)
+
+    calls = Calls(evidence, stacks)
+    functions = [(seen.status, node.name, node.path, node.line, seen.detail) for node, seen in calls.functions.items()]
+    edges = [
+        (seen.status, hop.source.name, hop.target.name, hop.edge.path, hop.edge.line, seen.detail)
+        for hop, seen in calls.edges.items()
+    ]
+    lacking = [
+        (_LACKING, call.source.name, call.target.name, call.source.path, call.line, _why_lacking(call, evidence))
+        for call in calls.lacking
+    ]
+    lines = [
+        *_section("Functions", [(status, name, *rest) for status, name, *rest in functions]),
+        *_section("Edges", [(status, f"{source} -> {target}", *rest) for status, source, target, *rest in edges]),
+        *_section(
+            "Calls that the chain lacks",
+            [("observed", f"{source} -> {target}", *rest) for _, source, target, *rest in lacking],
+        ),
+        f"{shlex.join(command)} {ending(event.status)} under gdb.",
+        f"Functions: {_tally(calls.functions.values())}.",
+        f"Edges: {_tally(calls.edges.values())}; {len(lacking):,} observed but not in the chain.",
+    ]
+    if others := len(evidence.nodes) - len(evidence.functions):
+        lines.append(f"Not observable by gdb: {counted(others, 'node')} of Python, glue, registries and classes.")
+    if not calls.stacks:
+        lines.append(_why_nothing(bool(stacks.symbols)))
+    files = {
+        "gdb/functions.csv": write_table(_FUNCTION_COLUMNS, functions),
+        "gdb/edges.csv": write_table(_EDGE_COLUMNS, [*edges, *lacking]),
+        "gdb/stacks.txt": "".join(f"{visible(line)}\n" for stack in calls.stacks for line in _shown(stack)).encode(),
+    }
+    return Outcome(Observation("Run under gdb", "\n".join(map(visible, lines)), files), 0 if calls.stacks else 1)
+
+
+def _section(title: str, rows: Sequence[Sequence[object]]) -> Iterator[str]:
+    """What was observed comes last, where a terminal leaves it in view."""
+    if rows:
+        yield title
+        for status, what, path, line, detail in sorted(rows, key=lambda row: -_STATUSES.index(row[0])):
+            place = f"{path}:{line}" if line else path
+            yield f"  {status:<14}  {what}  {place}" + (f"  ({detail})" if detail else "")
+        yield ""
+
+
+def _tally(verdicts: Iterable[Verdict]) -> str:
+    counts = Counter[str](verdict.status for verdict in verdicts)
+    return ", ".join(f"{counts[status]:,} {status}" for status in _STATUSES)
+
+
+def _why_lacking(call: Call, evidence: Evidence) -> str:
+    if stop := next((stop for stop in evidence.stops.get(call.source, ()) if stop.line == call.line), None):
+        return f"the chain stops at {stop.name}: {stop.reason}"
+    if not call.through:
+        return ""
+    return f"through {counted(len(call.through), 'frame')}" + (f", first {call.through[0]}" if call.through[0] else "")
+
+
+def _why_nothing(loaded: bool) -> str:
+    if loaded:
+        return "The run reached none of the chain, though it loaded the code."
+    return (
+        "The run reached none of the chain: no code that it loaded has these functions. "
+        "Child processes are not followed; `valhalla doctor PACK --binary LIB` examines a library."
+    )
+
+
+def _shown(stack: Stack) -> Iterator[str]:
+    yield f"{stack.entered.name}  {stack.entered.path}:{stack.entered.line}  ({counted(stack.times, 'time')})"
+    for frame in stack.frames:
+        yield f"  from {frame.name or '?'}" + (f"  {frame.path}:{frame.line}" if frame.line else "")
+    yield ""
