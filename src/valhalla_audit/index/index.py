@@ -77,7 +77,7 @@ class Index:
         """The files, of any language, whose extractor offers this key. In path order."""
         return self._defining.get(key, [])
 
-    def keys(self) -> Iterable[str]:
+    def all_keys(self) -> Iterable[str]:
         return self._defining.keys()
 
     def mentioning(self, word: str) -> list[str]:
@@ -89,6 +89,14 @@ class Index:
             else:
                 self._mentions[word] = self._inverted.get(word.encode(), [])
         return self._mentions[word]
+
+    @cached_property
+    def words(self) -> set[str]:
+        """Every identifier in the code, comments included."""
+        found: set[bytes] = set()
+        for words in self._words.values():
+            found.update(words.split())
+        return {word.decode(errors="replace") for word in found}
 
     def coverage(self) -> list[Coverage]:
         rows = [_coverage(path, summary.gaps) for path, summary in self._summaries.items()]

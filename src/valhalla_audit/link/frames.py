@@ -61,6 +61,17 @@ class Expansion(Struct):
     throws: list[Thrown] = []
 
 
+class Fixed(Struct, frozen=True, cache_hash=True):
+    """A frame whose hops are known when it is made."""
+
+    symbol: Symbol
+    hops: tuple[Hop, ...] = ()
+    halts: tuple[Halt, ...] = ()
+
+    def expand(self) -> Expansion:
+        return Expansion(list(self.hops), list(self.halts))
+
+
 class Native(Protocol):
     """An object that native code gives to Python. Hashable. A class and its instances have the same attributes."""
 

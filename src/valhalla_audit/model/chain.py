@@ -20,6 +20,7 @@ EdgeKind = Literal[
     "protocol",  # the language or a call convention runs the target: an operator, `__call__`, a property
     "binding",  # from a binding to its native function, or from a trampoline to a Python override
     "registry",  # joined on a key: into a registration, or from one to what it registers
+    "overload",  # from an entry that names several definitions to each; the line is that definition's
     "generated",  # stands for code that the build generates from a schema
 ]
 

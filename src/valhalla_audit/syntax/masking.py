@@ -12,14 +12,22 @@ from valhalla_audit.syntax.lexical import blank, closing, spaces
 MACRO_NAME = r"(?:_*[A-Z][A-Z0-9_]+|_?Py[A-Za-z]*_[A-Z][A-Z0-9_]+)\b"
 # `__device__`, `__gm__`, `__attribute__((...))` and their kin, but not the few such words that have a value.
 DIALECT_WORD = (
-    r"_(?<![\w:.]_)(?:(?P<call>_attribute(?:__)?|_declspec|_launch_bounds__|_align__|_pragma|Pragma|Alignas)\s*(?=\()"
+    r"_(?<![\w:.]_)(?<!->_)(?:(?P<call>_attribute(?:__)?|_declspec|_launch_bounds__|_align__|_pragma|Pragma|Alignas)\s*(?=\()"
     r"|_(?!(?:func|asm|volatile|typeof|alignof|real|imag)__)(?:[a-z][a-z0-9_]*|[A-Z]+_SCOPE)__\b(?!\s*\(\s*\w)"
     r"|_(?:restrict|stdcall|cdecl|fastcall|forceinline|inline|thread)\b|Noreturn\b)"
 )
 
 _DIALECT_WORD = re.compile(DIALECT_WORD.encode())
-_CANDIDATE = re.compile(rb"(?<!\w)(?:" + MACRO_NAME.encode() + rb"|__\w+)(?=\s*[\w(~{;=:\[}*]|\s*\Z)")
-_DELETED = re.compile(rb"&&?(?=\s*(?:noexcept\s*)?=\s*(?:delete|default)\b)")
+# `MACRO_NAME`, or a reserved word, written to start with a set of letters: the search is then three times as fast.
+_CANDIDATE = re.compile(
+    rb"[A-Z_](?<!\w.)(?:[A-Z0-9_]+|(?<=_)_\w+|(?<=P)y[A-Za-z]*_[A-Z][A-Z0-9_]+)\b(?=\s*[\w(~{;=:\[}*]|\s*\Z)"
+)
+# What the grammar lacks and no fact needs: `&` before `= delete`, the class in `(A::*)`, an unnamed enum's base.
+_UNSUPPORTED = re.compile(
+    rb"&&?(?=\s*(?:noexcept\s*)?=\s*(?:delete|default)\b)|\([\w:]+::(?=\*)|:(?<=enum :)[\w\s:]+(?=\{)"
+)
+_BEFORE_VALUE = re.compile(rb"\s*[=;\[]")
+_DELETED_FUNCTION = re.compile(rb"\) = delete;")
 _UNNAMED_DEFAULT = re.compile(rb"([*&]) = ")
 _BEFORE_POINTER_NAME = re.compile(rb"\s*\*\s*\w*\s*\)\s*\(")
 _SPECIFIER = (
@@ -70,8 +78,11 @@ def _with_arguments(code: bytes, end: int) -> int:
 
 def mask_decorations(code: bytes) -> bytes:
     """Blank export, inlining and attribute macros in text that holds declarations and no statements."""
-    # The grammar wants a name before a default argument, and no `&` before `= delete`.
-    result = bytearray(_UNNAMED_DEFAULT.sub(rb"\1_= ", _DELETED.sub(lambda match: spaces(match[0]), code)))
+    code = _UNSUPPORTED.sub(lambda match: match[0][:1].strip(b"&:").ljust(1) + spaces(match[0][1:]), code)
+    result = bytearray(_UNNAMED_DEFAULT.sub(rb"\1_= ", code))  # the grammar wants a name before a default
+    for match in _DELETED_FUNCTION.finditer(code):  # the grammar has deleted methods only
+        if b"template" in code[code.rfind(b";", 0, match.start()) + 1 : match.start()]:
+            result[match.start() + 1 : match.end() - 1] = spaces(match[0][1:-1])
     for match in _CANDIDATE.finditer(code):
         start = match.start()
         before = bytes(result[max(start - 80, 0) : start]).rstrip()
@@ -95,7 +106,8 @@ def _decorates(code: bytes, name: bytes, before: bytes, end: int, has_arguments:
         return bool(_CLASS_NAME.match(code, end) or (before.endswith(b"class") and _BEFORE_NAME.match(code, end)))
     if _BEFORE_DECLARATION.match(code, end) or _LOCK_ANNOTATION.search(name):
         return True
-    if _DECORATION.search(name) and not has_arguments and (_BEFORE_NAME.match(code, end) or before[-1:].isalnum()):
+    is_decoration = _DECORATION.search(name) and not has_arguments and not _BEFORE_VALUE.match(code, end)
+    if is_decoration and (_BEFORE_NAME.match(code, end) or before[-1:].isalnum()):
         return True
     if _BEFORE_FUNCTION.match(code, end):
         return has_arguments or bool(_ENDS_A_TYPE.search(before[-40:]))

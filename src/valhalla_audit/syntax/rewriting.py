@@ -12,6 +12,8 @@ LAUNCH = "__launch"  # the first argument of a call that was written with `<<< >
 INLINE = "__inline"  # the capture of a lambda that holds statements which were a macro's argument
 APPLY = "<=>"  # `.*` and `->*`
 POINTER = "__pointer"  # `new __pointer<T>[n]` was `new T *[n]`
+OPERATOR = "__operator_"  # before the hexadecimal spelling of an operator that is called by name
+NAMED = "__named"  # `__named("x")` was `"x"_a`
 UNKNOWN_TEXT = '"?"'  # an unexpanded macro beside a string literal
 
 _DIALECT_WORD = re.compile(DIALECT_WORD)
@@ -23,11 +25,17 @@ _BESIDE_STRING = re.compile(
     rf'(?<=\d"){SPACE}+[A-Za-z_]\w*(?={SPACE}*[",);])|\b(?!(?:return|case|throw|else|extern|sizeof|asm|volatile)\b)'
     rf'[A-Za-z_]\w\w+(?={SPACE}+"\d)'
 )
-_LITERAL_SUFFIX = re.compile(r'(?<=\d")(?:_\w+|sv?\b)')
+_LITERAL_SUFFIX = re.compile(r'("\d+")(?:(_a)\b|_\w+|sv?\b)')
+_NAMED_OPERATOR = re.compile(r"\boperator ?(\(\)|\[\]|[-+*/%^&|~!=<>]{1,3}| [\w:]+) ?(?=\()")
+_REFERENCE_IN_PARENTHESES = re.compile(rf"([;{{}}]{SPACE}*(?:const )?[\w:]+(?:<[^;()]*>)? ?& ?\w+) ?(?=\((?!\)))")
+_BARE_MACRO_CONDITION = re.compile(r"\bif +([A-Z_0-9]+) *(?=\{)")
+_KEYWORD_AS_NAME = re.compile(r"\b(?<!= )(new|delete|class|template)(?=\.|->| ?[;,)]| ?=[^=])")
 _NEW_POINTERS = re.compile(r"\b(new\b(?: ?\([\w:]+\))?) ?((?:const )?[\w:]+(?:<[^;()]*>)?(?: ?\*)*?) ?\* ?\[")
 _DELETE_ARRAY = re.compile(r"\bdelete ?\[\] ?(?=\()")
 _BEFORE_SPECIFIER = re.compile(r" +(?:const|auto|static|constexpr|int|bool)\b")
 _TYPE = re.compile(r"(?:u?int\d*(?:_t)?|size_t|float|double|bool|char|short|long|void)|[\w:]+<.*>")
+_PACK_IN_BRACES = re.compile(r"\) ?\.\.\. ?\}")
+_BRACES_AS_ARGUMENT = re.compile(r"(?<=\*)>\((\{[^;{}]*\})\)")
 _BARE_CONDITION = re.compile(r"\bif +[A-Z_0-9]+ *\(")
 _DEFAULT_BRACES = re.compile(r"= ?\{ ?\}(?= ?\))")
 _TYPE_OPERATOR = re.compile(r"\b(?:typeid|va_arg|_Generic|__typeof__|typeof)\s*(?=\()")
@@ -53,10 +61,19 @@ def rewrite(snippet: str) -> str:
     if "::*" in snippet or ":: *" in snippet:
         snippet = _DATA_MEMBER_POINTER.sub("*", _MEMBER_POINTER.sub("(*", snippet))
     if '"' in snippet:
-        snippet = _BESIDE_STRING.sub(lambda m: _marks(m[0]) + UNKNOWN_TEXT, _LITERAL_SUFFIX.sub("", snippet))
+        snippet = _BESIDE_STRING.sub(lambda m: _marks(m[0]) + UNKNOWN_TEXT, _LITERAL_SUFFIX.sub(_unsuffixed, snippet))
+    if "operator" in snippet:
+        snippet = _NAMED_OPERATOR.sub(lambda m: OPERATOR + m[1].encode().hex(), snippet)
+    snippet = _REFERENCE_IN_PARENTHESES.sub(r"\1 = ", snippet).replace("typename ", "")
+    snippet = _KEYWORD_AS_NAME.sub(r"\1_", _BARE_MACRO_CONDITION.sub(r"if (\1)", snippet))
+    snippet = _BRACES_AS_ARGUMENT.sub(r">\1", _PACK_IN_BRACES.sub(")}", snippet))
     snippet = _BARE_CONDITION.sub(r"if (", snippet)
     snippet = _DELETE_ARRAY.sub("delete[] +", _NEW_POINTERS.sub(rf"\1 {POINTER}<\2>[", snippet))
     return _repair_macros(_DEFAULT_BRACES.sub("= 0", _APPLY.sub(APPLY, snippet)), 0)
+
+
+def _unsuffixed(literal: re.Match[str]) -> str:
+    return f"{NAMED}({literal[1]})" if literal[2] else literal[1]
 
 
 def _marks(snippet: str) -> str:

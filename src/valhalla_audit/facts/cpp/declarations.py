@@ -269,7 +269,7 @@ class Declarations:
             listed = " ".join(self._code[slice(*use.parameters)].decode().split()) if use.parameters else "()"
             name = f"{use.name}({', '.join(spelled)})"
             self._facts.functions.append(
-                Function(name, around.scope, line, end_line, traits | Trait.MACRO.value, "", (), "", listed, (), body)
+                Function(name, around.scope, line, end_line, traits | Trait.MACRO, "", (), "", listed, (), body)
             )
         span = Span(use.start, use.end, line)
         given_arguments = () if spelled == ("",) else spelled

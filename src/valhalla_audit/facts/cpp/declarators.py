@@ -21,7 +21,7 @@ class Declarator(Struct):
 def text(node: Node | None) -> str:
     """A node's source on one line."""
     source = node.text if node else None
-    return " ".join(source.decode(errors="replace").split()) if source else ""
+    return b" ".join(source.split()).decode("utf-8", "replace") if source else ""
 
 
 def declarator(node: Node | None) -> Declarator:

@@ -18,6 +18,12 @@ _CASTS = frozenset({"static_cast", "reinterpret_cast", "const_cast", "dynamic_ca
 _WORD_OPERATORS = {"and": "&&", "or": "||", "not": "!", rewriting.APPLY: "->*"}
 
 
+def _with_operator(spelled: str) -> str:
+    before, found, digits = spelled.partition(rewriting.OPERATOR)
+    is_ours = found and len(digits) % 2 == 0 and not digits.strip("0123456789abcdef")
+    return f"{before}operator{bytes.fromhex(digits).decode(errors='replace')}" if is_ours else spelled
+
+
 class ExpressionLowering(ABC):
     """`rows` gives the source line of each parsed row. `scope` holds the locals that are visible at the moment."""
 
@@ -74,14 +80,14 @@ class ExpressionLowering(ABC):
         return ir.Name(line, type_name(spelled).plain, spelled)
 
     def _identifier(self, node: Node) -> ir.Expression:
-        spelled = (node.text or b"").decode()
+        spelled = _with_operator((node.text or b"").decode())
         return ir.Name(self.rows[node.start_point[0]], spelled, spelled, self.scope.get(spelled))
 
     def _qualified(self, node: Node) -> ir.Expression:
         named = node
         while inner := named.child_by_field_name("name"):
             named = inner
-        return self.name(text(node), self.line(named))
+        return self.name(_with_operator(text(node)), self.line(named))
 
     def _string(self, node: Node) -> ir.Expression:
         pieces = [text(each) for each in node.named_children] if node.type == "concatenated_string" else [text(node)]
@@ -97,7 +103,7 @@ class ExpressionLowering(ABC):
 
     def _member(self, node: Node) -> ir.Expression:
         field, operator = node.child_by_field_name("field"), node.child_by_field_name("operator")
-        spelled = text(field).removeprefix("template ")
+        spelled = _with_operator(text(field).removeprefix("template "))
         name = spelled if spelled.isidentifier() else type_name(spelled).last.name
         return ir.Member(self.line(field or node), self.field(node, "argument"), name, spelled, text(operator) == "->")
 

@@ -3,7 +3,7 @@
 Facts are stored by content, so `path` is empty until the index fills it in. Each compares by identity.
 """
 
-from enum import IntFlag
+from enum import IntEnum
 
 from msgspec import Struct
 
@@ -12,7 +12,9 @@ from valhalla_audit.syntax.directives import Define, Include, Layout
 Scope = tuple[str, ...]
 
 
-class Trait(IntFlag):
+class Trait(IntEnum):
+    """Bits of `Fact.traits`. Not a flag enumeration, whose operators would cost a tenth of extraction."""
+
     VIRTUAL = 1  # also by `override` or `final`
     PURE = 2
     STATIC = 4
@@ -48,8 +50,8 @@ class Fact(Struct, array_like=True, eq=False, gc=False):
     traits: int
     path: str
 
-    def has(self, trait: Trait) -> bool:
-        return bool(self.traits & trait._value_)
+    def has(self, traits: int) -> bool:
+        return bool(self.traits & traits)
 
 
 class Function(Fact):

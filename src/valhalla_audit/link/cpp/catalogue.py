@@ -18,7 +18,7 @@ class _Tables:
         self.by_key: dict[str, list[Fact]] = defaultdict(list)
         self.members: dict[tuple[Scope, str], list[Fact]] = defaultdict(list)
         for fact in declared:
-            if is_member := fact.traits & Trait.MEMBER.value:
+            if is_member := fact.traits & Trait.MEMBER:
                 self.members[fact.scope, fact.name].append(fact)
             if not is_member or type(fact) is Class:
                 self.by_key[key_of(fact)].append(fact)

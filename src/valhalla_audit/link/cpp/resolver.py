@@ -19,7 +19,7 @@ from valhalla_audit.link.cpp.includes import Includes
 from valhalla_audit.link.cpp.names import Names
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.types import Bindings, Type, Where, qualified
-from valhalla_audit.link.frames import Expansion, Halt
+from valhalla_audit.link.frames import Expansion, Fixed
 from valhalla_audit.link.nearness import Nearness
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Role, Symbol
@@ -65,16 +65,6 @@ class CppFrame(Struct, frozen=True, cache_hash=True):
             if self.function:
                 expander.implied(self.function)
         return expanders[self]
-
-
-class Leaf(Struct, frozen=True):
-    """A node that leads nowhere, or only to halts."""
-
-    symbol: Symbol
-    halts: tuple[Halt, ...] = ()
-
-    def expand(self) -> Expansion:
-        return Expansion([], list(self.halts))
 
 
 class CppResolver:
@@ -131,8 +121,8 @@ class CppResolver:
         )
         return CppFrame(symbol, reading, None, node.body, key)
 
-    def class_frame(self, cls: Class) -> Leaf:
-        return Leaf(self.symbol(cls))
+    def class_frame(self, cls: Class) -> Fixed:
+        return Fixed(self.symbol(cls))
 
     def symbol(self, fact: Fact) -> Symbol:
         if fact not in self._symbols:

@@ -1,0 +1,82 @@
+"""What a search has found, and the chain that is made of the part of it that fits."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from valhalla_audit.link.frames import Halt, Hop, Thrown
+from valhalla_audit.model.chain import Chain, Edge, Node, Raise, Stop, Symbol
+
+MAX_NODES = 1000
+
+
+class Graph:
+    """Symbols in the order found. Of several calls from one symbol to another, the surest and first stands for all."""
+
+    def __init__(self, root: Symbol) -> None:
+        self.parents: dict[Symbol, Symbol | None] = {root: None}
+        self.hops: dict[tuple[Symbol, Symbol], list[Hop]] = {}
+        self.halts: dict[Symbol, dict[tuple[str, str], Halt]] = {}
+        self.throws: dict[Symbol, dict[Thrown, None]] = {}
+
+    def add_hop(self, source: Symbol, hop: Hop) -> None:
+        known = self.hops.setdefault((source, hop.target.symbol), [])
+        if not any(_covers(other, hop) for other in known):
+            known[:] = [*(other for other in known if not _covers(hop, other)), hop]
+
+    def add_halt(self, source: Symbol, halt: Halt) -> None:
+        self.halts.setdefault(source, {}).setdefault((halt.name, halt.reason), halt)
+
+    def path_to(self, symbol: Symbol) -> list[Symbol]:
+        """From the root, by the way that the symbol was first reached."""
+        path = [symbol]
+        while (parent := self.parents[path[-1]]) is not None:
+            path.append(parent)
+        return path[::-1]
+
+    def fitting(self, first: Iterable[Symbol], limit: int) -> list[Symbol]:
+        """The paths to `first` while they fit, then the rest in the order found."""
+        kept: dict[Symbol, None] = {}
+        for symbol in (*first, *self.parents):
+            new = [each for each in self.path_to(symbol) if each not in kept] if symbol not in kept else []
+            if len(kept) + len(new) <= limit:
+                kept.update(dict.fromkeys(new))
+        return [symbol for symbol in self.parents if symbol in kept]
+
+    def chain(
+        self,
+        entry: str,
+        symbols: Sequence[Symbol],
+        truncated: bool,
+        direction: Literal["forward", "backward", "callers"] = "forward",
+    ) -> Chain:
+        ids = {symbol: f"n{number}" for number, symbol in enumerate(symbols)}
+        nodes = [
+            Node(ids[s], s.name, s.role, s.path, s.line, s.end_line, s.condition, s.backend, s.note) for s in symbols
+        ]
+        edges = [
+            Edge(
+                source=ids[source], target=ids[target], kind=hop.kind, confidence=hop.confidence, path=hop.path,
+                line=hop.line, condition=hop.condition, token=hop.token, via=hop.via,
+            )
+            for (source, target), hops in self.hops.items()
+            if source in ids and target in ids
+            for hop in hops
+        ]  # fmt: skip
+        stops = [
+            Stop(
+                source=ids[symbol], name=halt.name, reason=halt.reason, path=halt.path, line=halt.line,
+                detail=halt.detail, candidates=halt.candidates,
+            )
+            for symbol in symbols
+            for halt in self.halts.get(symbol, {}).values()
+        ]  # fmt: skip
+        raises = [
+            Raise(source=ids[symbol], thrown=t.type, python="", path=t.path, line=t.line, condition=t.condition)
+            for symbol in symbols
+            for t in self.throws.get(symbol, ())
+        ]
+        return Chain(entry, nodes, edges, stops, truncated, raises, direction)
+
+
+def _covers(one: Hop, other: Hop) -> bool:
+    return one.condition in ("", other.condition) and one.confidence <= other.confidence

@@ -1,0 +1,55 @@
+"""Open a project for a command: from its options, and with a progress bar on a terminal."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from valhalla_audit.cli.terminal import say
+from valhalla_audit.pipeline.project import Project, open_project
+from valhalla_audit.templates.plan import Request
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_WORTH_A_BAR = 100  # files
+
+
+class _Bar:
+    def __init__(self) -> None:
+        self._progress: Progress | None = None
+
+    def update(self, done: int, total: int) -> None:
+        if self._progress is None and total >= _WORTH_A_BAR:
+            from rich import progress
+            from rich.console import Console
+
+            columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
+            self._progress = progress.Progress("Reading files", *columns, console=Console(stderr=True), transient=True)
+            self._progress.add_task("", total=total)
+            self._progress.start()
+        if self._progress:
+            self._progress.update(self._progress.task_ids[0], completed=done)
+        if done == total:
+            self.close()
+
+    def close(self) -> None:
+        if self._progress:
+            self._progress.stop()
+        self._progress = None
+
+
+@contextmanager
+def opened(source: Path, rev: str | None = None, **options: Sequence[str] | None) -> Iterator[Project]:
+    """`options` are the fields of a `Request`."""
+    request = Request(**{name: tuple(values or ()) for name, values in options.items()})
+    bar = _Bar()
+    try:
+        with open_project(source, request, rev, progress=bar.update if sys.stderr.isatty() else None) as project:
+            store = project.index.store
+            yield project
+            if store.trouble:
+                say(f"note: the cache at {store.file} could not be written ({store.trouble})", err=True)
+    finally:
+        bar.close()

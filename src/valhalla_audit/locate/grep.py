@@ -1,0 +1,91 @@
+"""Find definitions by name or by pattern, in the facts and so never in a comment or a string."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+from valhalla_audit.facts.cpp.schema import Alias, Class, Enum, Fact, Function, Trait, Variable
+from valhalla_audit.facts.cpp.spelling import type_name
+from valhalla_audit.index.index import Index
+
+
+class Query:
+    """A name, a trailing part of one, or a pattern with `*`, `?` or `[...]`. `.` and `::` are alike."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.is_pattern = "operator" not in text and any(character in text for character in "*?[")
+        self.is_rooted = text.startswith("::")
+        self.parts = split_name(text) or [""]
+        self.last = self.parts[-1]
+
+    def matches(self, name: str) -> bool:
+        parts = split_name(name)
+        if self.is_pattern:
+            return any(fnmatchcase(".".join(parts[start:]), ".".join(self.parts)) for start in range(len(parts)))
+        return (parts if self.is_rooted else parts[-len(self.parts) :]) == self.parts
+
+    def files(self, index: Index) -> list[str]:
+        """The files that may define a match."""
+        last = self.last.lstrip("~")
+        if not self.is_pattern:
+            return index.mentioning("operator" if last.startswith("operator") and not last.isidentifier() else last)
+        if not last.strip("*"):
+            return (
+                index.mentioning(self.parts[-2])
+                if "".join(self.parts[-2:-1]).isidentifier()
+                else list(index.snapshot.files)
+            )
+        return sorted(
+            {path for word in sorted(index.words) if fnmatchcase(word, last) for path in index.mentioning(word)}
+        )
+
+
+def split_name(name: str) -> list[str]:
+    return [part for part in name.replace("::", ".").split(".") if part]
+
+
+class Definition(Struct, frozen=True):
+    """`fact` is None for a macro and for an enumerator."""
+
+    kind: str
+    name: str
+    path: str
+    line: int
+    fact: Fact | None = None
+
+
+_KINDS: dict[type[Fact], str] = {
+    Function: "function",
+    Class: "class",
+    Variable: "variable",
+    Alias: "alias",
+    Enum: "enum",
+}
+
+
+def cpp_definitions(index: Index, query: Query) -> Iterator[Definition]:
+    """What C-family files define, or merely declare, under a matching name. In path order."""
+    for path in query.files(index):
+        if index.snapshot.files[path].language == "cpp":
+            found = [each for each in _in_file(index, path, query) if query.matches(each.name)]
+            yield from sorted(found, key=lambda each: each.line)
+
+
+def _in_file(index: Index, path: str, query: Query) -> Iterator[Definition]:
+    facts = index.cpp(path)
+    for fact in facts.declared():
+        is_using = isinstance(fact, Alias) and type_name(fact.target).last.name == fact.name
+        if (query.is_pattern or fact.name == query.last) and not fact.has(Trait.MACRO) and not is_using:
+            kind = "declaration" if isinstance(fact, Function) and not fact.body else _KINDS[type(fact)]
+            name = "::".join((*fact.scope, *getattr(fact, "qualifier", ()), fact.name))
+            yield Definition(kind, name, path, fact.line, fact)
+    for enum in facts.enums:
+        for member in enum.members:
+            scopes = [(*enum.scope, enum.name)] + [enum.scope] * (not enum.scoped)
+            names = ["::".join(filter(None, (*scope, member.name))) for scope in scopes]
+            if query.is_pattern or member.name == query.last:
+                yield Definition("enumerator", next(filter(query.matches, names), names[0]), path, member.line)
+    for define in facts.defines:
+        yield Definition("macro", define.name, path, define.line)

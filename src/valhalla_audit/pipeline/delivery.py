@@ -1,0 +1,48 @@
+"""From a project to a written pack."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from valhalla_audit.locate.binary import Binary
+from valhalla_audit.model.result import Result
+from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.heat.observation import heat_map
+from valhalla_audit.pack.heat.reader import read_profile
+from valhalla_audit.pack.writer import check_destination, write_pack
+from valhalla_audit.pipeline.audit import run_audit
+from valhalla_audit.pipeline.observe import observe
+from valhalla_audit.pipeline.project import Project
+
+
+class Delivery:
+    """Checks the destination and the other inputs when it is made, so that a mistake does not cost a whole audit."""
+
+    def __init__(
+        self,
+        source: Path,
+        output: Path,
+        binaries: Sequence[Path] = (),
+        profile: Path | None = None,
+        embed_sources: bool = False,
+        sign_key: Path | None = None,
+    ) -> None:
+        check_destination(output, source, sign_key)
+        self._output = output
+        self._binaries = [Binary(path) for path in binaries]
+        self._profile = read_profile(profile) if profile else None
+        self._embed_sources = embed_sources
+        self._sign_key = sign_key
+
+    def run(self, project: Project) -> tuple[Result, list[str]]:
+        """The result, and what the user should be told besides."""
+        result, plan, snapshot = run_audit(project), project.plan, project.snapshot
+        observations = observe(result, snapshot, self._binaries)
+        notices = []
+        if self._profile:
+            observations.append(heat_map(self._profile, Context(result, plan, snapshot)))
+            notices.append(observations[-1].summary)
+        notices += write_pack(
+            result, plan, snapshot, self._output,
+            observations=observations, embed_sources=self._embed_sources, sign_key=self._sign_key,
+        )  # fmt: skip
+        return result, notices

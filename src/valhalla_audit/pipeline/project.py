@@ -1,0 +1,88 @@
+"""A source tree with its plan, and the stages that read it. Each stage is built when it is first asked for."""
+
+import gc
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from msgspec import structs
+
+from valhalla_audit.index.index import Index, Progress
+from valhalla_audit.link.linker import Linker
+from valhalla_audit.model.errors import InputError
+from valhalla_audit.pack.links import link_base
+from valhalla_audit.source.selection import Selection
+from valhalla_audit.source.snapshot import Snapshot, Tree, open_tree
+from valhalla_audit.templates.plan import Plan, Request, make_plan
+
+# Calls from Python to Python use no C stack, and a long chain of `.def` calls nests as deep as it is long.
+_RECURSION_LIMIT = 120_000
+# What an analysis builds stays alive to the end, so frequent collections would only walk it again and again.
+_COLLECT_AFTER = 200_000
+_MACRO = re.compile(r"[A-Za-z_]\w*")
+
+
+class Project:
+    def __init__(self, tree: Tree, plan: Plan, reread: bool, progress: Progress | None, closing: ExitStack) -> None:
+        self.plan = plan
+        self._tree = tree
+        self._reread = reread
+        self._progress = progress
+        self._closing = closing
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        settings = self.plan.settings
+        snapshot = Snapshot(self._tree, settings.include, settings.exclude, reread=self._reread)
+        self._closing.callback(snapshot.close)
+        if not snapshot.files:
+            hint = "".join(f"{row.path} and others like it are skipped: {row.reason}" for row in snapshot.skipped[:1])
+            raise InputError(f"no Python, C, C++ or CUDA source files in {self._tree.root}", hint)
+        return snapshot
+
+    @cached_property
+    def index(self) -> Index:
+        index = Index(self.snapshot, self.plan, self._progress)
+        self._closing.callback(index.close)
+        return index
+
+    @cached_property
+    def linker(self) -> Linker:
+        return Linker(self.index, self.plan)
+
+
+def plan_for(tree: Tree, request: Request) -> Plan:
+    """The plan that a tree's own templates and settings give, with the user's options."""
+    defined = [define.partition("=")[0] for define in request.defines]
+    for name in (*defined, *request.undefines):
+        if not _MACRO.fullmatch(name):
+            raise InputError(f"'{name}' is not the name of a macro", "write -D NAME, -D NAME=VALUE or -U NAME")
+        if name in defined and name in request.undefines:
+            raise InputError(f"{name} is given to both -D and -U")
+    selection = Selection(tree.paths, (), ())
+    plan = make_plan(request, [path for path in tree.paths if not selection.reason_to_skip(path)], tree.raw)
+    return structs.replace(plan, link_base=plan.link_base or link_base(tree.remote))
+
+
+@contextmanager
+def open_project(
+    source: Path,
+    request: Request | None = None,
+    rev: str | None = None,
+    *,
+    plan: Plan | None = None,
+    reread: bool = False,
+    progress: Progress | None = None,
+) -> Iterator[Project]:
+    """With `plan`, exactly that plan is used. With `reread`, no file's digest is taken from the cache."""
+    with ExitStack() as closing:
+        closing.callback(sys.setrecursionlimit, sys.getrecursionlimit())
+        closing.callback(gc.set_threshold, *gc.get_threshold())
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+        gc.set_threshold(_COLLECT_AFTER, 50, 100)
+        tree = open_tree(source, rev)
+        closing.callback(tree.close)
+        yield Project(tree, plan or plan_for(tree, request or Request()), reread, progress, closing)
