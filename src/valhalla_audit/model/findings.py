@@ -12,7 +12,11 @@ Certainty = Literal["high", "medium", "low"]
 
 
 class Finding(Struct, frozen=True, kw_only=True):
-    """An entry of `findings.json`. The fingerprint survives moved lines; `waiver` is the reason given for one."""
+    """An entry of `findings.json`.
+
+    `subject` is what it is about within its function, such as the call as spelled. A check leaves `fingerprint` and
+    `waiver` (the reason given for one) empty: they are filled in once all the findings are known.
+    """
 
     rule: str
     verdict: Verdict
@@ -21,9 +25,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     message: str
     path: str
     line: int
-    fingerprint: str
+    fingerprint: str = ""
     steps: tuple[Step, ...] = ()
     function: str = ""
+    subject: str = ""
     condition: str = ""
     waiver: str = ""
 

@@ -8,6 +8,7 @@ from valhalla_audit.templates.macros import Macro
 from valhalla_audit.templates.python import PythonRules
 from valhalla_audit.templates.registries import Backend, Boundary, Dispatch, Handover, KeyConstant, Registry, Schema
 from valhalla_audit.templates.requirements import Requirement
+from valhalla_audit.templates.waivers import Waiver
 
 
 class Template(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
@@ -39,4 +40,5 @@ class Template(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     stop: tuple[Boundary, ...] = ()
     handover: tuple[Handover, ...] = ()
     requirement: tuple[Requirement, ...] = ()
+    waiver: tuple[Waiver, ...] = ()
     gate: GatePolicy = GatePolicy()
