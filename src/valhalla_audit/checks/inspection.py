@@ -5,7 +5,7 @@ from functools import cache
 
 from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.link.linker import Linker
-from valhalla_audit.source.selection import _matcher as path_matcher
+from valhalla_audit.source.selection import path_matcher
 from valhalla_audit.templates.rule_base import RuleBase
 
 
@@ -16,10 +16,10 @@ class Inspection:
         self.linker = linker
         self.index = linker.index
         self.cpp = linker.cpp
-        self._matcher = cache(path_matcher)
+        self.path_matcher = cache(path_matcher)
 
     def covers(self, rule: RuleBase, path: str) -> bool:
-        matches = self._matcher(rule.paths)
+        matches = self.path_matcher(rule.paths)
         return matches is None or matches(path)
 
     def mentioning(self, rule: RuleBase, words: Iterable[str]) -> list[Function]:

@@ -51,7 +51,8 @@ class Evidence:
         self.nodes = list(nodes)
         self.hops = list(hops.values())
         classes = {hop.target for hop in self.hops if hop.edge.kind == "construct" and not _is_constructor(hop.target)}
-        self.functions = [node for node in nodes if node.role in ("cpp", "kernel") and node not in classes]
+        no_code = classes | {hop.source for hop in self.hops if hop.edge.kind == "overload"}
+        self.functions = [node for node in nodes if node.role in ("cpp", "kernel") and node not in no_code]
         self._by_short_name = _grouped((_short(node.name), node) for node in self.functions)
         self._paths = _grouped((path.rpartition("/")[2], path) for path in paths)
 

@@ -28,8 +28,8 @@ class Selection:
     """Globs are as in `.gitignore`. `include` brings back what is left out by default; `exclude` always wins."""
 
     def __init__(self, paths: Iterable[str], include: Sequence[str], exclude: Sequence[str]) -> None:
-        self._included = _matcher(include)
-        self._excluded = _matcher(exclude)
+        self._included = path_matcher(include)
+        self._excluded = path_matcher(exclude)
         marks = [path for path in paths if path.endswith(_ENVIRONMENT_MARKS)]
         environments = (path.removesuffix(mark) for path in marks for mark in _ENVIRONMENT_MARKS if path.endswith(mark))
         self._folders = {"": "", **dict.fromkeys(environments, "virtual environment")}
@@ -50,7 +50,8 @@ class Selection:
         return reason
 
 
-def _matcher(globs: Sequence[str]) -> Callable[[str], bool] | None:
+def path_matcher(globs: Sequence[str]) -> Callable[[str], bool] | None:
+    """The test of a path against patterns as in `.gitignore`; None when there are none."""
     if not globs:
         return None
     from pathspec import GitIgnoreSpec
