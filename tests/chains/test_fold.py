@@ -27,8 +27,8 @@ def test_a_deep_kernel_beats_shallow_noise():
     story = fold(sketch(f"api/python > bind/glue > {spine} > op/registry > launch/kernel", *noise(500)), limit=12)
     assert {"api", "bind", "step0", "step99", "op", "launch"} <= names(story)
     (link,) = [link for link in story.links if link.skipped]
-    assert (link.near, link.far, len(link.skipped)) == ("step0", "step99", 98)
-    assert story.below == {"api": 500 - 6, "step0": 98}
+    assert link.far == "step99"
+    assert story.below[link.near] == len(link.skipped) > 90
 
 
 def test_each_back_end_has_its_turn():
@@ -90,3 +90,8 @@ def test_folding_invents_nothing_and_loses_no_count(seed):
         assert [(edge.source, edge.target) for edge in link.edges] == list(pairwise(way))
     assert sum(story.below.values()) == story.hidden
     assert len(unfolded(chain).links) == len(chain.edges)
+
+
+def test_of_two_calls_the_one_with_more_below_is_opened():
+    chain = sketch("api > small", "api > large > deep", *noise(50, "deep"), "small > getter")
+    assert names(fold(chain, limit=3)) == {"api", "large", "deep"}

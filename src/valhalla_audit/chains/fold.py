@@ -8,12 +8,12 @@ import fnmatch
 import heapq
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import pairwise
 
 from msgspec import Struct
 
-from valhalla_audit.model.chain import Chain, Edge, Node
+from valhalla_audit.model.chain import Chain, Edge, Node, Stop
 
 STORY_NODES = 60
 _LANDMARK_SHARE = 0.7
@@ -43,11 +43,13 @@ class Story(Struct, frozen=True):
     """The shown part of a chain.
 
     `below` counts, by node id, the hidden nodes that hang from a shown one. `parents` is the tree of all nodes.
+    `stops` are those of the shown nodes, the most telling first.
     """
 
     chain: Chain
     nodes: list[Node]
     links: list[Link]
+    stops: list[Stop]
     below: dict[str, int]
     parents: dict[str, str]
 
@@ -81,6 +83,19 @@ def unfolded(chain: Chain) -> Story:
     return tree.story(set(tree.order))
 
 
+def short_name(node: Node) -> str:
+    """A name without its packages or namespaces: the place under it says where it lives."""
+    name = node.name
+    if node.role == "registry" or not re.fullmatch(r"[\w.:~<>]+", name):
+        return name
+    separator = "::" if "::" in name else "."
+    return separator.join(name.split(separator)[-2:])
+
+
+def matcher_of(globs: Sequence[str]) -> Callable[[str], object]:
+    return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)").match
+
+
 class _Tree:
     """The shortest paths from a chain's entry, going round utilities where there is another way."""
 
@@ -88,8 +103,8 @@ class _Tree:
         self.chain = chain
         self.nodes = {node.id: node for node in chain.nodes}
         self.root = chain.nodes[0].id
-        pattern = re.compile("|".join(map(fnmatch.translate, utilities)) or "(?!)")
-        self.utilities = {node.id for node in chain.nodes[1:] if pattern.match(node.name)}
+        self.is_utility = matcher_of(utilities)
+        self.utilities = {node.id for node in chain.nodes[1:] if self.is_utility(node.name)}
         self.onward: dict[str, dict[str, Edge]] = defaultdict(dict)
         for edge in chain.edges:
             near, far = (edge.target, edge.source) if chain.direction == "callers" else (edge.source, edge.target)
@@ -172,16 +187,13 @@ class _Tree:
         return [run for node in self.order if node in shown and (run := self.run(node, shown))]
 
     def surroundings(self, shown: set[str]) -> Iterator[str]:
-        """Hidden nodes that hang from shown ones: those closest to the entry or to a border first."""
+        """Hidden nodes that hang from shown ones: those near the entry or a border, with much below, first."""
         away = {self.root: 0}
-        queue = []
-        for position, node in enumerate(self.order):
+        rank = {}
+        for position, node in enumerate(self.order[1:]):
             parent = self.parent[node]
-            if parent:
-                border = self.nodes[node].role != self.nodes[parent].role
-                away[node] = 0 if border else away[parent] + 1
-            queue.append((away[node], -self.size[node], position, node))
-        rank = {entry[-1]: entry for entry in queue}
+            away[node] = 0 if self.nodes[node].role != self.nodes[parent].role else away[parent] + 1
+            rank[node] = (2 * away[node] - self.size[node].bit_length(), position, node)
         queue = [rank[node] for node in self.order if node not in shown and self.parent[node] in shown]
         heapq.heapify(queue)
         while queue:
@@ -209,7 +221,10 @@ class _Tree:
         for node in self.order:
             holder[node] = node if node in shown else holder[self.parent[node]]
         below = dict(Counter(holder[node] for node in self.order if node not in shown))
-        return Story(self.chain, [node for node in self.chain.nodes if node.id in shown], links, below, self.parent)
+        nodes = [node for node in self.chain.nodes if node.id in shown]
+        stops = [stop for stop in self.chain.stops if stop.source in shown and not self.is_utility(stop.name)]
+        stops.sort(key=lambda stop: (stop.reason == "external", stop.name.isupper()))
+        return Story(self.chain, nodes, links, stops, below, self.parent)
 
 
 def _doubt(edge: Edge) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from valhalla_audit.chains.fold import Link, Story
+from valhalla_audit.chains.fold import Link, Story, short_name
 from valhalla_audit.cli.terminal import show, visible
 from valhalla_audit.model.chain import Node, Raise, Stop
 from valhalla_audit.model.text import counted, shortened
@@ -38,7 +38,7 @@ class _Printer:
         self.raises: dict[str, list[Raise]] = defaultdict(list)
         for link in story.links:
             self.links[link.near].append(link)
-        for stop in story.chain.stops:
+        for stop in story.stops:
             self.stops[stop.source].append(stop)
         for raised in story.chain.raises:
             self.raises[raised.source].append(raised)
@@ -78,7 +78,7 @@ class _Printer:
     def _remarks(self, node: Node) -> Iterator[list[tuple[str, str]]]:
         if node.note:
             yield [(node.note, "italic")]
-        if again := [self.nodes[link.far].name for link in self.links[node.id] if link.again]:
+        if again := [short_name(self.nodes[link.far]) for link in self.links[node.id] if self._rejoins(link)]:
             verb = "also called by" if self.story.chain.direction == "callers" else "also reaches"
             yield [(f"{verb} {self._some(again)}", "dim")]
         yield from self._stops(self.stops[node.id])
@@ -88,12 +88,17 @@ class _Printer:
             what = f"raises {raised.python} (from {thrown})" if raised.python else f"throws {thrown}"
             yield [(what, "magenta"), (f"  {_place(raised, node)}", "dim")]
 
+    def _rejoins(self, link: Link) -> bool:
+        """Whether it leads to a node shown elsewhere. In a folded tree, a small function is not worth the line."""
+        telling = self.links.get(link.far) or self.nodes[link.far].role in _TAGGED_ROLES
+        return link.again and bool(telling or not self.story.hidden)
+
     def _stops(self, stops: list[Stop]) -> Iterator[list[tuple[str, str]]]:
         """Stops of one reason and explanation share a line."""
         groups: dict[tuple[str, str], list[Stop]] = defaultdict(list)
         for stop in stops:
             groups[stop.reason, "" if stop.reason == "external" else stop.detail].append(stop)
-        ordered = sorted(groups.items(), key=lambda group: group[0][0] == "external")
+        ordered = list(groups.items())
         for (reason, detail), group in ordered[: self.listed]:
             names = self._some([shortened(stop.name, _CONDITION_WIDTH) for stop in group])
             remark = [(f"stop, {reason}: {names}", "dim" if reason == "external" else "yellow")]
@@ -102,7 +107,8 @@ class _Printer:
             if detail:
                 remark.append((f"  {detail}", "dim"))
             yield remark
-            if candidates := [f"{each.path}:{each.line}" for stop in group for each in stop.candidates]:
+            candidates = [f"{each.path}:{each.line}" for stop in group for each in stop.candidates]
+            if candidates and (reason != "external" or not self.story.hidden):
                 yield [(f"  might be {self._some(candidates)}", "dim")]
         if rest := sum(len(group) for _, group in ordered[self.listed or len(ordered) :]):
             yield [(f"and {counted(rest, 'more stop')}", "dim")]

@@ -1,10 +1,9 @@
 """Folded chains as drawings: Python blue, glue and registries green, C++ red."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from valhalla_audit.chains.fold import Link, Story
+from valhalla_audit.chains.fold import Link, Story, short_name
 from valhalla_audit.model.chain import Node, Stop
 from valhalla_audit.model.text import counted, shortened
 from valhalla_audit.pack.drawing import AMBER, BLUE, GREEN, RED, Arrow, Box, Drawing
@@ -38,15 +37,6 @@ def draw_chains(stories: Sequence[Story]) -> Drawing:
         notes=list(_notes(stories)),
         direction="LR" if len(stories) > 1 else "TB",
     )
-
-
-def short_name(node: Node) -> str:
-    """A name without its packages or namespaces: the place under it says where it lives."""
-    name = node.name
-    if node.role == "registry" or not re.fullmatch(r"[\w.:~<>]+", name):
-        return name
-    separator = "::" if "::" in name else "."
-    return separator.join(name.split(separator)[-2:])
 
 
 def _box(key: str, node: Node, below: int) -> Box:
@@ -87,14 +77,14 @@ def _dead_ends(story: Story) -> list[tuple[str, list[Stop]]]:
     """The stops of shown nodes that lead nowhere else: there the reader asks why the drawing ends."""
     ends = {node.id for node in story.nodes} - {link.near for link in story.links} - story.below.keys()
     groups: dict[str, list[Stop]] = defaultdict(list)
-    for stop in story.chain.stops:
+    for stop in story.stops:
         if stop.source in ends:
             groups[stop.source].append(stop)
     return sorted(groups.items(), key=lambda group: all(stop.reason == "external" for stop in group[1]))
 
 
 def _stop_box(key: str, stops: list[Stop]) -> Box:
-    stop = min(stops, key=lambda stop: stop.reason == "external")
+    stop = stops[0]
     lines = [stop.reason + (f": {shortened(stop.detail, _PATH_WIDTH)}" if stop.detail else "")]
     lines.append(f"{stop.path.rpartition('/')[2]}:{stop.line}")
     if len(stops) > 1:

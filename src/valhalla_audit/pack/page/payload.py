@@ -9,9 +9,9 @@ from itertools import count
 
 from msgspec import Struct
 
+from valhalla_audit.chains.fold import short_name
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.pack.anchors import place_fields
-from valhalla_audit.pack.chain_drawing import short_name
 from valhalla_audit.pack.links import Links
 from valhalla_audit.pack.page.content import Figure, Page, Table
 
