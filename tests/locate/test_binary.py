@@ -83,6 +83,12 @@ def test_hidden_function_is_not_named_after_its_neighbour(libraries):
     assert stripped.places([address]) == {address: [CodePlace()]}
 
 
+def test_static_archive(libraries):
+    folder = libraries[0].path.parent
+    subprocess.run("g++ -c mill.cc && ar rc mill.a mill.o", shell=True, cwd=folder, check=True)
+    assert Binary(folder / "mill.a").defines(["mill::Grind", "mill::Gone"]) == {"mill::Grind"}
+
+
 def test_what_is_no_library_is_refused(tmp_path):
     require("nm")
     (tmp_path / "notes.so").write_text("not a library")

@@ -96,6 +96,12 @@ class Binary:
             by_name[symbol.name].append(symbol)
         return {name: sorted(by_name[plain]) for name, plain in wanted.items() if plain in by_name}
 
+    def defines(self, names: Iterable[str]) -> set[str]:
+        """Those of the qualified names that have a symbol. Unlike `find_all`, it can read a static archive."""
+        wanted = {name: comparable(name) for name in names}
+        named = self._named(set(wanted.values()))
+        return {name for name, plain in wanted.items() if plain in named}
+
     def places(self, addresses: Iterable[int]) -> dict[int, list[CodePlace]]:
         """What each address is in: the innermost inlined function first, the one with a symbol last."""
         wanted = sorted(set(addresses))

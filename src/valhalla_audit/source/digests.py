@@ -37,7 +37,7 @@ def survey(tree: Tree, paths: Iterable[str], reread: bool) -> tuple[dict[str, Co
             except UnreadableError as error:
                 unreadable[path] = error.reason
                 continue
-            content = known[path] = Content(stamp, digest_of(raw), _blob_id(raw, tree.commit), is_binary(raw))
+            content = known[path] = Content(stamp, digest_of(raw), blob_id(raw, tree.commit), is_binary(raw))
             learnt = learnt or stamp is not None
         found[path] = content
     if learnt and not reread and len(known) >= _WORTH_REMEMBERING:
@@ -45,7 +45,8 @@ def survey(tree: Tree, paths: Iterable[str], reread: bool) -> tuple[dict[str, Co
     return found, unreadable
 
 
-def _blob_id(raw: bytes, commit: str) -> str:
+def blob_id(raw: bytes, commit: str) -> str:
+    """The id that the repository of `commit` would give these bytes; empty with no commit."""
     if not commit:
         return ""
     # With LF, as nearly every repository stores its text, whatever the checkout has.
