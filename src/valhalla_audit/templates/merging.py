@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from valhalla_audit.templates.macros import Macro
 from valhalla_audit.templates.schema import Template
 
 # These describe one file, and mean nothing once it is merged with others.
@@ -16,7 +17,15 @@ def merge(tables: Iterable[dict[str, Any]]) -> Template:
     merged: dict[str, Any] = {}
     for table in tables:
         merged = _joined(merged, {key: value for key, value in table.items() if key not in _OWN_KEYS})
-    return msgspec.convert(merged, Template)
+    return _with_opaque_matchers(msgspec.convert(merged, Template))
+
+
+def _with_opaque_matchers(template: Template) -> Template:
+    """A macro that registers or dispatches must stay unexpanded, for its matcher to see it inside a wrapper."""
+    names = [name for registry in template.registry for name in registry.macro]
+    names += [name for dispatch in template.dispatch for name in dispatch.call if name.isidentifier()]
+    opaque = (Macro(names=tuple(dict.fromkeys(names)), means="opaque"),) if names else ()
+    return msgspec.structs.replace(template, macro=opaque + template.macro)
 
 
 def _joined(earlier: Any, later: Any) -> Any:

@@ -8,6 +8,7 @@ from valhalla_audit.model.chain import StopReason
 from valhalla_audit.model.operators import Purpose
 
 OPERATORS = "operator"
+ANY_BACKEND = "any"
 
 
 class _Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
@@ -93,7 +94,7 @@ class Dispatch(Matcher, frozen=True, kw_only=True):
 class Schema(Matcher, frozen=True, kw_only=True):
     """A `[[schema]]` table: a YAML list of operators, from which the build generates code.
 
-    `signature`, `dispatch`, `delegate` and `structured` are the names of an entry's fields.
+    `signature`, `delegate` and `structured` are the names of an entry's fields.
     """
 
     id: str
@@ -102,15 +103,16 @@ class Schema(Matcher, frozen=True, kw_only=True):
     signature: str
     namespace: str = ""  # of the operators' keys
     scope: str = ""  # the C++ namespace in which the file's functions and formulas are looked up
-    dispatch: str = ""
+    dispatch: dict[str, str] = {}  # fields that map back ends to functions, each with those functions' namespace
     delegate: str = ""
     structured: str = ""
-    structured_keys: str = ""  # the keys under which the functions of a structured entry are registered
+    structured_registry: str = ""  # the id of the registry that holds the functions of a structured entry
     called_in: tuple[str, ...] = ()  # C++ namespaces that get a generated function for each entry
     methods_of: tuple[str, ...] = ()  # C++ classes that get a generated method
     suffixes: tuple[str, ...] = ()  # that generated names may carry
     out_suffixes: tuple[str, ...] = ()  # that choose the overloads which write into an argument
     types: dict[str, str] = {}  # the schema's types, in C++
+    given: dict[str, str] = {}  # the names that a formula may use besides its parameters, with their C++ types
 
 
 class Boundary(Matcher, frozen=True, kw_only=True):

@@ -1,0 +1,48 @@
+"""Which back end a registration's label, or a file, belongs to."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+
+from msgspec import Struct
+
+from valhalla_audit.link.registries.patterns import Paths
+from valhalla_audit.templates.registries import ANY_BACKEND, Backend
+
+
+class Device(Struct, frozen=True):
+    """`variant` is the label of a special case: of a declared back end, or one that no template declares."""
+
+    backend: str = ""
+    variant: str = ""
+
+    @property
+    def is_specific(self) -> bool:
+        return self.backend not in ("", ANY_BACKEND)
+
+    def serves(self, wanted: str) -> bool:
+        """Whether a trace narrowed to a back end, or to a variant, keeps this."""
+        return not self.is_specific or wanted.lower() in (self.backend.lower(), self.variant.lower())
+
+
+class Backends:
+    def __init__(self, tables: Sequence[Backend]) -> None:
+        self.ids = [table.id for table in tables if table.id != ANY_BACKEND]
+        self._tables = tables
+        self._folders = [(table.id, Paths(table.paths)) for table in tables if table.paths]
+        self.labelled = cache(self._labelled)
+        self.holding = cache(self._holding)
+
+    def _labelled(self, label: str) -> Device:
+        for table in self._tables:
+            if label.lower() in (each.lower() for each in (table.id, *table.labels)) or _among(label, table.labels):
+                return Device(table.id)
+        owner = next((table.id for table in self._tables if _among(label, table.variants)), label.lower())
+        return Device(owner, label if self._tables else "")
+
+    def _holding(self, path: str) -> Device:
+        return Device(next((backend for backend, folders in self._folders if path in folders), ""))
+
+
+def _among(label: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(label, pattern) for pattern in patterns)

@@ -1,0 +1,185 @@
+"""The C++ calls that a template gives a meaning to: into registries, into generated code, and into stops."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.link.cpp import overloads
+from valhalla_audit.link.cpp.reading import Reading, Selection
+from valhalla_audit.link.cpp.types import Type, Where
+from valhalla_audit.link.frames import Expansion, Fixed, Frame, Halt, Hop
+from valhalla_audit.link.registries.patterns import Names
+from valhalla_audit.link.registries.registries import RUNNING, Registries
+from valhalla_audit.link.registries.schemas import Declared, SchemaMatcher
+from valhalla_audit.link.registries.targets import line_naming, methods
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.chain import EdgeKind
+from valhalla_audit.model.condition import conjoin
+from valhalla_audit.templates.registries import Boundary, Dispatch
+from valhalla_audit.templates.schema import Template
+
+_WRAPPED_LINES = 2  # below a construction's first line, on which its class may be named
+
+
+class Calls:
+    """The C++ resolver's hook."""
+
+    def __init__(self, registries: Registries, settings: Template) -> None:
+        self._registries = registries
+        self._cpp = registries.cpp
+        self._stops = [(Names(table.call), table) for table in settings.stop]
+        self._dispatches = [(Names(table.call), table) for table in settings.dispatch]
+        self._either = Names([name for table in (*settings.stop, *settings.dispatch) for name in table.call])
+        self._handovers = [(Names([table.base]), table.runs) for table in settings.handover]
+        self._callable = [table for table in settings.registry if table.called_by_key]
+
+    def call(self, reading: Reading, call: ir.Call, selection: Selection, key: str) -> Expansion | None:
+        if selection.name in self._either:
+            for names, stop in reversed(self._stops):
+                if selection.name in names:
+                    return self._stop(reading, call, selection, stop)
+            dispatch = next(table for names, table in reversed(self._dispatches) if selection.name in names)
+            return self._dispatch(reading, call, dispatch)
+        if selection.functions and selection.functions[0].name != "operator()":
+            return None
+        return self._by_key(reading, call) or self._generated(reading, call, selection)
+
+    def result(self, reading: Reading, call: ir.Call, selection: Selection) -> Type | None:
+        for matcher in self._generating if not selection.functions else ():
+            declared = _entries(matcher, reading, call, selection) or matcher.by_name.get(_own(matcher, reading, call), [])
+            results = {matcher.schema.types.get(each.signature.result) for each in declared}
+            if len(results) == 1 and (spelled := results.pop()):
+                return self._cpp.names.type(spelled, Where(reading.body.path))
+        return None
+
+    def constructed(self, reading: Reading, node: ir.Node, made: Type) -> Expansion | None:
+        if not self._handovers or isinstance(node, ir.Initialise):
+            return None
+        lineage, path = self._cpp.names.lineage(made), reading.body.path
+        names = [name for base, runs in self._handovers if any(each.name in base for each in lineage) for name in runs]
+        line = names and line_naming(self._cpp, made.last, path, node.line, node.line + _WRAPPED_LINES)
+        hops = [
+            self._hop(reading, line or node.line, made.last, frame, "protocol", False, via)
+            for name in names
+            for frame, via in methods(self._cpp, made, name)
+        ]
+        return Expansion(hops) if hops else None
+
+    @cached_property
+    def _generating(self) -> list[SchemaMatcher]:
+        return [each for each in self._registries.schemas if each.schema.purpose == "kernel"]
+
+    def _stop(self, reading: Reading, call: ir.Call, selection: Selection, stop: Boundary) -> Expansion | None:
+        """A virtual call stops where it is made, unless the object's class is known. Any other stops inside."""
+        cpp, line = self._cpp, call.callee.line
+        if not selection.functions or cpp.definitions.is_virtual(selection.functions[0]):
+            if selection.functions and (not selection.dispatched or (selection.receiver and selection.receiver.exact)):
+                return None
+            return Expansion([], [Halt(selection.name, stop.reason, reading.body.path, line, stop.detail)])
+        linked = (cpp.definitions.linked(each, reading.body.path)[0] for each in selection.functions)
+        symbols = [cpp.symbol(definition) for definitions in linked for definition in definitions]
+        frames = [Fixed(s, (), (Halt(s.name, stop.reason, s.path, s.line, stop.detail),)) for s in symbols]
+        return self._hops(reading, call, frames, "call")
+
+    def _dispatch(self, reading: Reading, call: ir.Call, dispatch: Dispatch) -> Expansion:
+        keys, path, line = self._registries.keys, reading.body.path, call.callee.line
+        read = keys.value if dispatch.key_is == "value" else keys.word
+        key = read(reading, call.arguments[dispatch.key]) if 0 <= dispatch.key < len(call.arguments) else None
+        if key is None:
+            detail = "the operator's name is computed at run time"
+            return Expansion([], [Halt(ir.called_name(call), "dynamic", path, line, detail)])
+        frames = self._registries.running(key.text, path, dispatch.registries)
+        via = () if (key.written.path, key.written.line) == (path, line) else (key.written,)
+        missing = Halt(key.text, "external", path, line, "the audited files register no such operator")
+        return self._hops(reading, call, frames, "registry", via) or Expansion([], [missing])
+
+    def _by_key(self, reading: Reading, call: ir.Call) -> Expansion | None:
+        callee = call.callee
+        if isinstance(callee, ir.Name) and not callee.local:
+            for space in dict.fromkeys(table.keys for table in self._callable):
+                if frames := self._registries.of_key(callee.last, RUNNING, reading.body.path, space):
+                    return self._hops(reading, call, frames, "registry")
+        return None
+
+    def _generated(self, reading: Reading, call: ir.Call, selection: Selection) -> Expansion | None:
+        for matcher in self._generating if not selection.pointer else ():
+            if name := _own(matcher, reading, call):
+                functions = overloads.by_count(matcher.functions(name), len(call.arguments)) or matcher.functions(name)
+                if functions:
+                    return self._hops(reading, call, list(map(self._cpp.frame, functions)), "call")
+            if declared := _entries(matcher, reading, call, selection):
+                frames = [self._registries.frame(each.entry, each.entry.key) for each in declared]
+                return self._hops(reading, call, frames, "generated")
+        return None
+
+    def _hops(
+        self, reading: Reading, call: ir.Call, frames: Sequence[Frame], kind: EdgeKind, via: tuple[Step, ...] = ()
+    ) -> Expansion | None:
+        line, word = call.callee.line, ir.called_name(call)
+        hops = [self._hop(reading, line, word, frame, kind, len(frames) == 1, via) for frame in frames]
+        return Expansion(hops) if hops else None
+
+    def _hop(
+        self, reading: Reading, line: int, word: str, frame: Frame, kind: EdgeKind, sure: bool, via: tuple[Step, ...]
+    ) -> Hop:
+        path = reading.body.path
+        token, through, in_macro = self._cpp.origin(reading.body, line, word)
+        condition = conjoin(self._cpp.catalogue.condition(path, line), in_macro)
+        return Hop(frame, kind, "exact" if sure else "possible", path, line, token, condition, through + via)
+
+
+def _namespaces(reading: Reading, callee: ir.Name) -> Iterator[str]:
+    """The namespaces in which a name may be meant, innermost first."""
+    written = callee.text.removeprefix("::").split("::")[:-1]
+    scope = reading.where.scope
+    return ("::".join((*scope[:length], *written)) for length in range(len(scope), -1, -1))
+
+
+def _own(matcher: SchemaMatcher, reading: Reading, call: ir.Call) -> str:
+    """The name of one of the functions that implement a schema, when that is what a call means."""
+    callee = call.callee
+    if not isinstance(callee, ir.Name) or callee.last not in matcher.function_names:
+        return ""
+    return callee.last if matcher.schema.scope in _namespaces(reading, callee) else ""
+
+
+def _entries(matcher: SchemaMatcher, reading: Reading, call: ir.Call, selection: Selection) -> list[Declared]:
+    """The schema entries from which the function or method that a call names is generated."""
+    schema, callee, name = matcher.schema, call.callee, ir.called_name(call)
+    suffixes = [each for each in ("", *schema.suffixes, *schema.out_suffixes) if name.endswith(each)]
+    named = [
+        declared
+        for suffix in suffixes
+        for declared in matcher.by_name.get(name.removesuffix(suffix), ())
+        if declared.writes_output == (suffix in schema.out_suffixes)
+    ]
+    if not named:
+        return []
+
+    def is_generated_class(of: Type | None) -> bool:
+        return of is not None and any(each.name in schema.methods_of for each in reading.cpp.names.lineage(of))
+
+    given = [reading.type_of(each) for each in call.arguments]
+    if isinstance(callee, ir.Member):
+        if not is_generated_class(receiver := reading.receiver(callee)):
+            return []
+        given.insert(0, receiver)
+    elif not isinstance(callee, ir.Name) or callee.local:
+        return []
+    elif not any(each in schema.called_in for each in _namespaces(reading, callee)):
+        # Argument-dependent lookup finds an unqualified name in the namespace of its arguments.
+        if "::" in callee.text or not any(map(is_generated_class, given)):
+            return []
+    named = [each for each in named if each.takes(len(given))] or named
+    classes = [None if of is None or of.kind == "dependent" else is_generated_class(of) for of in given]
+    return [each for each in named if each.writes_output or _agrees(each, matcher, classes)] or named
+
+
+def _agrees(declared: Declared, matcher: SchemaMatcher, classes: Sequence[bool | None]) -> bool:
+    """Whether the entry takes the schema's own class wherever the call gives one, and nowhere else."""
+    schema = matcher.schema
+    pairs = zip(declared.signature.parameters, classes, strict=False)
+    return all(
+        given is None or each.optional or each.type.endswith("?") or given == (schema.types.get(each.type) in schema.methods_of)
+        for each, given in pairs
+    )

@@ -1,0 +1,56 @@
+"""What every matcher finds: keys at places, and the hops from each to what it registers."""
+
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+from msgspec import Struct
+
+from valhalla_audit.link.frames import Expansion, Hop
+
+
+class Entry(Struct, frozen=True, array_like=True, cache_hash=True):
+    """One key of one registry or schema. Entries are cached, so they hold only what finding a key takes."""
+
+    table: str  # the id of the `[[registry]]` or `[[schema]]`
+    key: str
+    path: str
+    line: int
+    end_line: int
+    condition: str = ""
+    label: str = ""  # the back end, as the registration spells it
+    overload: str = ""
+    target: str = ""  # as spelled
+
+    @property
+    def short_key(self) -> str:
+        return self.key.rpartition("::")[2]
+
+    @property
+    def full_key(self) -> str:
+        return f"{self.key}.{self.overload}" if self.overload else self.key
+
+
+class Join(Hop, frozen=True):
+    """A hop from a schema entry, which names its functions for several back ends at once."""
+
+    labels: tuple[str, ...] = ()
+
+
+class Site(Struct):
+    """An entry, with the way to resolve what it registers."""
+
+    entry: Entry
+    resolve: Callable[[], Expansion] = Expansion
+
+
+class Matcher(Protocol):
+    """Finds the entries of one table."""
+
+    def entries(self) -> Iterable[Entry]: ...
+
+    def resolve(self, entry: Entry) -> Expansion: ...
+
+
+def resolved(entry: Entry, sites: Iterable[Site]) -> Expansion:
+    """What the site of a cached entry registers."""
+    return next((site.resolve() for site in sites if site.entry == entry), Expansion())

@@ -1,0 +1,106 @@
+"""The key that an argument stands for, through the constants that frameworks name their operators by."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+from msgspec import Struct
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.facts.cpp.spelling import type_name
+from valhalla_audit.link.cpp.constants import constant
+from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.cpp.types import Where
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.templates.registries import KeyConstant
+
+MAX_DEPTH = 12
+
+
+class Key(Struct, frozen=True):
+    """`written` is the line on which the key is spelled out."""
+
+    text: str
+    written: Step
+
+
+class _Definition(Struct, frozen=True, array_like=True):
+    path: str
+    line: int
+    scope: tuple[str, ...]
+    value: str
+
+
+class Keys:
+    def __init__(self, cpp: CppResolver, macros: Sequence[KeyConstant]) -> None:
+        self._cpp = cpp
+        self._macros = macros
+        self._values: dict[_Definition, Key | None] = {}
+
+    def word(self, reading: Reading, node: ir.Expression) -> Key | None:
+        """An identifier taken as it is written, or a string."""
+        text = node.last if isinstance(node, ir.Name) else node.value if isinstance(node, ir.Constant) else ""
+        return Key(text, Step(reading.body.path, node.line, "the key")) if text else None
+
+    def value(self, reading: Reading, node: ir.Expression, depth: int = 0) -> Key | None:
+        """A string constant, or the one that a constant object was built from: `kPrimAdd->name()` gives `Add`."""
+        if depth > MAX_DEPTH:
+            return None
+        match ir.bare(node):
+            case ir.Constant(kind="string") as literal:
+                return self.word(reading, literal)
+            case ir.Name() as name:
+                return self._named(reading, name, depth + 1)
+            case ir.Call(callee=ir.Member(base=base), arguments=()):
+                return self.value(reading, base, depth + 1)
+            case ir.Call(callee=ir.Name() as callee, arguments=(first, *_)) if _only_wraps(reading, callee):
+                return self.value(reading, first, depth + 1)
+            case ir.Braces(items=(only,)):
+                return self.value(reading, only, depth + 1)
+        return None
+
+    def _named(self, reading: Reading, name: ir.Name, depth: int) -> Key | None:
+        if name.local:
+            text = constant(reading, name)
+            return Key(text, Step(reading.body.path, name.local.line, "the key")) if isinstance(text, str) else None
+        found: list[Key | None] = []
+        if made := self._made_by_macros.get(name.last):
+            nearest = self._cpp.nearness.nearest(reading.body.path, made, lambda each: each.path)
+            found += [self._defined(each, depth) for each in nearest]
+        for declared in () if made else reading.find(name).variables:
+            for variable in self._cpp.definitions.of_variable(declared) if type_name(declared.type).const else ():
+                inner = self._cpp.reading(variable)
+                found.append(self.value(inner, value, depth) if (value := inner.body.value) else None)
+        return found[0] if len({key and key.text for key in found}) == 1 else None
+
+    def _defined(self, definition: _Definition, depth: int) -> Key | None:
+        if definition not in self._values:
+            reading, value = read_expression(
+                self._cpp, definition.value, Where(definition.path, definition.scope), definition.line
+            )
+            self._values[definition] = self.value(reading, value, depth) if value else None
+        return self._values[definition]
+
+    @cached_property
+    def _made_by_macros(self) -> dict[str, list[_Definition]]:
+        def collect() -> dict[str, list[_Definition]]:
+            made = defaultdict(list)
+            for macro in self._macros:
+                for use in self._cpp.catalogue.uses(macro.macro):
+                    if max(macro.name, macro.value) < len(use.arguments):
+                        definition = _Definition(use.path, use.line, use.scope, use.arguments[macro.value])
+                        made[use.arguments[macro.name]].append(definition)
+            return made
+
+        return self._cpp.index.remember("key constants", dict[str, list[_Definition]], collect) if self._macros else {}
+
+
+def read_expression(cpp: CppResolver, text: str, where: Where, line: int) -> tuple[Reading, ir.Expression | None]:
+    reading = cpp.read_text(f"return {text};", where, line)
+    return reading, next((node.value for node in reading.nodes if isinstance(node, ir.Return)), None)
+
+
+def _only_wraps(reading: Reading, callee: ir.Name) -> bool:
+    """A constructor, or a macro that was not expanded; a function may give any other string."""
+    return callee.last.isupper() or callee.text.startswith("std::") or reading.type(callee.spelled).cls is not None

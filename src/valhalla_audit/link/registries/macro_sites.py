@@ -1,0 +1,186 @@
+"""Registrations that are written as macros, directly or through wrapper macros that no template lists."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+
+from msgspec import Struct
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.facts.cpp.printing import spell
+from valhalla_audit.facts.cpp.schema import Function, MacroUse
+from valhalla_audit.facts.schema_files import parse_signature
+from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.cpp.types import Where
+from valhalla_audit.link.frames import Expansion
+from valhalla_audit.link.registries.entries import Entry, Site, resolved
+from valhalla_audit.link.registries.keys import Keys, read_expression
+from valhalla_audit.link.registries.patterns import Paths
+from valhalla_audit.link.registries.targets import Registered
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.templates.registries import Registry
+
+_USE = "use:"
+_CALLED = re.compile(r"\b([A-Za-z_]\w*)\s*\(")
+_PLAIN_NAME = re.compile(r"[\w:]+")
+
+
+class Wrappers:
+    """Which macros lead, through their definitions, to which others."""
+
+    def __init__(self, cpp: CppResolver) -> None:
+        self._cpp = cpp
+        self._reached: dict[str, list[str]] = {}
+
+    @cached_property
+    def used(self) -> list[str]:
+        return sorted(key.removeprefix(_USE) for key in self._cpp.index.all_keys() if key.startswith(_USE))
+
+    def reached(self, name: str) -> list[str]:
+        """The macro itself, and those that its expansion may use."""
+        if name not in self._reached:
+            bodies, found = self._cpp.bodies, [name]
+            for each in found:
+                for define in () if bodies.meanings.of(each) else bodies.defines(each):
+                    found += [word for word in dict.fromkeys(_CALLED.findall(define.body)) if word not in found]
+            self._reached[name] = found
+        return self._reached[name]
+
+    def lines(self, use: MacroUse) -> list[Step]:
+        """Every line of the definitions that a use is expanded with."""
+        defines = (self._cpp.bodies.define(name, use.path, use.line) for name in self.reached(use.name))
+        return [
+            Step(define.path, line, f"in the macro {define.name}")
+            for define in defines
+            if define and not self._cpp.bodies.meanings.of(define.name)
+            for line in range(define.line, define.end_line + 1)
+        ]
+
+
+class _Use(Struct):
+    """A use of a registry's macro. `written` is what the source shows: the same use, or that of a wrapper."""
+
+    macro: MacroUse
+    written: MacroUse
+    body: Function | None
+
+    def argument(self, number: int | None) -> str:
+        arguments = self.macro.arguments
+        return arguments[number] if number is not None and number < len(arguments) else ""
+
+
+class MacroMatcher:
+    def __init__(self, cpp: CppResolver, registry: Registry, keys: Keys, wrappers: Wrappers) -> None:
+        self._cpp = cpp
+        self._registry = registry
+        self._keys = keys
+        self._wrappers = wrappers
+
+    def entries(self) -> Iterator[Entry]:
+        paths = Paths(self._registry.paths)
+        for name in filter(self._leads_here, self._wrappers.used):
+            for use in self._cpp.catalogue.uses(name):
+                if use.path in paths:
+                    yield from (site.entry for site in self._sites(use))
+
+    def resolve(self, entry: Entry) -> Expansion:
+        uses = self._cpp.index.cpp(entry.path).uses
+        around = (use for use in uses if use.line <= entry.line <= use.end_line and self._leads_here(use.name))
+        return resolved(entry, (site for use in around for site in self._sites(use)))
+
+    def _leads_here(self, name: str) -> bool:
+        return any(each in self._registry.macro for each in self._wrappers.reached(name))
+
+    def _sites(self, written: MacroUse) -> Iterator[Site]:
+        is_direct = written.name in self._registry.macro
+        facts = self._cpp.index.cpp(written.path) if is_direct else self._cpp.bodies.generated(written)
+        for macro in [written] if is_direct else facts.uses:
+            if macro.name in self._registry.macro:
+                use = _Use(macro, written, None if macro.function is None else facts.functions[macro.function])
+                yield from self._calls(use) if self._registry.call else self._itself(use)
+
+    def _itself(self, use: _Use) -> Iterator[Site]:
+        registry, written = self._registry, use.written
+        key = self._key(use)
+        target = use.argument(registry.target) if isinstance(registry.target, int) else ""
+        if key and target != "nullptr":
+            shown = target.lstrip("&") if "[" not in target and target != "..." else "<lambda>"
+            entry = self._entry(use, key, written.line, written.end_line, shown)
+            yield Site(entry, partial(self._target, use, entry))
+
+    def _key(self, use: _Use) -> str:
+        text = use.argument(self._registry.key)
+        is_quoted = text.count('"') == 2 and text[0] == text[-1] == '"'
+        if is_quoted or not text or self._registry.key_is == "word":
+            return text.strip('"')
+        reading, node = read_expression(self._cpp, text, Where(use.macro.path, use.macro.scope), use.macro.line)
+        key = self._keys.value(reading, node) if node else None
+        return key.text if key else ""
+
+    def _calls(self, use: _Use) -> Iterator[Site]:
+        registry, reading = self._registry, self._cpp.reading(use.body or use.macro)
+        read = self._keys.value if registry.key_is == "value" else self._keys.word
+        for call in reading.nodes:
+            if not isinstance(call, ir.Call) or ir.called_name(call) not in registry.call:
+                continue
+            if registry.key < len(call.arguments) and (key := read(reading, call.arguments[registry.key])):
+                given = call.arguments[registry.target :][:1] if isinstance(registry.target, int) else ()
+                lines = [node.line for node in ir.walk(call) if node.line >= call.callee.line]
+                first = key.written.line if key.written.path == use.macro.path and key.written.line in lines else lines[0]
+                shown = spell(_unwrapped(given[0])).lstrip("&") if given else ""
+                entry = self._entry(use, key.text, first, max(lines), shown)
+                yield Site(entry, partial(self._expressions, use, entry, reading, given))
+
+    def _entry(self, use: _Use, key: str, line: int, end_line: int, target: str) -> Entry:
+        registry, path, overload = self._registry, use.macro.path, ""
+        if (namespace := use.argument(registry.namespace_argument)) and (signature := parse_signature(key)):
+            key = signature.name if "::" in signature.name else f"{namespace}::{signature.name}"
+            overload = signature.overload
+        label = registry.backend or use.argument(registry.backend_argument).strip('"').rpartition("::")[2]
+        condition = self._cpp.catalogue.condition(path, line)
+        return Entry(registry.id, key, path, line, end_line, condition, label, overload, target)
+
+    def _target(self, use: _Use, entry: Entry) -> Expansion:
+        target, registered = self._registry.target, self._registered(use, entry)
+        if target is None:
+            return Expansion()
+        if target == "body":
+            if use.body:
+                registered.add(self._cpp.frame(use.body), entry.short_key)
+            return registered.result()
+        # Most registrations simply name a class, and need not be lowered.
+        if _PLAIN_NAME.fullmatch(entry.target) and self._registry.runs:
+            named = self._cpp.names.type(entry.target, Where(use.macro.path, use.macro.scope))
+            if named.cls:
+                registered.add_class(named, entry.target.rpartition("::")[2])
+                return registered.result()
+        reading = self._cpp.reading(use.macro)
+        calls = [node for node in ir.walk(reading.body.block, lambdas=False) if isinstance(node, ir.Call)]
+        if target == "chained":
+            given = [each for call in reversed(calls) if isinstance(call.callee, ir.Member) for each in call.arguments]
+        else:
+            given = [each for call in calls if ir.called_name(call) == use.macro.name for each in call.arguments][
+                target : target + 1
+            ]
+        return self._expressions(use, entry, reading, given)
+
+    def _expressions(self, use: _Use, entry: Entry, reading: Reading, given: Sequence[ir.Expression]) -> Expansion:
+        registered = self._registered(use, entry)
+        for each in given:
+            registered.add_expression(reading, each)
+        return registered.result()
+
+    def _registered(self, use: _Use, entry: Entry) -> Registered:
+        wrappers = self._wrappers.lines(use.written) if use.written is not use.macro else []
+        on_line = self._cpp.words_on(entry.path, entry.line)
+        token = next((word for word in (entry.short_key, use.written.name, *on_line) if word in on_line), "")
+        return Registered(self._cpp, entry, self._registry.runs, token, wrappers)
+
+
+def _unwrapped(node: ir.Expression) -> ir.Expression:
+    while isinstance(node := ir.bare(node), ir.Call) and node.arguments:
+        node = node.arguments[-1]
+    return node

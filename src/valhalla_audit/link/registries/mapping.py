@@ -1,0 +1,101 @@
+"""The rows of `operator_mapping.csv`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import combinations
+
+from msgspec import structs
+
+from valhalla_audit.link.registries.backends import Device
+from valhalla_audit.link.registries.registries import Registered, Registries
+from valhalla_audit.model.chain import Symbol
+from valhalla_audit.model.condition import conjoin, satisfiable
+from valhalla_audit.model.operators import Registration
+from valhalla_audit.templates.registries import ANY_BACKEND, OPERATORS, Registry
+
+_DEFINED_IN_PYTHON = "Python class"
+
+
+def operator_mapping(registries: Registries) -> list[Registration]:
+    def collect() -> list[Registration]:
+        rows = list(dict.fromkeys(row for frame in registries.everything() for row in _rows(frame)))
+        for key, symbol in registries.python.operator_classes() if registries.python else ():
+            rows.append(
+                Registration(
+                    operator=key, purpose="definition", registry=_DEFINED_IN_PYTHON, path=symbol.path, line=symbol.line
+                )
+            )
+        return sorted(_with_gaps(registries, _with_duplicates(registries, rows)))
+
+    return registries.cpp.index.remember("operator mapping", list[Registration], collect)
+
+
+def _rows(frame: Registered) -> Iterator[Registration]:
+    entry = frame.entry
+    row = Registration(
+        operator=".".join(filter(None, (frame.symbol.name, entry.overload))),
+        purpose=frame.purpose,
+        backend=frame.device.backend,
+        variant=frame.device.variant,
+        registry=entry.table,
+        kernel=entry.target,
+        path=entry.path,
+        line=entry.line,
+        condition=entry.condition,
+    )
+    kernels = list(_kernels(frame, frozenset())) if frame.purpose in ("kernel", "host") else []
+    for device, kernel in kernels:
+        yield structs.replace(
+            row,
+            backend=device.backend,
+            variant=device.variant,
+            kernel=kernel.name,
+            kernel_path=kernel.path,
+            kernel_line=kernel.line,
+            condition=conjoin(entry.condition, kernel.condition),
+        )
+    if not kernels:
+        yield row
+
+
+def _kernels(frame: Registered, seen: frozenset[Registered]) -> Iterator[tuple[Device, Symbol]]:
+    """Each function that a registration names, also through the entry that it delegates to. Overloads count once."""
+    names = set()
+    for hop in frame.expand().hops:
+        target = hop.target
+        if not isinstance(target, Registered):
+            for device in frame.devices(hop):
+                if (name := (device, target.symbol.name, target.symbol.condition)) not in names:
+                    names.add(name)
+                    yield device, target.symbol
+        elif target not in seen:
+            yield from _kernels(target, seen | {frame})
+
+
+def _with_duplicates(registries: Registries, rows: list[Registration]) -> list[Registration]:
+    """Two registrations are duplicates when one build could hold both, and they claim the same slot."""
+    slots = defaultdict(list)
+    for row in rows:
+        if row.purpose != "pass":
+            slots[row.operator, row.registry, row.backend, row.variant].append(row)
+    duplicates = set()
+    for rivals in slots.values():
+        table = registries.tables.get(rivals[0].registry)
+        repeats = isinstance(table, Registry) and table.repeats
+        for one, other in combinations(rivals, 2):
+            is_apart = one.path != other.path or (one.line != other.line and not repeats)
+            if is_apart and satisfiable(conjoin(one.condition, other.condition)):
+                duplicates.update((one, other))
+    return [structs.replace(row, duplicate=True) if row in duplicates else row for row in rows]
+
+
+def _with_gaps(registries: Registries, rows: list[Registration]) -> Iterator[Registration]:
+    served = defaultdict(set)
+    for row in rows:
+        if row.purpose == "kernel" and not row.variant:
+            served[row.operator].add(row.backend)
+    for row in rows:
+        table, backends = registries.tables.get(row.registry), served[row.operator]
+        is_operator = not isinstance(table, Registry) or table.keys == OPERATORS
+        missing = [each for each in registries.backends.ids if each not in backends and ANY_BACKEND not in backends]
+        yield structs.replace(row, no_kernel_on=" ".join(missing)) if is_operator else row

@@ -1,0 +1,189 @@
+"""Every registration of a tree, by key, as frames."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from msgspec import Struct, structs
+
+from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop
+from valhalla_audit.link.registries.backends import Backends, Device
+from valhalla_audit.link.registries.entries import Entry, Join, Matcher
+from valhalla_audit.link.registries.function_sites import FunctionMatcher
+from valhalla_audit.link.registries.keys import Keys
+from valhalla_audit.link.registries.macro_sites import MacroMatcher, Wrappers
+from valhalla_audit.link.registries.python_sites import PythonMatcher, PythonSide
+from valhalla_audit.link.registries.schemas import SchemaMatcher
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.chain import Symbol
+from valhalla_audit.model.operators import Purpose
+from valhalla_audit.model.text import counted
+from valhalla_audit.templates.registries import OPERATORS, Registry, Schema
+from valhalla_audit.templates.schema import Template
+
+RUNNING: frozenset[Purpose] = frozenset({"definition", "host", "kernel"})
+
+
+class Registered(Struct, frozen=True, cache_hash=True):
+    """The frame of a registration or a schema entry."""
+
+    symbol: Symbol
+    entry: Entry
+    purpose: Purpose
+    device: Device
+    registries: Registries
+
+    def expand(self) -> Expansion:
+        return self.registries.resolve(self.entry)
+
+    def devices(self, hop: Hop) -> list[Device]:
+        """The back ends on which one of its hops is taken."""
+        return list(map(self.registries.backends.labelled, hop.labels)) if isinstance(hop, Join) else [self.device]
+
+
+class Registries:
+    """`python` is set once the Python resolver, which itself asks for operators, has been built."""
+
+    def __init__(self, cpp: CppResolver, settings: Template) -> None:
+        self.python: PythonSide | None = None
+        self.cpp = cpp
+        self.backends = Backends(settings.backend)
+        self.keys = Keys(cpp, settings.key_constant)
+        self.schemas = [SchemaMatcher(cpp, schema, self.in_table) for schema in settings.schema]
+        self.tables: dict[str, Registry | Schema] = {each.id: each for each in settings.schema}
+        self.tables.update((each.id, each) for each in settings.registry)
+        wrappers = Wrappers(cpp)
+        self._matchers: dict[str, Matcher] = {each.schema.id: each for each in self.schemas}
+        self._matchers.update((each.id, self._matcher(each, wrappers)) for each in settings.registry)
+        self._by_key: dict[str, dict[str, list[Entry]]] = {}
+        self._frames: dict[tuple[Entry, str], Registered] = {}
+        self._resolved: dict[Entry, Expansion] = {}
+
+    def _matcher(self, registry: Registry, wrappers: Wrappers) -> Matcher:
+        if registry.python:
+            return PythonMatcher(self.cpp.index, registry, lambda: self.python)
+        if registry.function:
+            return FunctionMatcher(self.cpp, registry, self.keys)
+        return MacroMatcher(self.cpp, registry, self.keys, wrappers)
+
+    # What the Python resolver asks
+
+    def enter(self, key: str) -> Sequence[Frame | Halt]:
+        frames = self.running(key)
+        plain = [each for each in frames if not self._writes_output(each.entry)]
+        passes = self.of_key(key, {"pass"})
+        if not passes:
+            return plain or frames
+        named = tuple(Step(each.entry.path, each.entry.line, each.entry.target) for each in passes)
+        detail = f"{counted(len(named), 'pass', 'passes')} may fuse or rewrite it"
+        return [*(plain or frames), Halt(key, "dynamic", named[0].path, named[0].line, detail, named)]
+
+    def declares(self, key: str, where: Mapping[str, str]) -> bool:
+        if not where:
+            return bool(self.running(key))
+        declared = (each for matcher, entry in self._schema_entries(key) for each in [matcher.declared(entry)])
+        return any(all(each.lists(*pair) for pair in where.items()) for each in declared)
+
+    def result(self, key: str) -> str:
+        results = {matcher.declared(entry).signature.result for matcher, entry in self._schema_entries(key)}
+        return results.pop() if len(results) == 1 else ""
+
+    # Lookup
+
+    def running(self, key: str, origin: str = "", tables: Collection[str] = ()) -> list[Registered]:
+        """What running an operator leads to, seen from a file; with `tables`, only in those."""
+        found = self.of_key(key, RUNNING, origin)
+        return [each for each in found if not tables or each.entry.table in tables]
+
+    def gradients(self, frame: Registered) -> list[Registered]:
+        """What builds the backward step of the operator that a frame registers."""
+        if self._space(frame.entry.table) != OPERATORS:
+            return []
+        found = self.of_key(frame.symbol.name, {"gradient"}, frame.entry.path)
+        return [each for each in found if each.entry.overload == frame.entry.overload]
+
+    def of_key(self, key: str, purposes: Collection[Purpose], origin: str = "", space: str = OPERATORS) -> list[Registered]:
+        tables = [each for each in self.tables.values() if each.purpose in purposes and self._space(each.id) == space]
+        found = [frame for table in tables if not _is_fallback(table) for frame in self.in_table(table.id, key)]
+        found = found or [frame for table in tables if _is_fallback(table) for frame in self.in_table(table.id, key)]
+        return self.cpp.nearness.preferred(origin, found, lambda frame: frame.entry.path)
+
+    def in_table(self, table: str, key: str) -> list[Registered]:
+        spelled = _loosely(key) if self._is_loose(table) else key
+        return [self.frame(entry, key) for entry in self.by_key(table).get(spelled, ())]
+
+    def by_key(self, table: str) -> dict[str, list[Entry]]:
+        """A table's entries. Those that differ only in their line, say for each element type, count once."""
+        if table not in self._by_key:
+            distinct: dict[Entry, Entry] = {}
+            for entry in self._entries(table):
+                distinct.setdefault(structs.replace(entry, line=0, end_line=0) if entry.target else entry, entry)
+            found = defaultdict(list)
+            for entry in distinct.values():
+                found[_loosely(entry.key) if self._is_loose(table) else entry.key].append(entry)
+            self._by_key[table] = dict(found)
+        return self._by_key[table]
+
+    def everything(self) -> Iterator[Registered]:
+        """Every entry, each under the key that other registries know it by."""
+        for table in self.tables:
+            for spelled, entries in self.by_key(table).items():
+                key = self._spellings.get(spelled) if self._is_loose(table) else None
+                yield from (self.frame(entry, key or entry.key) for entry in entries)
+
+    def frame(self, entry: Entry, key: str) -> Registered:
+        if (entry, key) not in self._frames:
+            table = self.tables[entry.table]
+            device = self.backends.labelled(entry.label) if entry.label else self.backends.holding(entry.path)
+            note = ", ".join(filter(None, (table.id, entry.overload, device.variant)))
+            symbol = Symbol(key, "registry", entry.path, entry.line, entry.end_line, entry.condition, device.backend, note)
+            self._frames[entry, key] = Registered(symbol, entry, table.purpose, device, self)
+        return self._frames[entry, key]
+
+    def resolve(self, entry: Entry) -> Expansion:
+        if entry not in self._resolved:
+            self._resolved[entry] = self._matchers[entry.table].resolve(entry)
+        return self._resolved[entry]
+
+    def _entries(self, table: str) -> list[Entry]:
+        matcher = self._matchers.get(table)
+        if matcher is None or isinstance(matcher, SchemaMatcher):
+            return list(matcher.entries()) if matcher else []
+
+        def collect() -> list[Entry]:
+            return sorted(matcher.entries(), key=lambda entry: (entry.path, entry.line))
+
+        return self.cpp.index.remember(f"registry {table}", list[Entry], collect)
+
+    def _space(self, table: str) -> str:
+        found = self.tables[table]
+        return found.keys if isinstance(found, Registry) else OPERATORS
+
+    def _is_loose(self, table: str) -> bool:
+        """A function is named after its key in the language's own style: `log_add` for `LogAdd`."""
+        found = self.tables.get(table)
+        return isinstance(found, Registry) and bool(found.function) and not found.mentions
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {_loosely(key): key for table in self.tables if not self._is_loose(table) for key in self.by_key(table)}
+
+    def _schema_entries(self, key: str) -> Iterator[tuple[SchemaMatcher, Entry]]:
+        for matcher in self.schemas:
+            if matcher.schema.purpose == "kernel":
+                yield from ((matcher, entry) for entry in self.by_key(matcher.schema.id).get(key, ()))
+
+    def _writes_output(self, entry: Entry) -> bool:
+        matcher = self._matchers[entry.table]
+        return isinstance(matcher, SchemaMatcher) and matcher.declared(entry).writes_output
+
+
+def _is_fallback(table: Registry | Schema) -> bool:
+    return isinstance(table, Registry) and table.fallback
+
+
+def _loosely(key: str) -> str:
+    return key.replace("_", "").lower()

@@ -1,0 +1,200 @@
+"""The entries of schema files, and the hops that stand for the code which the build generates from them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+from msgspec import Struct
+
+from valhalla_audit.facts import schema_files
+from valhalla_audit.facts.cpp.schema import Function, Trait
+from valhalla_audit.facts.cpp.spelling import parameters
+from valhalla_audit.facts.schema_files import Field, Signature
+from valhalla_audit.link.cpp.resolver import CppFrame, CppResolver
+from valhalla_audit.link.cpp.types import Where, outer_scope
+from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop
+from valhalla_audit.link.registries.entries import Entry, Join
+from valhalla_audit.link.registries.patterns import Paths
+from valhalla_audit.link.registries.targets import generated_functions
+from valhalla_audit.model.chain import Symbol
+from valhalla_audit.model.coverage import Gap
+from valhalla_audit.templates.registries import ANY_BACKEND, Schema
+
+Lookup = Callable[[str, str], Sequence[Frame]]  # the registrations of a kind of key, and a key
+
+_WORD = re.compile(r"\w+")
+
+
+class Declared(Struct, frozen=True, array_like=True):
+    """An entry with all that its file says of it."""
+
+    entry: Entry
+    signature: Signature
+    fields: Field
+
+    @property
+    def writes_output(self) -> bool:
+        return any(parameter.is_output for parameter in self.signature.parameters)
+
+    def takes(self, count: int) -> bool:
+        """Whether a call may have so many arguments. Generated functions may gather optional ones into one."""
+        given = self.signature.parameters
+        return sum(not each.optional for each in given) <= count <= len(given)
+
+    def lists(self, field: str, value: str) -> bool:
+        found = self.fields.get(field)
+        return value in _WORD.findall(found.value) if found else not value
+
+
+class SchemaMatcher:
+    def __init__(self, cpp: CppResolver, schema: Schema, lookup: Lookup) -> None:
+        self.schema = schema
+        self._cpp = cpp
+        self._lookup = lookup
+        self._scope = tuple(filter(None, schema.scope.split("::")))
+
+    @cached_property
+    def _read(self) -> tuple[list[Declared], dict[str, list[Gap]]]:
+        kind = tuple[list[Declared], dict[str, list[Gap]]]
+        return self._cpp.index.remember(f"schema {self.schema.id}", kind, self._read_files)
+
+    @property
+    def gaps(self) -> dict[str, list[Gap]]:
+        """For each schema file, what could not be read."""
+        return self._read[1]
+
+    @cached_property
+    def by_name(self) -> dict[str, list[Declared]]:
+        """The overloads of each name."""
+        found = defaultdict(list)
+        for each in self._read[0]:
+            found[each.signature.name].append(each)
+        return dict(found)
+
+    @cached_property
+    def function_names(self) -> frozenset[str]:
+        return frozenset(name for each in self._read[0] for _, name, _, _ in self._implementations(each))
+
+    def entries(self) -> Iterator[Entry]:
+        return (each.entry for each in self._read[0])
+
+    def declared(self, entry: Entry) -> Declared:
+        return next(each for each in self.by_name[entry.short_key] if each.entry == entry)
+
+    def resolve(self, entry: Entry) -> Expansion:
+        declared = self.declared(entry)
+        if self.schema.purpose == "gradient":
+            return Expansion(list(self._formulas(declared, declared.fields)))
+        result = Expansion(list(self._delegated(declared)))
+        for line, name, labels, scope in self._implementations(declared):
+            frames = self._structured(declared, name) or list(map(self._cpp.frame, self._fitting(declared, name, scope)))
+            token = name if name in self._cpp.words_on(entry.path, line) else entry.short_key
+            for frame in frames:
+                result.hops.append(Join(frame, "generated", "possible", entry.path, line, token, labels=labels))
+            if not frames:
+                result.halts.append(Halt(name, "external", entry.path, line, "no definition in the audited files"))
+        return result
+
+    def functions(self, name: str, scope: tuple[str, ...] | None = None) -> list[Function]:
+        """The definitions of a function that only a generated header declares."""
+        cpp, scope = self._cpp, self._scope if scope is None else scope
+        found = [each for each in cpp.catalogue.named(name) if isinstance(each, Function) and each.body]
+        found = [each for each in found if outer_scope(each) == scope]
+        found = [each for each in found if not each.has(Trait.LOCAL)] or found
+        paths = () if found else self._made_by_macros.get(name, ())
+        return found or [each for path in paths for each in generated_functions(cpp, path, name)]
+
+    def _read_files(self) -> tuple[list[Declared], dict[str, list[Gap]]]:
+        schema, snapshot = self.schema, self._cpp.index.snapshot
+        declared, gaps = [], {}
+        for path in filter(Paths([schema.path]).__contains__, (p for p in snapshot.others if p.endswith("ml"))):
+            items, gaps[path] = schema_files.extract(snapshot.text(path))
+            for item in items:
+                field = item.get(schema.signature)
+                if field and (signature := schema_files.parse_signature(field.value)):
+                    key = "::".join(filter(None, (schema.namespace, signature.name)))
+                    entry = Entry(schema.id, key, path, field.line, item.end_line, overload=signature.overload)
+                    declared.append(Declared(entry, signature, item))
+        return declared, gaps
+
+    def _implementations(self, declared: Declared) -> Iterator[tuple[int, str, tuple[str, ...], tuple[str, ...]]]:
+        """Each function that an entry names: its line, its name, the back ends' labels, and its namespace."""
+        listed = [(table, scope) for name, scope in self.schema.dispatch.items() if (table := declared.fields.get(name))]
+        for table, scope in listed:
+            for row in table.fields:
+                for name in _WORD.findall(row.value)[:1]:
+                    yield row.line, name, tuple(_WORD.findall(row.name)), tuple(filter(None, scope.split("::")))
+        if not listed and not declared.fields.get(self.schema.delegate):
+            suffix = "".join(self.schema.out_suffixes[:1]) if declared.writes_output else ""
+            yield declared.entry.line, declared.signature.name + suffix, (ANY_BACKEND,), self._scope
+
+    def _delegated(self, declared: Declared) -> Iterator[Hop]:
+        field = declared.fields.get(self.schema.delegate) if self.schema.delegate else None
+        name, _, overload = field.value.partition(".") if field else ("", "", "")
+        for other in self.by_name.get(name, ()):
+            if field and other.signature.overload == overload and other is not declared:
+                for frame in self._lookup(self.schema.id, other.entry.key):
+                    if frame.symbol.line == other.entry.line:
+                        yield Hop(frame, "generated", "possible", declared.entry.path, field.line, name)
+
+    def _structured(self, declared: Declared, name: str) -> list[Frame]:
+        flag = declared.fields.get(self.schema.structured) if self.schema.structured else None
+        registrations = self._lookup(self.schema.structured_registry, name) if flag else ()
+        return [hop.target for each in registrations for hop in each.expand().hops]
+
+    def _fitting(self, declared: Declared, name: str, scope: tuple[str, ...]) -> list[Function]:
+        """Of the overloads, those whose parameters are most like the entry's."""
+        wanted = declared.signature.parameters
+
+        def likeness(function: Function) -> tuple[bool, int]:
+            given = parameters(function.parameters)
+            pairs = zip(wanted, given, strict=False)
+            return len(given) == len(wanted), sum(_alike(one.type, other.type) for one, other in pairs)
+
+        found = self.functions(name, scope)
+        best = max(map(likeness, found), default=None)
+        return [each for each in found if likeness(each) == best]
+
+    @cached_property
+    def _made_by_macros(self) -> dict[str, list[str]]:
+        """The files, beside and below the schema, whose macros define functions in its namespace."""
+
+        def collect() -> dict[str, list[str]]:
+            cpp, made = self._cpp, defaultdict[str, dict[str, None]](dict)
+            folders = tuple(path.rpartition("/")[0] for path in self.gaps)
+            for path, file in cpp.index.snapshot.files.items():
+                facts = cpp.index.cpp(path) if file.language == "cpp" and path.startswith(folders) else None
+                own = {define.name for define in facts.defines} if facts else set()
+                for use in facts.uses if facts else ():
+                    if use.name in own and use.scope == self._scope:
+                        for function in cpp.bodies.generated(use).functions:
+                            made[function.name][path] = None
+            return {name: list(paths) for name, paths in made.items()}
+
+        return self._cpp.index.remember(f"macro-made {self.schema.id}", dict[str, list[str]], collect)
+
+    def _formulas(self, declared: Declared, table: Field) -> Iterator[Hop]:
+        """A field that is named after parameters holds the C++ expression for their gradients."""
+        entry, types = declared.entry, self.schema.types
+        inputs = {each.name: types.get(each.type, "auto") for each in declared.signature.parameters}
+        listed = ", ".join(f"{kind} {name}" for name, kind in (self.schema.given | inputs).items())
+        for field in table.fields:
+            names = _WORD.findall(field.name)
+            if field.fields:
+                yield from self._formulas(declared, field)
+            elif names and set(names) <= inputs.keys() and field.name != self.schema.signature:
+                where = Where(entry.path, self._scope)
+                reading = self._cpp.read_text(f"return {field.value};", where, field.line, f"({listed})")
+                symbol = Symbol(f"{entry.key}::{names[0]}", "cpp", entry.path, field.line, field.end_line, note="gradient")
+                yield Hop(CppFrame(symbol, reading, None), "generated", "exact", entry.path, field.line, names[0])
+
+
+def _alike(schema_type: str, cpp_type: str) -> int:
+    """A score for the element type, for being a list and for being optional: `int[]` is much like `IntArrayRef`."""
+    element = "".join(_WORD.findall(schema_type)[:1]).lower()
+    spelled = cpp_type.lower()
+    is_list = "array" in spelled or "list" in spelled
+    is_optional = "optional" in spelled
+    same = element in spelled or (element == "float" and "double" in spelled)
+    return 2 * same + (is_list == ("[" in schema_type)) + (is_optional == schema_type.endswith("?"))

@@ -1,0 +1,137 @@
+"""From what a registration names (a class, a function, a lambda or a creator) to the code that runs."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import structs
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.facts.cpp.schema import Function, Trait
+from valhalla_audit.link.cpp.pointers import named_function
+from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.cpp.types import Type
+from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop
+from valhalla_audit.link.registries.entries import Entry
+from valhalla_audit.model.anchors import Step
+
+_HEAD_LINES = 6  # over which a class's list of bases may be spread
+
+
+def line_naming(cpp: CppResolver, word: str, path: str, first: int, last: int) -> int | None:
+    return next((line for line in range(first, last + 1) if word in cpp.words_on(path, line)), None)
+
+
+def methods(cpp: CppResolver, of: Type, name: str, key: str = "") -> Iterator[tuple[Frame, tuple[Step, ...]]]:
+    """What a method's name means on an object of exactly this class, with the lines that show any inheritance."""
+    found = cpp.names.member(of, name)
+    if not found.functions or found.owner is None:
+        return
+    via = tuple(_descent(cpp, of, found.owner))
+    this = structs.replace(of.plain(), exact=True)
+    for declared in found.functions:
+        for definition in () if declared.has(Trait.PURE) else cpp.definitions.linked(declared, declared.path)[0]:
+            yield cpp.frame(definition, this, (), key), via
+
+
+def _descent(cpp: CppResolver, heir: Type, base: Type) -> Iterator[Step]:
+    seen = set()
+    while heir.cls and base.cls and heir.cls is not base.cls and heir.cls not in seen:
+        cls = heir.cls
+        seen.add(cls)
+        heir = next((each for each in cpp.names.bases(heir) if cpp.names.derives(each, base.cls)), base)
+        line = line_naming(cpp, heir.last, cls.path, cls.line, cls.line + _HEAD_LINES)
+        yield Step(cls.path, line or cls.line, f"derives from {heir.last}")
+
+
+class Registered:
+    """Resolves the target of one entry. `wrappers` are the lines of the macros that the entry was written through."""
+
+    def __init__(
+        self,
+        cpp: CppResolver,
+        entry: Entry,
+        runs: Sequence[str],
+        token: str,
+        wrappers: Sequence[Step] = (),
+    ) -> None:
+        self._cpp = cpp
+        self._entry = entry
+        self._runs = runs
+        self._token = token
+        self._wrappers = tuple(wrappers)
+        self._hops: list[Hop] = []
+
+    def result(self) -> Expansion:
+        entry = self._entry
+        hops = list(dict.fromkeys(self._hops))
+        if len({hop.target.symbol.name for hop in hops}) < len(hops):
+            hops = [structs.replace(hop, confidence="possible") for hop in hops]
+        if hops or not entry.target:
+            return Expansion(hops)
+        wanted = f"{entry.target}::{self._runs[0]}" if self._runs else entry.target
+        return Expansion([], [Halt(wanted, "external", entry.path, entry.line, "no definition was found")])
+
+    def add_class(self, of: Type, word: str) -> None:
+        for name in self._runs or (of.last,):
+            for frame, via in methods(self._cpp, of, name, self._entry.short_key):
+                self.add(frame, word, (*self._alias(of, word), *via))
+
+    def add_expression(self, reading: Reading, node: ir.Expression) -> None:
+        """Whatever the expression names, behind any casts and wrapping calls."""
+        node = ir.bare(node)
+        node = node.operand if isinstance(node, ir.Unary) and node.op == "&" else node
+        if isinstance(node, ir.Lambda) and self._runs:
+            self._add_built(reading, node.body)
+        elif isinstance(node, ir.Lambda):
+            frame = self._cpp.lambda_frame(reading, node, f"{self._entry.short_key}::<lambda>")
+            self._hops.append(self._hop(frame, self._entry.line, self._token, ()))
+        elif isinstance(node, ir.Name):
+            self._add_named(reading, node)
+        elif isinstance(node, ir.Call):
+            for argument in node.arguments:
+                self.add_expression(reading, argument)
+
+    def add(self, frame: Frame, word: str, via: tuple[Step, ...] = ()) -> None:
+        """`word` is how the registration, or a wrapper of it, names the frame."""
+        entry = self._entry
+        if line := line_naming(self._cpp, word, entry.path, entry.line, entry.end_line):
+            self._hops.append(self._hop(frame, line, word, via))
+        else:
+            naming = [step for step in self._wrappers if word in self._cpp.words_on(step.path, step.line)]
+            self._hops.append(self._hop(frame, entry.line, self._token, (*(naming or self._wrappers)[:1], *via)))
+
+    def _hop(self, frame: Frame, line: int, token: str, via: tuple[Step, ...]) -> Hop:
+        return Hop(frame, "registry", "exact", self._entry.path, line, token, self._entry.condition, via)
+
+    def _alias(self, of: Type, word: str) -> list[Step]:
+        aliases = self._cpp.catalogue.named(word) if word != of.last else []
+        nearest = self._cpp.nearness.nearest(self._entry.path, aliases, lambda fact: fact.path)
+        return [Step(fact.path, fact.line, f"another name of {of.last}") for fact in nearest[:1]]
+
+    def _add_built(self, reading: Reading, creator: ir.Block) -> None:
+        for node in ir.walk(creator):
+            made = reading.select(node).constructs if isinstance(node, ir.Call) else None
+            made = reading.type(node.type) if isinstance(node, ir.New) else made
+            if made and made.cls:
+                self.add_class(made, made.last)
+
+    def _add_named(self, reading: Reading, name: ir.Name) -> None:
+        cpp = self._cpp
+        selection = named_function(reading, name)
+        linked = (cpp.definitions.linked(each, reading.body.path)[0] for each in selection.functions) if selection else ()
+        functions = [function for definitions in linked for function in definitions]
+        if not functions and (named := reading.type(name.spelled)).cls:
+            self.add_class(named, name.last)
+            return
+        for function in functions or generated_functions(cpp, self._entry.path, name.last):
+            if self._runs:
+                creator = cpp.reading(function)
+                self._add_built(creator, creator.body.block)
+            else:
+                self.add(cpp.frame(function), name.last)
+
+
+def generated_functions(cpp: CppResolver, path: str, name: str) -> list[Function]:
+    """The definitions of a name that a file's macros make from one of their arguments."""
+    uses = (use for use in cpp.catalogue.active(cpp.index.cpp(path).uses) if any(a in name for a in use.arguments if a))
+    return [each for use in uses for each in cpp.bodies.generated(use).functions if each.name == name and each.body]
