@@ -20,10 +20,6 @@ class Device(Struct, frozen=True):
     def is_specific(self) -> bool:
         return self.backend not in ("", ANY_BACKEND)
 
-    def serves(self, wanted: str) -> bool:
-        """Whether a trace narrowed to a back end, or to a variant, keeps this."""
-        return not self.is_specific or wanted.lower() in (self.backend.lower(), self.variant.lower())
-
 
 class Backends:
     def __init__(self, tables: Sequence[Backend]) -> None:

@@ -29,7 +29,8 @@ class Calls:
         self._cpp = registries.cpp
         self._stops = [(Names(table.call), table) for table in settings.stop]
         self._dispatches = [(Names(table.call), table) for table in settings.dispatch]
-        self._either = Names([name for table in (*settings.stop, *settings.dispatch) for name in table.call])
+        tables: list[Boundary | Dispatch] = [*settings.stop, *settings.dispatch]
+        self._either = Names([name for table in tables for name in table.call])
         self._handovers = [(Names([table.base]), table.runs) for table in settings.handover]
         self._callable = [table for table in settings.registry if table.called_by_key]
 
@@ -46,7 +47,9 @@ class Calls:
 
     def result(self, reading: Reading, call: ir.Call, selection: Selection) -> Type | None:
         for matcher in self._generating if not selection.functions else ():
-            declared = _entries(matcher, reading, call, selection) or matcher.by_name.get(_own(matcher, reading, call), [])
+            declared = _entries(matcher, reading, call, selection) or matcher.by_name.get(
+                _own(matcher, reading, call), []
+            )
             results = {matcher.schema.types.get(each.signature.result) for each in declared}
             if len(results) == 1 and (spelled := results.pop()):
                 return self._cpp.names.type(spelled, Where(reading.body.path))
@@ -168,7 +171,8 @@ def _entries(matcher: SchemaMatcher, reading: Reading, call: ir.Call, selection:
         return []
     elif not any(each in schema.called_in for each in _namespaces(reading, callee)):
         # Argument-dependent lookup finds an unqualified name in the namespace of its arguments.
-        if "::" in callee.text or not any(map(is_generated_class, given)):
+        is_beside_arguments = "::" not in callee.text and any(map(is_generated_class, given))
+        if not is_beside_arguments:
             return []
     named = [each for each in named if each.takes(len(given))] or named
     classes = [None if of is None or of.kind == "dependent" else is_generated_class(of) for of in given]
@@ -180,6 +184,9 @@ def _agrees(declared: Declared, matcher: SchemaMatcher, classes: Sequence[bool |
     schema = matcher.schema
     pairs = zip(declared.signature.parameters, classes, strict=False)
     return all(
-        given is None or each.optional or each.type.endswith("?") or given == (schema.types.get(each.type) in schema.methods_of)
+        given is None
+        or each.optional
+        or each.type.endswith("?")
+        or given == (schema.types.get(each.type) in schema.methods_of)
         for each, given in pairs
     )

@@ -129,7 +129,9 @@ class MacroMatcher:
             if registry.key < len(call.arguments) and (key := read(reading, call.arguments[registry.key])):
                 given = call.arguments[registry.target :][:1] if isinstance(registry.target, int) else ()
                 lines = [node.line for node in ir.walk(call) if node.line >= call.callee.line]
-                first = key.written.line if key.written.path == use.macro.path and key.written.line in lines else lines[0]
+                first = (
+                    key.written.line if key.written.path == use.macro.path and key.written.line in lines else lines[0]
+                )
                 shown = spell(_unwrapped(given[0])).lstrip("&") if given else ""
                 entry = self._entry(use, key.text, first, max(lines), shown)
                 yield Site(entry, partial(self._expressions, use, entry, reading, given))

@@ -78,7 +78,7 @@ def _with_duplicates(registries: Registries, rows: list[Registration]) -> list[R
     for row in rows:
         if row.purpose != "pass":
             slots[row.operator, row.registry, row.backend, row.variant].append(row)
-    duplicates = set()
+    duplicates: set[Registration] = set()
     for rivals in slots.values():
         table = registries.tables.get(rivals[0].registry)
         repeats = isinstance(table, Registry) and table.repeats

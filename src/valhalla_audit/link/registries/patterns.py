@@ -3,27 +3,18 @@
 import re
 from collections.abc import Sequence
 from fnmatch import translate
-from functools import cached_property
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+from valhalla_audit.source.selection import path_matcher
 
 
 class Paths:
     """Patterns as in `.gitignore`. With none, every path matches."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
-        self._patterns = patterns
+        self._match = path_matcher(patterns)
 
     def __contains__(self, path: str) -> bool:
-        return not self._patterns or self._spec.match_file(path)
-
-    @cached_property
-    def _spec(self) -> "GitIgnoreSpec":
-        from pathspec import GitIgnoreSpec
-
-        return GitIgnoreSpec.from_lines(self._patterns)
+        return self._match is None or self._match(path)
 
 
 class Names:

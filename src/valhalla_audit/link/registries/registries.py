@@ -105,7 +105,9 @@ class Registries:
         found = self.of_key(frame.symbol.name, {"gradient"}, frame.entry.path)
         return [each for each in found if each.entry.overload == frame.entry.overload]
 
-    def of_key(self, key: str, purposes: Collection[Purpose], origin: str = "", space: str = OPERATORS) -> list[Registered]:
+    def of_key(
+        self, key: str, purposes: Collection[Purpose], origin: str = "", space: str = OPERATORS
+    ) -> list[Registered]:
         tables = [each for each in self.tables.values() if each.purpose in purposes and self._space(each.id) == space]
         found = [frame for table in tables if not _is_fallback(table) for frame in self.in_table(table.id, key)]
         found = found or [frame for table in tables if _is_fallback(table) for frame in self.in_table(table.id, key)]
@@ -127,6 +129,11 @@ class Registries:
             self._by_key[table] = dict(found)
         return self._by_key[table]
 
+    def labels(self) -> set[str]:
+        """Every name that a registration gives to a back end."""
+        found = {entry.label for table in self.tables for entry in self._entries(table) if entry.label}
+        return found.union(*(each.labels() for each in self.schemas if each.schema.purpose == "kernel"))
+
     def everything(self) -> Iterator[Registered]:
         """Every entry, each under the key that other registries know it by."""
         for table in self.tables:
@@ -139,7 +146,9 @@ class Registries:
             table = self.tables[entry.table]
             device = self.backends.labelled(entry.label) if entry.label else self.backends.holding(entry.path)
             note = ", ".join(filter(None, (table.id, entry.overload, device.variant)))
-            symbol = Symbol(key, "registry", entry.path, entry.line, entry.end_line, entry.condition, device.backend, note)
+            symbol = Symbol(
+                key, "registry", entry.path, entry.line, entry.end_line, entry.condition, device.backend, note
+            )
             self._frames[entry, key] = Registered(symbol, entry, table.purpose, device, self)
         return self._frames[entry, key]
 

@@ -76,6 +76,13 @@ class SchemaMatcher:
     def function_names(self) -> frozenset[str]:
         return frozenset(name for each in self._read[0] for _, name, _, _ in self._implementations(each))
 
+    def labels(self) -> set[str]:
+        return {label for each in self._read[0] for _, _, labels, _ in self._implementations(each) for label in labels}
+
+    def delegating_to(self, name: str) -> Iterator[Entry]:
+        delegates = ((each.entry, each.fields.get(self.schema.delegate)) for each in self._read[0])
+        return (entry for entry, field in delegates if field and field.value.partition(".")[0] == name)
+
     def entries(self) -> Iterator[Entry]:
         return (each.entry for each in self._read[0])
 
@@ -88,7 +95,9 @@ class SchemaMatcher:
             return Expansion(list(self._formulas(declared, declared.fields)))
         result = Expansion(list(self._delegated(declared)))
         for line, name, labels, scope in self._implementations(declared):
-            frames = self._structured(declared, name) or list(map(self._cpp.frame, self._fitting(declared, name, scope)))
+            frames = self._structured(declared, name) or list(
+                map(self._cpp.frame, self._fitting(declared, name, scope))
+            )
             token = name if name in self._cpp.words_on(entry.path, line) else entry.short_key
             for frame in frames:
                 result.hops.append(Join(frame, "generated", "possible", entry.path, line, token, labels=labels))
@@ -120,7 +129,9 @@ class SchemaMatcher:
 
     def _implementations(self, declared: Declared) -> Iterator[tuple[int, str, tuple[str, ...], tuple[str, ...]]]:
         """Each function that an entry names: its line, its name, the back ends' labels, and its namespace."""
-        listed = [(table, scope) for name, scope in self.schema.dispatch.items() if (table := declared.fields.get(name))]
+        listed = [
+            (table, scope) for name, scope in self.schema.dispatch.items() if (table := declared.fields.get(name))
+        ]
         for table, scope in listed:
             for row in table.fields:
                 for name in _WORD.findall(row.value)[:1]:
@@ -186,7 +197,9 @@ class SchemaMatcher:
             elif names and set(names) <= inputs.keys() and field.name != self.schema.signature:
                 where = Where(entry.path, self._scope)
                 reading = self._cpp.read_text(f"return {field.value};", where, field.line, f"({listed})")
-                symbol = Symbol(f"{entry.key}::{names[0]}", "cpp", entry.path, field.line, field.end_line, note="gradient")
+                symbol = Symbol(
+                    f"{entry.key}::{names[0]}", "cpp", entry.path, field.line, field.end_line, note="gradient"
+                )
                 yield Hop(CppFrame(symbol, reading, None), "generated", "exact", entry.path, field.line, names[0])
 
 

@@ -118,7 +118,9 @@ class Registered:
     def _add_named(self, reading: Reading, name: ir.Name) -> None:
         cpp = self._cpp
         selection = named_function(reading, name)
-        linked = (cpp.definitions.linked(each, reading.body.path)[0] for each in selection.functions) if selection else ()
+        linked = (
+            (cpp.definitions.linked(each, reading.body.path)[0] for each in selection.functions) if selection else ()
+        )
         functions = [function for definitions in linked for function in definitions]
         if not functions and (named := reading.type(name.spelled)).cls:
             self.add_class(named, name.last)
