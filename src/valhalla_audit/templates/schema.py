@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from valhalla_audit.templates.allocators import Allocator, MemoryRules, Releaser, Subject
 from valhalla_audit.templates.detection import Detect
 from valhalla_audit.templates.gate import GatePolicy
 from valhalla_audit.templates.macros import Macro
@@ -40,5 +41,9 @@ class Template(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     stop: tuple[Boundary, ...] = ()
     handover: tuple[Handover, ...] = ()
     requirement: tuple[Requirement, ...] = ()
+    allocator: tuple[Allocator, ...] = ()
+    releaser: tuple[Releaser, ...] = ()
+    memory: MemoryRules = MemoryRules()
+    subject: tuple[Subject, ...] = ()
     waiver: tuple[Waiver, ...] = ()
     gate: GatePolicy = GatePolicy()
