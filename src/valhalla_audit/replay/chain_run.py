@@ -8,6 +8,9 @@ from valhalla_audit.model.errors import CannotCheckError
 from valhalla_audit.model.text import counted, visible
 from valhalla_audit.pack.observations import Observation
 from valhalla_audit.pack.tables import write_table
+from valhalla_audit.replay.allocators import Allocator
+from valhalla_audit.replay.block_report import report_blocks
+from valhalla_audit.replay.blocks import BlockRecorder
 from valhalla_audit.replay.calls import Call, Calls, Stack, Verdict
 from valhalla_audit.replay.debugger import Exit, Hit, ending, under_gdb
 from valhalla_audit.replay.evidence import Evidence
@@ -21,24 +24,12 @@ _EDGE_COLUMNS = ("status", "from", "to", "path", "line", "detail")
 _LACKING = "not in the chain"
 
 
-def replay_chain(evidence: Evidence, command: Sequence[str]) -> Outcome:
+def replay_chain(evidence: Evidence, command: Sequence[str], allocators: Iterable[Allocator] = ()) -> Outcome:
     """Fails when the run reaches none of the chain."""
     if not evidence.functions:
         raise CannotCheckError("the pack's chains hold no native function", "audit with an --entry that reaches C++")
-    libraries = Libraries()
-    with under_gdb(command) as debugger:
-        stacks = StackRecorder(evidence, debugger, libraries)
-        while not isinstance(event := debugger.resume(), Exit):
-            if isinstance(event, Hit):
-                stacks.on(event)
-                continue
-            added, dropped = libraries.refresh(event)
-            for library in dropped:
-                debugger.forget(library.span)
-                stacks.drop(library)
-            for library in added:
-                stacks.load(library)
-
+    stacks, blocks, status = _record(evidence, command, allocators)
+    block_lines, block_table = report_blocks(blocks.blocks, evidence)
     calls = Calls(evidence, stacks)
     functions = [(seen.status, node.name, node.path, node.line, seen.detail) for node, seen in calls.functions.items()]
     edges = [
@@ -56,7 +47,8 @@ def replay_chain(evidence: Evidence, command: Sequence[str]) -> Outcome:
             "Calls that the chain lacks",
             [("observed", f"{source} -> {target}", *rest) for _, source, target, *rest in lacking],
         ),
-        f"{shlex.join(command)} {ending(event.status)} under gdb.",
+        *block_lines,
+        f"{shlex.join(command)} {ending(status)} under gdb.",
         f"Functions: {_tally(calls.functions.values())}.",
         f"Edges: {_tally(calls.edges.values())}; {len(lacking):,} observed but not in the chain.",
     ]
@@ -67,9 +59,35 @@ def replay_chain(evidence: Evidence, command: Sequence[str]) -> Outcome:
     files = {
         "gdb/functions.csv": write_table(_FUNCTION_COLUMNS, functions),
         "gdb/edges.csv": write_table(_EDGE_COLUMNS, [*edges, *lacking]),
+        "gdb/allocations.csv": block_table,
         "gdb/stacks.txt": "".join(f"{visible(line)}\n" for stack in calls.stacks for line in _shown(stack)).encode(),
     }
     return Outcome(Observation("Run under gdb", "\n".join(map(visible, lines)), files), 0 if calls.stacks else 1)
+
+
+def _record(
+    evidence: Evidence, command: Sequence[str], allocators: Iterable[Allocator]
+) -> tuple[StackRecorder, BlockRecorder, int]:
+    libraries = Libraries()
+    with under_gdb(command) as debugger:
+        recorders = (
+            StackRecorder(evidence, debugger, libraries),
+            BlockRecorder(allocators, evidence.allocations, debugger, libraries),
+        )
+        while not isinstance(event := debugger.resume(), Exit):
+            if isinstance(event, Hit):
+                for recorder in recorders:
+                    recorder.on(event)
+                continue
+            added, dropped = libraries.refresh(event)
+            for library in dropped:
+                debugger.forget(library.span)
+            for recorder in recorders:
+                for library in dropped:
+                    recorder.drop(library)
+                for library in added:
+                    recorder.load(library)
+    return *recorders, event.status
 
 
 def _section(title: str, rows: Sequence[Sequence[object]]) -> Iterator[str]:

@@ -16,6 +16,7 @@ from valhalla_audit.pack.chain_file import CHAINS, read_chains
 from valhalla_audit.pack.manifest import MANIFEST, decode_manifest, sha256
 from valhalla_audit.pack.reader import read_pack
 from valhalla_audit.pack.tables import read_table
+from valhalla_audit.templates.schema import Template
 
 T = TypeVar("T")
 
@@ -89,6 +90,14 @@ class Pack:
             )
         except (ValueError, KeyError) as error:
             raise InputError(f"{path} is damaged: {error}", "`valhalla verify` says more") from None
+
+    def memory_settings(self) -> Template:
+        """The plan's allocators and releasers alone, so that the rest may come from another release."""
+        try:
+            settings = self.manifest.plan.get("settings", {})
+            return msgspec.convert({key: settings.get(key, []) for key in ("allocator", "releaser")}, Template)
+        except (msgspec.ValidationError, AttributeError) as error:
+            raise InputError(f"the allocators in the pack's plan cannot be read: {error}") from None
 
     def _table(self, name: str) -> list[dict[str, str]]:
         return read_table(self._checked(name)) if name in self.manifest.files else []

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from valhalla_audit.model.errors import InputError
+from valhalla_audit.replay.allocators import allocators_of
 from valhalla_audit.replay.chain_run import replay_chain
 from valhalla_audit.replay.evidence import Pack
 from valhalla_audit.replay.memory_run import judge_memory
@@ -19,8 +20,8 @@ def replay(pack: Path, command: Sequence[str], *, memory: bool = False) -> Outco
     given_logs = all(word.lower().endswith(".xml") for word in command)
     if given_logs and not memory:
         raise InputError(f"{command[0]} is not a command", "add --memory to read valgrind's XML")
-    evidence = Pack(pack).evidence
+    opened = Pack(pack)
     if not memory:
-        return replay_chain(evidence, command)
+        return replay_chain(opened.evidence, command, allocators_of(opened.memory_settings()))
     logs = [read_log(Path(word)) for word in command] if given_logs else run_memcheck(command)
-    return judge_memory(evidence, logs, shlex.join(command))
+    return judge_memory(opened.evidence, logs, shlex.join(command))

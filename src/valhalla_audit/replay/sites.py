@@ -12,15 +12,15 @@ _CALL_LINES = 4  # of a call that is spread over lines, a compiler may record an
 
 class Sites:
     def __init__(self, allocations: Iterable[Allocation]) -> None:
-        self.by_function: dict[str, list[Allocation]] = defaultdict(list)
+        self._by_function: dict[str, list[Allocation]] = defaultdict(list)
         self._by_line: dict[int, list[Allocation]] = defaultdict(list)
         for site in allocations:
-            self.by_function[comparable(site.function)].append(site)
+            self._by_function[comparable(site.function)].append(site)
             self._by_line[site.line].append(site)
 
     def at(self, frame: CodePlace) -> Allocation | None:
         """By line; where the frame has none, by function, if that has only one row."""
-        in_function = self.by_function.get(frame.name, []) if frame.name else []
+        in_function = self._by_function.get(frame.name, []) if frame.name else []
         if not frame.line:
             return in_function[0] if len(in_function) == 1 else None
         near = [site for site in in_function if abs(site.line - frame.line) <= _CALL_LINES]

@@ -1,0 +1,37 @@
+"""The plan's allocators that a debugger can follow, as the symbols and arguments to look at."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from valhalla_audit.templates.schema import Template
+
+_IN_REGISTERS = 6
+
+
+class Allocator(NamedTuple):
+    """`api` is its name in `lifecycle.csv`. The size is the product of the arguments that `size` lists."""
+
+    api: str
+    symbol: str
+    out: int | None
+    size: tuple[int, ...]
+    releasers: tuple[tuple[str, int], ...]  # each with the argument that holds the pointer
+
+
+def allocators_of(settings: Template) -> Iterator[Allocator]:
+    """Methods are left out: a symbol does not show whether `this` takes the first register."""
+    for brackets in ("", "[]"):
+        yield Allocator(f"new{brackets}", f"operator new{brackets}", None, (0,), ((f"operator delete{brackets}", 0),))
+    takers = [(table.family, table.names, table.argument) for table in settings.releaser if not table.later]
+    takers += [(table.family, table.names, table.resizes) for table in settings.allocator if table.resizes is not None]
+    for table in settings.allocator:
+        releasers = tuple(
+            (name, argument)
+            for family, names, argument in takers
+            for name in names
+            if family == table.family and "::" not in name and argument < _IN_REGISTERS
+        )
+        size = () if table.size is None or table.size >= _IN_REGISTERS else (table.size,)
+        for name in table.names:
+            if releasers and "::" not in name and table.acquires is None and (table.out or 0) < _IN_REGISTERS:
+                yield Allocator(name, name, table.out, (0, 1) if name == "calloc" else size, releasers)
