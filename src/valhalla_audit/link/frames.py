@@ -20,8 +20,21 @@ class Frame(Protocol):
     def expand(self) -> Expansion: ...
 
 
+class Catch(Struct, frozen=True):
+    """A handler of a `try`; `type` is empty for `catch (...)`.
+
+    It `raises` when it sets a Python exception, which `python` names if that is known, and `passes` when it rethrows.
+    """
+
+    type: str
+    python: str
+    raises: bool
+    passes: bool
+    step: Step
+
+
 class Hop(Struct, frozen=True):
-    """An edge to be. The fields are those of `Edge`."""
+    """An edge to be. The fields are those of `Edge`, and the handlers around the call, innermost first."""
 
     target: Frame
     kind: EdgeKind
@@ -31,6 +44,7 @@ class Hop(Struct, frozen=True):
     token: str
     condition: str = ""
     via: tuple[Step, ...] = ()
+    catches: tuple[Catch, ...] = ()
 
 
 class Halt(Struct, frozen=True):
@@ -51,6 +65,9 @@ class Thrown(Struct, frozen=True):
     path: str
     line: int
     condition: str = ""
+    bases: tuple[str, ...] = ()
+    foreign: bool = False  # it comes from a library outside the tree, so not all of its bases are known
+    catches: tuple[Catch, ...] = ()
 
 
 class Expansion(Struct):

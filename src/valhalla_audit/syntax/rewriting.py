@@ -25,7 +25,7 @@ _BESIDE_STRING = re.compile(
     rf'(?<=\d"){SPACE}+[A-Za-z_]\w*(?={SPACE}*[",);])|\b(?!(?:return|case|throw|else|extern|sizeof|asm|volatile)\b)'
     rf'[A-Za-z_]\w\w+(?={SPACE}+"\d)'
 )
-_LITERAL_SUFFIX = re.compile(r'("\d+")(?:(_a)\b|_\w+|sv?\b)')
+_LITERAL_SUFFIX = re.compile(r'("\d+")(?: *(_a)\b|_\w+|sv?\b)')
 _NAMED_OPERATOR = re.compile(r"\boperator ?(\(\)|\[\]|[-+*/%^&|~!=<>]{1,3}| [\w:]+) ?(?=\()")
 _REFERENCE_IN_PARENTHESES = re.compile(rf"([;{{}}]{SPACE}*(?:const )?[\w:]+(?:<[^;()]*>)? ?& ?\w+) ?(?=\((?!\)))")
 _BARE_MACRO_CONDITION = re.compile(r"\bif +([A-Z_0-9]+) *(?=\{)")

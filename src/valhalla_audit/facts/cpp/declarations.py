@@ -35,6 +35,7 @@ class _Around(Struct, frozen=True):
     scope: Scope = ()
     traits: int = 0
     template: tuple[str, ...] = ()
+    pack: str = ""
 
 
 def _line(node: Node) -> int:
@@ -84,9 +85,11 @@ class Declarations:
             self._namespace(node, around)
         elif kind == "template_declaration":
             spelled = text(node.child_by_field_name("parameters"))
-            names = tuple(map(_template_parameter, (each.type + " " + each.name for each in parameters(spelled))))
+            listed = [f"{each.type} {each.name}" for each in parameters(spelled)]
+            names = tuple(map(_template_parameter, listed))
+            pack = next((name for name, each in zip(names, listed, strict=True) if "..." in each), "")
             traits = around.traits | (Trait.TEMPLATE if names else Trait.SPECIALISED)
-            self._each(node, _Around(around.scope, traits, around.template + names))
+            self._each(node, _Around(around.scope, traits, around.template + names, pack))
         elif kind == "linkage_specification":
             start = self._outline.offset(node.start_byte)
             is_c = b'"C++"' not in self._source[start : start + 16]
@@ -152,11 +155,12 @@ class Declarations:
                 bases = [text(base) for base in child.named_children if base.type != "access_specifier"]
             elif child.type == "virtual_specifier":
                 traits |= Trait.FINAL
-        if named and text(named).endswith(">"):
-            traits |= Trait.SPECIALISED
+        special = type_name(text(named)).last.arguments if text(named).endswith(">") else ()
+        traits |= Trait.SPECIALISED if special else 0
         scope = around.scope
         if name:
             found = Class(name, scope, line, _end_line(node), int(traits), "", qualifier, tuple(bases), around.template)
+            found.arguments = special
             self._facts.classes.append(found)
             scope = (*scope, *qualifier, name)
         self._each(body, _Around(scope, around.traits & Trait.LOCAL | (Trait.MEMBER if scope else 0)))
@@ -215,8 +219,9 @@ class Declarations:
                 traits |= Trait.CONST
             elif child.type == "trailing_return_type":
                 returns = text(child)[2:].strip()
-        if declared.name.type == "template_function":
-            traits |= Trait.SPECIALISED
+        is_plain = declared.name.type.endswith("identifier") and not qualifier
+        special = () if is_plain or name.startswith("operator") else type_name(text(declared.name)).last.arguments
+        traits |= Trait.SPECIALISED if special else 0
         body = node.child_by_field_name("body") or next((c for c in node.children if c.type == "try_statement"), None)
         span = None
         if body is not None:
@@ -230,7 +235,7 @@ class Declarations:
         self._facts.functions.append(
             Function(
                 name, around.scope, line, _end_line(node), int(traits), "",
-                qualifier, returns, spelled, around.template, span,
+                qualifier, returns, spelled, around.template, span, around.pack, special,
             )
         )  # fmt: skip
 

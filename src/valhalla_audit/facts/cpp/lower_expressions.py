@@ -127,6 +127,10 @@ class ExpressionLowering(ABC):
     def _pack(self, node: Node) -> ir.Expression:
         return ir.Unary(self.line(node), "...", self.field(node, "pattern"))
 
+    def _fold(self, node: Node) -> ir.Expression:
+        operands = [ir.Unary(each.line, "...", each) for each in self.listed(node)]
+        return operands[0] if len(operands) == 1 else ir.Braces(self.line(node), "", tuple(operands))
+
     def _binary(self, node: Node) -> ir.Expression:
         operator = node.child_by_field_name("operator")
         op = operator.type if operator else ","
@@ -217,7 +221,8 @@ class ExpressionLowering(ABC):
         **dict.fromkeys(("number_literal", "user_defined_literal"), _number),
         **dict.fromkeys(("true", "false", "null"), _keyword),
         **dict.fromkeys(("unary_expression", "pointer_expression", "update_expression"), _unary),
-        **dict.fromkeys(("binary_expression", "assignment_expression", "comma_expression", "fold_expression"), _binary),
+        **dict.fromkeys(("binary_expression", "assignment_expression", "comma_expression"), _binary),
+        "fold_expression": _fold,
         **dict.fromkeys(("parenthesized_expression", "extension_expression"), _parenthesised),
         **dict.fromkeys(("initializer_list", "compound_literal_expression"), _braces),
         **dict.fromkeys(

@@ -62,12 +62,15 @@ class Function(Fact):
     parameters: str  # with the parentheses; see `spelling.parameters`
     template: tuple[str, ...]
     body: Span | None
+    pack: str = ""  # the template parameter that is a pack
+    arguments: tuple[str, ...] = ()  # of a specialisation
 
 
 class Class(Fact):
     qualifier: Scope
     bases: tuple[str, ...]
     template: tuple[str, ...]
+    arguments: tuple[str, ...] = ()  # of a specialisation
 
 
 class Variable(Fact):

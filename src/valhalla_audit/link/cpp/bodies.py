@@ -21,6 +21,10 @@ from valhalla_audit.templates.macros import Macro
 
 MAX_VARIANTS = 12
 
+# These macros of the binding libraries start a function, whose parameter their second argument names.
+_MODULE_BLOCKS = ("PYBIND11_MODULE(", "PYBIND11_EMBEDDED_MODULE(", "NB_MODULE(")
+_LIBRARY_MACROS = ("PYBIND11_", "NB_MODULE", "NB_OVERRIDE", "NB_TRAMPOLINE")  # a tree may carry their definitions
+
 
 class Body(Struct, eq=False):
     """Lowered code. `expansions` pairs each macro that went into it with the line that used it.
@@ -47,6 +51,7 @@ class Bodies:
     def __init__(self, catalogue: Catalogue, includes: Includes, nearness: Nearness, macros: Sequence[Macro]) -> None:
         self.meanings = Meanings(macros)
         self.literals = Literals()
+        self.made_by: dict[Fact, MacroUse] = {}  # for what `generated` gave
         self._catalogue = catalogue
         self._index = catalogue.index
         self._includes = includes
@@ -139,7 +144,8 @@ class Bodies:
     def _is_expandable(self, name: str) -> bool:
         known = self._expandable.get(name)
         if known is None:
-            known = self._expandable[name] = bool(self._index.defining(f"#{name}")) and not self.meanings.of(name)
+            is_defined = bool(self._index.defining(f"#{name}")) and not name.startswith(_LIBRARY_MACROS)
+            known = self._expandable[name] = is_defined and not self.meanings.of(name)
         return known
 
     def _snippets(self, path: str, span: Span) -> list[tuple[str, str]]:
@@ -158,9 +164,12 @@ class Bodies:
         code, expansions = self._generated_code.get(fact, ("", []))
         snippets = [("", code)] if code else self._snippets(fact.path, span)
         frame = {Function: "{}", Variable: "{{__type __value {};}}", MacroUse: "{{{};}}"}[type(fact)]
+        listed = fact.parameters if isinstance(fact, Function) else "()"
+        if isinstance(fact, Function) and fact.name.startswith(_MODULE_BLOCKS) and "," in fact.name:
+            listed = f"(module_ &{fact.name.split(',')[1].strip(' )')})"
         framed = [(condition, frame.format(snippet)) for condition, snippet in snippets]
         body = self._from_snippets(
-            fact.path, span.line, fact.parameters if isinstance(fact, Function) else "()", framed
+            fact.path, span.line, listed, framed
         )
         body.expansions += expansions
         return body
@@ -206,6 +215,7 @@ class Bodies:
                 lines = text[span.start : span.end].decode().split("\n")
                 code = "".join(mark(row) + each for row, each in zip(rows[span.line - 1 :], lines, strict=False))
                 self._generated_code[fact] = code, expander.used
+                self.made_by[fact] = use
             if isinstance(fact, MacroUse):
                 fact.arguments = tuple(self.literals.restore(argument) for argument in fact.arguments)
             fact.path, fact.scope = use.path, use.scope + fact.scope[bool(inside) :]

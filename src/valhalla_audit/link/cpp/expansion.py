@@ -9,11 +9,12 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.cpp import standard
+from valhalla_audit.link.cpp.handlers import catches, thrown
 from valhalla_audit.link.cpp.pointers import Held, Pointers, named_function, root_of
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.targets import Targets, destructors, targets
 from valhalla_audit.link.cpp.types import Type
-from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop, Thrown
+from valhalla_audit.link.frames import Catch, Expansion, Frame, Halt, Hop, Thrown
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Confidence, EdgeKind
 from valhalla_audit.model.condition import conjoin
@@ -50,21 +51,23 @@ class Expander:
         self._cpp: CppResolver = reading.cpp
         self._path = reading.body.path
         self._key = key
-        self._deferred = 0
+        self._deferred = False  # inside a lambda that this body does not call itself
+        self._catches: tuple[Catch, ...] = ()
 
     def expand(self, root: ir.Node) -> Expansion:
         allows = self._cpp.catalogue.configuration.allows
-        pending: list[ir.Node | None] = [root]
+        pending: list[tuple[ir.Node, bool, tuple[Catch, ...]]] = [(root, False, ())]
         while pending:
-            node = pending.pop()
-            if node is None:
-                self._deferred -= 1
-            elif not (isinstance(node, ir.Configured) and not allows(node.condition)):
-                if isinstance(node, ir.Lambda) and not self._is_called_here(node):
-                    self._deferred += 1
-                    pending.append(None)
-                self._visit(node)
-                pending += reversed(ir.children(node))
+            node, self._deferred, self._catches = pending.pop()
+            if isinstance(node, ir.Configured) and not allows(node.condition):
+                continue
+            self._visit(node)
+            deferred = self._deferred or (isinstance(node, ir.Lambda) and not self._is_called_here(node))
+            for child in reversed(ir.children(node)):
+                is_tried = isinstance(node, ir.Try) and child is node.body
+                inner = catches(self._reading, node) if isinstance(node, ir.Try) and is_tried else ()
+                pending.append((child, deferred, inner + self._catches))
+        self._deferred, self._catches = False, ()
         return self.result
 
     def implied(self, function: Function) -> None:
@@ -120,21 +123,10 @@ class Expander:
             case ir.Binary() | ir.Index() | ir.Unary() | ir.Assign() if selection := reading.operator(node):
                 token = "[" if isinstance(node, ir.Index) else node.op
                 self._add(node, token, targets(reading, selection), "protocol", name=selection.name)
-            case ir.Throw():
-                self._throw(node)
+            case ir.Throw() if node.value or node.macro:
+                self.result.throws.append(thrown(reading, node, self._catches))
             case ir.Unparsed():
                 self._halt(node, "unparsed code", Targets([], "generated", "this line was not understood"))
-
-    def _throw(self, node: ir.Throw) -> None:
-        value = node.value
-        if value is None and not node.macro:
-            return
-        thrown = self._reading.type_of(value) if value else None
-        spelled = (
-            value.callee.spelled if isinstance(value, ir.Call) and isinstance(value.callee, ir.Name) else node.type
-        )
-        name = thrown.name if thrown else self._reading.type(spelled).name if spelled else ""
-        self.result.throws.append(Thrown(name, self._path, node.line, self._reading.condition(node)))
 
     def _declare(self, local: ir.Declare) -> None:
         of = self._reading.type_of(local)
@@ -254,7 +246,7 @@ class Expander:
         if self._deferred:
             kind, confidence = "callback" if kind == "call" else kind, "possible"
         if self._cpp.catalogue.configuration.allows(conjoin(condition, target.symbol.condition)):
-            hop = Hop(target, kind, confidence, self._path, node.line, token, condition, through + via)
+            hop = Hop(target, kind, confidence, self._path, node.line, token, condition, through + via, self._catches)
             self.result.hops.append(hop)
             self.sites.append((node, hop))
 

@@ -9,7 +9,7 @@ from valhalla_audit.facts.cpp.schema import Alias, Class, Enum, Fact, Function, 
 from valhalla_audit.facts.cpp.spelling import FUNDAMENTAL, Part, TypeName, type_name
 from valhalla_audit.link.cpp.catalogue import Catalogue
 from valhalla_audit.link.cpp.includes import Includes, is_header
-from valhalla_audit.link.cpp.types import DEPENDENT, Bindings, Type, Where, class_type, outer_scope, qualified
+from valhalla_audit.link.cpp.types import DEPENDENT, PACK, Bindings, Type, Where, class_type, outer_scope, qualified
 from valhalla_audit.link.nearness import Nearness, shared_folders
 
 MAX_DEPTH = 24  # of aliases within aliases, and of bases above bases
@@ -119,17 +119,28 @@ class Names:
         bound = next((value for key, value in where.names if key == first), None)
         if bound and (len(name.parts) == 1 or bound.kind == "dependent"):
             return bound
-        arguments = tuple([self.type(argument, where) for argument in name.last.arguments])
+        arguments = self.arguments(name.last, where)
         if len(name.parts) == 1 and (target := dict(where.usings).get(first)):
             meant = self.type(target, structs.replace(where, usings=tuple(u for u in where.usings if u[0] != first)))
             return structs.replace(meant, arguments=arguments) if arguments else meant
         found = self.lookup(name, where, types=True)
         return self.type_from(found, arguments, where) or Type(name.plain, arguments=arguments)
 
+    def arguments(self, part: Part, where: Where) -> tuple[Type, ...]:
+        """A name's template arguments, with any pack that is known spread among them."""
+        given = [(self.type(spelled, where), spelled.endswith("...")) for spelled in part.arguments]
+        return tuple(each for of, spread in given for each in (of.arguments if spread and of.name == PACK else (of,)))
+
+    def is_for(self, special: Class | Function, arguments: tuple[Type, ...]) -> bool:
+        """Whether a full specialisation is the one for these template arguments."""
+        own = self.arguments(Part("", special.arguments), Where(special.path, outer_scope(special)))
+        return bool(own) and not special.template and own == arguments
+
     def type_from(self, found: Found, arguments: tuple[Type, ...], where: Where) -> Type | None:
         classes = [fact for fact in found.facts if isinstance(fact, Class)]
         if classes:
-            classes = [cls for cls in classes if not cls.has(Trait.SPECIALISED)] or classes
+            special = [cls for cls in classes if cls.arguments and arguments and self.is_for(cls, arguments)]
+            classes = special or [cls for cls in classes if not cls.has(Trait.SPECIALISED)] or classes
             classes = [cls for cls in classes if cls.path == where.path] or self._nearness.nearest(
                 where.path, classes, _path
             )
@@ -306,7 +317,7 @@ class Names:
         enums = [f for f in found.facts if isinstance(f, Enum) and any(m.name == rest[0].name for m in f.members)]
         if enums:
             return Found(tuple(enums))
-        inside = self.type_from(found, tuple(self.type(argument, where) for argument in first.arguments), where)
+        inside = self.type_from(found, self.arguments(first, where), where)
         alias = found.facts[0]
         if isinstance(alias, Alias) and not (inside and inside.cls):  # of a namespace, or of an enumeration
             return self.lookup(TypeName((*type_name(alias.target).parts, *rest)), self.where(alias, found.owner), types)

@@ -7,7 +7,7 @@ from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.definitions import spelled_signature
 from valhalla_audit.link.cpp.names import Names
-from valhalla_audit.link.cpp.types import Type
+from valhalla_audit.link.cpp.types import PACK, Type
 
 BRACES = Type("{}")
 _SAME, _DERIVED, _DEDUCED, _CONVERTED, _UNKNOWN, _CONSTRUCTED, _NONE = 12, 10, 9, 6, 3, 2, -1
@@ -74,6 +74,10 @@ def deduce(
     skipped = len(owner.cls.template) if owner and owner.cls and not function.has(Trait.MEMBER) else 0
     own = function.template[skipped:]
     bound = dict(zip(own, explicit, strict=False))
+    if function.pack in bound:
+        position = own.index(function.pack)
+        bound = dict(zip(own[:position], explicit, strict=False))
+        bound[function.pack] = Type(PACK, arguments=tuple(explicit[position:]))
     for parameter, argument in zip(parameters(function.parameters), given, strict=False):
         spelled = type_name(parameter.type)
         if argument is None or argument is BRACES or parameter.variadic:

@@ -68,8 +68,11 @@ class Reading:
         if not usings:
             return self._declared_at
         opened = tuple(each.target for each in usings if not each.name)
-        named = tuple((each.name, each.target) for each in usings if each.name)
-        return structs.replace(self._declared_at, opened=opened, usings=named)
+        named = tuple(dict.fromkeys((each.name, each.target) for each in usings if each.name))
+        # An alias that means one thing in one block and another in the next is taken as not known.
+        unclear = {name: DEPENDENT for name, target in named if dict(named)[name] != target}
+        names = tuple((unclear | dict(self._declared_at.names)).items())
+        return structs.replace(self._declared_at, names=names, opened=opened, usings=named)
 
     def condition(self, node: ir.Node) -> str:
         return self.cpp.catalogue.condition(self.body.path, node.line)
@@ -277,7 +280,7 @@ class Reading:
         if not isinstance(callee, ir.Name) or callee.local:
             return self._select_value(callee, call.arguments)
         spelled = type_name(callee.spelled)
-        explicit = tuple(map(self.type, spelled.last.arguments))
+        explicit = self._names.arguments(spelled.last, self.where)
         is_type = callee.text in FUNDAMENTAL or any(callee.text == name for name, _ in self.where.names)
         found = NOTHING if is_type else self.find(callee)
         if found.variables:
@@ -322,7 +325,7 @@ class Reading:
         if found.variables:
             return self._select_value(callee, given)
         if found.functions:
-            explicit = tuple(map(self.type, type_name(callee.spelled).last.arguments))
+            explicit = self._names.arguments(type_name(callee.spelled).last, self.where)
             return self._among(found, given, explicit, receiver, "::" not in callee.spelled.partition("<")[0])
         if callee.name in ("first", "second"):
             return self._select_value(callee, given)
@@ -366,6 +369,9 @@ class Reading:
         functions = overloads.by_count(found.functions, None if has_pack else len(given))
         if explicit:
             functions = [each for each in functions if each.has(Trait.TEMPLATE | Trait.SPECIALISED)] or functions
+            if all(each.kind != "dependent" for each in explicit):
+                special = [each for each in functions if self._names.is_for(each, explicit)]
+                functions = special or [each for each in functions if not each.arguments] or functions
         if not functions:
             return Selection(qualified(found.functions[0]), receiver=receiver)
         needs_types = overloads.distinct(functions) > 1 or functions[0].template

@@ -41,6 +41,7 @@ class Type(Struct, frozen=True, cache_hash=True):
         return f"{self.name}{listed}{'*' * self.pointers}"
 
 
+PACK = "..."  # the name of the type that a template parameter pack is bound to; its arguments are the members
 DEPENDENT = Type("?", "dependent")
 Bindings = tuple[tuple[str, Type], ...]
 

@@ -1,0 +1,111 @@
+"""From what a binding names to the definitions that it runs."""
+
+from msgspec import Struct
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.facts.cpp.schema import Fact, Function, Trait
+from valhalla_audit.facts.cpp.spelling import parameters, type_name
+from valhalla_audit.link.bridges.records import Target, fact_key, type_key
+from valhalla_audit.link.bridges.values import Code, Marker, Opaque, Value
+from valhalla_audit.link.cpp import overloads
+from valhalla_audit.link.cpp.pointers import named_function
+from valhalla_audit.link.cpp.reading import Reading, Selection
+from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.cpp.targets import steps, targets
+from valhalla_audit.link.cpp.types import Bindings, Type, Where
+from valhalla_audit.model.anchors import Place, Step
+
+LAMBDA = "<lambda>"
+
+
+class Bound(Struct):
+    """`place` is that of the function named, not of its overriders."""
+
+    symbol: str = ""
+    place: Place | None = None
+    targets: list[Target] = []
+    candidates: tuple[Step, ...] = ()
+
+
+def bound(cpp: CppResolver, value: Value, cls: Type | None, at: Place) -> Bound:
+    """`cls` is the class being bound, if any."""
+    if isinstance(value, Marker) and cls and cls.cls:
+        return _special(cpp, value, cls, at)
+    if not isinstance(value, Code):
+        return Bound(value.spelled if isinstance(value, Opaque) else "")
+    reading, node = value.reading, value.node
+    if isinstance(node, ir.Lambda):
+        inner = [each for each in reading.nodes if type(each) is ir.Lambda].index(node)
+        origin = value.origin
+        target = _target(cpp, origin.fact, origin.this, origin.bindings, inner, not value.wrapped)
+        return Bound(LAMBDA, Place(reading.body.path, node.line), [target])
+    via = (Step(reading.body.path, node.line, "named here"), *cpp.origin(reading.body, node.line, node.last)[1])
+    found = reading.find(node)
+    if found.variables:
+        field = found.variables[0]
+        return Bound(cpp.symbol(field).name, Place(field.path, field.line), [_target(cpp, field, None, ())])
+    selection = named_function(reading, node)
+    if selection is None:
+        qualifier = node.spelled.rpartition("::")[0] if not node.spelled.endswith(">") else node.text.rpartition("::")[0]
+        return Bound(f"{reading.type(qualifier).name}::{node.last}" if qualifier else node.text)
+    functions = list(selection.functions)
+    explicit = cpp.names.arguments(type_name(node.spelled).last, reading.where)
+    if explicit:
+        special = [each for each in functions if cpp.names.is_for(each, explicit)]
+        functions = special or [each for each in functions if each.template] or functions
+    if value.signature is not None and overloads.distinct(functions) > 1:
+        functions = _picked(cpp, functions, value.signature, found.owner, bool(value.const))
+    bindings = tuple(overloads.deduce(functions[0], found.owner, explicit, ()).items())
+    is_heir = cls and cls.cls and found.owner and found.owner.cls and cpp.names.derives(cls, found.owner.cls)
+    receiver = cls if is_heir and selection.receiver else selection.receiver
+    chosen = Selection(selection.name, tuple(functions), found.owner, bindings, receiver, dispatched=True)
+    return _of_selection(reading, chosen, via, not value.wrapped)
+
+
+def _picked(cpp: CppResolver, functions: list[Function], given: tuple[Type, ...], owner: Type | None, const: bool) -> list[Function]:
+    fitting = [each for each in functions if len(parameters(each.parameters)) == len(given)] or functions
+    return overloads.best(cpp.names, fitting, given, owner, const)
+
+
+def _special(cpp: CppResolver, marker: Marker, cls: Type, at: Place) -> Bound:
+    """A constructor picked by its parameters' types, or an operator that is a member."""
+    assert cls.cls
+    reading = cpp.read_text("", Where(at.path), at.line)
+    is_operator = marker.name == "operator" and isinstance(marker.values[0], Opaque)
+    name = f"operator{getattr(marker.values[0], 'spelled', '')}" if is_operator else cls.cls.name
+    found = cpp.names.member(cls, name)
+    functions = overloads.by_count(found.functions, 1 if is_operator else len(marker.types))
+    if overloads.distinct(functions) > 1:
+        functions = overloads.best(cpp.names, functions, [cls] if is_operator else marker.types, found.owner, is_operator)
+    if not functions:
+        return Bound() if is_operator else Bound(f"{cls.name}::{name}", Place(cls.cls.path, cls.cls.line))
+    selection = Selection(f"{cls.name}::{name}", tuple(functions), found.owner, receiver=cls)
+    return _of_selection(reading, selection, (), True)
+
+
+def _of_selection(reading: Reading, selection: Selection, via: tuple[Step, ...], exact: bool) -> Bound:
+    cpp, found = reading.cpp, targets(reading, selection)
+    own = [each for declared in selection.functions for each in cpp.definitions.linked(declared, reading.body.path)[0]]
+    own = list(dict.fromkeys(own)) or list(selection.functions)
+    is_clear = found.reason != "ambiguous" and (overloads.distinct(selection.functions) == 1 or cpp.definitions.exclusive(own))
+    result = Bound(cpp.symbol(own[0]).name, Place(own[0].path, own[0].line) if is_clear else None)
+    for callee in found.callees:
+        is_exact = exact and callee.confidence == "exact"
+        result.targets.append(_target(cpp, callee.function, callee.this, callee.bindings, None, is_exact, via))
+    result.candidates = found.candidates if found.reason in ("ambiguous", "dynamic") else ()
+    if not result.targets and not result.candidates and selection.functions[0].has(Trait.PURE):
+        result.candidates = steps(selection.functions)
+    return result
+
+
+def _target(
+    cpp: CppResolver,
+    fact: Fact,
+    this: Type | None,
+    bindings: Bindings,
+    inner: int | None = None,
+    exact: bool = True,
+    via: tuple[Step, ...] = (),
+) -> Target:
+    keys = tuple((name, type_key(cpp, of)) for name, of in bindings)
+    return Target(fact_key(cpp, fact), this and type_key(cpp, this), keys, inner, exact, via)

@@ -1,0 +1,338 @@
+"""Run set-up code on paper: every branch, in order, knowing only strings, tables, functions and Python objects."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.facts.cpp.printing import spell
+from valhalla_audit.facts.cpp.schema import Fact, Function, Trait, Variable
+from valhalla_audit.facts.cpp.spelling import parameters, type_name
+from valhalla_audit.link.bridges import aggregates, compile_time
+from valhalla_audit.link.bridges.calls import Calls
+from valhalla_audit.link.bridges.run import Library, Run
+from valhalla_audit.link.bridges.values import (
+    Aggregate, Attribute, Code, Exported, Instance, Item, Marker, Opaque, Origin, Spread, Text, Value,
+)  # fmt: skip
+from valhalla_audit.link.cpp import standard
+from valhalla_audit.link.cpp.constants import combine, constant
+from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.cpp.types import Type
+from valhalla_audit.model.condition import conjoin, negate
+
+MAX_STEPS = 3_000_000  # expressions evaluated for one tree
+MAX_DEPTH = 40  # of calls within calls
+MAX_TURNS = 512  # of one loop
+
+ASSIGN = "="  # the name under which a library is told of an assignment to an attribute
+
+
+class Machine:
+    def __init__(self, cpp: CppResolver) -> None:
+        self.cpp = cpp
+        self.libraries: list[Library] = []
+        self.calls = Calls(self)
+        self.modules: list[Exported] = []
+        self.loose: list[Exported] = []  # every other object, whether or not a module came to hold it
+        self.entered: set[Fact | ir.Lambda] = set()
+        self.steps = 0
+        self._globals: dict[tuple[str, ...], Value] = {}
+        self._depth = 0
+
+    def begin(self, origin: Origin, outer: str = "", this: Value = None) -> Run:
+        return Run(origin, self.cpp.reading(origin.fact, origin.this, origin.bindings), outer, this)
+
+    def enter(self, origin: Origin, arguments: Sequence[Value], outer: str = "", this: Value = None) -> Value:
+        """Run a function."""
+        run = self.begin(origin, outer, this)
+        self.entered.add(origin.fact)
+        listed = parameters(origin.fact.parameters) if isinstance(origin.fact, Function) else ()
+        declared = self.cpp.definitions.declaration(origin.fact) if isinstance(origin.fact, Function) else None
+        defaults = [compile_time.default(run, each.default) for each in parameters(declared.parameters)[len(arguments) :]] if declared and listed else []
+        return self._body(run, run.reading.body.parameters, [*arguments, *defaults], run.reading.body.block)
+
+    def apply(self, code: Value, arguments: Sequence[Value], outer: str, types: Sequence[Type] = ()) -> Value:
+        """Run a lambda or a named function. `types` are what a generic lambda's parameters stand for."""
+        if not isinstance(code, Code):
+            return None
+        if isinstance(code.node, ir.Name):
+            functions = [each for f in code.reading.find(code.node).functions for each in self.cpp.definitions.of(f)]
+            results = [self.enter(Origin(each), arguments, outer) for each in dict.fromkeys(functions)]
+            return next(filter(None, results), None)
+        assert isinstance(code.run, Run)
+        self.entered.add(code.node)
+        run = structs.replace(code.run, outer=outer, returned=[])
+        for parameter, meaning in zip(code.node.parameters, types, strict=False):
+            run = run.naming(parameter.name, meaning)
+        return self._body(run, code.node.parameters, arguments, code.node.body)
+
+    def _body(self, run: Run, declared: Sequence[ir.Declare], arguments: Sequence[Value], block: ir.Block) -> Value:
+        if self._depth >= MAX_DEPTH:
+            return None
+        for number, parameter in enumerate(declared):
+            given = arguments[number] if number < len(arguments) else None
+            run.locals[parameter] = Spread(tuple(arguments[number:])) if parameter.type.endswith("...") else given
+        self._depth += 1
+        self._statements(run, block.statements)
+        self._depth -= 1
+        values = [value for value in run.returned if value is not None]
+        if objects := [value for value in values if not isinstance(value, Text | int | Opaque)]:
+            return objects[0]
+        return values[0] if len({getattr(value, "value", value) for value in run.returned}) == 1 and values else None
+
+    # Statements. Each gives true when the function has surely returned.
+
+    def _statements(self, run: Run, statements: Sequence[ir.Statement]) -> bool:
+        for statement in statements:
+            if isinstance(statement, ir.Using):
+                meant = compile_time.resolve(run, statement.target) if statement.name else None
+                if meant and (meant.last != statement.name or meant.cls) and meant.name not in ("pybind11", "nanobind"):
+                    run = run.naming(statement.name, meant)
+            elif self._statement(run, statement):
+                return True
+        return False
+
+    def _statement(self, run: Run, node: ir.Statement) -> bool:
+        match node:
+            case ir.Evaluate():
+                self.value(run, node.expression)
+            case ir.Declare():
+                run.locals[node] = self._declared(run, node)
+            case ir.Block():
+                return self._statements(run, node.statements)
+            case ir.Return():
+                run.returned.append(self.value(run, node.value) if node.value else None)
+                return True
+            case ir.If():
+                return self._branch(run, node)
+            case ir.Configured() if self.cpp.catalogue.configuration.allows(conjoin(run.outer, node.condition)):
+                self._statements(run, node.statements)
+            case ir.Loop():
+                self._loop(run, node)
+            case ir.ForEach():
+                table = self.value(run, node.range)
+                for item, under in table.rows() if isinstance(table, Aggregate) else [(None, ())]:
+                    run.locals[node.variable] = item.value if item else None
+                    self._statement(structs.replace(run, outer=conjoin(run.outer, *under)), node.body)
+            case ir.Initialise() if isinstance(run.this, Instance):
+                self.calls.initialise(run, node, run.this)
+            case ir.Try() | ir.Switch():
+                if isinstance(node, ir.Switch):
+                    self.value(run, node.value)
+                for statement in node.body.statements if isinstance(node, ir.Switch) else [node.body]:
+                    self._statement(run, statement)
+        return False
+
+    def _branch(self, run: Run, node: ir.If) -> bool:
+        test = self.value(run, node.test)
+        if isinstance(test, Text | int | Exported) and not compile_time.is_checked(test, node):
+            taken = node.then if test != 0 else node.otherwise
+            return taken is not None and self._statement(run, taken)
+        # A test on types that cannot be settled here is settled by the compiler, like an `#if`.
+        unsettled = f"({spell(node.test)})" if compile_time.is_about_types(run, node.test) else ""
+        returned = [
+            branch is not None and self._statement(structs.replace(run, outer=conjoin(run.outer, condition)), branch)
+            for branch, condition in ((node.then, unsettled), (node.otherwise, unsettled and negate(unsettled)))
+        ]
+        return all(returned)
+
+    def _loop(self, run: Run, node: ir.Loop) -> None:
+        """Turn by turn while its test is known; otherwise once, with its counter not known."""
+        for turn in range(MAX_TURNS):
+            test = self.value(run, node.test) if node.test and node.step else None
+            if not isinstance(test, int):
+                if turn == 0:
+                    self._forget_counters(run, node)
+                    self._statement(run, node.body)
+                return
+            if not test or node.step is None or self._statement(run, node.body):
+                return
+            self.value(run, node.step)
+
+    @staticmethod
+    def _forget_counters(run: Run, node: ir.Loop) -> None:
+        for inner in ir.walk(node):
+            changed = inner.target if isinstance(inner, ir.Assign) else inner.operand if isinstance(inner, ir.Unary) and inner.op in ("++", "--") else None
+            if isinstance(changed, ir.Name) and changed.local and isinstance(run.locals.get(changed.local), int):
+                run.locals[changed.local] = None
+
+    def _declared(self, run: Run, node: ir.Declare) -> Value:
+        if node.part_of:
+            return aggregates.at(run.locals.get(node.part_of[0]), node.part_of[1])
+        if node.value is not None and not isinstance(node.value, ir.Braces):
+            return self.value(run, node.value)
+        given = node.value.items if node.value and not node.value.type else node.arguments
+        if given is None and node.value:
+            return self.value(run, node.value)
+        return self.build(run, node, run.reading.type(node.type), given)
+
+    def build(self, run: Run, node: ir.Node, of: Type, given: Sequence[ir.Expression] | None) -> Value:
+        """An object of a type, from the expressions in its braces or parentheses."""
+        if of.name == "auto" and given and len(given) == 1:
+            return self.value(run, given[0])
+        if aggregates.is_aggregate(self.cpp, of) or (of.name == "auto" and given):
+            return self.aggregate(run, Aggregate(of), given or ())
+        return self.calls.construct(run, node, of, given) if given else None
+
+    def aggregate(self, run: Run, made: Aggregate, given: Sequence[ir.Expression]) -> Aggregate:
+        inner = standard.element(made.type) if made.type and made.is_table else None
+        for each in given:
+            node = each.value if isinstance(each, ir.Designated) else each
+            if isinstance(node, ir.Braces) and not node.type:
+                value: Value = self.aggregate(run, Aggregate(inner), node.items)
+            else:
+                value = self.value(run, node)
+            name = each.name if isinstance(each, ir.Designated) else ""
+            made.items.append(Item(value, run.place(each), run.reading.condition(each), name))
+        return made
+
+    # Expressions
+
+    def values(self, run: Run, nodes: Sequence[ir.Expression]) -> list[Value]:
+        found = [self.value(run, node) for node in nodes]
+        return [each for value in found for each in (value.values if isinstance(value, Spread) else (value,))]
+
+    def value(self, run: Run, node: ir.Expression) -> Value:
+        self.steps += 1
+        if self.steps > MAX_STEPS:
+            return None
+        match node:
+            case ir.Call():
+                return self.calls.call(run, node)
+            case ir.Constant(kind="string"):
+                return None if "\ufffd" in node.value else Text(node.value, run.place(node))
+            case ir.Unevaluated() if node.spelled.startswith("offsetof"):
+                return Opaque("::".join(part.strip() for part in node.spelled.partition("(")[2][:-1].split(",")))
+            case ir.Constant() | ir.Unevaluated():
+                return compile_time.number(run, node)
+            case ir.Name(local=ir.Declare() as local):
+                return run.locals[local] if run.locals.get(local) is not None else compile_time.named(run, node)
+            case ir.Name():
+                return self._named(run, node)
+            case ir.Lambda():
+                return Code(run.origin, run.reading, node, run)
+            case ir.Cast():
+                return compile_time.cast(run, node.type, self.value(run, node.operand))
+            case ir.Braces():
+                return self.build(run, node, run.reading.type(node.type or "auto"), node.items)
+            case ir.Member():
+                base = self.value(run, node.base)
+                return base.fields.get(node.name) if isinstance(base, Instance) else aggregates.field(self.cpp, base, node.name)
+            case ir.Index():
+                base, index = self.value(run, node.base), self.value(run, node.index)
+                return aggregates.at(base, index) if isinstance(index, int) and not isinstance(node.index, ir.Constant) else base
+            case ir.Unary():
+                return self._unary(run, node)
+            case ir.Binary():
+                return self._binary(run, node)
+            case ir.Assign():
+                return self._assign(run, node)
+            case ir.Conditional():
+                test = self.value(run, node.test)
+                if isinstance(test, Text | int):
+                    return self.value(run, node.then if test != 0 else node.otherwise)
+                results = [self.value(run, node.then), self.value(run, node.otherwise)]
+                return next((each for each in results if each and not isinstance(each, Text | int)), None)
+            case ir.New():
+                return self.build(run, node, run.reading.type(node.type), node.arguments)
+            case ir.Inline():
+                self._statements(run, node.body.statements)
+            case ir.Unparsed():
+                for piece in node.pieces:
+                    self._statement(run, piece if isinstance(piece, ir.Statement) else ir.Evaluate(node.line, piece))  # type: ignore[arg-type]
+        return None
+
+    def _named(self, run: Run, node: ir.Name) -> Value:
+        if node.text == "this":
+            return run.this
+        if isinstance(run.this, Instance) and node.text in run.this.fields:
+            return run.this.fields[node.text]
+        found = run.reading.find(node)
+        if found.functions or (found.variables and found.owner and not found.variables[0].has(Trait.STATIC)):
+            return Code(run.origin, run.reading, node)
+        known = compile_time.named(run, node)
+        if known is None and found.variables:
+            known = self._global(found.variables[0])
+        return Opaque(node.text) if known is None else known
+
+    def _global(self, variable: Variable) -> Value:
+        key = _identity(self.cpp, variable)
+        if key not in self._globals:
+            self._globals[key] = None
+            defined = next(iter(self.cpp.definitions.of_variable(variable)), variable)
+            run = self.begin(Origin(defined))
+            of = self.cpp.names.type(defined.type, self.cpp.names.where(defined))
+            value = run.reading.body.value if defined.value else None
+            if aggregates.is_aggregate(self.cpp, of) and (isinstance(value, ir.Braces) or (value is None and "*" not in defined.type)):
+                made = self._globals[key] = Aggregate(of)  # first, since its own items may name it
+                self.aggregate(run, made, value.items if value else ())
+            elif value is not None and not of.cls:
+                held = self.value(run, value)
+                self._globals[key] = Text(held.value) if isinstance(held, Text) else None if isinstance(held, int) else held
+        return self._globals[key]
+
+    def _unary(self, run: Run, node: ir.Unary) -> Value:
+        operand = self.value(run, node.operand)
+        if node.op == "&" and isinstance(operand, Opaque) and isinstance(node.operand, ir.Name):
+            return Code(run.origin, run.reading, node.operand)
+        if not isinstance(operand, int) or node.op in "&*...":
+            return (0 if isinstance(operand, Text) else None) if node.op == "!" else operand
+        result = {"!": int(not operand), "-": -operand, "~": ~operand, "++": operand + 1, "--": operand - 1}.get(node.op, operand)
+        if node.op in ("++", "--") and isinstance(node.operand, ir.Name) and node.operand.local:
+            run.locals[node.operand.local] = result
+        return result
+
+    def _binary(self, run: Run, node: ir.Binary) -> Value:
+        left, right = self.value(run, node.left), self.value(run, node.right)
+        if node.op == ",":
+            return right
+        if node.op in ("&&", "||") and any(isinstance(v, int) and bool(v) == (node.op == "||") for v in (left, right)):
+            return int(node.op == "||")
+        return _combined(node.op, left, right)
+
+    def _assign(self, run: Run, node: ir.Assign) -> Value:
+        target, value = ir.bare(node.target), self.value(run, node.value)
+        if node.op != "=":
+            value = _combined(node.op[:-1], self.value(run, target), value)
+            if isinstance(value, Marker):
+                return Marker("operator", (Opaque(node.op), *value.values[1:]))
+        while isinstance(target, ir.Unary) and target.op == "*":
+            target = target.operand
+        if isinstance(target, ir.Name) and target.local:
+            # Both branches of a test run, so a null from the failing one must not wipe out an object.
+            if value or not isinstance(run.locals.get(target.local), Exported | Aggregate):
+                run.locals[target.local] = value
+        elif isinstance(target, ir.Name):
+            if isinstance(run.this, Instance) and run.reading.find(target).owner:
+                run.this.fields[target.text] = value
+            elif (variables := run.reading.find(target).variables) and value and not isinstance(value, int):
+                self._globals[_identity(self.cpp, variables[0])] = value
+        elif isinstance(target, ir.Member):
+            base = self.value(run, target.base)
+            if isinstance(base, Aggregate):
+                base.fields[target.name] = Item(value, run.place(node), run.condition(node))
+            elif isinstance(base, Instance):
+                base.fields[target.name] = value
+        elif isinstance(attribute := self.value(run, target), Attribute):
+            self.calls.offer(run, node, ASSIGN, (), attribute, [value, Opaque(spell(node.value, 4))])
+        return value
+
+
+def _combined(op: str, left: Value, right: Value) -> Value:
+    if any(isinstance(each, Opaque) and each.spelled.endswith("::self") for each in (left, right)):
+        return Marker("operator", (Opaque(op), left, right))
+    if op == "|" and isinstance(left, Opaque) and isinstance(right, Opaque):  # flags
+        return Opaque(f"{left.spelled} | {right.spelled}")
+    if isinstance(left, Aggregate) and op == "+":
+        return left
+    plain = [each.value if isinstance(each, Text) else each if isinstance(each, int) else None for each in (left, right)]
+    result = None if plain[0] is None else combine(op, plain[0], plain[1])
+    return Text(result) if isinstance(result, str) else result if isinstance(result, int) else None
+
+
+def _identity(cpp: CppResolver, variable: Variable) -> tuple[str, ...]:
+    owner = cpp.names.owner(variable)
+    scope = (owner.name,) if owner else (*variable.scope, *variable.qualifier)
+    return (variable.path if variable.has(Trait.LOCAL) else "", *scope, variable.name)

@@ -1,0 +1,245 @@
+"""The bindings of a tree, as objects for the Python resolver and as frames for a chain."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.facts.cpp.schema import Function, MacroUse, Trait, Variable
+from valhalla_audit.link.bridges.records import Entry, Owner, Table, Target, bindings_of, fact_of, type_of
+from valhalla_audit.link.cpp import standard
+from valhalla_audit.link.cpp.resolver import CppFrame, CppResolver
+from valhalla_audit.link.cpp.types import Type, Where
+from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.bindings import Binding
+from valhalla_audit.model.chain import Symbol
+
+Kind = Literal["module", "class", "instance", "function", "property", "constant"]
+
+
+class Bindings:
+    """Implements `Natives`. `load` is called when a binding is first asked for."""
+
+    def __init__(self, cpp: CppResolver, load: Callable[[], Table]) -> None:
+        self.cpp = cpp
+        self._load = load
+
+    @cached_property
+    def table(self) -> Table:
+        return self._load()
+
+    @cached_property
+    def owners(self) -> dict[str, Owner]:
+        return {owner.name: owner for owner in self.table.owners}
+
+    @cached_property
+    def members(self) -> dict[str, dict[str, list[Entry]]]:
+        found: dict[str, dict[str, list[Entry]]] = defaultdict(dict)
+        for entry in self.table.entries:
+            owner, _, name = entry.row.python_name.rpartition(".")
+            found[owner].setdefault(name, []).append(entry)
+        return found
+
+    def rows(self) -> list[Binding]:
+        """A sub-module has no row: its name is in those of its members."""
+        listed = (each for each in self.table.entries if each.row.kind == "constant" or not self._is_module(each.holds))
+        return list(dict.fromkeys(entry.row for entry in listed))
+
+    def _is_module(self, name: str) -> bool:
+        return name in self.owners and self.owners[name].kind == "module"
+
+    def module(self, dotted: str) -> NativeObject | None:
+        parts = dotted.split(".")
+        for length in range(len(parts), 0, -1):
+            if extension := self.table.extensions.get(".".join(parts[:length])):
+                found: NativeObject | None = NativeObject(extension, "module", self)
+                for part in parts[length:]:
+                    found = found.attribute(part) if found else None
+                return found if found and found.kind == "module" else None
+        return None
+
+    def c_function(self, name: str) -> Sequence[Frame]:
+        cpp = self.cpp
+        named = [fact for fact in cpp.catalogue.named(name) if isinstance(fact, Function) and not fact.has(Trait.LOCAL)]
+        exported = [each for each in named if each.has(Trait.EXTERN_C) or each.path.endswith(".c") or self._is_marked(each)]
+        return [cpp.frame(each) for each in dict.fromkeys(found for f in exported for found in cpp.definitions.of(f))]
+
+    def _is_marked(self, function: Function) -> bool:
+        """Whether a macro before its name, or one that opens a block above it, stands for `extern "C"`."""
+        cpp, path = self.cpp, function.path
+        words = (word for line in range(1, function.line + 1) for word in cpp.words_on(path, line) if word.isupper())
+        near = {word for line in (function.line - 1, function.line) for word in cpp.words_on(path, line)}
+        return any(self._means_c(word, path, function.line, word in near) for word in dict.fromkeys(words))
+
+    def _means_c(self, word: str, path: str, line: int, is_near: bool, depth: int = 0) -> bool:
+        for define in self.cpp.bodies.alternatives(word, path, line) if depth < 3 else ():
+            if 'extern "C"' in define.body:
+                return is_near or "{" in define.body
+            if is_near and any(self._means_c(inner, path, line, True, depth + 1) for inner in define.body.split()):
+                return True
+        return False
+
+    def classes_of(self, of: Type) -> list[str]:
+        """The dotted names under which a C++ class is bound."""
+        return [name for name, bound in self._types.get(of.name, ()) if not (of.arguments and bound.arguments) or bound.plain() == of.plain()]
+
+    @cached_property
+    def _types(self) -> dict[str, list[tuple[str, Type]]]:
+        found = defaultdict(list)
+        for owner in self.table.owners:
+            if owner.type:
+                found[owner.type.name].append((owner.name, type_of(self.cpp, owner.type)))
+        return found
+
+    def lineage(self, name: str) -> list[str]:
+        found = [name]
+        for each in found:
+            found += [base for base in (self.owners[each].bases if each in self.owners else ()) if base not in found]
+        return found
+
+    def frame(self, entry: Entry, store: bool = False) -> BindingFrame:
+        row = entry.row
+        inline = [self.code(each) for each in (entry.setters if store else entry.targets) if each.inner is not None]
+        own = [each for each in inline if each and each.symbol.path == row.binding_path and 0 <= each.symbol.line - row.binding_line < 12]
+        end_line = own[0].symbol.end_line if own else row.binding_line
+        note = f"{row.mechanism} {'setter' if store else row.kind.replace('_', ' ')}"
+        symbol = Symbol(row.python_name, "glue", row.binding_path, row.binding_line, end_line, row.condition, note=note)
+        return BindingFrame(symbol, entry, store, self)
+
+    def code(self, target: Target) -> CppFrame | None:
+        """None for a field."""
+        cpp = self.cpp
+        fact, this = fact_of(cpp, target.fact), target.this and type_of(cpp, target.this)
+        if target.inner is None:
+            return cpp.frame(fact, this, bindings_of(cpp, target)) if isinstance(fact, Function) else None
+        assert isinstance(fact, Function | Variable | MacroUse)
+        reading = cpp.reading(fact, this, bindings_of(cpp, target))
+        return cpp.lambda_frame(reading, [each for each in reading.nodes if type(each) is ir.Lambda][target.inner])
+
+    def frames_to(self, symbol: Symbol) -> Iterator[Frame]:
+        """The bindings that may lead to a symbol: those that name it, those with a lambda, and a constructor's class."""
+        name = symbol.name.rpartition("::")[2].rpartition(".")[2].lstrip("~")
+        if symbol.role == "glue":
+            owner = symbol.name.rpartition(".")[0]
+            entries = self.members[owner.rpartition(".")[0]].get(owner.rpartition(".")[2], []) if name in ("__init__", "__new__") else []
+            yield from map(self.frame, entries)
+            return
+        files = set(self.cpp.catalogue.mentioning(name)) if name.isidentifier() else set()
+        for entry in self.table.entries:
+            for store, targets in enumerate((entry.targets, entry.setters)):
+                if any(each.fact.path == symbol.path if each.inner is None else each.fact.path in files for each in targets):
+                    if entry.row.native_symbol.endswith(name) or self._has_word(targets, name):
+                        yield self.frame(entry, bool(store))
+
+    def _has_word(self, targets: Sequence[Target], word: str) -> bool:
+        for frame in filter(None, map(self.code, targets)):
+            symbol = frame.symbol
+            lines = range(symbol.line, (symbol.line if frame.function else symbol.end_line) + 1)
+            if any(word in self.cpp.index.snapshot.line(symbol.path, line) for line in lines):
+                return True
+        return False
+
+
+class BindingFrame(Struct, frozen=True, cache_hash=True):
+    """A binding. One that is written as a lambda makes that lambda's calls itself."""
+
+    symbol: Symbol
+    entry: Entry
+    store: bool
+    bindings: Bindings
+
+    def expand(self) -> Expansion:
+        row, result = self.entry.row, Expansion()
+        if row.kind in ("class", "enum"):
+            return self._construction()
+        for target in self.entry.setters if self.store else self.entry.targets:
+            frame = self.bindings.code(target)
+            if frame is None:
+                continue
+            symbol = frame.symbol
+            if frame.function is None and symbol.path == row.binding_path and self.symbol.line <= symbol.line and symbol.end_line == self.symbol.end_line:
+                inner = frame.expand()
+                result = Expansion(result.hops + inner.hops, result.halts + inner.halts, result.throws + inner.throws)
+            else:
+                via = target.via if frame.function else (Step(symbol.path, symbol.line, "written here"),)
+                result.hops.append(self._hop(frame, target.exact, via))
+        if self.entry.candidates and not self.store:
+            reason: Literal["ambiguous", "dynamic"] = "dynamic" if row.native_path else "ambiguous"
+            result.halts.append(Halt(row.native_symbol, reason, row.binding_path, row.binding_line, "", self.entry.candidates[:20]))
+        elif not self.entry.targets and row.kind != "property" and not (row.kind == "constructor" and row.native_path):
+            result.halts.append(Halt(row.native_symbol or row.python_name, "external", row.binding_path, row.binding_line))
+        cpp, owner = self.bindings.cpp, self.bindings.owners.get(row.python_name.rpartition(".")[0])
+        if row.kind == "constructor" and cpp.hook and owner and owner.type and owner.type.cls:
+            reading = cpp.read_text("", Where(row.binding_path), row.binding_line)
+            extra = cpp.hook.constructed(reading, ir.Node(row.binding_line), type_of(cpp, owner.type))
+            result.hops += (hop for hop in (extra.hops if extra else ()) if all(hop.target != h.target for h in result.hops))
+        return result
+
+    def _construction(self) -> Expansion:
+        holder = NativeObject(self.entry.holds, "class", self.bindings)
+        made = [each for name in ("__new__", "__init__") for each in holder.entries(name) if each.module_path == self.entry.module_path]
+        frames = [self.bindings.frame(entry) for entry in made]
+        is_exact = len({entry.row.python_name for entry in made}) == len(made)
+        return Expansion([structs.replace(self._hop(frame, is_exact, ()), kind="construct") for frame in frames])
+
+    def _hop(self, target: Frame, exact: bool, via: tuple[Step, ...]) -> Hop:
+        row, cpp = self.entry.row, self.bindings.cpp
+        written = cpp.words_on(row.binding_path, row.binding_line)
+        names = (target.symbol.name.rpartition("::")[2], row.python_name.rpartition(".")[2])
+        token = next((name for name in (*names, "init") if name in written), "".join(written[:1]))
+        via = () if names[0] == token else via
+        return Hop(target, "binding", "exact" if exact else "possible", row.binding_path, row.binding_line, token, "", via)
+
+
+class NativeObject(Struct, frozen=True, cache_hash=True):
+    """Implements `Native`."""
+
+    name: str
+    kind: Kind
+    bindings: Bindings
+
+    def entries(self, name: str) -> list[Entry]:
+        found = (self.bindings.members.get(each, {}).get(name) for each in self.bindings.lineage(self.name))
+        return next(filter(None, found), [])
+
+    def attribute(self, name: str) -> NativeObject | None:
+        for entry in self.entries(name)[:1]:
+            row, held = entry.row, self.bindings.owners.get(entry.holds)
+            if held:
+                kind: Kind = "instance" if row.kind == "constant" else "module" if held.kind == "module" else "class"
+                return NativeObject(held.name, kind, self.bindings)
+            return NativeObject(row.python_name, row.kind if row.kind in ("property", "constant") else "function", self.bindings)
+        return None
+
+    def names(self) -> Sequence[str]:
+        return list(self.bindings.members.get(self.name, ()))
+
+    def _own(self) -> list[Entry]:
+        owner, _, name = self.name.rpartition(".")
+        return self.bindings.members.get(owner, {}).get(name, []) if self.kind in ("class", "function", "property") else []
+
+    def enter(self, store: bool = False) -> Sequence[Frame | Halt]:
+        entries = self.bindings.cpp.nearness.preferred("", self._own(), lambda entry: entry.module_path)
+        return [self.bindings.frame(entry, store) for entry in {entry.row: entry for entry in entries}.values()]
+
+    def result(self) -> NativeObject | None:
+        if self.kind == "class":
+            return NativeObject(self.name, "instance", self.bindings)
+        types = [self._result(target) for entry in self._own() for target in entry.targets[:1]]
+        names = {name for of in types if of for name in self.bindings.classes_of(standard.held(of) or of)[:1]}
+        return NativeObject(names.pop(), "instance", self.bindings) if len(names) == 1 else None
+
+    def _result(self, target: Target) -> Type | None:
+        cpp, frame = self.bindings.cpp, self.bindings.code(target)
+        fact = fact_of(cpp, target.fact)
+        if frame is None:
+            return cpp.names.type(fact.type, cpp.names.where(fact)) if isinstance(fact, Variable) else None
+        if frame.function and "auto" not in frame.function.returns:
+            return cpp.names.type(frame.function.returns, cpp.names.where(frame.function, None, bindings_of(cpp, target)))
+        return frame.reading.returned(frame.root if isinstance(frame.root, ir.Block) else frame.reading.body.block)

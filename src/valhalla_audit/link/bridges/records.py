@@ -1,0 +1,107 @@
+"""What the bridges found, in a form that can be cached; and the way back from it to the tree's own facts."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from valhalla_audit.facts.cpp.schema import Class, Fact, Function, MacroUse, Variable
+from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.cpp.types import Bindings, Type
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.bindings import Binding
+
+
+class FactKey(Struct, frozen=True, array_like=True):
+    """A fact by its position in its file's facts, or in those that `use` expands to."""
+
+    path: str
+    group: str
+    position: int
+    use: FactKey | None = None
+
+
+class TypeKey(Struct, frozen=True, array_like=True):
+    name: str
+    kind: Literal["class", "enum", "external", "dependent", "function"]
+    cls: FactKey | None
+    arguments: tuple[TypeKey, ...]
+    pointers: int
+
+
+class Target(Struct, frozen=True, array_like=True):
+    """A function; or the lambda that is number `inner` in a body; or a field. `via` leads to a line that names it."""
+
+    fact: FactKey
+    this: TypeKey | None = None
+    bindings: tuple[tuple[str, TypeKey], ...] = ()
+    inner: int | None = None
+    exact: bool = True
+    via: tuple[Step, ...] = ()
+
+
+class Entry(Struct, frozen=True, array_like=True):
+    """One row, with what it runs. `holds` is the dotted name of the class or module that it stands for."""
+
+    row: Binding
+    targets: tuple[Target, ...] = ()
+    setters: tuple[Target, ...] = ()
+    candidates: tuple[Step, ...] = ()  # when it cannot be told which of several functions is meant
+    holds: str = ""
+    module_path: str = ""  # of the file that starts its extension
+
+
+class Owner(Struct, frozen=True, array_like=True):
+    """A module or a class, under its dotted name."""
+
+    name: str
+    kind: str
+    type: TypeKey | None = None
+    bases: tuple[str, ...] = ()
+
+
+class Translator(Struct, frozen=True, array_like=True):
+    """A C++ exception type that set-up code maps to a Python one."""
+
+    thrown: str
+    python: str
+    step: Step
+
+
+class Table(Struct, frozen=True):
+    entries: list[Entry] = []
+    owners: list[Owner] = []
+    extensions: dict[str, str] = {}  # each name that an extension may be imported by, and its dotted name
+    translators: list[Translator] = []
+
+
+_GROUPS: dict[type[Fact], str] = {Function: "functions", Class: "classes", Variable: "variables", MacroUse: "uses"}
+
+
+def fact_key(cpp: CppResolver, fact: Fact) -> FactKey:
+    use, group = cpp.bodies.made_by.get(fact), _GROUPS[type(fact)]
+    facts = cpp.bodies.generated(use) if use else cpp.index.cpp(fact.path)
+    return FactKey(fact.path, group, getattr(facts, group).index(fact), use and fact_key(cpp, use))
+
+
+def fact_of(cpp: CppResolver, key: FactKey) -> Fact:
+    use = fact_of(cpp, key.use) if key.use else None
+    facts = cpp.bodies.generated(use) if isinstance(use, MacroUse) else cpp.index.cpp(key.path)
+    fact: Fact = getattr(facts, key.group)[key.position]
+    return fact
+
+
+def type_key(cpp: CppResolver, of: Type) -> TypeKey:
+    arguments = tuple(type_key(cpp, each) for each in of.arguments)
+    return TypeKey(of.name, of.kind, of.cls and fact_key(cpp, of.cls), arguments, of.pointers)
+
+
+def type_of(cpp: CppResolver, key: TypeKey) -> Type:
+    cls = fact_of(cpp, key.cls) if key.cls else None
+    arguments = tuple(type_of(cpp, each) for each in key.arguments)
+    return Type(key.name, key.kind, cls if isinstance(cls, Class) else None, arguments, key.pointers)
+
+
+def bindings_of(cpp: CppResolver, target: Target) -> Bindings:
+    return tuple((name, type_of(cpp, key)) for name, key in target.bindings)

@@ -1,0 +1,121 @@
+"""Run all the set-up code of a tree, and list what it binds under each dotted name."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import structs
+
+from valhalla_audit.facts.cpp.spelling import type_name
+from valhalla_audit.link.cpp.types import Where
+from valhalla_audit.link.bridges import extensions
+from valhalla_audit.link.bridges.bound_code import bound
+from valhalla_audit.link.bridges.cpython import CPython
+from valhalla_audit.link.bridges.machine import Machine
+from valhalla_audit.link.bridges.pybind import Pybind
+from valhalla_audit.link.bridges.records import Entry, Owner, Table, type_key
+from valhalla_audit.link.bridges.strays import UNKNOWN_MODULE, run_strays
+from valhalla_audit.link.bridges.translators import Translators
+from valhalla_audit.link.bridges.values import Exported, Member
+from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.model.anchors import Place
+from valhalla_audit.model.bindings import Binding
+from valhalla_audit.model.condition import conjoin, disjoin
+
+UNEXPORTED = "<not exported>"  # in place of a module, for a type whose objects are only ever returned
+
+
+def survey(cpp: CppResolver, import_names: Callable[[str], Sequence[str]]) -> Table:
+    """`import_names` gives the dotted names under which the tree's Python imports an extension, best first."""
+    machine = Machine(cpp)
+    translators = Translators(cpp)
+    machine.libraries = [Pybind(machine, translators), CPython(machine)]
+    for library in machine.libraries:
+        library.start()
+    run_strays(machine)
+    for library in machine.libraries:
+        library.finish()
+    listing = _Listing(cpp)
+    aliases: dict[str, str] = {}
+    for module in machine.modules:
+        names = _names(cpp, module, import_names)
+        aliases |= {} if module.mechanism == extensions.IMPORTED else dict.fromkeys(names, names[0])
+        listing.add(module, names[0])
+    for loose in machine.loose:
+        if loose not in listing.names and loose.members and loose.name:
+            listing.add(loose, loose.name if loose.kind == "module" else f"{UNEXPORTED}.{loose.name.rpartition('.')[2]}")
+    return Table(listing.entries(), listing.owners(), aliases, translators.table(listing.names))
+
+
+def _names(cpp: CppResolver, module: Exported, import_names: Callable[[str], Sequence[str]]) -> list[str]:
+    if module.mechanism == extensions.IMPORTED or module.name == UNKNOWN_MODULE:
+        return [module.name]
+    last = module.name.rpartition(".")[2]
+    built = extensions.built_name(cpp, module.place.path)
+    stated = [name for name in (built, module.name) if name.endswith(f".{last}")]
+    imported = list(import_names(last))
+    return list(dict.fromkeys([*(name for name in stated if name in imported), *imported, *stated] or [last]))
+
+
+class _Listing:
+    def __init__(self, cpp: CppResolver) -> None:
+        self.names: dict[Exported, str] = {}
+        self._cpp = cpp
+        self._members: list[tuple[Exported, str, Member, str, str]] = []
+
+    def add(self, root: Exported, name: str) -> None:
+        """Name everything under an object, each by its shortest way; further ways are aliases."""
+        self.names.setdefault(root, name)
+        pending = [(root, root.condition)]
+        for owner, outer in pending:
+            for attribute, members in owner.members.items():
+                for member in members:
+                    condition = conjoin(outer, member.condition)
+                    if not self._cpp.catalogue.configuration.allows(condition):
+                        continue
+                    self._members.append((owner, attribute, member, condition, root.place.path))
+                    held = member.holds
+                    if held and held not in self.names and member.kind != "constant" and held.mechanism != extensions.IMPORTED:
+                        self.names[held] = f"{self.names[owner]}.{attribute}"
+                        pending.append((held, disjoin(*(conjoin(outer, m.condition) for m in members if m.holds is held))))
+
+    def entries(self) -> list[Entry]:
+        merged: dict[tuple[Binding, str], Entry] = {}
+        for owner, attribute, member, condition, module_path in self._members:
+            entry = self._entry(owner, attribute, member, condition, module_path)
+            key = (structs.replace(entry.row, condition=""), module_path)
+            if known := merged.get(key):
+                row = structs.replace(entry.row, condition=disjoin(known.row.condition, condition))
+                entry = structs.replace(entry, row=row, targets=tuple(dict.fromkeys(known.targets + entry.targets)))
+            merged[key] = entry
+        return sorted(merged.values(), key=lambda entry: (entry.row, entry.module_path))
+
+    def _entry(self, owner: Exported, attribute: str, member: Member, condition: str, module_path: str) -> Entry:
+        cpp, held = self._cpp, member.holds
+        code, setter = (bound(cpp, each, owner.type, member.place) for each in (member.code, member.setter))
+        named = code if code.symbol else setter
+        symbol, place = named.symbol or member.symbol, named.place
+        if held and held.type and member.kind != "constant":
+            symbol = str(held.type)
+            place = Place(held.type.cls.path, held.type.cls.line) if held.type.cls else self._enum_place(held)
+        elif held and held.kind == "class" and member.kind != "constant" and held.place.line:
+            place = held.place
+        row = Binding(
+            f"{self.names[owner]}.{attribute}", member.kind, symbol, member.mechanism, member.place.path,
+            member.place.line, place.path if place else "", place.line if place else 0, condition,
+            (member.doc or (held.doc if held and member.kind != "constant" else "")).strip(),
+        )  # fmt: skip
+        holds = self.names.get(held, "") if held else ""
+        return Entry(row, tuple(code.targets), tuple(setter.targets), code.candidates, holds, module_path)
+
+    def _enum_place(self, held: Exported) -> Place | None:
+        assert held.type
+        found = self._cpp.names.lookup(type_name(f"::{held.type.name}"), Where(held.place.path), types=True).facts
+        return Place(found[0].path, found[0].line) if found and held.type.kind == "enum" else None
+
+    def owners(self) -> list[Owner]:
+        by_type = {each.type.plain(): name for each, name in self.names.items() if each.type}
+
+        def bases(of: Exported) -> tuple[str, ...]:
+            found = (self.names.get(base) if isinstance(base, Exported) else by_type.get(base.plain()) for base in of.bases)
+            return tuple(name for name in found if name and name != self.names[of])
+
+        return [Owner(name, each.kind, each.type and type_key(self._cpp, each.type), bases(each)) for each, name in self.names.items()]

@@ -1,0 +1,75 @@
+"""Which Python exception a C++ one becomes when it leaves a bound function."""
+
+from collections.abc import Mapping, Sequence
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.link.bridges.records import Translator
+from valhalla_audit.link.bridges.values import Code, Exported, Value
+from valhalla_audit.link.cpp.handlers import catches
+from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.cpp.types import Type
+from valhalla_audit.link.frames import Thrown
+from valhalla_audit.model.anchors import Step
+
+_STANDARD = {
+    "bad_alloc": "MemoryError", "domain_error": "ValueError", "invalid_argument": "ValueError",
+    "length_error": "ValueError", "out_of_range": "IndexError", "range_error": "ValueError",
+    "overflow_error": "OverflowError", "exception": "RuntimeError",
+}  # fmt: skip
+_LIBRARY = {
+    "stop_iteration": "StopIteration", "index_error": "IndexError", "key_error": "KeyError",
+    "value_error": "ValueError", "type_error": "TypeError", "buffer_error": "BufferError",
+    "import_error": "ImportError", "attribute_error": "AttributeError", "cast_error": "RuntimeError",
+    "error_already_set": "the pending Python exception", "python_error": "the pending Python exception",
+}  # fmt: skip
+
+
+class Translators:
+    """Collects what set-up code registers."""
+
+    def __init__(self, cpp: CppResolver) -> None:
+        self._cpp = cpp
+        self._found: list[tuple[str, str | Exported, Step]] = []
+
+    def add_class(self, thrown: Type, made: Exported) -> None:
+        self._found.append((thrown.name, made, Step(made.place.path, made.place.line, "registered here")))
+
+    def add_function(self, code: Value) -> None:
+        if not isinstance(code, Code):
+            return
+        bodies = [(code.reading, code.node)] if isinstance(code.node, ir.Lambda) else []
+        for declared in code.reading.find(code.node).functions if isinstance(code.node, ir.Name) else ():
+            readings = map(self._cpp.reading, self._cpp.definitions.of(declared))
+            bodies += ((each, ir.Lambda(0, "", (), "", each.body.block)) for each in readings)
+        found = [
+            (catch.type, catch.python, catch.step)
+            for reading, root in bodies
+            for node in ir.walk(root)
+            if isinstance(node, ir.Try)
+            for catch in catches(reading, node)
+            if catch.raises or not catch.passes
+        ]
+        self._found += reversed(found)
+
+    def table(self, names: Mapping[Exported, str]) -> list[Translator]:
+        """In the order in which they are tried: the last registered first."""
+        return [
+            Translator(thrown, names.get(python, python.name) if isinstance(python, Exported) else python, step)
+            for thrown, python, step in reversed(self._found)
+        ]
+
+
+def translated(thrown: Thrown, translators: Sequence[Translator], mechanism: str) -> tuple[str, tuple[Step, ...]]:
+    """The Python exception, or nothing when that is not known; and the registration that says so."""
+    if mechanism not in ("pybind11", "nanobind") or not thrown.type:
+        return "", ()
+    lineage = (thrown.type, *thrown.bases)
+    for translator in translators:
+        if translator.thrown in lineage or not translator.thrown:
+            return translator.python, (translator.step,)
+    for name in lineage:
+        scope, _, last = name.rpartition("::")
+        known = _STANDARD if scope == "std" else _LIBRARY if scope in ("py", "nb", "pybind11", "nanobind") else {}
+        if last in known:
+            return known[last], ()
+    return "" if thrown.foreign else "RuntimeError" if mechanism == "pybind11" else "SystemError", ()

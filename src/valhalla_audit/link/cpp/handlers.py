@@ -1,0 +1,51 @@
+"""What is thrown, and what a `try` does with it."""
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.link.cpp.types import Type
+from valhalla_audit.link.frames import Catch, Thrown
+from valhalla_audit.model.anchors import Step
+
+_STANDARD_BASES = {
+    **dict.fromkeys(("invalid_argument", "domain_error", "length_error", "out_of_range"), "logic_error"),
+    **dict.fromkeys(("range_error", "overflow_error", "underflow_error", "system_error"), "runtime_error"),
+    **dict.fromkeys(("logic_error", "runtime_error", "bad_alloc", "bad_cast", "bad_function_call"), "exception"),
+}
+_SETTING = ("PyErr_SetString", "PyErr_Format", "PyErr_SetObject", "PyErr_SetNone", "set_error")
+_EXCEPTION = "PyExc_"
+
+
+def _name(of: Type) -> str:
+    return f"std::{of.name}" if of.kind == "external" and (of.name in _STANDARD_BASES or of.name == "exception") else of.name
+
+
+def thrown(reading: Reading, node: ir.Throw, caught_by: tuple[Catch, ...]) -> Thrown:
+    value = node.value
+    of = reading.type_of(value) if value else None
+    spelled = value.callee.spelled if isinstance(value, ir.Call) and isinstance(value.callee, ir.Name) else node.type
+    of = of or (reading.type(spelled) if spelled else None)
+    lineage = reading.cpp.names.lineage(of) if of and of.kind != "dependent" else []
+    names = [_name(each) for each in lineage]
+    for name in names:
+        if name.startswith("std::") and name[5:] in _STANDARD_BASES:
+            names.append(f"std::{_STANDARD_BASES[name[5:]]}")
+    is_foreign = any(each.kind == "external" and "::" in each.name and not each.name.startswith("std::") for each in lineage) or any(
+        each.kind == "external" and each.name[:1].isupper() for each in lineage
+    )
+    path, condition = reading.body.path, reading.condition(node)
+    return Thrown("".join(names[:1]), path, node.line, condition, tuple(names[1:]), is_foreign, caught_by)
+
+
+def catches(reading: Reading, node: ir.Try) -> tuple[Catch, ...]:
+    found = []
+    for handler in node.handlers:
+        inside = list(ir.walk(handler.body))
+        setting = [each for each in inside if isinstance(each, ir.Call) and ir.called_name(each) in _SETTING and each.arguments]
+        raised = (ir.bare(each.arguments[0]) for each in setting)
+        names = (each.last.removeprefix(_EXCEPTION) if isinstance(each, ir.Name) and each.last.startswith(_EXCEPTION) else "?" for each in raised)
+        python = list(dict.fromkeys(names))
+        passes = any(isinstance(each, ir.Throw) and each.value is None and not each.macro for each in inside)
+        caught = _name(reading.type(handler.caught.type)) if handler.caught else ""
+        step = Step(reading.body.path, handler.line, "caught here")
+        found.append(Catch(caught, "" if "?" in python else " or ".join(python), bool(python), passes, step))
+    return tuple(found)
