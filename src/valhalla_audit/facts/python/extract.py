@@ -7,7 +7,7 @@ from functools import cache
 import tree_sitter_python
 from tree_sitter import Language, Node, Parser
 
-from valhalla_audit.facts.python.schema import Function, FunctionDef, PythonFacts
+from valhalla_audit.facts.python.schema import Evaluate, Expression, Function, FunctionDef, Opaque, PythonFacts
 from valhalla_audit.facts.python.statements import Lowering
 from valhalla_audit.facts.python.walk import definitions
 from valhalla_audit.model.coverage import Gap
@@ -39,6 +39,15 @@ def lower_function(text: bytes, definition: FunctionDef) -> Function:
         if node.type == "function_definition" and (name := node.child_by_field_name("name")):
             return Lowering(source, definition.start, definition.line - name.start_point[0]).function(node)
     return Function([], None, [])
+
+
+def lower_annotation(text: str) -> Expression:
+    """The expression that an annotation in quotes holds."""
+    source = text.strip().encode()
+    match Lowering(source).block(_parser().parse(source).root_node):
+        case [Evaluate(value)]:
+            return value
+    return Opaque(1)
 
 
 @cache

@@ -57,3 +57,64 @@ def dotted(expression: py.Expression | None) -> str:
     if isinstance(expression, py.Attribute) and (owner := dotted(expression.value)):
         return f"{owner}.{expression.name}"
     return expression.name if isinstance(expression, py.Name) else ""
+
+
+def expressions(statement: py.Statement) -> list[py.Expression]:
+    """What a statement evaluates, apart from its targets, its annotations and its nested blocks."""
+    match statement:
+        case py.Assign(value=value) | py.Augment(value=value) | py.Evaluate(value=value) | py.Leave(value=value):
+            return [value] if value else []
+        case py.If():
+            return [branch.test for branch in statement.branches]
+        case py.Loop():
+            return [statement.source]
+        case py.With():
+            return [item.manager for item in statement.items]
+        case py.FunctionDef():
+            return statement.decorators
+        case py.ClassDef():
+            return [*statement.decorators, *(base.value for base in statement.bases)]
+    return []
+
+
+def operands(expression: py.Expression) -> list[py.Expression]:
+    """The parts of an expression that are evaluated in its own scope, in order."""
+    match expression:
+        case py.Attribute(value) | py.Starred(value) | py.Walrus(value=value) | py.Yield(value):
+            return [value]
+        case py.Call():
+            return [expression.function, *(argument.value for argument in expression.arguments)]
+        case py.Subscript():
+            return [expression.value, expression.index]
+        case py.Operation(operands=parts) | py.Display(items=parts):
+            return parts
+        case py.Conditional():
+            return [expression.test, expression.then, expression.otherwise]
+        case py.Dictionary():
+            return [part for pair in expression.pairs for part in pair if part]
+    return []
+
+
+def leaves(pattern: py.Expression) -> Iterator[py.Expression]:
+    """The names, attributes and subscripts that an assignment's target stores into."""
+    if isinstance(pattern, py.Display | py.Starred):
+        for part in operands(pattern):
+            yield from leaves(part)
+    else:
+        yield pattern
+
+
+def head(expression: py.Expression) -> tuple[str, int]:
+    """The word that stands for a callee, and its line: `c` in `a.b.c`, `a.c(b)` or `c[b]`. Empty for a literal."""
+    match expression:
+        case py.Name(name, line) | py.Attribute(_, name, line):
+            return name, line
+        case py.Call(inner) | py.Subscript(inner) | py.Walrus(value=inner) | py.Conditional(then=inner):
+            return head(inner)
+        case py.Lambda(line=line):
+            return "lambda", line
+        case py.Operation(operands=[inner, *_]) | py.Display(items=[inner, *_]):
+            return head(inner)
+        case py.Dictionary(line=line):
+            return "{", line
+    return "", 0

@@ -1,0 +1,280 @@
+"""Attribute lookup: through the class and its ancestors, descriptors, the instance, and `__getattr__`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from valhalla_audit.facts.python import schema as py
+from valhalla_audit.link.frames import Native
+from valhalla_audit.link.python.memo import memoised
+from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.values import (
+    ANYTHING,
+    DATA,
+    EXHAUSTED,
+    GUESS,
+    GUESSED,
+    NONE,
+    NOTHING,
+    PLAIN,
+    TOO_DEEP,
+    UNKNOWN,
+    Arguments,
+    Class,
+    Const,
+    Decorated,
+    Descriptor,
+    Env,
+    Foreign,
+    Function,
+    Instance,
+    Intrinsic,
+    Library,
+    Module,
+    NativeValue,
+    Operator,
+    Partial,
+    Pending,
+    Super,
+    Table,
+    Value,
+    Values,
+    one,
+    passing,
+    union,
+)
+
+_MAX_FOREIGN_PARTS = 8
+_OF_PLAIN = frozenset(name for kind in (str, bytes, int, float, list, dict, set) for name in dir(kind))
+_OF_OBJECT = frozenset(dir(object))
+
+
+class Attributes(Part):
+    def get(self, owners: Values, name: str) -> Values:
+        """The values of an attribute, once any getter has run."""
+        found = owners.each(lambda owner: self.look(owner, name))
+        if not any(isinstance(each, Pending) for each in found):
+            return found
+        return union(
+            [
+                self.world.calls.result(one(each.callee), each.arguments)
+                if isinstance(each, Pending)
+                else one(each, trail)
+                for each, trail in found.flows
+            ]
+        )
+
+    @memoised("fact", NOTHING, TOO_DEEP)
+    def look(self, owner: Value, name: str) -> Values:
+        """The values of an attribute; one that a getter gives is `Pending`."""
+        match owner:
+            case Module():
+                return self.world.imports.attribute(owner, name)
+            case Instance():
+                return self._of_instance(owner, name)
+            case Class():
+                return self._of_class(owner, name)
+            case Super():
+                return self._of_super(owner, name)
+            case NativeValue(native):
+                return self._of_native(native, name, native.kind == "instance") or one(self.unbound(native, name))
+            case Foreign():
+                return one(self._of_foreign(owner, name))
+            case Library(""):
+                return one(Library(name))
+            case Operator():
+                return one(self.world.framework.generated(owner, name) or owner)
+            case Decorated(function, wrapper):
+                return one(function) if name == "__wrapped__" else self.look(wrapper, name)
+            case Function(code):
+                return (
+                    one(Const(code.short_name)) if name == "__name__" else self.world.heap.own(owner, name) or UNKNOWN
+                )
+            case Const(None):
+                return NOTHING
+            case Const() | Table() if name in _OF_PLAIN or name in ("popleft", "move_to_end"):
+                return one(Intrinsic(owner, name))
+            case Descriptor():
+                return owner.callee if name in ("fget", "__func__") else one(Intrinsic(owner, name))
+        if owner is PLAIN and name in _OF_PLAIN:
+            return one(Intrinsic(owner, name))
+        return TOO_DEEP if owner is EXHAUSTED else UNKNOWN
+
+    def special(self, owners: Values, name: str) -> Values:
+        """A special method, which the language looks for on an object's class alone; nothing when there is none."""
+
+        def method(owner: Value) -> Values:
+            if isinstance(owner, Instance):
+                return self._bind(self.member(self.world.classes.ancestry(owner.cls), name), owner, owner.cls)
+            is_object = isinstance(owner, NativeValue) and owner.native.kind == "instance"
+            return (
+                self._of_native(owner.native, name, True) if is_object and isinstance(owner, NativeValue) else NOTHING
+            )
+
+        found = union([method(owner) for owner in owners]).where(lambda each: each not in NONE)
+        alone = all(isinstance(each, Instance | NativeValue) or each in NONE for each in owners)
+        return found | GUESS if found and not alone else found
+
+    def of_metaclass(self, cls: Class, name: str) -> Values:
+        meta = self.world.classes.metaclass(cls)
+        return self._bind(self.member(self.world.classes.ancestry(meta), name), cls, meta) if meta else NOTHING
+
+    def setters(self, owner: Value, name: str) -> Values:
+        """What runs when an attribute is assigned, ready for the value as its one argument."""
+        if isinstance(owner, NativeValue):
+            bound = owner.native.attribute(name)
+            return one(NativeValue(bound)) if bound and bound.kind == "property" else NOTHING
+        if not isinstance(owner, Instance):
+            return NOTHING
+        found = self.special(one(owner), "__setattr__").replaced(lambda each: Partial(each, passing(UNKNOWN)))
+        for member in self.member(self.world.classes.ancestry(owner.cls), name):
+            if isinstance(member, Descriptor):
+                found |= _given(member.setter, owner)
+            elif isinstance(member, NativeValue) and member.native.kind == "property":
+                found |= one(member)
+            elif isinstance(member, Instance):
+                found |= _given(self.special(one(member), "__set__"), owner)
+        return found
+
+    def member(self, ancestry: Sequence[Value], name: str) -> Values:
+        """What the first class that has a name stores under it."""
+        doubt = NOTHING
+        for ancestor in ancestry:
+            if isinstance(ancestor, Class):
+                found = self.world.variables.final(ancestor.body, name)
+            elif isinstance(ancestor, NativeValue):
+                found = self._of_native(ancestor.native, name, False)
+            else:
+                found, doubt = NOTHING, GUESS
+            if found:
+                return found | doubt
+        return NOTHING
+
+    def unbound(self, native: Native, name: str) -> Value:
+        """A member of a native object that no binding gives."""
+        if name in _OF_OBJECT:
+            return Foreign(f"builtins.object.{name}")
+        owner = NativeValue(native)
+        return self.world.framework.generated(owner, name) or Foreign(
+            f"{native.name}.{name}", "dynamic", f"no binding of this name was found in {native.name}"
+        )
+
+    def _of_instance(self, instance: Instance, name: str) -> Values:
+        if name == "__class__":
+            return one(instance.cls)
+        ancestry = self.world.classes.ancestry(instance.cls)
+        shared = self.member(ancestry, name)
+        bound = self._bind(shared, instance, instance.cls)
+        if any(isinstance(each, Function | Decorated | Descriptor | NativeValue | Operator) for each in shared):
+            return bound
+        found = self.world.heap.attribute(instance, name) | bound
+        if not found or all(isinstance(each, Const) for each in found):
+            found |= self._bind(self.world.heap.attached(instance.cls, name), instance, instance.cls)
+        found = self._annotated(found, ancestry, name)
+        if found:
+            return _changeable(found)
+        if name == "__dict__":
+            return UNKNOWN
+        if operator := self.world.framework.generated(instance, name):
+            return one(operator)
+        if name not in _OF_OBJECT and (hook := self.special(one(instance), "__getattr__")):
+            return hook.replaced(lambda each: each if each is GUESSED else Pending(each, passing(one(Const(name)))))
+        return self._inherited(ancestry, name, instance)
+
+    def _of_class(self, cls: Class, name: str) -> Values:
+        if name == "__name__":
+            return one(Const(cls.code.short_name))
+        ancestry = self.world.classes.ancestry(cls)
+        found = self.member(ancestry, name)
+        if all(isinstance(each, Const | Table) for each in found):
+            found = self.world.heap.of_class(found, cls, name)
+        if found:
+            return _changeable(self._bind(found, None, cls))
+        return self.of_metaclass(cls, name) or self._inherited(ancestry, name, cls)
+
+    def _of_super(self, proxy: Super, name: str) -> Values:
+        receiver = proxy.receiver
+        cls = receiver.cls if isinstance(receiver, Instance) else receiver
+        if not isinstance(cls, Class) or not self.world.classes.inherits(cls, proxy.after):
+            cls = proxy.after
+        ancestry = self.world.classes.ancestry(cls)
+        start = next(
+            (at for at, each in enumerate(ancestry) if isinstance(each, Class) and each.code is proxy.after.code), 0
+        )
+        later = ancestry[start + 1 :]
+        unbound = name == "__new__" or (isinstance(receiver, Class) and receiver.code is cls.code)
+        found = self._bind(self.member(later, name), None if unbound else receiver, cls)
+        return found or self._inherited(later, name, receiver)
+
+    def _of_native(self, native: Native, name: str, on_instance: bool) -> Values:
+        member = native.attribute(name)
+        if member is None:
+            operator = self.world.framework.generated(NativeValue(native), name)
+            return one(operator) if operator else NOTHING
+        if member.kind == "property" and on_instance:
+            return one(Pending(NativeValue(member), Arguments()))
+        return one(NativeValue(member))
+
+    def _of_foreign(self, owner: Foreign, name: str) -> Value:
+        if found := self.world.framework.generated(owner, name) or self.world.standard.library(owner, name):
+            return found
+        if owner.name.count(".") >= _MAX_FOREIGN_PARTS:
+            return ANYTHING
+        return Foreign(f"{owner.name}.{name}", owner.reason, owner.detail)
+
+    def _inherited(self, ancestry: Sequence[Value], name: str, receiver: Value) -> Values:
+        """An attribute that the tree's Python does not define: it can only be that of a base from elsewhere."""
+        if name == "__new__":
+            return one(Foreign("builtins.object.__new__"))
+        for ancestor in ancestry:
+            if isinstance(ancestor, Foreign):
+                if isinstance(receiver, Instance) and name in ("get", "pop", "values", "items"):
+                    return self.get(self.world.heap.items(receiver), name)
+                return one(self._of_foreign(ancestor, name))
+        if name in _OF_OBJECT and ANYTHING not in ancestry:
+            return one(Foreign(f"builtins.object.{name}"))
+        return UNKNOWN
+
+    def _annotated(self, found: Values, ancestry: Sequence[Value], name: str) -> Values:
+        """An attribute's values, with what is unknown of them taken from a declaration `name: Type` in the class."""
+        if not found or ANYTHING in found:
+            for cls in ancestry:
+                for point in cls.code.scope.points if isinstance(cls, Class) else ():
+                    match point.statement:
+                        case py.Assign([py.Name(declared)], annotation=hint) if declared == name and hint:
+                            assert isinstance(cls, Class)
+                            return self.world.annotations.refine(found or UNKNOWN, hint, Env(cls.body, point))
+        return found
+
+    def _bind(self, members: Values, receiver: Value | None, cls: Class) -> Values:
+        """What a class's members become when read through an instance, or with no receiver through the class."""
+        found = []
+        for member, trail in members.flows:
+            bound = one(member, trail)
+            match member:
+                case Descriptor("static", callee):
+                    bound = callee
+                case Descriptor("class", callee):
+                    bound = _given(callee, cls)
+                case Descriptor("property", callee) if receiver:
+                    bound = callee.replaced(lambda each: Pending(each, passing(one(receiver))))
+                case Instance() | Decorated(wrapper=Instance()):
+                    descriptor = member.wrapper if isinstance(member, Decorated) else member
+                    if getter := self.special(one(descriptor), "__get__"):
+                        arguments = passing(one(receiver) if receiver else NONE, one(cls))
+                        bound = getter.replaced(lambda each: Pending(each, arguments))  # noqa: B023
+                case Function() | Decorated() if receiver:
+                    bound = _given(bound, receiver)
+                case NativeValue(native) if native.kind == "property" and receiver:
+                    bound = one(Pending(member, Arguments()), trail)
+            found.append(bound)
+        return union(found)
+
+
+def _given(callees: Values, first: Value) -> Values:
+    return callees.replaced(lambda each: each if each is GUESSED else Partial(each, passing(one(first))))
+
+
+def _changeable(found: Values) -> Values:
+    """Code that is never seen may change an attribute, so one that only holds constants must decide no branch."""
+    return found | DATA if all(isinstance(each, Const) for each in found) else found

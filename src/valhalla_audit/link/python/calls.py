@@ -1,0 +1,251 @@
+"""Calls: what a callee finally runs, with which arguments, and what comes back."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.walk import head
+from valhalla_audit.link.python.code import Code
+from valhalla_audit.link.python.memo import memoised
+from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.values import (
+    ANYTHING,
+    EXHAUSTED,
+    GUESS,
+    GUESSED,
+    NONE,
+    NOTHING,
+    TOO_DEEP,
+    UNKNOWN,
+    Activation,
+    Arguments,
+    Class,
+    Const,
+    Decorated,
+    Descriptor,
+    Env,
+    Foreign,
+    Function,
+    Instance,
+    Intrinsic,
+    Key,
+    Mark,
+    NativeValue,
+    Operator,
+    Partial,
+    Table,
+    Trail,
+    Value,
+    Values,
+    one,
+    passing,
+    union,
+)
+from valhalla_audit.model.anchors import Step
+
+MAX_UNWRAPPING = 8
+MAX_CALLEES = 12
+
+
+class Invocation(Struct, frozen=True):
+    """A callee with bound methods, partials and decorators taken off. `implicit` when it is an object's `__call__`."""
+
+    callee: Value
+    arguments: Arguments
+    trail: Trail = ()
+    implicit: bool = False
+
+
+class Calls(Part):
+    def invocations(self, callees: Values, arguments: Arguments, depth: int = 0) -> Iterator[Invocation]:
+        for callee, trail in callees.flows:
+            if depth == MAX_UNWRAPPING:
+                yield Invocation(EXHAUSTED, arguments)
+                return
+            match callee:
+                case Partial(inner, given):
+                    yield from self.invocations(one(inner, trail), given.then(arguments), depth + 1)
+                case Decorated(_, wrapper, inner_trail):
+                    yield from self.invocations(one(wrapper, inner_trail), arguments, depth + 1)
+                case Descriptor("static", inner):
+                    yield from self.invocations(inner, arguments, depth + 1)
+                case Instance() | NativeValue() if _is_object(callee):
+                    methods = self.world.attributes.special(one(callee), "__call__")
+                    for each in self.invocations(methods or UNKNOWN, arguments, depth + 1):
+                        yield Invocation(each.callee, each.arguments, each.trail + trail, implicit=True)
+                case Const() | Table():
+                    pass
+                case _:
+                    yield Invocation(callee, arguments, trail)
+
+    def activations(self, callees: Values, arguments: Arguments) -> Iterator[Activation]:
+        """The Python functions that a call runs."""
+        for each in self.invocations(callees, arguments):
+            if isinstance(each.callee, Function):
+                yield self.activation(each.callee, each.arguments)
+
+    def activation(self, function: Function, arguments: Arguments) -> Activation:
+        arguments = self.world.contexts.for_evaluation(arguments)
+        positional, keywords = list(arguments.positional), dict(arguments.keywords)
+        bound = []
+        for parameter in function.code.function.parameters:
+            entries: list[tuple[Key, Values]]
+            if parameter.kind == "*":
+                entries = [*enumerate(positional), *([(None, arguments.rest)] if arguments.rest else [])]
+                values, positional = one(Table(tuple(entries))), []
+            elif parameter.kind == "**":
+                entries = [*keywords.items(), *([(None, arguments.more)] if arguments.more else [])]
+                values = one(Table(tuple(entries), keyed=True))
+            elif parameter.kind == "positional" and positional:
+                values = positional.pop(0)
+            elif parameter.name in keywords:
+                values = keywords.pop(parameter.name)
+            elif loose := (arguments.rest if parameter.kind == "positional" else NOTHING) | arguments.more:
+                values = loose | self.unspecified(parameter, function.closure)
+            else:
+                values = self.value(parameter.default, function.closure) if parameter.default else UNKNOWN
+            bound.append(self.world.contexts.bounded(values))
+        return Activation(function.code, function.closure, tuple(bound))
+
+    def unspecified(self, parameter: py.Parameter, closure: Env | None) -> Values:
+        """A parameter that may or may not be given: anything, or a default that names some code."""
+        if closure and isinstance(parameter.default, py.Name | py.Attribute | py.Lambda):
+            return UNKNOWN | self.value(parameter.default, closure).where(lambda each: bool(each.spelling()))
+        return UNKNOWN
+
+    def result(self, callees: Values, arguments: Arguments) -> Values:
+        if len(callees) > MAX_CALLEES and not all(isinstance(each, Class | Const | Mark) for each in callees):
+            return UNKNOWN
+        found = []
+        for callee, trail in callees.flows:
+            special = self.world.framework.result(callee, arguments)
+            if special is None:
+                found += [self._outcome(each) for each in self.invocations(one(callee, trail), arguments)]
+            else:
+                found.append(special)
+        return union(found)
+
+    def ignores_arguments(self, callee: Value) -> bool:
+        """Whether a call's result can be told without evaluating what it is given."""
+        inner = callee.callee if isinstance(callee, Partial) else callee
+        if isinstance(inner, Function):
+            return not inner.code.returns_something
+        if isinstance(inner, Instance):
+            return bool(self.world.framework.operator_keys(inner))
+        return isinstance(inner, Mark | Const | NativeValue | Operator) and not self.world.framework.is_identity(inner)
+
+    def defined(self, code: Code, env: Env) -> Values:
+        """What a `def` or `class` statement binds, once its decorators have run."""
+        return self.given_to(None, code, env)
+
+    @memoised("step", NOTHING, TOO_DEEP)
+    def given_to(self, decorator: py.Expression | None, code: Code, env: Env) -> Values:
+        """A definition as one of its decorators receives it; with None, as the last one leaves it."""
+        below = code.decorators[code.decorators.index(decorator) + 1 :] if decorator else code.decorators
+        plain = Class(code, env) if code.is_class else Function(code, env)
+        found = self._decorated(plain, below[0], env) if below else one(plain)
+        if decorator is None:
+            return found
+        trail = (
+            Step(env.path, code.symbol.line, f"defines {code.short_name}"),
+            Step(env.path, head(decorator)[1], "decorates it"),
+        )
+        return union([one(each, trail) for each in found])
+
+    def wrapped(self, decorated: Decorated, arguments: Arguments) -> list[Activation]:
+        """The runs of a decorated function that a call of its wrapper is seen to make."""
+        found: list[Activation] = []
+        seen: set[Activation] = set()
+
+        def follow(runs: Iterator[Activation]) -> None:
+            for run in runs:
+                if run.code is decorated.function.code:
+                    found.append(run)
+                elif run not in seen and len(seen) < MAX_UNWRAPPING:
+                    seen.add(run)
+                    for node, point in run.code.nodes():
+                        env = Env(run, point)
+                        if isinstance(node, py.Call) and _may_hold_argument(node.function, run.code):
+                            callees = self.value(node.function, env).where(lambda each: each.spelling() == name)
+                            if callees:
+                                follow(self.activations(callees, self.world.evaluation.arguments(node, env)))
+
+        name = decorated.spelling()
+        follow(self.activations(one(decorated), arguments))
+        return found
+
+    def _decorated(self, plain: Function | Class, decorator: py.Expression, env: Env) -> Values:
+        given = self.given_to(decorator, plain.code, env)
+        unchanged = union([one(each) for each in given])
+        found = []
+        for callee, trail in self.value(decorator, env).flows or UNKNOWN.flows:
+            made = self.result(one(callee, trail), passing(given))
+            known = made.where(lambda each: not isinstance(each, Mark | Foreign | Const))
+            if isinstance(plain, Class):
+                known = known.where(lambda each: isinstance(each, Class))
+            if not known:
+                # A decorator that cannot be followed is taken to leave what it is given callable.
+                trusted = isinstance(callee, Foreign) and callee.name.partition(".")[0] in sys.stdlib_module_names
+                found.append(unchanged if trusted or isinstance(plain, Class) else unchanged | GUESS)
+            for each, made_at in known.flows:
+                if isinstance(plain, Function) and each not in given and not isinstance(each, Descriptor):
+                    each = Decorated(plain, each, made_at)
+                found.append(one(each))
+        return union(found)
+
+    def _outcome(self, invocation: Invocation) -> Values:
+        callee, arguments = invocation.callee, invocation.arguments
+        match callee:
+            case Function():
+                return self._returned(self.activation(callee, arguments))
+            case Class():
+                return one(Instance(callee, self.world.contexts.for_instance(callee, arguments)), invocation.trail)
+            case NativeValue(native):
+                made = native.result()
+                return one(NativeValue(made), invocation.trail) if made else self.world.annotations.of_native(native)
+            case Operator(key):
+                return self.world.framework.schema_result(key)
+            case Foreign() | Intrinsic():
+                return self.world.standard.result(callee, arguments)
+        return one(callee if callee is GUESSED or callee is EXHAUSTED else ANYTHING)
+
+    @memoised("call", NOTHING, TOO_DEEP)
+    def _returned(self, run: Activation) -> Values:
+        code = run.code
+        if code.yields:
+            items = []
+            for node, point in code.yields:
+                values = self.value(node.value, Env(run, point))
+                values = self.world.containers.iterated(values) if node.delegates else values
+                items.append(values.through(code.source.path, node.line, "yielded"))
+            return self.world.contexts.bounded(one(Table.of(union(items))))
+        found = []
+        for env in self.world.guards.live(run):
+            match env.point.statement:
+                case py.Leave("return", value, line):
+                    found.append(self.value(value, env).through(env.path, line, "returned") if value else NONE)
+        if not code.scope.root.returns:
+            found.append(NONE)
+        returned = self.world.contexts.bounded(union(found))
+        if code.function.returns and run.closure:
+            # An abstract method gives nothing itself, but its overrides give what it declares.
+            return self.world.annotations.refine(
+                UNKNOWN if code.is_abstract else returned, code.function.returns, run.closure
+            )
+        return returned
+
+
+def _is_object(value: Instance | NativeValue) -> bool:
+    return isinstance(value, Instance) or value.native.kind == "instance"
+
+
+def _may_hold_argument(callee: py.Expression, code: Code) -> bool:
+    """Whether a wrapper could be calling what it was given: a variable, or an attribute of its first parameter."""
+    match callee:
+        case py.Attribute(py.Name(owner)):
+            return code.positions.get(owner) == 0
+    return isinstance(callee, py.Name)

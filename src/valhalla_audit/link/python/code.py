@@ -1,0 +1,158 @@
+"""Files and the bodies of code in them, read as they are needed. Both compare by identity."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.extract import lower_function
+from valhalla_audit.facts.python.walk import descendants, dotted, expressions
+from valhalla_audit.index.index import Index
+from valhalla_audit.link.python.scopes import Point, Scope
+from valhalla_audit.model.chain import Symbol
+
+Definition = py.FunctionDef | py.ClassDef | py.Lambda
+
+
+class Source:
+    """A module or stub of the tree, under its dotted name."""
+
+    def __init__(self, index: Index, path: str, name: str) -> None:
+        self._index = index
+        self.path = path
+        self.name = name
+        self.facts = index.python(path)
+        self.top = Code(self, None, name, None, None)
+
+    @cached_property
+    def text(self) -> bytes:
+        return self._index.snapshot.text(self.path)
+
+    @cached_property
+    def has_walrus(self) -> bool:
+        return b":=" in self.text
+
+
+class Code:
+    """A module, class, function or lambda. `point` is the statement of `parent` that defines it."""
+
+    def __init__(
+        self, source: Source, node: Definition | None, name: str, parent: Code | None, point: Point | None
+    ) -> None:
+        self.source = source
+        self.node = node
+        self.name = name
+        self.short_name = name.rpartition(".")[2]
+        self.parent = parent
+        self.point = point
+        self.is_class = isinstance(node, py.ClassDef)
+        self.is_function = node is not None and not self.is_class
+        self.in_function: bool = parent is not None and (parent.is_function or parent.in_function)
+        self._children: dict[Definition, Code] = {}
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @cached_property
+    def symbol(self) -> Symbol:
+        lines = (self.node.line, self.node.end_line) if self.node else (1, self.source.facts.lines)
+        return Symbol(self.name, "python", self.source.path, *lines)
+
+    @cached_property
+    def function(self) -> py.Function:
+        """The parameters and statements; a module or class has only the latter."""
+        match self.node:
+            case py.FunctionDef():
+                return lower_function(self.source.text, self.node)
+            case py.Lambda(parameters, body, line):
+                header = f"({', '.join(each.name for each in parameters)})"
+                return py.Function(parameters, None, [py.Leave("return", body, line)], header)
+        return py.Function([], None, self.node.body if self.node else self.source.facts.body)
+
+    @cached_property
+    def scope(self) -> Scope:
+        return Scope(self.function.body, self.source.has_walrus)
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {parameter.name: at for at, parameter in enumerate(self.function.parameters)}
+
+    @property
+    def decorators(self) -> list[py.Expression]:
+        return self.node.decorators if isinstance(self.node, py.FunctionDef | py.ClassDef) else []
+
+    def decorated_with(self, name: str) -> bool:
+        return any(dotted(each).rpartition(".")[2] == name for each in self.decorators)
+
+    @property
+    def is_abstract(self) -> bool:
+        """Whether a method leaves its work to its overrides."""
+        match self.function.body:
+            case [] | [py.Leave("raise")] | [py.Leave("return", None | py.Constant(None))]:
+                return True
+        return self.decorated_with("abstractmethod")
+
+    @cached_property
+    def returns_something(self) -> bool:
+        leaves = [point.statement for point in self.scope.points if isinstance(point.statement, py.Leave)]
+        return bool(self.yields) or any(each.how == "return" and each.value for each in leaves)
+
+    @cached_property
+    def yields(self) -> list[tuple[py.Yield, Point]]:
+        if not self.spells("yield"):
+            return []
+        return [(node, point) for node, point in self.nodes() if isinstance(node, py.Yield)]
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        """The names that it uses to choose an item or an attribute."""
+        choosers: list[py.Expression] = []
+        for node, _ in self.nodes():
+            match node:
+                case py.Subscript(index=key) | py.Call(py.Attribute(name="get"), [py.Argument(key), *_]):
+                    choosers.append(key)
+                case py.Call(py.Name("getattr"), [_, py.Argument(key), *_]):
+                    choosers.append(key)
+        return frozenset(node.name for node in descendants(choosers) if isinstance(node, py.Name))
+
+    def nodes(self) -> Iterator[tuple[py.Syntax, Point]]:
+        """Every expression that its statements evaluate."""
+        for point in self.scope.points:
+            if point.statement:
+                yield from ((node, point) for node in descendants(expressions(point.statement)))
+
+    def child(self, node: Definition, point: Point) -> Code:
+        if node not in self._children:
+            name = "<lambda>" if isinstance(node, py.Lambda) else node.name
+            self._children[node] = Code(self.source, node, f"{self.name}.{name}", self, point)
+        return self._children[node]
+
+    @cached_property
+    def children(self) -> list[Code]:
+        """The functions and classes that its own statements define."""
+        return [
+            self.child(point.statement, point)
+            for point in self.scope.points
+            if isinstance(point.statement, py.FunctionDef | py.ClassDef)
+        ]
+
+    def lambdas(self) -> list[Code]:
+        """The outermost lambdas in its own statements."""
+        found = [(node, point) for node, point in self.nodes() if isinstance(node, py.Lambda)]
+        inner = {each for node, _ in found for each in descendants(node.body)}
+        return [self.child(node, point) for node, point in found if node not in inner]
+
+    def spells(self, word: str) -> bool:
+        """Whether a function's text has the word: a quick way to rule it out without lowering it."""
+        if isinstance(self.node, py.FunctionDef):
+            return self.source.text.find(word.encode(), self.node.start, self.node.end) >= 0
+        return True
+
+    def functions_spelling(self, word: str) -> Iterator[Code]:
+        """The functions inside it, at any depth, whose text has the word."""
+        for child in self.children:
+            if child.spells(word):
+                if child.is_function:
+                    yield child
+                yield from child.functions_spelling(word)

@@ -1,0 +1,226 @@
+"""Lists, dictionaries and iterators: what goes into them, and what comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from valhalla_audit.facts.python import schema as py
+from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.values import (
+    DATA,
+    EXHAUSTED,
+    GUESSED,
+    NONE,
+    NOTHING,
+    TOO_DEEP,
+    UNKNOWN,
+    Arguments,
+    Class,
+    Const,
+    Env,
+    Foreign,
+    Instance,
+    Key,
+    Library,
+    NativeValue,
+    Table,
+    Value,
+    Values,
+    one,
+    passing,
+    union,
+)
+
+Entry = tuple[Key, Values]
+
+
+class Containers(Part):
+    def built(self, expression: py.Display | py.Dictionary | py.Comprehension, env: Env) -> Values:
+        entries: list[Entry] = []
+        match expression:
+            case py.Display(items=items):
+                for item in items:
+                    spread = isinstance(item, py.Starred)
+                    values = self.value(item.value if isinstance(item, py.Starred) else item, env)
+                    entries += self.entries(values) if spread else [(0, values or UNKNOWN)]
+                return one(_sequence(entries))
+            case py.Dictionary(pairs):
+                for key, item in pairs:
+                    values = self.value(item, env)
+                    entries += stored(self.value(key, env), values) if key else self.entries(values, keyed=True)
+                return one(Table(tuple(entries), keyed=True))
+        for clause in expression.clauses:
+            env = self.opened(clause, env)
+        return one(Table(((None, self.value(expression.element, env) or UNKNOWN),), expression.key is not None))
+
+    def opened(self, clause: py.Clause, env: Env) -> Env:
+        """The environment inside one clause of a comprehension."""
+        parts = self.unpacked(clause.target, self.iterated(self.value(clause.source, env)))
+        bound = [(leaf.name, values) for leaf, values in parts if isinstance(leaf, py.Name)]
+        return Env(env.activation, env.point, (*env.extra, *bound))
+
+    def unpacked(self, pattern: py.Expression, values: Values) -> Iterator[tuple[py.Expression, Values]]:
+        """Each leaf of an assignment's target, with what it receives."""
+        if not isinstance(pattern, py.Display):
+            yield pattern, values
+            return
+        starred = False
+        for at, part in enumerate(pattern.items):
+            if isinstance(part, py.Starred):
+                starred = True
+                yield from self.unpacked(part.value, one(Table.of(self.iterated(values))))
+            else:
+                index = one(Const(at - len(pattern.items) if starred else at))
+                listed = values.where(lambda each: isinstance(each, Table) and not each.keyed)
+                others = values.where(lambda each: not isinstance(each, Table) or each.keyed)
+                yield from self.unpacked(part, self.item(listed, index) | self.iterated(others))
+
+    def item(self, owners: Values, index: Values) -> Values:
+        keys = index.constants()
+
+        def pick(owner: Value) -> Values:
+            match owner:
+                case Table(entries):
+                    if keys is None or not (owner.keyed or all(isinstance(key, int) for key in keys)):
+                        return owner.contents()
+                    wanted = [key + len(entries) if isinstance(key, int) and key < 0 else key for key in keys]
+                    if wanted != keys and not owner.fixed:
+                        return owner.contents()
+                    return union([values for key, values in entries if key is None or key in wanted])
+                case Instance() | NativeValue():
+                    methods = self.world.attributes.special(one(owner), "__getitem__")
+                    if methods:
+                        return self.world.calls.result(methods, passing(index))
+                    return self.item(self.world.heap.items(owner), index) if isinstance(owner, Instance) else UNKNOWN
+                case Library(""):
+                    return union([one(Library(name)) for name in index.strings()]) or UNKNOWN
+                case Class():
+                    return one(owner)
+                case Foreign(name) if name.startswith(("typing.", "collections.abc.", "builtins.")):
+                    return one(owner)
+            return _inside(owner)
+
+        return owners.each(pick)
+
+    def sliced(self, owners: Values) -> Values:
+        def cut(owner: Value) -> Values:
+            return one(Table.of(owner.contents())) if isinstance(owner, Table) else self.item(one(owner), DATA)
+
+        return owners.each(cut)
+
+    def iterated(self, iterables: Values) -> Values:
+        """What a loop over the values gives."""
+
+        def elements(iterable: Value) -> Values:
+            if isinstance(iterable, Table):
+                return _keys(iterable) if iterable.keyed else iterable.contents()
+            if not isinstance(iterable, Instance | NativeValue):
+                return _inside(iterable)
+            special, result = self.world.attributes.special, self.world.calls.result
+            if not (start := special(one(iterable), "__iter__")):
+                return self.item(one(iterable), DATA)
+            iterators = result(start, Arguments())
+            plain = iterators.where(lambda each: not isinstance(each, Instance | NativeValue))
+            return self.iterated(plain) | result(special(iterators, "__next__"), Arguments()) or UNKNOWN
+
+        return iterables.each(elements)
+
+    def entered(self, managers: Values) -> Values:
+        """What `with` binds. A generator here has been through `contextmanager`, so it is what that yields."""
+
+        def enter(manager: Value) -> Values:
+            if isinstance(manager, Table):
+                return manager.contents()
+            if methods := self.world.attributes.special(one(manager), "__enter__"):
+                return self.world.calls.result(methods, Arguments())
+            return one(manager) if isinstance(manager, Foreign) else UNKNOWN
+
+        return managers.each(enter)
+
+    def entries(self, values: Values, keyed: bool = False) -> list[Entry]:
+        """What a container adds to another."""
+        match list(values):
+            case [Table() as table] if table.keyed == keyed:
+                return list(table.entries)
+        if keyed:
+            return [entry for each in values for entry in self._pairs(each)]
+        tables = [each for each in values if isinstance(each, Table) and not each.keyed]
+        others = self.iterated(values.where(lambda each: each not in tables))
+        return [(None, each) for each in (*(item for table in tables for _, item in table.entries), others) if each]
+
+    def spread(self, values: Values, keyed: bool) -> Arguments:
+        """The arguments that `*values` or `**values` gives."""
+        entries = self.entries(values, keyed)
+        loose = union([item for key, item in entries if key is None])
+        if keyed:
+            named: dict[str, Values] = {}
+            for key, item in entries:
+                if isinstance(key, str):
+                    named[key] = named.get(key, NOTHING) | item
+            return Arguments(keywords=tuple(named.items()), more=loose)
+        return Arguments(tuple([item for key, item in entries if key is not None]), rest=loose)
+
+    def combined(self, operator: str, left: Values, right: Values) -> Values:
+        """An operator between containers."""
+        keyed = all(isinstance(each, Table) and each.keyed for each in left)
+        if operator in ("+", "|"):
+            entries = [*self.entries(left, keyed), *self.entries(right, keyed)]
+            return one(Table(tuple(entries), keyed) if keyed else _sequence(entries))
+        return one(Table.of(self.iterated(left))) if operator in ("*", "-", "&") else DATA
+
+    def method(self, table: Table, name: str, arguments: Arguments) -> Values:
+        match name:
+            case "get" | "pop" | "setdefault" | "popleft" | "__getitem__":
+                found = self.item(one(table), arguments.at(0) or UNKNOWN)
+                keys = arguments.at(0).constants()
+                present = keys and all(key in dict(table.entries) for key in keys)
+                return found if present else found | (arguments.at(1) or NONE)
+            case "copy":
+                return one(table)
+            case "keys":
+                return one(Table.of(_keys(table)))
+            case "values":
+                return one(Table.of(table.contents()))
+            case "items":
+                pairs = [Table(((0, _key(key)), (1, values))) for key, values in table.entries]
+                return one(Table(tuple([(None, one(pair)) for pair in pairs])))
+        return DATA
+
+    def _pairs(self, mapping: Value) -> Iterable[Entry]:
+        if isinstance(mapping, Table) and mapping.keyed:
+            return mapping.entries
+        if mapping is GUESSED or mapping in NONE:
+            return ()
+        rows = self.iterated(one(mapping)) if isinstance(mapping, Table) else UNKNOWN
+        return [
+            entry
+            for row in rows
+            for entry in stored(self.item(one(row), one(Const(0))), self.item(one(row), one(Const(1))))
+        ]
+
+
+def stored(keys: Values, values: Values) -> list[Entry]:
+    """The entries that storing `values` under `keys` makes."""
+    known: Sequence[Key] = keys.constants() or (None,)
+    return [(key, values or UNKNOWN) for key in known]
+
+
+def _sequence(entries: list[Entry]) -> Table:
+    """Entries numbered in order, as far as the first whose number is not known."""
+    known = next((at for at, (key, _) in enumerate(entries) if key is None), len(entries))
+    return Table(tuple([(at if at < known else None, values) for at, (_, values) in enumerate(entries)]))
+
+
+def _key(key: Key) -> Values:
+    return UNKNOWN if key is None else one(Const(key))
+
+
+def _keys(table: Table) -> Values:
+    return union([_key(key) for key, _ in table.entries])
+
+
+def _inside(value: Value) -> Values:
+    """An item of something that is not a known container."""
+    if isinstance(value, Const):
+        return NOTHING if value.value is None else DATA
+    return TOO_DEEP if value is EXHAUSTED else UNKNOWN

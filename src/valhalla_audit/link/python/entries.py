@@ -1,0 +1,200 @@
+"""From what a user types to frames: dotted names, suffixes and places, and the tree's public callables."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from valhalla_audit.link.frames import Fixed, Frame, Halt, Hop
+from valhalla_audit.link.python.code import Code
+from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
+from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.values import (
+    ANY_ARGUMENTS,
+    NOTHING,
+    Activation,
+    Arguments,
+    Class,
+    Decorated,
+    Function,
+    Instance,
+    Module,
+    NativeValue,
+    Operator,
+    Partial,
+    Pending,
+    Value,
+    Values,
+    one,
+)
+
+_SCRIPTS = frozenset({"setup", "conf", "conftest", "noxfile"})
+
+
+class Entries(Part):
+    def named(self, name: str) -> list[Frame]:
+        parts = name.split(".")
+        if not all(part.isidentifier() for part in parts):
+            return []
+        found = self._imported(parts)
+        if not found or (len(parts) == 1 and not self.world.layout.top_level(name)):
+            found = self._by_suffix(parts)
+        unique = list({frame.symbol: frame for frame in reversed(found)}.values())[::-1]
+        return [each for each in unique if not self.world.layout.is_secondary(each.symbol.path)] or unique
+
+    def at(self, path: str, line: int) -> Frame:
+        """The innermost definition round a line, or else the module."""
+        code = self.world.imports.source(path).top
+        while inner := next((each for each in code.children if each.symbol.line <= line <= each.symbol.end_line), None):
+            code = inner
+        return self.of_code(code)
+
+    def of_code(self, code: Code) -> Frame:
+        if code.is_class:
+            return ClassFrame(self.world, Instance(Class.of(code), ANY_ARGUMENTS), called=ANY_ARGUMENTS)
+        return CodeFrame(self.world, Activation.of(code))
+
+    def frames(self, values: Values, arguments: Arguments = ANY_ARGUMENTS) -> list[Frame]:
+        return [frame for value in values for frame in self._frames(value, arguments)]
+
+    def public(self) -> Iterator[tuple[str, Frame]]:
+        """Breadth first through the tree's packages; each callable once, under the first name that reaches it."""
+        layout, imports = self.world.layout, self.world.imports
+        stems = [stem for stem in layout.packages() if not layout.is_secondary(layout.modules[stem])]
+        stems = [stem for stem in stems if layout.is_package(stem)] or stems
+        roots = [imports.at(stem) for stem in sorted(stems, key=lambda stem: (stem.count("/"), stem))]
+        pending: deque[tuple[str, Value]] = deque(
+            (root.name, root) for root in roots if not root.stem or (root.name[0] != "_" and root.name not in _SCRIPTS)
+        )
+        seen: set[object] = {value for _, value in pending}
+        while pending:
+            prefix, owner = pending.popleft()
+            for name in self.members(owner):
+                values = NOTHING if name.startswith("_") else self._member(one(owner), name)
+                for value in values:
+                    is_inside = not isinstance(value, Module) or value.name == f"{prefix}.{name}"
+                    if isinstance(value, Module | Class | NativeValue) and is_inside and value not in seen:
+                        seen.add(value)
+                        pending.append((f"{prefix}.{name}", value))
+                for frame in self.frames(values.where(lambda each: not isinstance(each, Module)))[:1]:
+                    if frame.symbol not in seen:
+                        seen.add(frame.symbol)
+                        yield f"{prefix}.{name}", frame
+
+    def owners(self, name: str) -> list[tuple[str, Value]]:
+        """What a dotted name means, as an absolute one or inside any of the tree's packages, with its full name."""
+        layout = self.world.layout
+        names = [name, *(f"{layout.name(stem)}.{name}" for stem in layout.packages() if layout.is_package(stem))]
+        return [(each, value) for each in names for value in self.world.imports.named(each)]
+
+    def members(self, owner: Value) -> Sequence[str]:
+        match owner:
+            case Module(stem=stem):
+                inside = (each for each in self.world.layout.modules if each and posixpath.dirname(each) == stem)
+                return list(dict.fromkeys([*self.world.imports.exports(owner), *map(posixpath.basename, inside)]))
+            case Class(code):
+                return list(code.scope.binders)
+            case NativeValue(native) if native.kind in ("module", "class"):
+                return native.names()
+        return []
+
+    def _imported(self, parts: Sequence[str]) -> list[Frame]:
+        """The name as an absolute one; a function may also hide the module that the name goes on into."""
+        for length in range(1, len(parts) + 1):
+            values = one(self.world.imports.absolute(".".join(parts[:length]), ""))
+            if found := self._below(values, parts[length:]):
+                return found
+        return []
+
+    def _by_suffix(self, parts: Sequence[str]) -> list[Frame]:
+        layout, imports = self.world.layout, self.world.imports
+        suffix = "." + ".".join(parts)
+        packages = [stem for stem in layout.packages() if layout.is_package(stem)]
+        mentions = {path.removesuffix("__init__.py").rstrip("/") for path in imports.mentioning(parts[0])}
+        likely = [stem for stem in packages if len(packages) == 1 or stem in mentions or len(parts) > 1]
+        found = [frame for stem in likely for frame in self._below(one(imports.at(stem)), parts)]
+        if found and len(parts) > 1:
+            return found
+        found += [
+            each
+            for code in imports.defining(parts[-1])
+            if f".{code.name}".endswith(suffix)
+            for each in self._defined(code)
+        ]
+        if not found and len(parts) > 1:
+            owners = [code for code in imports.defining(parts[-2]) if code.is_class]
+            owners = [code for code in owners if f".{code.name}.{parts[-1]}".endswith(suffix)]
+            found = [frame for code in owners for frame in self._below(one(Class.of(code)), parts[-1:])]
+        stems = [
+            stem for stem in layout.modules if stem.endswith(parts[-1]) and f".{layout.name(stem)}".endswith(suffix)
+        ]
+        return (
+            found or self._inside_source(parts) or self.frames(Values(tuple((imports.at(stem), ()) for stem in stems)))
+        )
+
+    def _inside_source(self, parts: Sequence[str]) -> list[Frame]:
+        """A name that starts with that of the source's folder, where the source is itself a package."""
+        if self.world.layout.is_package("") and parts[0] == self.world.index.snapshot.root.name:
+            return self._below(one(self.world.imports.at("")), parts[1:])
+        return []
+
+    def _defined(self, code: Code) -> list[Frame]:
+        """A definition as its scope finally binds it: of several overloads, the last."""
+        assert code.parent
+        owner = one(Class.of(code.parent)) if code.parent.is_class else self.world.imports.of_source(code.source)
+        found = [frame for frame in self._below(owner, [code.short_name]) if frame.symbol.name == code.name]
+        return found or [self.of_code(code)]
+
+    def _below(self, values: Values, parts: Sequence[str]) -> list[Frame]:
+        for at, part in enumerate(parts):
+            values = self._member(values, part) if at == len(parts) - 1 else self.world.attributes.get(values, part)
+        return self.frames(values)
+
+    def _member(self, owners: Values, name: str) -> Values:
+        """An attribute as an entry: a method is bound to an instance of the class that the user named."""
+
+        def look(owner: Value) -> Values:
+            found = self.world.attributes.look(Instance(owner) if isinstance(owner, Class) else owner, name)
+            hooks = found.where(lambda each: isinstance(each, Pending) and each.callee.spelling() == "__getattr__")
+            return self.world.attributes.get(one(owner), name) if hooks else found
+
+        return owners.each(look)
+
+    def _frames(self, value: Value, arguments: Arguments) -> list[Frame]:
+        world = self.world
+        match value:
+            case Module(source=source) if source:
+                return [self.of_code(source.top)]
+            case Class():
+                return [ClassFrame(world, Instance(value, ANY_ARGUMENTS), called=ANY_ARGUMENTS)]
+            case Instance() if world.attributes.special(one(value), "__call__") or world.framework.operator_keys(value):
+                return [ClassFrame(world, value, builds=False, called=ANY_ARGUMENTS)]
+            case Function():
+                return [CodeFrame(world, world.contexts.for_frame(world.calls.activation(value, arguments)))]
+            case Partial(callee, given) | Pending(callee, given):
+                return self._frames(callee, given.then(arguments))
+            case Decorated(function, wrapper, trail):
+                runs = world.calls.wrapped(value, arguments) or [world.calls.activation(function, arguments)]
+                bound = one(Partial(wrapper, Arguments(arguments.positional)), trail)
+                return [CodeFrame(world, world.contexts.for_frame(runs[0]), bound)]
+            case NativeValue(native) if native.kind != "module":
+                return _as_one(native.enter())
+            case Operator(key):
+                return _as_one(world.operators.enter(key))
+        return []
+
+
+def _as_one(targets: Sequence[Frame | Halt]) -> list[Frame]:
+    frames = [each for each in targets if not isinstance(each, Halt)]
+    if len(frames) < 2:
+        return frames
+    word = re.split(r"::|\.", frames[0].symbol.name)[-1]
+    hops = [
+        Hop(each, "overload", "possible", each.symbol.path, each.symbol.line, word, each.symbol.condition)
+        for each in frames
+    ]
+    return [Fixed(replace(frames[0].symbol, condition="", note=f"{len(frames)} definitions"), tuple(hops))]

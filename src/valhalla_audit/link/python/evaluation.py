@@ -1,0 +1,185 @@
+"""The values of expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import product
+
+from valhalla_audit.facts.python import schema as py
+from valhalla_audit.link.python.memo import memoised
+from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.protocols import BINARY, COMPARISONS, UNARY
+from valhalla_audit.link.python.values import (
+    ANY_ARGUMENTS,
+    DATA,
+    NONE,
+    NOTHING,
+    PLAIN,
+    TOO_DEEP,
+    UNKNOWN,
+    Arguments,
+    Class,
+    Const,
+    Env,
+    Function,
+    Instance,
+    NativeValue,
+    Super,
+    Table,
+    Value,
+    Values,
+    one,
+    passing,
+    union,
+)
+from valhalla_audit.link.python.variables import enclosing_functions
+from valhalla_audit.model.anchors import Step
+
+_MAX_STRINGS = 8
+_MAX_LENGTH = 256
+
+
+class Evaluation(Part):
+    def of(self, expression: py.Expression, env: Env) -> Values:
+        world = self.world
+        match expression:
+            case py.Name(name, line):
+                return world.variables.read(name, env).spelt(name, env.path, line)
+            case py.Attribute(owner, name, line):
+                found = world.attributes.get(self.of(owner, env), name)
+                return world.heap.set_locally(found, expression, env).spelt(name, env.path, line)
+            case py.Constant(constant):
+                return (
+                    DATA if isinstance(constant, float) else one(Const(+constant if constant in (0, 1) else constant))
+                )
+            case py.Call():
+                return self._call(expression, env)
+            case py.Subscript(owner, py.Operation(":")):
+                return world.containers.sliced(self.of(owner, env))
+            case py.Subscript(owner, index):
+                return world.containers.item(self.of(owner, env), self.of(index, env))
+            case py.Operation():
+                return self._operation(expression, env)
+            case py.Conditional():
+                return union([self.of(each, env) for each in self.chosen(expression, env)])
+            case py.Display() | py.Dictionary() | py.Comprehension():
+                return world.containers.built(expression, env)
+            case py.Lambda():
+                here = Step(env.path, expression.line, "a lambda")
+                return one(Function(env.code.child(expression, env.point), env), (here,))
+            case py.Walrus(value=value):
+                return self.of(value, env)
+            case py.Opaque(cut=cut):
+                return TOO_DEEP if cut else DATA
+        return UNKNOWN
+
+    def chosen(self, expression: py.Conditional, env: Env) -> list[py.Expression]:
+        truth = self.world.guards.truth(expression.test, env)
+        return [
+            each for each, when in ((expression.then, True), (expression.otherwise, False)) if truth in (None, when)
+        ]
+
+    @memoised("step", Arguments())
+    def arguments(self, call: py.Call, env: Env) -> Arguments:
+        found = Arguments()
+        for argument in call.arguments:
+            values = self.of(argument.value, env)
+            if argument.keyword in ("*", "**"):
+                found = found.then(self.world.containers.spread(values, argument.keyword == "**"))
+            else:
+                values = values.through(env.path, call.line, "passed as an argument") or UNKNOWN
+                found = found.then(
+                    Arguments(keywords=((argument.keyword, values),)) if argument.keyword else passing(values)
+                )
+        return found
+
+    def augmented(self, statement: py.Augment, env: Env) -> Values:
+        target, value = self.of(statement.target, env), self.of(statement.value, env)
+        # In a loop, a string that grows has more values than one pass shows.
+        target = target.replaced(lambda each: PLAIN if isinstance(each, Const) else each)
+        return self._combined(statement.operator, [target, value], in_place=True)
+
+    def special_methods(
+        self, operator: str, operands: list[Values], in_place: bool = False
+    ) -> Iterator[tuple[Values, Arguments]]:
+        """The methods that an operator runs on objects, with their arguments."""
+        special = self.world.attributes.special
+        if len(operands) == 1 and operator in UNARY:
+            yield special(operands[0], UNARY[operator]), Arguments()
+        elif len(operands) == 2 and operator in ("in", "not in"):
+            yield special(operands[1], "__contains__"), passing(operands[0])
+        elif len(operands) == 2 and (names := BINARY.get(operator) or COMPARISONS.get(operator)):
+            (left, right), (forward, reflected) = operands, names
+            methods = (in_place and special(left, f"__i{forward[2:]}")) or special(left, forward)
+            if not methods and operator == "!=":
+                methods = special(left, "__eq__")
+            yield methods, passing(right)
+            if not methods and all(isinstance(each, Const) or each is PLAIN for each in left):
+                yield special(right, reflected), passing(left)
+
+    @memoised("step", NOTHING, TOO_DEEP)
+    def _call(self, call: py.Call, env: Env) -> Values:
+        match call:
+            case py.Call(py.Name("super"), []):
+                return self._super(env)
+        callees, calls = self.of(call.function, env), self.world.calls
+        needed = not all(map(calls.ignores_arguments, callees))
+        found = calls.result(callees, self.arguments(call, env) if needed else ANY_ARGUMENTS)
+        match call:
+            case py.Call(py.Name("getattr"), [_, py.Argument(py.Constant(str(name))), *_], line):
+                return found.spelt(name, env.path, line)
+        return found
+
+    def _super(self, env: Env) -> Values:
+        for place in enclosing_functions(env):
+            outer, parameters = place.activation.closure, place.code.function.parameters
+            if outer and outer.code.is_class and outer.activation.closure and parameters:
+                cls = Class(outer.code, outer.activation.closure)
+                receivers = self.world.variables.parameter(parameters[0].name, place.activation)
+                return receivers.each(lambda each: one(Super(cls, each)))  # noqa: B023
+        return UNKNOWN
+
+    def _operation(self, operation: py.Operation, env: Env) -> Values:
+        match operation:
+            case py.Operation("not" | "is" | "is not" | "in" | "not in" | ":"):
+                return DATA
+            case py.Operation("-", [py.Constant(int(number))]):
+                return one(Const(-number))
+            case py.Operation("await", [operand]):
+                return self.of(operand, env)
+            case py.Operation("or" | "and" as word, [left, right]):
+                truth = self.world.guards.truth(left, env)
+                if truth is not None:
+                    return self.of(left if truth == (word == "or") else right, env)
+                first = self.of(left, env).where(lambda each: each not in NONE) if word == "or" else DATA
+                return first | self.of(right, env)
+        operands = [self.of(each, env) for each in operation.operands]
+        return joined(operands) if operation.operator == "f" else self._combined(operation.operator, operands)
+
+    def _combined(self, operator: str, operands: list[Values], in_place: bool = False) -> Values:
+        found = NOTHING
+        if any(isinstance(each, Instance | NativeValue) for values in operands for each in values):
+            runs = self.special_methods(operator, operands, in_place)
+            found = union([self.world.calls.result(methods, arguments) for methods, arguments in runs])
+        if found:
+            return found
+        if len(operands) == 2 and any(isinstance(each, Table) for each in operands[0]):
+            return self.world.containers.combined(operator, *operands)
+        if operator == "+" and all(each.strings() for each in operands):
+            return joined(operands)
+        return DATA if all(_is_plain(each) for values in operands for each in values) else UNKNOWN
+
+
+def joined(pieces: list[Values]) -> Values:
+    """The strings that the pieces make, while they are few."""
+    texts = [""]
+    for piece in pieces:
+        strings = piece.strings()
+        texts = ["".join(pair) for pair in product(texts, strings)]
+        if len(strings) != len(piece) or not 0 < len(texts) <= _MAX_STRINGS or len(texts[0]) > _MAX_LENGTH:
+            return DATA
+    return union([one(Const(text)) for text in texts])
+
+
+def _is_plain(value: Value) -> bool:
+    return isinstance(value, Const | Table) or value is PLAIN

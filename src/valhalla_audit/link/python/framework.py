@@ -1,0 +1,143 @@
+"""What a template says of a framework's Python: its operators, generated namespaces and call conventions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.walk import head
+from valhalla_audit.link.python.memo import memoised
+from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.values import (
+    GUESS,
+    UNKNOWN,
+    Arguments,
+    Class,
+    Decorated,
+    Foreign,
+    Function,
+    Instance,
+    Module,
+    NativeValue,
+    Operator,
+    Trail,
+    Value,
+    Values,
+    one,
+    union,
+)
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.templates.python import OperatorClass
+
+
+class Framework(Part):
+    def generated(self, owner: Value, name: str) -> Operator | None:
+        """The operator, or nested namespace of them, that an attribute of a generated namespace is."""
+        declares = self.world.operators.declares
+        if isinstance(owner, Operator):
+            key = owner.key.replace("{}", name, 1)
+            return Operator(key) if key != owner.key else None
+        for namespace in self.world.rules.namespace:
+            if self._is_one_of(owner.cls if isinstance(owner, Instance) else owner, namespace.owner):
+                key = namespace.key.replace("{}", name, 1)
+                if "{}" in key or declares(key, namespace.where):
+                    return Operator(key)
+        return None
+
+    def is_identity(self, callee: Value) -> bool:
+        return self._is_one_of(callee, self.world.rules.identity)
+
+    def result(self, callee: Value, arguments: Arguments) -> Values | None:
+        """What a call gives, where a template says so."""
+        if self.is_identity(callee):
+            return arguments.at(0)
+        if not isinstance(callee, Instance):
+            return None
+        if (rule := self._operator_class(callee.cls)) and (keys := self.operator_keys(callee)):
+            is_known = rule.returns and not any(key in rule.returns_other for key in keys)
+            return self._guessed(rule.returns) if is_known else UNKNOWN
+        methods = union([methods for methods, _ in self.conventional(callee, "__call__")])
+        return self.world.calls.result(methods, arguments) if methods else None
+
+    def schema_result(self, key: str) -> Values:
+        name = self.world.rules.types.get(self.world.operators.result(key))
+        return self._guessed(name) if name else UNKNOWN
+
+    @memoised("fact", ())
+    def operator_keys(self, instance: Instance) -> Sequence[str]:
+        """The registered operators that calling an instance runs."""
+        rule = self._operator_class(instance.cls)
+        if rule is None:
+            return []
+        named = self.world.attributes.get(one(instance), rule.key_attribute).strings() if rule.key_attribute else []
+        return [key for key in named or [instance.cls.code.short_name] if self.world.operators.enter(key)]
+
+    def operator_classes(self) -> list[Class]:
+        """Every heir of an operator base that a module defines at its top."""
+        imports = self.world.imports
+        words = [_last(base) for rule in self.world.rules.operator for base in rule.base]
+        found: dict[Class, None] = {}
+        for word in words:
+            for path in imports.mentioning(word):
+                for code in imports.source(path).top.children:
+                    heads = (
+                        [head(base.value)[0] for base in code.node.bases] if isinstance(code.node, py.ClassDef) else []
+                    )
+                    if word in heads and (cls := Class.of(code)) not in found and self._operator_class(cls):
+                        found[cls] = None
+                        words.append(code.short_name)
+        return sorted(found, key=lambda cls: cls.code.symbol)
+
+    def conventional(self, receiver: Instance | Class, called: str) -> list[tuple[Values, Trail]]:
+        """The methods that a call of an attribute runs by convention, each with a line of the base that shows it."""
+        instance = receiver if isinstance(receiver, Instance) else Instance(receiver)
+        return [
+            (self.world.attributes.special(one(instance), name), self._shown(convention.base, name))
+            for convention in self.world.rules.convention
+            if convention.call == called and self._extends(instance.cls, convention.base)
+            for name in convention.runs
+        ]
+
+    @memoised("fact", ())
+    def _shown(self, bases: tuple[str, ...], name: str) -> Trail:
+        classes = [each for base in bases for each in self.world.imports.named(base) if isinstance(each, Class)]
+        for method in (each for cls in classes for each in cls.code.functions_spelling(f".{name}")):
+            for node, _ in method.nodes():
+                match node:
+                    case py.Call(py.Attribute(_, called, line)) if called == name:
+                        return (Step(method.source.path, line, f"{method.name} calls {name}"),)
+        return ()
+
+    def _operator_class(self, cls: Class) -> OperatorClass | None:
+        return next((rule for rule in self.world.rules.operator if self._extends(cls, rule.base)), None)
+
+    @memoised("fact", False)
+    def _extends(self, cls: Class, bases: tuple[str, ...]) -> bool:
+        return any(self._is_one_of(each, bases) for each in self.world.classes.ancestry(cls))
+
+    def _is_one_of(self, value: Value, names: Sequence[str]) -> bool:
+        own = _dotted(value)
+        return bool(own) and any(own in self._spellings(name) for name in names if _last(name) == _last(own))
+
+    def _spellings(self, name: str) -> Iterator[str]:
+        """A template's name for something, then the names that its definitions have."""
+        yield name
+        yield from map(_dotted, self.world.imports.named(name))
+
+    def _guessed(self, class_name: str) -> Values:
+        return self.world.annotations.instances(self.world.imports.named(class_name)) | GUESS
+
+
+def _dotted(value: Value) -> str:
+    match value:
+        case Function(code) | Class(code) | Decorated(Function(code)):
+            return code.name
+        case NativeValue(native):
+            return native.name
+        case Foreign(name) | Module(name):
+            return name
+    return ""
+
+
+def _last(name: str) -> str:
+    return name.rpartition(".")[2]

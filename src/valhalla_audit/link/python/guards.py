@@ -1,0 +1,177 @@
+"""Branches that a call's arguments rule out, and what `isinstance` tells inside one.
+
+Only parameters decide a test. An attribute or a global may be changed by code that is never seen.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.walk import dotted
+from valhalla_audit.link.python.memo import memoised
+from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.scopes import Block, Point
+from valhalla_audit.link.python.values import (
+    ANYTHING,
+    GUESSED,
+    UNKNOWN,
+    Activation,
+    Class,
+    Const,
+    Decorated,
+    Env,
+    Function,
+    Instance,
+    Module,
+    Partial,
+    Table,
+    Value,
+    Values,
+)
+from valhalla_audit.link.python.variables import enclosing_functions
+
+_CALLABLES = Function | Class | Decorated | Partial
+
+
+class Guards(Part):
+    @memoised("step", ())
+    def live(self, activation: Activation) -> list[Env]:
+        """The statements that may run, in source order."""
+        found: list[Env] = []
+
+        def run(block: Block) -> bool:
+            """Whether control may come out at the end."""
+            for point in block.points[:-1]:
+                env = Env(activation, point)
+                found.append(env)
+                passes = [run(inner) for inner in self.taken(env)]
+                if isinstance(point.statement, py.Leave) or (isinstance(point.statement, py.If) and not any(passes)):
+                    return False
+            return True
+
+        run(activation.code.scope.root)
+        return found
+
+    def taken(self, env: Env) -> list[Block]:
+        """The blocks of a statement that may be entered."""
+        statement, blocks = env.point.statement, env.point.blocks
+        if not isinstance(statement, py.If):
+            return blocks
+        if dotted(statement.branches[0].test).endswith("TYPE_CHECKING") and statement.otherwise:
+            return blocks[1:]
+        found = []
+        for branch, block in zip(statement.branches, blocks, strict=False):
+            truth = self.truth(branch.test, env)
+            if truth is not False:
+                found.append(block)
+            if truth:
+                return found
+        return [*found, blocks[-1]]
+
+    def reachable(self, env: Env) -> bool:
+        return all(block in self.taken(env.at(header)) for block, header in _round(env.point))
+
+    def truth(self, test: py.Expression, env: Env) -> bool | None:
+        """A test's outcome, where it is the same on every run with these arguments."""
+        match test:
+            case py.Operation("not", [operand]):
+                truth = self.truth(operand, env)
+                return None if truth is None else not truth
+            case py.Operation("and" | "or" as word, operands):
+                truths = {self.truth(operand, env) for operand in operands}
+                decisive = word == "or"
+                return decisive if decisive in truths else None if None in truths else not decisive
+            case py.Operation("is" | "is not" | "==" | "!=" as sign, [left, py.Constant(constant)]):
+                same = _agreed([_equals(each, constant) for each in self._settled(left, env)])
+                return None if same is None else same == (sign in ("is", "=="))
+            case py.Call(py.Name("isinstance"), [py.Argument(subject), py.Argument(kinds)]):
+                return _agreed([self._is_instance(each, kinds, env) for each in self._settled(subject, env)])
+            case py.Call(py.Name("callable"), [py.Argument(subject)]):
+                return _agreed([_is_callable(each) for each in self._settled(subject, env)])
+        return _agreed([_is_true(each) for each in self._settled(test, env)])
+
+    def narrowed(self, values: Values, name: str, block: Block, header: Env) -> Values:
+        """What is left of a name's values inside one branch of an `if`."""
+        statement = header.point.statement
+        if isinstance(statement, py.If):
+            chosen = header.point.blocks.index(block)
+            for at, branch in enumerate(statement.branches[: chosen + 1]):
+                for kinds, holds in _class_tests(branch.test, name, at == chosen):
+                    values = self._filtered(values, kinds, holds, header)
+        return values
+
+    def _filtered(self, values: Values, kinds: py.Expression, holds: bool, env: Env) -> Values:
+        left = values.where(lambda each: each is GUESSED or self._is_instance(each, kinds, env) in (None, holds))
+        vague = holds and ANYTHING in left
+        return self.world.annotations.refine(left, kinds, env) if vague else left
+
+    def _is_instance(self, value: Value, kinds: py.Expression, env: Env) -> bool | None:
+        if not isinstance(value, Instance | Const | Table | Function):
+            return None
+        parts = kinds.items if isinstance(kinds, py.Display) else [kinds]
+        outcomes = {
+            self.world.classes.holds(kind, value) for part in parts for kind in self.value(part, env) or UNKNOWN
+        }
+        return True if True in outcomes else None if None in outcomes else False
+
+    def _settled(self, expression: py.Expression, env: Env) -> Values:
+        """The value of a literal, or of a parameter that cannot have been rebound."""
+        if isinstance(expression, py.Constant):
+            return self.value(expression, env)
+        if not isinstance(expression, py.Name) or expression.name in dict(env.extra):
+            return UNKNOWN
+        for place in enclosing_functions(env):
+            code = place.code
+            binders = code.scope.binders.get(expression.name)
+            if binders and (place is not env or binders[0].order <= env.point.order or _in_loop(env.point)):
+                break
+            if expression.name in code.positions:
+                if place.activation.arguments is None or code.spells("nonlocal "):
+                    break
+                return place.activation.arguments[code.positions[expression.name]]
+            if binders:
+                break
+        return UNKNOWN
+
+
+def _round(point: Point) -> Iterator[tuple[Block, Point]]:
+    """The blocks that hold a point, each with the statement that it belongs to."""
+    while header := point.block.parent:
+        yield point.block, header
+        point = header
+
+
+def _in_loop(point: Point) -> bool:
+    return any(isinstance(header.statement, py.Loop) for _, header in _round(point))
+
+
+def _class_tests(test: py.Expression, name: str, outcome: bool) -> Iterator[tuple[py.Expression, bool]]:
+    """The results of `isinstance(name, ...)` that follow from a test's outcome."""
+    match test:
+        case py.Call(py.Name("isinstance"), [py.Argument(py.Name(subject)), py.Argument(kinds)]) if subject == name:
+            yield kinds, outcome
+        case py.Operation("not", [operand]):
+            yield from _class_tests(operand, name, not outcome)
+        case py.Operation(word, operands) if word == ("and" if outcome else "or"):
+            for operand in operands:
+                yield from _class_tests(operand, name, outcome)
+
+
+def _agreed(outcomes: list[bool | None]) -> bool | None:
+    return outcomes[0] if len(set(outcomes)) == 1 else None
+
+
+def _equals(value: Value, constant: object) -> bool | None:
+    if isinstance(value, Const):
+        # True is kept as 1, so numbers are left undecided.
+        return None if isinstance(value.value, int) and constant is not None else value.value == constant
+    return False if constant is None and isinstance(value, _CALLABLES | Instance | Table | Module) else None
+
+
+def _is_true(value: Value) -> bool | None:
+    return bool(value.value) if isinstance(value, Const) else isinstance(value, _CALLABLES | Module) or None
+
+
+def _is_callable(value: Value) -> bool | None:
+    return False if isinstance(value, Const | Table) else isinstance(value, _CALLABLES) or None

@@ -1,0 +1,313 @@
+"""What code stores in objects: attributes that methods set, and what is added to containers and registries."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.walk import descendants, dotted, expressions
+from valhalla_audit.link.python.code import Code, Source
+from valhalla_audit.link.python.containers import Entry, stored
+from valhalla_audit.link.python.memo import memoised
+from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.scopes import Write
+from valhalla_audit.link.python.values import (
+    ANY_ARGUMENTS,
+    NOTHING,
+    TOO_DEEP,
+    UNKNOWN,
+    Activation,
+    Arguments,
+    Class,
+    Env,
+    Function,
+    Instance,
+    Module,
+    Table,
+    Value,
+    Values,
+    one,
+    passing,
+    union,
+)
+
+MAX_FILES = 200
+MAX_SETUP_CALLS = 48
+
+Site = tuple[Write, Env]
+
+
+class Heap(Part):
+    @memoised("fact", NOTHING, TOO_DEEP)
+    def attribute(self, instance: Instance, name: str) -> Values:
+        """What the methods of its class store in an attribute of an instance."""
+        sites = self._sites(instance, name, lambda write: _sets(write, name))
+        found = union([self._written(*site) for site in self._latest(sites, name)])
+        if not _has_table(found):
+            return found
+        return self._filled(found, self._sites(instance, name, lambda write: _fills(write, name)))
+
+    @memoised("fact", UNKNOWN, TOO_DEEP)
+    def items(self, instance: Instance) -> Values:
+        """The contents of an instance whose class extends a dictionary or a list."""
+        sites = self._sites(
+            instance, "self", lambda write: write.kind != "attribute" and isinstance(write.owner, py.Name)
+        )
+        return self._filled(one(Table(keyed=True)), sites) if sites else UNKNOWN
+
+    def of_class(self, found: Values, cls: Class, name: str) -> Values:
+        """A class attribute, with what the class's methods and other modules store in it."""
+        sites: list[Site] = []
+        for code in self._methods(cls, name):
+            writes = [write for write in code.scope.writes if _sets(write, name) or _fills(write, name)]
+            runs = self._registrations(code, writes) or [Activation.of(code)] if writes else []
+            sites += [(write, Env(run, write.point)) for run in runs for write in writes]
+        sites = [site for site in sites if self._stores_in(site, lambda each: isinstance(each, Class), name)]
+        found |= union([self._written(*site) for site in sites if site[0].kind == "attribute"])
+        if not _has_table(found):
+            return found | self.attached(cls, name)
+        return self._filled(found, [site for site in sites if site[0].kind != "attribute"])
+
+    @memoised("fact", NOTHING, TOO_DEEP)
+    def attached(self, owner: Class | Module, name: str) -> Values:
+        """What statements at the top of any module store in an attribute of a class, its ancestors, or a module."""
+        if name.startswith("__"):
+            return NOTHING
+        owners: Sequence[Value] = self.world.classes.ancestry(owner) if isinstance(owner, Class) else [owner]
+        words = [each.code.short_name for each in owners if isinstance(each, Class)]
+        if isinstance(owner, Module):
+            words = [owner.name.rpartition(".")[2]]
+        paths = sorted({path for word in words for path in self.world.imports.mentioning(word, name)})
+        tops = [Activation(self.world.imports.source(path).top) for path in paths if len(paths) <= MAX_FILES]
+        sites = [
+            (write, Env(top, write.point)) for top in tops for write in top.code.scope.writes if _sets(write, name)
+        ]
+        return union([self._written(*site) for site in sites if self._stores_in(site, owners.__contains__, name)])
+
+    def own(self, function: Function, name: str) -> Values:
+        """What the scope that defines a function stores in one of its attributes."""
+        env = function.closure
+        writes = [write for write in env.code.scope.writes if dotted(write.owner) == function.spelling()]
+        sites = [(write, env.at(write.point)) for write in writes if _sets(write, name)]
+        return union([self._written(*site) for site in sites if self._stores_in(site, function.__eq__, name)])
+
+    def set_locally(self, found: Values, expression: py.Attribute, env: Env) -> Values:
+        """An attribute's values, with what earlier statements of the same body store under the same spelling."""
+        for write in env.code.scope.writes:
+            if write.point.order >= env.point.order:
+                break
+            if isinstance(write.value, py.Attribute) and write.assigned and write.value.name == expression.name:
+                owner = dotted(expression.value)
+                if owner and owner == dotted(write.owner) and self.world.guards.reachable(place := env.at(write.point)):
+                    written = self._written(write, place)
+                    hides = write.point.block is env.point.block and not _has_table(written)
+                    found = written if hides else found | written
+        return found
+
+    def filled_local(self, found: Values, name: str, env: Env) -> Values:
+        """A variable's containers, with what the same body adds to them."""
+        if not _has_table(found):
+            return found
+        writes = [write for write in env.code.scope.writes if _fills_variable(write, name)]
+        return self._filled(found, [(write, env.at(write.point)) for write in writes])
+
+    def filled_global(self, found: Values, source: Source, name: str) -> Values:
+        """A global's containers, with what its module's statements and functions add to them."""
+        if not _has_table(found):
+            return found
+        sites: list[Site] = []
+        for code in source.top.functions_spelling(name):
+            writes = [write for write in code.scope.writes if _fills_variable(write, name)]
+            if writes and name not in code.positions and (name not in code.scope.binders or name in code.scope.globals):
+                runs = self._registrations(code, writes) or [Activation.of(code)]
+                sites += [(write, Env(run, write.point)) for run in runs for write in writes]
+        return self._filled(self.filled_local(found, name, Activation(source.top).end()), sites)
+
+    def _sites(self, instance: Instance, word: str, wanted: Callable[[Write], bool]) -> list[Site]:
+        """The wanted writes to an instance: those of its construction in order, then those of any later call."""
+
+        def is_it(each: Value) -> bool:
+            return isinstance(each, Instance) and each.cls.code is instance.cls.code
+
+        setup = self._setup(instance)
+        sites = [
+            (write, env)
+            for env in setup
+            for write in env.code.scope.writes
+            if write.point is env.point and wanted(write)
+        ]
+        ran = {env.code for env in setup}
+        for code in self._methods(instance.cls, word):
+            writes = [write for write in code.scope.writes if wanted(write)]
+            if writes and not (code in ran and code.short_name.startswith("_")):
+                runs = self._registrations(code, writes, instance) or self._later_runs(code, instance, bool(sites))
+                sites += [(write, Env(run, write.point)) for run in runs for write in writes]
+        return [site for site in sites if self._stores_in(site, is_it, word)]
+
+    def _later_runs(self, code: Code, instance: Instance, is_set: bool) -> list[Activation]:
+        """A call of a method, or of a function inside one, of which only the receiver is known."""
+        assert code.parent and code.point
+        if not code.parent.is_class:
+            return [Activation(code, Env(run, code.point)) for run in self._later_runs(code.parent, instance, is_set)]
+        ancestry = [each for each in self.world.classes.ancestry(instance.cls) if isinstance(each, Class)]
+        owner = next((each for each in ancestry if each.code is code.parent), None)
+        if owner is None or code.decorated_with("classmethod") or code.decorated_with("staticmethod"):
+            return []
+        if code.short_name == "__init__" and is_set:
+            return []
+        method = Function(code, Env(owner.body, code.point))
+        return [self.world.calls.activation(method, passing(one(instance)).then(ANY_ARGUMENTS))]
+
+    def _methods(self, cls: Class, word: str) -> Iterator[Code]:
+        for ancestor in self.world.classes.ancestry(cls):
+            if isinstance(ancestor, Class):
+                yield from ancestor.code.functions_spelling(word)
+
+    @memoised("fact", ())
+    def _setup(self, instance: Instance) -> list[Env]:
+        """The statements that store something while `__init__`, and the methods that it calls, run."""
+        found: list[Env] = []
+        seen: set[Activation] = set()
+
+        def follow(callees: Values, arguments: Arguments) -> None:
+            for run in self.world.calls.activations(callees, arguments):
+                if run not in seen and len(seen) < MAX_SETUP_CALLS and _is_given(run, instance):
+                    seen.add(run)
+                    storing = {write.point for write in run.code.scope.writes}
+                    for env in self.world.guards.live(run):
+                        match env.point.statement:
+                            case py.Evaluate(py.Call() as call) | py.Leave("return", py.Call() as call):
+                                if callees := self._on_instance(call, env):
+                                    follow(callees, self.world.evaluation.arguments(call, env))
+                        if env.point in storing:
+                            found.append(env)
+
+        follow(self.world.attributes.special(one(instance), "__init__"), instance.arguments or ANY_ARGUMENTS)
+        return found
+
+    def _on_instance(self, call: py.Call, env: Env) -> Values:
+        """The callees of a call that may hand on the instance under construction, as its receiver or first argument."""
+        first = next(iter(env.code.positions), "")
+        match call:
+            case py.Call(py.Attribute(py.Name(owner), name)) if owner == first:
+                return self.world.attributes.special(self.world.variables.read(owner, env), name)
+            case py.Call(py.Attribute(py.Call(py.Name("super")))):
+                return self.value(call.function, env)
+            case py.Call(arguments=[py.Argument(py.Name(given)), *_]) if given == first:
+                return self.value(call.function, env)
+        return NOTHING
+
+    def _latest(self, sites: list[Site], name: str) -> list[Site]:
+        """Without the writes that `__init__` is sure to overwrite, as an heir's does with its base's."""
+        for at, (write, env) in reversed(list(enumerate(sites))):
+            rereads = any(
+                isinstance(node, py.Attribute) and node.name == name
+                for node in descendants(expressions(write.point.statement) if write.point.statement else [])
+            )
+            if env.code.short_name == "__init__" and write.point.block.parent is None and not rereads:
+                return [site for site in sites[:at] if site[1].code.short_name != "__init__"] + sites[at:]
+        return sites
+
+    def _registrations(self, code: Code, writes: list[Write], receiver: Instance | None = None) -> list[Activation]:
+        """The runs of a function that stores its arguments, as the top-level code of modules calls it."""
+        if not any(_stores_parameter(write, code) for write in writes) or (receiver and not receiver.home):
+            return []
+        outermost = code
+        while outermost.in_function and outermost.parent:
+            outermost = outermost.parent
+        words = (outermost.short_name, receiver.home[1]) if receiver and receiver.home else (outermost.short_name,)
+        runs = [run for run in self._top_level_calls(words) if run.code is code]
+        return [run for run in runs if receiver is None or _is_given(run, receiver, exactly=True)]
+
+    @memoised("fact", ())
+    def _top_level_calls(self, words: tuple[str, ...]) -> list[Activation]:
+        """The runs that modules start by `word(...)` or `receiver.word(...)`, and by what that gives as a decorator."""
+        calls, paths = self.world.calls, self.world.imports.mentioning(*words)
+        suffix = "." + ".".join(reversed(words))
+        found: list[Activation] = []
+
+        def is_wanted(expression: py.Expression) -> bool:
+            return f".{dotted(expression.function if isinstance(expression, py.Call) else expression)}".endswith(suffix)
+
+        for path in paths if len(paths) <= MAX_FILES else ():
+            top = self.world.imports.source(path).top
+            for point in top.scope.points:
+                statement, env = point.statement, Env(Activation(top), point)
+                for use in filter(is_wanted, expressions(statement) if statement else ()):
+                    if isinstance(use, py.Call):
+                        found += calls.activations(
+                            self.value(use.function, env), self.world.evaluation.arguments(use, env)
+                        )
+                    if isinstance(statement, py.FunctionDef | py.ClassDef) and use in statement.decorators:
+                        given = calls.given_to(use, top.child(statement, point), env)
+                        found += calls.activations(self.value(use, env), passing(given))
+        return found
+
+    def _stores_in(self, site: Site, is_owner: Callable[[Value], bool], name: str) -> bool:
+        write, env = site
+        owner = (
+            write.owner.value if write.kind != "attribute" and isinstance(write.owner, py.Attribute) else write.owner
+        )
+        if write.kind == "attribute" and write.key and name not in self.value(write.key, env).strings():
+            return False
+        return self.world.guards.reachable(env) and any(map(is_owner, self.value(owner, env)))
+
+    @memoised("step", NOTHING, TOO_DEEP)
+    def _written(self, write: Write, env: Env) -> Values:
+        found = self.world.variables.assigned(write.value, env) if write.assigned else self.value(write.value, env)
+        holder = (write.assigned and dotted(write.value)) or dotted(write.owner) or "an object"
+        return found.through(env.path, write.line, f"stored in {holder}")
+
+    def _filled(self, found: Values, sites: Iterable[Site]) -> Values:
+        sites = list(sites)
+
+        def added(keyed: bool) -> Iterator[Entry]:
+            for write, env in sites:
+                values = self._written(write, env)
+                if write.kind == "items":
+                    entries = self.world.containers.entries(values, keyed)
+                    yield from entries if keyed else [(None, item) for _, item in entries]
+                else:
+                    yield from stored(self.value(write.key, env) if write.key and keyed else UNKNOWN, values)
+
+        def fill(value: Value) -> Value:
+            if not isinstance(value, Table):
+                return value
+            return Table(tuple(dict.fromkeys((*value.entries, *added(value.keyed)))), value.keyed)
+
+        return found.replaced(fill) if sites else found
+
+
+def _has_table(values: Values) -> bool:
+    return any(isinstance(each, Table) for each in values)
+
+
+def _sets(write: Write, name: str) -> bool:
+    """Whether a write may set the attribute; `setattr` with a computed name may set any."""
+    return write.kind == "attribute" and (not isinstance(write.key, py.Constant) or write.key.value == name)
+
+
+def _fills(write: Write, name: str) -> bool:
+    return write.kind != "attribute" and isinstance(write.owner, py.Attribute) and write.owner.name == name
+
+
+def _fills_variable(write: Write, name: str) -> bool:
+    return write.kind != "attribute" and isinstance(write.owner, py.Name) and write.owner.name == name
+
+
+def _stores_parameter(write: Write, code: Code) -> bool:
+    statement = write.point.statement
+    value = statement.value if isinstance(statement, py.Assign) else write.value
+    parts = value.items if isinstance(value, py.Display) else [value]
+    return any(isinstance(part, py.Name) and part.name in code.positions for part in parts)
+
+
+def _is_given(run: Activation | None, instance: Instance, exactly: bool = False) -> bool:
+    """Whether the instance is the first argument of a run, or of the method that it is nested in."""
+    while run:
+        for first in run.arguments[0] if run.arguments else ():
+            for each in first.contents() if isinstance(first, Table) else [first]:
+                if isinstance(each, Instance) and each.cls.code is instance.cls.code:
+                    return not exactly or each.home == instance.home
+        run = run.closure.activation if run.closure else None
+    return False

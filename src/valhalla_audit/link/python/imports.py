@@ -1,0 +1,213 @@
+"""Modules: what an import gives, and what a module's attributes and star import hold."""
+
+from __future__ import annotations
+
+import posixpath
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from valhalla_audit.facts.python import schema as py
+from valhalla_audit.link.python.code import Code, Source
+from valhalla_audit.link.python.layout import relative_stem, stem_of
+from valhalla_audit.link.python.memo import memoised
+from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.scopes import STAR, copied_namespace
+from valhalla_audit.link.python.values import (
+    NOTHING,
+    TOO_DEEP,
+    UNKNOWN,
+    Activation,
+    Const,
+    Env,
+    Foreign,
+    Module,
+    NativeValue,
+    Pending,
+    Table,
+    Value,
+    Values,
+    one,
+    passing,
+)
+
+if TYPE_CHECKING:
+    from valhalla_audit.link.python.interpreter import Interpreter
+
+
+class Imports(Part):
+    def __init__(self, world: Interpreter) -> None:
+        super().__init__(world)
+        self._layout = world.layout
+        self._sources: dict[str, Source] = {}
+
+    def source(self, path: str) -> Source:
+        if path not in self._sources:
+            self._sources[path] = Source(self.world.index, path, self._layout.name(stem_of(path)))
+        return self._sources[path]
+
+    def at(self, stem: str) -> Module:
+        path = self._layout.modules.get(stem)
+        source = self.source(path) if path else None
+        return Module(source.name if source else self._layout.name(stem), stem, source)
+
+    def of_source(self, source: Source) -> Values:
+        return one(self.at(stem_of(source.path)))
+
+    def mentioning(self, *words: str) -> list[str]:
+        """The modules whose text has all of the words."""
+        found = set.intersection(*(set(self.world.index.mentioning(word)) for word in words))
+        return sorted(path for path in found if path.endswith(".py"))
+
+    def defining(self, name: str, max_files: int | None = None) -> Iterator[Code]:
+        """The functions, classes and methods of that name; those in secondary folders come last."""
+
+        def search(code: Code) -> Iterator[Code]:
+            for child in code.children:
+                if child.short_name == name:
+                    yield child
+                if child.is_class:
+                    yield from search(child)
+
+        paths = [path for path in self.world.index.defining(name) if path.endswith(".py")]
+        paths.sort(key=lambda path: (self._layout.is_secondary(path), path.count("/"), path))
+        for path in paths[:max_files]:
+            yield from search(self.source(path).top)
+
+    @memoised("fact", UNKNOWN, TOO_DEEP)
+    def named(self, dotted: str) -> Values:
+        """What a dotted name gives to someone who imports it from outside the tree."""
+        owner, _, name = dotted.rpartition(".")
+        if not owner or f"{self._layout.prefix}.".startswith(f"{dotted}."):
+            return one(self.absolute(dotted, ""))
+        return self.world.attributes.get(self.named(owner), name)
+
+    @memoised("fact", Foreign("?"))
+    def absolute(self, dotted: str, importer: str) -> Value:
+        if dotted == self._layout.prefix:
+            return self.at("")
+        package, _, name = dotted.rpartition(".")
+        if package:
+            return self._inside(self.absolute(package, importer), name)
+        stem = self._layout.top_level(name, importer)
+        if stem in self._layout.modules:
+            return self.at(stem)
+        return self._built(name) or (Foreign(name) if stem is None else self.at(stem))
+
+    def bound(self, statement: py.Import, env: Env) -> Values:
+        """What an import statement binds to its name."""
+        if not statement.name:
+            return one(self.absolute(statement.module if statement.alias else env.point.binds[0], env.path))
+        module = self._origin(statement, env.path)
+        if isinstance(module, Module) and module.source is env.code.source and not env.code.is_function:
+            return one(self._inside(module, statement.name))
+        return self.world.attributes.get(one(module), statement.name).spelt(statement.name, env.path, statement.line)
+
+    def attribute(self, module: Module, name: str) -> Values:
+        """A module's variable or sub-module, or else what its `__getattr__` gives."""
+        if name == "__name__":
+            return one(Const(module.name))
+        if module.source and (found := self.world.variables.of_module(module.source, name)):
+            return found
+        if inner := self._submodule(module, name) or self.world.framework.generated(module, name):
+            return one(inner)
+        if module.source and (hook := self.world.variables.of_module(module.source, "__getattr__")):
+            return hook.replaced(lambda callee: Pending(callee, passing(one(Const(name)))))
+        return self.world.heap.attached(module, name) or one(self._inside(module, name))
+
+    @memoised("fact", NOTHING, TOO_DEEP)
+    def starred(self, name: str, env: Env) -> Values:
+        """What the star import at `env` binds to a name; nothing when it is not known to bind it."""
+
+        def offered(origin: Value) -> Values:
+            if isinstance(origin, Module):
+                return self.attribute(origin, name) if name in self.exports(origin) else NOTHING
+            if isinstance(origin, NativeValue) and (member := origin.native.attribute(name)):
+                hidden = name.startswith("_") and isinstance(env.point.statement, py.Import)
+                return NOTHING if hidden else one(NativeValue(member))
+            operator = self.world.framework.generated(origin, name)
+            return one(operator) if operator else NOTHING
+
+        return self._star_origin(env).each(offered)
+
+    def unlisted(self, name: str, source: Source) -> Values:
+        """A name that nothing binds can only come from a star import of a module whose contents are not known."""
+        top = Activation(source.top)
+        origins = [
+            each for point in source.top.scope.binders.get(STAR, ()) for each in self._star_origin(Env(top, point))
+        ]
+        unknown = [each for each in origins if isinstance(each, Foreign)]
+        return self.world.attributes.get(one(unknown[-1]), name) if unknown else NOTHING
+
+    @memoised("fact", ())
+    def exports(self, module: Module) -> dict[str, None]:
+        """The names that a star import takes from a module, in order."""
+        if module.source is None:
+            return {}
+        scope, top = module.source.top.scope, Activation(module.source.top)
+        listed = self.world.variables.of_module(module.source, "__all__") if "__all__" in scope.binders else UNKNOWN
+        entries = [values for table in listed if isinstance(table, Table) for _, values in table.entries]
+        names = [name for values in entries for name in values.strings()]
+        if all(isinstance(each, Table) for each in listed) and all(values.constants() for values in entries):
+            return dict.fromkeys(names)
+        public = [name for name in scope.binders if name != STAR]
+        for point in scope.binders.get(STAR, ()):
+            for origin in self._star_origin(Env(top, point)):
+                if isinstance(origin, Module):
+                    public += self.exports(origin)
+                elif isinstance(origin, NativeValue):
+                    public += origin.native.names()
+        return dict.fromkeys([*names, *(name for name in public if not name.startswith("_"))])
+
+    def _star_origin(self, env: Env) -> Values:
+        statement = env.point.statement
+        if isinstance(statement, py.Import):
+            return one(self._origin(statement, env.path))
+        copied = copied_namespace(statement) if statement else None
+        return self.value(copied, env) if copied else NOTHING
+
+    def _origin(self, statement: py.Import, importer: str) -> Value:
+        if not statement.level:
+            return self.absolute(statement.module, importer)
+        stem = relative_stem(importer, statement.level)
+        module: Value = (
+            Foreign("." * (statement.level - 1), detail="above the source") if stem is None else self.at(stem)
+        )
+        for name in filter(None, statement.module.split(".")):
+            module = self._inside(module, name)
+        return module
+
+    def _inside(self, package: Value, name: str) -> Value:
+        """The sub-module that an import statement names."""
+        match package:
+            case Module():
+                missing = Foreign(
+                    f"{package.name}.{name}", "dynamic", f"{package.name} is in the tree, but this is not"
+                )
+                return self._submodule(package, name) or (missing if package.source else Foreign(missing.name))
+            case NativeValue(native):
+                member = native.attribute(name) or self.world.natives.module(f"{native.name}.{name}")
+                return NativeValue(member) if member else self.world.attributes.unbound(native, name)
+        assert isinstance(package, Foreign)
+        dotted = f"{package.name}.{name}"
+        if dotted == self._layout.prefix:
+            return self.at("")
+        return self._built(dotted) or Foreign(dotted, package.reason, package.detail)
+
+    def _submodule(self, package: Module, name: str) -> Value | None:
+        if package.stem not in self._layout.folders:
+            return None
+        stem = posixpath.join(package.stem, name)
+        if stem in self._layout.modules:
+            return self.at(stem)
+        dotted = f"{package.name}.{name}" if package.stem or self._layout.prefix else name
+        return self._built(dotted) or (self.at(stem) if stem in self._layout.folders else None)
+
+    def _built(self, dotted: str) -> Value | None:
+        """An extension module: by its bindings, or else by the file that the build makes it from."""
+        if dotted.partition(".")[0] in sys.stdlib_module_names:
+            return None
+        if native := self.world.natives.module(dotted):
+            return NativeValue(native)
+        unread = self._layout.unread(dotted)
+        return Foreign(dotted, *unread) if unread else None

@@ -1,0 +1,65 @@
+"""The abstract interpreter: parts that answer questions about values, and ask one another as they need to."""
+
+from valhalla_audit.index.index import Index
+from valhalla_audit.link.frames import Expansion, Natives
+from valhalla_audit.link.python.annotations import Annotations
+from valhalla_audit.link.python.attributes import Attributes
+from valhalla_audit.link.python.calls import Calls
+from valhalla_audit.link.python.classes import Classes
+from valhalla_audit.link.python.containers import Containers
+from valhalla_audit.link.python.contexts import Contexts
+from valhalla_audit.link.python.entries import Entries
+from valhalla_audit.link.python.evaluation import Evaluation
+from valhalla_audit.link.python.frames import ClassFrame, CodeFrame, Hops
+from valhalla_audit.link.python.framework import Framework
+from valhalla_audit.link.python.guards import Guards
+from valhalla_audit.link.python.heap import Heap
+from valhalla_audit.link.python.imports import Imports
+from valhalla_audit.link.python.layout import Layout
+from valhalla_audit.link.python.memo import Memo
+from valhalla_audit.link.python.mentions import Mentions
+from valhalla_audit.link.python.operators import Operators
+from valhalla_audit.link.python.sites import Sites
+from valhalla_audit.link.python.standard import Standard
+from valhalla_audit.link.python.stops import Stops
+from valhalla_audit.link.python.variables import Variables
+from valhalla_audit.templates.plan import Plan
+
+
+class Interpreter:
+    """Nothing is evaluated until someone asks, and then only what that answer needs."""
+
+    def __init__(self, index: Index, plan: Plan, natives: Natives, operators: Operators) -> None:
+        self.index = index
+        self.rules = plan.settings.python
+        self.natives = natives
+        self.operators = operators
+        self.layout = Layout(index, plan.settings.secondary)
+        self.memo = Memo()
+
+        self.annotations = Annotations(self)
+        self.attributes = Attributes(self)
+        self.calls = Calls(self)
+        self.classes = Classes(self)
+        self.containers = Containers(self)
+        self.contexts = Contexts(self)
+        self.evaluation = Evaluation(self)
+        self.framework = Framework(self)
+        self.guards = Guards(self)
+        self.heap = Heap(self)
+        self.imports = Imports(self)
+        self.standard = Standard(self)
+        self.variables = Variables(self)
+
+        self.entries = Entries(self)
+        self.mentions = Mentions(self)
+        self.sites = Sites(self)
+        self.stops = Stops(self)
+        self._expansions: dict[CodeFrame | ClassFrame, Expansion] = {}
+
+    def expansion(self, frame: CodeFrame | ClassFrame) -> Expansion:
+        if frame not in self._expansions:
+            hops = Hops(self, frame.symbol.path)
+            frame.fill(hops)
+            self._expansions[frame] = hops.expansion()
+        return self._expansions[frame]

@@ -1,0 +1,182 @@
+"""Which file an import names, and which dotted name a file has."""
+
+from __future__ import annotations
+
+import posixpath
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from pathspec import GitIgnoreSpec
+
+from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.walk import statements
+from valhalla_audit.index.index import Index
+from valhalla_audit.model.chain import StopReason
+
+_INIT = "__init__"
+_SOURCE_FOLDERS = frozenset({"src", "python", "lib"})
+_SAMPLED_FILES = 40
+_UNREAD: dict[str, tuple[StopReason, str]] = {
+    ".pyx": ("external", "Cython module {}, which is not read"),
+    ".i": ("generated", "SWIG generates this module from {}"),
+    ".pyi": ("external", "declared in {}, but no binding was found"),
+}
+
+
+class Layout:
+    """A module is known by its stem: its path without `.py` or `/__init__.py`. The source folder's stem is empty."""
+
+    def __init__(self, index: Index, secondary: Sequence[str] = ()) -> None:
+        self._index = index
+        self._secondary = GitIgnoreSpec.from_lines(secondary)
+        self.modules: dict[str, str] = {}
+        self.stubs: dict[str, str] = {}
+        self.folders: set[str] = set()
+        for path, file in index.snapshot.files.items():
+            if file.language != "cpp":
+                (self.stubs if file.language == "stub" else self.modules)[stem_of(path)] = path
+                self.folders.update(_ancestors(path))
+
+    def is_secondary(self, path: str) -> bool:
+        return self._secondary.match_file(path)
+
+    def is_package(self, stem: str) -> bool:
+        return self.modules.get(stem, "").endswith(f"{_INIT}.py") and stem in self.folders
+
+    def exists(self, stem: str) -> bool:
+        return stem in self.modules or stem in self.folders
+
+    def name(self, stem: str) -> str:
+        """The dotted name: from the outermost package round it, or else from the nearest folder of sources."""
+        parts = stem.split("/") if stem else []
+        start = len(parts) - 1 if parts and self.is_package(stem) else None
+        for at in reversed(range(len(parts) - 1)):
+            if self.is_package("/".join(parts[: at + 1])):
+                start = at
+            elif parts[at] in _SOURCE_FOLDERS or not parts[at].isidentifier():
+                return ".".join(parts[at + 1 if start is None else start :])
+        if self.prefix:
+            return ".".join([self.prefix, *parts])
+        return ".".join(parts[start or 0 :]) or _INIT
+
+    def top_level(self, name: str, importer: str = "") -> str | None:
+        """The stem that `import name` finds from a file; without one, from anywhere."""
+        beside = set(_ancestors(importer))
+
+        def rank(stem: str) -> tuple[bool, bool, bool, int, int, str]:
+            path = self.modules.get(stem, stem + "/")
+            near = len(posixpath.commonpath([stem, importer]))
+            foreign = posixpath.dirname(stem) not in beside
+            return stem not in self.modules, foreign, foreign and self.is_secondary(path), -near, stem.count("/"), stem
+
+        def visible(stem: str) -> bool:
+            folder = posixpath.dirname(stem)
+            if name in sys.stdlib_module_names:
+                return stem in self.modules and bool(importer) and folder == posixpath.dirname(importer)
+            return folder in beside or self.is_package(stem) or posixpath.basename(folder) in ("", *_SOURCE_FOLDERS)
+
+        return min(filter(visible, self._roots.get(name, ())), key=rank, default=None)
+
+    def packages(self) -> list[str]:
+        """The stems of the outermost modules and packages, in path order."""
+        names = ((stem, self.name(stem)) for stem in self.modules)
+        return [stem for stem, name in names if "." not in name or name == self.prefix]
+
+    def unread(self, dotted: str) -> tuple[StopReason, str] | None:
+        """Why a module that the tree builds has no code to follow: it is made from Cython or SWIG, or only declared."""
+        last = dotted.rpartition(".")[2]
+        for path in (*self._interfaces.get(last, ()), *self._interfaces.get(last.removeprefix("_"), ())):
+            reason, detail = _UNREAD[posixpath.splitext(path)[1]]
+            name = self.name(stem_of(path))
+            if path.endswith(".i") or f".{name}".endswith(f".{dotted}") or dotted.endswith(f".{name}"):
+                return reason, detail.format(path)
+        return None
+
+    def stub(self, dotted: str) -> str | None:
+        return self._stub_names.get(dotted)
+
+    @cached_property
+    def prefix(self) -> str:
+        """The dotted name of the source folder, where that is a package which its own absolute imports name."""
+        if not self.is_package(""):
+            return ""
+        votes: Counter[str] = Counter()
+        paths = sorted(self.modules.values(), key=lambda path: (path.count("/"), path))
+        for statement in _imports(self._index, paths[:_SAMPLED_FILES]):
+            parts = [part for part in (*statement.module.split("."), statement.name) if part not in ("", "*")]
+            if not statement.level and parts[0] not in sys.stdlib_module_names:
+                at = next((at for at in range(1, len(parts)) if self.exists(parts[at])), 0)
+                votes[".".join(parts[:at])] += bool(at)
+        return max(sorted(votes), key=lambda name: votes[name], default="")
+
+    @cached_property
+    def _roots(self) -> dict[str, list[str]]:
+        """The modules and folders that are not part of a package, by name."""
+        roots: dict[str, list[str]] = {}
+        for stem in sorted({*self.modules, *self.folders} - {""}):
+            folder, name = posixpath.split(stem)
+            if not self.is_package(folder) or not (folder or self.prefix):
+                roots.setdefault(name, []).append(stem)
+        return roots
+
+    @cached_property
+    def _stub_names(self) -> dict[str, str]:
+        return {self.name(stem): path for stem, path in self.stubs.items()}
+
+    @cached_property
+    def _interfaces(self) -> dict[str, list[str]]:
+        snapshot = self._index.snapshot
+        found: dict[str, list[str]] = {}
+        for path in (*snapshot.others, *(row.path for row in snapshot.skipped), *self.stubs.values()):
+            if path.endswith(tuple(_UNREAD)):
+                found.setdefault(posixpath.basename(stem_of(path)), []).append(path)
+        return found
+
+
+def stem_of(path: str) -> str:
+    stem = posixpath.splitext(path)[0]
+    return posixpath.dirname(stem) if posixpath.basename(stem) == _INIT else stem
+
+
+def relative_stem(importer: str, level: int) -> str | None:
+    """The folder that the dots of a relative import name; None when that lies above the source."""
+    parts = importer.split("/")
+    return "/".join(parts[:-level]) if level <= len(parts) else None
+
+
+def import_names(index: Index, extension: str) -> list[str]:
+    """The dotted names under which the tree's Python imports an extension module of this last name, best first."""
+    layout = Layout(index)
+    files = index.snapshot.files
+    votes: Counter[str] = Counter()
+    for stem in layout.stubs:
+        if posixpath.basename(stem) == extension and stem not in layout.modules:
+            votes[layout.name(stem)] += 1
+    importers = [path for path in index.mentioning(extension) if files[path].language != "cpp"]
+    for path in sorted(importers, key=lambda path: (path.count("/"), path))[:_SAMPLED_FILES]:
+        for statement in _imports(index, [path]):
+            base = relative_stem(path, statement.level) if statement.level else None
+            package = layout.name(base).split(".") if base is not None and (base or layout.prefix) else []
+            parts = [*package, *filter(None, statement.module.split(".")), statement.name]
+            if extension in parts:
+                votes[".".join(parts[: parts.index(extension) + 1])] += 1
+
+    def rank(name: str) -> tuple[bool, int, str]:
+        first, _, rest = name.partition(".")
+        root = layout.top_level(first)
+        return root is not None and posixpath.join(root, *rest.split(".")) in layout.modules, -votes[name], name
+
+    return sorted(votes, key=rank)
+
+
+def _imports(index: Index, paths: Iterable[str]) -> Iterator[py.Import]:
+    for path in paths:
+        yield from (each for each in statements(index.python(path).body) if isinstance(each, py.Import))
+
+
+def _ancestors(path: str) -> Iterator[str]:
+    while path:
+        path = path.rpartition("/")[0]
+        yield path

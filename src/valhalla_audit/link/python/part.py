@@ -1,0 +1,19 @@
+"""What the parts of the interpreter have in common."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from valhalla_audit.facts.python.schema import Expression
+    from valhalla_audit.link.python.interpreter import Interpreter
+    from valhalla_audit.link.python.values import Env, Values
+
+
+class Part:
+    def __init__(self, world: Interpreter) -> None:
+        self.world = world
+        self.memo = world.memo
+
+    def value(self, expression: Expression, env: Env) -> Values:
+        return self.world.evaluation.of(expression, env)

@@ -1,0 +1,38 @@
+"""The special methods that Python's operators and built-in functions run."""
+
+_ARITHMETIC = {
+    "+": "add", "-": "sub", "*": "mul", "@": "matmul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow",
+    "<<": "lshift", ">>": "rshift", "&": "and", "|": "or", "^": "xor",
+}  # fmt: skip
+
+BINARY = {sign: (f"__{name}__", f"__r{name}__") for sign, name in _ARITHMETIC.items()}
+"""The method of the left operand, and the reflected one of the right."""
+
+COMPARISONS = {
+    "==": ("__eq__", "__eq__"),
+    "!=": ("__ne__", "__ne__"),
+    "<": ("__lt__", "__gt__"),
+    ">": ("__gt__", "__lt__"),
+    "<=": ("__le__", "__ge__"),
+    ">=": ("__ge__", "__le__"),
+}
+
+UNARY = {"-": "__neg__", "+": "__pos__", "~": "__invert__", "not": "__bool__", "await": "__await__"}
+
+_SAME_NAME = (
+    "abs", "bool", "bytes", "complex", "divmod", "float", "format", "hash", "int", "len", "next", "pow", "repr",
+    "reversed", "round", "str",
+)  # fmt: skip
+_CONSUMERS = ("all", "any", "enumerate", "iter", "list", "max", "min", "set", "sorted", "sum", "tuple", "zip")
+
+FUNCTIONS = {
+    **{f"builtins.{name}": f"__{name}__" for name in _SAME_NAME},
+    "copy.copy": "__copy__",
+    "copy.deepcopy": "__deepcopy__",
+    "numpy.array": "__array__",
+    "numpy.asarray": "__array__",
+}
+"""Functions that run a method of their first argument."""
+
+ITERATING = frozenset(f"builtins.{name}" for name in _CONSUMERS)
+"""Functions that iterate over their first argument."""

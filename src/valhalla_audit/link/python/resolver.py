@@ -1,0 +1,107 @@
+"""What the linker asks of the Python side."""
+
+from collections.abc import Iterator
+
+from valhalla_audit.index.index import Index
+from valhalla_audit.link.frames import Frame, Natives
+from valhalla_audit.link.python.code import Code
+from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
+from valhalla_audit.link.python.interpreter import Interpreter
+from valhalla_audit.link.python.operators import Operators
+from valhalla_audit.link.python.values import ANY_ARGUMENTS, Class, Decorated, Function, Instance, NativeValue, one
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.chain import Symbol
+from valhalla_audit.templates.plan import Plan
+
+_SUGGESTIONS = 5
+_LIKENESS = 75
+
+
+class PythonResolver:
+    def __init__(self, index: Index, plan: Plan, natives: Natives, operators: Operators) -> None:
+        self._world = Interpreter(index, plan, natives, operators)
+
+    def entries(self, name: str) -> list[Frame]:
+        """What a dotted name, or a suffix of one, means. Several frames mean that it is ambiguous."""
+        return self._world.entries.named(name)
+
+    def at(self, path: str, line: int) -> Frame | None:
+        """The innermost function or class round a line of a module, or else the module's body."""
+        file = self._world.index.snapshot.files.get(path)
+        if file is None or file.language != "python" or not 0 < line <= self._world.index.python(path).lines:
+            return None
+        return self._world.entries.at(path, line)
+
+    def names_like(self, name: str) -> list[str]:
+        """Names that `entries` knows and that are spelt nearly like this one, nearest first."""
+        from rapidfuzz import fuzz, process
+
+        def nearest(choices: list[str]) -> list[str]:
+            ranked = process.extract(
+                last,
+                sorted(choices),
+                scorer=fuzz.ratio,
+                processor=str.lower,
+                limit=_SUGGESTIONS,
+                score_cutoff=_LIKENESS,
+            )
+            return [choice for choice, _, _ in ranked]
+
+        world = self._world
+        owner, _, last = name.rpartition(".")
+        owners = world.entries.owners(owner) if all(map(str.isidentifier, owner.split("."))) else []
+        found = [f"{dotted}.{each}" for dotted, value in owners for each in nearest(list(world.entries.members(value)))]
+        keys = [
+            key for key in world.index.all_keys() if any(path.endswith(".py") for path in world.index.defining(key))
+        ]
+        found += [code.name for key in nearest(keys) for code in world.imports.defining(key, _SUGGESTIONS)]
+        return list(dict.fromkeys(found))[:_SUGGESTIONS]
+
+    def public_callables(self) -> Iterator[tuple[str, Frame]]:
+        """The public functions, classes and methods of the tree's packages, shallowest first."""
+        return self._world.entries.public()
+
+    def callers_of(self, word: str, path: str = "") -> Iterator[Frame]:
+        """Frames that may call something of this short name: those that mention it, or an alias of it.
+
+        `path` is the file that defines it. With that, a method's callers include the inherited methods that call it.
+        """
+        return self._world.mentions.callers(word, path)
+
+    def uses_of(self, native_name: str) -> list[Step]:
+        """The places that need the native object of this dotted name; those that test for it first are left out."""
+        return sorted(set(self._world.mentions.uses(native_name)))
+
+    def overrides(self, native_class: str, method: str) -> list[Frame]:
+        """The Python methods that override one of the bound class with this dotted name."""
+        world = self._world
+        found: list[Frame] = []
+        for code in world.imports.defining(method):
+            if code.parent and code.parent.is_class:
+                cls = Class.of(code.parent)
+                bases = [each.native for each in world.classes.ancestry(cls) if isinstance(each, NativeValue)]
+                if any(base.name == native_class for base in bases):
+                    found += world.entries.frames(world.attributes.special(one(Instance(cls)), method))
+        return list(dict.fromkeys(found))
+
+    def returned_by(self, frame: Frame) -> list[Frame]:
+        """The functions that a function returns, each with what its closure holds."""
+        if not isinstance(frame, CodeFrame) or not (closure := frame.activation.closure):
+            return []
+        made = self._world.calls.result(one(Function(frame.activation.code, closure)), ANY_ARGUMENTS)
+        return self._world.entries.frames(made.where(lambda each: isinstance(each, Function | Decorated)))
+
+    def operator_classes(self) -> list[tuple[str, Symbol]]:
+        """The heirs of the templates' operator bases, each under its name."""
+        return [(cls.code.short_name, cls.code.symbol) for cls in self._world.framework.operator_classes()]
+
+    def signature(self, frame: Frame) -> str:
+        """A function's name, parameters and return annotation; for a class, those of its `__init__`."""
+        code: Code | None = None
+        if isinstance(frame, CodeFrame) and frame.activation.code.is_function:
+            code = frame.activation.code
+        elif isinstance(frame, ClassFrame):
+            ancestry = self._world.classes.ancestry(frame.instance.cls)
+            methods = [each for cls in ancestry if isinstance(cls, Class) for each in reversed(cls.code.children)]
+            code = next((each for each in methods if each.short_name == "__init__"), None)
+        return frame.symbol.name + (code.function.header if code else "")

@@ -1,0 +1,168 @@
+"""The shape of one body of code: its blocks, the statements that bind each name, and those that change objects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Literal
+
+from msgspec import Struct
+
+from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.walk import blocks, descendants, dotted, expressions, leaves
+
+STAR = "*"
+_ADDS_ONE = frozenset({"append", "appendleft", "add", "insert", "put"})
+_ADDS_MANY = frozenset({"extend", "update"})
+
+
+class Point:
+    """A statement in its block; the end of a block has none. `order` counts the scope's points in source order."""
+
+    __slots__ = ("binds", "block", "blocks", "last", "order", "statement")
+
+    def __init__(self, statement: py.Statement | None, block: Block, order: int) -> None:
+        self.statement = statement
+        self.block = block
+        self.order = order
+        self.last = order  # the order of the last point nested in it
+        self.blocks: list[Block] = []
+        self.binds: list[str] = []
+
+
+class Block:
+    """`binders` lists for each name the points here that bind it, themselves or in a nested block."""
+
+    __slots__ = ("binders", "parent", "points")
+
+    def __init__(self, parent: Point | None) -> None:
+        self.parent = parent
+        self.points: list[Point] = []
+        self.binders: dict[str, list[Point]] = {}
+
+    @property
+    def end(self) -> Point:
+        return self.points[-1]
+
+    @property
+    def returns(self) -> bool:
+        """Whether control never leaves the block except to leave the function."""
+        last = self.points[-2].statement if len(self.points) > 1 else None
+        return isinstance(last, py.Leave) and last.how in ("return", "raise")
+
+
+class Write(Struct, eq=False):
+    """`owner.key = value` or `owner[key] = value`, however it is spelt; `items` adds all that `value` holds.
+
+    In an assignment `value` is the target itself, since that may be one part of an unpacking.
+    """
+
+    kind: Literal["attribute", "item", "items"]
+    owner: py.Expression
+    key: py.Expression | None
+    value: py.Expression
+    point: Point
+    line: int
+    assigned: bool = False
+
+
+class Scope:
+    def __init__(self, body: Sequence[py.Statement], has_walrus: bool) -> None:
+        self.points: list[Point] = []
+        self.binders: dict[str, list[Point]] = {}
+        self.globals: set[str] = set()
+        self.nonlocals: set[str] = set()
+        self._has_walrus = has_walrus
+        self.root = self._block(body, None)
+
+    @cached_property
+    def writes(self) -> list[Write]:
+        return [write for point in self.points for write in _writes(point)]
+
+    def _block(self, body: Sequence[py.Statement], parent: Point | None) -> Block:
+        block = Block(parent)
+        for statement in (*body, None):
+            point = Point(statement, block, len(self.points))
+            self.points.append(point)
+            block.points.append(point)
+            if isinstance(statement, py.Declare):
+                (self.globals if statement.is_global else self.nonlocals).update(statement.names)
+            elif statement:
+                self._enter(statement, point)
+        return block
+
+    def _enter(self, statement: py.Statement, point: Point) -> None:
+        point.binds = _bound(statement)
+        if self._has_walrus:
+            point.binds += [each.target.name for each in walruses(statement)]
+        for name in dict.fromkeys(point.binds):
+            self.binders.setdefault(name, []).append(point)
+        point.blocks = [self._block(body, point) for body in blocks(statement)]
+        point.last = len(self.points) - 1
+        for name in {*point.binds, *(name for block in point.blocks for name in block.binders)}:
+            point.block.binders.setdefault(name, []).append(point)
+
+
+def walruses(statement: py.Statement) -> list[py.Walrus]:
+    return [node for node in descendants(expressions(statement)) if isinstance(node, py.Walrus)]
+
+
+def targets(statement: py.Statement) -> list[py.Expression]:
+    """The patterns that a statement assigns to."""
+    match statement:
+        case py.Assign(value=value) if value:
+            return statement.targets
+        case py.Augment(target=target) | py.Loop(target=target) if target:
+            return [target]
+        case py.With():
+            return [item.target for item in statement.items if item.target]
+    return []
+
+
+def copied_namespace(statement: py.Statement) -> py.Expression | None:
+    """The `x` of a loop `for name in dir(x): globals()[name] = ...`, which amounts to `from x import *`."""
+    match statement:
+        case py.Loop(py.Name(name), py.Call(py.Name("dir"), [py.Argument(origin)])):
+            for node in descendants(statement.body):
+                match node:
+                    case py.Assign([py.Subscript(py.Call(py.Name("globals")), py.Name(key))]) if key == name:
+                        return origin
+    return None
+
+
+def _bound(statement: py.Statement) -> list[str]:
+    match statement:
+        case py.FunctionDef() | py.ClassDef():
+            return [statement.name]
+        case py.Import():
+            return [statement.alias or statement.name or statement.module.partition(".")[0]]
+        case py.Try():
+            return [handler.name for handler in statement.handlers if handler.name]
+    names = [leaf.name for target in targets(statement) for leaf in leaves(target) if isinstance(leaf, py.Name)]
+    return [*names, STAR] if copied_namespace(statement) else names
+
+
+def _writes(point: Point) -> Iterator[Write]:
+    owner: py.Expression
+    match point.statement:
+        case py.Assign(patterns, value, line) if value:
+            for leaf in (leaf for pattern in patterns for leaf in leaves(pattern)):
+                match leaf:
+                    case py.Attribute(owner, name):
+                        yield Write("attribute", owner, py.Constant(name), leaf, point, line, assigned=True)
+                    case py.Subscript(py.Attribute(owner, "__dict__"), key):
+                        yield Write("attribute", owner, key, leaf, point, line, assigned=True)
+                    case py.Subscript(owner, key):
+                        yield Write("item", owner, key, leaf, point, line, assigned=True)
+        case py.Augment(py.Attribute() as target, "+" | "|", value, line):
+            yield Write("items", target, None, value, point, line)
+        case py.Evaluate(py.Call(function, arguments), line):
+            match function, [argument.value for argument in arguments]:
+                case _, [owner, key, value] if dotted(function) in ("setattr", "object.__setattr__"):
+                    yield Write("attribute", owner, key, value, point, line)
+                case py.Attribute(owner, "setdefault"), [key, value]:
+                    yield Write("item", owner, key, value, point, line)
+                case py.Attribute(owner, name), [*_, value] if name in _ADDS_ONE:
+                    yield Write("item", owner, None, value, point, line)
+                case py.Attribute(owner, name), [value] if name in _ADDS_MANY:
+                    yield Write("items", owner, None, value, point, line)

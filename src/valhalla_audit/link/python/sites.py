@@ -1,0 +1,188 @@
+"""The places in a body of code that run other code: calls, and all that the language turns into one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.walk import dotted, expressions, head, leaves, operands
+from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.protocols import FUNCTIONS, ITERATING
+from valhalla_audit.link.python.scopes import targets
+from valhalla_audit.link.python.values import (
+    DATA,
+    GUESS,
+    GUESSED,
+    TOO_DEEP,
+    UNKNOWN,
+    Activation,
+    Arguments,
+    Env,
+    Foreign,
+    Instance,
+    NativeValue,
+    Pending,
+    Values,
+    one,
+    passing,
+)
+from valhalla_audit.model.chain import EdgeKind
+
+
+class Site(Struct, frozen=True):
+    """One place that runs `callees`. `written` is the callee as the source has it, and `stores` marks an assignment."""
+
+    callees: Values
+    arguments: Arguments
+    token: str
+    line: int
+    kind: EdgeKind = "protocol"
+    written: str = ""
+    stores: bool = False
+
+
+class Sites(Part):
+    def of(self, activation: Activation) -> Iterator[Site]:
+        """The sites that a run may reach, in the order of evaluation."""
+        for env in self.world.guards.live(activation):
+            statement = env.point.statement
+            assert statement
+            for expression in expressions(statement):
+                yield from self._expression(expression, env)
+            yield from self._statement(statement, env)
+            if not isinstance(statement, py.Augment):
+                for leaf in (leaf for pattern in targets(statement) for leaf in leaves(pattern)):
+                    yield from self._store(leaf, env)
+
+    def _statement(self, statement: py.Statement, env: Env) -> Iterator[Site]:
+        match statement:
+            case py.Assign([py.Display(), *_], value) if value:
+                yield from self._iteration(self.value(value, env), *head(value))
+            case py.Augment(target, operator, value, line):
+                yield from self._expression(target, env)
+                both = [self.value(target, env), self.value(value, env)]
+                for methods, arguments in self.world.evaluation.special_methods(operator, both, in_place=True):
+                    yield Site(methods, arguments, f"{operator}=", line)
+                yield from self._setters(target, env)
+            case py.Delete(deleted):
+                for target in deleted:
+                    if isinstance(target, py.Subscript):
+                        yield from self._operands(target, env)
+                        yield self._special(target.value, "__delitem__", env, passing(UNKNOWN), "[", target.line)
+            case py.If(branches):
+                for branch in branches:
+                    if isinstance(branch.test, py.Name | py.Attribute):
+                        yield self._special(branch.test, "__bool__", env, Arguments(), *head(branch.test))
+            case py.Loop(target, source) if target:
+                yield from self._iteration(self.value(source, env), *head(source))
+            case py.With(items):
+                for item in items:
+                    for name in ("__enter__", "__aenter__", "__exit__", "__aexit__"):
+                        yield self._special(item.manager, name, env, Arguments(rest=UNKNOWN), *head(item.manager))
+            case py.FunctionDef() | py.ClassDef():
+                code = env.code.child(statement, env.point)
+                if code.is_class:
+                    yield from self.of(Activation(code, env))
+                for decorator in reversed(statement.decorators):
+                    # What a decorator from elsewhere does with the definition shows where that is called.
+                    callees = self.value(decorator, env).where(lambda each: not isinstance(each, Foreign))
+                    if callees:
+                        given = passing(self.world.calls.given_to(decorator, code, env))
+                        yield Site(callees, given, *head(decorator), "call", _written(decorator))
+
+    def _expression(self, expression: py.Expression, env: Env) -> Iterator[Site]:
+        yield from self._operands(expression, env)
+        match expression:
+            case py.Call():
+                yield from self._call(expression, env)
+            case py.Attribute(owner, name, line):
+                yield from self._getters(self.value(owner, env), name, name, line)
+            case py.Subscript(owner, index, line):
+                if methods := self.world.attributes.special(self.value(owner, env), "__getitem__"):
+                    yield Site(methods, passing(self.value(index, env)), "[", line)
+            case py.Operation(operator, parts, line) if operator not in ("and", "or", "is", "is not", "f", ":"):
+                values = [self.value(part, env) for part in parts]
+                for methods, arguments in self.world.evaluation.special_methods(operator, values):
+                    yield Site(methods, arguments, operator.rpartition(" ")[2], line)
+            case py.Starred(value) | py.Yield(value, delegates=True):
+                yield from self._iteration(self.value(value, env), *head(value))
+            case py.Comprehension(key, element, clauses):
+                for clause in clauses:
+                    yield from self._expression(clause.source, env)
+                    yield from self._iteration(self.value(clause.source, env), *head(clause.source))
+                    env = self.world.containers.opened(clause, env)
+                    for test in clause.tests:
+                        yield from self._expression(test, env)
+                for part in filter(None, (key, element)):
+                    yield from self._expression(part, env)
+            case py.Opaque(line, cut=True):
+                yield Site(TOO_DEEP, Arguments(), "", line, "call", "a deeply nested expression")
+
+    def _operands(self, expression: py.Expression, env: Env) -> Iterator[Site]:
+        parts = operands(expression)
+        if isinstance(expression, py.Conditional):
+            parts = [expression.test, *self.world.evaluation.chosen(expression, env)]
+        for part in parts:
+            if not isinstance(part, py.Name | py.Constant):
+                yield from self._expression(part, env)
+
+    def _call(self, call: py.Call, env: Env) -> Iterator[Site]:
+        callees, arguments = self.value(call.function, env), self.world.evaluation.arguments(call, env)
+        token, line = head(call.function)
+        yield Site(callees, arguments, token, line, "call", _written(call.function))
+        first = arguments.at(0)
+        for name in (each.name for each in callees if isinstance(each, Foreign)):
+            if name in FUNCTIONS:
+                yield Site(self.world.attributes.special(first, FUNCTIONS[name]), Arguments(rest=DATA), token, line)
+            elif name in ITERATING:
+                yield from self._iteration(first, token, line)
+            elif name == "builtins.getattr":
+                for attribute in arguments.at(1).strings():
+                    yield from self._getters(first, attribute, token, line)
+
+    def _getters(self, owners: Values, name: str, token: str, line: int) -> Iterator[Site]:
+        found = owners.each(lambda owner: self.world.attributes.look(owner, name))
+        for each, trail in found.flows:
+            if isinstance(each, Pending):
+                getter = one(each.callee, trail)
+                yield Site(getter if len(found) == 1 else getter | GUESS, each.arguments, token, line)
+
+    def _iteration(self, iterables: Values, token: str, line: int) -> Iterator[Site]:
+        special = self.world.attributes.special
+        objects = iterables.where(lambda each: isinstance(each, Instance | NativeValue) or each is GUESSED)
+        if start := special(objects, "__iter__") or special(objects, "__aiter__"):
+            iterators = self.world.calls.result(start, Arguments())
+            yield Site(start, Arguments(), token, line)
+            yield Site(special(iterators, "__next__") or special(iterators, "__anext__"), Arguments(), token, line)
+        else:
+            yield Site(special(objects, "__getitem__"), passing(DATA), token, line)
+
+    def _store(self, leaf: py.Expression, env: Env) -> Iterator[Site]:
+        yield from self._operands(leaf, env)
+        yield from self._setters(leaf, env)
+
+    def _setters(self, leaf: py.Expression, env: Env) -> Iterator[Site]:
+        match leaf:
+            case py.Attribute(owner, name, line):
+                owners = self.value(owner, env)
+                for setter, trail in owners.each(lambda each: self.world.attributes.setters(each, name)).flows:
+                    callee = one(setter, trail) if len(owners) == 1 else one(setter, trail) | GUESS
+                    yield Site(callee, passing(UNKNOWN), name, line, stores=True)
+            case py.Subscript(owner, _, line):
+                yield self._special(owner, "__setitem__", env, passing(UNKNOWN, UNKNOWN), "[", line)
+
+    def _special(self, owner: py.Expression, name: str, env: Env, arguments: Arguments, token: str, line: int) -> Site:
+        return Site(self.world.attributes.special(self.value(owner, env), name), arguments, token, line)
+
+
+def _written(callee: py.Expression) -> str:
+    match callee:
+        case py.Attribute(owner, name):
+            return f"{_written(owner)}.{name}"
+        case py.Call(function):
+            return f"{_written(function)}()"
+        case py.Subscript(owner):
+            return f"{_written(owner)}[]"
+    return dotted(callee) or "(...)"

@@ -1,0 +1,334 @@
+"""What the interpreter knows of a Python object, and of the call in which it meets one. All of it is immutable."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from valhalla_audit.link.frames import Native
+from valhalla_audit.link.python.code import Code, Source
+from valhalla_audit.link.python.scopes import Point
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.chain import StopReason
+
+MAX_VALUES = 64
+MAX_TRAIL = 5
+
+Trail = tuple[Step, ...]
+"""How a value came to be where it is, starting from the line that last spelt its name."""
+
+Key = str | int | None
+
+
+class Value(Struct, frozen=True, cache_hash=True):
+    def spelling(self) -> str:
+        """The name that its definition gives it, if it has one."""
+        return ""
+
+
+class Values(Struct, frozen=True, cache_hash=True):
+    """The objects that an expression may give, in a fixed order, each with its trail."""
+
+    flows: tuple[tuple[Value, Trail], ...] = ()
+
+    def __iter__(self) -> Iterator[Value]:
+        return iter([value for value, _ in self.flows])
+
+    def __len__(self) -> int:
+        return len(self.flows)
+
+    def __or__(self, other: Values) -> Values:
+        return union((self, other))
+
+    def each(self, step: Callable[[Value], Values]) -> Values:
+        """Everything that one step gives from any of these. What follows from a guess is a guess."""
+        return union([GUESS if value is GUESSED else step(value) for value, _ in self.flows])
+
+    def where(self, keep: Callable[[Value], bool]) -> Values:
+        return Values(tuple([flow for flow in self.flows if keep(flow[0])]))
+
+    def replaced(self, change: Callable[[Value], Value]) -> Values:
+        return union([Values(((change(value), trail),)) for value, trail in self.flows])
+
+    def spelt(self, name: str, path: str, line: int) -> Values:
+        """The same objects, where this line names them `name`."""
+        if all(value.spelling() != name for value, _ in self.flows):
+            return self
+        here = (Step(path, line, f"names {name}"),)
+        return Values(tuple([(value, here if value.spelling() == name else trail) for value, trail in self.flows]))
+
+    def through(self, path: str, line: int, note: str) -> Values:
+        """The same objects, after this line has handed them on."""
+        if not any(trail for _, trail in self.flows):
+            return self
+        step = Step(path, line, note)
+        return Values(tuple([(value, trail and _extended(trail, step)) for value, trail in self.flows]))
+
+    def constants(self) -> list[str | int] | None:
+        """The strings and numbers, unless it may be something else too. None itself is passed over."""
+        found = [value.value for value in self if isinstance(value, Const)]
+        named = [each for each in found if each is not None]
+        return named if named and len(found) == len(self.flows) else None
+
+    def strings(self) -> list[str]:
+        return [value.value for value in self if isinstance(value, Const) and isinstance(value.value, str)]
+
+
+def _extended(trail: Trail, step: Step) -> Trail:
+    if (trail[-1].path, trail[-1].line) == (step.path, step.line):
+        return (*trail[:-1], step)
+    return (trail[0], *trail[1:][2 - MAX_TRAIL :], step)
+
+
+def one(value: Value, trail: Trail = ()) -> Values:
+    return Values(((value, trail),))
+
+
+def union(several: Iterable[Values]) -> Values:
+    parts = [part for part in several if part.flows]
+    if len(parts) == 1:
+        return parts[0]
+    merged: dict[Value, Trail] = {}
+    for part in parts:
+        for value, trail in part.flows:
+            merged.setdefault(value, trail)
+    if len(merged) > MAX_VALUES:
+        merged = dict(list(merged.items())[: MAX_VALUES - 1]) | {ANYTHING: ()}
+    return Values(tuple(merged.items()))
+
+
+class Mark(Value, frozen=True):
+    meaning: str
+
+
+class Const(Value, frozen=True):
+    """True and False are 1 and 0."""
+
+    value: str | int | None
+
+
+ANYTHING = Mark("an object that is not known")
+PLAIN = Mark("a number, string or container of the language's own")
+GUESSED = Mark("the values beside this one rest on a hint, or may have changed since")
+EXHAUSTED = Mark("an object that lies past the limits of evaluation")
+
+NOTHING = Values()
+UNKNOWN = one(ANYTHING)
+DATA = one(PLAIN)
+GUESS = one(GUESSED)
+TOO_DEEP = one(EXHAUSTED)
+NONE = one(Const(None))
+
+
+class Arguments(Struct, frozen=True, cache_hash=True):
+    """`rest` is what any further positional argument may be, and `more` any further keyword."""
+
+    positional: tuple[Values, ...] = ()
+    keywords: tuple[tuple[str, Values], ...] = ()
+    rest: Values = NOTHING
+    more: Values = NOTHING
+
+    def at(self, position: int, keyword: str = "") -> Values:
+        if position < len(self.positional):
+            return self.positional[position]
+        return next((values for name, values in self.keywords if name == keyword), self.rest)
+
+    def then(self, later: Arguments) -> Arguments:
+        keywords = tuple((dict(self.keywords) | dict(later.keywords)).items())
+        if self.rest:
+            return Arguments(self.positional, keywords, union((self.rest, *later.positional, later.rest)), self.more)
+        return Arguments(self.positional + later.positional, keywords, later.rest, self.more | later.more)
+
+    def changed(self, change: Callable[[Values], Values]) -> Arguments:
+        keywords = tuple([(name, change(values)) for name, values in self.keywords])
+        return Arguments(
+            tuple([change(each) for each in self.positional]), keywords, change(self.rest), change(self.more)
+        )
+
+    def everything(self) -> Values:
+        return union((*self.positional, *(values for _, values in self.keywords), self.rest, self.more))
+
+
+ANY_ARGUMENTS = Arguments(rest=UNKNOWN, more=UNKNOWN)
+
+
+def passing(*positional: Values) -> Arguments:
+    return Arguments(positional)
+
+
+class Activation(Struct, frozen=True, cache_hash=True):
+    """One run of a body of code. `arguments` has an entry for each parameter, or is None for a run from anywhere."""
+
+    code: Code
+    closure: Env | None = None
+    arguments: tuple[Values, ...] | None = None
+
+    @staticmethod
+    def of(code: Code) -> Activation:
+        """A run of which nothing is known."""
+        return Activation(code, Env(Activation.of(code.parent), code.point) if code.parent and code.point else None)
+
+    def end(self) -> Env:
+        return Env(self, self.code.scope.root.end)
+
+
+class Env(Struct, frozen=True, cache_hash=True):
+    """A statement during one run, with the variables of the comprehensions that are open there."""
+
+    activation: Activation
+    point: Point
+    extra: tuple[tuple[str, Values], ...] = ()
+
+    @property
+    def code(self) -> Code:
+        return self.activation.code
+
+    @property
+    def path(self) -> str:
+        return self.activation.code.source.path
+
+    def at(self, point: Point) -> Env:
+        return Env(self.activation, point)
+
+
+class Module(Value, frozen=True):
+    """A module or package of the tree, or without a `source` a bare folder. `stem` is as in `Layout`."""
+
+    name: str
+    stem: str
+    source: Source | None
+
+
+class Function(Value, frozen=True):
+    code: Code
+    closure: Env
+
+    def spelling(self) -> str:
+        return self.code.short_name
+
+
+class Class(Value, frozen=True):
+    code: Code
+    closure: Env
+
+    @property
+    def body(self) -> Activation:
+        return Activation(self.code, self.closure)
+
+    @staticmethod
+    def of(code: Code) -> Class:
+        closure = Activation.of(code).closure
+        assert closure
+        return Class(code, closure)
+
+    def spelling(self) -> str:
+        return self.code.short_name
+
+
+class Instance(Value, frozen=True):
+    """`arguments` built it; without them it may be of an heir of `cls`. `home` is the global it was made for."""
+
+    cls: Class
+    arguments: Arguments | None = None
+    home: tuple[Source, str] | None = None
+
+
+class Decorated(Value, frozen=True):
+    """What the decorators of a function made of it."""
+
+    function: Function
+    wrapper: Value
+    trail: Trail
+
+    def spelling(self) -> str:
+        return self.function.spelling()
+
+
+class Partial(Value, frozen=True):
+    """A bound method, or any other callable with its first arguments given."""
+
+    callee: Value
+    arguments: Arguments
+
+    def spelling(self) -> str:
+        return self.callee.spelling()
+
+
+class Pending(Value, frozen=True):
+    """An attribute whose value comes from a call: that of a property's getter, say."""
+
+    callee: Value
+    arguments: Arguments
+
+
+class Descriptor(Value, frozen=True):
+    """What `staticmethod`, `classmethod` or `property` made of `callee`."""
+
+    kind: Literal["static", "class", "property"]
+    callee: Values
+    setter: Values = NOTHING
+
+
+class Super(Value, frozen=True):
+    after: Class
+    receiver: Value
+
+
+class Table(Value, frozen=True):
+    """A dictionary, or any sequence, set or iterator. A key of None stands for any key or position."""
+
+    entries: tuple[tuple[Key, Values], ...] = ()
+    keyed: bool = False
+
+    @staticmethod
+    def of(items: Values) -> Table:
+        return Table(((None, items),) if items else ())
+
+    @property
+    def fixed(self) -> bool:
+        return all(key is not None for key, _ in self.entries)
+
+    def contents(self) -> Values:
+        return union([values for _, values in self.entries])
+
+
+class Intrinsic(Value, frozen=True):
+    """A method of one of the language's own types, bound to its receiver."""
+
+    receiver: Value
+    name: str
+
+
+class NativeValue(Value, frozen=True):
+    native: Native
+
+    def spelling(self) -> str:
+        return self.native.name.rpartition(".")[2]
+
+
+class Foreign(Value, frozen=True):
+    """Something whose code is not in the tree, by its dotted name; `()` in the name marks the result of a call."""
+
+    name: str
+    reason: StopReason = "external"
+    detail: str = ""
+
+
+class Library(Value, frozen=True):
+    """A shared library opened with ctypes or cffi; with `function`, one of its symbols."""
+
+    function: str = ""
+
+    def spelling(self) -> str:
+        return self.function
+
+
+class Operator(Value, frozen=True):
+    """An operator in a generated namespace. While `key` still has a `{}`, it is a namespace itself."""
+
+    key: str
+
+    def spelling(self) -> str:
+        return self.key.rpartition(":")[2]
