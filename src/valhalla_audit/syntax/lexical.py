@@ -22,9 +22,11 @@ def spaces(text: bytes) -> bytes:
 
 def _blanked(match: re.Match[bytes]) -> bytes:
     text = match[0]
-    if text[0] == 47 or match.lastindex:  # a comment, or a raw string, whose prefix is left to stand for it
+    if text[0] == 47:  # a comment
         return text.translate(_SPACES)
-    return (b'""' if text[0] == 34 else b"0 ") + text[2:].translate(_SPACES)
+    stand_in = b'""' if text[0] == 34 else b" 0"
+    # At the literal's end, so that a declaration that ends with it ends where it should.
+    return text[:-2].translate(_SPACES) + stand_in if text[-2] != 10 else stand_in + text[2:].translate(_SPACES)
 
 
 def blank_comments_and_literals(text: bytes) -> bytes:

@@ -27,6 +27,7 @@ _PUNCTUATION = re.compile(rb"[;{}]")
 _LINK = re.compile(rb"\s*(?:(?:\.|->)\s*\w+\s*(?:<[^;(){}]*>\s*)?)?\(")
 _NEXT = re.compile(rb"\s*(?:(?:const|noexcept|override|final)\b\s*)*(.?)", re.DOTALL)
 _NAMESPACE = re.compile(rb'\bnamespace\b[\w\s:\[\]]*(?:\([^()]*\)\s*)?\Z|\bextern\s*""\s*\Z')
+_BEFORE_BODY = re.compile(rb"\)[\s&]*(?:(?:const|noexcept|override|final|[A-Z_]{4,})\b[\s&]*)*(?:->[^(){};=]*)?\Z")
 _KEY = re.compile(rb"\b(?:class|struct|union|enum)\b")
 _ANGLES = re.compile(rb"<[^<>]*>")
 _ATTRIBUTE = re.compile(rb"\[\[.*?\]\]|\b(?:alignas|decltype|[A-Z_][A-Z0-9_]+)\s*\((?:[^()]|\([^()]*\))*\)(?!\s*\Z)")
@@ -118,7 +119,8 @@ class Outline:
             if in_parentheses and head.rstrip().endswith(b"="):  # the grammar has no default argument `= {}`
                 self._replace(at, position, b"0")
             else:
-                self._replace(at, position, b"{", b"}")
+                # Bare braces before a `;` would read as a field's initialiser.
+                self._replace(at, position, b"{;" if _BEFORE_BODY.search(head[-200:]) else b"{", b"}")
             following = _NEXT.match(code, position)
             if not in_parentheses and following and following[1] not in (b",", b"{", b"(", b")", b"."):
                 return position

@@ -29,7 +29,7 @@ class Lowering(ExpressionLowering):
     def body(self, snippet: str) -> ir.Block:
         """Lower `{ ... }`, with any constructor's initialisers or `try` before it."""
         root = self._parse(b"f::f()%s", snippet)
-        function = root.named_child(0)
+        function = next(iter(root.named_children), None)
         if function is None or function.type != "function_definition":
             return ir.Block(self.rows[0], [ir.Evaluate(self.rows[0], self.unparsed(root))], self.rows[-1])
         statements: Statements = []
@@ -92,7 +92,7 @@ class Lowering(ExpressionLowering):
         return []
 
     def _expression_statement(self, node: Node) -> Statements:
-        inner = node.named_child(0)
+        inner = next(iter(node.named_children), None)
         return self._meanings.statements(self.expression(inner)) if inner else []
 
     def _declaration(self, node: Node) -> Statements:
@@ -186,7 +186,7 @@ class Lowering(ExpressionLowering):
         before, test = self._condition(node)
         then = self._one(node.child_by_field_name("consequence"), node)
         clause = node.child_by_field_name("alternative")
-        return [*before, ir.If(self.line(node), test, then, self._one(clause.named_child(0), node) if clause else None)]
+        return [*before, ir.If(self.line(node), test, then, self._one(next(iter(clause.named_children), None), node) if clause else None)]
 
     def _while(self, node: Node) -> Statements:
         before, test = self._condition(node)

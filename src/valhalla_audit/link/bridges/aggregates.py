@@ -58,7 +58,9 @@ def fields(record: Aggregate, names: Sequence[str]) -> Iterator[tuple[str, Item]
     """Each field that is given a value. Items under `#if` branches that exclude each other share their positions."""
     placed: list[tuple[int, Item]] = []
     for item in record.items:
-        before = next((at for at, other in reversed(placed) if satisfiable(conjoin(other.condition, item.condition))), -1)
+        before = next(
+            (at for at, other in reversed(placed) if satisfiable(conjoin(other.condition, item.condition))), -1
+        )
         position = names.index(item.name) if item.name in names else before + 1
         placed.append((position, item))
         if item.name or position < len(names):

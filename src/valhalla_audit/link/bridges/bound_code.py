@@ -46,7 +46,9 @@ def bound(cpp: CppResolver, value: Value, cls: Type | None, at: Place) -> Bound:
         return Bound(cpp.symbol(field).name, Place(field.path, field.line), [_target(cpp, field, None, ())])
     selection = named_function(reading, node)
     if selection is None:
-        qualifier = node.spelled.rpartition("::")[0] if not node.spelled.endswith(">") else node.text.rpartition("::")[0]
+        qualifier = (
+            node.spelled.rpartition("::")[0] if not node.spelled.endswith(">") else node.text.rpartition("::")[0]
+        )
         return Bound(f"{reading.type(qualifier).name}::{node.last}" if qualifier else node.text)
     functions = list(selection.functions)
     explicit = cpp.names.arguments(type_name(node.spelled).last, reading.where)
@@ -62,7 +64,9 @@ def bound(cpp: CppResolver, value: Value, cls: Type | None, at: Place) -> Bound:
     return _of_selection(reading, chosen, via, not value.wrapped)
 
 
-def _picked(cpp: CppResolver, functions: list[Function], given: tuple[Type, ...], owner: Type | None, const: bool) -> list[Function]:
+def _picked(
+    cpp: CppResolver, functions: list[Function], given: tuple[Type, ...], owner: Type | None, const: bool
+) -> list[Function]:
     fitting = [each for each in functions if len(parameters(each.parameters)) == len(given)] or functions
     return overloads.best(cpp.names, fitting, given, owner, const)
 
@@ -76,7 +80,9 @@ def _special(cpp: CppResolver, marker: Marker, cls: Type, at: Place) -> Bound:
     found = cpp.names.member(cls, name)
     functions = overloads.by_count(found.functions, 1 if is_operator else len(marker.types))
     if overloads.distinct(functions) > 1:
-        functions = overloads.best(cpp.names, functions, [cls] if is_operator else marker.types, found.owner, is_operator)
+        functions = overloads.best(
+            cpp.names, functions, [cls] if is_operator else marker.types, found.owner, is_operator
+        )
     if not functions:
         return Bound() if is_operator else Bound(f"{cls.name}::{name}", Place(cls.cls.path, cls.cls.line))
     selection = Selection(f"{cls.name}::{name}", tuple(functions), found.owner, receiver=cls)
@@ -87,7 +93,9 @@ def _of_selection(reading: Reading, selection: Selection, via: tuple[Step, ...],
     cpp, found = reading.cpp, targets(reading, selection)
     own = [each for declared in selection.functions for each in cpp.definitions.linked(declared, reading.body.path)[0]]
     own = list(dict.fromkeys(own)) or list(selection.functions)
-    is_clear = found.reason != "ambiguous" and (overloads.distinct(selection.functions) == 1 or cpp.definitions.exclusive(own))
+    is_clear = found.reason != "ambiguous" and (
+        overloads.distinct(selection.functions) == 1 or cpp.definitions.exclusive(own)
+    )
     result = Bound(cpp.symbol(own[0]).name, Place(own[0].path, own[0].line) if is_clear else None)
     for callee in found.callees:
         is_exact = exact and callee.confidence == "exact"
@@ -108,4 +116,4 @@ def _target(
     via: tuple[Step, ...] = (),
 ) -> Target:
     keys = tuple((name, type_key(cpp, of)) for name, of in bindings)
-    return Target(fact_key(cpp, fact), this and type_key(cpp, this), keys, inner, exact, via)
+    return Target(fact_key(cpp, fact), type_key(cpp, this) if this else None, keys, inner, exact, via)

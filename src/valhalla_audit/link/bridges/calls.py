@@ -1,4 +1,4 @@
-"""Calls in set-up code: offer each to the binding libraries, and follow the tree's own functions where they may bind."""
+"""Calls in set-up code: offer each to the binding libraries, or follow it where it may bind something."""
 
 from __future__ import annotations
 
@@ -14,7 +14,17 @@ from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.bridges import compile_time
 from valhalla_audit.link.bridges.run import UNHANDLED, Invocation, Run, Unhandled
 from valhalla_audit.link.bridges.values import (
-    Aggregate, Code, Exported, Instance, Item, Marker, Opaque, Origin, Text, Value, carries_bindings,
+    Aggregate,
+    Code,
+    Exported,
+    Instance,
+    Item,
+    Marker,
+    Opaque,
+    Origin,
+    Text,
+    Value,
+    carries_bindings,
 )  # fmt: skip
 from valhalla_audit.link.cpp import overloads, standard
 from valhalla_audit.link.cpp.reading import Selection
@@ -103,15 +113,25 @@ class Calls:
         if isinstance(receiver, Aggregate) and callee.name in _APPENDING:
             added = [each for each in arguments if each is not receiver and each is not None]
             if callee.name.startswith("emplace") and added[1:]:
-                added = [Aggregate(receiver.type and standard.element(receiver.type), [Item(v, run.place(node), "") for v in added])]
+                added = [
+                    Aggregate(
+                        receiver.type and standard.element(receiver.type), [Item(v, run.place(node), "") for v in added]
+                    )
+                ]
             receiver.items += (Item(each, run.place(node), run.condition(node)) for each in added[:1])
             return None
         if receiver and callee.name in _SAME_OBJECT:
             return receiver
         if isinstance(receiver, Aggregate) and callee.name == "size":
             return len(receiver.items)
-        if isinstance(receiver, Text) and callee.name in ("empty", "append") and all(isinstance(a, Text) for a in arguments):
-            return int(not receiver.value) if not arguments else Text(receiver.value + getattr(arguments[0], "value", ""))
+        if (
+            isinstance(receiver, Text)
+            and callee.name in ("empty", "append")
+            and all(isinstance(a, Text) for a in arguments)
+        ):
+            return (
+                int(not receiver.value) if not arguments else Text(receiver.value + getattr(arguments[0], "value", ""))
+            )
         if any(map(carries_bindings, arguments)):
             return self._function(run, node, run.reading.select(node), arguments, None, types)
         return None
@@ -128,12 +148,19 @@ class Calls:
     def construct(self, run: Run, node: ir.Node, of: Type, given: Sequence[ir.Expression]) -> Value:
         return self._built(run, node, of, given, self._machine.values(run, given))
 
-    def _built(self, run: Run, node: ir.Node, of: Type, given: Sequence[ir.Expression], arguments: list[Value]) -> Value:
+    def _built(
+        self, run: Run, node: ir.Node, of: Type, given: Sequence[ir.Expression], arguments: list[Value]
+    ) -> Value:
         is_own = of.cls is not None and not _is_library(of.cls)
         result = UNHANDLED if is_own else self.offer(run, node, of.last, of.arguments, None, arguments)
         if not isinstance(result, Unhandled):
             return result
-        if is_own and any(map(carries_bindings, arguments)) and of.last.lower().find("ptr") < 0 and not self._is_handle(of):
+        if (
+            is_own
+            and any(map(carries_bindings, arguments))
+            and of.last.lower().find("ptr") < 0
+            and not self._is_handle(of)
+        ):
             made = Instance(of)
             selection = run.reading.construct(of, given)
             if selection.functions:
@@ -157,7 +184,13 @@ class Calls:
             made.fields[node.name] = self.construct(run, node, of_field, node.arguments)
 
     def _function(
-        self, run: Run, node: ir.Node, selection: Selection, arguments: list[Value], this: Value, types: tuple[Type, ...]
+        self,
+        run: Run,
+        node: ir.Node,
+        selection: Selection,
+        arguments: list[Value],
+        this: Value,
+        types: tuple[Type, ...],
     ) -> Value:
         condition = run.condition(node)
         callees = self._callees(run, selection, types)
@@ -178,19 +211,31 @@ class Calls:
         if isinstance(result, Code) and result.node in [a.node for a in arguments if isinstance(a, Code)]:
             return result
         wrapped = _passed_on(arguments, only_code=True)
-        return structs.replace(wrapped, wrapped=True) if isinstance(wrapped, Code) and not carries_bindings(result) else result
+        return (
+            structs.replace(wrapped, wrapped=True)
+            if isinstance(wrapped, Code) and not carries_bindings(result)
+            else result
+        )
 
     def _callees(self, run: Run, selection: Selection, types: tuple[Type, ...]) -> list[Callee]:
         name = selection.name.rpartition("::")[2]
         if types and (special := [each for each in self._made_by_macros(name) if self._cpp.names.is_for(each, types)]):
             return [Callee(special[0])]
         if not selection.functions:
-            return [Callee(each) for each in self._made_by_macros(name) if not each.arguments] if not selection.receiver and "std::" not in selection.name else []
+            return (
+                [Callee(each) for each in self._made_by_macros(name) if not each.arguments]
+                if not selection.receiver and "std::" not in selection.name
+                else []
+            )
         found = targets(run.reading, selection)
         if found.callees and found.reason != "ambiguous":
             return found.callees
         # Each definition that the build might choose is read, so that each has its rows.
-        defined = [each for declared in selection.functions for each in self._cpp.definitions.linked(declared, run.reading.body.path)[0]]
+        defined = [
+            each
+            for declared in selection.functions
+            for each in self._cpp.definitions.linked(declared, run.reading.body.path)[0]
+        ]
         if overloads.distinct(selection.functions) > 1:
             defined = defined[:1]
         defined = defined or [each for each in self._made_by_macros(name) if not each.arguments]
@@ -208,7 +253,12 @@ class Calls:
         for path in near:
             for use in cpp.catalogue.active(cpp.index.cpp(path).uses):
                 define = cpp.bodies.define(use.name, path, use.line)
-                if define and not use.has(Trait.MEMBER) and "{" in define.body and (path in self.files or "template" in define.body):
+                if (
+                    define
+                    and not use.has(Trait.MEMBER)
+                    and "{" in define.body
+                    and (path in self.files or "template" in define.body)
+                ):
                     for function in cpp.bodies.generated(use).functions:
                         found.setdefault(function.name, []).extend([function] if function.body else [])
         return found
@@ -220,8 +270,11 @@ class Calls:
         is_short = function.end_line - function.line < 30
         if is_short and (standard.category(returns) == "string" or returns.name == "auto"):
             return not arguments or any(isinstance(each, Text | int) for each in arguments) or bool(function.template)
-        return function.path in self.files and not any(isinstance(each, Code) for each in arguments[:1]) or (
-            is_short and function.end_line - function.line < 12 and any(isinstance(each, Code) for each in arguments) and not function.template
+        return (function.path in self.files and not any(isinstance(each, Code) for each in arguments[:1])) or (
+            is_short
+            and function.end_line - function.line < 12
+            and any(isinstance(each, Code) for each in arguments)
+            and not function.template
         )
 
     def _outside(self, selection: Selection, arguments: list[Value], condition: str) -> Value:
@@ -244,13 +297,19 @@ class Calls:
 def binds(root: ir.Node) -> bool:
     """Whether some code looks as if it adds to a module or a class."""
     names = (ir.called_name(node) for node in ir.walk(root) if isinstance(node, ir.Call))
-    return any(name.startswith(("def", "PyModule_Add")) or name in ("class_", "enum_") for name in names if name != "defined")
+    return any(
+        name.startswith(("def", "PyModule_Add")) or name in ("class_", "enum_") for name in names if name != "defined"
+    )
 
 
 def _is_library(fact: Function | object) -> bool:
     """Whether a declaration belongs to a copy of a binding library that the tree carries."""
     scope, path = getattr(fact, "scope", ()), getattr(fact, "path", "")
-    return scope[:1] in (("pybind11",), ("nanobind",)) or "/include/pybind11/" in f"/{path}" or "/include/nanobind/" in f"/{path}"
+    return (
+        scope[:1] in (("pybind11",), ("nanobind",))
+        or "/include/pybind11/" in f"/{path}"
+        or "/include/nanobind/" in f"/{path}"
+    )
 
 
 def _passed_on(arguments: Sequence[Value], only_code: bool = False) -> Value:

@@ -106,4 +106,6 @@ def cast(run: Run, spelled: str, value: Value) -> Value:
     if not isinstance(value, Code) or signature is None:
         return value
     types = tuple(run.reading.type(each.type) for each in parameters(signature))
-    return structs.replace(value, signature=types, const=spelled.rstrip().removesuffix("noexcept").rstrip().endswith("const"))
+    return structs.replace(
+        value, signature=types, const=spelled.rstrip().removesuffix("noexcept").rstrip().endswith("const")
+    )

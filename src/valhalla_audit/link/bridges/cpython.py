@@ -10,7 +10,18 @@ from valhalla_audit.link.bridges.aggregates import LAYOUTS
 from valhalla_audit.link.bridges.machine import Machine
 from valhalla_audit.link.bridges.run import UNHANDLED, Invocation, Unhandled
 from valhalla_audit.link.bridges.values import (
-    Aggregate, Attribute, Code, Column, Exported, Item, Marker, Member, Opaque, Origin, Text, Value,
+    Aggregate,
+    Attribute,
+    Code,
+    Column,
+    Exported,
+    Item,
+    Marker,
+    Member,
+    Opaque,
+    Origin,
+    Text,
+    Value,
 )  # fmt: skip
 from valhalla_audit.model.anchors import Place
 from valhalla_audit.model.bindings import BindingKind
@@ -20,7 +31,13 @@ MECHANISM = "cpython"
 INIT = "PyInit_"
 
 _CREATING = ("PyModule_Create", "PyModule_Create2", "PyModuleDef_Init", "PyModule_FromDefAndSpec")
-_ADDING = ("PyModule_AddObject", "PyModule_AddObjectRef", "PyModule_Add", "PyDict_SetItemString", "PyObject_SetAttrString")
+_ADDING = (
+    "PyModule_AddObject",
+    "PyModule_AddObjectRef",
+    "PyModule_Add",
+    "PyDict_SetItemString",
+    "PyObject_SetAttrString",
+)
 _FROM_SPEC = ("PyType_FromSpec", "PyType_FromSpecWithBases", "PyType_FromModuleAndSpec", "PyType_FromMetaclass")
 _SAME_OBJECT = ("PyModule_GetDict", "Py_NewRef", "Py_XNewRef", "PyCFunction_New", "PyCFunction_NewEx", "PyCMethod_New")
 _INSTANTIATING = ("PyType_GenericNew", "PyType_GenericAlloc", "PyObject_New", "PyObject_NEW", "PyObject_CallObject")
@@ -78,10 +95,9 @@ class CPython:
             self._machine.loose.append(Exported("module", text.value, MECHANISM, place))
             return self._machine.loose[-1]
         if name in _FROM_SPEC:
-            spec, *bases = [each for each in call.arguments if isinstance(each, Aggregate)] or [None]
-            made = self._object(spec) if spec else None
-            if made:
-                made.bases += filter(None, map(self._object, (*bases, *call.arguments[-1:])))
+            spec = next((each for each in call.arguments if isinstance(each, Aggregate)), None)
+            if made := self._object(spec):
+                made.bases += filter(None, map(self._object, call.arguments[-1:]))
             return spec
         if name == "PyType_Ready":
             self._object(first)
@@ -110,9 +126,11 @@ class CPython:
 
     def _module(self, call: Invocation, definition: Aggregate) -> Exported:
         machine, condition = self._machine, call.run.condition(call.node)
-        given = {name: item for name, item in aggregates.fields(definition, LAYOUTS["PyModuleDef"])}
+        given = dict(aggregates.fields(definition, LAYOUTS["PyModuleDef"]))
         named = given["m_name"].value if "m_name" in given else None
-        module = Exported("module", named.value if isinstance(named, Text) else "", MECHANISM, call.run.place(call.node), condition)
+        module = Exported(
+            "module", named.value if isinstance(named, Text) else "", MECHANISM, call.run.place(call.node), condition
+        )
         starting, self._starting = self._starting, None
         if starting:  # the first module that an init function makes is the extension
             own = starting.name.removeprefix(INIT) if starting.name.startswith(INIT) else module.name
@@ -135,7 +153,9 @@ class CPython:
         if value.type is None or value.type.last not in ("PyTypeObject", "PyType_Spec") or value.is_table:
             return None
         if value not in self._types:
-            named = next((item for item in (*value.fields.values(), *value.items) if isinstance(item.value, Text)), None)
+            named = next(
+                (item for item in (*value.fields.values(), *value.items) if isinstance(item.value, Text)), None
+            )
             named = value.fields.get("tp_name", named)
             name = named.value.value if named and isinstance(named.value, Text) else ""
             self._types[value] = Exported("class", name, MECHANISM, named.place if named else Place("", 0))
@@ -146,7 +166,11 @@ class CPython:
         condition = call.run.condition(call.node)
         if isinstance(name, Column):  # in a loop over a table
             for row, under in name.table.rows():
-                each = aggregates.field(self._machine.cpp, row.value, value.field) if isinstance(value, Column) else row.value
+                each = (
+                    aggregates.field(self._machine.cpp, row.value, value.field)
+                    if isinstance(value, Column)
+                    else row.value
+                )
                 named = aggregates.field(self._machine.cpp, row.value, name.field)
                 if isinstance(named, Text):
                     self._add(call, owner, named, each, conjoin(condition, *under))
@@ -187,7 +211,10 @@ class CPython:
             elif isinstance(value, Code):
                 for word in _SLOTS.get(slot, "").split():
                     kind: BindingKind = "constructor" if word in ("init", "new") else "method"
-                    made.add(f"__{word}__", Member(kind=kind, mechanism=MECHANISM, place=item.place, condition=item.condition, code=value))
+                    made.add(
+                        f"__{word}__",
+                        Member(kind=kind, mechanism=MECHANISM, place=item.place, condition=item.condition, code=value),
+                    )
 
     def _add_table(self, owner: Exported, table: Aggregate, condition: str) -> None:
         kind = next((kind for kind in _TABLES if kind in str(table.type)), "PyMethodDef")

@@ -28,7 +28,7 @@ def blocks_after(cpp: CppResolver, macro: str) -> Iterator[tuple[MacroUse, Funct
     """Each use of a macro that a block follows, written out or through one of the tree's own macros."""
     written = [(use, cpp.index.cpp(use.path)) for use in cpp.catalogue.uses(macro)]
     wrapped = [cpp.bodies.generated(use) for name in wrappers(cpp, [macro]) for use in cpp.catalogue.uses(name)]
-    for use, facts in written + [(use, facts) for facts in wrapped for use in facts.uses if use.name == macro]:
+    for use, facts in written + [(inner, made) for made in wrapped for inner in made.uses if inner.name == macro]:
         if use.function is not None and use.arguments:
             yield use, facts.functions[use.function]
 
@@ -38,7 +38,12 @@ def init_functions(cpp: CppResolver, prefix: str, creating: Sequence[str]) -> li
     keys = sorted(key for key in cpp.index.all_keys() if key.startswith(prefix))
     found = [fact for key in keys for fact in cpp.catalogue.named(key) if isinstance(fact, Function) and fact.body]
     for name in wrappers(cpp, [prefix, "PyMODINIT_FUNC", *creating]):
-        found += (f for use in cpp.catalogue.uses(name) for f in cpp.bodies.generated(use).functions if f.name.startswith(prefix))
+        found += (
+            f
+            for use in cpp.catalogue.uses(name)
+            for f in cpp.bodies.generated(use).functions
+            if f.name.startswith(prefix)
+        )
     return list(dict.fromkeys([*found, *(function for word in creating for function in cpp.mentioning(word))]))
 
 
@@ -55,12 +60,16 @@ def built_name(cpp: CppResolver, source: str, macro: str = "") -> str:
     for depth in range(len(folders), -1, -1):
         for script in ("CMakeLists.txt", "meson.build", "setup.py", "pyproject.toml"):
             path = "/".join([*folders[:depth], script])
-            if path in snapshot.tree and (name := _name_in(snapshot.text(path).decode(), source.rpartition("/")[2], macro)):
+            if path in snapshot.tree and (
+                name := _name_in(snapshot.text(path).decode(), source.rpartition("/")[2], macro)
+            ):
                 return name
     return ""
 
 
-_TARGET = re.compile(r"""(?:_add_module|extension_module|Extension)\s*\(\s*(?:name\s*=\s*)?["']?([A-Za-z_][\w.]*)["']?[\s,]""")
+_TARGET = re.compile(
+    r"""(?:_add_module|extension_module|Extension)\s*\(\s*(?:name\s*=\s*)?["']?([A-Za-z_][\w.]*)["']?[\s,]"""
+)
 
 
 def _name_in(script: str, file: str, macro: str) -> str:
@@ -85,7 +94,11 @@ def imported(machine: Machine, dotted: str, place: Place) -> Exported:
     """The module that native code imports by name: one of the tree's extensions, a part of one, or a Python module."""
     parts = dotted.split(".")
     for length in range(len(parts), 0, -1):
-        named = [each for each in machine.modules if each.mechanism != IMPORTED and each.name.rpartition(".")[2] == parts[length - 1]]
+        named = [
+            each
+            for each in machine.modules
+            if each.mechanism != IMPORTED and each.name.rpartition(".")[2] == parts[length - 1]
+        ]
         for module in machine.cpp.nearness.nearest(place.path, named, lambda each: each.place.path)[:1]:
             for part in parts[length:]:
                 module = submodule(machine, module, part, place, "")

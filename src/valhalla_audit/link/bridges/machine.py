@@ -9,15 +9,26 @@ from msgspec import structs
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Fact, Function, Trait, Variable
-from valhalla_audit.facts.cpp.spelling import parameters, type_name
+from valhalla_audit.facts.cpp.spelling import parameters
 from valhalla_audit.link.bridges import aggregates, compile_time
 from valhalla_audit.link.bridges.calls import Calls
 from valhalla_audit.link.bridges.run import Library, Run
 from valhalla_audit.link.bridges.values import (
-    Aggregate, Attribute, Code, Exported, Instance, Item, Marker, Opaque, Origin, Spread, Text, Value,
+    Aggregate,
+    Attribute,
+    Code,
+    Exported,
+    Instance,
+    Item,
+    Marker,
+    Opaque,
+    Origin,
+    Spread,
+    Text,
+    Value,
 )  # fmt: skip
 from valhalla_audit.link.cpp import standard
-from valhalla_audit.link.cpp.constants import combine, constant
+from valhalla_audit.link.cpp.constants import combine
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Type
 from valhalla_audit.model.condition import conjoin, negate
@@ -50,7 +61,11 @@ class Machine:
         self.entered.add(origin.fact)
         listed = parameters(origin.fact.parameters) if isinstance(origin.fact, Function) else ()
         declared = self.cpp.definitions.declaration(origin.fact) if isinstance(origin.fact, Function) else None
-        defaults = [compile_time.default(run, each.default) for each in parameters(declared.parameters)[len(arguments) :]] if declared and listed else []
+        defaults = (
+            [compile_time.default(run, each.default) for each in parameters(declared.parameters)[len(arguments) :]]
+            if declared and listed
+            else []
+        )
         return self._body(run, run.reading.body.parameters, [*arguments, *defaults], run.reading.body.block)
 
     def apply(self, code: Value, arguments: Sequence[Value], outer: str, types: Sequence[Type] = ()) -> Value:
@@ -154,7 +169,13 @@ class Machine:
     @staticmethod
     def _forget_counters(run: Run, node: ir.Loop) -> None:
         for inner in ir.walk(node):
-            changed = inner.target if isinstance(inner, ir.Assign) else inner.operand if isinstance(inner, ir.Unary) and inner.op in ("++", "--") else None
+            changed = (
+                inner.target
+                if isinstance(inner, ir.Assign)
+                else inner.operand
+                if isinstance(inner, ir.Unary) and inner.op in ("++", "--")
+                else None
+            )
             if isinstance(changed, ir.Name) and changed.local and isinstance(run.locals.get(changed.local), int):
                 run.locals[changed.local] = None
 
@@ -219,10 +240,18 @@ class Machine:
                 return self.build(run, node, run.reading.type(node.type or "auto"), node.items)
             case ir.Member():
                 base = self.value(run, node.base)
-                return base.fields.get(node.name) if isinstance(base, Instance) else aggregates.field(self.cpp, base, node.name)
+                return (
+                    base.fields.get(node.name)
+                    if isinstance(base, Instance)
+                    else aggregates.field(self.cpp, base, node.name)
+                )
             case ir.Index():
                 base, index = self.value(run, node.base), self.value(run, node.index)
-                return aggregates.at(base, index) if isinstance(index, int) and not isinstance(node.index, ir.Constant) else base
+                return (
+                    aggregates.at(base, index)
+                    if isinstance(index, int) and not isinstance(node.index, ir.Constant)
+                    else base
+                )
             case ir.Unary():
                 return self._unary(run, node)
             case ir.Binary():
@@ -252,7 +281,7 @@ class Machine:
         found = run.reading.find(node)
         if found.functions or (found.variables and found.owner and not found.variables[0].has(Trait.STATIC)):
             return Code(run.origin, run.reading, node)
-        known = compile_time.named(run, node)
+        known: Value = compile_time.named(run, node)
         if known is None and found.variables:
             known = self._global(found.variables[0])
         return Opaque(node.text) if known is None else known
@@ -265,12 +294,16 @@ class Machine:
             run = self.begin(Origin(defined))
             of = self.cpp.names.type(defined.type, self.cpp.names.where(defined))
             value = run.reading.body.value if defined.value else None
-            if aggregates.is_aggregate(self.cpp, of) and (isinstance(value, ir.Braces) or (value is None and "*" not in defined.type)):
+            if aggregates.is_aggregate(self.cpp, of) and (
+                isinstance(value, ir.Braces) or (value is None and "*" not in defined.type)
+            ):
                 made = self._globals[key] = Aggregate(of)  # first, since its own items may name it
                 self.aggregate(run, made, value.items if value else ())
             elif value is not None and not of.cls:
                 held = self.value(run, value)
-                self._globals[key] = Text(held.value) if isinstance(held, Text) else None if isinstance(held, int) else held
+                self._globals[key] = (
+                    Text(held.value) if isinstance(held, Text) else None if isinstance(held, int) else held
+                )
         return self._globals[key]
 
     def _unary(self, run: Run, node: ir.Unary) -> Value:
@@ -279,7 +312,9 @@ class Machine:
             return Code(run.origin, run.reading, node.operand)
         if not isinstance(operand, int) or node.op in "&*...":
             return (0 if isinstance(operand, Text) else None) if node.op == "!" else operand
-        result = {"!": int(not operand), "-": -operand, "~": ~operand, "++": operand + 1, "--": operand - 1}.get(node.op, operand)
+        result = {"!": int(not operand), "-": -operand, "~": ~operand, "++": operand + 1, "--": operand - 1}.get(
+            node.op, operand
+        )
         if node.op in ("++", "--") and isinstance(node.operand, ir.Name) and node.operand.local:
             run.locals[node.operand.local] = result
         return result
@@ -327,7 +362,9 @@ def _combined(op: str, left: Value, right: Value) -> Value:
         return Opaque(f"{left.spelled} | {right.spelled}")
     if isinstance(left, Aggregate) and op == "+":
         return left
-    plain = [each.value if isinstance(each, Text) else each if isinstance(each, int) else None for each in (left, right)]
+    plain = [
+        each.value if isinstance(each, Text) else each if isinstance(each, int) else None for each in (left, right)
+    ]
     result = None if plain[0] is None else combine(op, plain[0], plain[1])
     return Text(result) if isinstance(result, str) else result if isinstance(result, int) else None
 

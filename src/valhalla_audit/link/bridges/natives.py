@@ -67,7 +67,9 @@ class Bindings:
     def c_function(self, name: str) -> Sequence[Frame]:
         cpp = self.cpp
         named = [fact for fact in cpp.catalogue.named(name) if isinstance(fact, Function) and not fact.has(Trait.LOCAL)]
-        exported = [each for each in named if each.has(Trait.EXTERN_C) or each.path.endswith(".c") or self._is_marked(each)]
+        exported = [
+            each for each in named if each.has(Trait.EXTERN_C) or each.path.endswith(".c") or self._is_marked(each)
+        ]
         return [cpp.frame(each) for each in dict.fromkeys(found for f in exported for found in cpp.definitions.of(f))]
 
     def _is_marked(self, function: Function) -> bool:
@@ -87,7 +89,11 @@ class Bindings:
 
     def classes_of(self, of: Type) -> list[str]:
         """The dotted names under which a C++ class is bound."""
-        return [name for name, bound in self._types.get(of.name, ()) if not (of.arguments and bound.arguments) or bound.plain() == of.plain()]
+        return [
+            name
+            for name, bound in self._types.get(of.name, ())
+            if not (of.arguments and bound.arguments) or bound.plain() == of.plain()
+        ]
 
     @cached_property
     def _types(self) -> dict[str, list[tuple[str, Type]]]:
@@ -106,7 +112,11 @@ class Bindings:
     def frame(self, entry: Entry, store: bool = False) -> BindingFrame:
         row = entry.row
         inline = [self.code(each) for each in (entry.setters if store else entry.targets) if each.inner is not None]
-        own = [each for each in inline if each and each.symbol.path == row.binding_path and 0 <= each.symbol.line - row.binding_line < 12]
+        own = [
+            each
+            for each in inline
+            if each and each.symbol.path == row.binding_path and 0 <= each.symbol.line - row.binding_line < 12
+        ]
         end_line = own[0].symbol.end_line if own else row.binding_line
         note = f"{row.mechanism} {'setter' if store else row.kind.replace('_', ' ')}"
         symbol = Symbol(row.python_name, "glue", row.binding_path, row.binding_line, end_line, row.condition, note=note)
@@ -115,7 +125,7 @@ class Bindings:
     def code(self, target: Target) -> CppFrame | None:
         """None for a field."""
         cpp = self.cpp
-        fact, this = fact_of(cpp, target.fact), target.this and type_of(cpp, target.this)
+        fact, this = fact_of(cpp, target.fact), type_of(cpp, target.this) if target.this else None
         if target.inner is None:
             return cpp.frame(fact, this, bindings_of(cpp, target)) if isinstance(fact, Function) else None
         assert isinstance(fact, Function | Variable | MacroUse)
@@ -127,15 +137,19 @@ class Bindings:
         name = symbol.name.rpartition("::")[2].rpartition(".")[2].lstrip("~")
         if symbol.role == "glue":
             owner = symbol.name.rpartition(".")[0]
-            entries = self.members[owner.rpartition(".")[0]].get(owner.rpartition(".")[2], []) if name in ("__init__", "__new__") else []
+            entries = (
+                self.members[owner.rpartition(".")[0]].get(owner.rpartition(".")[2], [])
+                if name in ("__init__", "__new__")
+                else []
+            )
             yield from map(self.frame, entries)
             return
         files = set(self.cpp.catalogue.mentioning(name)) if name.isidentifier() else set()
         for entry in self.table.entries:
             for store, targets in enumerate((entry.targets, entry.setters)):
-                if any(each.fact.path == symbol.path if each.inner is None else each.fact.path in files for each in targets):
-                    if entry.row.native_symbol.endswith(name) or self._has_word(targets, name):
-                        yield self.frame(entry, bool(store))
+                near = [t for t in targets if t.fact.path in (files if t.inner is not None else (symbol.path,))]
+                if near and (entry.row.native_symbol.endswith(name) or self._has_word(near, name)):
+                    yield self.frame(entry, bool(store))
 
     def _has_word(self, targets: Sequence[Target], word: str) -> bool:
         for frame in filter(None, map(self.code, targets)):
@@ -147,7 +161,7 @@ class Bindings:
 
 
 class BindingFrame(Struct, frozen=True, cache_hash=True):
-    """A binding. One that is written as a lambda makes that lambda's calls itself."""
+    """A binding. One that is written as a lambda makes that lambda's calls."""
 
     symbol: Symbol
     entry: Entry
@@ -163,7 +177,12 @@ class BindingFrame(Struct, frozen=True, cache_hash=True):
             if frame is None:
                 continue
             symbol = frame.symbol
-            if frame.function is None and symbol.path == row.binding_path and self.symbol.line <= symbol.line and symbol.end_line == self.symbol.end_line:
+            if (
+                frame.function is None
+                and symbol.path == row.binding_path
+                and self.symbol.line <= symbol.line
+                and symbol.end_line == self.symbol.end_line
+            ):
                 inner = frame.expand()
                 result = Expansion(result.hops + inner.hops, result.halts + inner.halts, result.throws + inner.throws)
             else:
@@ -171,19 +190,30 @@ class BindingFrame(Struct, frozen=True, cache_hash=True):
                 result.hops.append(self._hop(frame, target.exact, via))
         if self.entry.candidates and not self.store:
             reason: Literal["ambiguous", "dynamic"] = "dynamic" if row.native_path else "ambiguous"
-            result.halts.append(Halt(row.native_symbol, reason, row.binding_path, row.binding_line, "", self.entry.candidates[:20]))
+            result.halts.append(
+                Halt(row.native_symbol, reason, row.binding_path, row.binding_line, "", self.entry.candidates[:20])
+            )
         elif not self.entry.targets and row.kind != "property" and not (row.kind == "constructor" and row.native_path):
-            result.halts.append(Halt(row.native_symbol or row.python_name, "external", row.binding_path, row.binding_line))
+            result.halts.append(
+                Halt(row.native_symbol or row.python_name, "external", row.binding_path, row.binding_line)
+            )
         cpp, owner = self.bindings.cpp, self.bindings.owners.get(row.python_name.rpartition(".")[0])
         if row.kind == "constructor" and cpp.hook and owner and owner.type and owner.type.cls:
             reading = cpp.read_text("", Where(row.binding_path), row.binding_line)
             extra = cpp.hook.constructed(reading, ir.Node(row.binding_line), type_of(cpp, owner.type))
-            result.hops += (hop for hop in (extra.hops if extra else ()) if all(hop.target != h.target for h in result.hops))
+            result.hops += (
+                hop for hop in (extra.hops if extra else ()) if all(hop.target != h.target for h in result.hops)
+            )
         return result
 
     def _construction(self) -> Expansion:
         holder = NativeObject(self.entry.holds, "class", self.bindings)
-        made = [each for name in ("__new__", "__init__") for each in holder.entries(name) if each.module_path == self.entry.module_path]
+        made = [
+            each
+            for name in ("__new__", "__init__")
+            for each in holder.entries(name)
+            if each.module_path == self.entry.module_path
+        ]
         frames = [self.bindings.frame(entry) for entry in made]
         is_exact = len({entry.row.python_name for entry in made}) == len(made)
         return Expansion([structs.replace(self._hop(frame, is_exact, ()), kind="construct") for frame in frames])
@@ -194,7 +224,9 @@ class BindingFrame(Struct, frozen=True, cache_hash=True):
         names = (target.symbol.name.rpartition("::")[2], row.python_name.rpartition(".")[2])
         token = next((name for name in (*names, "init") if name in written), "".join(written[:1]))
         via = () if names[0] == token else via
-        return Hop(target, "binding", "exact" if exact else "possible", row.binding_path, row.binding_line, token, "", via)
+        return Hop(
+            target, "binding", "exact" if exact else "possible", row.binding_path, row.binding_line, token, "", via
+        )
 
 
 class NativeObject(Struct, frozen=True, cache_hash=True):
@@ -214,7 +246,9 @@ class NativeObject(Struct, frozen=True, cache_hash=True):
             if held:
                 kind: Kind = "instance" if row.kind == "constant" else "module" if held.kind == "module" else "class"
                 return NativeObject(held.name, kind, self.bindings)
-            return NativeObject(row.python_name, row.kind if row.kind in ("property", "constant") else "function", self.bindings)
+            return NativeObject(
+                row.python_name, row.kind if row.kind in ("property", "constant") else "function", self.bindings
+            )
         return None
 
     def names(self) -> Sequence[str]:
@@ -222,7 +256,9 @@ class NativeObject(Struct, frozen=True, cache_hash=True):
 
     def _own(self) -> list[Entry]:
         owner, _, name = self.name.rpartition(".")
-        return self.bindings.members.get(owner, {}).get(name, []) if self.kind in ("class", "function", "property") else []
+        return (
+            self.bindings.members.get(owner, {}).get(name, []) if self.kind in ("class", "function", "property") else []
+        )
 
     def enter(self, store: bool = False) -> Sequence[Frame | Halt]:
         entries = self.bindings.cpp.nearness.preferred("", self._own(), lambda entry: entry.module_path)
@@ -241,5 +277,7 @@ class NativeObject(Struct, frozen=True, cache_hash=True):
         if frame is None:
             return cpp.names.type(fact.type, cpp.names.where(fact)) if isinstance(fact, Variable) else None
         if frame.function and "auto" not in frame.function.returns:
-            return cpp.names.type(frame.function.returns, cpp.names.where(frame.function, None, bindings_of(cpp, target)))
+            return cpp.names.type(
+                frame.function.returns, cpp.names.where(frame.function, None, bindings_of(cpp, target))
+            )
         return frame.reading.returned(frame.root if isinstance(frame.root, ir.Block) else frame.reading.body.block)

@@ -10,7 +10,15 @@ from valhalla_audit.link.bridges.machine import ASSIGN, Machine
 from valhalla_audit.link.bridges.run import UNHANDLED, Invocation, Unhandled
 from valhalla_audit.link.bridges.translators import Translators
 from valhalla_audit.link.bridges.values import (
-    Attribute, Code, Exported, Marker, Member, Opaque, Origin, Text, Value,
+    Attribute,
+    Code,
+    Exported,
+    Marker,
+    Member,
+    Opaque,
+    Origin,
+    Text,
+    Value,
 )  # fmt: skip
 from valhalla_audit.model.anchors import Place
 from valhalla_audit.model.bindings import BindingKind
@@ -70,7 +78,11 @@ class Pybind:
             receiver = receiver.owner.child(receiver.name.value)
         if isinstance(receiver, Exported) and not isinstance(result := self._method(call, receiver), Unhandled):
             return result
-        return UNHANDLED if isinstance(call.node, ir.Call) and isinstance(call.node.callee, ir.Member) else self._free(call)
+        return (
+            UNHANDLED
+            if isinstance(call.node, ir.Call) and isinstance(call.node.callee, ir.Member)
+            else self._free(call)
+        )
 
     def _free(self, call: Invocation) -> Value | Unhandled:
         name, first = call.name, call.argument(0)
@@ -102,14 +114,25 @@ class Pybind:
             return Marker(name, tuple(call.arguments), call.types)
         if name in ("module", "module_") and (text := call.text(0)):  # inside `PYBIND11_PLUGIN`
             return extensions.imported(self._machine, text.value, call.run.place(call.node))
-        if name in ("reinterpret_borrow", "reinterpret_steal", "borrow", "steal", "handle", "object", "module", "module_"):
+        if name in (
+            "reinterpret_borrow",
+            "reinterpret_steal",
+            "borrow",
+            "steal",
+            "handle",
+            "object",
+            "module",
+            "module_",
+        ):
             return first
         return first if name in _WRAPPERS or (name == "doc" and call.text(0)) else UNHANDLED
 
     def _class(self, call: Invocation, owner: Exported, name: Text) -> Exported:
         run, is_enum = call.run, "enum" in call.name
         mechanism = _mechanism(call, owner)
-        doc = next((each.value for each in call.arguments[2 + (call.name == "native_enum") :] if isinstance(each, Text)), "")
+        doc = next(
+            (each.value for each in call.arguments[2 + (call.name == "native_enum") :] if isinstance(each, Text)), ""
+        )
         made = Exported("enum" if is_enum else "class", name.value, mechanism, run.place(call.node, name), doc=doc)
         made.type = call.types[0] if call.types else None
         made.bases = [*call.types[1:], *(each for each in call.arguments[2:] if isinstance(each, Exported))]
@@ -136,15 +159,21 @@ class Pybind:
         elif method == "attr":
             return Attribute(owner, name)
         elif method == "def_submodule":
-            return extensions.submodule(self._machine, owner, name.value, call.run.place(call.node, name), call.run.condition(call.node))
+            return extensions.submodule(
+                self._machine, owner, name.value, call.run.place(call.node, name), call.run.condition(call.node)
+            )
         elif method == "add_object":
             self._assign(call, owner, name, call.argument(1), None)
         elif method == "value":
             written = call.node.arguments[1:2] if isinstance(call.node, ir.Call) else ()
             self._add(call, owner, name, "constant", symbol="".join(map(spell, written)), doc=doc)
         elif method in ("def", "def_static"):
-            kind: BindingKind = "function" if owner.kind == "module" else "method" if method == "def" else "static_method"
-            self._add(call, owner, name, "constructor" if name.value == "__init__" else kind, code=call.argument(1), doc=doc)
+            kind: BindingKind = (
+                "function" if owner.kind == "module" else "method" if method == "def" else "static_method"
+            )
+            self._add(
+                call, owner, name, "constructor" if name.value == "__init__" else kind, code=call.argument(1), doc=doc
+            )
         elif method.startswith(_PROPERTIES):
             is_field = not method.startswith("def_prop")
             setter = None if any(word in method for word in _READ_ONLY) else call.argument(1 if is_field else 2)
@@ -192,7 +221,9 @@ class Pybind:
                 owner.add(name.value, structs.replace(member, place=place, condition=condition))
         elif isinstance(value, Exported):
             self._add(call, owner, name, "enum" if value.kind == "enum" else "class", holds=value)
-        elif isinstance(value, Code) and (isinstance(value.node, ir.Lambda) or value.reading.find(value.node).functions):
+        elif isinstance(value, Code) and (
+            isinstance(value.node, ir.Lambda) or value.reading.find(value.node).functions
+        ):
             self._add(call, owner, name, "function" if owner.kind == "module" else "method", code=value)
         else:
             self._add(call, owner, name, "constant", symbol=spelled.spelled if isinstance(spelled, Opaque) else "")

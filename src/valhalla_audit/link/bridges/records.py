@@ -82,7 +82,7 @@ _GROUPS: dict[type[Fact], str] = {Function: "functions", Class: "classes", Varia
 def fact_key(cpp: CppResolver, fact: Fact) -> FactKey:
     use, group = cpp.bodies.made_by.get(fact), _GROUPS[type(fact)]
     facts = cpp.bodies.generated(use) if use else cpp.index.cpp(fact.path)
-    return FactKey(fact.path, group, getattr(facts, group).index(fact), use and fact_key(cpp, use))
+    return FactKey(fact.path, group, getattr(facts, group).index(fact), fact_key(cpp, use) if use else None)
 
 
 def fact_of(cpp: CppResolver, key: FactKey) -> Fact:
@@ -94,7 +94,7 @@ def fact_of(cpp: CppResolver, key: FactKey) -> Fact:
 
 def type_key(cpp: CppResolver, of: Type) -> TypeKey:
     arguments = tuple(type_key(cpp, each) for each in of.arguments)
-    return TypeKey(of.name, of.kind, of.cls and fact_key(cpp, of.cls), arguments, of.pointers)
+    return TypeKey(of.name, of.kind, fact_key(cpp, of.cls) if of.cls else None, arguments, of.pointers)
 
 
 def type_of(cpp: CppResolver, key: TypeKey) -> Type:

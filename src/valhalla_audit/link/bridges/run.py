@@ -67,7 +67,8 @@ UNHANDLED = Unhandled()
 class Library(Protocol):
     """One way of binding. A file that has any of `words` may hold its set-up code."""
 
-    words: Sequence[str]
+    @property
+    def words(self) -> Sequence[str]: ...
 
     def start(self) -> None:
         """Run the set-up code of each extension module that is written with this library."""

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from msgspec import structs
 
 from valhalla_audit.facts.cpp.spelling import type_name
-from valhalla_audit.link.cpp.types import Where
 from valhalla_audit.link.bridges import extensions
 from valhalla_audit.link.bridges.bound_code import bound
 from valhalla_audit.link.bridges.cpython import CPython
@@ -16,6 +15,7 @@ from valhalla_audit.link.bridges.strays import UNKNOWN_MODULE, run_strays
 from valhalla_audit.link.bridges.translators import Translators
 from valhalla_audit.link.bridges.values import Exported, Member
 from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.cpp.types import Where
 from valhalla_audit.model.anchors import Place
 from valhalla_audit.model.bindings import Binding
 from valhalla_audit.model.condition import conjoin, disjoin
@@ -41,7 +41,9 @@ def survey(cpp: CppResolver, import_names: Callable[[str], Sequence[str]]) -> Ta
         listing.add(module, names[0])
     for loose in machine.loose:
         if loose not in listing.names and loose.members and loose.name:
-            listing.add(loose, loose.name if loose.kind == "module" else f"{UNEXPORTED}.{loose.name.rpartition('.')[2]}")
+            listing.add(
+                loose, loose.name if loose.kind == "module" else f"{UNEXPORTED}.{loose.name.rpartition('.')[2]}"
+            )
     return Table(listing.entries(), listing.owners(), aliases, translators.table(listing.names))
 
 
@@ -73,9 +75,16 @@ class _Listing:
                         continue
                     self._members.append((owner, attribute, member, condition, root.place.path))
                     held = member.holds
-                    if held and held not in self.names and member.kind != "constant" and held.mechanism != extensions.IMPORTED:
+                    if (
+                        held
+                        and held not in self.names
+                        and member.kind != "constant"
+                        and held.mechanism != extensions.IMPORTED
+                    ):
                         self.names[held] = f"{self.names[owner]}.{attribute}"
-                        pending.append((held, disjoin(*(conjoin(outer, m.condition) for m in members if m.holds is held))))
+                        pending.append(
+                            (held, disjoin(*(conjoin(outer, m.condition) for m in members if m.holds is held)))
+                        )
 
     def entries(self) -> list[Entry]:
         merged: dict[tuple[Binding, str], Entry] = {}
@@ -115,7 +124,12 @@ class _Listing:
         by_type = {each.type.plain(): name for each, name in self.names.items() if each.type}
 
         def bases(of: Exported) -> tuple[str, ...]:
-            found = (self.names.get(base) if isinstance(base, Exported) else by_type.get(base.plain()) for base in of.bases)
+            found = (
+                self.names.get(base) if isinstance(base, Exported) else by_type.get(base.plain()) for base in of.bases
+            )
             return tuple(name for name in found if name and name != self.names[of])
 
-        return [Owner(name, each.kind, each.type and type_key(self._cpp, each.type), bases(each)) for each, name in self.names.items()]
+        return [
+            Owner(name, each.kind, type_key(self._cpp, each.type) if each.type else None, bases(each))
+            for each, name in self.names.items()
+        ]

@@ -21,8 +21,13 @@ def trampoline(
     macro, cpp = ir.called_name(call), reading.cpp
     if not (macro.startswith(_MACROS) or macro in _FUNCTIONS) or reading.this is None:
         return None
-    given = call.arguments[1:] if macro in _FUNCTIONS else call.arguments[2:] if macro.startswith("PY") else call.arguments
-    names = [each.value if isinstance(each, ir.Constant) else each.last if isinstance(each, ir.Name) else "" for each in given[:2]]
+    given = (
+        call.arguments[1:] if macro in _FUNCTIONS else call.arguments[2:] if macro.startswith("PY") else call.arguments
+    )
+    names = [
+        each.value if isinstance(each, ir.Constant) else each.last if isinstance(each, ir.Name) else ""
+        for each in given[:2]
+    ]
     if not names or not names[0]:
         return None
     path, token = reading.body.path, cpp.origin(reading.body, call.line, macro)[0]
@@ -30,9 +35,13 @@ def trampoline(
     lineage = cpp.names.lineage(reading.this)
     classes = next(filter(None, map(bindings.classes_of, lineage)), [])
     frames = dict.fromkeys(frame for name in classes for frame in overrides(name, names[0]))
-    result = Expansion([Hop(frame, "binding", "possible", path, call.line, token, reading.condition(call), via) for frame in frames])
+    result = Expansion(
+        [Hop(frame, "binding", "possible", path, call.line, token, reading.condition(call), via) for frame in frames]
+    )
     if not frames:
-        result.halts.append(Halt(names[0], "dynamic", path, call.line, "a Python subclass outside the tree may override it"))
+        result.halts.append(
+            Halt(names[0], "dynamic", path, call.line, "a Python subclass outside the tree may override it")
+        )
     if "PURE" not in macro and macro not in _FUNCTIONS and lineage[1:]:
         found = cpp.names.member(lineage[1], names[-1] if macro.endswith("_NAME") else names[0])
         count = len(given) - 1 - macro.endswith("_NAME")

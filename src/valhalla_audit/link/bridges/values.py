@@ -55,7 +55,7 @@ class Item(Struct):
 
 
 class Aggregate(Struct, eq=False):
-    """What braces give: a record, or a table of them. `type` is its own, so a table's has a pointer or is a container."""
+    """What braces give: a record, or a table of them. A table's type has a pointer or is a container."""
 
     type: Type | None
     items: list[Item] = []
@@ -63,7 +63,9 @@ class Aggregate(Struct, eq=False):
 
     @property
     def is_table(self) -> bool:
-        return self.type is not None and (self.type.pointers > 0 or (self.type.cls is None and bool(self.type.arguments)))
+        return self.type is not None and (
+            self.type.pointers > 0 or (self.type.cls is None and bool(self.type.arguments))
+        )
 
     def rows(self, seen: tuple[Aggregate, ...] = ()) -> Iterator[tuple[Item, tuple[str, ...]]]:
         """A table's items, with those of the tables appended to it; each with the conditions that it is under."""
@@ -76,7 +78,9 @@ class Aggregate(Struct, eq=False):
 
     def _holds_like(self, other: Aggregate) -> bool:
         assert self.type and other.type
-        mine, theirs = (each.arguments[0] if each.arguments and not each.pointers else each for each in (self.type, other.type))
+        mine, theirs = (
+            each.arguments[0] if each.arguments and not each.pointers else each for each in (self.type, other.type)
+        )
         return mine.name == theirs.name
 
 
@@ -157,7 +161,9 @@ Value = Text | int | Opaque | Code | Aggregate | Column | Spread | Exported | At
 def carries_bindings(value: Value) -> bool:
     """Whether code that is given this value may bind something through it."""
     if isinstance(value, Aggregate):
-        return value.type is not None and ("Py" in str(value.type) or any(carries_bindings(i.value) for i in value.items[:4]))
+        return value.type is not None and (
+            "Py" in str(value.type) or any(carries_bindings(i.value) for i in value.items[:4])
+        )
     if isinstance(value, Spread):
         return any(map(carries_bindings, value.values))
     return isinstance(value, Exported | Attribute | Instance)

@@ -168,9 +168,7 @@ class Bodies:
         if isinstance(fact, Function) and fact.name.startswith(_MODULE_BLOCKS) and "," in fact.name:
             listed = f"(module_ &{fact.name.split(',')[1].strip(' )')})"
         framed = [(condition, frame.format(snippet)) for condition, snippet in snippets]
-        body = self._from_snippets(
-            fact.path, span.line, listed, framed
-        )
+        body = self._from_snippets(fact.path, span.line, listed, framed)
         body.expansions += expansions
         return body
 

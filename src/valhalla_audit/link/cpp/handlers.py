@@ -16,7 +16,11 @@ _EXCEPTION = "PyExc_"
 
 
 def _name(of: Type) -> str:
-    return f"std::{of.name}" if of.kind == "external" and (of.name in _STANDARD_BASES or of.name == "exception") else of.name
+    return (
+        f"std::{of.name}"
+        if of.kind == "external" and (of.name in _STANDARD_BASES or of.name == "exception")
+        else of.name
+    )
 
 
 def thrown(reading: Reading, node: ir.Throw, caught_by: tuple[Catch, ...]) -> Thrown:
@@ -29,9 +33,9 @@ def thrown(reading: Reading, node: ir.Throw, caught_by: tuple[Catch, ...]) -> Th
     for name in names:
         if name.startswith("std::") and name[5:] in _STANDARD_BASES:
             names.append(f"std::{_STANDARD_BASES[name[5:]]}")
-    is_foreign = any(each.kind == "external" and "::" in each.name and not each.name.startswith("std::") for each in lineage) or any(
-        each.kind == "external" and each.name[:1].isupper() for each in lineage
-    )
+    is_foreign = any(
+        each.kind == "external" and "::" in each.name and not each.name.startswith("std::") for each in lineage
+    ) or any(each.kind == "external" and each.name[:1].isupper() for each in lineage)
     path, condition = reading.body.path, reading.condition(node)
     return Thrown("".join(names[:1]), path, node.line, condition, tuple(names[1:]), is_foreign, caught_by)
 
@@ -40,9 +44,16 @@ def catches(reading: Reading, node: ir.Try) -> tuple[Catch, ...]:
     found = []
     for handler in node.handlers:
         inside = list(ir.walk(handler.body))
-        setting = [each for each in inside if isinstance(each, ir.Call) and ir.called_name(each) in _SETTING and each.arguments]
+        setting = [
+            each for each in inside if isinstance(each, ir.Call) and ir.called_name(each) in _SETTING and each.arguments
+        ]
         raised = (ir.bare(each.arguments[0]) for each in setting)
-        names = (each.last.removeprefix(_EXCEPTION) if isinstance(each, ir.Name) and each.last.startswith(_EXCEPTION) else "?" for each in raised)
+        names = (
+            each.last.removeprefix(_EXCEPTION)
+            if isinstance(each, ir.Name) and each.last.startswith(_EXCEPTION)
+            else "?"
+            for each in raised
+        )
         python = list(dict.fromkeys(names))
         passes = any(isinstance(each, ir.Throw) and each.value is None and not each.macro for each in inside)
         caught = _name(reading.type(handler.caught.type)) if handler.caught else ""
