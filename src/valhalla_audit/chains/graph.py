@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from valhalla_audit.chains.raises import Propagation
 from valhalla_audit.link.frames import Halt, Hop, Thrown
-from valhalla_audit.model.chain import Chain, Edge, Node, Raise, Stop, Symbol
+from valhalla_audit.model.chain import Chain, Edge, Node, Stop, Symbol
 
 MAX_NODES = 1000
 
@@ -70,11 +71,7 @@ class Graph:
             for symbol in symbols
             for halt in self.halts.get(symbol, {}).values()
         ]  # fmt: skip
-        raises = [
-            Raise(source=ids[symbol], thrown=t.type, python="", path=t.path, line=t.line, condition=t.condition)
-            for symbol in symbols
-            for t in self.throws.get(symbol, ())
-        ]
+        raises = Propagation(self.hops, ids).raises(self.throws) if direction != "callers" else []
         return Chain(entry, nodes, edges, stops, truncated, raises, direction)
 
 

@@ -30,7 +30,7 @@ class Catch(Struct, frozen=True):
     python: str
     raises: bool
     passes: bool
-    step: Step
+    step: Step | None  # none for a binding library's own
 
 
 class Hop(Struct, frozen=True):

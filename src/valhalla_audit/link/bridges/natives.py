@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, MacroUse, Trait, Variable
 from valhalla_audit.link.bridges.records import Entry, Owner, Table, Target, bindings_of, fact_of, type_of
+from valhalla_audit.link.bridges.translators import as_handlers
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.resolver import CppFrame, CppResolver
 from valhalla_audit.link.cpp.types import Type, Where
@@ -133,7 +134,7 @@ class Bindings:
         return cpp.lambda_frame(reading, [each for each in reading.nodes if type(each) is ir.Lambda][target.inner])
 
     def frames_to(self, symbol: Symbol) -> Iterator[Frame]:
-        """The bindings that may lead to a symbol: those that name it, those with a lambda, and a constructor's class."""
+        """The bindings that may lead to a symbol: by its name, through a lambda, or as a constructor's class."""
         name = symbol.name.rpartition("::")[2].rpartition(".")[2].lstrip("~")
         if symbol.role == "glue":
             owner = symbol.name.rpartition(".")[0]
@@ -169,9 +170,14 @@ class BindingFrame(Struct, frozen=True, cache_hash=True):
     bindings: Bindings
 
     def expand(self) -> Expansion:
-        row, result = self.entry.row, Expansion()
-        if row.kind in ("class", "enum"):
+        if self.entry.row.kind in ("class", "enum"):
             return self._construction()
+        inner, around = self._call(), as_handlers(self.bindings.table.translators, self.entry.row.mechanism)
+        hops = [structs.replace(hop, catches=hop.catches + around) for hop in inner.hops]
+        return Expansion(hops, inner.halts, [structs.replace(t, catches=t.catches + around) for t in inner.throws])
+
+    def _call(self) -> Expansion:
+        row, result = self.entry.row, Expansion()
         for target in self.entry.setters if self.store else self.entry.targets:
             frame = self.bindings.code(target)
             if frame is None:

@@ -8,7 +8,7 @@ from valhalla_audit.link.bridges.values import Code, Exported, Value
 from valhalla_audit.link.cpp.handlers import catches
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Type
-from valhalla_audit.link.frames import Thrown
+from valhalla_audit.link.frames import Catch
 from valhalla_audit.model.anchors import Step
 
 _STANDARD = {
@@ -22,6 +22,7 @@ _LIBRARY = {
     "import_error": "ImportError", "attribute_error": "AttributeError", "cast_error": "RuntimeError",
     "error_already_set": "the pending Python exception", "python_error": "the pending Python exception",
 }  # fmt: skip
+_LAST_RESORT = {"pybind11": "RuntimeError", "nanobind": "SystemError"}
 
 
 class Translators:
@@ -47,7 +48,7 @@ class Translators:
             for node in ir.walk(root)
             if isinstance(node, ir.Try)
             for catch in catches(reading, node)
-            if catch.raises or not catch.passes
+            if catch.step and (catch.raises or not catch.passes)
         ]
         self._found += reversed(found)
 
@@ -59,17 +60,11 @@ class Translators:
         ]
 
 
-def translated(thrown: Thrown, translators: Sequence[Translator], mechanism: str) -> tuple[str, tuple[Step, ...]]:
-    """The Python exception, or nothing when that is not known; and the registration that says so."""
-    if mechanism not in ("pybind11", "nanobind") or not thrown.type:
-        return "", ()
-    lineage = (thrown.type, *thrown.bases)
-    for translator in translators:
-        if translator.thrown in lineage or not translator.thrown:
-            return translator.python, (translator.step,)
-    for name in lineage:
-        scope, _, last = name.rpartition("::")
-        known = _STANDARD if scope == "std" else _LIBRARY if scope in ("py", "nb", "pybind11", "nanobind") else {}
-        if last in known:
-            return known[last], ()
-    return "" if thrown.foreign else "RuntimeError" if mechanism == "pybind11" else "SystemError", ()
+def as_handlers(translators: Sequence[Translator], mechanism: str) -> tuple[Catch, ...]:
+    """What a binding library wraps each call in. The C API wraps it in nothing."""
+    if mechanism not in _LAST_RESORT:
+        return ()
+    own = {f"{mechanism}::{name}": python for name, python in _LIBRARY.items()}
+    defaults = own | {f"std::{name}": python for name, python in _STANDARD.items()} | {"": _LAST_RESORT[mechanism]}
+    registered = (Catch(each.thrown, each.python, True, False, each.step) for each in translators)
+    return (*registered, *(Catch(thrown, python, True, False, None) for thrown, python in defaults.items()))

@@ -2,6 +2,7 @@
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.link.cpp.standard import category
 from valhalla_audit.link.cpp.types import Type
 from valhalla_audit.link.frames import Catch, Thrown
 from valhalla_audit.model.anchors import Step
@@ -12,6 +13,7 @@ _STANDARD_BASES = {
     **dict.fromkeys(("logic_error", "runtime_error", "bad_alloc", "bad_cast", "bad_function_call"), "exception"),
 }
 _SETTING = ("PyErr_SetString", "PyErr_Format", "PyErr_SetObject", "PyErr_SetNone", "set_error")
+_LIBRARIES = ("pybind11::", "nanobind::")
 _EXCEPTION = "PyExc_"
 
 
@@ -33,9 +35,12 @@ def thrown(reading: Reading, node: ir.Throw, caught_by: tuple[Catch, ...]) -> Th
     for name in names:
         if name.startswith("std::") and name[5:] in _STANDARD_BASES:
             names.append(f"std::{_STANDARD_BASES[name[5:]]}")
+        elif name.startswith(_LIBRARIES):
+            names.append("std::exception" if name.endswith(("already_set", "python_error")) else "std::runtime_error")
     is_foreign = any(
-        each.kind == "external" and "::" in each.name and not each.name.startswith("std::") for each in lineage
-    ) or any(each.kind == "external" and each.name[:1].isupper() for each in lineage)
+        each.kind == "external" and not _name(each).startswith(("std::", *_LIBRARIES)) and not category(each)
+        for each in lineage
+    )
     path, condition = reading.body.path, reading.condition(node)
     return Thrown("".join(names[:1]), path, node.line, condition, tuple(names[1:]), is_foreign, caught_by)
 

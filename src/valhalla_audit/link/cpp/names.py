@@ -124,7 +124,14 @@ class Names:
             meant = self.type(target, structs.replace(where, usings=tuple(u for u in where.usings if u[0] != first)))
             return structs.replace(meant, arguments=arguments) if arguments else meant
         found = self.lookup(name, where, types=True)
-        return self.type_from(found, arguments, where) or Type(name.plain, arguments=arguments)
+        return self.type_from(found, arguments, where) or Type(self._external(name, where), arguments=arguments)
+
+    def _external(self, name: TypeName, where: Where) -> str:
+        """The name of what the tree does not define, with an alias of its namespace written out."""
+        aliases = self.lookup(TypeName(name.parts[:1]), where, types=True).facts if name.parts[1:] else ()
+        if aliases and isinstance(alias := aliases[0], Alias) and "<" not in alias.target:
+            return "::".join([type_name(alias.target).plain, *(part.name for part in name.parts[1:])])
+        return name.plain
 
     def arguments(self, part: Part, where: Where) -> tuple[Type, ...]:
         """A name's template arguments, with any pack that is known spread among them."""

@@ -1,0 +1,74 @@
+"""Follow each C++ `throw` up a chain to the handler that stops it, or that turns it into a Python exception."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from valhalla_audit.link.frames import Catch, Hop, Thrown
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.chain import Raise, Symbol
+
+Outcome = tuple[str, Step | None]  # the Python exception, empty when there is none or it is not known; and why
+_Kind = tuple[tuple[str, ...], bool]
+
+_UNKNOWN: Outcome = ("", None)
+
+
+class Propagation:
+    """`ids` holds the chain's symbols, the entry first."""
+
+    def __init__(self, hops: Mapping[tuple[Symbol, Symbol], Sequence[Hop]], ids: Mapping[Symbol, str]) -> None:
+        self._ids = ids
+        self._leaving: dict[Symbol, list[Hop]] = defaultdict(list)
+        for (source, target), between in hops.items():
+            if source in ids and target in ids:
+                self._leaving[source] += between
+        self._outcomes: dict[_Kind, dict[Symbol, dict[Outcome, None]]] = {}
+
+    def raises(self, throws: Mapping[Symbol, Iterable[Thrown]]) -> list[Raise]:
+        """A throw that is caught and dealt with on every path is left out."""
+        found = []
+        for symbol, node in self._ids.items():
+            for thrown in throws.get(symbol, ()):
+                kind = ((thrown.type, *thrown.bases), thrown.foreign or not thrown.type)
+                handled = _handled(kind, thrown.catches)
+                outcomes = list(self._escaping(kind).get(symbol, ())) if handled is None else handled
+                if outcomes:
+                    python = " or ".join(dict.fromkeys(name for name, _ in outcomes if name))
+                    via = tuple(dict.fromkeys(step for _, step in outcomes if step))[:3]
+                    place = {"path": thrown.path, "condition": thrown.condition}
+                    found.append(
+                        Raise(source=node, thrown=thrown.type, python=python, line=thrown.line, via=via, **place)
+                    )
+        return list(dict.fromkeys(found))
+
+    def _escaping(self, kind: _Kind) -> dict[Symbol, dict[Outcome, None]]:
+        """For each symbol, what becomes of such an exception when it leaves that symbol."""
+        if kind not in self._outcomes:
+            outcomes = self._outcomes[kind] = defaultdict(dict)
+            pending = list(self._ids)[:1]
+            seen = set(pending)
+            outcomes[pending[0]][_UNKNOWN] = None
+            for source in pending:
+                for hop in self._leaving[source]:
+                    target, handled = hop.target.symbol, _handled(kind, hop.catches)
+                    before = len(outcomes[target])
+                    inherited = [_UNKNOWN] if source.role == "python" else list(outcomes[source])
+                    outcomes[target].update(dict.fromkeys(inherited if handled is None else handled))
+                    if target not in seen or len(outcomes[target]) > before:
+                        seen.add(target)
+                        pending.append(target)
+        return self._outcomes[kind]
+
+
+def _handled(kind: _Kind, catches: Sequence[Catch]) -> list[Outcome] | None:
+    """None when the exception gets past all these handlers, and nothing when one of them swallows it."""
+    lineage, is_foreign = kind
+    for catch in catches:
+        if is_foreign and catch.type in ("", "std::exception") and catch.raises and catch.type not in lineage[1:]:
+            return [_UNKNOWN]  # one of the handlers before this one may have fitted a base that is not known
+        if not catch.type or catch.type in lineage:
+            if catch.raises:
+                return [(catch.python, catch.step)]
+            if not catch.passes:
+                return []
+    return None
