@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from valhalla_audit.model.bindings import Binding
+from valhalla_audit.model.census import CensusRow
 from valhalla_audit.model.chain import Chain
 from valhalla_audit.model.coverage import Coverage
 from valhalla_audit.model.findings import Finding
@@ -22,3 +23,4 @@ class Result(Struct, frozen=True, kw_only=True):
     untraced: int = 0  # public callables that reach native code, beyond those traced
     lifecycle: Lifecycle = Lifecycle()
     findings: list[Finding] = []
+    census: list[CensusRow] = []

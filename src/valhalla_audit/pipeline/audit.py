@@ -1,5 +1,6 @@
 """Run every stage of an audit."""
 
+from valhalla_audit.census.count import take_census
 from valhalla_audit.model.chain import Chain
 from valhalla_audit.model.result import Result
 from valhalla_audit.pipeline.project import Project
@@ -8,7 +9,12 @@ from valhalla_audit.pipeline.trace import run_trace
 
 def run_audit(project: Project) -> Result:
     chains = trace_entries(project)
-    return Result(revision=project.snapshot.revision, coverage=project.index.coverage(), chains=chains)
+    return Result(
+        revision=project.snapshot.revision,
+        coverage=project.index.coverage(),
+        chains=chains,
+        census=take_census(project.index, project.plan.settings),
+    )
 
 
 def trace_entries(project: Project) -> list[Chain]:

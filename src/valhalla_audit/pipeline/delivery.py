@@ -12,6 +12,7 @@ from valhalla_audit.pack.writer import check_destination, write_pack
 from valhalla_audit.pipeline.audit import run_audit
 from valhalla_audit.pipeline.observe import observe
 from valhalla_audit.pipeline.project import Project
+from valhalla_audit.pipeline.supplied import supplied_functions
 
 
 class Delivery:
@@ -36,7 +37,7 @@ class Delivery:
     def run(self, project: Project) -> tuple[Result, list[str]]:
         """The result, and what the user should be told besides."""
         result, plan, snapshot = run_audit(project), project.plan, project.snapshot
-        observations = observe(result, snapshot, self._binaries)
+        observations = observe(result, snapshot, self._binaries) + supplied_functions(result, snapshot)
         notices = []
         if self._profile:
             observations.append(heat_map(self._profile, Context(result, plan, snapshot)))

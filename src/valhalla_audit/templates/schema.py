@@ -27,6 +27,7 @@ class Template(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     secondary: tuple[str, ...] = ()
+    vendored: tuple[str, ...] = ()
     fold: tuple[str, ...] = ()
     runtime: tuple[str, ...] = ()
     link_base: str = ""

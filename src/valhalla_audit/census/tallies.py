@@ -1,0 +1,133 @@
+"""What each file adds to the census, remembered between runs by its content."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from valhalla_audit.census import binaries
+from valhalla_audit.census.languages import HEADER, count_lines, language_of, script_language
+from valhalla_audit.facts.cpp.extract import key_of
+from valhalla_audit.facts.cpp.schema import CppFacts, Function, Trait
+from valhalla_audit.index.identity import analysis_digest
+from valhalla_audit.index.index import Index
+from valhalla_audit.model.encoding import is_binary, to_text
+from valhalla_audit.source.cache import Record
+from valhalla_audit.source.digests import blob_id
+from valhalla_audit.source.selection import suffix_of
+from valhalla_audit.source.snapshot import Snapshot, Tree
+from valhalla_audit.source.tree import UnreadableError
+from valhalla_audit.templates.schema import Template
+
+_WORTH_REMEMBERING = 200
+_UNPARSED_NATIVE = frozenset({"Assembly", "Objective-C", "Objective-C++", "Fortran 90"})
+_WORD = re.compile(r"[A-Za-z_]\w*")
+_HEAD_OF_DEFINITION = re.compile(r"\b(\w+)\s*\([^;{}()]*\)[\w\s\\]*[{:]")
+
+
+class Tally(Struct, frozen=True, array_like=True, gc=False):
+    """Lists of names are kept as lines of one string, which loads many times faster."""
+
+    language: str = ""
+    code: int = 0
+    comment: int = 0
+    blank: int = 0
+    binary: str = ""  # the format and size of compiled code
+    declared: str = ""  # the keys of a header's functions that it does not define itself
+    defined: str = ""  # keys
+    hinted: str = ""  # words in macros and in code that was not parsed, any of which may name a definition
+
+
+def released(snapshot: Snapshot) -> Tree:
+    """Where the files outside the audit are read. A pack does not record edits to them, so it is the commit if any."""
+    return snapshot.committed or snapshot.tree
+
+
+def tally_files(index: Index, settings: Template, paths: list[str]) -> dict[str, Tally]:
+    """Those of the paths that are in a known language or are compiled code."""
+    snapshot, tree = index.snapshot, released(index.snapshot)
+    record = Record("census", f"{analysis_digest()} {settings.macro} {snapshot.root}", dict[str, Tally])
+    known = record.load() or {}
+    kept: dict[str, Tally] = {}
+    tallies: dict[str, Tally] = {}
+    for path in paths:
+        language = language_of(path)
+        if not language and suffix_of(path) and not binaries.is_named_as_binary(path):
+            continue
+        file = snapshot.files.get(path)
+        content = file.digest[:24] if file else tree.stamp(path)
+        key = f"{content}{language or suffix_of(path)}"
+        tally = known.get(key) if content is not None else None
+        if tally is None:
+            tally = _audited(index, path, language) if file else _other(snapshot, path, language)
+        if tally and content is not None:
+            kept[key] = tally
+        if tally is None and binaries.is_named_as_binary(path):
+            tally = Tally(binary="too large to read, or missing from this clone")
+        if tally and (tally.language or tally.binary):
+            tallies[path] = tally
+    if len(kept) >= _WORTH_REMEMBERING and not kept.keys() <= known.keys():
+        record.save(kept)
+    return tallies
+
+
+def prototypes(facts: CppFacts) -> Iterator[Function]:
+    """The declarations that promise a definition somewhere."""
+    for function in facts.functions:
+        is_named = function.name.lstrip("~").isidentifier() and not function.name.startswith("operator")
+        if not function.body and not function.traits & (Trait.PURE | Trait.DEFAULTED) and is_named:
+            yield function
+
+
+def _audited(index: Index, path: str, language: str) -> Tally:
+    text = index.snapshot.text(path)
+    if index.snapshot.files[path].language != "cpp":
+        return Tally(language, *count_lines(text, language))
+    facts = index.cpp(path)
+    defined = {key for function in facts.functions if _defines(function) for key in _keys(function)}
+    declared = set(map(key_of, prototypes(facts))) - defined if language == HEADER else set()
+    lines = text.split(b"\n") if (gaps := index.gaps(path)) else []
+    unparsed = [b" ".join(lines[gap.line - 1 : gap.end_line] if gap.line else lines).decode() for gap in gaps]
+    pieces = [*unparsed, *(argument for use in facts.uses for argument in use.arguments)]
+    pieces += [name for each in facts.defines for name in (each.name, *_HEAD_OF_DEFINITION.findall(each.body))]
+    hinted = set(_WORD.findall(" ".join(pieces)))
+    names = ("\n".join(sorted(each)) for each in (declared, defined, hinted))
+    return Tally(language, *count_lines(text, language), "", *names)
+
+
+def _defines(function: Function) -> bool:
+    return function.body is not None or function.has(Trait.DEFAULTED)
+
+
+def _keys(function: Function) -> tuple[str, ...]:
+    # `void a::f() {}` may define a function of the namespace `a`, whose declaration has no qualifier.
+    is_in_namespace = function.qualifier and function.qualifier[-1].islower()
+    return (key_of(function), function.name) if is_in_namespace else (key_of(function),)
+
+
+def released_bytes(snapshot: Snapshot, path: str) -> bytes:
+    """A file of the released tree. The copy on disk is many times quicker to read than git's, where it will do."""
+    tree = released(snapshot)
+    if tree is not snapshot.tree and path in snapshot.tree:
+        with contextlib.suppress(UnreadableError):
+            raw = snapshot.tree.raw(path)
+            if b"\r\n" not in raw and blob_id(raw, tree.commit) == tree.stamp(path):
+                return raw
+    return tree.raw(path)
+
+
+def _other(snapshot: Snapshot, path: str, language: str) -> Tally | None:
+    """None when the file cannot be read."""
+    try:
+        raw = released_bytes(snapshot, path)
+    except UnreadableError:
+        return None
+    if not language and (kind := binaries.binary_format(path, raw)):
+        return Tally(binary=f"{kind}, {len(raw):,} bytes")
+    language = language or script_language(raw)
+    if not language or is_binary(raw):
+        return Tally()
+    text = to_text(raw)
+    hinted = set(_WORD.findall(text.decode())) if language in _UNPARSED_NATIVE else set()
+    return Tally(language, *count_lines(text, language), hinted="\n".join(sorted(hinted)))
