@@ -1,1 +1,32 @@
-"""Valhalla audits Python + C++ code bases without building them."""
+"""Valhalla audits Python + C++ code bases without building them.
+
+What this module exports is the whole public API. It is loaded on first use, so that the command starts quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from valhalla_audit.api import audit, trace
+    from valhalla_audit.model.chain import Chain
+    from valhalla_audit.model.errors import CannotCheckError, InputError, ValhallaError
+    from valhalla_audit.model.result import Result
+    from valhalla_audit.verifier import Verification, verify
+
+__all__ = [
+    "CannotCheckError",
+    "Chain",
+    "InputError",
+    "Result",
+    "ValhallaError",
+    "Verification",
+    "audit",
+    "trace",
+    "verify",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.api"), name)

@@ -5,17 +5,40 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
+from valhalla_audit.facts.cpp import ir
 from valhalla_audit.index.index import Index
+from valhalla_audit.link.bridges.natives import Bindings
+from valhalla_audit.link.bridges.records import Table
+from valhalla_audit.link.bridges.trampolines import trampoline
 from valhalla_audit.link.cpp import entries as cpp_entries
+from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.resolver import CppResolver
-from valhalla_audit.link.frames import Fixed, Frame, Hop
-from valhalla_audit.locate.grep import split_name
+from valhalla_audit.link.frames import Expansion, Fixed, Frame, Hop
+from valhalla_audit.link.python.layout import import_names
+from valhalla_audit.link.python.resolver import PythonResolver
+from valhalla_audit.link.registries.calls import Calls
+from valhalla_audit.link.registries.registries import Registries
+from valhalla_audit.link.registries.reverse import Reverse
+from valhalla_audit.locate.grep import Query, split_name
+from valhalla_audit.model.bindings import Binding
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.templates.plan import Plan
 
 _PLACE = re.compile(r"(.+):(\d{1,9})")
 _CHOICES_SHOWN = 12
+
+
+class _Hook(Calls):
+    """Trampolines, then what the templates say of calls."""
+
+    def __init__(self, linker: "Linker") -> None:
+        super().__init__(linker.registries, linker.plan.settings)
+        self._linker = linker
+
+    def call(self, reading: Reading, call: ir.Call, selection: Selection, key: str) -> Expansion | None:
+        back = trampoline(self._linker.natives, self._linker.python.overrides, reading, call)
+        return back or super().call(reading, call, selection, key)
 
 
 class Linker:
@@ -27,14 +50,36 @@ class Linker:
         self.backward = backward
         self.backend = backend
         self.cpp = CppResolver(index, plan)
+        self.natives = Bindings(self.cpp, lambda: index.remember("bindings", Table, self._survey))
+        self.registries = Registries(self.cpp, plan.settings)
+        self.python = self.registries.python = PythonResolver(index, plan, self.natives, self.registries)
+        self.cpp.hook = _Hook(self)
+        self._reverse = Reverse(self.registries)
+
+    def _survey(self) -> Table:
+        from valhalla_audit.link.bridges.survey import survey
+
+        return survey(self.cpp, lambda extension: import_names(self.index, extension))
+
+    def bindings(self) -> list[Binding]:
+        """The rows of `api_mapping.csv`."""
+        return self.natives.rows()
 
     def frames(self, name: str) -> list[Frame]:
         """Everything that a name, the end of a name or `path:line` may mean."""
         if place := _PLACE.fullmatch(name):
             return self._at(place[1], int(place[2]))
-        found = cpp_entries.entries(self.cpp, name)
+        found = self.python.entries(name) if "::" not in name else []
+        if not found or "." not in name:
+            found += cpp_entries.entries(self.cpp, name)
+        found = found or self._bound(name) or self._reverse.named(name)
         whole = [frame for frame in found if split_name(frame.symbol.name) == split_name(name)]
         return self.cpp.nearness.preferred("", whole or found, lambda frame: frame.symbol.path)
+
+    def _bound(self, name: str) -> list[Frame]:
+        query = Query(name)
+        entries = (each for each in self.natives.table.entries if each.row.python_name.endswith(query.last))
+        return [self.natives.frame(each) for each in entries if query.matches(each.row.python_name)]
 
     def entry(self, name: str) -> Frame:
         """The one thing that a name means. Overloads and `#if` twins are gathered under one frame."""
@@ -58,23 +103,46 @@ class Linker:
 
     def callers(self, symbol: Symbol) -> Iterator[Frame]:
         """Frames that may have a hop to the symbol, likeliest first. Expanding one tells whether it has."""
-        yield from cpp_entries.callers(self.cpp, symbol)
+        last = split_name(symbol.name)[-1]
+        if symbol.role != "python":
+            yield from self.natives.frames_to(symbol)
+        yield from self._reverse.callers(symbol)
+        if symbol.role in ("python", "glue", "registry") or (last.isidentifier() and last == symbol.name):
+            yield from self.python.callers_of(last, symbol.path if symbol.role == "python" else "")
+        if symbol.role not in ("python", "glue"):
+            yield from cpp_entries.callers(self.cpp, symbol)
 
     def _at(self, path: str, line: int) -> list[Frame]:
-        ending = "/" + path.replace("\\", "/").removeprefix("./")
-        files = self.index.snapshot.files
-        paths = [ending[1:]] if ending[1:] in files else [each for each in files if each.endswith(ending)]
-        functions = (self.cpp.function_at(each, line) for each in paths if files[each].language == "cpp")
-        return [self.cpp.frame(function) for function in functions if function]
+        ending, snapshot = "/" + path.replace("\\", "/").removeprefix("./"), self.index.snapshot
+        known = (*snapshot.files, *snapshot.others)
+        paths = [ending[1:]] if ending[1:] in known else [each for each in known if each.endswith(ending)]
+        return [frame for each in paths for frame in self._in_file(each, line)]
+
+    def _in_file(self, path: str, line: int) -> list[Frame]:
+        file = self.index.snapshot.files.get(path)
+        if file and file.language != "cpp":
+            return list(filter(None, [self.python.at(path, line)]))
+        bound = [
+            each
+            for each in self.natives.table.entries
+            if (each.row.binding_path, each.row.binding_line) == (path, line)
+        ]
+        function = self.cpp.function_at(path, line) if file else None
+        around: list[Frame] = [self.cpp.frame(function)] if function else []
+        return [*map(self.natives.frame, bound)] or self._reverse.at(path, line) or around
 
     def _suggestion(self, name: str) -> str:
         from rapidfuzz import fuzz, process
 
         if _PLACE.fullmatch(name):
             return "no audited file has a function at that line"
-        parts = split_name(name) or [""]
-        short = sorted({key.rpartition("::")[2] for key in self.index.all_keys() if key[0] != "#"})
-        near = process.extract(parts[-1], short, scorer=fuzz.ratio, processor=str.lower, limit=4, score_cutoff=70)
-        names = sorted({frame.symbol.name for word, _, _ in near for frame in self.frames(word)[:200]})
-        best = process.extract(name, names, scorer=fuzz.partial_ratio, processor=str.lower, limit=3)
-        return f"did you mean {' or '.join(each for each, _, _ in best)}?" if best else ""
+        best = self.python.names_like(name)[:3] if "::" not in name else []
+        if not best or "." not in name:
+            last = (split_name(name) or [""])[-1]
+            short = sorted({key.rpartition(":")[2] for key in self.index.all_keys() if key[0] != "#"})
+            near = process.extract(last, short, scorer=fuzz.ratio, processor=str.lower, limit=4, score_cutoff=70)
+            found = (frame for word, _, _ in near for frame in cpp_entries.entries(self.cpp, word)[:200])
+            names = sorted({*best, *(frame.symbol.name for frame in found)})
+            ranked = process.extract(name, names, scorer=fuzz.partial_ratio, processor=str.lower, limit=3)
+            best = [each for each, _, _ in ranked]
+        return f"did you mean {' or '.join(best)}?" if best else ""

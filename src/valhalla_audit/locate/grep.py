@@ -7,7 +7,9 @@ from msgspec import Struct
 
 from valhalla_audit.facts.cpp.schema import Alias, Class, Enum, Fact, Function, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
+from valhalla_audit.facts.python.walk import definitions
 from valhalla_audit.index.index import Index
+from valhalla_audit.model.anchors import Place
 
 
 class Query:
@@ -21,6 +23,8 @@ class Query:
         self.last = self.parts[-1]
 
     def matches(self, name: str) -> bool:
+        if not self.is_pattern and not name.endswith(self.last):
+            return False
         parts = split_name(name)
         if self.is_pattern:
             return any(fnmatchcase(".".join(parts[start:]), ".".join(self.parts)) for start in range(len(parts)))
@@ -89,3 +93,12 @@ def _in_file(index: Index, path: str, query: Query) -> Iterator[Definition]:
                 yield Definition("enumerator", next(filter(query.matches, names), names[0]), path, member.line)
     for define in facts.defines:
         yield Definition("macro", define.name, path, define.line)
+
+
+def python_definitions(index: Index, query: Query) -> Iterator[Place]:
+    """The functions and classes whose own name matches the end of the query."""
+    last = Query(query.last)
+    for path in query.files(index) if query.is_pattern else index.defining(query.last):
+        if index.snapshot.files[path].language == "python":
+            found = (each for _, each in definitions(index.python(path).body))
+            yield from (Place(path, each.line) for each in found if last.matches(each.name))

@@ -96,7 +96,7 @@ class Bodies:
     def defines(self, name: str) -> list[Define]:
         """Every definition of a macro in the tree."""
         if name not in self._defines:
-            found = (each for path in self._index.defining(f"#{name}") for each in self._index.cpp(path).defines)
+            found = (each for path in self._catalogue.files(f"#{name}") for each in self._index.cpp(path).defines)
             self._defines[name] = [
                 each
                 for each in found

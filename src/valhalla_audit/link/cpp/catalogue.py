@@ -1,7 +1,7 @@
 """The declarations of the whole tree by key, less those that the plan's `-D` and `-U` rule out."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import TypeVar
 
 from valhalla_audit.facts.cpp.extract import key_of
@@ -32,13 +32,16 @@ class _Tables:
 class Catalogue:
     """An unscoped enumerator is found as its `Enum`."""
 
-    def __init__(self, index: Index, configuration: Configuration) -> None:
+    def __init__(self, index: Index, configuration: Configuration, unit: Set[str] | None = None) -> None:
+        self._unit = unit
         self.index = index
         self.configuration = configuration
         self._tables: dict[str, _Tables] = {}
         self._named: dict[str, list[Fact]] = {}
 
     def files(self, key: str) -> list[str]:
+        if self._unit is not None:
+            return list(filter(self._unit.__contains__, self.index.defining(key)))
         files = self.index.snapshot.files
         return [path for path in self.index.defining(key) if files[path].language == "cpp"]
 

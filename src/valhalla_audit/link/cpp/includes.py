@@ -33,6 +33,14 @@ class Includes:
         seen = self._seen.get(path) or self._close(path)
         return other in self._bits and bool(seen >> self._bits[other] & 1)
 
+    def closure(self, path: str) -> set[str]:
+        """The file, and all that it includes at any remove."""
+        found = {path}
+        fresh = found
+        while fresh := {other for each in fresh for other in self.direct(each)} - found:
+            found |= fresh
+        return found
+
     def direct(self, path: str) -> list[str]:
         if path not in self._direct:
             file = self._index.snapshot.files.get(path)

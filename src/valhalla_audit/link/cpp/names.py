@@ -255,7 +255,7 @@ class Names:
     def _directives(self, path: str) -> dict[Scope, list[Scope]]:
         if path not in self._opened:
             opened = self._opened[path] = {}
-            for other in self._catalogue.index.defining(USING_DIRECTIVES):
+            for other in self._catalogue.files(USING_DIRECTIVES):
                 if (other == path or is_header(other)) and self._includes.sees(path, other):
                     for directive in self._catalogue.index.cpp(other).directives:
                         scopes = opened.setdefault(directive.scope, [])
@@ -332,10 +332,17 @@ class Names:
 
     def _within(self, of: Type, parts: Sequence[Part], where: Where, types: bool) -> Found:
         found = self._narrowed(self.member(of, parts[0].name), parts[0].name, types or len(parts) > 1)
+        if of.cls and of.arguments and found.facts and not found.functions and self._may_be_specialised(of.cls):
+            return NOTHING  # a trait: the answer may be a specialisation's, and which one applies is not worked out
         if not found.facts and of.cls:  # a nested class may be defined outside its parent
             nested = self._declared(parts[0].name).get((*outer_scope(of.cls), of.cls.name), [])
             found = Found(self._reachable([fact for fact in nested if isinstance(fact, Class)], where.path, True))
         return self._onwards(found, parts, where, types) if found.facts else NOTHING
+
+    def _may_be_specialised(self, cls: Class) -> bool:
+        if cls.has(Trait.SPECIALISED) and not cls.template:
+            return False
+        return any(type(each) is Class and each.has(Trait.SPECIALISED) for each in self._catalogue.named(cls.name))
 
 
 def _meanings(scope: Scope, target: str) -> list[Scope]:

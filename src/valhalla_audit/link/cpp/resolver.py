@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Protocol
 
 from msgspec import Struct, structs
@@ -68,12 +68,16 @@ class CppFrame(Struct, frozen=True, cache_hash=True):
 
 
 class CppResolver:
-    def __init__(self, index: Index, plan: Plan) -> None:
+    """With a `unit`, it knows only those files, so that its answers depend on nothing else."""
+
+    def __init__(
+        self, index: Index, plan: Plan, unit: Set[str] | None = None, includes: Includes | None = None
+    ) -> None:
         self.index = index
         self.hook: Hook | None = None
         self.nearness = Nearness(plan.settings.secondary)
-        self.catalogue = Catalogue(index, Configuration(plan.defines, plan.undefines))
-        self.includes = Includes(index, self.nearness)
+        self.catalogue = Catalogue(index, Configuration(plan.defines, plan.undefines), unit)
+        self.includes = includes or Includes(index, self.nearness)
         self.bodies = Bodies(self.catalogue, self.includes, self.nearness, plan.settings.macro)
         self.names = Names(self.catalogue, self.includes, self.nearness, self._generated_members)
         self.definitions = Definitions(self.catalogue, self.includes, self.nearness, self.names)

@@ -1,0 +1,72 @@
+"""The functions of the public API. Each does what the command of the same name does."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+from valhalla_audit.model.chain import Chain
+from valhalla_audit.model.errors import CannotCheckError, InputError, ValhallaError
+from valhalla_audit.model.result import Result
+from valhalla_audit.pipeline.audit import run_audit
+from valhalla_audit.pipeline.delivery import Delivery
+from valhalla_audit.pipeline.project import open_project
+from valhalla_audit.pipeline.trace import run_trace
+from valhalla_audit.templates.plan import Request
+from valhalla_audit.verifier import Verification, verify
+
+__all__ = [
+    "CannotCheckError",
+    "Chain",
+    "InputError",
+    "Result",
+    "ValhallaError",
+    "Verification",
+    "audit",
+    "trace",
+    "verify",
+]
+
+
+def audit(
+    source: str | PathLike[str] = ".",
+    output: str | PathLike[str] | None = None,
+    *,
+    entries: Sequence[str] = (),
+    templates: Sequence[str] = (),
+    rev: str | None = None,
+    defines: Sequence[str] = (),
+    undefines: Sequence[str] = (),
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+) -> Result:
+    """Audit a project. With `output`, also write the pack there."""
+    request = _request(
+        entries=entries, templates=templates, defines=defines, undefines=undefines, include=include, exclude=exclude
+    )
+    delivery = None if output is None else Delivery(Path(source), Path(output))
+    with open_project(Path(source), request, rev) as project:
+        return delivery.run(project)[0] if delivery else run_audit(project)
+
+
+def trace(
+    name: str,
+    source: str | PathLike[str] = ".",
+    *,
+    to: str | None = None,
+    callers: bool = False,
+    backward: bool = False,
+    backend: str = "",
+    templates: Sequence[str] = (),
+    rev: str | None = None,
+    defines: Sequence[str] = (),
+    undefines: Sequence[str] = (),
+) -> Chain:
+    """The chain from a name. When there is no path to `to`, it holds the entry alone."""
+    with open_project(
+        Path(source), _request(templates=templates, defines=defines, undefines=undefines), rev
+    ) as project:
+        return run_trace(project, name, to=to, callers=callers, backward=backward, backend=backend).chain
+
+
+def _request(**options: Sequence[str]) -> Request:
+    return Request(**{name: (given,) if isinstance(given, str) else tuple(given) for name, given in options.items()})

@@ -1,0 +1,59 @@
+"""`valhalla locate`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from valhalla_audit.cli import options
+from valhalla_audit.cli.terminal import say
+
+_SHOWN = 50
+
+
+def register(app: typer.Typer) -> None:
+    app.command("locate")(locate)
+
+
+def locate(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="A name, the end of one, a pattern with *, or path:line.")
+    ],
+    source: options.Source = Path(),
+    binary: options.Binaries = None,
+    output_format: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
+    rev: options.Revision = None,
+    template: options.Templates = None,
+    define: options.Defines = None,
+    undefine: options.Undefines = None,
+    include: options.Include = None,
+    exclude: options.Exclude = None,
+) -> None:
+    """Find where a name is defined, bound and registered; who last changed it; and its address in a build."""
+    import msgspec
+
+    from valhalla_audit.cli.opening import opened
+    from valhalla_audit.locate.binary import Binary, presence
+    from valhalla_audit.pipeline import locating
+
+    binaries = [Binary(path) for path in binary or ()]
+    settings = {"templates": template, "defines": define, "undefines": undefine, "include": include, "exclude": exclude}
+    with opened(source, rev, **settings) as project:
+        hits = locating.locate(project, name, binaries)
+    if output_format == "json":
+        rows = msgspec.to_builtins(hits)
+        for symbol in (symbol for row in rows for symbol in row["symbols"]):
+            symbol["address"] = hex(symbol["address"])
+        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(rows)) + b"\n")
+        return
+    for hit in hits[:_SHOWN]:
+        target, condition = f" -> {hit.target}" * bool(hit.target), f"  #if {hit.condition}" * bool(hit.condition)
+        say(f"{hit.path}:{hit.line}: " * bool(hit.path) + f"{hit.kind} {hit.name}{target}{condition}")
+        details = [hit.excerpt, hit.blame.describe() if hit.blame else "", *(each.describe() for each in hit.symbols)]
+        if binaries and not hit.symbols and hit.kind in ("function", "binding"):
+            is_absent = presence([], binaries) == "absent" and hit.target != "<lambda>"
+            details.append("not in this build" if is_absent else "no symbol: it may be hidden, inlined or stripped")
+        say(*(f"    {line}" for line in details if line))
+    if len(hits) > _SHOWN:
+        say(f"and {len(hits) - _SHOWN:,} more: give more of the name, or use --format json for all", err=True)
