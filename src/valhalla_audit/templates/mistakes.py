@@ -68,7 +68,7 @@ def schema_mistake(file: str, text: str, document: dict[str, Any], error: msgspe
 
 def mistake(file: str, text: str, key: Key, cause: str, hint: str = "") -> InputError:
     spelt = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in key).lstrip(".")
-    return InputError(f"{file}:{_line_of(text, key)}: {spelt}{': ' if spelt else ''}{cause}", hint)
+    return InputError(f"{file}:{line_of(text, key)}: {spelt}{': ' if spelt else ''}{cause}", hint)
 
 
 def _key_hint(name: str, table: inspect.Type | None, nested: bool) -> str:
@@ -129,7 +129,7 @@ def _choices(expected: inspect.Type | None) -> list[str]:
     return [str(value) for literal in literals for value in literal.values]
 
 
-def _line_of(text: str, key: Key) -> int:
+def line_of(text: str, key: Key) -> int:
     """tomllib keeps no positions, so look for each part of the key in turn, below the one before."""
     position = 0
     for part, following in zip(key, [*key[1:], None], strict=False):

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from valhalla_audit.link.frames import Expansion, Hop
+from valhalla_audit.link.frames import Expansion, Halt, Hop
 
 
 class Entry(Struct, frozen=True, array_like=True, cache_hash=True):
@@ -32,6 +32,12 @@ class Entry(Struct, frozen=True, array_like=True, cache_hash=True):
 
 class Join(Hop, frozen=True):
     """A hop from a schema entry, which names its functions for several back ends at once."""
+
+    labels: tuple[str, ...] = ()
+
+
+class Unjoined(Halt, frozen=True):
+    """A function that a schema entry names for some back ends, and that the audited files do not define."""
 
     labels: tuple[str, ...] = ()
 

@@ -78,6 +78,7 @@ class MacroMatcher:
         self._registry = registry
         self._keys = keys
         self._wrappers = wrappers
+        self._found: dict[MacroUse, list[Site]] = {}
 
     def entries(self) -> Iterator[Entry]:
         paths = Paths(self._registry.paths)
@@ -94,7 +95,12 @@ class MacroMatcher:
     def _leads_here(self, name: str) -> bool:
         return any(each in self._registry.macro for each in self._wrappers.reached(name))
 
-    def _sites(self, written: MacroUse) -> Iterator[Site]:
+    def _sites(self, written: MacroUse) -> list[Site]:
+        if written not in self._found:
+            self._found[written] = list(self._search(written))
+        return self._found[written]
+
+    def _search(self, written: MacroUse) -> Iterator[Site]:
         is_direct = written.name in self._registry.macro
         facts = self._cpp.index.cpp(written.path) if is_direct else self._cpp.bodies.generated(written)
         for macro in [written] if is_direct else facts.uses:

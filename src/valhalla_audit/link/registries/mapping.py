@@ -43,7 +43,9 @@ def _rows(frame: Registered) -> Iterator[Registration]:
         line=entry.line,
         condition=entry.condition,
     )
-    kernels = list(_kernels(frame, frozenset())) if frame.purpose in ("kernel", "host") else []
+    # Wrappers for batching, tracing and the like are many, and costly to resolve; their names are left as spelled.
+    is_declared = not frame.device.variant or frame.device.backend in frame.registries.backends.ids
+    kernels = list(_kernels(frame, frozenset())) if frame.purpose in ("kernel", "host") and is_declared else []
     for device, kernel in kernels:
         yield structs.replace(
             row,
@@ -61,6 +63,8 @@ def _rows(frame: Registered) -> Iterator[Registration]:
 def _kernels(frame: Registered, seen: frozenset[Registered]) -> Iterator[tuple[Device, Symbol]]:
     """Each function that a registration names, also through the entry that it delegates to. Overloads count once."""
     names = set()
+    for halt in frame.expand().halts:
+        yield from ((device, Symbol(halt.name, "cpp", "", 0, 0)) for device in frame.devices(halt))
     for hop in frame.expand().hops:
         target = hop.target
         if not isinstance(target, Registered):

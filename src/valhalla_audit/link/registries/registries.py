@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop
 from valhalla_audit.link.registries.backends import Backends, Device
-from valhalla_audit.link.registries.entries import Entry, Join, Matcher
+from valhalla_audit.link.registries.entries import Entry, Join, Matcher, Unjoined
 from valhalla_audit.link.registries.function_sites import FunctionMatcher
 from valhalla_audit.link.registries.keys import Keys
 from valhalla_audit.link.registries.macro_sites import MacroMatcher, Wrappers
@@ -39,9 +39,10 @@ class Registered(Struct, frozen=True, cache_hash=True):
     def expand(self) -> Expansion:
         return self.registries.resolve(self.entry)
 
-    def devices(self, hop: Hop) -> list[Device]:
-        """The back ends on which one of its hops is taken."""
-        return list(map(self.registries.backends.labelled, hop.labels)) if isinstance(hop, Join) else [self.device]
+    def devices(self, way: Hop | Halt) -> list[Device]:
+        """The back ends on which one of its hops or halts applies."""
+        labels = way.labels if isinstance(way, Join | Unjoined) else ()
+        return list(map(self.registries.backends.labelled, labels)) or [self.device]
 
 
 class Registries:

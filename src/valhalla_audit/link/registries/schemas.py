@@ -13,10 +13,10 @@ from valhalla_audit.facts.cpp.spelling import parameters
 from valhalla_audit.facts.schema_files import Field, Signature
 from valhalla_audit.link.cpp.resolver import CppFrame, CppResolver
 from valhalla_audit.link.cpp.types import Where, outer_scope
-from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop
-from valhalla_audit.link.registries.entries import Entry, Join
+from valhalla_audit.link.frames import Expansion, Frame, Hop
+from valhalla_audit.link.registries.entries import Entry, Join, Unjoined
 from valhalla_audit.link.registries.patterns import Paths
-from valhalla_audit.link.registries.targets import generated_functions
+from valhalla_audit.link.registries.targets import defined_in
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.coverage import Gap
 from valhalla_audit.templates.registries import ANY_BACKEND, Schema
@@ -102,7 +102,8 @@ class SchemaMatcher:
             for frame in frames:
                 result.hops.append(Join(frame, "generated", "possible", entry.path, line, token, labels=labels))
             if not frames:
-                result.halts.append(Halt(name, "external", entry.path, line, "no definition in the audited files"))
+                detail = "no definition in the audited files"
+                result.halts.append(Unjoined(name, "external", entry.path, line, detail, labels=labels))
         return result
 
     def functions(self, name: str, scope: tuple[str, ...] | None = None) -> list[Function]:
@@ -112,7 +113,7 @@ class SchemaMatcher:
         found = [each for each in found if outer_scope(each) == scope]
         found = [each for each in found if not each.has(Trait.LOCAL)] or found
         paths = () if found else self._made_by_macros.get(name, ())
-        return found or [each for path in paths for each in generated_functions(cpp, path, name)]
+        return found or [each for path in paths for each in defined_in(cpp, path, name)]
 
     def _read_files(self) -> tuple[list[Declared], dict[str, list[Gap]]]:
         schema, snapshot = self.schema, self._cpp.index.snapshot

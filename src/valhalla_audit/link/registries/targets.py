@@ -60,16 +60,17 @@ class Registered:
         self._token = token
         self._wrappers = tuple(wrappers)
         self._hops: list[Hop] = []
+        self._missing: list[str] = []
 
     def result(self) -> Expansion:
         entry = self._entry
         hops = list(dict.fromkeys(self._hops))
         if len({hop.target.symbol.name for hop in hops}) < len(hops):
             hops = [structs.replace(hop, confidence="possible") for hop in hops]
-        if hops or not entry.target:
-            return Expansion(hops)
-        wanted = f"{entry.target}::{self._runs[0]}" if self._runs else entry.target
-        return Expansion([], [Halt(wanted, "external", entry.path, entry.line, "no definition was found")])
+        missing = [entry.target] if entry.target and not hops else self._missing
+        names = [f"{name}::{self._runs[0]}" if self._runs else name for name in missing]
+        detail = "no definition in the audited files"
+        return Expansion(hops, [Halt(name, "external", entry.path, entry.line, detail) for name in names])
 
     def add_class(self, of: Type, word: str) -> None:
         for name in self._runs or (of.last,):
@@ -125,7 +126,10 @@ class Registered:
         if not functions and (named := reading.type(name.spelled)).cls:
             self.add_class(named, name.last)
             return
-        for function in functions or generated_functions(cpp, self._entry.path, name.last):
+        functions = functions or defined_in(cpp, self._entry.path, name.last)
+        if not functions and not reading.find(name).variables:
+            self._missing.append(name.text)
+        for function in functions:
             if self._runs:
                 creator = cpp.reading(function)
                 self._add_built(creator, creator.body.block)
@@ -133,7 +137,9 @@ class Registered:
                 self.add(cpp.frame(function), name.last)
 
 
-def generated_functions(cpp: CppResolver, path: str, name: str) -> list[Function]:
-    """The definitions of a name that a file's macros make from one of their arguments."""
+def defined_in(cpp: CppResolver, path: str, name: str) -> list[Function]:
+    """A file's definitions of a name; failing those, what its macros make from one of their arguments."""
+    if written := [each for each in cpp.catalogue.definitions(path) if each.name == name]:
+        return written
     uses = (use for use in cpp.catalogue.active(cpp.index.cpp(path).uses) if any(a in name for a in use.arguments if a))
     return [each for use in uses for each in cpp.bodies.generated(use).functions if each.name == name and each.body]
