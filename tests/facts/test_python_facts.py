@@ -26,6 +26,19 @@ def test_keys_name_functions_classes_and_methods_but_not_docstring_lines():
     assert (list(keys(facts)), gaps) == (["Oven", "bake", "heat"], [])
 
 
+def test_keys_mark_what_the_top_level_changes_elsewhere():
+    facts, _ = facts_of("""
+        Oven.heat = fast
+        setattr(Oven, "cool", slow)
+        @recipes.register("pie")
+        class Pie(food.Dish):
+            def bake(self): self.done = finish()
+    """)
+    marks = {key for key in keys(facts) if key.startswith("#")}
+    assert {"#sets:heat", "#sets:cool", "#calls:register", "#extends:Dish"} <= marks
+    assert not {"#sets:done", "#calls:finish"} & marks
+
+
 def test_each_imported_name_stands_on_its_own_line():
     facts, _ = facts_of("import a.b as c\nfrom ..d import (e,\n  f as g)\nfrom . import *\n")
     assert [msgspec.structs.astuple(each) for each in facts.body] == [
@@ -81,7 +94,7 @@ def test_no_construct_hides_a_call(source):
     ids=["brackets", "chain", "sum", "digits", "targets", "blocks"],
 )
 def test_extreme_nesting_leaves_the_rest_of_the_file_readable(source):
-    assert list(keys(facts_of(source + "\ndef after(): pass\n")[0])) == ["after"]
+    assert "after" in keys(facts_of(source + "\ndef after(): pass\n")[0])
 
 
 def test_indentation_past_any_interpreters_limit_is_a_gap():

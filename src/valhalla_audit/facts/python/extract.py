@@ -7,47 +7,67 @@ from functools import cache
 import tree_sitter_python
 from tree_sitter import Language, Node, Parser
 
-from valhalla_audit.facts.python.schema import Evaluate, Expression, Function, FunctionDef, Opaque, PythonFacts
+from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.statements import Lowering
-from valhalla_audit.facts.python.walk import definitions
+from valhalla_audit.facts.python.walk import definitions, expressions, head, leaves, statements
 from valhalla_audit.model.coverage import Gap
+
+SETS = "#sets:"  # then the name of an attribute that a module's own statements assign
+CALLS = "#calls:"  # then the last name of a function that they call, or decorate with
+EXTENDS = "#extends:"  # then the last name of a base class
 
 # The grammar's scanner keeps its indentation levels in a buffer of fixed size. CPython itself stops at 100 levels.
 _MAX_LEVELS = 100
 _WIDE_INDENT = re.compile(rb"\n([ \t]{%d,})" % _MAX_LEVELS)
 
 
-def extract(text: bytes) -> tuple[PythonFacts, list[Gap]]:
+def extract(text: bytes) -> tuple[py.PythonFacts, list[Gap]]:
     """The facts of a module or stub given as UTF-8 with LF line ends, and the lines that are not Python."""
     lines = text.count(b"\n") + (not text.endswith(b"\n"))
     if len(set(_WIDE_INDENT.findall(text))) > _MAX_LEVELS:
-        return PythonFacts([], lines), [Gap(1, lines, "nested too deeply")]
+        return py.PythonFacts([], lines), [Gap(1, lines, "nested too deeply")]
     root = _parser().parse(text).root_node
     gaps = {Gap(min(first, lines), min(last, lines), "syntax error") for first, last in _errors(root)}
-    return PythonFacts(Lowering(text).block(root), lines), sorted(gaps)
+    return py.PythonFacts(Lowering(text).block(root), lines), sorted(gaps)
 
 
-def keys(facts: PythonFacts) -> Iterable[str]:
-    """The short names of the functions, classes and methods that a file defines."""
-    return sorted({definition.name for _, definition in definitions(facts.body) if definition.name.isascii()})
+def keys(facts: py.PythonFacts) -> Iterable[str]:
+    """The short names of the functions, classes and methods of a file, and marks of what its top level does."""
+    found = {definition.name for _, definition in definitions(facts.body)}
+    for statement in statements(facts.body):
+        found.update(mark + word for mark, word in _marks(statement) if word.isidentifier())
+    return sorted(key for key in found if key.isascii())
 
 
-def lower_function(text: bytes, definition: FunctionDef) -> Function:
+def lower_function(text: bytes, definition: py.FunctionDef) -> py.Function:
     """The parameters and body of a function; `text` is the whole file that it was extracted from."""
     source = text[definition.start : definition.end]
     for node in _parser().parse(source).root_node.named_children:
         if node.type == "function_definition" and (name := node.child_by_field_name("name")):
             return Lowering(source, definition.start, definition.line - name.start_point[0]).function(node)
-    return Function([], None, [])
+    return py.Function([], None, [])
 
 
-def lower_annotation(text: str) -> Expression:
+def lower_annotation(text: str) -> py.Expression:
     """The expression that an annotation in quotes holds."""
     source = text.strip().encode()
     match Lowering(source).block(_parser().parse(source).root_node):
-        case [Evaluate(value)]:
+        case [py.Evaluate(value)]:
             return value
-    return Opaque(1)
+    return py.Opaque(1)
+
+
+def _marks(statement: py.Statement) -> Iterator[tuple[str, str]]:
+    match statement:
+        case py.Assign(targets):
+            stored = (leaf for each in targets for leaf in leaves(each))
+            yield from ((SETS, leaf.name) for leaf in stored if isinstance(leaf, py.Attribute))
+        case py.Evaluate(py.Call(py.Name("setattr"), [_, py.Argument(py.Constant(str(name))), _])):
+            yield SETS, name
+        case py.ClassDef(bases=bases):
+            yield from ((EXTENDS, head(base.value)[0]) for base in bases)
+    is_definition = isinstance(statement, py.FunctionDef | py.ClassDef)
+    yield from ((CALLS, head(use)[0]) for use in expressions(statement) if is_definition or isinstance(use, py.Call))
 
 
 @cache

@@ -229,7 +229,7 @@ class Attributes(Part):
         for ancestor in ancestry:
             if isinstance(ancestor, Foreign):
                 if isinstance(receiver, Instance) and name in ("get", "pop", "values", "items"):
-                    return self.get(self.world.heap.items(receiver), name)
+                    return self.get(self.world.heap.items(receiver, ""), name)
                 return one(self._of_foreign(ancestor, name))
         if name in _OF_OBJECT and ANYTHING not in ancestry:
             return one(Foreign(f"builtins.object.{name}"))

@@ -78,6 +78,27 @@ class Code:
     def positions(self) -> dict[str, int]:
         return {parameter.name: at for at, parameter in enumerate(self.function.parameters)}
 
+    @cached_property
+    def changeable(self) -> frozenset[str]:
+        """The names whose values may differ between its statements: it binds, fills or tests the class of them."""
+        names = [
+            *self.scope.binders,
+            *(dotted(write.owner) for write in self.scope.writes if write.kind != "attribute"),
+        ]
+        if self.spells("nonlocal "):
+            names += self.positions
+        if self.spells("isinstance"):
+            tests = [point.statement.branches for point in self.scope.points if isinstance(point.statement, py.If)]
+            calls = [
+                node
+                for each in tests
+                for branch in each
+                for node in descendants(branch.test)
+                if isinstance(node, py.Call)
+            ]
+            names += [dotted(call.arguments[0].value) for call in calls if call.arguments]
+        return frozenset(names)
+
     @property
     def decorators(self) -> list[py.Expression]:
         return self.node.decorators if isinstance(self.node, py.FunctionDef | py.ClassDef) else []

@@ -91,7 +91,11 @@ class Containers(Part):
                     methods = self.world.attributes.special(one(owner), "__getitem__")
                     if methods:
                         return self.world.calls.result(methods, passing(index))
-                    return self.item(self.world.heap.items(owner), index) if isinstance(owner, Instance) else UNKNOWN
+                    return (
+                        self.item(self.world.heap.items(owner, _only(index)), index)
+                        if isinstance(owner, Instance)
+                        else UNKNOWN
+                    )
                 case Library(""):
                     return union([one(Library(name)) for name in index.strings()]) or UNKNOWN
                 case Class():
@@ -209,6 +213,10 @@ def _sequence(entries: list[Entry]) -> Table:
     """Entries numbered in order, as far as the first whose number is not known."""
     known = next((at for at, (key, _) in enumerate(entries) if key is None), len(entries))
     return Table(tuple([(at if at < known else None, values) for at, (_, values) in enumerate(entries)]))
+
+
+def _only(index: Values) -> str:
+    return index.strings()[0] if len(index) == 1 and index.strings() else ""
 
 
 def _key(key: Key) -> Values:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.extract import EXTENDS
 from valhalla_audit.facts.python.walk import head
 from valhalla_audit.link.python.memo import memoised
 from valhalla_audit.link.python.part import Part
@@ -78,8 +79,8 @@ class Framework(Part):
         words = [_last(base) for rule in self.world.rules.operator for base in rule.base]
         found: dict[Class, None] = {}
         for word in words:
-            for path in imports.mentioning(word):
-                for code in imports.source(path).top.children:
+            for source in imports.marked(EXTENDS + word):
+                for code in source.top.children:
                     heads = (
                         [head(base.value)[0] for base in code.node.bases] if isinstance(code.node, py.ClassDef) else []
                     )

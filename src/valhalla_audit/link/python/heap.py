@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.extract import SETS
 from valhalla_audit.facts.python.walk import descendants, dotted, expressions
 from valhalla_audit.link.python.code import Code, Source
 from valhalla_audit.link.python.containers import Entry, stored
@@ -31,7 +32,6 @@ from valhalla_audit.link.python.values import (
     union,
 )
 
-MAX_FILES = 200
 MAX_SETUP_CALLS = 48
 
 Site = tuple[Write, Env]
@@ -48,10 +48,10 @@ class Heap(Part):
         return self._filled(found, self._sites(instance, name, lambda write: _fills(write, name)))
 
     @memoised("fact", UNKNOWN, TOO_DEEP)
-    def items(self, instance: Instance) -> Values:
-        """The contents of an instance whose class extends a dictionary or a list."""
+    def items(self, instance: Instance, key: str) -> Values:
+        """The contents of an instance whose class extends a dictionary or a list; with a `key`, those under it."""
         sites = self._sites(
-            instance, "self", lambda write: write.kind != "attribute" and isinstance(write.owner, py.Name)
+            instance, "self", lambda write: write.kind != "attribute" and isinstance(write.owner, py.Name), key
         )
         return self._filled(one(Table(keyed=True)), sites) if sites else UNKNOWN
 
@@ -60,7 +60,7 @@ class Heap(Part):
         sites: list[Site] = []
         for code in self._methods(cls, name):
             writes = [write for write in code.scope.writes if _sets(write, name) or _fills(write, name)]
-            runs = self._registrations(code, writes) or [Activation.of(code)] if writes else []
+            runs = self.world.registrations.of(code, writes) or [Activation.of(code)] if writes else []
             sites += [(write, Env(run, write.point)) for run in runs for write in writes]
         sites = [site for site in sites if self._stores_in(site, lambda each: isinstance(each, Class), name)]
         found |= union([self._written(*site) for site in sites if site[0].kind == "attribute"])
@@ -71,14 +71,8 @@ class Heap(Part):
     @memoised("fact", NOTHING, TOO_DEEP)
     def attached(self, owner: Class | Module, name: str) -> Values:
         """What statements at the top of any module store in an attribute of a class, its ancestors, or a module."""
-        if name.startswith("__"):
-            return NOTHING
         owners: Sequence[Value] = self.world.classes.ancestry(owner) if isinstance(owner, Class) else [owner]
-        words = [each.code.short_name for each in owners if isinstance(each, Class)]
-        if isinstance(owner, Module):
-            words = [owner.name.rpartition(".")[2]]
-        paths = sorted({path for word in words for path in self.world.imports.mentioning(word, name)})
-        tops = [Activation(self.world.imports.source(path).top) for path in paths if len(paths) <= MAX_FILES]
+        tops = [Activation(source.top) for source in self.world.imports.marked(SETS + name)]
         sites = [
             (write, Env(top, write.point)) for top in tops for write in top.code.scope.writes if _sets(write, name)
         ]
@@ -119,15 +113,12 @@ class Heap(Part):
         for code in source.top.functions_spelling(name):
             writes = [write for write in code.scope.writes if _fills_variable(write, name)]
             if writes and name not in code.positions and (name not in code.scope.binders or name in code.scope.globals):
-                runs = self._registrations(code, writes) or [Activation.of(code)]
+                runs = self.world.registrations.of(code, writes) or [Activation.of(code)]
                 sites += [(write, Env(run, write.point)) for run in runs for write in writes]
         return self._filled(self.filled_local(found, name, Activation(source.top).end()), sites)
 
-    def _sites(self, instance: Instance, word: str, wanted: Callable[[Write], bool]) -> list[Site]:
+    def _sites(self, instance: Instance, word: str, wanted: Callable[[Write], bool], key: str = "") -> list[Site]:
         """The wanted writes to an instance: those of its construction in order, then those of any later call."""
-
-        def is_it(each: Value) -> bool:
-            return isinstance(each, Instance) and each.cls.code is instance.cls.code
 
         setup = self._setup(instance)
         sites = [
@@ -140,9 +131,11 @@ class Heap(Part):
         for code in self._methods(instance.cls, word):
             writes = [write for write in code.scope.writes if wanted(write)]
             if writes and not (code in ran and code.short_name.startswith("_")):
-                runs = self._registrations(code, writes, instance) or self._later_runs(code, instance, bool(sites))
+                runs = self.world.registrations.of(code, writes, instance, key) or self._later_runs(
+                    code, instance, bool(sites)
+                )
                 sites += [(write, Env(run, write.point)) for run in runs for write in writes]
-        return [site for site in sites if self._stores_in(site, is_it, word)]
+        return [site for site in sites if self._stores_in(site, instance.is_like, word)]
 
     def _later_runs(self, code: Code, instance: Instance, is_set: bool) -> list[Activation]:
         """A call of a method, or of a function inside one, of which only the receiver is known."""
@@ -171,7 +164,7 @@ class Heap(Part):
 
         def follow(callees: Values, arguments: Arguments) -> None:
             for run in self.world.calls.activations(callees, arguments):
-                if run not in seen and len(seen) < MAX_SETUP_CALLS and _is_given(run, instance):
+                if run not in seen and len(seen) < MAX_SETUP_CALLS and any(map(instance.is_like, run.receivers())):
                     seen.add(run)
                     storing = {write.point for write in run.code.scope.writes}
                     for env in self.world.guards.live(run):
@@ -207,41 +200,6 @@ class Heap(Part):
             if env.code.short_name == "__init__" and write.point.block.parent is None and not rereads:
                 return [site for site in sites[:at] if site[1].code.short_name != "__init__"] + sites[at:]
         return sites
-
-    def _registrations(self, code: Code, writes: list[Write], receiver: Instance | None = None) -> list[Activation]:
-        """The runs of a function that stores its arguments, as the top-level code of modules calls it."""
-        if not any(_stores_parameter(write, code) for write in writes) or (receiver and not receiver.home):
-            return []
-        outermost = code
-        while outermost.in_function and outermost.parent:
-            outermost = outermost.parent
-        words = (outermost.short_name, receiver.home[1]) if receiver and receiver.home else (outermost.short_name,)
-        runs = [run for run in self._top_level_calls(words) if run.code is code]
-        return [run for run in runs if receiver is None or _is_given(run, receiver, exactly=True)]
-
-    @memoised("fact", ())
-    def _top_level_calls(self, words: tuple[str, ...]) -> list[Activation]:
-        """The runs that modules start by `word(...)` or `receiver.word(...)`, and by what that gives as a decorator."""
-        calls, paths = self.world.calls, self.world.imports.mentioning(*words)
-        suffix = "." + ".".join(reversed(words))
-        found: list[Activation] = []
-
-        def is_wanted(expression: py.Expression) -> bool:
-            return f".{dotted(expression.function if isinstance(expression, py.Call) else expression)}".endswith(suffix)
-
-        for path in paths if len(paths) <= MAX_FILES else ():
-            top = self.world.imports.source(path).top
-            for point in top.scope.points:
-                statement, env = point.statement, Env(Activation(top), point)
-                for use in filter(is_wanted, expressions(statement) if statement else ()):
-                    if isinstance(use, py.Call):
-                        found += calls.activations(
-                            self.value(use.function, env), self.world.evaluation.arguments(use, env)
-                        )
-                    if isinstance(statement, py.FunctionDef | py.ClassDef) and use in statement.decorators:
-                        given = calls.given_to(use, top.child(statement, point), env)
-                        found += calls.activations(self.value(use, env), passing(given))
-        return found
 
     def _stores_in(self, site: Site, is_owner: Callable[[Value], bool], name: str) -> bool:
         write, env = site
@@ -293,21 +251,3 @@ def _fills(write: Write, name: str) -> bool:
 
 def _fills_variable(write: Write, name: str) -> bool:
     return write.kind != "attribute" and isinstance(write.owner, py.Name) and write.owner.name == name
-
-
-def _stores_parameter(write: Write, code: Code) -> bool:
-    statement = write.point.statement
-    value = statement.value if isinstance(statement, py.Assign) else write.value
-    parts = value.items if isinstance(value, py.Display) else [value]
-    return any(isinstance(part, py.Name) and part.name in code.positions for part in parts)
-
-
-def _is_given(run: Activation | None, instance: Instance, exactly: bool = False) -> bool:
-    """Whether the instance is the first argument of a run, or of the method that it is nested in."""
-    while run:
-        for first in run.arguments[0] if run.arguments else ():
-            for each in first.contents() if isinstance(first, Table) else [first]:
-                if isinstance(each, Instance) and each.cls.code is instance.cls.code:
-                    return not exactly or each.home == instance.home
-        run = run.closure.activation if run.closure else None
-    return False

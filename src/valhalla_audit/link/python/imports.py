@@ -35,6 +35,9 @@ if TYPE_CHECKING:
     from valhalla_audit.link.python.interpreter import Interpreter
 
 
+MAX_MARKED = 300
+
+
 class Imports(Part):
     def __init__(self, world: Interpreter) -> None:
         super().__init__(world)
@@ -58,6 +61,11 @@ class Imports(Part):
         """The modules whose text has all of the words."""
         found = set.intersection(*(set(self.world.index.mentioning(word)) for word in words))
         return sorted(path for path in found if path.endswith(".py"))
+
+    def marked(self, key: str) -> list[Source]:
+        """The modules that the extractor has given one of its marks; none when there are too many to read."""
+        paths = [path for path in self.world.index.defining(key) if path.endswith(".py")]
+        return [self.source(path) for path in paths] if len(paths) <= MAX_MARKED else []
 
     def defining(self, name: str, max_files: int | None = None) -> Iterator[Code]:
         """The functions, classes and methods of that name; those in secondary folders come last."""

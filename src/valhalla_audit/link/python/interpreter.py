@@ -19,6 +19,7 @@ from valhalla_audit.link.python.layout import Layout
 from valhalla_audit.link.python.memo import Memo
 from valhalla_audit.link.python.mentions import Mentions
 from valhalla_audit.link.python.operators import Operators
+from valhalla_audit.link.python.registrations import Registrations
 from valhalla_audit.link.python.sites import Sites
 from valhalla_audit.link.python.standard import Standard
 from valhalla_audit.link.python.stops import Stops
@@ -48,6 +49,7 @@ class Interpreter:
         self.guards = Guards(self)
         self.heap = Heap(self)
         self.imports = Imports(self)
+        self.registrations = Registrations(self)
         self.standard = Standard(self)
         self.variables = Variables(self)
 

@@ -14,6 +14,7 @@ from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple, cast
 from msgspec import Struct
 
 MAX_CALLS = 5
+GLANCED_CALLS = 2
 
 # Past these a whole question is given up. Code that people write stays far below them.
 MAX_OPEN = 1000
@@ -74,6 +75,14 @@ class Memo:
             asker.rests_on = min(asker.rests_on, entry.rests_on)
             asker.cycles |= entry.cycles
         return entry.answer
+
+    def glancing(self, find: Callable[[], _Answer]) -> _Answer:
+        """An answer found with fewer nested calls, for a use where a vaguer one will do."""
+        left, self._calls_left = self._calls_left, min(self._calls_left, GLANCED_CALLS)
+        try:
+            return find()
+        finally:
+            self._calls_left = left
 
     def _outermost(self, question: tuple[Any, ...], rule: _Rule) -> Any:
         self._work = 0

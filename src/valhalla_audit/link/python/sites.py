@@ -59,10 +59,10 @@ class Sites(Part):
     def _statement(self, statement: py.Statement, env: Env) -> Iterator[Site]:
         match statement:
             case py.Assign([py.Display(), *_], value) if value:
-                yield from self._iteration(self.value(value, env), *head(value))
+                yield from self._iteration(self._glance(value, env), *head(value))
             case py.Augment(target, operator, value, line):
                 yield from self._expression(target, env)
-                both = [self.value(target, env), self.value(value, env)]
+                both = [self._glance(target, env), self._glance(value, env)]
                 for methods, arguments in self.world.evaluation.special_methods(operator, both, in_place=True):
                     yield Site(methods, arguments, f"{operator}=", line)
                 yield from self._setters(target, env)
@@ -76,7 +76,7 @@ class Sites(Part):
                     if isinstance(branch.test, py.Name | py.Attribute):
                         yield self._special(branch.test, "__bool__", env, Arguments(), *head(branch.test))
             case py.Loop(target, source) if target:
-                yield from self._iteration(self.value(source, env), *head(source))
+                yield from self._iteration(self._glance(source, env), *head(source))
             case py.With(items):
                 for item in items:
                     for name in ("__enter__", "__aenter__", "__exit__", "__aexit__"):
@@ -98,20 +98,20 @@ class Sites(Part):
             case py.Call():
                 yield from self._call(expression, env)
             case py.Attribute(owner, name, line):
-                yield from self._getters(self.value(owner, env), name, name, line)
+                yield from self._getters(self._glance(owner, env), name, name, line)
             case py.Subscript(owner, index, line):
-                if methods := self.world.attributes.special(self.value(owner, env), "__getitem__"):
-                    yield Site(methods, passing(self.value(index, env)), "[", line)
+                if methods := self.world.attributes.special(self._glance(owner, env), "__getitem__"):
+                    yield Site(methods, passing(self._glance(index, env)), "[", line)
             case py.Operation(operator, parts, line) if operator not in ("and", "or", "is", "is not", "f", ":"):
-                values = [self.value(part, env) for part in parts]
+                values = [self._glance(part, env) for part in parts]
                 for methods, arguments in self.world.evaluation.special_methods(operator, values):
                     yield Site(methods, arguments, operator.rpartition(" ")[2], line)
             case py.Starred(value) | py.Yield(value, delegates=True):
-                yield from self._iteration(self.value(value, env), *head(value))
+                yield from self._iteration(self._glance(value, env), *head(value))
             case py.Comprehension(key, element, clauses):
                 for clause in clauses:
                     yield from self._expression(clause.source, env)
-                    yield from self._iteration(self.value(clause.source, env), *head(clause.source))
+                    yield from self._iteration(self._glance(clause.source, env), *head(clause.source))
                     env = self.world.containers.opened(clause, env)
                     for test in clause.tests:
                         yield from self._expression(test, env)
@@ -129,7 +129,10 @@ class Sites(Part):
                 yield from self._expression(part, env)
 
     def _call(self, call: py.Call, env: Env) -> Iterator[Site]:
-        callees, arguments = self.value(call.function, env), self.world.evaluation.arguments(call, env)
+        callees, arguments = (
+            self.value(call.function, env),
+            self.memo.glancing(lambda: self.world.evaluation.arguments(call, env)),
+        )
         token, line = head(call.function)
         yield Site(callees, arguments, token, line, "call", _written(call.function))
         first = arguments.at(0)
@@ -166,15 +169,18 @@ class Sites(Part):
     def _setters(self, leaf: py.Expression, env: Env) -> Iterator[Site]:
         match leaf:
             case py.Attribute(owner, name, line):
-                owners = self.value(owner, env)
+                owners = self._glance(owner, env)
                 for setter, trail in owners.each(lambda each: self.world.attributes.setters(each, name)).flows:
                     callee = one(setter, trail) if len(owners) == 1 else one(setter, trail) | GUESS
                     yield Site(callee, passing(UNKNOWN), name, line, stores=True)
             case py.Subscript(owner, _, line):
                 yield self._special(owner, "__setitem__", env, passing(UNKNOWN, UNKNOWN), "[", line)
 
+    def _glance(self, expression: py.Expression, env: Env) -> Values:
+        return self.memo.glancing(lambda: self.value(expression, env))
+
     def _special(self, owner: py.Expression, name: str, env: Env, arguments: Arguments, token: str, line: int) -> Site:
-        return Site(self.world.attributes.special(self.value(owner, env), name), arguments, token, line)
+        return Site(self.world.attributes.special(self._glance(owner, env), name), arguments, token, line)
 
 
 def _written(callee: py.Expression) -> str:

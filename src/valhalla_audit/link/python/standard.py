@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from valhalla_audit.facts.python.extract import CALLS
 from valhalla_audit.link.python.evaluation import joined
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
@@ -74,10 +75,8 @@ class Standard(Part):
         if owner.name in ("ctypes.cdll", "ctypes.pydll") and name != "LoadLibrary":
             return None if _SYSTEM_LIBRARY.fullmatch(name) else Library()
         module = owner.name.rpartition(".")[2]
-        is_cffi = (
-            name == "lib" and module.isidentifier() and self.world.imports.mentioning(module, "set_source", "cffi")
-        )
-        return Library() if is_cffi else None
+        builders = self.world.imports.marked(CALLS + "set_source") if name == "lib" else []
+        return Library() if any(module.encode() in each.text for each in builders) else None
 
     def _callable(self, name: str, arguments: Arguments) -> Values | None:
         first = arguments.at(0)

@@ -170,6 +170,13 @@ class Activation(Struct, frozen=True, cache_hash=True):
         """A run of which nothing is known."""
         return Activation(code, Env(Activation.of(code.parent), code.point) if code.parent and code.point else None)
 
+    def receivers(self) -> Iterator[Value]:
+        """Its first argument, and those of the functions that it is nested in."""
+        for first in self.arguments[0] if self.arguments else ():
+            yield from first.contents() if isinstance(first, Table) else [first]
+        if self.closure:
+            yield from self.closure.activation.receivers()
+
     def end(self) -> Env:
         return Env(self, self.code.scope.root.end)
 
@@ -233,6 +240,9 @@ class Instance(Value, frozen=True):
     cls: Class
     arguments: Arguments | None = None
     home: tuple[Source, str] | None = None
+
+    def is_like(self, other: Value) -> bool:
+        return isinstance(other, Instance) and other.cls.code is self.cls.code
 
 
 class Decorated(Value, frozen=True):

@@ -44,6 +44,12 @@ class Variables(Part):
         for bound, values in reversed(env.extra):
             if bound == name:
                 return values
+        code = env.code
+        if code.is_function and name not in code.changeable:
+            if name in code.positions:
+                return self.parameter(name, env.activation)
+            if not code.in_function and env.activation.closure and not env.activation.closure.extra:
+                return self.of_module(code.source, name) or self._unbound(name, code.source)
         return self._read(name, env.at(env.point) if env.extra else env)
 
     @memoised("fact", NOTHING, TOO_DEEP)
