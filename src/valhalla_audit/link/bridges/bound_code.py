@@ -53,8 +53,7 @@ def bound(cpp: CppResolver, value: Value, cls: Type | None, at: Place) -> Bound:
     functions = list(selection.functions)
     explicit = cpp.names.arguments(type_name(node.spelled).last, reading.where)
     if explicit:
-        special = [each for each in functions if cpp.names.is_for(each, explicit)]
-        functions = special or [each for each in functions if each.template] or functions
+        functions = overloads.instantiated(cpp.names, functions, explicit, found.owner)
     if value.signature is not None and overloads.distinct(functions) > 1:
         functions = _picked(cpp, functions, value.signature, found.owner, bool(value.const))
     bindings = tuple(overloads.deduce(functions[0], found.owner, explicit, ()).items())

@@ -72,6 +72,8 @@ class Calls:
         if not isinstance(callee, ir.Name) or callee.local:
             called = machine.value(run, callee)
             return self._through_value(run, node, called, machine.values(run, node.arguments))
+        if callee.text in ("std::forward", "std::move") and len(node.arguments) == 1:
+            return machine.value(run, node.arguments[0])
         arguments = machine.values(run, node.arguments)
         found = run.reading.find(callee)
         if not found.functions and not found.variables and (of := run.reading.type(spelled)).last != callee.last:

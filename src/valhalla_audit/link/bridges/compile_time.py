@@ -82,7 +82,7 @@ def named(run: Run, node: ir.Name) -> Text | int | None:
 
 def _is_understood(of: Type) -> bool:
     """Whether a type is surely itself, and not a library's alias of another."""
-    is_alias = of.kind == "external" and (of.last.endswith(("_t", "type")) or of.last == "decltype")
+    is_alias = of.kind == "external" and (of.last.endswith(("_t", "type")) or "decltype" in of.name)
     return (not is_alias or bool(standard.category(of))) and all(map(_is_understood, of.arguments))
 
 

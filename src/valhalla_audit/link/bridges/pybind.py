@@ -10,6 +10,7 @@ from valhalla_audit.link.bridges.machine import ASSIGN, Machine
 from valhalla_audit.link.bridges.run import UNHANDLED, Invocation, Unhandled
 from valhalla_audit.link.bridges.translators import Translators
 from valhalla_audit.link.bridges.values import (
+    UNKNOWN_NAME,
     Attribute,
     Code,
     Exported,
@@ -29,6 +30,7 @@ MODULE_MACROS = {
 }  # fmt: skip
 
 _PROPERTIES = ("def_property", "def_readwrite", "def_readonly", "def_prop_", "def_rw", "def_ro")
+_CLASSES = ("class_", "classh", "enum_", "native_enum", "bind_vector", "bind_map")
 _READ_ONLY = ("readonly", "_ro")
 _MARKERS = frozenset({"init", "init_alias", "init_implicit", "new_", "pickle", "hash", "abs", "int_", "float_"})
 _WRAPPERS = frozenset({"cpp_function", "vectorize", "method_adaptor", "cpp_function_def"})
@@ -88,9 +90,9 @@ class Pybind:
         name, first = call.name, call.argument(0)
         if isinstance(first, Attribute):
             first = first.owner.child(first.name.value) or first
+        if isinstance(first, Exported) and name in _CLASSES:
+            return self._class(call, first, call.text(1) or Text(UNKNOWN_NAME)) if call.arguments[1:] else first
         if isinstance(first, Exported) and (text := call.text(1)):
-            if name in ("class_", "classh", "enum_", "native_enum", "bind_vector", "bind_map"):
-                return self._class(call, first, text)
             if name in ("register_exception", "register_local_exception", "exception"):
                 made = self._class(call, first, text)
                 if call.types and (name != "exception" or made.mechanism == "nanobind"):
@@ -148,6 +150,8 @@ class Pybind:
     def _method(self, call: Invocation, owner: Exported) -> Value | Unhandled:
         method, name = call.name, call.text(0)
         doc = next((each.value for each in call.arguments[2:] if isinstance(each, Text)), "")
+        if name is None and method.startswith("def") and isinstance(call.argument(1), Code):
+            name = Text(UNKNOWN_NAME)
         if method == "doc":
             return Attribute(owner, Text("__doc__"))
         if method == "export_values":

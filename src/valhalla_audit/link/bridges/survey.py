@@ -13,7 +13,7 @@ from valhalla_audit.link.bridges.pybind import Pybind
 from valhalla_audit.link.bridges.records import Entry, Owner, Table, type_key
 from valhalla_audit.link.bridges.strays import UNKNOWN_MODULE, run_strays
 from valhalla_audit.link.bridges.translators import Translators
-from valhalla_audit.link.bridges.values import Exported, Member
+from valhalla_audit.link.bridges.values import UNKNOWN_NAME, Exported, Member
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Where
 from valhalla_audit.model.anchors import Place
@@ -81,10 +81,13 @@ class _Listing:
                         and member.kind != "constant"
                         and held.mechanism != extensions.IMPORTED
                     ):
-                        self.names[held] = f"{self.names[owner]}.{attribute}"
+                        self.names[held] = self._dotted(owner, attribute)
                         pending.append(
                             (held, disjoin(*(conjoin(outer, m.condition) for m in members if m.holds is held)))
                         )
+
+    def _dotted(self, owner: Exported, attribute: str) -> str:
+        return attribute if attribute == UNKNOWN_NAME else f"{self.names[owner]}.{attribute}"
 
     def entries(self) -> list[Entry]:
         merged: dict[tuple[Binding, str], Entry] = {}
@@ -108,7 +111,7 @@ class _Listing:
         elif held and held.kind == "class" and member.kind != "constant" and held.place.line:
             place = held.place
         row = Binding(
-            f"{self.names[owner]}.{attribute}", member.kind, symbol, member.mechanism, member.place.path,
+            self._dotted(owner, attribute), member.kind, symbol, member.mechanism, member.place.path,
             member.place.line, place.path if place else "", place.line if place else 0, condition,
             (member.doc or (held.doc if held and member.kind != "constant" else "")).strip(),
         )  # fmt: skip

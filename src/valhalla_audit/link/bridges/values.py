@@ -13,6 +13,8 @@ from valhalla_audit.link.cpp.types import Bindings, Type
 from valhalla_audit.model.anchors import Place
 from valhalla_audit.model.bindings import BindingKind
 
+UNKNOWN_NAME = "<unknown name>"  # for what is bound under a name that is only worked out at run time
+
 
 class Origin(Struct, frozen=True):
     """What a reading is made from, so that it can be made again with more names bound, or in another run."""

@@ -12,9 +12,9 @@ from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.handlers import catches, thrown
 from valhalla_audit.link.cpp.pointers import Held, Pointers, named_function, root_of
 from valhalla_audit.link.cpp.reading import Reading, Selection
-from valhalla_audit.link.cpp.targets import Targets, destructors, targets
+from valhalla_audit.link.cpp.targets import Callee, Targets, destructors, targets
 from valhalla_audit.link.cpp.types import Type
-from valhalla_audit.link.frames import Catch, Expansion, Frame, Halt, Hop, Thrown
+from valhalla_audit.link.frames import Catch, Expansion, Frame, Halt, Hop
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Confidence, EdgeKind
 from valhalla_audit.model.condition import conjoin
@@ -233,10 +233,16 @@ class Expander:
         confidence: Confidence = "exact",
     ) -> None:
         for callee in found.callees:
-            frame = self._cpp.frame(callee.function, callee.this, callee.bindings, self._key)
+            frame = self._cpp.frame(callee.function, callee.this, callee.bindings, self._key_for(callee))
             self._hop(node, token, frame, kind or callee.kind, max(confidence, callee.confidence), via)
         if found.reason:
             self._halt(node, name or token, found)
+
+    def _key_for(self, callee: Callee) -> str:
+        """The key stays with the object and with the files beside it, so that shared utilities are read only once."""
+        this = self._reading.this
+        is_own = this and callee.this and callee.this.cls is this.cls
+        return self._key if is_own or callee.function.path.rpartition("/")[0] == self._path.rpartition("/")[0] else ""
 
     def _hop(
         self, node: ir.Node, token: str, target: Frame, kind: EdgeKind, confidence: Confidence, via: tuple[Step, ...]

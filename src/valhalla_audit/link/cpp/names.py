@@ -1,5 +1,6 @@
 """C++ name lookup: from a point in a file, through classes, bases, namespaces, `using` and includes."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct, structs
@@ -12,6 +13,7 @@ from valhalla_audit.link.cpp.includes import Includes, is_header
 from valhalla_audit.link.cpp.types import DEPENDENT, PACK, Bindings, Type, Where, class_type, outer_scope, qualified
 from valhalla_audit.link.nearness import Nearness, shared_folders
 
+_COMPUTED = re.compile(r"[|+/!?=-]")  # a template argument that is an expression
 MAX_DEPTH = 24  # of aliases within aliases, and of bases above bases
 
 
@@ -102,7 +104,9 @@ class Names:
                 return Type(type_name(spelled).plain)
             self._types[key] = Type(type_name(spelled).plain)  # in case it is defined in terms of itself
             self._depth += 1
-            self._types[key] = self._type(type_name(spelled), where)
+            name = type_name(spelled)
+            is_computed = name.last.name == "decltype" or _COMPUTED.search(spelled.partition("<")[0])
+            self._types[key] = Type(spelled.replace(" ", "")) if is_computed else self._type(name, where)
             self._depth -= 1
         return self._types[key]
 

@@ -89,6 +89,26 @@ def deduce(
     return bound
 
 
+def instantiated(
+    names: Names, functions: Sequence[Function], explicit: tuple[Type, ...], owner: Type | None
+) -> list[Function]:
+    """Those that a name with these template arguments means: their full specialisation, or else the templates."""
+    general = [each for each in functions if each.has(Trait.TEMPLATE) and not each.has(Trait.SPECIALISED)]
+    special = [each for each in functions if each.has(Trait.SPECIALISED)]
+    if any(each.kind == "dependent" for each in explicit):
+        return general + special or list(functions)
+
+    def shape(function: Function) -> list[Type]:
+        where = names.where(function, owner, tuple(deduce(function, owner, explicit, ()).items()))
+        return [
+            names.type(each, where) for each in (function.returns, *(p.type for p in parameters(function.parameters)))
+        ]
+
+    # One that spells no arguments of its own is known by its signature.
+    fitting = [f for f in special if names.is_for(f, explicit) or (not f.arguments and shape(f) in map(shape, general))]
+    return fitting or general or list(functions)
+
+
 def _beats(one: list[int], other: list[int]) -> bool:
     return one != other and all(map(int.__ge__, one, other))
 

@@ -368,10 +368,7 @@ class Reading:
         has_pack = any(isinstance(each, ir.Unary) and each.op == "..." for each in given)
         functions = overloads.by_count(found.functions, None if has_pack else len(given))
         if explicit:
-            functions = [each for each in functions if each.has(Trait.TEMPLATE | Trait.SPECIALISED)] or functions
-            if all(each.kind != "dependent" for each in explicit):
-                special = [each for each in functions if self._names.is_for(each, explicit)]
-                functions = special or [each for each in functions if not each.arguments] or functions
+            functions = overloads.instantiated(self._names, functions, explicit, found.owner)
         if not functions:
             return Selection(qualified(found.functions[0]), receiver=receiver)
         needs_types = overloads.distinct(functions) > 1 or functions[0].template

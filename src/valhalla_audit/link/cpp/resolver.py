@@ -83,6 +83,7 @@ class CppResolver:
         self.definitions = Definitions(self.catalogue, self.includes, self.nearness, self.names)
         self.expanders: dict[CppFrame, Expander] = {}
         self._readings: dict[tuple[Fact, Type | None, Bindings], Reading] = {}
+        self._polymorphic: dict[Class, bool] = {}
         self._symbols: dict[Fact, Symbol] = {}
         self._members: dict[Class, list[Fact]] = {}
 
@@ -112,9 +113,22 @@ class CppResolver:
     def frame(self, function: Function, this: Type | None = None, bindings: Bindings = (), key: str = "") -> CppFrame:
         # Only arguments that are the tree's classes change what a template calls.
         bindings = tuple((name, value) for name, value in bindings if _has_class(value))
+        if this and this.cls and not this.arguments and not self._is_polymorphic(this):
+            this = None
         if this and not any(map(_has_class, this.arguments)):
             this = structs.replace(this, arguments=())
         return CppFrame(self.symbol(function), self.reading(function, this, bindings), function, None, key)
+
+    def _is_polymorphic(self, of: Type) -> bool:
+        """Whether knowing an object's class can change what the methods that it inherits call."""
+        assert of.cls
+        if of.cls not in self._polymorphic:
+            lineage = self.names.lineage(of)
+            methods = (
+                f for t in lineage if t.cls for f in self.catalogue.inside(t.cls, self.index.cpp(t.cls.path).functions)
+            )
+            self._polymorphic[of.cls] = any(t.arguments for t in lineage) or any(f.has(Trait.VIRTUAL) for f in methods)
+        return self._polymorphic[of.cls]
 
     def lambda_frame(
         self, reading: Reading, node: ir.Lambda, name: str = "", role: Role = "cpp", key: str = ""
