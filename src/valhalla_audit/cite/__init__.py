@@ -1,0 +1,1 @@
+"""Checks the files, lines, names and calls that a document cites against the source."""

@@ -1,0 +1,31 @@
+"""Checked citations as lines for people, and as JSON."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from valhalla_audit.cite.citations import Checked
+from valhalla_audit.model.text import counted
+
+
+def as_json(checked: Sequence[Checked]) -> str:
+    return json.dumps(msgspec.to_builtins(checked), indent=2)
+
+
+def describe(checked: Sequence[Checked]) -> Iterator[str]:
+    """Those that do not hold, each as `document:line:` for an editor to follow, and a count of all."""
+    for each in checked:
+        if each.verdict == "holds":
+            continue
+        place = f"{each.path}:{each.line}" if each.line else each.path
+        line = f"{each.document}:{each.document_line}: {each.verdict}: {each.text}: {each.reason}"
+        if each.suggestion:
+            line += f"; {'write' if each.verdict == 'moved' else 'nearest is'} {each.suggestion}"
+        yield line + (f" ({place})" if place and place != each.suggestion else "")
+    tally = Counter(each.verdict for each in checked)
+    counts = (
+        f"{tally['holds']:,} hold, {tally['moved']:,} moved, {tally['absent']:,} absent, {tally['unknown']:,} unknown"
+    )
+    yield f"{counted(len(checked), 'citation')}: {counts}" if checked else "no citation was found"
