@@ -38,7 +38,7 @@ function withFork(node, shown) {
 function jumps(nodes, go) {
   const buttons = nodes.slice(0, LISTED).map((node) => {
     const tags = [node.backend && ` [${node.backend}]`, node.heat && ` ${node.heat[1]}`];
-    const place = html("span", { class: "place" }, node.place.label);
+    const place = html("span", { class: "place" }, breakable(node.place.label));
     return html("button", { class: `jump ${node.role}`, onclick: () => go(node) }, node.title, tags, place);
   });
   return nodes.length > LISTED ? [...buttons, html("p", {}, `and ${formatted(nodes.length - LISTED)} more`)] : buttons;

@@ -27,6 +27,11 @@ const svg = (tag, attributes, ...children) =>
 const byId = (id) => document.getElementById(id);
 const formatted = (number) => number.toLocaleString("en");
 
+// A path that wraps after its slashes.
+function breakable(path) {
+  return path.split(/(?<=\/)/).map((piece) => [piece, html("wbr", {})]);
+}
+
 function choose(element) {
   document.querySelector(".chosen")?.classList.remove("chosen");
   element?.classList.add("chosen");

@@ -1,13 +1,13 @@
-// Lays a tree out from the top, in rows. Subtrees are packed side by side, and siblings that lead nowhere are stacked
-// in columns, which keeps a drawing narrow. The largest branch runs straight down.
+// Lays a tree out from the top, in rows. The largest branch runs straight down, and other large ones are packed beside
+// it. Small ones are stacked in columns as indented outlines, which keeps a drawing narrow.
 
 const BOX_HEIGHT = 38;
 const ROW_HEIGHT = 66;
 const GAP = 22;
-const STACK_INDENT = 22;
-const STACK_ROWS = 6;
+const STACK_INDENT = 30;
+const STACK_ROWS = 12;
 
-// Each box brings `width` and `children`, and gets `x`, `y` and, in a stack, `stacked`.
+// Each box brings `width` and `children`, and gets `x`, `y` and, in a stack, its `indent` from 1.
 function layOut(root) {
   const shape = subtreeShape(root);
   for (const box of shape.boxes) box.y = box.row * ROW_HEIGHT;
@@ -17,10 +17,11 @@ function layOut(root) {
 
 // A shape is some boxes, with their outline in each row, and the `axis` from which they hang.
 function subtreeShape(box) {
-  const leaves = box.children.filter((child) => child.children.length === 0);
-  const stacked = leaves.length > 1 ? leaves : [];
-  const branches = box.children.filter((child) => !stacked.includes(child)).map(subtreeShape);
-  const below = [...branches, ...stackShapes(stacked)];
+  const sizes = new Map(box.children.map((child) => [child, outline(child, 1).length]));
+  const main = box.children.toSorted((a, b) => sizes.get(b) - sizes.get(a))[0];
+  const hangs = (child) => sizes.size === 1 || sizes.get(child) > (child === main ? 1 : STACK_ROWS);
+  const branches = box.children.filter(hangs).map(subtreeShape);
+  const below = [...branches, ...stackShapes(box.children.filter((child) => !hangs(child)))];
   const shape = sideBySide(below);
   const largest = branches.toSorted((a, b) => b.boxes.length - a.boxes.length)[0];
   const axis = largest ? largest.axis : below.length ? (below[0].axis + below.at(-1).axis) / 2 + 2 * GAP : 0;
@@ -29,16 +30,22 @@ function subtreeShape(box) {
   return { boxes: [box, ...shape.boxes], left: [box.x, ...shape.left], right: [box.x + box.width, ...shape.right], axis };
 }
 
-function stackShapes(leaves) {
-  const columns = Math.ceil(leaves.length / Math.max(STACK_ROWS, Math.sqrt(4 * leaves.length)));
-  const rows = Math.ceil(leaves.length / columns);
-  const shapes = [];
-  for (let first = 0; first < leaves.length; first += rows) {
-    const boxes = leaves.slice(first, first + rows);
-    boxes.forEach((box, row) => Object.assign(box, { x: STACK_INDENT, row, stacked: true }));
-    shapes.push({ boxes, left: boxes.map(() => 0), right: boxes.map((box) => box.x + box.width), axis: 0 });
+function outline(box, indent) {
+  return [[box, indent], ...box.children.flatMap((child) => outline(child, indent + 1))];
+}
+
+function stackShapes(roots) {
+  const outlines = roots.map((root) => outline(root, 1));
+  const rows = Math.max(STACK_ROWS, Math.sqrt(4 * outlines.flat().length));
+  const columns = [];
+  for (const lines of outlines) {
+    if (columns.length && columns.at(-1).length + lines.length <= rows) columns.at(-1).push(...lines);
+    else columns.push(lines);
   }
-  return shapes;
+  return columns.map((lines) => {
+    const boxes = lines.map(([box, indent], row) => Object.assign(box, { x: indent * STACK_INDENT, row, indent }));
+    return { boxes, left: boxes.map(() => 0), right: boxes.map((box) => box.x + box.width), axis: 0 };
+  });
 }
 
 function sideBySide(shapes) {
@@ -59,12 +66,12 @@ function sideBySide(shapes) {
 
 // The whole line from a box to a child, and the last stretch, which no sibling shares.
 function route(parent, child) {
-  const bus = parent.y + BOX_HEIGHT + 11;
-  const x = child.stacked ? child.x - STACK_INDENT : child.x + child.width / 2;
-  const middle = child.y + BOX_HEIGHT / 2;
-  const start = `M${parent.x + parent.width / 2} ${parent.y + BOX_HEIGHT}V${bus}H${x}`;
-  return child.stacked
-    ? { whole: `${start}V${middle}H${child.x}`, own: `M${x} ${middle}H${child.x}`, labelX: child.x }
+  const [bottom, middle] = [parent.y + BOX_HEIGHT, child.y + BOX_HEIGHT / 2];
+  const bus = bottom + 11;
+  const x = child.indent ? child.x - STACK_INDENT / 2 : child.x + child.width / 2;
+  const start = parent.indent ? `M${x} ${bottom}` : `M${parent.x + parent.width / 2} ${bottom}V${bus}H${x}`;
+  return child.indent
+    ? { whole: `${start}V${middle}H${child.x}`, own: `M${x} ${child.y}V${middle}H${child.x}`, labelX: child.x }
     : { whole: `${start}V${child.y}`, own: `M${x} ${bus}V${child.y}`, labelX: x + 7 };
 }
 

@@ -32,8 +32,8 @@ function part(heading, items) {
 
 function excerpt(place, note) {
   const where = place.link
-    ? html("a", { class: "place", href: place.link, target: "_blank", rel: "noopener" }, place.label)
-    : html("span", { class: "place" }, place.label);
+    ? html("a", { class: "place", href: place.link, target: "_blank", rel: "noopener" }, breakable(place.label))
+    : html("span", { class: "place" }, breakable(place.label));
   return html("div", {}, note && html("p", {}, note), where, place.excerpt && html("pre", {}, place.excerpt));
 }
 

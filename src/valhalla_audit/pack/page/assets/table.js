@@ -61,7 +61,7 @@ class Table {
   drawRow(row) {
     const cells = this.columns.map((field) => {
       const text = this.text(row, field);
-      const content = this.filters.includes(field) ? badge(text) : text;
+      const content = this.filters.includes(field) ? badge(text) : breakable(text);
       return html("td", { class: `${this.fields[field][1]} ${text.length > LONG_CELL ? "long" : ""}` }, content);
     });
     const select = (event) => this.select(event.currentTarget, row);
