@@ -85,4 +85,4 @@ def trace_to(
     symbols = graph.fitting(ends, limit)
     truncated = not search.exhausted or len(symbols) < len(graph.parents)
     chain = graph.chain(name, symbols, truncated, "backward" if linker.backward else "forward")
-    return chain, [node.id for node, symbol in zip(chain.nodes, symbols, strict=True) if symbol in ends]
+    return search.with_kernels(chain, symbols), [node.id for node, symbol in zip(chain.nodes, symbols, strict=True) if symbol in ends]

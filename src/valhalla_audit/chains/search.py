@@ -2,18 +2,28 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from itertools import count
 
+from msgspec import Struct, structs
+
+from valhalla_audit.chains.costs import Costs
+from valhalla_audit.chains.course import Course
 from valhalla_audit.chains.graph import MAX_NODES, Graph
 from valhalla_audit.link.frames import Frame, Halt, Hop
 from valhalla_audit.link.linker import Linker
-from valhalla_audit.link.nearness import shared_folders
 from valhalla_audit.model.chain import Chain, Symbol
 from valhalla_audit.model.condition import conjoin
 
 MAX_CONTEXTS = 6  # calling contexts in which one symbol is expanded
-LANDMARKS = ("kernel", "registry", "glue")
+
+
+class _Visit(Struct, frozen=True):
+    """A frame under the `#if` conditions on the way to it. A backward trace is `seeking` until it meets a gradient."""
+
+    frame: Frame
+    condition: str
+    seeking: bool
 
 
 class Search:
@@ -24,62 +34,52 @@ class Search:
         self.expanded: Counter[Symbol] = Counter()
         self._allows = linker.cpp.catalogue.configuration.allows
         self._guides = guides
+        self._course = Course(linker, every_case=bool(guides))
+        self._costs = Costs(linker.plan.settings)
         self._order = count()
-        self._queue: list[tuple[float, int, Frame, str, Symbol | None]] = [
-            (0, next(self._order), entry, entry.symbol.condition, None)
-        ]
-        self._done: set[tuple[Frame, str]] = set()
+        start = _Visit(entry, entry.symbol.condition, linker.backward)
+        self._queue: list[tuple[float, int, _Visit, Symbol | None]] = [(0, next(self._order), start, None)]
+        self._done: set[_Visit] = set()
         self._cut: set[Symbol] = set()
 
     def run(self, budget: int, is_enough: Callable[[Symbol], bool] = lambda _: False) -> bool:
         """Expand until so many symbols are known. True when it ended on a symbol that `is_enough`."""
         while self._queue and len(self.expanded) < budget:
-            cost, _, frame, condition, parent = heapq.heappop(self._queue)
-            symbol = frame.symbol
-            if (frame, "") in self._done or (frame, condition) in self._done:
+            cost, _, visit, parent = heapq.heappop(self._queue)
+            symbol = visit.frame.symbol
+            if self._is_done(visit):
                 continue
             if self.expanded[symbol] >= MAX_CONTEXTS * (1 if symbol.role in ("cpp", "kernel") else 8):
                 self._cut.add(symbol)
                 continue
-            self._done.add((frame, condition))
+            self._done.add(visit)
             self.expanded[symbol] += 1
             self.graph.parents.setdefault(symbol, parent)
-            self._expand(frame, cost, condition)
+            self._expand(visit, cost)
             if is_enough(symbol):
                 return True
         return False
 
     @property
     def exhausted(self) -> bool:
-        return all(
-            (frame, condition) in self._done or (frame, "") in self._done for _, _, frame, condition, _ in self._queue
-        )
+        return all(self._is_done(visit) for _, _, visit, _ in self._queue)
 
-    def _expand(self, frame: Frame, cost: float, condition: str) -> None:
-        symbol, expansion = frame.symbol, frame.expand()
-        for hop in expansion.hops:
-            onwards = conjoin(condition, hop.condition, hop.target.symbol.condition)
-            if self._allows(onwards):
+    def _is_done(self, visit: _Visit) -> bool:
+        return visit in self._done or (bool(visit.condition) and structs.replace(visit, condition="") in self._done)
+
+    def _expand(self, visit: _Visit, so_far: float) -> None:
+        symbol, expansion = visit.frame.symbol, visit.frame.expand()
+        hops, halts = self._course.steer(visit.frame, expansion)
+        taken = list(self._course.reverse(hops)) if visit.seeking else [(hop, False) for hop in hops]
+        for (hop, seeking), cost in zip(taken, self._costs.of(symbol, [hop for hop, _ in taken]), strict=True):
+            condition = conjoin(visit.condition, hop.condition, hop.target.symbol.condition)
+            if self._allows(condition):
                 self.graph.add_hop(symbol, hop)
-                heapq.heappush(
-                    self._queue, (self._cost(cost, symbol, hop), next(self._order), hop.target, onwards, symbol)
-                )
-        for halt in expansion.halts:
+                total = 0 if hop.target.symbol in self._guides else so_far + cost
+                heapq.heappush(self._queue, (total, next(self._order), _Visit(hop.target, condition, seeking), symbol))
+        for halt in halts:
             self.graph.add_halt(symbol, halt)
         self.graph.throws.setdefault(symbol, {}).update(dict.fromkeys(expansion.throws))
-
-    def _cost(self, so_far: float, source: Symbol, hop: Hop) -> float:
-        """Code does its own work in long functions near by; short ones far away are mostly utilities."""
-        target = hop.target.symbol
-        if target in self._guides:
-            return 0
-        if target.role in LANDMARKS or source.role in LANDMARKS:
-            return so_far * 0.75
-        distance = (
-            0 if target.path == source.path else 1 + source.path.count("/") - shared_folders(source.path, target.path)
-        )
-        is_short = target.end_line - target.line < 4
-        return so_far + 1 + 0.4 * min(distance, 4) + 0.5 * is_short + 0.5 * (hop.confidence == "possible")
 
     def chain(self, name: str, symbols: list[Symbol], backward: bool) -> Chain:
         """The chain of these symbols, with a stop wherever a callee is left out."""
@@ -98,12 +98,22 @@ class Search:
             self.graph.add_halt(
                 symbol, Halt(symbol.name, "budget", symbol.path, symbol.line, "not read for every caller")
             )
-        return self.graph.chain(name, symbols, bool(first or self._cut), "backward" if backward else "forward")
+        chain = self.graph.chain(name, symbols, bool(first or self._cut), "backward" if backward else "forward")
+        return self.with_kernels(chain, symbols)
+
+    def with_kernels(self, chain: Chain, symbols: Sequence[Symbol]) -> Chain:
+        """A function is a kernel by being registered as one, which only the way to it shows."""
+        nodes = [
+            structs.replace(node, role="kernel", backend=" ".join(sorted(backends)))
+            if (backends := self._course.kernels.get(symbol))
+            else node
+            for node, symbol in zip(chain.nodes, symbols, strict=True)
+        ]
+        return structs.replace(chain, nodes=nodes)
 
 
 def trace(linker: Linker, name: str, entry: Frame, limit: int = MAX_NODES) -> Chain:
     """What an entry reaches: at most `limit` nodes, spent first on the paths to glue, registries and kernels."""
     search = Search(linker, entry)
     search.run(limit)
-    landmarks = [symbol for role in LANDMARKS for symbol in search.graph.parents if symbol.role == role]
-    return search.chain(name, search.graph.fitting(landmarks, limit), linker.backward)
+    return search.chain(name, list(search.graph.parents), linker.backward)

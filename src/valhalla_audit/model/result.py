@@ -9,6 +9,7 @@ from valhalla_audit.model.coverage import Coverage
 from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.lifecycle import Lifecycle
 from valhalla_audit.model.operators import Registration
+from valhalla_audit.model.requirements import Anchored
 from valhalla_audit.model.revision import Revision
 
 
@@ -19,6 +20,7 @@ class Result(Struct, frozen=True, kw_only=True):
     coverage: list[Coverage]
     bindings: list[Binding] = []
     operators: list[Registration] = []
+    requirements: list[Anchored] = []
     chains: list[Chain] = []
     untraced: int = 0  # public callables that reach native code, beyond those traced
     lifecycle: Lifecycle = Lifecycle()

@@ -6,6 +6,7 @@ from valhalla_audit.link.registries.mapping import operator_mapping
 from valhalla_audit.model.result import Result
 from valhalla_audit.pipeline.entries import choose_entries
 from valhalla_audit.pipeline.project import Project
+from valhalla_audit.pipeline.requirements import anchor_requirements
 
 
 def run_audit(project: Project) -> Result:
@@ -13,9 +14,10 @@ def run_audit(project: Project) -> Result:
     entries, untraced = choose_entries(linker)
     return Result(
         revision=project.snapshot.revision,
-        coverage=project.index.coverage(),
+        coverage=sorted([*project.index.coverage(), *linker.registries.coverage()]),
         bindings=linker.bindings(),
         operators=operator_mapping(linker.registries),
+        requirements=anchor_requirements(project),
         chains=[trace(linker, name, entry) for name, entry in entries],
         untraced=untraced,
         census=take_census(project.index, project.plan.settings),

@@ -9,6 +9,7 @@ from valhalla_audit.templates.macros import Macro
 from valhalla_audit.templates.python import PythonRules
 from valhalla_audit.templates.registries import Backend, Boundary, Dispatch, Handover, KeyConstant, Registry, Schema
 from valhalla_audit.templates.requirements import Requirement
+from valhalla_audit.templates.rules import Rule
 from valhalla_audit.templates.waivers import Waiver
 
 
@@ -48,3 +49,4 @@ class Template(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     subject: tuple[Subject, ...] = ()
     waiver: tuple[Waiver, ...] = ()
     gate: GatePolicy = GatePolicy()
+    rule: tuple[Rule, ...] = ()

@@ -19,6 +19,7 @@ from valhalla_audit.link.registries.python_sites import PythonMatcher, PythonSid
 from valhalla_audit.link.registries.schemas import SchemaMatcher
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Symbol
+from valhalla_audit.model.coverage import Coverage
 from valhalla_audit.model.operators import Purpose
 from valhalla_audit.model.text import counted
 from valhalla_audit.templates.registries import OPERATORS, Registry, Schema
@@ -129,6 +130,14 @@ class Registries:
                 found[_loosely(entry.key) if self._is_loose(table) else entry.key].append(entry)
             self._by_key[table] = dict(found)
         return self._by_key[table]
+
+    def coverage(self) -> list[Coverage]:
+        """A row for each schema file that was read."""
+        gaps = {path: found for matcher in self.schemas for path, found in matcher.gaps.items()}
+        reasons = {
+            path: "; ".join(f"from line {gap.line}: {gap.reason}" for gap in found) for path, found in gaps.items()
+        }
+        return [Coverage(path, "partial" if reason else "parsed", reason) for path, reason in reasons.items()]
 
     def labels(self) -> set[str]:
         """Every name that a registration gives to a back end."""
