@@ -80,8 +80,8 @@ class Attributes(Part):
                 return self._of_native(native, name, native.kind == "instance") or one(self.unbound(native, name))
             case Foreign():
                 return one(self._of_foreign(owner, name))
-            case Library(""):
-                return one(Library(name))
+            case Library(mechanism, ""):
+                return one(Library(mechanism, name))
             case Operator():
                 return one(self.world.framework.generated(owner, name) or owner)
             case Decorated(function, wrapper):

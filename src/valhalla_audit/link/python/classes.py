@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.extract import EXTENDS
+from valhalla_audit.facts.python.walk import head
 from valhalla_audit.link.python.memo import memoised
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
@@ -57,6 +59,22 @@ class Classes(Part):
         owners = [code.parent for code in self.world.imports.defining(name) if code.parent and code.parent.is_class]
         heirs = [Class.of(code) for code in dict.fromkeys(owners) if code is not cls.code]
         return [heir for heir in heirs if self.inherits(heir, cls)]
+
+    def heirs(self, base: Class) -> Iterator[Class]:
+        """The classes at the top of modules that inherit from it, nearest first. A base under an alias is missed."""
+        found = {base: None}
+        pending = [base.code.short_name]
+        for word in pending:
+            for source in self.world.imports.marked(EXTENDS + word):
+                for cls in (Class.of(code) for code in source.top.children if code.is_class):
+                    if (
+                        cls not in found
+                        and any(head(each.value)[0] == word for each in _bases(cls))
+                        and self.inherits(cls, base)
+                    ):
+                        found[cls] = None
+                        pending.append(cls.code.short_name)
+                        yield cls
 
     def inherits(self, cls: Class, base: Class) -> bool:
         return any(isinstance(each, Class) and each.code is base.code for each in self.ancestry(cls))

@@ -96,8 +96,8 @@ class Containers(Part):
                         if isinstance(owner, Instance)
                         else UNKNOWN
                     )
-                case Library(""):
-                    return union([one(Library(name)) for name in index.strings()]) or UNKNOWN
+                case Library(mechanism, ""):
+                    return union([one(Library(mechanism, name)) for name in index.strings()]) or UNKNOWN
                 case Class():
                     return one(owner)
                 case Foreign(name) if name.startswith(("typing.", "collections.abc.", "builtins.")):

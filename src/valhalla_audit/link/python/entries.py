@@ -46,12 +46,12 @@ class Entries(Part):
         unique = list({frame.symbol: frame for frame in reversed(found)}.values())[::-1]
         return [each for each in unique if not self.world.layout.is_secondary(each.symbol.path)] or unique
 
-    def at(self, path: str, line: int) -> Frame:
+    def code_at(self, path: str, line: int) -> Code:
         """The innermost definition round a line, or else the module."""
         code = self.world.imports.source(path).top
         while inner := next((each for each in code.children if each.symbol.line <= line <= each.symbol.end_line), None):
             code = inner
-        return self.of_code(code)
+        return code
 
     def of_code(self, code: Code) -> Frame:
         if code.is_class:

@@ -201,9 +201,9 @@ class Hops:
                 self.native(site, targets, "construct" if native.kind == "class" else kind, confidence, trail)
             case Operator(key) if targets := world.operators.enter(key):
                 self.native(site, targets, "generated", confidence, trail)
-            case Library(name) if targets := world.natives.c_function(name):
+            case Library(_, name) if targets := world.natives.c_function(name):
                 self.native(site, targets, kind, confidence, trail)
-            case Operator(name) | Library(name):
+            case Operator(name) | Library(_, name):
                 self._stop(site, Foreign(name, detail="nothing in the tree provides it"))
             case Intrinsic() | NativeValue():
                 pass

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from valhalla_audit.facts.python import schema as py
-from valhalla_audit.facts.python.extract import EXTENDS
-from valhalla_audit.facts.python.walk import head
 from valhalla_audit.link.python.memo import memoised
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
@@ -75,18 +73,12 @@ class Framework(Part):
 
     def operator_classes(self) -> list[Class]:
         """Every heir of an operator base that a module defines at its top."""
-        imports = self.world.imports
-        words = [_last(base) for rule in self.world.rules.operator for base in rule.base]
-        found: dict[Class, None] = {}
-        for word in words:
-            for source in imports.marked(EXTENDS + word):
-                for code in source.top.children:
-                    heads = (
-                        [head(base.value)[0] for base in code.node.bases] if isinstance(code.node, py.ClassDef) else []
-                    )
-                    if word in heads and (cls := Class.of(code)) not in found and self._operator_class(cls):
-                        found[cls] = None
-                        words.append(code.short_name)
+        bases = [
+            each for rule in self.world.rules.operator for base in rule.base for each in self.world.imports.named(base)
+        ]
+        found = {
+            heir for base in dict.fromkeys(bases) if isinstance(base, Class) for heir in self.world.classes.heirs(base)
+        }
         return sorted(found, key=lambda cls: cls.code.symbol)
 
     def conventional(self, receiver: Instance | Class, called: str) -> list[tuple[Values, Trail]]:

@@ -119,6 +119,8 @@ class Imports(Part):
             return found
         if inner := self._submodule(module, name) or self.world.framework.generated(module, name):
             return one(inner)
+        if module.source and name in module.source.top.scope.binders:
+            return NOTHING  # it is bound by an import that leads back here
         if module.source and (hook := self.world.variables.of_module(module.source, "__getattr__")):
             return hook.replaced(lambda callee: Pending(callee, passing(one(Const(name)))))
         return self.world.heap.attached(module, name) or one(self._inside(module, name))

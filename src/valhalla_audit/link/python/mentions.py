@@ -3,65 +3,119 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import descendants, expressions, head, leaves
 from valhalla_audit.link.frames import Frame
-from valhalla_audit.link.python.code import Code
-from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
+from valhalla_audit.link.python.code import Code, Source
+from valhalla_audit.link.python.frames import CodeFrame
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.scopes import Point, targets
 from valhalla_audit.link.python.values import (
-    ANY_ARGUMENTS,
     Activation,
     Class,
     Env,
     Instance,
+    Library,
     NativeValue,
+    Pending,
+    Values,
     one,
 )
 from valhalla_audit.model.anchors import Step
 
 _MAX_RENAMINGS = 3
 _MAX_FILES_FOR_ALIAS = 100
+_LOADERS = ("CDLL", "PyDLL", "WinDLL", "cdll", "pydll", "windll", "dlopen", "ctypeslib")
+
+
+class ForeignCall(NamedTuple):
+    """A symbol of a shared library, as Python spells it and as the library exports it."""
+
+    python_name: str
+    symbol: str
+    path: str
+    line: int
+    mechanism: str
 
 
 class Mentions(Part):
-    def callers(self, word: str, path: str = "") -> Iterator[Frame]:
-        for code in self._bodies(word):
-            yield CodeFrame(self.world, Activation.of(code))
-        if path.endswith(".py"):
-            yield from self._inherited_callers(word, path)
+    def callers(self, word: str, definition: Code | None) -> Iterator[Frame]:
+        words = [] if word.startswith("__") and word.endswith("__") else [word]
+        for code in [definition] if definition else self.world.imports.defining(word):
+            if code.is_class:
+                yield self.world.entries.of_code(code)
+        if definition and definition.parent and definition.parent.is_class:
+            cls = Class.of(definition.parent)
+            yield from self._inherited_callers(word, cls)
+            if not words or any(word in each.runs for each in self.world.rules.convention):
+                words.insert(0, cls.code.short_name)
+        for each in words:
+            for code in self._bodies(each):
+                frame = CodeFrame(self.world, Activation.of(code))
+                yield frame
+                yield from (hop.target for hop in frame.expand().hops if _is_given(hop.target, word))
 
     def uses(self, native_name: str) -> Iterator[Step]:
         """The places that import or read the native object of this dotted name, and would fail without it."""
         word = native_name.rpartition(".")[2]
         for path in self.world.imports.mentioning(word):
-            for code in _bodies_spelling(self.world.imports.source(path).top, word):
-                for point in code.scope.points:
-                    if not _is_optional(point):
-                        yield from self._uses_at(native_name, word, Env(Activation.of(code), point))
+            for node, env in self._names(self.world.imports.source(path), word):
+                found = self._meaning(node, env) if node.name == word and not _is_optional(env.point) else ()
+                members = [each.callee if isinstance(each, Pending) else each for each in found]
+                if any(isinstance(each, NativeValue) and each.native.name == native_name for each in members):
+                    yield Step(path, node.line, env.code.name)
 
-    def _uses_at(self, native_name: str, word: str, env: Env) -> Iterator[Step]:
-        statement = env.point.statement
-        parts = (
-            [statement]
-            if isinstance(statement, py.Import)
-            else statement and [expressions(statement), targets(statement)]
-        )
-        for node in descendants(parts):
-            match node:
-                case py.Import(name=name, line=line) if name == word:
-                    found = self.world.imports.bound(node, env)
-                case py.Name(name, line) if name == word:
-                    found = self.value(node, env)
-                case py.Attribute(owner, name, line) if name == word:
-                    found = self.value(owner, env).each(lambda each: self.world.attributes.look(each, word))
-                case _:
-                    continue
-            members = [getattr(each, "callee", each) for each in found]
-            if any(isinstance(each, NativeValue) and each.native.name == native_name for each in members):
-                yield Step(env.path, line, env.code.name)
+    def foreign_calls(self) -> Iterator[ForeignCall]:
+        """The first use of each symbol of a shared library, in the modules that load one or name one that does."""
+        imports = self.world.imports
+        loaders = sorted({path for word in _LOADERS for path in imports.mentioning(word)})
+        words = dict.fromkeys(name for path in loaders for name in self._libraries(imports.source(path)))
+        seen = set()
+        for path, word in [(each, name) for name in words for each in imports.mentioning(name)]:
+            for node, env in self._names(imports.source(path), word):
+                if isinstance(node, py.Attribute) and head(node.value)[0] == word:
+                    for each in self._meaning(node, env):
+                        if isinstance(each, Library) and each.function and each not in seen:
+                            seen.add(each)
+                            name = f"{env.code.source.name}.{word}.{each.function}"
+                            yield ForeignCall(name, each.function, path, node.line, each.mechanism)
+
+    def _libraries(self, source: Source) -> Iterator[str]:
+        """The variables and attributes that a module binds to a shared library, and its functions that return one."""
+        for code in _bodies_spelling(source.top, ""):
+            for point in code.scope.points:
+                match point.statement:
+                    case py.Assign([py.Name(name) | py.Attribute(name=name), *_], py.Call() | py.Attribute() as value):
+                        pass
+                    case py.Leave("return", py.Call() | py.Name() as value):
+                        name = code.short_name
+                    case _:
+                        continue
+                if any(
+                    isinstance(each, Library) and not each.function
+                    for each in self.value(value, Env(Activation.of(code), point))
+                ):
+                    yield name
+
+    def _names(self, source: Source, word: str) -> Iterator[tuple[py.Import | py.Name | py.Attribute, Env]]:
+        """The imports, names and attributes in the bodies that have a word."""
+        for code in _bodies_spelling(source.top, word):
+            for point in code.scope.points:
+                statement, env = point.statement, Env(Activation.of(code), point)
+                if isinstance(statement, py.Import):
+                    yield statement, env
+                elif statement:
+                    nodes = descendants([expressions(statement), targets(statement)])
+                    yield from ((node, env) for node in nodes if isinstance(node, py.Name | py.Attribute))
+
+    def _meaning(self, node: py.Import | py.Name | py.Attribute, env: Env) -> Values:
+        if isinstance(node, py.Import):
+            return self.world.imports.bound(node, env)
+        if isinstance(node, py.Name):
+            return self.value(node, env)
+        return self.value(node.value, env).each(lambda owner: self.world.attributes.look(owner, node.name))
 
     def _bodies(self, word: str) -> Iterator[Code]:
         """The bodies that mention the word, or a name or attribute that is bound to something with it."""
@@ -82,18 +136,23 @@ class Mentions(Part):
                             searches[alias, other] = renamings
                             pending.append((alias, other))
 
-    def _inherited_callers(self, word: str, path: str) -> Iterator[Frame]:
-        """For the classes of a file that define a method: their own nodes, and their ancestors' methods run on them."""
-        for method in self.world.imports.source(path).top.functions_spelling(word):
-            if method.short_name == word and method.parent and method.parent.is_class:
-                instance = Instance(Class.of(method.parent))
-                yield ClassFrame(self.world, Instance(instance.cls, ANY_ARGUMENTS), called=ANY_ARGUMENTS)
-                for ancestor in self.world.classes.ancestry(instance.cls)[1:]:
-                    for code in ancestor.code.children if isinstance(ancestor, Class) else ():
-                        if code.is_function and code.spells(f".{word}"):
-                            yield from self.world.entries.frames(
-                                self.world.attributes.special(one(instance), code.short_name)
-                            )
+    def _inherited_callers(self, word: str, cls: Class) -> Iterator[Frame]:
+        """A method's class, the ancestors' methods that name it, run on that class, and the heirs' overrides."""
+        entries, special = self.world.entries, self.world.attributes.special
+        yield entries.of_code(cls.code)
+        for ancestor in self.world.classes.ancestry(cls)[1:]:
+            for code in ancestor.code.children if isinstance(ancestor, Class) else ():
+                if code.is_function and code.spells(f".{word}"):
+                    yield from entries.frames(special(one(Instance(cls)), code.short_name))
+        for heir in self.world.classes.heirs(cls) if word.startswith("__") else ():
+            yield entries.of_code(heir.code)
+            yield from entries.frames(special(one(Instance(heir)), word))
+
+
+def _is_given(frame: Frame, word: str) -> bool:
+    """Whether a frame was handed something of that name, which it may then call."""
+    given = frame.activation.arguments if isinstance(frame, CodeFrame) else None
+    return any(each.spelling() == word for values in given or () for each in values)
 
 
 def _bodies_spelling(code: Code, word: str) -> Iterator[Code]:

@@ -7,6 +7,7 @@ from valhalla_audit.link.frames import Frame, Natives
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
 from valhalla_audit.link.python.interpreter import Interpreter
+from valhalla_audit.link.python.mentions import ForeignCall
 from valhalla_audit.link.python.operators import Operators
 from valhalla_audit.link.python.values import ANY_ARGUMENTS, Class, Decorated, Function, Instance, NativeValue, one
 from valhalla_audit.model.anchors import Step
@@ -30,7 +31,7 @@ class PythonResolver:
         file = self._world.index.snapshot.files.get(path)
         if file is None or file.language != "python" or not 0 < line <= self._world.index.python(path).lines:
             return None
-        return self._world.entries.at(path, line)
+        return self._world.entries.of_code(self._world.entries.code_at(path, line))
 
     def names_like(self, name: str) -> list[str]:
         """Names that `entries` knows and that are spelt nearly like this one, nearest first."""
@@ -61,12 +62,17 @@ class PythonResolver:
         """The public functions, classes and methods of the tree's packages, shallowest first."""
         return self._world.entries.public()
 
-    def callers_of(self, word: str, path: str = "") -> Iterator[Frame]:
+    def callers_of(self, word: str, path: str = "", line: int = 0) -> Iterator[Frame]:
         """Frames that may call something of this short name: those that mention it, or an alias of it.
 
-        `path` is the file that defines it. With that, a method's callers include the inherited methods that call it.
+        `path` and `line` are those of a Python definition. They add the callers that reach a method without naming it.
         """
-        return self._world.mentions.callers(word, path)
+        definition = self._world.entries.code_at(path, line) if path.endswith(".py") and line else None
+        return self._world.mentions.callers(word, definition)
+
+    def foreign_calls(self) -> list[ForeignCall]:
+        """The symbols that the tree uses through ctypes or cffi."""
+        return list(self._world.mentions.foreign_calls())
 
     def uses_of(self, native_name: str) -> list[Step]:
         """The places that need the native object of this dotted name; those that test for it first are left out."""

@@ -63,7 +63,7 @@ class Standard(Part):
             if (found := model(name, arguments)) is not None:
                 return found
         if _LOADER.fullmatch(name) and not any(map(_SYSTEM_LIBRARY.fullmatch, arguments.at(0).strings())):
-            return one(Library())
+            return one(Library("ctypes" if "ctypes" in name else "cffi"))
         if name != callee.name and name != "open":
             return UNKNOWN if name in _OPEN_ENDED or "." in name else DATA
         if "()" in name or callee.reason == "dynamic":
@@ -73,10 +73,10 @@ class Standard(Part):
     def library(self, owner: Foreign, name: str) -> Library | None:
         """A shared library that an attribute loads: `ctypes.cdll.name`, or the `lib` of a module that cffi built."""
         if owner.name in ("ctypes.cdll", "ctypes.pydll") and name != "LoadLibrary":
-            return None if _SYSTEM_LIBRARY.fullmatch(name) else Library()
+            return None if _SYSTEM_LIBRARY.fullmatch(name) else Library("ctypes")
         module = owner.name.rpartition(".")[2]
         builders = self.world.imports.marked(CALLS + "set_source") if name == "lib" else []
-        return Library() if any(module.encode() in each.text for each in builders) else None
+        return Library("cffi") if any(module.encode() in each.text for each in builders) else None
 
     def _callable(self, name: str, arguments: Arguments) -> Values | None:
         first = arguments.at(0)

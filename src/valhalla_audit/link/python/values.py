@@ -329,6 +329,7 @@ class Foreign(Value, frozen=True):
 class Library(Value, frozen=True):
     """A shared library opened with ctypes or cffi; with `function`, one of its symbols."""
 
+    mechanism: Literal["ctypes", "cffi"]
     function: str = ""
 
     def spelling(self) -> str:

@@ -233,7 +233,7 @@ class Variables(Part):
         if leaf is None:
             return self._walrus(name, env)
         found = self.assigned(leaf, env).through(env.path, leaf.line, f"assigned to {name}")
-        if env.code.node is None and isinstance(statement, py.Assign) and isinstance(statement.value, py.Call):
+        if env.code.node is None and isinstance(statement, py.Assign):
             home = env.code.source, name
             return found.replaced(
                 lambda each: replace(each, home=each.home or home) if isinstance(each, Instance) else each

@@ -1,0 +1,120 @@
+"""What a name means as an entry, the reverse search, and answers that do not depend on earlier questions."""
+
+import random
+
+import pytest
+from support import project
+
+SHOP = """
+    --- shop/__init__.py
+    from .till import Till, total as add_up
+    from os.path import join
+    --- shop/till.py
+    def total(rows, tax: float = 0.2) -> float: return _round(rows)
+    def _round(x): return x
+    def apply(step): step()
+    def discount(): ...
+    def sale(): apply(discount)
+    class Drawer:
+        def open(self): self.ring()
+        def ring(self): ...
+    class Till(Drawer):
+        def __init__(self, cash): ...
+        def ring(self): ...
+    --- shop/stock.py
+    from shop import add_up as worth
+    def total(): worth([])
+    def even(n): return odd(n) or total
+    def odd(n): return even(n) or worth
+    def third(n): return odd(n)()
+    def fourth(n): return even(n)()
+    print(total())
+"""
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    with project(tmp_path_factory.mktemp("shop"), SHOP) as opened:
+        yield opened.linker.python
+
+
+@pytest.mark.parametrize(
+    ("name", "meanings"),
+    [
+        ("shop.add_up", ["shop.till.total"]),
+        ("add_up", ["shop.till.total"]),
+        ("till.total", ["shop.till.total"]),
+        ("total", ["shop.stock.total", "shop.till.total"]),
+        ("Till.open", ["shop.till.Drawer.open"]),
+        ("shop.stock", ["shop.stock"]),
+        ("stock", ["shop.stock"]),
+        ("shop.join", []),
+        ("shop.nothing", []),
+        ("shop..till", []),
+        ("", []),
+    ],
+)
+def test_a_name_means_what_an_import_or_a_suffix_gives(python, name, meanings):
+    assert [frame.symbol.name for frame in python.entries(name)] == meanings
+
+
+def test_an_inherited_method_runs_on_the_class_that_was_named(python):
+    (frame,) = python.entries("shop.Till.open")
+    assert [hop.target.symbol.name for hop in frame.expand().hops] == ["shop.till.Till.ring"]
+
+
+def test_a_line_means_the_innermost_definition(python):
+    assert [python.at("shop/till.py", line).symbol.name for line in (6, 7)] == [
+        "shop.till.Drawer",
+        "shop.till.Drawer.open",
+    ]
+    assert python.at("shop/stock.py", 7).symbol.name == "shop.stock"
+    assert python.at("shop/stock.py", 99) is None
+
+
+def test_a_near_miss_suggests_the_public_name(python):
+    assert python.names_like("shop.Til")[0] == "shop.Till"
+
+
+def test_public_callables_come_shallowest_first_and_once(python):
+    public = [name for name, _ in python.public_callables()]
+    assert public[:2] == ["shop.Till", "shop.add_up"]
+    assert "shop.Till.ring" in public
+    assert not {"shop.till.total", "shop.till._round", "shop.join"} & set(public)
+
+
+def test_signatures_are_as_written(python):
+    assert [python.signature(*python.entries(name)) for name in ("add_up", "shop.Till")] == [
+        "shop.till.total(rows, tax: float = 0.2) -> float",
+        "shop.till.Till(self, cash)",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("callee", "caller"),
+    [
+        ("shop.till.total", "shop.stock.total"),
+        ("shop.stock.total", "shop.stock"),
+        ("shop.till.discount", "shop.till.apply"),
+        ("shop.till.Till.ring", "shop.till.Drawer.open"),
+        ("shop.till.Till.__init__", "shop.till.Till"),
+    ],
+)
+def test_callers_are_found_through_aliases_arguments_and_inheritance(python, callee, caller):
+    symbol = python.entries(callee)[0].symbol
+    frames = python.callers_of(callee.rpartition(".")[2], symbol.path, symbol.line)
+    assert caller in {
+        frame.symbol.name for frame in frames for hop in frame.expand().hops if hop.target.symbol == symbol
+    }
+
+
+def test_mutually_recursive_functions_expand_alike_in_any_order(tmp_path):
+    def expansions(seed):
+        order = random.Random(seed).sample(["even", "odd", "third", "fourth"], 4)
+        with project(tmp_path, SHOP) as opened:
+            found = {name: opened.linker.python.entries(name)[0].expand() for name in order}
+        return {name: ([(hop.target.symbol, hop.via) for hop in each.hops], each.halts) for name, each in found.items()}
+
+    first = expansions(0)
+    assert {symbol.name for symbol, _ in first["third"][0]} == {"shop.stock.odd", "shop.stock.total", "shop.till.total"}
+    assert all(expansions(seed) == first for seed in range(1, 6))
