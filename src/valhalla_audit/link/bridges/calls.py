@@ -284,10 +284,10 @@ class Calls:
         name = selection.name.rpartition("::")[2]
         if name == "to_string" and arguments and isinstance(arguments[0], int):
             return Text(str(arguments[0]))
-        for each in arguments:
-            if isinstance(each, Code) and isinstance(each.node, ir.Lambda) and binds(each.node):
-                self._machine.apply(each, [], condition)
-                return None
+        for position, each in enumerate(arguments):  # `std::call_once(flag, f, m)`, `std::invoke(f, m)`
+            rest = arguments[position + 1 :]
+            if isinstance(each, Code) and (any(map(carries_bindings, rest)) or binds(each.node) or name == "call_once"):
+                return self._machine.apply(each, rest, condition)
         if not name.startswith(("Py", "_Py")) and not selection.name.startswith("std::") and len(arguments) > 0:
             _leave_open(arguments)
         is_transparent = len(arguments) == 1 or name.startswith("bind")

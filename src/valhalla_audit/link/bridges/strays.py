@@ -1,4 +1,6 @@
-"""Set-up code that no module's start was seen to run: it is called from Python, or through a table filled at load time."""
+"""Set-up code that no module's start was seen to run: Python calls it, or a table that is filled at load time does."""
+
+from collections.abc import Sequence
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, MacroUse, Trait, Variable
@@ -12,51 +14,74 @@ from valhalla_audit.model.anchors import Place
 UNKNOWN_MODULE = "<unknown module>"
 
 _SIGNS = ("class_<", "enum_<", ".def(", "->def(", "def_submodule", "PyModule_Add")
+_MAX_CALLERS = 2000  # functions looked at in search of what would run the strays
 
 
 def run_strays(machine: Machine) -> None:
-    """Lambdas outside functions first, then functions, those that others call last."""
+    """Lambdas outside functions first; then functions, each from the outermost one that calls it."""
     cpp = machine.cpp
-    functions: list[Function] = []
     for path in machine.calls.files:
         facts = cpp.index.cpp(path)
         holders: list[MacroUse | Variable] = [use for use in facts.uses if use.function is None]
         for holder in cpp.catalogue.active(holders + list(facts.variables)):
             span = holder.span if isinstance(holder, MacroUse) else holder.value
-            if span and span.end - span.start > 30 and b"module" in cpp.bodies.text(path, span):
+            if span and b"module" in cpp.bodies.text(path, span):
                 _run_lambdas(machine, holder)
-        functions += (each for each in cpp.catalogue.definitions(path) if _is_stray(machine, each))
-    called = {f for f in functions if any(g is not f and cpp.bodies.mentions(g, f.name) for g in functions[:400])}
-    for function in sorted(functions, key=called.__contains__):
+    strays = [
+        each for path in machine.calls.files for each in cpp.catalogue.definitions(path) if _is_stray(machine, each)
+    ]
+    called: set[Function] = set()
+    for function in strays:
+        if _takes_module(machine, function) and len(strays) < _MAX_CALLERS:
+            callers = [each for each in cpp.mentioning(function.name) if cpp.bodies.mentions(each, f"{function.name}(")]
+            called.update([function] if callers else [])
+            strays += [each for each in callers if each not in strays and _is_unread(machine, each)]
+    for function in sorted(strays, key=called.__contains__):
         if function not in machine.entered:
-            where = cpp.names.where(function)
-            given = [_module_for(machine, each.type, where) for each in parameters(function.parameters)]
-            machine.enter(Origin(function), given)
+            spelled = [each.type for each in parameters(function.parameters)]
+            for given in _arguments(machine, spelled, cpp.names.where(function), function not in called):
+                machine.enter(Origin(function), given)
+
+
+def _is_unread(machine: Machine, function: Function) -> bool:
+    return not function.template and not function.has(Trait.MACRO) and function not in machine.entered
 
 
 def _is_stray(machine: Machine, function: Function) -> bool:
-    is_plain = not function.template and not function.has(Trait.MACRO) and function not in machine.entered
-    return is_plain and any(machine.cpp.bodies.mentions(function, sign) for sign in _SIGNS)
+    return _is_unread(machine, function) and any(machine.cpp.bodies.mentions(function, sign) for sign in _SIGNS)
+
+
+def _is_module(machine: Machine, spelled: str, where: Where) -> bool:
+    return machine.cpp.names.type(spelled, where).last in ("module", "module_")
+
+
+def _takes_module(machine: Machine, function: Function) -> bool:
+    where = machine.cpp.names.where(function)
+    return any(_is_module(machine, each.type, where) for each in parameters(function.parameters))
 
 
 def _run_lambdas(machine: Machine, holder: MacroUse | Variable) -> None:
     run = machine.begin(Origin(holder))
     for node in ir.walk(run.reading.body.block, lambdas=False):
         if isinstance(node, ir.Lambda) and node not in machine.entered:
-            given = [_module_for(machine, each.type, run.reading.where) for each in node.parameters]
-            if any(given) or binds(node):
-                machine.apply(Code(run.origin, run.reading, node, run), given, run.condition(node))
+            for given in _arguments(machine, [each.type for each in node.parameters], run.reading.where, True):
+                if any(given) or binds(node):
+                    machine.apply(Code(run.origin, run.reading, node, run), given, run.condition(node))
 
 
-def _module_for(machine: Machine, spelled: str, where: Where) -> Value:
-    """For a parameter that takes a module: the nearest one that was handed to code which could not be followed."""
-    if machine.cpp.names.type(spelled, where).last not in ("module", "module_"):
-        return None
-    handed = [each for each in (*machine.modules, *machine.loose) if each.open and each.kind == "module"]
-    nearest = machine.cpp.nearness.nearest(where.path, handed, lambda each: each.place.path)
-    if len({each.name for each in nearest}) == 1:
-        return nearest[0]
-    unknown = next((each for each in machine.modules if each.name == UNKNOWN_MODULE), None)
-    if unknown is None:
-        machine.modules.append(unknown := Exported("module", UNKNOWN_MODULE, "", Place(where.path, 1)))
-    return unknown
+def _arguments(machine: Machine, spelled: Sequence[str], where: Where, is_unnamed: bool) -> list[list[Value]]:
+    """One list for each module that the code may be given.
+
+    Code that nothing calls by name is given the nearest modules that were handed to a call through a value.
+    """
+    takes = [_is_module(machine, each, where) for each in spelled]
+    if not any(takes):
+        return [[]]
+    handed = [each for each in (*machine.modules, *machine.loose) if each.open and each.kind == "module" and is_unnamed]
+    modules = machine.cpp.nearness.nearest(where.path, handed, lambda each: each.place.path)
+    if not modules:
+        modules = [each for each in machine.modules if each.name == UNKNOWN_MODULE]
+    if not modules:
+        modules = [Exported("module", UNKNOWN_MODULE, "", Place(where.path, 1))]
+        machine.modules += modules
+    return [[module if is_module else None for is_module in takes] for module in modules]

@@ -54,6 +54,9 @@ def _names(cpp: CppResolver, module: Exported, import_names: Callable[[str], Seq
     built = extensions.built_name(cpp, module.place.path)
     stated = [name for name in (built, module.name) if name.endswith(f".{last}")]
     imported = list(import_names(last))
+    # Where two packages each have an extension of this name, the folders of its source say whose this is.
+    folders = module.place.path.split("/")
+    imported = [name for name in imported if name.partition(".")[0] in folders[:1]] or imported
     return list(dict.fromkeys([*(name for name in stated if name in imported), *imported, *stated] or [last]))
 
 

@@ -46,7 +46,8 @@ def named_function(reading: Reading, node: ir.Expression, count: int | None = No
     found = reading.find(node) if isinstance(node, ir.Name) else Found()
     if not found.functions or (found.owner and found.owner.last == found.functions[0].name):
         return None
-    functions = found.functions
+    functions = [each for each in found.functions if reading.cpp.definitions.of(each)] or found.functions
+    functions = found.functions if any(each.has(Trait.PURE) for each in found.functions) else functions
     if count is not None and overloads.distinct(functions) > 1:
         functions = overloads.by_count(functions, count) or overloads.by_count(functions, count - 1) or functions
     is_static = functions[0].has(Trait.STATIC)
