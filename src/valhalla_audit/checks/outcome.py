@@ -23,6 +23,9 @@ class Site(Struct, frozen=True, kw_only=True):
     severity: Severity | None = None
 
 
+NOTHING_SELECTED = Site(path="", line=0, message="the rule selects nothing in this source")
+
+
 class Outcome(Struct):
     """The sites that break a rule, those that could not be decided (every gap is one), and those that keep it."""
 

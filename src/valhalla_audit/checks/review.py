@@ -1,14 +1,22 @@
 """Rules that code cannot decide: they are listed with their anchors, and never counted as held."""
 
 from valhalla_audit.checks.inspection import Inspection
-from valhalla_audit.checks.outcome import Outcome, Site, undecided
+from valhalla_audit.checks.outcome import Outcome, Site
+from valhalla_audit.checks.subjects import symbols
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.templates.rules import ReviewRule
 
+MAX_ANCHORS = 20
+
 
 def check(rule: ReviewRule, inspection: Inspection) -> Outcome:
-    symbols = [frame.symbol for name in rule.anchors for frame in inspection.linker.frames(name)]
-    steps = tuple(Step(symbol.path, symbol.line, symbol.name) for symbol in symbols)
-    if not steps:
-        return undecided("needs review")
-    return Outcome(doubts=[Site(path=steps[0].path, line=steps[0].line, message="needs review", steps=steps)])
+    found = {
+        name: [s for s in symbols(name, "", inspection) if inspection.covers(rule, s.path)] for name in rule.anchors
+    }
+    steps = tuple(
+        Step(each.path, each.line, each.name) for subjects in found.values() for each in subjects[:MAX_ANCHORS]
+    )
+    lost = ", ".join(name for name in found if not found[name])
+    message = "needs review" + f": {rule.text}" * bool(rule.text) + f" (not found: {lost})" * bool(lost)
+    first = steps[0] if steps else Step("", 0)
+    return Outcome(doubts=[Site(path=first.path, line=first.line, message=message, steps=steps)])

@@ -1,37 +1,76 @@
 """Try a plan's rules, and turn their outcomes into findings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from valhalla_audit.checks import review
+from msgspec import Struct
+
+from valhalla_audit.checks import argument, boundary, fact, guard, order, reach, review
+from valhalla_audit.checks.claims import weigh
 from valhalla_audit.checks.inspection import Inspection
-from valhalla_audit.checks.outcome import Outcome, Site
+from valhalla_audit.checks.option_dictionaries import check_dictionaries
+from valhalla_audit.checks.options import read_table
+from valhalla_audit.checks.outcome import NOTHING_SELECTED, Outcome, Site
 from valhalla_audit.model.anchors import Step
-from valhalla_audit.model.findings import Finding, Verdict
+from valhalla_audit.model.claims import ClaimRow
+from valhalla_audit.model.findings import Certainty, Finding, Verdict
+from valhalla_audit.model.options import Option
 from valhalla_audit.model.text import counted
 from valhalla_audit.templates import rules
+from valhalla_audit.templates.rule_base import RuleBase
 
 MAX_KEPT_SHOWN = 20
 
+_CERTAINTIES: tuple[Certainty, ...] = ("low", "medium", "high")
 
-def check_rule(rule: rules.Rule, inspection: Inspection) -> Outcome:
+
+class Checked(Struct, frozen=True):
+    """There is at least one finding for each rule. They have no fingerprints yet."""
+
+    findings: list[Finding]
+    options: list[Option]
+    claims: list[ClaimRow]
+
+
+def check_rules(inspection: Inspection) -> Checked:
+    settings = inspection.linker.plan.settings
+    tables = [(table, read_table(table, inspection)) for table in settings.options]
+    options = [option for _, found in tables for option in found.options]
+    tried: list[tuple[RuleBase, Outcome]] = [(rule, check_rule(rule, inspection, options)) for rule in settings.rule]
+    for table, found in tables:
+        if table.read_by:
+            tried.append((table.unread_rule, found.unread))
+        if table.dictionaries:
+            tried.append((table.python_rule, check_dictionaries(table.dictionaries, options, inspection.index)))
+    outcomes = {rule.id: outcome for rule, outcome in tried}
+    findings = [finding for rule, outcome in tried for finding in findings_of(rule, outcome)]
+    return Checked(findings, options, [row for claim in settings.claim for row in weigh(claim, outcomes)])
+
+
+def check_rule(rule: rules.Rule, inspection: Inspection, options: Sequence[Option] = ()) -> Outcome:
     match rule:
+        case rules.ReachRule():
+            return reach.check(rule, inspection)
+        case rules.ArgumentRule():
+            return argument.check(rule, inspection)
+        case rules.GuardRule():
+            return guard.check(rule, inspection)
+        case rules.OrderRule():
+            return order.check(rule, inspection)
+        case rules.BoundaryRule():
+            return boundary.check(rule, inspection)
+        case rules.FactRule():
+            return fact.check(rule, inspection, options)
         case rules.ReviewRule():
             return review.check(rule, inspection)
 
 
-def check_rules(inspection: Inspection) -> list[Finding]:
-    """At least one finding for each rule of the plan. They have no fingerprints yet."""
-    planned = inspection.linker.plan.settings.rule
-    return [finding for rule in planned for finding in findings_of(rule, check_rule(rule, inspection))]
-
-
-def findings_of(rule: rules.Rule, outcome: Outcome) -> Iterator[Finding]:
+def findings_of(rule: RuleBase, outcome: Outcome) -> Iterator[Finding]:
     yield from (_finding(rule, "violated", site) for site in outcome.violations)
     yield from (_finding(rule, "unknown", site) for site in outcome.doubts)
     if outcome.verdict == "holds":
         yield _finding(rule, "holds", _summary(outcome.kept))
     elif not outcome.violations and not outcome.doubts:
-        yield _finding(rule, "unknown", Site(path="", line=0, message="the rule selects nothing in this source"))
+        yield _finding(rule, "unknown", NOTHING_SELECTED)
 
 
 def _summary(kept: list[Site]) -> Site:
@@ -39,15 +78,17 @@ def _summary(kept: list[Site]) -> Site:
     if len(kept) == 1:
         return first
     steps = tuple(Step(site.path, site.line, site.message) for site in kept[:MAX_KEPT_SHOWN])
-    return Site(path=first.path, line=first.line, message=f"holds at {counted(len(kept), 'site')}", steps=steps)
+    places = {(site.path, site.line) for site in kept}
+    message = f"holds at {counted(len(places), 'site')}" if len(places) > 1 else "; ".join(s.note for s in steps)
+    return Site(path=first.path, line=first.line, message=message, steps=steps)
 
 
-def _finding(rule: rules.Rule, verdict: Verdict, site: Site) -> Finding:
+def _finding(rule: RuleBase, verdict: Verdict, site: Site) -> Finding:
     return Finding(
         rule=rule.id,
         verdict=verdict,
         severity=(site.severity or rule.severity) if verdict == "violated" else "note",
-        confidence="low" if verdict == "unknown" else site.confidence,
+        confidence="low" if verdict == "unknown" else min(site.confidence, rule.confidence, key=_CERTAINTIES.index),
         message=site.message,
         path=site.path,
         line=site.line,

@@ -3,13 +3,15 @@
 from msgspec import Struct
 
 from valhalla_audit.templates.allocators import Allocator, MemoryRules, Releaser, Subject
+from valhalla_audit.templates.claims import Claim
 from valhalla_audit.templates.detection import Detect
 from valhalla_audit.templates.gate import GatePolicy
 from valhalla_audit.templates.macros import Macro
+from valhalla_audit.templates.options import OptionTable
 from valhalla_audit.templates.python import PythonRules
 from valhalla_audit.templates.registries import Backend, Boundary, Dispatch, Handover, KeyConstant, Registry, Schema
 from valhalla_audit.templates.requirements import Requirement
-from valhalla_audit.templates.rules import Rule
+from valhalla_audit.templates.rules import GuardNames, Rule
 from valhalla_audit.templates.waivers import Waiver
 
 
@@ -47,6 +49,9 @@ class Template(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     releaser: tuple[Releaser, ...] = ()
     memory: MemoryRules = MemoryRules()
     subject: tuple[Subject, ...] = ()
+    rule: tuple[Rule, ...] = ()
+    guards: GuardNames = GuardNames()
+    options: tuple[OptionTable, ...] = ()
+    claim: tuple[Claim, ...] = ()
     waiver: tuple[Waiver, ...] = ()
     gate: GatePolicy = GatePolicy()
-    rule: tuple[Rule, ...] = ()

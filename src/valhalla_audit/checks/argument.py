@@ -1,0 +1,81 @@
+"""Argument rules: the values that a call may be given."""
+
+from collections.abc import Sequence
+
+from valhalla_audit.checks.inspection import Call, Inspection
+from valhalla_audit.checks.outcome import Outcome
+from valhalla_audit.checks.patterns import Patterns
+from valhalla_audit.checks.values import Value, values_of
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.facts.cpp.schema import Function
+from valhalla_audit.facts.cpp.spelling import parameters
+from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.templates.rules import ArgumentRule, Scalar
+
+
+def check(rule: ArgumentRule, inspection: Inspection) -> Outcome:
+    calls, doubts = inspection.calls(rule, Patterns(rule.calls))
+    outcome = Outcome(doubts=doubts)
+    for call in calls:
+        _check_call(rule, call, inspection, outcome)
+    return outcome
+
+
+def argument_values(call: Call, position: int, inspection: Inspection) -> list[Value]:
+    """What a call is given at a position, or else what its declaration supplies. Empty when there is neither."""
+    use = call.use
+    if position < len(use.arguments):
+        return values_of(inspection, use.reading, use.arguments[position])
+    for function in use.declarations:
+        if isinstance(function, Function) and (default := default_of(function, position, inspection)):
+            return values_of(inspection, *default)
+    return []
+
+
+def default_of(function: Function, position: int, inspection: Inspection) -> tuple[Reading, ir.Expression] | None:
+    cpp = inspection.cpp
+    declared = cpp.definitions.declaration(function)
+    for parameter in parameters(declared.parameters)[position : position + 1]:
+        if parameter.default:
+            rows = range(declared.line, declared.end_line + 1)
+            line = next((row for row in rows if parameter.name in cpp.words_on(declared.path, row)), declared.line)
+            reading = cpp.read_text(f"return {parameter.default};", cpp.names.where(declared), line)
+            return next(((reading, n.value) for n in reading.nodes if isinstance(n, ir.Return) and n.value), None)
+    return None
+
+
+def is_among(value: Value, listed: Sequence[Scalar]) -> bool | None:
+    """A string in the list is a constant's name, or a string's text. None when a name meets a bare number."""
+    words = [each for each in listed if isinstance(each, str)]
+    if value.constant in listed or any(map(Patterns(words).matches, value.names)):
+        return True
+    decides_words = not words or bool(value.names) or isinstance(value.constant, str)
+    decides_numbers = len(words) == len(listed) or value.constant is not None
+    return False if decides_words and decides_numbers else None
+
+
+def _check_call(rule: ArgumentRule, call: Call, inspection: Inspection, outcome: Outcome) -> None:
+    values = argument_values(call, rule.argument, inspection)
+    answers = [(value, is_among(value, rule.allow or rule.forbid)) for value in values]
+    wrong = [value for value, answer in answers if answer == bool(rule.forbid)]
+    open_ = [value for value, answer in answers if answer is None]
+    subject = f"argument {rule.argument} of {call.use.last}"
+    if wrong:
+        is_sure = len(wrong) == len(values) or not all(value.remote for value in wrong)
+        message = f"{subject} {'is' if len(wrong) == len(values) else 'may be'} {_listed(wrong)}"
+        steps = (*_origins(wrong), *inspection.witness(call.use.reading, call.use.node))
+        outcome.violations.append(inspection.site(call, message, steps, "high" if is_sure else "medium"))
+    elif open_ or not values:
+        message = f"{subject} could not be worked out" + f": it depends on {_listed(open_)}" * bool(open_)
+        outcome.doubts.append(inspection.site(call, message, _origins(open_)))
+    else:
+        outcome.kept.append(inspection.site(call, f"{subject} is {_listed(values)}", _origins(values)))
+
+
+def _listed(values: Sequence[Value]) -> str:
+    return " or ".join(dict.fromkeys(map(str, values)))
+
+
+def _origins(values: Sequence[Value]) -> list[Step]:
+    return list(dict.fromkeys(value.origin for value in values))

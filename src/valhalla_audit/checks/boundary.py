@@ -1,0 +1,70 @@
+"""Boundary rules: what one part of the code may use of another."""
+
+from valhalla_audit.checks.inspection import Call, Inspection
+from valhalla_audit.checks.outcome import Outcome, Site
+from valhalla_audit.checks.patterns import Patterns
+from valhalla_audit.checks.uses import Use, field_uses
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.facts.cpp.schema import Function, Trait
+from valhalla_audit.model.text import counted
+from valhalla_audit.templates.rules import BoundaryRule
+
+
+def check(rule: BoundaryRule, inspection: Inspection) -> Outcome:
+    forbidden, allowed = Patterns(rule.forbid), Patterns(rule.allow)
+    callers, trusted = Patterns(rule.callers), Patterns(rule.trusted)
+
+    def is_bound(name: str) -> bool:
+        return (not callers or callers.matches(name)) and not trusted.matches(name)
+
+    calls, doubts = inspection.calls(rule, forbidden)
+    for holder in inspection.holders(rule, inspection.words(forbidden)):
+        calls += [Call(holder, use) for use in field_uses(inspection.cpp.reading(holder)) if use.is_one_of(forbidden)]
+    outcome = Outcome(doubts=[doubt for doubt in doubts if not doubt.function or is_bound(doubt.function)])
+    for call in calls:
+        name, use = inspection.name(call.holder), call.use
+        site = inspection.site(call, f"{name} uses {use.name}")
+        if trusted.matches(name):
+            outcome.kept.append(site)
+        elif is_bound(name) and not forbidden.matches(name):
+            is_allowed = use.is_one_of(allowed) or (rule.allow_const and _only_reads(use, inspection))
+            (outcome.kept if is_allowed else outcome.violations).append(site)
+    if not outcome.kept and any(map(inspection.index.mentioning, inspection.words(forbidden))):
+        outcome.kept += _bound_code(rule, inspection)
+    return outcome
+
+
+def _only_reads(use: Use, inspection: Inspection) -> bool:
+    if any(isinstance(each, Function) for each in use.declarations):
+        return all(each.has(Trait.CONST) for each in use.declarations)
+    if not use.declarations:
+        return False
+    for parent, child in inspection.guards(use.reading).ancestry(use.node):
+        if isinstance(parent, ir.Call) and child is parent.callee:
+            functions = use.reading.select(parent).functions
+            return all(each.has(Trait.CONST) for each in functions) if functions else ir.called_name(parent) in _READS
+        if not isinstance(parent, ir.Member | ir.Index) or child is not parent.base:
+            is_stored_to = isinstance(parent, ir.Assign) and child is parent.target
+            return not is_stored_to and not (isinstance(parent, ir.Unary) and parent.op in ("++", "--", "&"))
+    return True
+
+
+_READS = frozenset({"size", "empty", "count", "find", "at", "c_str", "length", "front", "back", "begin", "end", "get"})
+
+
+def _bound_code(rule: BoundaryRule, inspection: Inspection) -> list[Site]:
+    """Where nothing forbidden is used at all, the rule holds provided that there is code for it to bind."""
+    callers = Patterns(rule.callers)
+    files = inspection.index.snapshot.files
+    paths = [path for path in files if files[path].language == "cpp"]
+    if callers:
+        paths = sorted(
+            {path for word in inspection.words(callers) for path in inspection.cpp.catalogue.mentioning(word)}
+        )
+    paths = [path for path in paths if inspection.covers(rule, path)]
+    for path in paths:
+        for function in inspection.cpp.catalogue.definitions(path):
+            if not callers or callers.matches(inspection.name(function)):
+                message = f"no use of {Patterns(rule.forbid)} in {counted(len(paths), 'file')}"
+                return [Site(path=path, line=function.line, message=message)]
+    return []

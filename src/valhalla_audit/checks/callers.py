@@ -1,0 +1,42 @@
+"""What a call needs may be seen to by the callers of its function."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from valhalla_audit.checks.inspection import Call, Inspection
+from valhalla_audit.facts.cpp.schema import Function
+from valhalla_audit.model.anchors import Step
+
+MAX_CLIMB = 3
+
+
+class Cover(Struct, frozen=True):
+    """`steps` show what covers a call, or else a way to it that nothing covers.
+
+    That way `is_sure` when it starts at a function that nothing in the tree calls.
+    """
+
+    is_covered: bool
+    steps: tuple[Step, ...] = ()
+    is_sure: bool = True
+
+
+def covered_by_callers(
+    call: Call, cover_of: Callable[[Call], Step | None], inspection: Inspection, above: tuple[Call, ...] = ()
+) -> Cover:
+    """A call is covered if `cover_of` finds something in its own function, or does for every call of that function."""
+    if step := cover_of(call):
+        return Cover(True, (step,))
+    callers = inspection.callers(call.holder) if isinstance(call.holder, Function) else []
+    if callers is None or (callers and len(above) == MAX_CLIMB):
+        return Cover(False, is_sure=False)
+    inside = {each.holder for each in (*above, call)}
+    steps: tuple[Step, ...] = ()
+    for caller in (each for each in callers if each.holder not in inside):
+        cover = covered_by_callers(caller, cover_of, inspection, (*above, call))
+        step = Step(caller.use.path, caller.use.line, f"calls {caller.use.name}")
+        if not cover.is_covered:
+            return Cover(False, (*cover.steps, step), cover.is_sure)
+        steps = steps or (*cover.steps, step)
+    return Cover(bool(steps), steps)

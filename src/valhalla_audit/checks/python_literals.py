@@ -1,0 +1,32 @@
+"""What Python code says without being run: literals, and the module's constants."""
+
+from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.walk import statements
+from valhalla_audit.templates.rules import Scalar
+
+MAX_FOLLOWED = 8
+
+
+def literal(node: py.Expression | None, module: py.PythonFacts, depth: int = 0) -> Scalar | None:
+    """None when the value is not fixed. Python's own `None` is the text "None"."""
+    match node:
+        case py.Constant():
+            return "None" if node.value is None else node.value
+        case py.Operation(operator="-", operands=[operand]):
+            value = literal(operand, module, depth)
+            return -value if isinstance(value, int | float) else None
+        case py.Name() if depth < MAX_FOLLOWED:
+            return literal(assigned(node.name, module.body), module, depth + 1)
+    return None
+
+
+def assigned(name: str, body: list[py.Statement]) -> py.Expression | None:
+    """The value of a name that a scope assigns exactly once."""
+    values = [
+        statement.value if isinstance(statement, py.Assign) else None
+        for statement in statements(body)
+        if isinstance(statement, py.Assign | py.Augment)
+        for target in (statement.targets if isinstance(statement, py.Assign) else [statement.target])
+        if isinstance(target, py.Name) and target.name == name
+    ]
+    return values[0] if len(values) == 1 else None

@@ -1,0 +1,240 @@
+"""Reach rules: what may, or must, be called under some roots."""
+
+import heapq
+from collections.abc import Iterator
+from functools import cache, partial
+from itertools import count
+
+from msgspec import Struct
+
+from valhalla_audit.checks.conditions import implies, is_on
+from valhalla_audit.checks.effects import Hit, effects_in
+from valhalla_audit.checks.inspection import Inspection
+from valhalla_audit.checks.outcome import Outcome, Site
+from valhalla_audit.checks.path_class import PathClass
+from valhalla_audit.checks.patterns import Patterns
+from valhalla_audit.checks.values import is_never
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.link.cpp.resolver import CppFrame
+from valhalla_audit.link.frames import Frame, Halt, Hop
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.condition import conjoin
+from valhalla_audit.model.findings import Certainty
+from valhalla_audit.model.text import counted
+from valhalla_audit.templates.rules import ReachRule
+
+MAX_FRAMES = 5_000
+MAX_GAPS_SHOWN = 50
+
+
+class Rank(Struct, frozen=True, order=True):
+    """How good a witness is; the least is the best. A way is `idle` under a test that no value in the tree passes."""
+
+    idle: bool = False
+    runs: PathClass = PathClass.STEADY_STATE
+    possible: bool = False
+    length: int = 0
+
+
+class Way(Struct, frozen=True, eq=False):
+    """How a frame is reached from a root: by `step`, which `node` of the frame `before` makes."""
+
+    frame: Frame
+    rank: Rank
+    step: Step
+    condition: str
+    before: "Way | None" = None
+    node: ir.Node | None = None
+
+
+class Reached(Struct, frozen=True):
+    """Something that the rule names, in the frame at the end of a way."""
+
+    rank: Rank
+    way: Way
+    name: str
+    line: int
+    verb: str = "calls"
+    certain: bool = True
+    node: ir.Node | None = None
+
+
+def check(rule: ReachRule, inspection: Inspection) -> Outcome:
+    roots = {name: inspection.linker.frames(name) for name in rule.roots}
+    doubts = [Site(path="", line=0, message=f"no symbol named '{n}'", subject=n) for n in roots if not roots[n]]
+    frames = [frame for found in roots.values() for frame in found]
+    if not frames:
+        return Outcome(doubts=doubts)
+    search = Search(rule, inspection)
+    search.run(frames)
+    outcome = search.required(frames[0]) if rule.require else search.forbidden(frames[0])
+    outcome.doubts += doubts
+    return outcome
+
+
+class Search:
+    """Best ways first, so that each site is reported with the witness that runs most often."""
+
+    def __init__(self, rule: ReachRule, inspection: Inspection) -> None:
+        self._rule = rule
+        self._inspection = inspection
+        self._named = Patterns(rule.forbid or rule.require)
+        self._stops = Patterns(rule.stops)
+        self._excuses = Patterns(rule.unless)
+        self._is_never = cache(partial(is_never, inspection))
+        self._seen: set[Frame] = set()
+        self._reached: dict[tuple[str, int, str], Reached] = {}
+        self._gaps: set[Step] = set()
+        self._outside: set[str] = set()
+
+    def run(self, roots: list[Frame]) -> None:
+        order = count()
+        starts = (Way(f, Rank(), Step(f.symbol.path, f.symbol.line, f.symbol.name), f.symbol.condition) for f in roots)
+        queue = [(way.rank, next(order), way) for way in starts]
+        while queue and not (self._rule.require and not self._missing()):
+            way = heapq.heappop(queue)[2]
+            if way.frame in self._seen:
+                continue
+            if len(self._seen) == MAX_FRAMES:
+                self._gaps.add(Step(way.step.path, way.step.line, f"the search ends after {MAX_FRAMES:,} functions"))
+                return
+            self._seen.add(way.frame)
+            self._look(way)
+            for onward in self._onward(way):
+                heapq.heappush(queue, (onward.rank, next(order), onward))
+
+    def forbidden(self, root: Frame) -> Outcome:
+        outcome = Outcome(doubts=self._gap_sites(root))
+        for reached in self._reached.values():
+            (outcome.doubts if reached.rank.idle else outcome.violations).append(self._site(reached))
+        searched = counted(len({frame.symbol for frame in self._seen}), "function")
+        outside = f"; {counted(len(self._outside), 'callee')} outside the source not judged" * bool(self._outside)
+        outcome.kept.append(_at(root, f"nothing forbidden in the {searched} reached{outside}"))
+        return outcome
+
+    def required(self, root: Frame) -> Outcome:
+        if not (missing := self._missing()):
+            firsts = (self._first(text) for text in self._rule.require)
+            return Outcome(kept=[self._site(reached) for reached in firsts if reached])
+        if self._gaps:
+            return Outcome(doubts=self._gap_sites(root))
+        return Outcome([_at(root, f"{root.symbol.name} does not reach {text}", text) for text in missing])
+
+    def _missing(self) -> list[str]:
+        return [text for text in self._rule.require if not self._first(text)]
+
+    def _first(self, text: str) -> Reached | None:
+        wanted = Patterns([text])
+        return next((reached for reached in self._reached.values() if wanted.matches(reached.name)), None)
+
+    def _look(self, way: Way) -> None:
+        frame = way.frame
+        hits = list(self._hits(frame)) if isinstance(frame, CppFrame) else []
+        for hit in hits:
+            if rank := self._through(way, hit.node):
+                self._record(Reached(rank, way, hit.name, hit.node.line, hit.verb, hit.certain, hit.node))
+        for halt in frame.expand().halts:
+            self._halted(way, halt)
+
+    def _hits(self, frame: CppFrame) -> Iterator[Hit]:
+        uses = self._inspection.uses(frame.reading)
+        hits = [Hit(use.node, use.name) for use in uses if self._named and use.is_one_of(self._named)]
+        named = {hit.node for hit in hits}
+        hits += [hit for hit in effects_in(frame.reading, uses, self._rule.effects) if hit.node not in named]
+        inside = set(ir.walk(frame.root)) if frame.root else None
+        return (hit for hit in hits if inside is None or hit.node in inside)
+
+    def _halted(self, way: Way, halt: Halt) -> None:
+        frame, rank = way.frame, way.rank
+        if not isinstance(frame, CppFrame) and self._named.matches(halt.name):
+            self._record(Reached(rank, way, halt.name, halt.line))
+        elif self._stops.matches(halt.name) or self._named.matches(halt.name):
+            return
+        elif halt.reason == "external":
+            self._outside.add(halt.name)
+        elif not isinstance(frame, CppFrame) or self._line_counts(way, frame, halt.line):
+            self._gaps.add(Step(halt.path, halt.line, f"{halt.name}: {halt.detail or halt.reason}"))
+
+    def _line_counts(self, way: Way, frame: CppFrame, line: int) -> bool:
+        """A halt has a line but no node, so it counts if any call on its line does."""
+        calls = [node for node in frame.reading.nodes if node.line == line and isinstance(node, ir.Call | ir.Unparsed)]
+        return not calls or any(self._through(way, node) for node in calls)
+
+    def _onward(self, way: Way) -> Iterator[Way]:
+        frame = way.frame
+        nodes = {id(hop): node for node, hop in frame.expander().sites} if isinstance(frame, CppFrame) else {}
+        for hop in frame.expand().hops:
+            node, symbol = nodes.get(id(hop)), hop.target.symbol
+            condition = conjoin(*dict.fromkeys((way.condition, hop.condition, symbol.condition)))
+            if self._stops.matches(symbol.name) or not self._inspection.cpp.catalogue.configuration.allows(condition):
+                continue
+            is_named = self._named.matches(symbol.name)
+            if (is_named or hop.target not in self._seen) and (rank := self._through(way, node, hop)):
+                if is_named:
+                    self._record(Reached(rank, way, symbol.name, hop.line, node=node))
+                # What a forbidden call does inside is its own business, unless it has a forbidden effect as well.
+                if not is_named or self._rule.effects or self._rule.require:
+                    yield Way(hop.target, rank, Step(hop.path, hop.line, f"calls {symbol.name}"), condition, way, node)
+
+    def _through(self, way: Way, node: ir.Node | None, hop: Hop | None = None) -> Rank | None:
+        """The rank of a way that goes on through a node of its frame; None when the rule passes over that node."""
+        rank, frame = way.rank, way.frame
+        idle, runs = rank.idle, rank.runs
+        if node is not None and isinstance(frame, CppFrame):
+            guards = self._inspection.guards(frame.reading)
+            tests = guards.of(node)
+            if self._excuses and any(implies(frame.reading, g.test, g.outcome, is_on(self._excuses)) for g in tests):
+                return None
+            if not self._rule.every_path and not self._rule.require:
+                runs = max(runs, self._inspection.classifier.of(guards, node))
+            if runs is PathClass.ERROR_PATH:
+                return None
+            idle = idle or any(self._is_never(frame.reading, guard) for guard in tests)
+        return Rank(idle, runs, rank.possible or bool(hop and hop.confidence == "possible"), rank.length + 1)
+
+    def _record(self, reached: Reached) -> None:
+        path = reached.way.frame.symbol.path
+        key = (path, reached.line, reached.name.rpartition("::")[2])
+        is_best = key not in self._reached or reached.rank < self._reached[key].rank
+        if is_best and self._inspection.covers(self._rule, path):
+            self._reached[key] = reached
+
+    def _site(self, reached: Reached) -> Site:
+        way, rank = reached.way, reached.rank
+        symbol = way.frame.symbol
+        steps = [*self._guards(way, reached.node), Step(symbol.path, reached.line, f"{reached.verb} {reached.name}")]
+        root = way
+        while root.before:
+            steps[:0] = [*self._guards(root.before, root.node), root.step]
+            root = root.before
+        is_ranked = not self._rule.every_path and not self._rule.require
+        under = f", under {root.frame.symbol.name}" if root is not way else ""
+        remark = "; no value that the source assigns passes a test on the way" * rank.idle
+        is_steady = rank.runs is PathClass.STEADY_STATE
+        confidence: Certainty = "high" if is_steady and reached.certain and not rank.possible else "medium"
+        here = way.frame.reading.condition(reached.node) if reached.node and isinstance(way.frame, CppFrame) else ""
+        return Site(
+            path=symbol.path,
+            line=reached.line,
+            message=f"{symbol.name} {reached.verb} {reached.name}{under}{f' ({rank.runs})' * is_ranked}{remark}",
+            function=symbol.name,
+            # Code that moves into the steady state is a new finding.
+            subject=f"{reached.name} {rank.runs}",
+            steps=(root.step, *steps),
+            condition=conjoin(*dict.fromkeys((way.condition, here))),
+            confidence=confidence if is_steady or reached.certain else "low",
+            severity=None if is_steady else "note",
+        )
+
+    def _guards(self, way: Way, node: ir.Node | None) -> list[Step]:
+        frame = way.frame
+        return self._inspection.witness(frame.reading, node) if node and isinstance(frame, CppFrame) else []
+
+    def _gap_sites(self, root: Frame) -> list[Site]:
+        message = f"{counted(len(self._gaps), 'call')} under {root.symbol.name} could not be followed"
+        return [_at(root, message, "gaps", tuple(sorted(self._gaps)[:MAX_GAPS_SHOWN]))] if self._gaps else []
+
+
+def _at(root: Frame, message: str, subject: str = "", steps: tuple[Step, ...] = ()) -> Site:
+    symbol = root.symbol
+    return Site(path=symbol.path, line=symbol.line, message=message, function=symbol.name, subject=subject, steps=steps)
