@@ -5,10 +5,12 @@ from msgspec import Struct
 from valhalla_audit.model.bindings import Binding
 from valhalla_audit.model.census import CensusRow
 from valhalla_audit.model.chain import Chain
+from valhalla_audit.model.claims import ClaimRow
 from valhalla_audit.model.coverage import Coverage
 from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.lifecycle import Lifecycle
 from valhalla_audit.model.operators import Registration
+from valhalla_audit.model.options import Option
 from valhalla_audit.model.requirements import Anchored
 from valhalla_audit.model.revision import Revision
 
@@ -25,4 +27,6 @@ class Result(Struct, frozen=True, kw_only=True):
     untraced: int = 0  # public callables that reach native code, beyond those traced
     lifecycle: Lifecycle = Lifecycle()
     findings: list[Finding] = []
+    options: list[Option] = []
+    claims: list[ClaimRow] = []
     census: list[CensusRow] = []

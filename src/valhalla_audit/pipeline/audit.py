@@ -2,7 +2,9 @@
 
 from valhalla_audit.census.count import take_census
 from valhalla_audit.chains.search import trace
+from valhalla_audit.checks.waivers import conclude, read_waivers
 from valhalla_audit.link.registries.mapping import operator_mapping
+from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.result import Result
 from valhalla_audit.pipeline.entries import choose_entries
 from valhalla_audit.pipeline.project import Project
@@ -20,5 +22,13 @@ def run_audit(project: Project) -> Result:
         requirements=anchor_requirements(project),
         chains=[trace(linker, name, entry) for name, entry in entries],
         untraced=untraced,
+        findings=conclude(findings_of(project), read_waivers(project.index, project.plan)),
+        options=project.checked.options,
+        claims=project.checked.claims,
         census=take_census(project.index, project.plan.settings),
     )
+
+
+def findings_of(project: Project) -> list[Finding]:
+    """What every check finds, without fingerprints or waivers."""
+    return project.checked.findings

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from msgspec import structs
 
+from valhalla_audit.checks.inspection import Inspection
+from valhalla_audit.checks.runner import Checked, check_rules
 from valhalla_audit.index.index import Index, Progress
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.errors import InputError
@@ -52,6 +54,10 @@ class Project:
     @cached_property
     def linker(self) -> Linker:
         return Linker(self.index, self.plan)
+
+    @cached_property
+    def checked(self) -> Checked:
+        return check_rules(Inspection(self.linker))
 
 
 def plan_for(tree: Tree, request: Request) -> Plan:
