@@ -89,13 +89,21 @@ def test_stripped_build_claims_nothing_of_hidden_functions(built):
     outcome, found = statuses(built, "stripped")
     assert {"Run", "Leaf", "Run>Hot"} <= found["observed"]
     assert {"Hidden", "Folded", "Run>Hidden", "Hidden>Leaf"} <= found["not observable"]
-    assert "by name in libmill.so, where 2 share it" in outcome.observation.summary
+    assert "by name in libmill.so; one of 2 with that name ran" in outcome.observation.summary
 
 
 def test_run_that_reaches_none_of_the_chain_fails(built):
     outcome, found = statuses(built, "debug", "stop")
     assert (outcome.exit_code, "observed" in found) == (1, False)
     assert "exited with 7" in outcome.observation.summary
+
+
+def test_namesake_in_the_c_runtime_is_not_observed(built):
+    own = Node("n0", "malloc", "cpp", "pool.c", 3, 9)
+    assert (
+        replay_chain(Evidence([Chain("malloc", [own], [], [], False)]), [str(built / "launcher"), "debug"]).exit_code
+        == 1
+    )
 
 
 def test_missing_program_is_bad_input():

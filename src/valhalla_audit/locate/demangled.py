@@ -1,6 +1,7 @@
 """From a symbol as nm, gdb or valgrind print it to the name that its definition has in source."""
 
 import re
+from functools import lru_cache
 
 _NOISE = re.compile(r"\[abi:\w+\]|\(anonymous namespace\)::| \[clone [^\]]*\]|(?<=\w)\.[\w.]+$|@.*$|(?<=decltype) ")
 _STANDS_FOR = re.compile(r"(?:non-virtual|virtual|covariant return) thunk to ")
@@ -12,6 +13,7 @@ _TOKEN = re.compile(
 LAMBDA = "<lambda>"
 
 
+@lru_cache(maxsize=1 << 16)
 def plain_name(symbol: str) -> str:
     """The qualified name, with no return type, template arguments or parameters.
 

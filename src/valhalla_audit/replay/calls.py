@@ -22,6 +22,7 @@ _RUNTIME_SCOPES = ("std::", "__gnu_cxx::")
 class Verdict(NamedTuple):
     status: Status
     detail: str = ""
+    shared: bool = False  # seen only by a name that several definitions have
 
 
 class Call(NamedTuple):
@@ -46,6 +47,7 @@ class Calls:
         self._evidence = evidence
         self._recorded = recorded
         self._entered: Counter[Node] = Counter()
+        self._definitions = Counter(node.name for node in evidence.functions)
         self._inlined: set[Node] = set()
         self._jumps: set[tuple[Node, Node]] = set()
         self._calls: dict[tuple[Node, Node], list[Call]] = defaultdict(list)
@@ -83,24 +85,27 @@ class Calls:
         symbols = self._recorded.symbols.get(node, [])
         if times := self._entered[node]:
             detail = counted(times, "call") + (" or more" if node in self._recorded.let_go else "")
-            if not any(symbol.debug_line for symbol in symbols):
-                shared = len({symbol.signature for symbol in symbols})
-                detail += f", by name in {symbols[0].library}" + (f", where {shared} share it" if shared > 1 else "")
-            return Verdict("observed", detail)
+            if any(symbol.debug_line for symbol in symbols):
+                return Verdict("observed", detail)
+            namesakes = max(len({symbol.signature for symbol in symbols}), self._definitions[node.name])
+            which = f"; one of {namesakes} with that name ran" if namesakes > 1 else ""
+            return Verdict("observed", f"{detail}, by name in {symbols[0].library}{which}", namesakes > 1)
         if node in self._inlined:
             return Verdict("observed", "inlined")
         if symbols:
             return Verdict("not observed")
+        only = f"; compiled only if {node.condition}" if node.condition else ""
         if node in self._recorded.namesakes:
-            return Verdict("not observable", "the build has this name only at other lines")
+            return Verdict("not observable", f"the build has this name only at other lines{only}")
         causes = "stripped, inlined" if self._recorded.stripped else "inlined"
-        return Verdict("not observable", f"no symbol: {causes} or not in this build")
+        return Verdict("not observable", f"no symbol: {causes} or not in this build{only}")
 
     def _judge_edge(self, hop: Hop) -> Verdict:
         calls = self._calls.get((hop.source, hop.target), [])
         between = [[name for name in call.through if not _is_part_of_call(name, call)] for call in calls]
         if calls and (hop.edge.kind not in _DIRECT_KINDS or not all(between)):
-            return Verdict("observed")
+            shared = self.functions[hop.source].shared or self.functions[hop.target].shared
+            return Verdict("observed", "by a name that several definitions have" if shared else "", shared)
         if any(not any(names) for names in between):
             return Verdict("not observable", "reached, but through frames that have no name")
         if (hop.source, hop.target) in self._jumps:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from valhalla_audit.model.errors import CannotCheckError
 from valhalla_audit.model.text import counted, visible
@@ -21,6 +21,9 @@ from valhalla_audit.replay.stacks import StackRecorder
 _STATUSES = ("observed", "not observed", "not observable")
 _FUNCTION_COLUMNS = ("status", "name", "path", "line", "detail")
 _EDGE_COLUMNS = ("status", "from", "to", "path", "line", "detail")
+_FUNCTIONS = "gdb/functions.csv"
+_EDGES = "gdb/edges.csv"
+_SCREENFUL = 40
 _LACKING = "not in the chain"
 
 
@@ -41,11 +44,10 @@ def replay_chain(evidence: Evidence, command: Sequence[str], allocators: Iterabl
         for call in calls.lacking
     ]
     lines = [
-        *_section("Functions", [(status, name, *rest) for status, name, *rest in functions]),
-        *_section("Edges", [(status, f"{source} -> {target}", *rest) for status, source, target, *rest in edges]),
+        *_section("Functions", functions, _FUNCTIONS),
+        *_section("Edges", [(seen, f"{source} -> {target}", *rest) for seen, source, target, *rest in edges], _EDGES),
         *_section(
-            "Calls that the chain lacks",
-            [("observed", f"{source} -> {target}", *rest) for _, source, target, *rest in lacking],
+            "Calls that the chain lacks", [("observed", f"{a} -> {b}", *rest) for _, a, b, *rest in lacking], _EDGES
         ),
         *block_lines,
         f"{shlex.join(command)} {ending(status)} under gdb.",
@@ -57,8 +59,8 @@ def replay_chain(evidence: Evidence, command: Sequence[str], allocators: Iterabl
     if not calls.stacks:
         lines.append(_why_nothing(bool(stacks.symbols)))
     files = {
-        "gdb/functions.csv": write_table(_FUNCTION_COLUMNS, functions),
-        "gdb/edges.csv": write_table(_EDGE_COLUMNS, [*edges, *lacking]),
+        _FUNCTIONS: write_table(_FUNCTION_COLUMNS, functions),
+        _EDGES: write_table(_EDGE_COLUMNS, [*edges, *lacking]),
         "gdb/allocations.csv": block_table,
         "gdb/stacks.txt": "".join(f"{visible(line)}\n" for stack in calls.stacks for line in _shown(stack)).encode(),
     }
@@ -90,19 +92,28 @@ def _record(
     return *recorders, event.status
 
 
-def _section(title: str, rows: Sequence[Sequence[object]]) -> Iterator[str]:
-    """What was observed comes last, where a terminal leaves it in view."""
-    if rows:
-        yield title
-        for status, what, path, line, detail in sorted(rows, key=lambda row: -_STATUSES.index(row[0])):
+def _section(title: str, rows: Sequence[Sequence[object]], table: str) -> Iterator[str]:
+    """All that was observed, and last, where a terminal leaves it in view; of the rest, a screenful."""
+    if not rows:
+        return
+    yield title
+    for status in reversed(_STATUSES):
+        group = [row[1:] for row in rows if row[0] == status]
+        shown = group if status == "observed" else group[:_SCREENFUL]
+        for what, path, line, detail in shown:
             place = f"{path}:{line}" if line else path
             yield f"  {status:<14}  {what}  {place}" + (f"  ({detail})" if detail else "")
-        yield ""
+        if len(group) > len(shown):
+            yield f"  {status:<14}  and {len(group) - len(shown):,} more, in observations/{table}"
+    yield ""
 
 
-def _tally(verdicts: Iterable[Verdict]) -> str:
+def _tally(verdicts: Collection[Verdict]) -> str:
     counts = Counter[str](verdict.status for verdict in verdicts)
-    return ", ".join(f"{counts[status]:,} {status}" for status in _STATUSES)
+    parts = [f"{counts[status]:,} {status}" for status in _STATUSES]
+    if shared := sum(verdict.shared for verdict in verdicts):
+        parts[0] += f" ({shared:,} only by a shared name)"
+    return ", ".join(parts)
 
 
 def _why_lacking(call: Call, evidence: Evidence) -> str:

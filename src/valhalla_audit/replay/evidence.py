@@ -1,5 +1,6 @@
 """What a pack claims about native code, in the form that a run or a binary can be compared with."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -22,6 +23,8 @@ T = TypeVar("T")
 
 _LIFECYCLE = "evidence/memory_lifecycle/lifecycle.csv"
 _COVERAGE = "evidence/coverage.csv"
+_HEADER = re.compile(r"\.(?:h\w*|cuh)$")
+_RUNTIME = re.compile(r"(?:ld-|lib(?:c|m|dl|rt|pthread)[.-]|(?:lib)?python\d|[bd]ash$)")
 _HEAD_LINES = 3  # a compiler may date a function from its return type or `template` line, above its name
 
 
@@ -117,7 +120,10 @@ def is_compiled_from(symbol: BinarySymbol, node: Node) -> bool:
     """Whether a symbol with a function's name can be that function, and no other overload or `#if` variant."""
     if LAMBDA in symbol.name and not (symbol.debug_line and "}::operator()" in symbol.signature):
         return False
-    return not symbol.debug_line or holds(node, symbol.debug_path, symbol.debug_line)
+    if symbol.debug_line:
+        return holds(node, symbol.debug_path, symbol.debug_line)
+    # A bare C name proves little: a header's function is never exported so, and every process has the runtime's.
+    return "(" in symbol.signature or not (_HEADER.search(node.path) or _RUNTIME.match(symbol.library))
 
 
 def _short(name: str) -> str:
