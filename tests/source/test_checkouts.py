@@ -102,6 +102,15 @@ def test_worktree_shallow_clone_and_sha256(repo, tmp_path):
         snapshot = Snapshot(tmp_path / name)
         assert (list(snapshot.files), snapshot.revision) == (CODE, Revision(commit=head(tmp_path / name)))
         assert snapshot.tree.repository.shallow == (name == "shallow")
+        assert Snapshot(open_tree(tmp_path / name, "HEAD")).files == snapshot.files
+
+
+def test_oversized_blob_does_not_disturb_the_next(repo, monkeypatch):
+    monkeypatch.setattr("valhalla_audit.source.committed.SIZE_LIMIT", 100)
+    monkeypatch.setattr("valhalla_audit.source.tree.SIZE_LIMIT", 100)
+    commit(repo, {"big.h": " " * 200_000})
+    snapshot = Snapshot(open_tree(repo, "HEAD"))
+    assert (list(reasons(snapshot)), snapshot.line("lib/b.cc", 1)) == (["big.h"], "int b;")
 
 
 @pytest.mark.parametrize("rev", [None, "HEAD"])

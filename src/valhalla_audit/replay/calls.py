@@ -58,8 +58,7 @@ class Calls:
         self.functions = {node: self._judge_function(node) for node in evidence.functions}
         native = (hop for hop in evidence.hops if hop.source in self.functions and hop.target in self.functions)
         self.edges = {hop: self._judge_edge(hop) for hop in native}
-        shortest = (min(calls, key=lambda call: len(call.through)) for calls in self._calls.values())
-        self.lacking = [call for call in shortest if not self._explains(call)]
+        self.lacking = self._find_lacking()
 
     def _read_stacks(self) -> Iterator[Stack]:
         places = places_of(spot for arrival in self._recorded.arrivals for spot in arrival.callers)
@@ -119,6 +118,15 @@ class Calls:
             return Verdict("not observable", f"the callee was let go after {REPEATS} calls alike")
         return Verdict("not observed")
 
+    def _find_lacking(self) -> list[Call]:
+        """Direct calls first. With no line to tell overloads apart, one that has the edge answers for all."""
+        alike = defaultdict(list)
+        for calls in self._calls.values():
+            call = min(calls, key=lambda call: len(call.through))
+            alike[call.source.name, call.target.name, call.line].append(call)
+        lacking = (calls[0] for calls in alike.values() if not any(map(self._explains, calls)))
+        return sorted(lacking, key=lambda call: len(call.through))
+
     def _explains(self, call: Call) -> bool:
         """Whether the chain has this call: as an edge, or by way of nodes that leave no frame."""
         if comparable(call.source.name) == comparable(call.target.name) and not call.line:
@@ -126,7 +134,7 @@ class Calls:
         seen, pending = {call.source}, [call.source]
         while pending:
             for node in self._targets[pending.pop()]:
-                if node == call.target or (not call.line and node.name == call.target.name):
+                if node == call.target:
                     return True
                 unseen = not self._recorded.symbols.get(node) or (node, call.target) in self._jumps
                 if unseen and node not in seen:

@@ -6,13 +6,10 @@ import subprocess
 import threading
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 from urllib.parse import urlsplit
 
 from valhalla_audit.model.errors import InputError
-
-if TYPE_CHECKING:
-    from git.cmd import Git
 
 _SETTINGS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "core.untrackedCache=false")
 _ENVIRONMENT = {
@@ -60,7 +57,7 @@ class Repository:
         self.has_work_tree = inside == "true"
         self.shallow = shallow == "true"
         self.prefix = prefix.removesuffix("\n")
-        self._readers: dict[int, tuple[Git, threading.Lock]] = {}
+        self._readers: dict[int, _ObjectReader] = {}
 
     @classmethod
     def around(cls, folder: Path) -> "Repository | None":
@@ -108,17 +105,11 @@ class Repository:
         return commit if commit.isalnum() else ""  # `^main` passes --verify
 
     def blob(self, name: str, limit: int) -> bytes | None:
-        """Up to `limit` bytes of the blob with that id; None when this clone lacks it."""
-        reader, lock = self._reader()
-        with lock:
-            try:
-                _, _, size, stream = reader.stream_object_data(name)
-                content: bytes = stream.read(min(size, limit)) if size else b""
-                del stream  # which skips what is unread, so that the next answer starts in the right place
-            except (ValueError, OSError):
-                reader.clear_cache()
-                return None
-        return content if len(content) == min(size, limit) else None
+        """Up to `limit` bytes of the object with that id; None when this clone lacks it."""
+        # One for each process: a forked worker must not talk over its parent's pipe.
+        if os.getpid() not in self._readers:
+            self._readers.setdefault(os.getpid(), _ObjectReader(self))
+        return self._readers[os.getpid()].read(name, limit)
 
     @cached_property
     def remote(self) -> str:
@@ -133,22 +124,10 @@ class Repository:
     def close(self) -> None:
         """Ends the git process that serves blobs; it starts again when needed."""
         if os.getpid() in self._readers:
-            self._readers.pop(os.getpid())[0].clear_cache()
+            self._readers.pop(os.getpid()).stop()
 
     def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_readers": {}}
-
-    def _reader(self) -> "tuple[Git, threading.Lock]":
-        # One for each process: a forked worker must not talk over its parent's pipe.
-        if os.getpid() not in self._readers:
-            from git.cmd import Git  # slow to import, and a clean checkout never needs it
-
-            reader = Git(self.folder)
-            reader.set_persistent_git_options(c=list(_SETTINGS))
-            git_folder = os.fsdecode(self.run("rev-parse", "--absolute-git-dir")).removesuffix("\n")
-            reader.update_environment(GIT_DIR=git_folder, **_ENVIRONMENT)
-            self._readers.setdefault(os.getpid(), (reader, threading.Lock()))
-        return self._readers[os.getpid()]
 
     def _refusal(self, command: str, complaint: str) -> GitError:
         if "dubious ownership" in complaint:
@@ -158,6 +137,40 @@ class Repository:
             )
         cause = complaint.strip().rpartition("\n")[2].removeprefix("fatal: ")
         return GitError(f"git {command} failed in {self.folder}: {cause}")
+
+
+class _ObjectReader:
+    """A running `git cat-file --batch`. Its answers are parsed here, since GitPython refuses SHA-256 ids."""
+
+    def __init__(self, repository: Repository) -> None:
+        from git.cmd import Git  # slow to import, and a clean checkout never needs it
+
+        git_folder = os.fsdecode(repository.run("rev-parse", "--absolute-git-dir")).removesuffix("\n")
+        self._git = Git(repository.folder)
+        self._git.set_persistent_git_options(c=list(_SETTINGS))
+        self._git.update_environment(GIT_DIR=git_folder, **_ENVIRONMENT)
+        self._lock = threading.Lock()
+        self._batch: Any = None
+
+    def read(self, name: str, limit: int) -> bytes | None:
+        if not name.isalnum():
+            return None
+        with self._lock:
+            self._batch = self._batch or self._git.cat_file("--batch", istream=subprocess.PIPE, as_process=True)
+            try:
+                self._batch.stdin.write(f"{name}\n".encode())
+                self._batch.stdin.flush()
+                size = int(self._batch.stdout.readline().rpartition(b" ")[2])
+                content: bytes = self._batch.stdout.read(min(size, limit))
+            except (ValueError, OSError):  # git said "missing", or died because it may not fetch
+                self.stop()
+                return None
+            if size > limit or self._batch.stdout.read(1) != b"\n":
+                self.stop()
+        return content if len(content) == min(size, limit) else None
+
+    def stop(self) -> None:
+        self._batch = None  # GitPython ends a process when its handle is dropped
 
 
 def is_in_repository(folder: Path) -> bool:
