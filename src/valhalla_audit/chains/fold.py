@@ -1,23 +1,23 @@
 """Fold a chain to the few dozen nodes that tell its story.
 
-The story is a tree of shortest paths from the entry. Its landmarks come first (kernels, registrations, glue), with
-the nodes where their paths fork or change language; then the calls in between; then what else lies close by.
+Its landmarks come first (kernels, registrations, glue), with the nodes where their paths fork or change language; then
+the calls in between; then whatever else has most to do with the entry.
 """
 
 import fnmatch
-import heapq
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from itertools import pairwise
 
 from msgspec import Struct
 
+from valhalla_audit.chains.interest import OUT_OF_THE_WAY, Interest
 from valhalla_audit.model.chain import Chain, Edge, Node, Stop
 
 STORY_NODES = 60
-_LANDMARK_SHARE = 0.7
-_UTILITY_DETOUR = 1000  # longer than any path that avoids the utilities
+_LANDMARK_SHARE = 0.65
+_ASIDE = 6  # a landmark that is so much more remote than the closest belongs to another story
 
 
 class Link(Struct, frozen=True):
@@ -70,10 +70,9 @@ def fold(chain: Chain, utilities: Sequence[str] = (), limit: int = STORY_NODES, 
         wanted = [node for node in run if node not in tree.utilities]
         if len(shown) + len(wanted) <= limit:
             shown.update(wanted)
-    for node in tree.surroundings(shown):
-        if len(shown) >= limit:
-            break
-        shown.add(node)
+    for node in tree.order:
+        if len(shown) < limit and tree.parent[node] in shown and tree.remoteness[node] < OUT_OF_THE_WAY:
+            shown.add(node)
     return tree.story(shown)
 
 
@@ -96,71 +95,33 @@ def matcher_of(globs: Sequence[str]) -> Callable[[str], object]:
     return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)").match
 
 
-class _Tree:
-    """The shortest paths from a chain's entry, going round utilities where there is another way."""
-
+class _Tree(Interest):
     def __init__(self, chain: Chain, utilities: Sequence[str]) -> None:
         self.chain = chain
-        self.nodes = {node.id: node for node in chain.nodes}
-        self.root = chain.nodes[0].id
         self.is_utility = matcher_of(utilities)
         self.utilities = {node.id for node in chain.nodes[1:] if self.is_utility(node.name)}
-        self.onward: dict[str, dict[str, Edge]] = defaultdict(dict)
-        for edge in chain.edges:
-            near, far = (edge.target, edge.source) if chain.direction == "callers" else (edge.source, edge.target)
-            known = self.onward[near].get(far)
-            if known is None or _doubt(edge) < _doubt(known):
-                self.onward[near][far] = edge
-        self.parent: dict[str, str] = {}
-        self.distance: dict[str, float] = {}
-        self._search()
-        self.order = list(self.distance)
-        self.children: dict[str, list[str]] = defaultdict(list)
-        self.size = dict.fromkeys(self.order, 1)
-        for node in reversed(self.order[1:]):
-            self.size[self.parent[node]] += self.size[node]
-        for node in self.order[1:]:
-            self.children[self.parent[node]].append(node)
-
-    def _search(self) -> None:
-        queue = [(0.0, 0, self.root, "")]
-        pushed = 0
-        while queue:
-            distance, _, node, parent = heapq.heappop(queue)
-            if node in self.distance:
-                continue
-            self.distance[node], self.parent[node] = distance, parent
-            for far, edge in self.onward[node].items():
-                pushed += 1
-                step = _UTILITY_DETOUR if far in self.utilities else 1 + _doubt(edge)
-                heapq.heappush(queue, (distance + step, pushed, far, node))
-
-    def above(self, node: str) -> Iterator[str]:
-        while node := self.parent[node]:
-            yield node
+        super().__init__(chain, self.utilities)
 
     def landmarks(self, keep: Collection[str]) -> list[str]:
         """What a reader came for, best first. Each kind and back end has a turn before any has its second."""
+        ranked = [(0, position, name) for position, name in enumerate(self.order) if name in keep]
         turns: Counter[tuple[str, str]] = Counter()
-        ranked = []
+        closest = None
         for position, name in enumerate(self.order):
-            node = self.nodes[name]
-            if name in keep:
-                ranked.append((-1, position, name))
-            elif self._is_landmark(node):
+            node, remoteness = self.nodes[name], self.remoteness[name]
+            if self._is_landmark(node):
+                closest = remoteness if closest is None else closest
+                if remoteness > closest + _ASIDE:
+                    break
                 turns[node.role, node.backend] += 1
                 ranked.append((turns[node.role, node.backend], position, name))
         return [name for *_, name in sorted(ranked)]
 
     def _is_landmark(self, node: Node) -> bool:
-        if node.id in self.utilities:
-            return False
         if node.role in ("kernel", "registry"):
-            return True
-        if self.distance[node.id] >= _UTILITY_DETOUR:
-            return False
+            return node.id not in self.utilities
         outermost = self.chain.direction == "callers" and node.role == "python" and not self.children[node.id]
-        return node.role == "glue" or outermost
+        return (node.role == "glue" or outermost) and self.remoteness[node.id] < OUT_OF_THE_WAY
 
     def turns(self, landmark: str, shown: set[str]) -> set[str]:
         """A landmark, what it stands for, and the nodes where its path changes language or leaves those shown."""
@@ -186,23 +147,6 @@ class _Tree:
     def runs(self, shown: set[str]) -> list[list[str]]:
         return [run for node in self.order if node in shown and (run := self.run(node, shown))]
 
-    def surroundings(self, shown: set[str]) -> Iterator[str]:
-        """Hidden nodes that hang from shown ones: those near the entry or a border, with much below, first."""
-        away = {self.root: 0}
-        rank = {}
-        for position, node in enumerate(self.order[1:]):
-            parent = self.parent[node]
-            away[node] = 0 if self.nodes[node].role != self.nodes[parent].role else away[parent] + 1
-            rank[node] = (2 * away[node] - self.size[node].bit_length(), position, node)
-        queue = [rank[node] for node in self.order if node not in shown and self.parent[node] in shown]
-        heapq.heapify(queue)
-        while queue:
-            node = heapq.heappop(queue)[-1]
-            if node not in self.utilities and node not in shown:
-                yield node
-                for child in self.children[node]:
-                    heapq.heappush(queue, rank[child])
-
     def story(self, shown: set[str]) -> Story:
         links = []
         for node in self.order[1:]:
@@ -223,6 +167,9 @@ class _Tree:
         below = dict(Counter(holder[node] for node in self.order if node not in shown))
         nodes = [node for node in self.chain.nodes if node.id in shown]
         stops = [stop for stop in self.chain.stops if stop.source in shown and not self.is_utility(stop.name)]
+        if len(nodes) < len(self.order):
+            # That the search had to end matters only where it is why a path does.
+            stops = [stop for stop in stops if stop.reason != "budget" or not self.onward[stop.source]]
         stops.sort(key=lambda stop: (stop.reason == "external", stop.name.isupper()))
         return Story(self.chain, nodes, links, stops, below, self.parent)
 

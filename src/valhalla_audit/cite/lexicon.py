@@ -6,8 +6,9 @@ from functools import cached_property
 
 from rapidfuzz import fuzz, process
 
-from valhalla_audit.cite.shapes import family, humps
+from valhalla_audit.cite.shapes import family
 from valhalla_audit.index.index import Index
+from valhalla_audit.model.text import humps
 
 # Likeness, of 100.
 SAME_LETTERS = 100.0

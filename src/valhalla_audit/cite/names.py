@@ -10,10 +10,11 @@ from rapidfuzz import fuzz
 from valhalla_audit.cite.citations import Name, Ruling
 from valhalla_audit.cite.definitions import Definition, Definitions
 from valhalla_audit.cite.lexicon import MISSPELT, SAME_LETTERS, Lexicon
-from valhalla_audit.cite.shapes import family, has_acronym, humps, is_stand_in, looks_like_code
+from valhalla_audit.cite.shapes import family, has_acronym, is_stand_in, looks_like_code
 from valhalla_audit.cite.usage import Usage
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.chain import Symbol
+from valhalla_audit.model.text import humps
 
 _STANDARD = frozenset({"std", "self", "this", "cls", *sys.stdlib_module_names, *dir(builtins)})
 _PYTHON_C_API = re.compile(r"_?Py[A-Za-z]*_[A-Z]")

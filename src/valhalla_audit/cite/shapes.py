@@ -2,16 +2,12 @@
 
 import re
 
-_HUMP = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*")
+from valhalla_audit.model.text import humps
+
 _CAMEL = re.compile(r"[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}")
 _FAMILY = re.compile(r"[A-Z][A-Z\d]*_|[a-z]+(?=[A-Z])")
 _ACRONYM = re.compile(r"[A-Z]{3}")
 _STAND_INS = frozenset({"my", "your", "foo", "bar", "baz", "xx", "xxx", "xxxx", "yyy", "zzz", "example", "some"})
-
-
-def humps(name: str) -> list[str]:
-    """The words of `loadModel`, `LoadModel`, `LOAD_MODEL` or `load_model`, in lower case."""
-    return [hump.lower() for hump in _HUMP.findall(name)]
 
 
 def looks_like_code(word: str) -> bool:

@@ -14,7 +14,7 @@ from valhalla_audit.model.text import counted, shortened
 _COLOURS = {"python": "bright_blue", "glue": "green", "registry": "green", "cpp": "red", "kernel": "bright_red"}
 _TAGGED_ROLES = ("glue", "registry", "kernel")
 _TAGGED_EDGES = ("virtual", "indirect", "callback", "launch", "destruct", "generated")
-_LISTED = 3  # stops, candidates or exceptions under one node of a folded tree
+_LISTED = 3  # names on one line of a folded tree
 _CONDITION_WIDTH = 60
 
 
@@ -74,16 +74,17 @@ class _Printer:
             yield f"  #if {shortened(condition, _CONDITION_WIDTH)}", "magenta"
         if below := self.story.below.get(node.id):
             yield f"  +{below}", "dim"
+        if node.note:
+            yield f"  ({node.note})", "italic"
+        if self.story.hidden and (raises := self.raises[node.id]):
+            yield f"  raises {self._some([each.python or each.thrown or 'an exception' for each in raises])}", "magenta"
 
     def _remarks(self, node: Node) -> Iterator[list[tuple[str, str]]]:
-        if node.note:
-            yield [(node.note, "italic")]
         if again := [short_name(self.nodes[link.far]) for link in self.links[node.id] if self._rejoins(link)]:
             verb = "also called by" if self.story.chain.direction == "callers" else "also reaches"
             yield [(f"{verb} {self._some(again)}", "dim")]
         yield from self._stops(self.stops[node.id])
-        raises = {(raised.thrown, raised.python): raised for raised in reversed(self.raises[node.id])}
-        for raised in sorted(raises.values(), key=lambda raised: (raised.line, raised.thrown)):
+        for raised in () if self.story.hidden else self.raises[node.id]:
             thrown = raised.thrown or "an exception"
             what = f"raises {raised.python} (from {thrown})" if raised.python else f"throws {thrown}"
             yield [(what, "magenta"), (f"  {_place(raised, node)}", "dim")]
@@ -94,24 +95,22 @@ class _Printer:
         return link.again and bool(telling or not self.story.hidden)
 
     def _stops(self, stops: list[Stop]) -> Iterator[list[tuple[str, str]]]:
-        """Stops of one reason and explanation share a line."""
+        """Stops of one reason share a line. In a whole tree they must share their explanation too."""
         groups: dict[tuple[str, str], list[Stop]] = defaultdict(list)
         for stop in stops:
-            groups[stop.reason, "" if stop.reason == "external" else stop.detail].append(stop)
-        ordered = list(groups.items())
-        for (reason, detail), group in ordered[: self.listed]:
+            groups[stop.reason, "" if stop.reason == "external" or self.story.hidden else stop.detail].append(stop)
+        for (reason, _), group in groups.items():
+            first = group[0]
             names = self._some([shortened(stop.name, _CONDITION_WIDTH) for stop in group])
             remark = [(f"stop, {reason}: {names}", "dim" if reason == "external" else "yellow")]
             if len(group) == 1:
-                remark.append((f"  {_place(group[0], self.nodes[group[0].source])}", "dim"))
-            if detail:
-                remark.append((f"  {detail}", "dim"))
+                remark.append((f"  {_place(first, self.nodes[first.source])}", "dim"))
+            if first.detail and all(stop.detail == first.detail for stop in group):
+                remark.append((f"  {first.detail}", "dim"))
             yield remark
             candidates = [f"{each.path}:{each.line}" for stop in group for each in stop.candidates]
-            if candidates and (reason != "external" or not self.story.hidden):
+            if candidates and (not self.story.hidden or (reason == "ambiguous" and len(group) == 1)):
                 yield [(f"  might be {self._some(candidates)}", "dim")]
-        if rest := sum(len(group) for _, group in ordered[self.listed or len(ordered) :]):
-            yield [(f"and {counted(rest, 'more stop')}", "dim")]
 
     def _some(self, names: list[str]) -> str:
         names = list(dict.fromkeys(names))
