@@ -9,7 +9,9 @@ from valhalla_audit.checks.values import Value, values_of
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.facts.cpp.spelling import parameters
+from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.link.cpp.types import Type
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.templates.rules import ArgumentRule, Scalar
 
@@ -37,7 +39,8 @@ def default_of(function: Function, position: int, inspection: Inspection) -> tup
     cpp = inspection.cpp
     declared = cpp.definitions.declaration(function)
     for parameter in parameters(declared.parameters)[position : position + 1]:
-        if parameter.default:
+        is_empty_object = parameter.default == "{}" and standard.category(Type(parameter.type)) in ("", "string")
+        if parameter.default and not is_empty_object:
             rows = range(declared.line, declared.end_line + 1)
             line = next((row for row in rows if parameter.name in cpp.words_on(declared.path, row)), declared.line)
             reading = cpp.read_text(f"return {parameter.default};", cpp.names.where(declared), line)

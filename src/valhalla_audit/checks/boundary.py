@@ -20,7 +20,8 @@ def check(rule: BoundaryRule, inspection: Inspection) -> Outcome:
     calls, doubts = inspection.calls(rule, forbidden)
     for holder in inspection.holders(rule, inspection.words(forbidden)):
         calls += [Call(holder, use) for use in field_uses(inspection.cpp.reading(holder)) if use.is_one_of(forbidden)]
-    outcome = Outcome(doubts=[doubt for doubt in doubts if not doubt.function or is_bound(doubt.function)])
+    doubts = [each for each in doubts if not each.function or is_bound(each.function)]
+    outcome = Outcome(doubts=[each for each in doubts if not allowed.matches(each.subject)])
     for call in calls:
         name, use = inspection.name(call.holder), call.use
         site = inspection.site(call, f"{name} uses {use.name}")

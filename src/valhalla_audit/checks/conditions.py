@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from valhalla_audit.checks.guards import Guard
 from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.link.cpp.reading import Reading
@@ -82,15 +83,20 @@ def names_in(reading: Reading, node: ir.Expression) -> Iterator[str]:
             yield qualified(facts[0]) if facts and written.endswith(facts[0].name) else written
 
 
-def is_comparison(test: ir.Expression) -> bool:
-    return isinstance(test, ir.Binary) and test.op in ("==", "!=", "<", ">", "<=", ">=")
-
-
-def is_on(names: Patterns, wanted: bool = True) -> Judge:
+def is_on(names: Patterns, wanted: bool = True, either_order: bool = False) -> Judge:
     """Accepts a part that has one of the names and the wanted outcome. `!=` counts as a failed `==`."""
 
     def judge(reading: Reading, test: ir.Expression, outcome: bool) -> bool:
-        is_negative = isinstance(test, ir.Binary) and test.op == "!="
-        return (outcome != is_negative) == wanted and any(map(names.matches, names_in(reading, test)))
+        op = test.op if isinstance(test, ir.Binary) else ""
+        agrees = (outcome != (op == "!=")) == wanted or (either_order and op in ("<", ">", "<=", ">="))
+        return agrees and any(map(names.matches, names_in(reading, test)))
 
     return judge
+
+
+def demands(reading: Reading, guard: Guard, names: Patterns, wanted: bool = True) -> bool:
+    """Whether a guard lets code run only when one of the names is as wanted.
+
+    Levels are compared either way round, so leaving early on any comparison of the name counts.
+    """
+    return bool(names) and implies(reading, guard.test, guard.outcome, is_on(names, wanted, guard.is_early_exit))

@@ -1,7 +1,7 @@
 """Guard rules: a call stands under a run-time test, or its result is used."""
 
 from valhalla_audit.checks.callers import covered_by_callers
-from valhalla_audit.checks.conditions import implies, is_on
+from valhalla_audit.checks.conditions import demands
 from valhalla_audit.checks.inspection import Call, Inspection
 from valhalla_audit.checks.outcome import Outcome
 from valhalla_audit.checks.patterns import Patterns
@@ -23,12 +23,11 @@ def check(rule: GuardRule, inspection: Inspection) -> Outcome:
 
 def _check_test(rule: GuardRule, call: Call, inspection: Inspection, outcome: Outcome) -> None:
     names = Patterns(rule.when or rule.unless)
-    judge = is_on(names, wanted=bool(rule.when))
 
     def test_of(call: Call) -> Step | None:
         reading = call.use.reading
         guards = inspection.guards(reading).of(call.use.node)
-        return next((g.step(call.use.path) for g in guards if implies(reading, g.test, g.outcome, judge)), None)
+        return next((g.step(call.use.path) for g in guards if demands(reading, g, names, bool(rule.when))), None)
 
     cover = covered_by_callers(call, test_of, inspection)
     state = f"{names} is {'true' if rule.when else 'false'}"

@@ -26,7 +26,8 @@ class Guard(Struct, frozen=True):
         test, outcome = self.test, self.outcome
         while isinstance(test, ir.Unary) and test.op == "!":
             test, outcome = test.operand, not outcome
-        return Step(path, self.owner.line, f"{'only if' if outcome else 'unless'} {shortened(spell(test), _SHOWN)}")
+        words = "for each of" if isinstance(self.owner, ir.ForEach) else "only if" if outcome else "unless"
+        return Step(path, self.owner.line, f"{words} {shortened(spell(test), _SHOWN)}")
 
 
 class Guards:
@@ -62,6 +63,8 @@ class Guards:
                 return (Guard(parent.left, parent.op == "&&", parent),)
             case ir.Loop(body_first=False) if parent.test and child is parent.body:
                 return (Guard(parent.test, True, parent),)
+            case ir.ForEach() if child is not parent.range:
+                return (Guard(parent.range, True, parent),)
             case ir.Block() | ir.Configured():
                 if parent not in self._exits:
                     self._exits[parent] = self._along(parent)

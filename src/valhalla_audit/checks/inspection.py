@@ -16,6 +16,7 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Variable
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.resolver import CppFrame
+from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.locate.grep import Query, cpp_definitions, split_name
 from valhalla_audit.model.anchors import Step
@@ -49,6 +50,7 @@ class Inspection:
         self.classifier = Classifier(linker.plan.settings.guards)
         self.guards = cache(Guards)
         self.uses = cache(uses_in)
+        self.words = cache(self._words)
         self.callers = cache(self._callers)
         self._matcher = cache(path_matcher)
 
@@ -70,7 +72,7 @@ class Inspection:
             found += (each for each in holders if any(self.cpp.bodies.mentions(each, word) for word in present))
         return found
 
-    def words(self, patterns: Patterns) -> list[str]:
+    def _words(self, patterns: Patterns) -> list[str]:
         """The identifiers of which a use of the patterns must spell one, be it through the tree's own macros."""
         words = dict.fromkeys(word for text in patterns.texts for word in self._spellings(text))
         pending = list(words)
@@ -90,7 +92,7 @@ class Inspection:
             for use in self.uses(self.cpp.reading(holder)):
                 if use.is_one_of(patterns):
                     calls.append(Call(holder, use))
-                elif use.vague and patterns.may_match(use.last):
+                elif use.vague and use.last in words:
                     doubts.append(self.site(Call(holder, use), f"the class of this {use.last} is not known"))
         return calls, doubts
 
@@ -138,7 +140,7 @@ class Inspection:
             if number >= MAX_CALLERS_READ:
                 return None
             if isinstance(frame, CppFrame) and frame.function:
-                for node in dict.fromkeys(node for node, hop in frame.expander().sites if hop.target.symbol == symbol):
+                for node in _leading_to(function, frame):
                     given = node.arguments if isinstance(node, ir.Call | ir.New | ir.Declare | ir.Initialise) else None
                     found.append(Call(frame.function, Use(frame.reading, node, symbol.name, given or ())))
         return found
@@ -158,3 +160,14 @@ class Inspection:
             return [split_name(each.name)[-1].lstrip("~") for each in defined]
         fits, piece = Patterns([last]), max(last.split("*"), key=len)
         return sorted(word for word in self.index.words if piece in word and fits.matches(word))
+
+
+def _leading_to(function: Function, frame: CppFrame) -> list[ir.Node]:
+    """The nodes of a frame that run a function. Where its name is only ever called, nothing else need be resolved."""
+    reading, name = frame.reading, function.name
+    named = [n for n in reading.nodes if (type(n) is ir.Name and n.last == name) or (type(n) is ir.Member and n.name == name)]
+    calls = [node for node in reading.nodes if type(node) is ir.Call and node.callee in named]
+    if calls and len(calls) == len(named):
+        return [call for call in calls if any(c.function is function for c in targets(reading, reading.select(call)).callees)]
+    symbol = reading.cpp.symbol(function)
+    return list(dict.fromkeys(node for node, hop in frame.expander().sites if hop.target.symbol == symbol))

@@ -31,7 +31,7 @@ class _Everywhere(Struct, frozen=True):
 
 def read_table(table: OptionTable, inspection: Inspection) -> Table:
     calls, doubts = inspection.calls(table, Patterns(table.calls))
-    keys = [_keys(call, inspection) for call in calls]
+    keys = [_keys(table, call, inspection) for call in calls]
     shared = Counter(key for found in keys for key in found)
     options = []
     for call, candidates in zip(calls, keys, strict=True):
@@ -46,7 +46,7 @@ def read_table(table: OptionTable, inspection: Inspection) -> Table:
 
 def _option(table: OptionTable, call: Call, name: str, key: str, inspection: Inspection) -> Option:
     use = call.use
-    kind = use.constructs.name if use.constructs else ""
+    kind = use.written_type if use.constructs else ""
     for function in use.declarations if not kind and table.default is not None else ():
         taken = parameters(function.parameters)[table.default :] if isinstance(function, Function) else ()
         kind = taken[0].type if taken else kind
@@ -72,11 +72,12 @@ def _fixed(call: Call, position: int | None, inspection: Inspection) -> constant
     return values.pop() if len(values) == 1 else None
 
 
-def _keys(call: Call, inspection: Inspection) -> list[str]:
+def _keys(table: OptionTable, call: Call, inspection: Inspection) -> list[str]:
     """The enumerators in the row of a braced table that holds the call, then those among its arguments."""
     use = call.use
     rows = (parent for parent, _ in inspection.guards(use.reading).ancestry(use.node) if isinstance(parent, ir.Braces))
-    beside = (*next((row.items for row in rows), ()), *use.arguments)
+    others = (each for at, each in enumerate(use.arguments) if at not in (table.default, table.min, table.max))
+    beside = (*next((row.items for row in rows), ()), *others)
     names = (each for each in beside if isinstance(each, ir.Name))
     return list(dict.fromkeys(n.text for n in names if any(isinstance(f, Enum) for f in use.reading.find(n).facts)))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 
-from valhalla_audit.checks.conditions import implies, is_on, meaning, names_in
+from valhalla_audit.checks.conditions import demands, implies, meaning, names_in
 from valhalla_audit.checks.guards import Guard, Guards, leaves
 from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.facts.cpp import ir
@@ -33,7 +33,7 @@ def is_error_level(level: str) -> bool:
 
 class Classifier:
     def __init__(self, names: GuardNames) -> None:
-        self._is_switched_on = is_on(Patterns(names.switches, any_case=True))
+        self._switches = Patterns(names.switches, any_case=True)
         self._successes = Patterns(names.successes, any_case=True)
         self._of_guard: dict[Guard, PathClass] = {}
 
@@ -64,7 +64,7 @@ class Classifier:
                 return PathClass.ERROR_PATH
         if implies(reading, guard.test, guard.outcome, self._has_failed):
             return PathClass.ERROR_PATH
-        if implies(reading, guard.test, guard.outcome, self._is_switched_on):
+        if demands(reading, guard, self._switches):
             return PathClass.OPT_IN
 
         def is_unset(inner: Reading, test: ir.Expression, outcome: bool) -> bool:
@@ -104,7 +104,7 @@ def _reports_failure(guards: Guards, block: ir.Block, child: ir.Node) -> bool:
     for statement in _together(block.statements, child):
         level = statement.level if isinstance(statement, ir.Log) else ""
         if isinstance(statement, ir.Throw) or is_error_level(level):
-            return bool(guards.of(statement)) or statement is child
+            return isinstance(guards.parents.get(block), ir.Switch) or bool(guards.of(statement)) or statement is child
         if gives_up and "warn" in level.lower():
             return True
     return False

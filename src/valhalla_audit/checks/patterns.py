@@ -15,6 +15,12 @@ class Patterns:
         self._any_case = any_case
         self._known: dict[str, bool] = {}
 
+    def __hash__(self) -> int:
+        return hash(self.texts)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Patterns) and (self.texts, self._any_case) == (other.texts, other._any_case)
+
     def __bool__(self) -> bool:
         return bool(self.texts)
 

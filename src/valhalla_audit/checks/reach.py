@@ -7,7 +7,7 @@ from itertools import count
 
 from msgspec import Struct
 
-from valhalla_audit.checks.conditions import implies, is_on
+from valhalla_audit.checks.conditions import demands, meaning
 from valhalla_audit.checks.effects import Hit, effects_in
 from valhalla_audit.checks.inspection import Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
@@ -63,6 +63,8 @@ def check(rule: ReachRule, inspection: Inspection) -> Outcome:
     roots = {name: inspection.linker.frames(name) for name in rule.roots}
     doubts = [Site(path="", line=0, message=f"no symbol named '{n}'", subject=n) for n in roots if not roots[n]]
     frames = [frame for found in roots.values() for frame in found]
+    if rule.handed_to:
+        frames = [handed for frame in frames for handed in _handed(frame, Patterns(rule.handed_to), inspection)]
     if not frames:
         return Outcome(doubts=doubts)
     search = Search(rule, inspection)
@@ -70,6 +72,21 @@ def check(rule: ReachRule, inspection: Inspection) -> Outcome:
     outcome = search.required(frames[0]) if rule.require else search.forbidden(frames[0])
     outcome.doubts += doubts
     return outcome
+
+
+def _handed(frame: Frame, takers: Patterns, inspection: Inspection) -> Iterator[Frame]:
+    """The lambdas and functions that a function hands to one of the takers, such as a thread or a pool."""
+    if not isinstance(frame, CppFrame) or not frame.function:
+        return
+    cpp, reading = inspection.cpp, frame.reading
+    is_likely = any(cpp.bodies.mentions(frame.function, word) for word in inspection.words(takers))
+    given = [each for use in (inspection.uses(reading) if is_likely else ()) if use.is_one_of(takers) for each in use.arguments]
+    for node in (node for argument in given for node in ir.walk(argument, lambdas=False)):
+        meant = meaning(reading, node) if isinstance(node, ir.Name) else None
+        if isinstance(written := meant[1] if meant else node, ir.Lambda):
+            yield cpp.lambda_frame(reading, written)
+        elif isinstance(node, ir.Name):
+            yield from (hop.target for at, hop in frame.expander().sites if at is node)
 
 
 class Search:
@@ -105,8 +122,11 @@ class Search:
 
     def forbidden(self, root: Frame) -> Outcome:
         outcome = Outcome(doubts=self._gap_sites(root))
-        for reached in self._reached.values():
-            (outcome.doubts if reached.rank.idle else outcome.violations).append(self._site(reached))
+        outcome.violations += (self._site(each) for each in self._reached.values() if not each.rank.idle)
+        if idle := [self._site(each).steps for each in self._reached.values() if each.rank.idle]:
+            message = f"{counted(len(idle), 'site')} only behind a test that no value assigned in the source passes"
+            steps = (*idle[0], *(way[-1] for way in idle[1:MAX_GAPS_SHOWN]))
+            outcome.doubts.append(_at(root, message, "idle", steps))
         searched = counted(len({frame.symbol for frame in self._seen}), "function")
         outside = f"; {counted(len(self._outside), 'callee')} outside the source not judged" * bool(self._outside)
         outcome.kept.append(_at(root, f"nothing forbidden in the {searched} reached{outside}"))
@@ -183,7 +203,7 @@ class Search:
         if node is not None and isinstance(frame, CppFrame):
             guards = self._inspection.guards(frame.reading)
             tests = guards.of(node)
-            if self._excuses and any(implies(frame.reading, g.test, g.outcome, is_on(self._excuses)) for g in tests):
+            if any(demands(frame.reading, guard, self._excuses) for guard in tests):
                 return None
             if not self._rule.every_path and not self._rule.require:
                 runs = max(runs, self._inspection.classifier.of(guards, node))
@@ -209,14 +229,13 @@ class Search:
             root = root.before
         is_ranked = not self._rule.every_path and not self._rule.require
         under = f", under {root.frame.symbol.name}" if root is not way else ""
-        remark = "; no value that the source assigns passes a test on the way" * rank.idle
         is_steady = rank.runs is PathClass.STEADY_STATE
         confidence: Certainty = "high" if is_steady and reached.certain and not rank.possible else "medium"
         here = way.frame.reading.condition(reached.node) if reached.node and isinstance(way.frame, CppFrame) else ""
         return Site(
             path=symbol.path,
             line=reached.line,
-            message=f"{symbol.name} {reached.verb} {reached.name}{under}{f' ({rank.runs})' * is_ranked}{remark}",
+            message=f"{symbol.name} {reached.verb} {reached.name}{under}{f' ({rank.runs})' * is_ranked}",
             function=symbol.name,
             # Code that moves into the steady state is a new finding.
             subject=f"{reached.name} {rank.runs}",

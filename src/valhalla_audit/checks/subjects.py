@@ -9,8 +9,9 @@ from valhalla_audit.checks.argument import default_of
 from valhalla_audit.checks.inspection import Inspection
 from valhalla_audit.checks.python_literals import assigned, literal
 from valhalla_audit.checks.values import Value, values_of
+from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Class, Enum, Function, Variable
-from valhalla_audit.facts.cpp.spelling import parameters
+from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.extract import lower_function
 from valhalla_audit.facts.python.walk import definitions, dotted, statements
@@ -20,7 +21,6 @@ from valhalla_audit.locate.grep import Definition, Query, cpp_definitions, split
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.templates.rules import Scalar
 
-_EXTENT = re.compile(r"\[([^\]]+)\]|\barray\s*<.*,([^,]+)>")
 
 
 class Subject(Struct, frozen=True, kw_only=True):
@@ -101,8 +101,7 @@ def _cpp_subject(found: Definition, inspection: Inspection) -> Subject:
     if isinstance(fact, Variable):
         reading = cpp.reading(fact)
         value = _only(values_of(inspection, reading, reading.body.value)) if reading.body.value else None
-        spelled, extent = known(fact.type), _EXTENT.search(fact.type)
-        size = _of_text(extent[1] or extent[2], reading.where, fact.line, inspection) if extent else None
+        spelled, size = known(fact.type), _length(fact, inspection)
     elif isinstance(fact, Function):
         spelled = known(fact.returns)
     elif isinstance(fact, Enum):
@@ -118,6 +117,18 @@ def _cpp_subject(found: Definition, inspection: Inspection) -> Subject:
     return Subject(
         name=found.name, path=found.path, line=found.line, value=value, type=spelled, size=size, members=members
     )
+
+
+def _length(array: Variable, inspection: Inspection) -> Value | None:
+    """The facts keep no extent, so that of a built-in array is read from its line."""
+    reading, spelled = inspection.cpp.reading(array), type_name(array.type).last
+    if spelled.name == "array" and len(spelled.arguments) == 2:
+        return _of_text(spelled.arguments[1], reading.where, array.line, inspection)
+    extent = re.search(rf"\b{re.escape(array.name)}\s*\[([^\]]*)\]", inspection.index.snapshot.line(array.path, array.line))
+    if extent and extent[1].strip():
+        return _of_text(extent[1], reading.where, array.line, inspection)
+    items = reading.body.value
+    return known(len(items.items)) if extent and isinstance(items, ir.Braces) else None
 
 
 def _of_text(text: str, where: Where, line: int, inspection: Inspection) -> Value | None:

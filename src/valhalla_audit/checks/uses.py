@@ -41,13 +41,23 @@ class Use(Struct, eq=False):
     def last(self) -> str:
         return self.name.rpartition("::")[2]
 
+    @property
+    def written_type(self) -> str:
+        """The class of what is built, as it is spelled here: perhaps by an alias."""
+        node = self.node
+        if isinstance(node, ir.Call) and isinstance(node.callee, ir.Name):
+            called = type_name(node.callee.spelled)
+            is_maker = called.last.name in standard.MAKERS and called.last.arguments
+            return type_name(called.last.arguments[0]).plain if is_maker else called.plain
+        return type_name(node.type).plain if isinstance(node, ir.New | ir.Braces | ir.Declare) else ""
+
     def is_one_of(self, patterns: Patterns) -> bool:
         """An object's construction goes by its class's name, and a method also by the class that it is called on."""
         if patterns.matches(self.name):
             return True
         if self.constructs:
             made = self.constructs
-            return patterns.matches(made.name) or patterns.matches(f"{made.name}::{made.last}")
+            return any(map(patterns.matches, (made.name, f"{made.name}::{made.last}", self.written_type)))
         if self.receiver and self.receiver.cls and patterns.may_match(self.last):
             return any(patterns.matches(f"{each.name}::{self.last}") for each in self._classes(self.receiver))
         return False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
@@ -122,6 +123,22 @@ def _is_open_reference(spelled: str) -> bool:
     return type_name(spelled).reference and not type_name(spelled).const and not spelled.endswith("&&")
 
 
+def _limit(reading: Reading, node: ir.Expression) -> int | None:
+    """`std::numeric_limits<T>::max()` and `min()`, for the integer types that name their width."""
+    callee = node.callee if isinstance(node, ir.Call) else None
+    parts = type_name(callee.spelled).parts[-2:] if isinstance(callee, ir.Name) else ()
+    if len(parts) < 2 or parts[0].name != "numeric_limits" or len(parts[0].arguments) != 1:
+        return None
+    written = "".join(parts[0].arguments[0].split())
+    same = (n for n in reading.nodes if isinstance(n, ir.Name | ir.Member) and f"decltype({spell(n)})" == written)
+    of = next(map(reading.type_of, same), None) or reading.type(parts[0].arguments[0])
+    sized = re.fullmatch(r"(u?)int(8|16|32|64)_t", of.last)
+    if not sized:
+        return None
+    span = 1 << (int(sized[2]) - (not sized[1]))
+    return {"max": span - 1, "min": 0 if sized[1] else -span}.get(parts[1].name)
+
+
 def _unknown(path: str, line: int, what: str) -> Held:
     return frozenset({Value(Step(path, line, what))})
 
@@ -159,6 +176,7 @@ class _Evaluation:
             case ir.Name() if not node.last.endswith("_") and not node.last.startswith(("m_", "g_")):
                 return frozenset({Value(origin, (node.text,), constants.constant(reading, node))})
         value = constants.constant(reading, node)
+        value = _limit(reading, node) if value is None else value
         if value is None and isinstance(node, ir.Call) and (results := self._results(node)):
             return results
         return frozenset({Value(origin, (), value)})

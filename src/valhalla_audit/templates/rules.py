@@ -26,11 +26,13 @@ class GuardNames(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
 class ReachRule(RuleBase, frozen=True, kw_only=True, tag="reach"):
     """Nothing under `roots` calls `forbid` or has one of `effects`; or else the roots do reach each of `require`.
 
-    The search does not enter `stops`, nor code that runs only under a test of a name in `unless`. With `every_path`,
+    With `handed_to`, the search starts instead from the functions that the roots hand to those, such as a thread.
+    It does not enter `stops`, nor code that runs only under a test of a name in `unless`. With `every_path`,
     error handling is searched too, and set-up and opt-in code count as much as the rest.
     """
 
     roots: tuple[Name, ...]
+    handed_to: tuple[Name, ...] = ()
     forbid: tuple[Name, ...] = ()
     effects: tuple[Effect, ...] = ()
     require: tuple[Name, ...] = ()
