@@ -100,6 +100,14 @@ class Attributes(Part):
             return one(Intrinsic(owner, name))
         return TOO_DEEP if owner is EXHAUSTED else UNKNOWN
 
+    def computed(self, owner: Value, name: str) -> Values:
+        """As `look`, but sparing the work for an attribute that is plainly stored on the instance."""
+        if isinstance(owner, Instance):
+            shared = self.member(self.world.classes.ancestry(owner.cls), name)
+            if not shared and self.world.heap.is_stored(owner.cls, name):
+                return UNKNOWN
+        return self.look(owner, name)
+
     def special(self, owners: Values, name: str) -> Values:
         """A special method, which the language looks for on an object's class alone; nothing when there is none."""
 

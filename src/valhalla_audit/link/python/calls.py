@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import head
@@ -52,12 +53,16 @@ MAX_CALLEES = 12
 
 
 class Invocation(Struct, frozen=True):
-    """A callee with bound methods, partials and decorators taken off. `implicit` when it is an object's `__call__`."""
+    """A callee with bound methods and partials taken off.
+
+    It is `implicit` when it is an object's `__call__`, and `decorated` is the function that it is a wrapper of.
+    """
 
     callee: Value
     arguments: Arguments
     trail: Trail = ()
     implicit: bool = False
+    decorated: Code | None = None
 
 
 class Calls(Part):
@@ -69,14 +74,15 @@ class Calls(Part):
             match callee:
                 case Partial(inner, given):
                     yield from self.invocations(one(inner, trail), given.then(arguments), depth + 1)
-                case Decorated(_, wrapper, inner_trail):
-                    yield from self.invocations(one(wrapper, inner_trail), arguments, depth + 1)
+                case Decorated(function, wrapper, inner_trail):
+                    for each in self.invocations(one(wrapper, inner_trail), arguments, depth + 1):
+                        yield replace(each, decorated=function.code)
                 case Descriptor("static", inner):
                     yield from self.invocations(inner, arguments, depth + 1)
                 case Instance() | NativeValue() if _is_object(callee):
                     methods = self.world.attributes.special(one(callee), "__call__")
                     for each in self.invocations(methods or UNKNOWN, arguments, depth + 1):
-                        yield Invocation(each.callee, each.arguments, each.trail + trail, implicit=True)
+                        yield replace(each, trail=each.trail + trail, implicit=True)
                 case Const() | Table():
                     pass
                 case _:

@@ -55,7 +55,7 @@ class Entries(Part):
 
     def of_code(self, code: Code) -> Frame:
         if code.is_class:
-            return ClassFrame(self.world, Instance(Class.of(code), ANY_ARGUMENTS), called=ANY_ARGUMENTS)
+            return ClassFrame(self.world, Instance(Class.of(code), ANY_ARGUMENTS))
         return CodeFrame(self.world, Activation.of(code))
 
     def frames(self, values: Values, arguments: Arguments = ANY_ARGUMENTS) -> list[Frame]:
@@ -170,9 +170,9 @@ class Entries(Part):
             case Module(source=source) if source:
                 return [self.of_code(source.top)]
             case Class():
-                return [ClassFrame(world, Instance(value, ANY_ARGUMENTS), called=ANY_ARGUMENTS)]
+                return [ClassFrame(world, Instance(value, ANY_ARGUMENTS))]
             case Instance() if world.attributes.special(one(value), "__call__") or world.framework.operator_keys(value):
-                return [ClassFrame(world, value, builds=False, called=ANY_ARGUMENTS)]
+                return [ClassFrame(world, value, built=False)]
             case Function():
                 return [CodeFrame(world, world.contexts.for_frame(world.calls.activation(value, arguments)))]
             case Partial(callee, given) | Pending(callee, given):

@@ -55,6 +55,15 @@ class Heap(Part):
         )
         return self._filled(one(Table(keyed=True)), sites) if sites else UNKNOWN
 
+    @memoised("fact", False)
+    def is_stored(self, cls: Class, name: str) -> bool:
+        """Whether a method assigns an attribute of this name to its first parameter."""
+        return any(
+            write.assigned and dotted(write.value) == f"{next(iter(code.positions), '')}.{name}"
+            for code in self._methods(cls, name)
+            for write in code.scope.writes
+        )
+
     def of_class(self, found: Values, cls: Class, name: str) -> Values:
         """A class attribute, with what the class's methods and other modules store in it."""
         sites: list[Site] = []

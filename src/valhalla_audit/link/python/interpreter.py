@@ -10,10 +10,11 @@ from valhalla_audit.link.python.containers import Containers
 from valhalla_audit.link.python.contexts import Contexts
 from valhalla_audit.link.python.entries import Entries
 from valhalla_audit.link.python.evaluation import Evaluation
-from valhalla_audit.link.python.frames import ClassFrame, CodeFrame, Hops
+from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
 from valhalla_audit.link.python.framework import Framework
 from valhalla_audit.link.python.guards import Guards
 from valhalla_audit.link.python.heap import Heap
+from valhalla_audit.link.python.hops import Expander
 from valhalla_audit.link.python.imports import Imports
 from valhalla_audit.link.python.layout import Layout
 from valhalla_audit.link.python.memo import Memo
@@ -61,7 +62,5 @@ class Interpreter:
 
     def expansion(self, frame: CodeFrame | ClassFrame) -> Expansion:
         if frame not in self._expansions:
-            hops = Hops(self, frame.symbol.path)
-            frame.fill(hops)
-            self._expansions[frame] = hops.expansion()
+            self._expansions[frame] = Expander(self, frame).expansion()
         return self._expansions[frame]

@@ -65,12 +65,14 @@ class Memo:
 
     def ask(self, question: tuple[Any, ...], rule: _Rule) -> Any:
         """The answer to `(function, *arguments)`."""
+        known = self._settled.get(question)
+        if known and not known.cycles and not known.calls:
+            return known.answer
         if not self._stack:
             return self._outermost(question, rule)
         entry, asker = self._entry(question, rule), self._stack[-1]
-        if rule.kind != "fact":
-            asker.calls = max(asker.calls, entry.calls)
-            asker.cut |= entry.cut
+        asker.calls = max(asker.calls, entry.calls)
+        asker.cut |= entry.cut
         if entry.cycles or entry.rests_on < MAX_OPEN:
             asker.rests_on = min(asker.rests_on, entry.rests_on)
             asker.cycles |= entry.cycles
@@ -128,6 +130,8 @@ class Memo:
             del self._open[question]
 
         entry.calls += rule.kind == "call"
+        if rule.kind == "fact":
+            entry.calls, entry.cut = 0, False
         if entry.rests_on <= position:
             entry.cycles |= {question}
         if entry.rests_on < position:
@@ -136,7 +140,7 @@ class Memo:
         while len(self._provisional) > provisional:
             self._provisional.popitem()
         entry.rests_on = MAX_OPEN
-        self._settled[(question, left) if entry.cut and rule.kind != "fact" else question] = entry
+        self._settled[(question, left) if entry.cut else question] = entry
         return entry
 
 

@@ -36,3 +36,19 @@ FUNCTIONS = {
 
 ITERATING = frozenset(f"builtins.{name}" for name in _CONSUMERS)
 """Functions that iterate over their first argument."""
+
+_CALLING = frozenset(
+    {"functools.reduce", "functools.cmp_to_key"}
+    | {f"builtins.{name}" for name in ("filter", "iter", "map", "max", "min", "sorted")}
+)
+_ONLY_LOOKING = ("builtins.", "copy.", "functools.", "inspect.", "logging.", "types.", "typing.", "warnings.")
+
+
+def calls_back(name: str) -> bool:
+    """Whether a function from outside the tree may call a function that it is given."""
+    return name in _CALLING or not name.startswith(_ONLY_LOOKING)
+
+
+def runs_arguments(name: str) -> bool:
+    """Whether a function from outside the tree may run any code of what it is given."""
+    return name in FUNCTIONS or name in ITERATING or name == "builtins.getattr" or calls_back(name)

@@ -9,11 +9,11 @@ from msgspec import Struct
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import dotted, expressions, head, leaves, operands
 from valhalla_audit.link.python.part import Part
-from valhalla_audit.link.python.protocols import FUNCTIONS, ITERATING
+from valhalla_audit.link.python.protocols import FUNCTIONS, ITERATING, runs_arguments
 from valhalla_audit.link.python.scopes import targets
 from valhalla_audit.link.python.values import (
+    ANY_ARGUMENTS,
     DATA,
-    GUESS,
     GUESSED,
     TOO_DEEP,
     UNKNOWN,
@@ -22,13 +22,15 @@ from valhalla_audit.link.python.values import (
     Env,
     Foreign,
     Instance,
+    Intrinsic,
     NativeValue,
     Pending,
+    Value,
     Values,
     one,
     passing,
 )
-from valhalla_audit.model.chain import EdgeKind
+from valhalla_audit.model.chain import Confidence, EdgeKind
 
 
 class Site(Struct, frozen=True):
@@ -41,6 +43,7 @@ class Site(Struct, frozen=True):
     kind: EdgeKind = "protocol"
     written: str = ""
     stores: bool = False
+    confidence: Confidence = "exact"
 
 
 class Sites(Part):
@@ -129,10 +132,9 @@ class Sites(Part):
                 yield from self._expression(part, env)
 
     def _call(self, call: py.Call, env: Env) -> Iterator[Site]:
-        callees, arguments = (
-            self.value(call.function, env),
-            self.memo.glancing(lambda: self.world.evaluation.arguments(call, env)),
-        )
+        callees, arguments = self.value(call.function, env), ANY_ARGUMENTS
+        if any(map(self._uses_arguments, callees)):
+            arguments = self.memo.glancing(lambda: self.world.evaluation.arguments(call, env))
         token, line = head(call.function)
         yield Site(callees, arguments, token, line, "call", _written(call.function))
         first = arguments.at(0)
@@ -145,12 +147,22 @@ class Sites(Part):
                 for attribute in arguments.at(1).strings():
                     yield from self._getters(first, attribute, token, line)
 
+    def _uses_arguments(self, callee: Value) -> bool:
+        match callee:
+            case Foreign(name):
+                return runs_arguments(name)
+            case Intrinsic(_, name):
+                return name == "sort"
+            case Instance():
+                return not self.world.framework.operator_keys(callee)
+        return True
+
     def _getters(self, owners: Values, name: str, token: str, line: int) -> Iterator[Site]:
-        found = owners.each(lambda owner: self.world.attributes.look(owner, name))
+        found = owners.each(lambda owner: self.world.attributes.computed(owner, name))
+        confidence: Confidence = "exact" if len(found) == 1 else "possible"
         for each, trail in found.flows:
             if isinstance(each, Pending):
-                getter = one(each.callee, trail)
-                yield Site(getter if len(found) == 1 else getter | GUESS, each.arguments, token, line)
+                yield Site(one(each.callee, trail), each.arguments, token, line, confidence=confidence)
 
     def _iteration(self, iterables: Values, token: str, line: int) -> Iterator[Site]:
         special = self.world.attributes.special
@@ -170,9 +182,9 @@ class Sites(Part):
         match leaf:
             case py.Attribute(owner, name, line):
                 owners = self._glance(owner, env)
+                confidence: Confidence = "exact" if len(owners) == 1 else "possible"
                 for setter, trail in owners.each(lambda each: self.world.attributes.setters(each, name)).flows:
-                    callee = one(setter, trail) if len(owners) == 1 else one(setter, trail) | GUESS
-                    yield Site(callee, passing(UNKNOWN), name, line, stores=True)
+                    yield Site(one(setter, trail), passing(UNKNOWN), name, line, stores=True, confidence=confidence)
             case py.Subscript(owner, _, line):
                 yield self._special(owner, "__setitem__", env, passing(UNKNOWN, UNKNOWN), "[", line)
 

@@ -15,7 +15,6 @@ from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.scopes import STAR, Block, targets, walruses
 from valhalla_audit.link.python.values import (
     DATA,
-    GUESS,
     NOTHING,
     TOO_DEEP,
     UNKNOWN,
@@ -60,7 +59,7 @@ class Variables(Part):
         if any(isinstance(each, Const) and not isinstance(each.value, str) for each in found) and not found.where(
             lambda each: not isinstance(each, Const)
         ):
-            found |= GUESS  # a switch, which other code may set
+            found |= DATA  # a switch, which other code may set
         return self.world.heap.filled_global(found, source, name)
 
     @memoised("fact", NOTHING, TOO_DEEP)

@@ -1,0 +1,226 @@
+"""Expand a frame: turn each of its sites into hops, with the lines that prove them, or into a stop."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.walk import head
+from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop
+from valhalla_audit.link.python.calls import MAX_CALLEES, Invocation
+from valhalla_audit.link.python.code import Code
+from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
+from valhalla_audit.link.python.protocols import calls_back
+from valhalla_audit.link.python.sites import Site
+from valhalla_audit.link.python.values import (
+    ANY_ARGUMENTS,
+    ANYTHING,
+    GUESSED,
+    Activation,
+    Arguments,
+    Class,
+    Decorated,
+    Foreign,
+    Function,
+    Instance,
+    Intrinsic,
+    Library,
+    Mark,
+    NativeValue,
+    Operator,
+    Partial,
+    Trail,
+    Value,
+    one,
+    passing,
+    union,
+)
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.chain import EdgeKind
+
+if TYPE_CHECKING:
+    from valhalla_audit.link.python.interpreter import Interpreter
+
+
+class Expander:
+    def __init__(self, world: Interpreter, frame: CodeFrame | ClassFrame) -> None:
+        self._world = world
+        self._frame = frame
+        self._path = frame.symbol.path
+        self._hops: dict[tuple[Frame, int], Hop] = {}
+        self._halts: list[Halt] = []
+
+    def expansion(self) -> Expansion:
+        frame = self._frame
+        if isinstance(frame, ClassFrame):
+            self._class(frame)
+        else:
+            if frame.wrapper:
+                self._add(Site(frame.wrapper, ANY_ARGUMENTS, *head(frame.activation.code.decorators[0])))
+            for site in self._world.sites.of(frame.activation):
+                self._add(site)
+        return Expansion(list(self._hops.values()), list(dict.fromkeys(self._halts)))
+
+    def _class(self, frame: ClassFrame) -> None:
+        attributes, instance, cls = self._world.attributes, frame.instance, frame.instance.cls
+        site = Site(attributes.special(one(instance), "__call__"), ANY_ARGUMENTS, cls.spelling(), frame.symbol.line)
+        if frame.called:
+            for key in self._world.framework.operator_keys(instance):
+                trail = () if key == site.token else (*frame.origin, *_spelling(cls.code, key))
+                self._cross(site, self._world.operators.enter(key), "registry", trail)
+            self._conventions(site, instance, "__call__")
+            self._add(site)
+        if frame.built:
+            given = instance.arguments or ANY_ARGUMENTS
+            new = attributes.get(one(cls), "__new__").where(lambda each: not isinstance(each, Foreign | Mark))
+            self._add(replace(site, callees=attributes.of_metaclass(cls, "__call__"), arguments=given))
+            self._add(replace(site, callees=new, arguments=passing(one(cls)).then(given)))
+            for name in ("__init__", "__post_init__"):
+                self._add(replace(site, callees=attributes.special(one(instance), name), arguments=given))
+
+    def _add(self, site: Site) -> None:
+        world = self._world
+        if not site.callees:
+            self._halts += world.stops.at(site, self._path, [ANYTHING] if site.kind == "call" else [])
+            return
+        callees = site.callees.where(lambda each: not world.framework.is_identity(each))
+        reached = [
+            (callee, trail, list(world.calls.invocations(one(callee, trail), site.arguments)))
+            for callee, trail in callees.flows
+        ]
+        choices = dict.fromkeys(_choice(each) for _, _, invocations in reached for each in invocations)
+        if len(choices.keys() - {GUESSED}) > MAX_CALLEES:
+            codes = [each for each in choices if isinstance(each, Code)]
+            self._halts.append(world.stops.among_many(site, self._path, codes))
+            return
+        if len(choices) > 1:
+            site = replace(site, confidence="possible")
+        unfollowed = [each for flow in reached for each in self._callee(site, *flow)]
+        self._halts += world.stops.at(site, self._path, unfollowed)
+
+    def _callee(self, site: Site, callee: Value, trail: Trail, invocations: list[Invocation]) -> list[Value]:
+        """Add the hops of one callee, and give what it runs that has no frame."""
+        world = self._world
+        inner, arguments = _unbound(callee, site.arguments)
+        if isinstance(inner, Instance):
+            if trail and (keys := world.framework.operator_keys(inner)):
+                origin = () if keys == [inner.cls.spelling()] else trail[:1]
+                self._hop(site, ClassFrame(world, replace(inner, home=None), False, True, origin), "protocol", trail)
+                return []
+            if self._conventions(replace(site, arguments=arguments), inner, "__call__", trail):
+                # The convention's hop carries the arguments; `__call__` is then the same from every call.
+                invocations = list(world.calls.invocations(one(inner, trail), ANY_ARGUMENTS))
+        elif isinstance(inner, Decorated):
+            for run in world.calls.wrapped(inner, arguments):
+                self._hop(site, self._run(run), site.kind, trail)
+        if isinstance(callee, Partial) and inner.spelling() == site.token:
+            for receiver in callee.arguments.at(0):
+                if isinstance(receiver, Instance | Class):
+                    self._conventions(replace(site, arguments=ANY_ARGUMENTS), receiver, site.token)
+                if isinstance(receiver, Instance) and not receiver.arguments and isinstance(inner, Function):
+                    self._overrides(site, inner.code, receiver.cls)
+        return [each.callee for each in invocations if not self._invocation(site, each)]
+
+    def _invocation(self, site: Site, invocation: Invocation) -> bool:
+        """Whether the callee is accounted for."""
+        world, callee, trail = self._world, invocation.callee, invocation.trail
+        kind = "protocol" if invocation.implicit else site.kind
+        targets: Sequence[Frame | Halt] = ()
+        match callee:
+            case Function():
+                self._hop(site, self._run(world.calls.activation(callee, invocation.arguments)), kind, trail)
+                return True
+            case Class():
+                instance = Instance(callee, world.contexts.for_instance(callee, invocation.arguments))
+                self._hop(site, ClassFrame(world, instance, called=False), "construct", trail)
+                return True
+            case NativeValue(native):
+                targets, kind = native.enter(site.stores), "construct" if native.kind == "class" else kind
+            case Operator(key):
+                targets, kind = world.operators.enter(key), "generated"
+            case Library(_, name):
+                targets = world.natives.c_function(name)
+        self._cross(site, targets, kind, trail)
+        if site.kind == "call" and _may_call_back(callee):
+            self._callbacks(site, callee, invocation.arguments)
+        return bool(targets) or callee is GUESSED or isinstance(callee, Intrinsic | NativeValue)
+
+    def _conventions(self, site: Site, receiver: Instance | Class, called: str, trail: Trail = ()) -> bool:
+        found = self._world.framework.conventional(receiver, called)
+        for methods, proof in found:
+            shown = union([one(method, (*proof, *trail)) for method in methods])
+            self._add(replace(site, callees=shown, kind="protocol"))
+        return bool(found)
+
+    def _callbacks(self, site: Site, callee: Value, arguments: Arguments) -> None:
+        handed = arguments.everything().where(lambda each: isinstance(each, Function | Decorated | Partial))
+        given = ANY_ARGUMENTS
+        if callee == Foreign("builtins.map"):
+            handed = arguments.at(0).where(lambda each: not isinstance(each, Mark))
+            given = self._world.standard.mapped(arguments)
+        self._add(replace(site, callees=handed, arguments=given, kind="callback", confidence="possible"))
+
+    def _overrides(self, site: Site, method: Code, cls: Class) -> None:
+        """A receiver that may be of any heir runs that heir's version of an abstract method."""
+        if site.kind != "call" or not method.is_abstract:
+            return
+        heirs = self._world.classes.overriding(cls, site.token)
+        if heirs is None or len(heirs) > MAX_CALLEES:
+            self._halts.append(self._world.stops.overridden(site, self._path, cls.code))
+            return
+        for heir in heirs:
+            override = self._world.attributes.special(one(Instance(heir)), site.token)
+            self._add(replace(site, callees=override, kind="virtual", confidence="possible"))
+
+    def _cross(self, site: Site, targets: Sequence[Frame | Halt], kind: EdgeKind, trail: Trail) -> None:
+        """Hops to frames that another resolver made."""
+        for target in targets:
+            if isinstance(target, Halt):
+                self._halts.append(target if target.path else replace(target, path=self._path, line=site.line))
+            else:
+                self._hop(site if len(targets) == 1 else replace(site, confidence="possible"), target, kind, trail)
+
+    def _run(self, run: Activation) -> CodeFrame:
+        return CodeFrame(self._world, self._world.contexts.for_frame(run))
+
+    def _hop(self, site: Site, target: Frame, kind: EdgeKind, trail: Trail) -> None:
+        is_named = target.symbol.name.rpartition(".")[2] == site.token
+        steps = [step for step in reversed(trail) if not is_named and (step.path, step.line) != (self._path, site.line)]
+        hop = Hop(target, kind, site.confidence, self._path, site.line, site.token, via=tuple(dict.fromkeys(steps)))
+        self._hops.setdefault((target, site.line), hop)
+
+
+def _unbound(callee: Value, arguments: Arguments) -> tuple[Value, Arguments]:
+    if isinstance(callee, Partial):
+        return _unbound(callee.callee, callee.arguments.then(arguments))
+    return callee, arguments
+
+
+def _choice(invocation: Invocation) -> object:
+    """What makes two invocations different for a reader: their code, or for `__call__` the receiver's class."""
+    callee = invocation.callee
+    for receiver in invocation.arguments.at(0) if invocation.implicit and not invocation.decorated else ():
+        if isinstance(receiver, Instance):
+            return receiver.cls.code
+    return invocation.decorated or (callee.code if isinstance(callee, Function | Class) else callee)
+
+
+def _may_call_back(callee: Value) -> bool:
+    if isinstance(callee, Foreign):
+        return calls_back(callee.name)
+    return callee.name == "sort" if isinstance(callee, Intrinsic) else callee is not GUESSED
+
+
+def _spelling(cls: Code, key: str) -> Iterator[Step]:
+    """The lines of a class's constructor that pass the key as a string."""
+    for method in cls.functions_spelling(key):
+        for node, _ in method.nodes() if method.short_name == "__init__" else ():
+            match node:
+                case (
+                    py.Call(arguments=[py.Argument(py.Constant(spelt)), *_])
+                    | py.Call(arguments=[_, py.Argument(py.Constant(spelt)), *_])
+                ) if spelt == key:
+                    yield Step(cls.source.path, node.line, f"names the operator {key}")
