@@ -55,6 +55,12 @@ def test_later_files_add_to_lists_and_win_over_values():
     assert plan.link_base == ""
 
 
+def test_a_part_with_its_own_detection_applies_only_where_it_is_detected():
+    files = {"valhalla.toml": 'extends = ["v2.toml"]', "v2.toml": 'exclude = ["old/"]\ndetect = [{path = "new/*.cc"}]'}
+    assert "old/" not in plan_of(files).settings.exclude
+    assert "old/" in plan_of({**files, "src/new/a.cc": ""}).settings.exclude
+
+
 def test_only_built_in_entries_are_optional():
     plan = plan_of({}, templates=("pytorch",), entries=("torch.nn.ReLU",))
     assert "torch.nn.Conv2d" in plan.optional_entries

@@ -91,14 +91,20 @@ def load(origins: Iterable[Origin], tree: Tree | None = None) -> list[TemplateFi
                     raise InputError(f"templates extend one another more than {MAX_DEPTH} deep")
             except InputError as error:
                 raise mistake(file.origin.location, file.text, ("extends", index), str(error), error.hint) from None
-            if parent not in loaded:
-                visit(_read(parent, tree), trail)
+            if parent not in loaded and _applies(extended := _read(parent, tree), tree):
+                visit(extended, trail)
         loaded[file.origin] = file
 
     for origin in origins:
         if origin not in loaded:
             visit(_read(origin, tree), ())
     return list(loaded.values())
+
+
+def _applies(file: TemplateFile, tree: Tree | None) -> bool:
+    """A part with `[[detect]]` tables of its own is for some versions only. A whole template applies by being named."""
+    is_whole = file.origin.place == "built-in" and "/" not in file.origin.location
+    return is_whole or tree is None or not file.template.detect or tree.sign(file.template.detect) is not None
 
 
 def _is_built_in(name: str) -> bool:
