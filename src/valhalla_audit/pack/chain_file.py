@@ -4,6 +4,7 @@ Chains share no node. A function that two entries reach may call different targe
 would show paths that neither has.
 """
 
+from itertools import count
 from typing import Literal
 
 import msgspec
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from valhalla_audit.model.chain import Chain, Edge, Node, Raise, Stop
 
 CHAINS = "evidence/call_chain.json"
+UNWITNESSED = "evidence/unwitnessed.csv"
 
 
 class Entry(Struct, frozen=True):
@@ -33,15 +35,31 @@ class _Graph(Struct):
     truncated: bool
 
 
+def renumbered(chains: list[Chain]) -> list[Chain]:
+    """The same chains with the ids that the file gives them."""
+    numbers = count()
+
+    def renumber(chain: Chain) -> Chain:
+        ids = {node.id: f"n{next(numbers)}" for node in chain.nodes}
+        return replace(
+            chain,
+            nodes=[replace(node, id=ids[node.id]) for node in chain.nodes],
+            edges=[replace(edge, source=ids[edge.source], target=ids[edge.target]) for edge in chain.edges],
+            stops=[replace(stop, source=ids[stop.source]) for stop in chain.stops],
+            raises=[replace(throw, source=ids[throw.source]) for throw in chain.raises],
+        )
+
+    return [renumber(chain) for chain in chains]
+
+
 def write_chains(chains: list[Chain]) -> bytes:
     graph = _Graph([], [], [], [], [], any(chain.truncated for chain in chains))
-    for chain in chains:
-        ids = {node.id: f"n{number}" for number, node in enumerate(chain.nodes, start=len(graph.nodes))}
-        graph.entries.append(Entry(chain.entry, ids[chain.nodes[0].id], chain.direction, chain.truncated))
-        graph.nodes += [replace(node, id=ids[node.id]) for node in chain.nodes]
-        graph.edges += [replace(edge, source=ids[edge.source], target=ids[edge.target]) for edge in chain.edges]
-        graph.stops += [replace(stop, source=ids[stop.source]) for stop in chain.stops]
-        graph.raises += [replace(throw, source=ids[throw.source]) for throw in chain.raises]
+    for chain in renumbered(chains):
+        graph.entries.append(Entry(chain.entry, chain.nodes[0].id, chain.direction, chain.truncated))
+        graph.nodes += chain.nodes
+        graph.edges += chain.edges
+        graph.stops += chain.stops
+        graph.raises += chain.raises
     members = (b'"%s": %s' % (name.encode(), _by_line(getattr(graph, name))) for name in graph.__struct_fields__)
     return b"{" + b",\n".join(members) + b"}\n"
 

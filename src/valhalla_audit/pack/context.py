@@ -9,10 +9,12 @@ from valhalla_audit.model.anchors import Anchor
 from valhalla_audit.model.result import Result
 from valhalla_audit.pack.analyser import this_analyser
 from valhalla_audit.pack.anchors import cited_places, pin
+from valhalla_audit.pack.chain_file import renumbered
 from valhalla_audit.pack.manifest import FORMAT, TOOL, Terms
 from valhalla_audit.source.committed import CommitTree
 from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.templates.plan import Plan
+from valhalla_audit.witness.faults import Fault, Witness
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,12 @@ class Context:
     def anchors(self) -> dict[tuple[str, int], Anchor]:
         """Every place that the result cites, in order."""
         return {(anchor.path, anchor.line): anchor for anchor in pin(cited_places(self.result), self.snapshot)}
+
+    @cached_property
+    def unwitnessed(self) -> list[Fault]:
+        """What the excerpts alone do not support, under the ids of `call_chain.json`."""
+        witness = Witness({place: anchor.excerpt for place, anchor in self.anchors.items()})
+        return [fault for chain in renumbered(self.result.chains) for fault in witness.faults(chain)]
 
     def excerpt(self, path: str, line: int) -> str:
         """The text of a cited line, without its indentation."""

@@ -4,6 +4,7 @@ from typing import Literal
 
 from valhalla_audit.model.chain import Chain
 from valhalla_audit.model.text import counted
+from valhalla_audit.witness.faults import Fault
 
 Status = Literal["passed", "failed", "not checked"]
 
@@ -11,9 +12,14 @@ INTACT = "every file matches the manifest"
 REPRODUCED = "a fresh audit gives the same files"
 
 
-def witnessed(chains: list[Chain]) -> str:
+def witnessed(chains: list[Chain], admitted: list[Fault]) -> str:
     edges = sum(len(chain.edges) for chain in chains)
-    return f"the excerpts support {counted(edges, 'edge')} in {counted(len(chains), 'chain')}"
+    whole = f"{counted(edges, 'edge')} in {counted(len(chains), 'chain')}"
+    if not admitted:
+        return f"the excerpts support {whole}"
+    weak = sum(bool(fault.target) for fault in admitted)
+    nodes = f" and {counted(len(admitted) - weak, 'node')}" if len(admitted) > weak else ""
+    return f"the excerpts support {edges - weak:,} of {whole}; unwitnessed.csv admits {counted(weak, 'edge')}{nodes}"
 
 
 def anchored(anchors: int) -> str:

@@ -4,6 +4,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from valhalla_audit.model.encoding import to_text
 from valhalla_audit.model.errors import CannotCheckError, InputError
 
 # Separate namespaces keep one kind of manifest from passing as the other.
@@ -22,9 +23,13 @@ def sign(manifest: bytes, key: Path, namespace: str) -> bytes:
 def signer(manifest: bytes, signature: bytes, allowed_signers: Path, namespace: str) -> str | None:
     """Who among the allowed signers made this signature over this manifest, if anyone did."""
     with tempfile.TemporaryDirectory() as scratch:
-        file = Path(scratch, "signature")
+        file, allowed = Path(scratch, "signature"), Path(scratch, "allowed")
+        try:
+            allowed.write_bytes(to_text(allowed_signers.read_bytes()))  # ssh-keygen reads neither a BOM nor UTF-16
+        except OSError as error:
+            raise InputError(f"cannot read {allowed_signers}: {error.strerror}") from error
         file.write_bytes(signature)
-        common = ("-f", allowed_signers.absolute(), "-s", file)
+        common = ("-f", allowed, "-s", file)
         for name in _ssh_keygen("find-principals", *common).stdout.decode(errors="replace").splitlines():
             if _ssh_keygen("verify", *common, "-I", name, "-n", namespace, data=manifest).returncode == 0:
                 return name

@@ -16,12 +16,12 @@ from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.verifier.citations import COVERAGE
 from valhalla_audit.verifier.outcome import BrokenChain, Drift, Shift
 from valhalla_audit.verifier.received import Received
-from valhalla_audit.verifier.witnesses import faults_in
+from valhalla_audit.witness.faults import Witness
 
 Reader = Callable[[str], bytes]
 
 _NEARBY = 8  # lines, around where an edited line is expected
-_ALIKE = 60  # of 100
+_ALIKE = 70  # of 100
 _DISTINCTIVE = 12  # characters: a shorter line in another file proves nothing
 
 
@@ -32,13 +32,13 @@ def measure_drift(pack: Received, now: Snapshot, then: Reader | None) -> Drift:
     for anchor in sorted(pack.anchors):
         by_path[anchor.path].append(anchor)
     shifts = [shift for anchors in by_path.values() for shift in search.follow(anchors)]
-    today = {(shift.path, shift.line): shift.new_excerpt for shift in shifts if shift.status != "gone"}
-    audited = {(shift.path, shift.line): shift.excerpt for shift in shifts}
+    audited = Witness({(shift.path, shift.line): shift.excerpt for shift in shifts})
+    today = Witness({(shift.path, shift.line): shift.new_excerpt for shift in shifts if shift.status != "gone"})
     broken = []
-    for chain in pack.chains if today != audited else ():
-        known = set(faults_in(chain, audited))
-        if reasons := [fault for fault in faults_in(chain, today) if fault not in known]:
-            broken.append(BrokenChain(chain.entry, reasons))
+    for chain in pack.chains:
+        known = set(audited.faults(chain))
+        if new := [fault for fault in today.faults(chain) if fault not in known]:
+            broken.append(BrokenChain(chain.entry, [f"{fault.path}:{fault.line}, {fault.reason}" for fault in new]))
     return Drift(shifts, broken)
 
 

@@ -85,7 +85,7 @@ def _observations(pack: Received, allowed_signers: Path | None, notes: list[str]
     yield from _against_list(files, manifest.files, OBSERVATIONS)
     remarks = ["observations: recorded, not re-checked"]
     if manifest.pack != sha256(pack.files[MANIFEST]):
-        remarks.append("they were recorded for ANOTHER pack")
+        remarks.append("they were recorded for another pack")
     if allowed_signers and signature is not None:
         if name := signer(data, signature, allowed_signers, OBSERVATIONS_NAMESPACE):
             remarks.append(f"signed by {name}")

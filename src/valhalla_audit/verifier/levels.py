@@ -6,18 +6,16 @@ from pathlib import Path
 
 from valhalla_audit.model.errors import CannotCheckError, InputError
 from valhalla_audit.model.text import counted
-from valhalla_audit.pack.chain_file import CHAINS
-from valhalla_audit.pack.levels import Status, anchored, witnessed
+from valhalla_audit.pack.levels import Status, anchored
 from valhalla_audit.pack.manifest import MANIFEST, Terms
 from valhalla_audit.source.committed import CommitTree
 from valhalla_audit.source.snapshot import Snapshot, Tree, open_tree
-from valhalla_audit.verifier.citations import unanchored
 from valhalla_audit.verifier.embedded import EmbeddedSources, has_sources
 from valhalla_audit.verifier.excerpts import misquoted
 from valhalla_audit.verifier.integrity import check_integrity
 from valhalla_audit.verifier.outcome import Drift, Level, Problem, Verification, judged
 from valhalla_audit.verifier.received import MalformedError, Received
-from valhalla_audit.verifier.witnesses import faults_in
+from valhalla_audit.verifier.witnesses import check_witnesses
 
 
 def verify(
@@ -44,7 +42,7 @@ def verify(
     notes = [] if received.same_analyser else [f"another analyser made this pack: version {received.manifest.version}"]
     levels = [
         check_integrity(received, signers, notes),
-        _parsing("witnesses", lambda: _check_witnesses(received)),
+        _parsing("witnesses", lambda: check_witnesses(received)),
     ]
     if source is not None and not drift:
         levels += _against_source(received, Path(source), accept_plan, notes)
@@ -73,12 +71,6 @@ def _parsing(name: str, check: Callable[[], Level]) -> Level:
         return check()
     except MalformedError as error:
         return judged(name, [error.problem], "")
-
-
-def _check_witnesses(pack: Received) -> Level:
-    excerpts = {(anchor.path, anchor.line): anchor.excerpt for anchor in pack.anchors}
-    faults = [Problem(CHAINS, fault) for chain in pack.chains for fault in faults_in(chain, excerpts)]
-    return judged("witnesses", [*faults, *unanchored(pack)], witnessed(pack.chains))
 
 
 def _check_embedded(pack: Received) -> Level:

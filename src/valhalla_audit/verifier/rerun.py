@@ -15,10 +15,10 @@ from valhalla_audit.pack.manifest import MANIFEST, Terms, is_sealed
 from valhalla_audit.pack.render import render
 from valhalla_audit.pipeline.audit import run_audit
 from valhalla_audit.pipeline.project import open_project
+from valhalla_audit.templates.departures import hidden_by
 from valhalla_audit.templates.plan import Plan, Request
 from valhalla_audit.verifier.differences import differences
 from valhalla_audit.verifier.outcome import Level, Problem, judged
-from valhalla_audit.verifier.plans import hidden_by
 from valhalla_audit.verifier.received import Received
 
 
@@ -43,10 +43,10 @@ def check_rerun(pack: Received, source: Path, rev: str | None, accept_plan: bool
         notes.append(f"the pack's links lead to {plan.link_base}, which is not this source's address")
     hidden = hidden_by(plan, own)
     if accept_plan or problems:
-        notes += [f"the pack's plan: {item}" for item in hidden]
+        notes += [f"the pack's plan {item}" for item in hidden]
     elif hidden:
         summary = "the pack holds only under its own plan, which may hide things; pass --accept-plan to agree to it"
-        return Level("rerun", "not checked", summary, [Problem(MANIFEST, f"the plan: {item}") for item in hidden])
+        return Level("rerun", "not checked", summary, [Problem(MANIFEST, f"the plan {item}") for item in hidden])
     return judged("rerun", problems, REPRODUCED)
 
 

@@ -38,6 +38,7 @@ Run `valhalla verify` before anything under `scripts/` or `docker/`.
 | `evidence/api_mapping.csv` | Each Python name that native code provides, with its binding and its target |
 | `evidence/operator_mapping.csv` | Each operator in a registry, with its back end and kernel |
 | `evidence/call_chain.json`, `.dot`, `chains/` | The path from each entry, and where knowledge of it stops |
+| `evidence/unwitnessed.csv` | Edges and nodes that their excerpts alone do not show. Only a rerun confirms them |
 | `evidence/findings.json`, `.sarif` | What the rules found, step by step |
 | `evidence/requirements.csv`, `census.csv` | Each requirement with its verdict, and the counted uses |
 | `evidence/memory_lifecycle/` | What becomes of each allocation |
@@ -55,7 +56,7 @@ A table with no rows means that the audit found nothing of its kind.
 def files(context: Context) -> Iterator[tuple[str, bytes]]:
     expected = (
         level_line("integrity", "passed", levels.INTACT),
-        level_line("witnesses", "passed", levels.witnessed(context.result.chains)),
+        level_line("witnesses", "passed", levels.witnessed(context.result.chains, context.unwitnessed)),
         level_line("anchors", "passed", levels.anchored(len(context.anchors))),
         level_line("rerun", "passed", levels.REPRODUCED),
     )

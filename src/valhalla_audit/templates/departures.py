@@ -1,4 +1,4 @@
-"""A pack must not set its own terms: finds what its plan hides that the source's own plan would show."""
+"""How one plan departs from another, in the ways that could hide something."""
 
 import json
 from collections.abc import Iterator
@@ -15,8 +15,8 @@ _WIDTH = 160
 
 
 def hidden_by(plan: Plan, own: Plan) -> list[str]:
-    hidden = [f"-D {macro}" for macro in plan.defines if macro not in own.defines]
-    hidden += [f"-U {macro}" for macro in plan.undefines if macro not in own.undefines]
+    hidden = [f"has -D {macro}" for macro in plan.defines if macro not in own.defines]
+    hidden += [f"has -U {macro}" for macro in plan.undefines if macro not in own.undefines]
     theirs, ours = (msgspec.json.decode(msgspec.json.encode(each.settings)) for each in (plan, own))
     for settings in (theirs, ours):
         settings.pop("link_base", None)

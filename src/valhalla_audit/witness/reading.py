@@ -27,7 +27,7 @@ def shows(code: str, token: str) -> bool:
     """Whether a name or an operator is written on a line."""
     if named := words(token):
         return named <= words(code)
-    return bool(token) and all(sign in code for sign in token[:1]) and (token in code or token in ("()", "[]"))
+    return bool(token) and (token[0] if token in ("()", "[]") else token) in code
 
 
 @lru_cache(maxsize=1 << 16)
