@@ -178,6 +178,7 @@ def test_reordered_rows_with_rewritten_manifest_fail(source):
 
 
 def test_dropped_finding_with_rewritten_manifest_fails(source):
+    commit(source, {"csrc/uncited.cc": "int idle;  // valhalla: waive any-rule -- no longer needed\n"})
     outcome = forged(source, lambda result: replace(result, findings=[]))
     assert statuses(outcome) == ONLY_RERUN_FAILS
     assert said(outcome, "rerun", "evidence/findings.json:1: dropped:")
