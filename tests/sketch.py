@@ -24,7 +24,7 @@ def sketch(*paths, **fields):
             name, role, backend = (*word.lstrip("?").split("/"), "", "")[:3]
             file = "pkg/api.py" if role == "python" else "src/core.cc"
             line = len(nodes) + 1
-            nodes.setdefault(name, Node(name, name, role or "cpp", file, line, line, backend=backend))
+            nodes.setdefault(name, Node(name, name, role or "cpp", file, line, line + 9, backend=backend))
             steps.append((nodes[name], "possible" if word.startswith("?") else "exact"))
         for (source, _), (target, confidence) in pairwise(steps):
             edges[source.id, target.id] = Edge(

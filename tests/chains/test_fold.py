@@ -6,6 +6,7 @@ import pytest
 from sketch import sketch
 
 from valhalla_audit.chains.fold import fold, unfolded
+from valhalla_audit.model.chain import Stop
 
 
 def names(story):
@@ -94,4 +95,23 @@ def test_folding_invents_nothing_and_loses_no_count(seed):
 
 def test_of_two_calls_the_one_with_more_below_is_opened():
     chain = sketch("api > small", "api > large > deep", *noise(50, "deep"), "small > getter")
-    assert names(fold(chain, limit=3)) == {"api", "large", "deep"}
+    assert names(fold(chain, limit=2)) == {"api", "large"}
+
+
+def test_the_story_keeps_to_the_subject_of_its_entry():
+    others = [f"api.conv2d > resize{number} > op{number}/registry > fill{number}/kernel" for number in range(20)]
+    chain = sketch("api.conv2d/python", *others, "api.conv2d > run_convolution > Conv/registry > launch/kernel")
+    assert {"Conv", "launch"} <= names(fold(chain, limit=8))
+
+
+def test_the_runtime_path_that_operators_share_is_shown_to_its_end():
+    spine = " > ".join(f"step{number}" for number in range(30))
+    stop = Stop(source="step29", name="Kernel::Launch", reason="dynamic", path="src/core.cc", line=1)
+    paths = ("api/python > op/registry > Add::Launch/kernel", f"api > bind/glue > {spine}", *noise(100))
+    assert {"Add::Launch", "bind", "step29"} <= names(fold(sketch(*paths, stops=[stop]), limit=15))
+
+
+def test_no_back_end_of_a_shown_operator_seems_to_be_missing():
+    chain = sketch("api/python > a/registry/cpu > k/kernel/cpu", "api > b/registry/gpu", *noise(100))
+    chain.nodes[:] = [msgspec.structs.replace(n, name="Add") if n.role == "registry" else n for n in chain.nodes]
+    assert {node.backend for node in fold(chain, limit=4).nodes} == {"", "cpu", "gpu"}

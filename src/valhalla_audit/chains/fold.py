@@ -17,7 +17,8 @@ from valhalla_audit.model.chain import Chain, Edge, Node, Stop
 
 STORY_NODES = 60
 _LANDMARK_SHARE = 0.65
-_ASIDE = 6  # a landmark that is so much more remote than the closest belongs to another story
+_CLOSE = 1.1
+_ASIDE = 4.5  # a landmark that is so much more remote than the closest belongs to another story
 
 
 class Link(Struct, frozen=True):
@@ -43,7 +44,7 @@ class Story(Struct, frozen=True):
     """The shown part of a chain.
 
     `below` counts, by node id, the hidden nodes that hang from a shown one. `parents` is the tree of all nodes.
-    `stops` are those of the shown nodes, the most telling first.
+    `stops` are those of the shown nodes, the most telling first. `dispatchers` are as in `Interest`.
     """
 
     chain: Chain
@@ -52,6 +53,7 @@ class Story(Struct, frozen=True):
     stops: list[Stop]
     below: dict[str, int]
     parents: dict[str, str]
+    dispatchers: set[str]
 
     @property
     def hidden(self) -> int:
@@ -70,8 +72,8 @@ def fold(chain: Chain, utilities: Sequence[str] = (), limit: int = STORY_NODES, 
         wanted = [node for node in run if node not in tree.utilities]
         if len(shown) + len(wanted) <= limit:
             shown.update(wanted)
-    for node in tree.order:
-        if len(shown) < limit and tree.parent[node] in shown and tree.remoteness[node] < OUT_OF_THE_WAY:
+    for node in tree.surroundings(limit):
+        if len(shown) < limit and tree.parent[node] in shown:
             shown.add(node)
     return tree.story(shown)
 
@@ -101,21 +103,40 @@ class _Tree(Interest):
         self.is_utility = matcher_of(utilities)
         self.utilities = {node.id for node in chain.nodes[1:] if self.is_utility(node.name)}
         super().__init__(chain, self.utilities)
+        self._landmarks = [self.nodes[name] for name in self.order if self._is_landmark(self.nodes[name])]
+        self._closest = self.remoteness[self._landmarks[0].id] if self._landmarks else 0
+        near = (node for node in self._landmarks if self.remoteness[node.id] <= self._closest + _ASIDE)
+        self._has_kernels = any(node.role in ("registry", "kernel") for node in near)
 
     def landmarks(self, keep: Collection[str]) -> list[str]:
-        """What a reader came for, best first. Each kind and back end has a turn before any has its second."""
-        ranked = [(0, position, name) for position, name in enumerate(self.order) if name in keep]
+        """What a reader came for, best first. The first of each back end counts for more."""
         turns: Counter[tuple[str, str]] = Counter()
-        closest = None
-        for position, name in enumerate(self.order):
-            node, remoteness = self.nodes[name], self.remoteness[name]
-            if self._is_landmark(node):
-                closest = remoteness if closest is None else closest
-                if remoteness > closest + _ASIDE:
-                    break
+        ranks = {}
+        for node in self._landmarks:
+            # Where there are kernels, the glue on the way to them comes with them, and other glue is a side call.
+            remoteness = self.remoteness[node.id] + (_ASIDE / 2 if node.role == "glue" and self._has_kernels else 0)
+            if remoteness <= self._closest + _ASIDE:
                 turns[node.role, node.backend] += 1
-                ranked.append((turns[node.role, node.backend], position, name))
-        return [name for *_, name in sorted(ranked)]
+                first = node.backend and turns[node.role, node.backend] == 1
+                ranks[node.id] = remoteness - (_ASIDE / 3 if first else 0)
+        remote = [node.id for node in self._landmarks if node.role == "kernel"][:1]
+        runtime = [name for name in self.order if name in self.dispatchers][:1] if ranks else []
+        return [
+            *(name for name in self.order if name in keep),
+            *runtime,
+            *sorted(ranks, key=ranks.__getitem__),
+            *remote,
+        ]
+
+    def surroundings(self, limit: int) -> list[str]:
+        """What may fill the rest. A large chain with kernels has its story, which more would only hide."""
+        if not self._has_kernels or len(self.order) <= limit:
+            return [node for node in self.order if self.remoteness[node] < OUT_OF_THE_WAY]
+        reach = {node.id: self.remoteness[node.id] for node in self._landmarks if node.role == "kernel"}
+        chosen = (
+            node for node in self.order if self.remoteness[node] <= reach.get(self.parent[node], self._closest) + _CLOSE
+        )
+        return [node for node in chosen if self.remoteness[node] < OUT_OF_THE_WAY]
 
     def _is_landmark(self, node: Node) -> bool:
         if node.role in ("kernel", "registry"):
@@ -127,13 +148,20 @@ class _Tree(Interest):
         """A landmark, what it stands for, and the nodes where its path changes language or leaves those shown."""
         path = [landmark, *self.above(landmark)]
         needed = {landmark}
-        if self.nodes[landmark].role in ("glue", "registry"):
-            needed.update(self.children[landmark][:1])
+        for node in path:
+            if self.nodes[node].role in ("glue", "registry"):
+                needed.update(*([each, *self.children[each][:1]] for each in self._on_each_backend(node)))
         for far, near in pairwise(path):
             if self.nodes[far].role != self.nodes[near].role:
                 needed.update((far, near))
         trodden = shown.union(*map(self.above, shown))
         return needed - self.utilities | {landmark, next(node for node in path if node in trodden)}
+
+    def _on_each_backend(self, name: str) -> list[str]:
+        """A registration and one of its namesakes for every other back end: one that is left out seems not to exist."""
+        siblings = (self.nodes[each] for each in reversed(self.children[self.parent[name]]))
+        first = {node.backend: node.id for node in siblings if node.name == self.nodes[name].name}
+        return list((first | {self.nodes[name].backend: name}).values())
 
     def run(self, node: str, shown: set[str]) -> list[str]:
         """The hidden nodes between a node and the shown one above it, from the top."""
@@ -155,9 +183,12 @@ class _Tree(Interest):
                 path = [self.parent[run[0] if run else node], *run, node]
                 edges = tuple(self.onward[near][far] for near, far in pairwise(path))
                 links.append(Link(path[0], node, edges, tuple(self.nodes[each] for each in run)))
+        # In a folded story, a second way to a small function is not worth a line.
+        whole = len(shown) == len(self.order)
+        telling = shown if whole else shown & {*(link.near for link in links), *(node.id for node in self._landmarks)}
         for near in self.order:
             for far, edge in self.onward[near].items():
-                if near in shown and far in shown and self.parent[far] != near:
+                if near in shown and far in telling and self.parent[far] != near and (whole or near != far):
                     links.append(Link(near, far, (edge,), again=True))
         written = {id(edge): position for position, edge in enumerate(self.chain.edges)}
         links.sort(key=lambda link: written[id(link.edges[0])])
@@ -167,11 +198,11 @@ class _Tree(Interest):
         below = dict(Counter(holder[node] for node in self.order if node not in shown))
         nodes = [node for node in self.chain.nodes if node.id in shown]
         stops = [stop for stop in self.chain.stops if stop.source in shown and not self.is_utility(stop.name)]
-        if len(nodes) < len(self.order):
+        if not whole:
             # That the search had to end matters only where it is why a path does.
             stops = [stop for stop in stops if stop.reason != "budget" or not self.onward[stop.source]]
         stops.sort(key=lambda stop: (stop.reason == "external", stop.name.isupper()))
-        return Story(self.chain, nodes, links, stops, below, self.parent)
+        return Story(self.chain, nodes, links, stops, below, self.parent, self.dispatchers)
 
 
 def _doubt(edge: Edge) -> float:

@@ -2,12 +2,11 @@
 
 A reader starts at the entry and, at each node, picks one call to follow: more likely one that keeps to the subject by
 its name, that leads to a kernel, or that has much below it, and less likely one that everything calls. A node's
-`remoteness` is the surprise, in bits, of arriving there by its likeliest path. A long path without forks stays close.
+`remoteness` adds up how unlikely each step of its likeliest path is, and how far each drifts from the subject.
 """
 
 import heapq
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 
@@ -17,10 +16,10 @@ from valhalla_audit.model.text import humps
 OUT_OF_THE_WAY = 1000.0  # the remoteness of a utility: more than that of any path that avoids them
 # How much a call draws the reader, where a function that calls nothing draws 1.
 _ENOUGH = 3  # reading no further
-_SETTING_UP = 0.3
+_SETTING_UP = 0.15
+_ACCESSOR = 0.1
 _SAME_SUBJECT = 8
-_TO_A_KERNEL = 6
-_TO_THE_BORDER = 3
+_TO_A_KERNEL = 12
 _STEM = 4
 _BLAND = frozenset(
     {
@@ -45,7 +44,10 @@ _BLAND = frozenset(
 
 
 class Interest:
-    """The tree of likeliest paths. `order` lists the nodes from the closest; a parent comes before its children."""
+    """The tree of likeliest paths. `order` lists the nodes from the closest; a parent comes before its children.
+
+    `dispatchers` are where a runtime path that all operators share ends, in the call of some kernel's method.
+    """
 
     def __init__(self, chain: Chain, utilities: Collection[str]) -> None:
         self.nodes = {node.id: node for node in chain.nodes}
@@ -60,12 +62,17 @@ class Interest:
             if known is None or _doubt(edge) < _doubt(known):
                 self.onward[near][far] = edge
         self._utilities = utilities
+        kernels = {_own_name(node.name) for node in chain.nodes if node.role == "kernel"}
+        callers = (stop.source for stop in chain.stops if stop.reason == "dynamic" and _own_name(stop.name) in kernels)
+        self.dispatchers = {node for node in callers if self.nodes[node].role == "cpp"}
         self._subjects = {node.id: _subject(node) for node in chain.nodes}
         self._weights = self._weigh("python" if chain.direction == "callers" else "glue")
         self.parent, self.remoteness = self._search(self._surprises)
         self.order = list(self.parent)
         self.children: dict[str, list[str]] = defaultdict(list)
         for node in self.order[1:]:
+            while node in self.onward[self.parent[self.parent[node]]]:
+                self.parent[node] = self.parent[self.parent[node]]
             self.children[self.parent[node]].append(node)
 
     def above(self, node: str) -> Iterator[str]:
@@ -77,16 +84,23 @@ class Interest:
         sizes = Counter(parents.keys())
         for node in reversed(parents):
             sizes[parents[node]] += sizes[node]
-        to_kernels, to_border = self._leading_to(("registry", "kernel")), self._leading_to((border,))
-        return {
-            node: (_TO_A_KERNEL if node in to_kernels else _TO_THE_BORDER if node in to_border else 1)
-            * sizes[node].bit_length()
-            / math.sqrt(len(self._back[node]) or 1)
-            for node in parents
-        }
+        nodes = self.nodes.values()
+        to_kernels = self._leading_to([*self.dispatchers, *(n.id for n in nodes if n.role in ("registry", "kernel"))])
+        to_border = self._leading_to([node.id for node in nodes if node.role == border])
+        weights = {}
+        for node in parents:
+            # How much lies on the way to a kernel shows where the search spent its budget, more than what matters.
+            bulk = sizes[node].bit_length()
+            draw = _TO_A_KERNEL * math.sqrt(bulk) if node in to_kernels else bulk * (1 + (node in to_border))
+            if self._is_accessor(self.nodes[node]):
+                draw *= _ACCESSOR
+            weights[node] = draw / math.sqrt(len(self._back[node]) or 1)
+        return weights
 
-    def _leading_to(self, roles: Collection[str]) -> set[str]:
-        pending = [node.id for node in self.nodes.values() if node.role in roles]
+    def _is_accessor(self, node: Node) -> bool:
+        return node.role in ("python", "cpp") and node.end_line - node.line < 2 and not self.onward[node.id]
+
+    def _leading_to(self, pending: list[str]) -> set[str]:
         found = set(pending)
         while pending:
             fresh = [near for near in self._back[pending.pop()] if near not in found and near not in self._utilities]
@@ -101,15 +115,25 @@ class Interest:
         weights = {
             far: self._weights[far]
             * (1 if subject.isdisjoint(self._subjects[far]) else _SAME_SUBJECT)
-            * (_SETTING_UP if edge.kind in ("construct", "destruct") else 1)
+            * (
+                _SETTING_UP
+                if edge.kind in ("construct", "destruct") or self.nodes[far].name.endswith(".__init__")
+                else 1
+            )
             / (1 + _doubt(edge))
             / math.sqrt(overriders[edge.line] or 1)
             for far, edge in edges.items()
         }
         whole = math.fsum(weights.values()) + _ENOUGH
         # Rounded, because the last digit of a logarithm varies by platform and must not reorder a drawing.
-        found = {far: round(math.log2(whole / weight), 3) for far, weight in weights.items()}
+        found = {far: round(math.log2(whole / weights[far]) / 2 + self._drift(near, far), 3) for far in weights}
         return {far: found.get(far, OUT_OF_THE_WAY) for far in self.onward[near]}
+
+    def _drift(self, near: str, far: str) -> float:
+        """What a step costs even where there is no other: little while it keeps to the entry's subject."""
+        if not self._subjects[far].isdisjoint(self._subjects[self.root]):
+            return 0.05
+        return 0.6 if self._subjects[far].isdisjoint(self._subjects[near]) else 0.2
 
     def _search(self, steps: Callable[[str], dict[str, float]]) -> tuple[dict[str, str], dict[str, float]]:
         parents: dict[str, str] = {}
@@ -126,10 +150,13 @@ class Interest:
         return parents, distances
 
 
+def _own_name(name: str) -> str:
+    return name.rpartition("::")[2].rpartition(".")[2]
+
+
 def _subject(node: Node) -> frozenset[str]:
     """The stems of the words in a node's own name: `conv2d` and `_convolution` share one."""
-    own = re.split(r"::|\.", node.name)[-1]
-    return frozenset(word[:_STEM] for word in humps(own) if len(word) > 2) - _BLAND
+    return frozenset(word[:_STEM] for word in humps(_own_name(node.name)) if len(word) > 2) - _BLAND
 
 
 def _doubt(edge: Edge) -> float:

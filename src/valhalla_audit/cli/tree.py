@@ -80,7 +80,7 @@ class _Printer:
             yield f"  raises {self._some([each.python or each.thrown or 'an exception' for each in raises])}", "magenta"
 
     def _remarks(self, node: Node) -> Iterator[list[tuple[str, str]]]:
-        if again := [short_name(self.nodes[link.far]) for link in self.links[node.id] if self._rejoins(link)]:
+        if again := [short_name(self.nodes[link.far]) for link in self.links[node.id] if link.again]:
             verb = "also called by" if self.story.chain.direction == "callers" else "also reaches"
             yield [(f"{verb} {self._some(again)}", "dim")]
         yield from self._stops(self.stops[node.id])
@@ -88,11 +88,6 @@ class _Printer:
             thrown = raised.thrown or "an exception"
             what = f"raises {raised.python} (from {thrown})" if raised.python else f"throws {thrown}"
             yield [(what, "magenta"), (f"  {_place(raised, node)}", "dim")]
-
-    def _rejoins(self, link: Link) -> bool:
-        """Whether it leads to a node shown elsewhere. In a folded tree, a small function is not worth the line."""
-        telling = self.links.get(link.far) or self.nodes[link.far].role in _TAGGED_ROLES
-        return link.again and bool(telling or not self.story.hidden)
 
     def _stops(self, stops: list[Stop]) -> Iterator[list[tuple[str, str]]]:
         """Stops of one reason share a line. In a whole tree they must share their explanation too."""

@@ -1,6 +1,7 @@
 """Boxes and arrows, written as DOT. Whatever their text holds, it stays text."""
 
 import html
+import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -9,6 +10,7 @@ from msgspec import Struct
 from valhalla_audit.model.text import shortened, visible
 
 Stroke = Literal["solid", "dashed", "dotted"]
+_TITLE_WIDTH = 32
 _LINE_WIDTH = 160  # Graphviz refuses a label past 16 kB
 
 
@@ -25,7 +27,7 @@ GREY = Colour("#f3f4f6", "#6b7280")
 
 
 class Box(Struct, frozen=True):
-    """A bold title over lines of small print. `id` is any text that no other box has."""
+    """A bold title over its lines, all but the first in small print. `id` is any text that no other box has."""
 
     id: str
     title: str
@@ -41,6 +43,7 @@ class Arrow(Struct, frozen=True):
     label: str = ""
     stroke: Stroke = "solid"
     faint: bool = False  # an aside, which does not decide where boxes go
+    length: int = 1  # at least so many ranks
     tooltip: str = ""
 
 
@@ -72,9 +75,12 @@ def to_dot(drawing: Drawing) -> str:
 
 
 def _box_attributes(box: Box) -> dict[str, str]:
-    small = "".join(f'<br/><font point-size="9">{_markup(line)}</font>' for line in box.lines)
+    fonts = ['point-size="11"', *['point-size="9" color="#4b5563"'] * len(box.lines)]
+    cells = [f"<font {font}>{_markup(line)}</font>" for font, line in zip(fonts, box.lines, strict=False)]
+    title = re.split("(?<=::)", box.title, maxsplit=1) if len(box.title) > _TITLE_WIDTH else [box.title]
+    rows = "".join(f"<tr><td>{cell}</td></tr>" for cell in (*(f"<b>{_markup(part)}</b>" for part in title), *cells))
     attributes = {
-        "label": f"<<b>{_markup(box.title)}</b>{small}>",
+        "label": f'<<table border="0" cellspacing="0" cellpadding="1">{rows}</table>>',
         "fillcolor": f'"{box.colour.fill}"',
         "color": f'"{box.colour.border}"',
         "penwidth": "2.5" if box.heavy else "",
@@ -87,6 +93,7 @@ def _arrow_attributes(arrow: Arrow) -> dict[str, str]:
     attributes = {
         "label": _quoted(arrow.label and f" {arrow.label}"),
         "style": "" if arrow.stroke == "solid" else arrow.stroke,
+        "minlen": str(arrow.length) if arrow.length > 1 else "",
         "tooltip": _quoted(arrow.tooltip),
         **({"color": '"#c3c8d0"', "constraint": "false"} if arrow.faint else {}),
     }
