@@ -11,7 +11,6 @@ from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.facts.cpp.spelling import parameters
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.reading import Reading
-from valhalla_audit.link.cpp.types import Type
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.templates.rules import ArgumentRule, Scalar
 
@@ -39,8 +38,10 @@ def default_of(function: Function, position: int, inspection: Inspection) -> tup
     cpp = inspection.cpp
     declared = cpp.definitions.declaration(function)
     for parameter in parameters(declared.parameters)[position : position + 1]:
-        is_empty_object = parameter.default == "{}" and standard.category(Type(parameter.type)) in ("", "string")
-        if parameter.default and not is_empty_object:
+        # The facts spell `= {}` as `= 0`, which is its value only for a number or a pointer.
+        of = cpp.names.type(parameter.type, cpp.names.where(declared))
+        is_object = of.kind in ("class", "dependent") or standard.is_standard(of)
+        if parameter.default and not (parameter.default in ("0", "{}") and is_object and not of.pointers):
             rows = range(declared.line, declared.end_line + 1)
             line = next((row for row in rows if parameter.name in cpp.words_on(declared.path, row)), declared.line)
             reading = cpp.read_text(f"return {parameter.default};", cpp.names.where(declared), line)
@@ -61,8 +62,9 @@ def is_among(value: Value, listed: Sequence[Scalar]) -> bool | None:
 def _check_call(rule: ArgumentRule, call: Call, inspection: Inspection, outcome: Outcome) -> None:
     values = argument_values(call, rule.argument, inspection)
     answers = [(value, is_among(value, rule.allow or rule.forbid)) for value in values]
-    wrong = [value for value, answer in answers if answer == bool(rule.forbid)]
-    open_ = [value for value, answer in answers if answer is None]
+    suspect = [value for value, answer in answers if answer == bool(rule.forbid)]
+    wrong = [value for value in suspect if not value.picked or len(suspect) == len(values)]
+    open_ = suspect + [value for value, answer in answers if answer is None]
     subject = f"argument {rule.argument} of {call.use.last}"
     if wrong:
         is_sure = len(wrong) == len(values) or not all(value.remote for value in wrong)

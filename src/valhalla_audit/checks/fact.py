@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from valhalla_audit.census.tallies import released, tally_files
 from valhalla_audit.checks.argument import is_among
 from valhalla_audit.checks.inspection import Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
@@ -29,6 +30,10 @@ def check(rule: FactRule, inspection: Inspection, options: Sequence[Option]) -> 
         _judge(outcome, first, "count", message, Value(steps[0], (), len(subjects)), rule.expect.count, steps)
     for subject in subjects:
         _compare(outcome, subject, rule.expect)
+    if rule.expect.lines is not None:
+        lines = _lines_of_code([each.path for each in subjects], inspection)
+        message = f"the {counted(len(subjects), 'file')} of {_wanted(rule)} hold {counted(lines, 'line')} of code"
+        _judge(outcome, first, "lines", message, known(lines), rule.expect.lines)
     if rule.expect == Expected():
         outcome.kept += (_site(each, "", f"{each.name} exists") for each in subjects)
     return outcome
@@ -38,9 +43,7 @@ def _subjects(rule: FactRule, inspection: Inspection, options: Sequence[Option])
     if rule.symbol:
         yield from symbols(rule.symbol, rule.parameter, inspection)
     elif matches := path_matcher([rule.files] if rule.files else []):
-        yield from (
-            Subject(name=path, path=path, line=0) for path in inspection.index.snapshot.tree.paths if matches(path)
-        )
+        yield from (Subject(name=path, path=path, line=0) for path in _released_paths(inspection) if matches(path))
     for each in options if rule.option else ():
         if Query(rule.option).matches(f"{each.table}.{each.name}"):
             yield Subject(
@@ -52,6 +55,18 @@ def _subjects(rule: FactRule, inspection: Inspection, options: Sequence[Option])
                 min=known(each.min),
                 max=known(each.max),
             )
+
+
+def _released_paths(inspection: Inspection) -> list[str]:
+    """The files that the census counts."""
+    snapshot = inspection.index.snapshot
+    gone = set(snapshot.revision.differing).difference(snapshot.tree.paths)
+    return sorted((set(released(snapshot).paths) - gone).union(snapshot.files))
+
+
+def _lines_of_code(paths: list[str], inspection: Inspection) -> int:
+    tallies = tally_files(inspection.index, inspection.linker.plan.settings, paths)
+    return sum(tally.code for tally in tallies.values())
 
 
 def _compare(outcome: Outcome, subject: Subject, expected: Expected) -> None:

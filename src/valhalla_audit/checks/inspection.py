@@ -165,9 +165,15 @@ class Inspection:
 def _leading_to(function: Function, frame: CppFrame) -> list[ir.Node]:
     """The nodes of a frame that run a function. Where its name is only ever called, nothing else need be resolved."""
     reading, name = frame.reading, function.name
-    named = [n for n in reading.nodes if (type(n) is ir.Name and n.last == name) or (type(n) is ir.Member and n.name == name)]
+    named = [
+        n for n in reading.nodes if (type(n) is ir.Name and n.last == name) or (type(n) is ir.Member and n.name == name)
+    ]
     calls = [node for node in reading.nodes if type(node) is ir.Call and node.callee in named]
     if calls and len(calls) == len(named):
-        return [call for call in calls if any(c.function is function for c in targets(reading, reading.select(call)).callees)]
+        return [
+            call
+            for call in calls
+            if any(c.function is function for c in targets(reading, reading.select(call)).callees)
+        ]
     symbol = reading.cpp.symbol(function)
     return list(dict.fromkeys(node for node, hop in frame.expander().sites if hop.target.symbol == symbol))

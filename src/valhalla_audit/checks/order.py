@@ -1,12 +1,13 @@
 """Order rules: one call comes before another, or is paired with it."""
 
+from collections.abc import Collection
 from functools import cache
 
 from valhalla_audit.checks.callers import covered_by_callers
 from valhalla_audit.checks.conditions import implies, is_on
 from valhalla_audit.checks.guards import leaves
 from valhalla_audit.checks.inspection import Call, Holder, Inspection
-from valhalla_audit.checks.outcome import Outcome
+from valhalla_audit.checks.outcome import Outcome, Site
 from valhalla_audit.checks.path_class import PathClass
 from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.checks.timeline import Moment, Timeline
@@ -37,31 +38,33 @@ class _Order:
         self._always = cache(self._always_does)
 
     def sequence(self) -> Outcome:
-        """No `first` follows a `then`, be it called directly or by a function that is."""
+        """No `first` follows a `then`. One of the two may stand in a function that is called directly."""
         inspection = self._inspection
         (firsts, doubts), (thens, more) = (inspection.calls(self._rule, side) for side in (self._first, self._then))
-        outcome, late = Outcome(doubts=doubts + more), {call.holder for call in firsts}
-        helpers = dict.fromkeys(call.holder for call in thens if isinstance(call.holder, Function))
-        above = [call for helper in helpers for call in inspection.callers(helper) or ()]
-        for call in [*thens, *(call for call in above if inspection.covers(self._rule, call.use.path))]:
+        outcome = Outcome(doubts=doubts + more)
+        with_first, with_then = (dict.fromkeys(call.holder for call in calls) for calls in (firsts, thens))
+        above = [Call(holder, use) for holder in with_first for use in self._helpers(holder, with_then)]
+        late: dict[Use, Site] = {}
+        for call in [*thens, *above]:
             timeline, moments = self._when(call)
-            is_direct = call.use.is_one_of(self._then)
-
-            def is_first(use: Use) -> bool:
-                return use.is_one_of(self._first) or any(each in late for each in self._definitions(use))
-
-            after = [use for moment in moments for use in timeline.following(moment) if is_first(use)]
-            for use in after[:1]:
+            indirect = self._helpers(call.holder, with_first) if call in thens else []
+            following = (use for moment in moments for use in timeline.following(moment))
+            if use := next((use for use in following if use.is_one_of(self._first) or use in indirect), None):
                 message = f"{inspection.name(call.holder)} calls {use.last} after {call.use.last}"
-                is_sure = is_direct and use.is_one_of(self._first)
+                is_direct = call in thens and use not in indirect
                 steps = [Step(call.use.path, call.use.line, call.use.name)]
-                site = inspection.site(Call(call.holder, use), message, steps, "high" if is_sure else "medium")
-                outcome.violations += [site] * all(
-                    (site.path, site.line) != (other.path, other.line) for other in outcome.violations
-                )
-            if not after and is_direct and firsts:
+                site = inspection.site(Call(call.holder, use), message, steps, "high" if is_direct else "medium")
+                late.setdefault(use, site)
+            elif call in thens and firsts:
                 outcome.kept.append(inspection.site(call, f"no {self._first} follows {call.use.last}"))
+        outcome.violations += late.values()
         return outcome
+
+    def _helpers(self, holder: Holder, helpers: Collection[Holder]) -> list[Use]:
+        """The calls that a function makes to some others."""
+        names = {each.name for each in helpers}
+        uses = (use for use in self._inspection.uses(self._inspection.cpp.reading(holder)) if use.last in names)
+        return [use for use in uses if any(each in helpers for each in self._definitions(use))]
 
     def pairing(self) -> Outcome:
         inspection, needs_first = self._inspection, self._rule.needs == "first"

@@ -67,9 +67,9 @@ def check(rule: ReachRule, inspection: Inspection) -> Outcome:
         frames = [handed for frame in frames for handed in _handed(frame, Patterns(rule.handed_to), inspection)]
     if not frames:
         return Outcome(doubts=doubts)
-    search = Search(rule, inspection)
-    search.run(frames)
-    outcome = search.required(frames[0]) if rule.require else search.forbidden(frames[0])
+    search = Search(rule, frames, inspection)
+    search.run()
+    outcome = search.required() if rule.require else search.forbidden()
     outcome.doubts += doubts
     return outcome
 
@@ -80,7 +80,12 @@ def _handed(frame: Frame, takers: Patterns, inspection: Inspection) -> Iterator[
         return
     cpp, reading = inspection.cpp, frame.reading
     is_likely = any(cpp.bodies.mentions(frame.function, word) for word in inspection.words(takers))
-    given = [each for use in (inspection.uses(reading) if is_likely else ()) if use.is_one_of(takers) for each in use.arguments]
+    given = [
+        each
+        for use in (inspection.uses(reading) if is_likely else ())
+        if use.is_one_of(takers)
+        for each in use.arguments
+    ]
     for node in (node for argument in given for node in ir.walk(argument, lambdas=False)):
         meant = meaning(reading, node) if isinstance(node, ir.Name) else None
         if isinstance(written := meant[1] if meant else node, ir.Lambda):
@@ -92,8 +97,9 @@ def _handed(frame: Frame, takers: Patterns, inspection: Inspection) -> Iterator[
 class Search:
     """Best ways first, so that each site is reported with the witness that runs most often."""
 
-    def __init__(self, rule: ReachRule, inspection: Inspection) -> None:
+    def __init__(self, rule: ReachRule, roots: list[Frame], inspection: Inspection) -> None:
         self._rule = rule
+        self._roots = roots
         self._inspection = inspection
         self._named = Patterns(rule.forbid or rule.require)
         self._stops = Patterns(rule.stops)
@@ -104,9 +110,11 @@ class Search:
         self._gaps: set[Step] = set()
         self._outside: set[str] = set()
 
-    def run(self, roots: list[Frame]) -> None:
+    def run(self) -> None:
         order = count()
-        starts = (Way(f, Rank(), Step(f.symbol.path, f.symbol.line, f.symbol.name), f.symbol.condition) for f in roots)
+        starts = (
+            Way(f, Rank(), Step(f.symbol.path, f.symbol.line, f.symbol.name), f.symbol.condition) for f in self._roots
+        )
         queue = [(way.rank, next(order), way) for way in starts]
         while queue and not (self._rule.require and not self._missing()):
             way = heapq.heappop(queue)[2]
@@ -120,25 +128,25 @@ class Search:
             for onward in self._onward(way):
                 heapq.heappush(queue, (onward.rank, next(order), onward))
 
-    def forbidden(self, root: Frame) -> Outcome:
-        outcome = Outcome(doubts=self._gap_sites(root))
+    def forbidden(self) -> Outcome:
+        outcome = Outcome(doubts=self._gap_sites())
         outcome.violations += (self._site(each) for each in self._reached.values() if not each.rank.idle)
         if idle := [self._site(each).steps for each in self._reached.values() if each.rank.idle]:
             message = f"{counted(len(idle), 'site')} only behind a test that no value assigned in the source passes"
             steps = (*idle[0], *(way[-1] for way in idle[1:MAX_GAPS_SHOWN]))
-            outcome.doubts.append(_at(root, message, "idle", steps))
+            outcome.doubts.append(self._at_root(message, "idle", steps))
         searched = counted(len({frame.symbol for frame in self._seen}), "function")
         outside = f"; {counted(len(self._outside), 'callee')} outside the source not judged" * bool(self._outside)
-        outcome.kept.append(_at(root, f"nothing forbidden in the {searched} reached{outside}"))
+        outcome.kept.append(self._at_root(f"nothing forbidden in the {searched} reached{outside}"))
         return outcome
 
-    def required(self, root: Frame) -> Outcome:
+    def required(self) -> Outcome:
         if not (missing := self._missing()):
             firsts = (self._first(text) for text in self._rule.require)
             return Outcome(kept=[self._site(reached) for reached in firsts if reached])
         if self._gaps:
-            return Outcome(doubts=self._gap_sites(root))
-        return Outcome([_at(root, f"{root.symbol.name} does not reach {text}", text) for text in missing])
+            return Outcome(doubts=self._gap_sites())
+        return Outcome([self._at_root(f"{self._title} does not reach {text}", text) for text in missing])
 
     def _missing(self) -> list[str]:
         return [text for text in self._rule.require if not self._first(text)]
@@ -249,11 +257,15 @@ class Search:
         frame = way.frame
         return self._inspection.witness(frame.reading, node) if node and isinstance(frame, CppFrame) else []
 
-    def _gap_sites(self, root: Frame) -> list[Site]:
-        message = f"{counted(len(self._gaps), 'call')} under {root.symbol.name} could not be followed"
-        return [_at(root, message, "gaps", tuple(sorted(self._gaps)[:MAX_GAPS_SHOWN]))] if self._gaps else []
+    def _gap_sites(self) -> list[Site]:
+        message = f"{counted(len(self._gaps), 'call')} under {self._title} could not be followed"
+        return [self._at_root(message, "gaps", tuple(sorted(self._gaps)[:MAX_GAPS_SHOWN]))] if self._gaps else []
 
+    @property
+    def _title(self) -> str:
+        first, *others = dict.fromkeys(root.symbol.name for root in self._roots)
+        return first + f" and {counted(len(others), 'other root')}" * bool(others)
 
-def _at(root: Frame, message: str, subject: str = "", steps: tuple[Step, ...] = ()) -> Site:
-    symbol = root.symbol
-    return Site(path=symbol.path, line=symbol.line, message=message, function=symbol.name, subject=subject, steps=steps)
+    def _at_root(self, message: str, subject: str = "", steps: tuple[Step, ...] = ()) -> Site:
+        root = self._roots[0].symbol
+        return Site(path=root.path, line=root.line, message=message, function=root.name, subject=subject, steps=steps)

@@ -22,7 +22,6 @@ from valhalla_audit.model.anchors import Step
 from valhalla_audit.templates.rules import Scalar
 
 
-
 class Subject(Struct, frozen=True, kw_only=True):
     """The fields are those of `Expected`. One that is None does not apply, or could not be read."""
 
@@ -36,7 +35,6 @@ class Subject(Struct, frozen=True, kw_only=True):
     default: Value | None = None
     min: Value | None = None
     max: Value | None = None
-    lines: Value | None = None
 
 
 def known(constant: Scalar | None, name: str = "") -> Value | None:
@@ -124,7 +122,9 @@ def _length(array: Variable, inspection: Inspection) -> Value | None:
     reading, spelled = inspection.cpp.reading(array), type_name(array.type).last
     if spelled.name == "array" and len(spelled.arguments) == 2:
         return _of_text(spelled.arguments[1], reading.where, array.line, inspection)
-    extent = re.search(rf"\b{re.escape(array.name)}\s*\[([^\]]*)\]", inspection.index.snapshot.line(array.path, array.line))
+    extent = re.search(
+        rf"\b{re.escape(array.name)}\s*\[([^\]]*)\]", inspection.index.snapshot.line(array.path, array.line)
+    )
     if extent and extent[1].strip():
         return _of_text(extent[1], reading.where, array.line, inspection)
     items = reading.body.value

@@ -28,13 +28,15 @@ MAX_WRITING_FILES = 40
 class Value(Struct, frozen=True):
     """One thing that an expression may be, written at `origin`. With neither names nor a constant, it is not known.
 
-    `names` are those that it went by, the original last. It is `remote` when it comes from another function.
+    `names` are those that it went by, the original last. It is `remote` when it comes from another function, and
+    `picked` when a test then lets it through, which may well be tied to the test that chose it there.
     """
 
     origin: Step
     names: tuple[str, ...] = ()
     constant: constants.Value | None = None
     remote: bool = False
+    picked: bool = False
 
     @property
     def is_known(self) -> bool:
@@ -55,7 +57,7 @@ Held = frozenset[Value]
 def values_of(inspection: Inspection, reading: Reading, node: ir.Expression, depth: int = 0) -> list[Value]:
     """Through locals, `?:`, named constants, fields, parameters and results. In order of place."""
     found = _Evaluation(inspection, reading, node, depth).of(node)
-    return sorted(found, key=lambda value: (value.origin, str(value), value.names, value.remote))
+    return sorted(found, key=lambda value: (value.origin, str(value), value.names, value.remote, value.picked))
 
 
 def is_never(inspection: Inspection, reading: Reading, guard: Guard) -> bool:
@@ -65,26 +67,30 @@ def is_never(inspection: Inspection, reading: Reading, guard: Guard) -> bool:
         return False
     fields = reading.find(test.left).variables
     wanted = constants.constant(reading, test.right) if fields and fields[0].has(Trait.MEMBER) else None
-    held = stored_in(inspection, fields[0]) if wanted is not None else ()
-    return bool(held) and all(value.constant not in (None, wanted) for value in held)
+    if wanted is None:
+        return False
+    stored = (constants.constant(at, value) if value else None for at, value in _stores(inspection, fields[0]))
+    return all(value not in (None, wanted) for value in stored)
 
 
-def stored_in(inspection: Inspection, variable: Variable, depth: int = 0) -> Held:
-    """Everything that a field or a global is initialised with or assigned, anywhere in the tree."""
+def _stores(inspection: Inspection, variable: Variable) -> Iterator[tuple[Reading, ir.Expression | None]]:
+    """Everything that a field or a global is initialised with or assigned; None stands for what cannot be followed."""
     cpp = inspection.cpp
-    written = [(cpp.reading(each), cpp.reading(each).body.value) for each in cpp.definitions.of_variable(variable)]
-    if not type_name(variable.type).const or not written:
-        paths = [path for path in cpp.catalogue.mentioning(variable.name) if cpp.includes.sees(path, variable.path)]
-        if len(paths) > MAX_WRITING_FILES:
-            return _unknown(variable.path, variable.line, variable.name)
-        functions = (f for path in paths for f in cpp.catalogue.definitions(path))
-        for reading in (cpp.reading(f) for f in functions if cpp.bodies.mentions(f, variable.name)):
-            written += ((reading, value) for value in _writes(reading, variable))
-    found: set[Value] = set()
-    for reading, value in written:
-        unknown = _unknown(variable.path, variable.line, variable.name)
-        found.update(values_of(inspection, reading, value, depth + 1) if value else unknown)
-    return frozenset(found) or _unknown(variable.path, variable.line, variable.name)
+    stores = [(cpp.reading(each), cpp.reading(each).body.value) for each in cpp.definitions.of_variable(variable)]
+    yield from stores
+    if stores and type_name(variable.type).const and not type_name(variable.type).pointers:
+        return
+    paths = [path for path in cpp.catalogue.mentioning(variable.name) if cpp.includes.sees(path, variable.path)]
+    is_stored = bool(stores)
+    for path in paths[:MAX_WRITING_FILES]:
+        for function in cpp.catalogue.definitions(path):
+            for value in (
+                _writes(cpp.reading(function), variable) if cpp.bodies.mentions(function, variable.name) else ()
+            ):
+                is_stored = True
+                yield cpp.reading(function), value
+    if len(paths) > MAX_WRITING_FILES or not is_stored:
+        yield cpp.reading(variable), None
 
 
 def _writes(reading: Reading, variable: Variable) -> Iterator[ir.Expression | None]:
@@ -143,7 +149,7 @@ def _unknown(path: str, line: int, what: str) -> Held:
     return frozenset({Value(Step(path, line, what))})
 
 
-def _remote(values: Sequence[Value] | Held) -> Held:
+def _remote(values: Sequence[Value]) -> Held:
     return frozenset(structs.replace(value, remote=True) for value in values)
 
 
@@ -172,18 +178,26 @@ class _Evaluation:
             case ir.Name(local=ir.Declare() as local):
                 return self._followed[local] if local in self._followed else self._local(local, node)
             case ir.Name() | ir.Member() if variables := reading.find(node).variables:
-                return self._variable(node, variables[0], origin)
+                return self._picked(node, self._variable(node, variables[0], origin))
             case ir.Name() if not node.last.endswith("_") and not node.last.startswith(("m_", "g_")):
                 return frozenset({Value(origin, (node.text,), constants.constant(reading, node))})
         value = constants.constant(reading, node)
         value = _limit(reading, node) if value is None else value
         if value is None and isinstance(node, ir.Call) and (results := self._results(node)):
-            return results
+            return self._picked(node, results)
         return frozenset({Value(origin, (), value)})
+
+    def _picked(self, node: ir.Expression, held: Held) -> Held:
+        if set(self._guards.of(node)) <= set(self._guards.of(self._at)):
+            return held
+        return frozenset(structs.replace(value, picked=value.remote) for value in held)
 
     def _variable(self, node: ir.Expression, variable: Variable, origin: Step) -> Held:
         is_field = variable.has(Trait.MEMBER) and not variable.has(Trait.STATIC)
-        held = stored_in(self._inspection, variable, self._depth + 1)
+        held: list[Value] = []
+        for at, stored in _stores(self._inspection, variable):
+            unknown = _unknown(variable.path, variable.line, variable.name)
+            held += values_of(self._inspection, at, stored, self._depth + 2) if stored else unknown
         if type_name(variable.type).const and not is_field:
             return frozenset(Value(origin, (variable.name, *value.names), value.constant) for value in held)
         # Another object's field may have been filled by braces, or from a file.
@@ -226,6 +240,8 @@ class _Evaluation:
 
     def _local(self, local: ir.Declare, use: ir.Name) -> Held:
         """Carry the local's values along the control flow, as far as the use."""
+        if local.value and local.parameter is None and type_name(local.type).const:
+            return self.of(local.value)
         lambdas = (parent for parent, _ in self._guards.ancestry(local) if isinstance(parent, ir.Lambda))
         graph = build_graph(next((each.body for each in lambdas), self._reading.body.block))
         around = {use, *(parent for parent, _ in self._guards.ancestry(use))}

@@ -15,6 +15,7 @@ class RuleBase(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     """`text` is the rule in words. `paths` are patterns as in `.gitignore`: only sites in them are judged.
 
     `confidence` is the most that a violation gets: below `high`, the rule only points out candidates.
+    The examples are C++ that breaks the rule and that keeps it; `template check` tries both.
     """
 
     id: str
@@ -22,6 +23,8 @@ class RuleBase(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     severity: Severity = "warning"
     confidence: Certainty = "high"
     paths: tuple[str, ...] = ()
+    bad_example: str = ""
+    good_example: str = ""
 
     def __post_init__(self) -> None:
         check_id(self.id)
