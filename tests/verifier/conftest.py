@@ -1,8 +1,8 @@
 import shutil
 
 import pytest
-from forgery import TREE, audit
 from git_checkout import commit
+from shelf_project import TREE, audit
 
 
 @pytest.fixture(scope="package")

@@ -1,8 +1,8 @@
 import shutil
 
 import pytest
-from forgery import TREE, audit, edit
 from git_checkout import commit, write
+from shelf_project import TREE, audit, edit
 
 from valhalla_audit.verifier import verify
 from valhalla_audit.verifier.text import describe

@@ -1,8 +1,8 @@
 import shutil
 
 import pytest
-from forgery import TREE, audit, edit, problems, reseal, statuses
 from git_checkout import commit, git, write
+from shelf_project import TREE, audit, edit, problems, reseal, statuses
 
 from valhalla_audit.pack.reader import read_pack
 from valhalla_audit.verifier import verify

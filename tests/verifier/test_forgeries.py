@@ -6,9 +6,9 @@ import os
 import random
 
 import pytest
-from forgery import audit, edit, problems, reseal, statuses
 from git_checkout import commit, write
 from msgspec.structs import replace
+from shelf_project import audit, edit, problems, reseal, statuses
 
 from valhalla_audit.model.errors import InputError, ValhallaError
 from valhalla_audit.pack.observations import Observation, add_observations

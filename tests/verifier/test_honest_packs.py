@@ -2,8 +2,8 @@ import json
 import shutil
 
 import pytest
-from forgery import TREE, audit, edit, problems, reseal, statuses
 from git_checkout import commit, git, write
+from shelf_project import TREE, audit, edit, problems, reseal, statuses
 from typer.testing import CliRunner
 
 from valhalla_audit.cli.app import build

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 from demo_build import require
-from forgery import audit, edit, problems, reseal
+from shelf_project import audit, edit, problems, reseal
 
 from valhalla_audit.model.errors import CannotCheckError, InputError
 from valhalla_audit.pack.observations import Observation, add_observations

@@ -1,7 +1,8 @@
-"""A small project, and the tools of someone who wants its pack to say something else."""
+"""A small project, with the means to change it, to forge its pack, and to read what verify and gate say."""
 
 from msgspec.structs import replace
 
+from valhalla_audit.gate.decision import decide
 from valhalla_audit.pack.manifest import decode_manifest, encode_manifest, is_sealed
 from valhalla_audit.pack.reader import read_pack
 from valhalla_audit.pack.writer import write_pack
@@ -82,6 +83,10 @@ def edit(file, old, new):
     file.write_bytes(data.replace(old.encode(), new.encode(), 1))
 
 
+def append(file, text):
+    file.write_text(file.read_text() + text)
+
+
 def reseal(pack, **terms):
     """Rewrites the manifest to match the files, with other terms if given."""
     files = read_pack(pack)
@@ -97,3 +102,7 @@ def statuses(verification):
 def problems(verification, level):
     (found,) = (each for each in verification.levels if each.name == level)
     return [f"{problem.file}:{problem.row}: {problem.message}" for problem in found.problems]
+
+
+def blocks(work):
+    return [(block.rule.removeprefix("gate."), block.path, block.line) for block in decide(work, "HEAD").blocks]

@@ -1,0 +1,27 @@
+"""`valhalla gate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from valhalla_audit.cli.terminal import say
+
+
+def register(app: typer.Typer) -> None:
+    app.command("gate")(gate)
+
+
+def gate(
+    base: Annotated[str, typer.Option(metavar="REV", help="The commit to compare with. Its policy applies.")],
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A git checkout, or a folder in one.")] = Path(),
+    update: Annotated[bool, typer.Option("--update", help="Rewrite the register of bindings first.")] = False,
+    output_format: Annotated[Literal["text", "json", "sarif", "github", "markdown"], typer.Option("--format")] = "text",
+) -> None:
+    """Fail when the working tree breaks a binding, a required chain or a rule that held at the base."""
+    from valhalla_audit.gate.decision import decide
+    from valhalla_audit.gate.formats import FORMATS
+
+    decision = decide(source, base, update=update)
+    say(*FORMATS[output_format](decision))
+    raise typer.Exit(0 if decision.passed else 1)

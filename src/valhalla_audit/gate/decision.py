@@ -1,0 +1,110 @@
+"""Runs each of the gate's checks on the two trees."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from valhalla_audit.gate import register
+from valhalla_audit.gate.chains import broken_chains
+from valhalla_audit.gate.changes import Changes
+from valhalla_audit.gate.findings import new_findings
+from valhalla_audit.gate.impact import measure_impact
+from valhalla_audit.gate.outcome import Block, Decision
+from valhalla_audit.gate.parsing import unparsed
+from valhalla_audit.gate.removals import still_used
+from valhalla_audit.index.index import Progress
+from valhalla_audit.model.errors import CannotCheckError, InputError
+from valhalla_audit.pipeline.project import Project, open_project, plan_for
+from valhalla_audit.source.git import GitError, Repository
+from valhalla_audit.source.snapshot import open_tree
+from valhalla_audit.templates.departures import hidden_by
+from valhalla_audit.templates.plan import Request
+
+
+def decide(source: Path, revision: str, *, update: bool = False, progress: Progress | None = None) -> Decision:
+    """Compare the working tree with a revision. With `update`, the register is rewritten first."""
+    repository = _repository(source)
+    commit = _base_commit(repository, revision)
+    with (
+        open_project(source, rev=commit, progress=progress) as base,
+        open_project(source, plan=base.plan, progress=progress) as head,
+    ):
+        notes = [*_ancestry(repository, commit, revision), *_policy_changes(head)]
+        path = head.plan.settings.gate.register
+        if update:
+            notes += register.update_register(repository.folder, path, head.linker.bindings())
+        changes = Changes(base.snapshot, head.snapshot)
+        blocks = [
+            *unparsed(changes, base.index, head.index, notes),
+            *still_used(base.linker, head.linker, notes),
+            *broken_chains(base, head, notes),
+            *new_findings(changes, base, head, notes),
+        ]
+        if _holds(repository, commit, path):
+            command = shlex.join(["valhalla", "gate", str(source), "--base", revision, "--update"])
+            blocks += _unregistered(head, path, command, notes)
+        impact = measure_impact(changes, head.linker)
+    return Decision(passed=not blocks, base=commit, prefix=repository.prefix, blocks=blocks, notes=notes, impact=impact)
+
+
+def _repository(source: Path) -> Repository:
+    with closing(open_tree(source)) as tree:
+        if not tree.repository or not tree.repository.has_work_tree:
+            raise InputError(f"{source} is not in a git checkout, so it has no base to compare with")
+        return tree.repository
+
+
+def _base_commit(repository: Repository, revision: str) -> str:
+    if commit := repository.commit_of(revision):
+        return commit
+    if not repository.shallow:
+        raise InputError(f"no commit named '{revision}' in {repository.folder}", "fetch it, or check its spelling")
+    raise CannotCheckError(f"this shallow clone lacks the base '{revision}'", f"run: {_fetch_command(revision)}")
+
+
+def _fetch_command(revision: str) -> str:
+    if relative := re.fullmatch(r"[^~^]+((?:[~^]\d{0,9})+)", revision):
+        steps = sum(int(count or 1) if sign == "~" else 1 for sign, count in re.findall(r"([~^])(\d*)", relative[1]))
+        return f"git fetch --deepen={steps}"
+    if re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", revision):
+        return f"git fetch --depth=1 origin {revision}"
+    if re.fullmatch(r"[0-9a-f]{7,}", revision):
+        return "git fetch --unshallow"  # a server takes no shortened id
+    branch = revision.removeprefix("origin/")
+    kept_as = f"refs/remotes/{revision}" if branch != revision else revision
+    return f"git fetch --depth=1 origin {shlex.quote(f'{branch}:{kept_as}')}"
+
+
+def _ancestry(repository: Repository, commit: str, revision: str) -> Iterator[str]:
+    try:
+        fork = repository.run("merge-base", commit, "HEAD").decode().strip()
+    except GitError:
+        return  # a shallow clone cannot tell
+    if fork != commit:
+        way_out = f"merge it, or use --base {fork[:12]}"
+        yield f"{revision} has commits that this checkout lacks, and they count as undone; {way_out}"
+
+
+def _policy_changes(head: Project) -> Iterator[str]:
+    """A change to the policy applies only once it is merged, and is shown so that a reviewer sees it."""
+    try:
+        proposed = plan_for(head.snapshot.tree, Request())
+    except InputError as error:
+        yield f"once merged, the policy will not load: {error}"
+        return
+    yield from (f"once merged, the policy {change}" for change in hidden_by(proposed, head.plan))
+
+
+def _holds(repository: Repository, commit: str, path: str) -> bool:
+    """Asked of git, since a tree lists nothing that lies inside a pack."""
+    return bool(repository.run("ls-tree", commit, "--", path))
+
+
+def _unregistered(head: Project, path: str, command: str, notes: list[str]) -> Iterator[Block]:
+    bindings = head.linker.bindings()
+    held = register.read_register(head.snapshot.root, path)
+    yield from register.unregistered(bindings, held, path, command)
+    if held:
+        notes += register.outdated(bindings, held, path)

@@ -1,0 +1,137 @@
+"""A decision as text, JSON, SARIF, GitHub annotations and Markdown."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from valhalla_audit.gate.outcome import DESCRIPTIONS, Block, Decision, Impact, Reach
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.text import counted, shortened, visible
+from valhalla_audit.pack.analyser import this_analyser
+from valhalla_audit.pack.markdown import code
+from valhalla_audit.pack.sarif import to_sarif
+
+# These keep a summary within the 1 MiB that GitHub takes. JSON has everything.
+_BLOCKS = 100
+_STEPS = 12
+_APIS = 50
+_WIDTH = 500
+
+
+def as_text(decision: Decision) -> Iterator[str]:
+    for block in decision.blocks[:_BLOCKS]:
+        yield f"{_place(block)}: {block.rule}: {block.message}"
+        yield from (f"    {_place(step)}: {step.note}" for step in _steps(block))
+        yield f"  fix: {block.fix}"
+    yield from _more(len(decision.blocks) - _BLOCKS)
+    yield from (f"note: {note}" for note in decision.notes)
+    if decision.impact.changed_functions:
+        yield _impact(decision.impact)
+        yield from (f"  {reach.api}  ({_changed(reach)})" for reach in decision.impact.apis[:_APIS])
+        yield from _more(len(decision.impact.apis) - _APIS)
+    yield _verdict(decision)
+
+
+def as_json(decision: Decision) -> Iterator[str]:
+    yield from json.dumps(msgspec.to_builtins(decision), indent=2).split("\n")
+
+
+def as_sarif(decision: Decision) -> Iterator[str]:
+    findings = [replace(block, message=f"{block.message}. To fix it: {block.fix}.") for block in decision.blocks]
+    version = this_analyser().version
+    sarif = to_sarif(findings, version=version, category="gate", prefix=decision.prefix, descriptions=DESCRIPTIONS)
+    yield json.dumps(json.loads(sarif))  # in ASCII, which any console's encoding leaves whole
+
+
+def as_github(decision: Decision) -> Iterator[str]:
+    """Workflow commands. Every line is one of ours, so that no source text can start a command."""
+    for block in decision.blocks[:_BLOCKS]:
+        where = {"file": decision.prefix + block.path, "line": str(block.line or 1), "title": block.rule}
+        steps = [f"{decision.prefix}{_place(step)}: {step.note}" for step in _steps(block)]
+        yield _command("error", where, [block.message, *steps, f"Fix: {block.fix}"])
+    yield from (_command("warning", {"title": "Valhalla gate"}, [note]) for note in decision.notes)
+    if decision.impact.changed_functions:
+        apis = [reach.api for reach in decision.impact.apis]
+        lines = [_impact(decision.impact), *apis[:_APIS], *_more(len(apis) - _APIS)]
+        yield _command("notice", {"title": "Valhalla impact"}, lines)
+    yield _verdict(decision)
+
+
+def as_markdown(decision: Decision) -> Iterator[str]:
+    yield from (f"## Valhalla {_verdict(decision)}", "")
+    for block in decision.blocks[:_BLOCKS]:
+        yield f"- {_span(decision.prefix + _place(block))} {_span(block.rule)}: {_prose(block.message)}"
+        yield from (f"  1. {_span(decision.prefix + _place(step))} {_prose(step.note)}" for step in _steps(block))
+        yield f"  - **Fix:** {_prose(block.fix)}"
+    yield from (f"- {line.strip()}" for line in _more(len(decision.blocks) - _BLOCKS))
+    if decision.notes:
+        yield from ("", "### Notes", "", *(f"- {_prose(note)}" for note in decision.notes[:_BLOCKS]))
+    if decision.impact.changed_functions:
+        yield from ("", "### Impact", "", _impact(decision.impact), "")
+        yield from (f"- {_span(reach.api)} reaches {_span(_changed(reach))}" for reach in decision.impact.apis[:_APIS])
+        yield from (f"- {line.strip()}" for line in _more(len(decision.impact.apis) - _APIS))
+
+
+FORMATS: dict[str, Callable[[Decision], Iterator[str]]] = {
+    "text": as_text,
+    "json": as_json,
+    "sarif": as_sarif,
+    "github": as_github,
+    "markdown": as_markdown,
+}
+
+
+def _verdict(decision: Decision) -> str:
+    against = f"against {decision.base[:12]}"
+    return f"gate: passed {against}" if decision.passed else f"gate: {counted(len(decision.blocks), 'block')} {against}"
+
+
+def _impact(impact: Impact) -> str:
+    apis = f"{'at least ' if impact.truncated else ''}{counted(len(impact.apis), 'public Python API')}"
+    return f"impact: {apis} can reach the {counted(impact.changed_functions, 'changed native function')}"
+
+
+def _changed(reach: Reach) -> str:
+    return reach.changed[0] + (f" and {len(reach.changed) - 1:,} more" if len(reach.changed) > 1 else "")
+
+
+def _place(place: Block | Step) -> str:
+    return f"{place.path}:{place.line}" if place.line else place.path
+
+
+def _steps(block: Block) -> tuple[Step, ...]:
+    """The last step is what went wrong, so it always shows."""
+    return (*block.steps[:-1][: _STEPS - 1], *block.steps[-1:])
+
+
+def _more(count: int) -> list[str]:
+    return [f"  and {count:,} more; --format json lists them all"] if count > 0 else []
+
+
+def _command(name: str, properties: dict[str, str], lines: list[str]) -> str:
+    def escaped(text: str, special: str) -> str:
+        return re.sub(special, lambda match: f"%{ord(match[0]):02X}", visible(shortened(text, _WIDTH)))
+
+    settings = ",".join(f"{key}={escaped(value, '[%:,]')}" for key, value in properties.items())
+    return f"::{name} {settings}::" + "%0A".join(escaped(line, "%") for line in lines)
+
+
+def _span(text: str) -> str:
+    return code(shortened(text, _WIDTH))
+
+
+def _prose(text: str) -> str:
+    """A sentence that may hold source text. Any word that Markdown, or GitHub, could act on becomes code."""
+
+    def inert(match: re.Match[str]) -> str:
+        word = match[0].rstrip(".,;:") or match[0]
+        return (
+            match[0]
+            if re.fullmatch(r"[^\W\d_]+(['-][^\W\d_]+)*", word)
+            else code(match[1] or word) + match[0][len(word) :]
+        )
+
+    return re.sub(r"`([^`]+)`(?=[.,;:]*(?:\s|$))|\S+", inert, visible(shortened(text, _WIDTH)))
