@@ -7,10 +7,16 @@ from msgspec import Struct
 from valhalla_audit.model.anchors import Step
 
 Fate = Literal["released", "owned", "returned", "leak-on-path", "leak", "unknown"]
+Stage = Literal["create", "allocate", "release"]
+
+LEAKS = frozenset({"leak", "leak-on-path"})
 
 
 class Allocation(Struct, frozen=True, kw_only=True):
-    """A row of `lifecycle.csv`."""
+    """A row of `lifecycle.csv`. `api` is an allocator, or a function of the tree that allocates for its caller.
+
+    `steps` prove the verdict: for a leak they are its path, and for `unknown` the last says what is in doubt.
+    """
 
     path: str
     line: int
@@ -21,6 +27,20 @@ class Allocation(Struct, frozen=True, kw_only=True):
     release_line: int = 0
     owner: str = ""
     condition: str = ""
+    family: str = ""
+    pointer: str = ""
+    size: str = ""
+    release_api: str = ""
+    steps: tuple[Step, ...] = ()
+
+
+class Episode(Struct, frozen=True, kw_only=True):
+    """One chain in a subject's life, from `start` to `end`. With no `end`, the last step says why it stops short."""
+
+    subject: str
+    stage: Stage
+    start: str
+    end: str = ""
     steps: tuple[Step, ...] = ()
 
 
@@ -28,3 +48,4 @@ class Lifecycle(Struct, frozen=True, kw_only=True):
     """Everything under `memory_lifecycle/`."""
 
     allocations: list[Allocation] = []
+    episodes: list[Episode] = []

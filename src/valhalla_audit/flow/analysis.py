@@ -1,0 +1,64 @@
+"""What the explorations of one tree share: the allocator families, and memoised routines and summaries."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.flow.exploration import Exploration, Outcome, Quest
+from valhalla_audit.flow.families import Families
+from valhalla_audit.flow.fixed import Fixed
+from valhalla_audit.flow.routines import Routine
+from valhalla_audit.flow.sources import Sources
+from valhalla_audit.flow.state import Phase, State
+from valhalla_audit.flow.values import Location, Value
+from valhalla_audit.link.cpp.reading import Reading, Selection
+from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.cpp.targets import Targets, targets
+from valhalla_audit.templates.schema import Template
+
+MAX_CALLEES = 6  # a call that may run more functions than this is a call of unknown code
+
+
+class _Call(Struct, frozen=True):
+    routine: Routine
+    cells: tuple[tuple[Location, Value], ...]
+    phase: Phase
+    quest: Quest
+
+
+class Analysis:
+    def __init__(self, cpp: CppResolver, settings: Template) -> None:
+        self.cpp = cpp
+        self.families = Families(settings)
+        self.sources = Sources(cpp)
+        self.fixed = Fixed(self)
+        self._routines: dict[Reading | ir.Lambda, Routine] = {}
+
+    def routine(self, reading: Reading, closure: ir.Lambda | None = None) -> Routine:
+        routine = self._routines.get(closure or reading)
+        if routine is None or routine.reading is not reading:
+            routine = self._routines[closure or reading] = Routine(reading, closure)
+        self.sources.read(routine.path)
+        return routine
+
+    def callees(self, reading: Reading, selection: Selection) -> Targets:
+        if not selection.functions:
+            return Targets([], "external")
+        for function in selection.functions:
+            self.sources.define(function.name.lstrip("~"), function)
+        found = targets(reading, selection, MAX_CALLEES)
+        for path in [each.function.path for each in found.callees] + [each.path for each in found.candidates]:
+            self.sources.read(path)
+        return found
+
+    def explore(self, routine: Routine, start: State, quest: Quest) -> list[Outcome] | None:
+        """How each path through a routine ends; None when there are too many to follow."""
+        return Exploration(self, routine, quest).run(start)
+
+    def summary(
+        self, routine: Routine, cells: dict[Location, Value], phase: Phase, quest: Quest
+    ) -> list[Outcome] | None:
+        """The same, for a callee that is given these values. The depth is in the key, so recursion ends."""
+        key = _Call(routine, tuple(cells.items()), phase, quest)
+        return self.sources.memo(key, lambda: self.explore(routine, State(dict(cells), phase), quest))

@@ -1,0 +1,136 @@
+"""Who releases what a field or a global holds: read every function that mentions it, with the block in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
+from valhalla_audit.flow.analysis import Analysis
+from valhalla_audit.flow.exploration import Quest
+from valhalla_audit.flow.state import Release, State
+from valhalla_audit.flow.values import ELEMENT, WATCHED, Held, Location, Part
+from valhalla_audit.model.anchors import Step
+
+MAX_FILES = 40
+MAX_FUNCTIONS = 40
+MAX_MOVES = 1  # from one field to another
+
+
+class Keeping(Struct, frozen=True):
+    """`never` means that all the code which can reach the variable was read, and none releases it or passes it on."""
+
+    verdict: Literal["released", "passed on", "never"]
+    owner: str
+    steps: tuple[Step, ...] = ()
+    release: Release | None = None
+
+
+def variables_on(at: Location) -> Iterator[tuple[Variable, Location]]:
+    """The fields and the global that a location goes through, innermost first, each with the steps after it."""
+    for position, step in reversed(list(enumerate(at))):
+        found = step.reading.find(step.node).variables if isinstance(step, Part) and step != ELEMENT else [step]
+        if found and isinstance(found[0], Variable):
+            yield found[0], at[position + 1 :]
+
+
+def keeping(analysis: Analysis, at: Location, held: Held, family: str, moves: int = 0) -> Keeping | None:
+    """None when no declaration is known for the location."""
+    found = []
+    for variable, rest in variables_on(at):
+        search = _Search(analysis, variable, {(WATCHED, *rest): held}, family, moves)
+        found.append(analysis.sources.memo((variable, rest, held, family, moves), search.run))
+        if found[-1].verdict == "released":
+            return found[-1]
+    return next((each for each in found if each.verdict != "never"), found[0] if found else None)
+
+
+class _Search:
+    def __init__(self, analysis: Analysis, variable: Variable, cells: dict[Location, Held], family: str, moves: int):
+        self._analysis = analysis
+        self._cpp = analysis.cpp
+        self._variable = variable
+        self._cells = cells
+        self._family = family
+        self._moves = moves
+        self._name = analysis.cpp.symbol(variable).name
+        self._owner = analysis.cpp.names.owner(variable)
+        self._doubt: Step | None = None
+
+    def run(self) -> Keeping:
+        seen: set[Function] = set()
+        for paths in self._circles():
+            functions = self._analysis.sources.mentioning(paths, self._variable.name)
+            for function in sorted((each for each in functions if each not in seen), key=self._likelihood):
+                seen.add(function)
+                if len(seen) > MAX_FUNCTIONS:
+                    self._give_up("too many functions mention")
+                    break
+                if found := self._read(function):
+                    return found
+            if any(self._variable.name in each.body for path in paths for each in self._cpp.index.cpp(path).defines):
+                self._give_up("a macro mentions")
+        return Keeping("passed on", self._name, (self._doubt,)) if self._doubt else Keeping("never", self._name)
+
+    def _give_up(self, why: str) -> None:
+        self._doubt = self._doubt or Step(self._variable.path, self._variable.line, f"{why} `{self._name}`")
+
+    def _circles(self) -> Iterator[list[str]]:
+        """The files of the destructor, where the answer usually is, and then all that may use the variable."""
+        cpp, variable, sources = self._cpp, self._variable, self._analysis.sources
+        cls = self._owner.cls if self._owner else None
+        if cls:
+            for destructor in cpp.catalogue.members(cls, f"~{cls.name}"):
+                sources.define(destructor.name, destructor)
+                defined = cpp.definitions.of(destructor) if isinstance(destructor, Function) else []
+                yield list(dict.fromkeys(each.path for each in defined))
+        paths = sources.files_using(variable)
+        if cls and len(paths) > 1:
+            # Other classes have fields of the same name.
+            paths = [path for path in paths if cpp.includes.sees(path, cls.path)]
+        if len(paths) > MAX_FILES:
+            self._give_up("too many files mention")
+            paths = cpp.nearness.nearest(variable.path, paths, str)[:MAX_FILES]
+        yield paths
+
+    def _likelihood(self, function: Function) -> tuple[bool, bool, bool]:
+        """Only the order of the search depends on these guesses, never whether it finds a release."""
+        owner = (
+            self._cpp.names.owner(function)
+            if self._owner and function.has(Trait.MEMBER) or function.qualifier
+            else None
+        )
+        is_own = owner is not None and self._owner is not None and owner.cls is self._owner.cls
+        may_release = self._analysis.sources.has(function, self._analysis.families.releasing)
+        return not (is_own and function.name.startswith("~")), not may_release, not is_own
+
+    def _read(self, function: Function) -> Keeping | None:
+        reading = self._cpp.reading(function)
+        quest = Quest(self._family, watched=self._variable)
+        outcomes = self._analysis.explore(self._analysis.routine(reading), State(dict(self._cells), "live"), quest)
+        name = self._cpp.symbol(function).name
+        if outcomes is None or not reading.body.whole:
+            self._doubt = self._doubt or Step(function.path, function.line, f"`{name}` could not be followed")
+        states = [outcome.state for outcome in outcomes or ()]
+        for state in states:
+            if state.phase != "live":
+                last = [event.step for event in state.events() if not event.is_branch][-1:]
+                steps = (Step(function.path, function.line, f"`{name}` gives up what `{self._name}` holds"), *last)
+                return Keeping("released", self._name, steps, state.release)
+        for state in states:
+            self._doubt = self._doubt or state.doubt or next(iter(state.lent), None)
+            for at in (at for at in state.holders() if at[0] != WATCHED):
+                held = state.cells[at]
+                is_followed = self._moves < MAX_MOVES
+                moved = (
+                    keeping(self._analysis, at, held, self._family, self._moves + 1)
+                    if is_followed and isinstance(held, Held)
+                    else None
+                )
+                step = Step(function.path, function.line, f"`{name}` passes on what `{self._name}` holds")
+                if moved and moved.verdict == "released":
+                    return Keeping("released", self._name, (step, *moved.steps), moved.release)
+                self._doubt = self._doubt or step
+        return None

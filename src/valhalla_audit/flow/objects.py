@@ -1,0 +1,211 @@
+"""Objects that are built from the block's pointer, and what their ends do to it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.facts.cpp.schema import Function, Trait
+from valhalla_audit.facts.cpp.spelling import type_name
+from valhalla_audit.flow.evaluation import Evaluation
+from valhalla_audit.flow.families import NEW, NEW_ARRAY
+from valhalla_audit.flow.state import Release
+from valhalla_audit.flow.summaries import Argument, Invocation, enter, lend
+from valhalla_audit.flow.values import HEAP, INSIDE, TARGET, THIS, Copy, Held, Location, Part, Value
+from valhalla_audit.link.cpp import standard
+from valhalla_audit.link.cpp.targets import destructors
+from valhalla_audit.link.cpp.types import Type
+
+_BARE_THIS = re.compile(rb"this\b(?<!\wthis)(?!\s*->)")
+
+
+def operands(run: Evaluation, given: Sequence[ir.Expression]) -> list[Argument]:
+    arguments = []
+    for node in given:
+        is_constant = isinstance(node, ir.Name) and not node.local and run.analysis.fixed.name(run.reading, node)
+        at = run.temporary(node, run.value(node)) if is_constant else run.place(node)
+        arguments.append(
+            Argument(node, at, Held.BLOCK if at == (INSIDE,) and _is_object(run, node) else run.state.read(at))
+        )
+    return arguments
+
+
+def _is_object(run: Evaluation, node: ir.Expression) -> bool:
+    of = run.reading.type_of(node)
+    return of is not None and of.cls is not None and not of.pointers
+
+
+def gives_itself_away(run: Evaluation, function: Function) -> bool:
+    """Whether a method uses `this` as a value, as one must that registers or deletes its own object."""
+    return run.analysis.sources.has(function, _BARE_THIS)
+
+
+def build(run: Evaluation, node: ir.Node, of: Type | None, given: Sequence[ir.Expression]) -> Value:
+    """`T(a, b)` or `T{a, b}`, as a temporary."""
+    if of and run.analysis.families.is_owner(of) and len(given) == 2:
+        first = run.value(given[0])  # the deleter is taken at its word
+        return own(run, node, of, has_deleter=True) if first is Held.BLOCK else None
+    return build_from(run, Invocation(node, of.last if of else "", operands(run, given), (node,)), of)
+
+
+def build_on_heap(run: Evaluation, node: ir.Expression, of: Type, given: Sequence[ir.Expression]) -> Value:
+    made = build_from(run, Invocation(node, of.last, operands(run, given), (node, TARGET)), of)
+    if isinstance(made, Held):
+        run.store((node, TARGET), made, node.line)
+    run.temporaries.append(node)
+    return Copy((node,))
+
+
+def build_from(run: Evaluation, call: Invocation, of: Type | None) -> Value:
+    values = [each.value for each in call.arguments]
+    is_scalar = of is None or of.pointers or of.kind == "enum" or standard.category(of) in ("bool", "integer")
+    if len(values) == 1 and is_scalar and not (isinstance(call.node, ir.Declare) and "[" in call.node.type):
+        return Held.BUNDLE if of is None and isinstance(values[0], Held) else values[0]
+    if not any(map(run.state.carries, values)):
+        return None
+    if Held.OWNER in values:
+        run.keep(call.node.line, "a smart pointer")
+    if of and any(map(run.analysis.families.is_owner, run.reading.cpp.names.lineage(of) if of.cls else [of])):
+        return own(run, call.node, of, has_deleter=len(values) > 1) if isinstance(values[0], Held) else None
+    if of is None or of.pointers or standard.is_standard(of):
+        is_text = of is not None and (standard.category(of) == "string" or "stream" in of.last)
+        return Held.BUNDLE if not is_text and any(map(run.is_inside, values)) else None
+    if of.cls is None:
+        return None if run.analysis.families.borrows(of.name) else lend(run, call)
+    return _construct(run, call, of)
+
+
+def _construct(run: Evaluation, call: Invocation, of: Type) -> Value:
+    assert of.cls is not None
+    assert call.receiver is not None
+    catalogue = run.reading.cpp.catalogue
+    selection = run.reading.construct(of, [each.node for each in call.arguments])
+    found = run.analysis.callees(run.reading, selection)
+    run.temporaries.append(call.node)
+    first = call.arguments[0]
+    if found.callees and not found.reason:
+        enter(run, call, found.callees)
+    elif len(call.arguments) == 1 and (source := run.reading.type_of(first.node)) and source.plain() == of.plain():
+        return None if first.at == (INSIDE,) else first.value
+    elif selection.functions or of.cls.bases or catalogue.members(of.cls, of.cls.name):
+        return lend(run, call)
+    else:
+        fields = [
+            f.name
+            for f in catalogue.inside(of.cls, catalogue.index.cpp(of.cls.path).variables)
+            if not f.has(Trait.STATIC)
+        ]
+        if len(fields) < len(call.arguments):
+            return Held.BUNDLE
+        whole = ir.Braces(call.node.line, of.name, ())
+        for field, argument in zip(fields, call.arguments, strict=False):
+            name = argument.node.name if isinstance(argument.node, ir.Designated) else field
+            member = ir.Member(whole.line, whole, name, name, False)
+            run.initialise((*call.receiver, Part(name, run.reading, member)), member, argument.value)
+    return Copy(call.receiver)
+
+
+def construct_block(run: Evaluation, node: ir.New) -> None:
+    """The block's own constructor may give `this` to others."""
+    of = run.reading.type(node.type)
+    if of.cls is None or of.pointers:
+        return
+    cpp = run.reading.cpp
+    for each in cpp.names.lineage(of):
+        declared = cpp.catalogue.members(each.cls, each.cls.name) if each.cls else []
+        for constructor in (fact for fact in declared if isinstance(fact, Function)):
+            run.analysis.sources.define(constructor.name, constructor)
+            for definition in cpp.definitions.of(constructor):
+                if gives_itself_away(run, definition):
+                    step = Invocation(node, f"{each.last}::{each.last}", ())
+                    lend(run, step)
+                    return
+
+
+def own(run: Evaluation, node: ir.Node, of: Type, has_deleter: bool) -> Value:
+    """A smart pointer takes the block. Only `release()` can get it out again."""
+    is_default = of.name.startswith("std::") and len(of.arguments) == 1 and not has_deleter
+    if is_default and run.state.phase == "live" and not of.arguments[0].kind == "dependent":
+        is_array = bool(of.arguments[0].pointers)
+        family = run.quest.family if is_array and run.quest.family == NEW else NEW_ARRAY if is_array else NEW
+        run.state.release = Release(run.routine.path, node.line, f"{of.name}'s delete{'[]' * is_array}", family)
+    if not run.routine.mentions("release"):
+        run.keep(node.line, f"a {of.name}")
+    return Held.OWNER
+
+
+def converted(run: Evaluation, target: ir.Expression) -> Value:
+    """The block's pointer as the value of a variable, which may be an object that is built from it."""
+    local = target.local if isinstance(target, ir.Name) else None
+    if local and ("*" in local.type.rpartition(">")[2] or type_name(local.type).plain == "auto"):
+        return Held.BLOCK
+    of = run.reading.type_of(target)
+    if of is None or of.pointers or of.kind != "class" and not of.arguments and not standard.is_standard(of):
+        return Held.BLOCK
+    if standard.category(of) == "string":
+        return None
+    if run.analysis.families.is_owner(of):
+        return own(run, target, of, has_deleter=False)
+    if not standard.is_standard(of):
+        lend(run, Invocation(target, of.name, ()))
+    return Held.BLOCK
+
+
+def initialise_part(run: Evaluation, node: ir.Initialise) -> None:
+    """A constructor's initialiser of a field, of a base, or of the object by another constructor."""
+    name = ir.Name(node.line, type_name(node.name).plain, node.name)
+    if run.reading.find(name).variables:
+        made = build(run, node, run.reading.type_of(name), node.arguments)
+        if not isinstance(made, Held) and len(node.arguments) == 1 and run.state.lent:
+            return
+        run.initialise(run.place(name), name, made)
+    else:
+        this = run.state.target(run.state.read((THIS,)))
+        build_from(run, Invocation(node, name.last, operands(run, node.arguments), this), run.reading.type(node.name))
+
+
+def end_local(run: Evaluation, local: ir.Declare) -> None:
+    """A local that holds the pointer goes out of scope."""
+    at = (local,)
+    if run.state.cells.get(at) is Held.OWNER:
+        run.keep(run.point.line, f"the smart pointer `{local.name}`")
+    if any(len(each) > 1 and each[1] != TARGET for each in run.state.holders(at)):
+        destroy(run, local, run.reading.type_of(local), at)
+
+
+def destroy(run: Evaluation, node: ir.Node, of: Type | None, at: Location) -> None:
+    """Run the destructor of an object that has the pointer in a field."""
+    if of is None or of.cls is None or run.state.phase != "live":
+        return
+    owners = [of.plain() if of.pointers else of]
+    for part in dict.fromkeys(step for each in run.state.holders(at) for step in each[len(at) : -1]):
+        if isinstance(part, Part) and (inner := part.reading.type_of(part.node)) and inner.cls and not inner.pointers:
+            lend(run, Invocation(node, f"~{inner.last}", ())) if destructors(run.reading, inner).callees else None
+    for each in run.reading.cpp.names.lineage(owners[0]):
+        declared = run.reading.cpp.catalogue.members(each.cls, f"~{each.last}") if each.cls else []
+        for destructor in declared:
+            run.analysis.sources.define(each.last, destructor)
+            run.analysis.sources.define(destructor.name, destructor)
+        callees = destructors(run.reading, structs.replace(each, exact=True)).callees if declared else []
+        if callees and run.state.phase == "live":
+            quest, run.quest = run.quest, structs.replace(run.quest, thorough=True)
+            enter(run, Invocation(node, f"~{each.last}", (), at), callees)
+            run.quest = quest
+            run.state.exposed = run.state.release is not None  # a copy of the object may share the pointer
+
+
+def end_temporary(run: Evaluation, node: ir.Node) -> None:
+    """A temporary object that has the pointer in a field, and was not copied anywhere, is left to its class."""
+    state = run.state
+    held = state.holders((node,))
+    if state.cells.get((node,)) is Held.OWNER and list(state.cells.values()).count(Held.OWNER) == 1:
+        run.keep(node.line, "a smart pointer")
+    fields = {(HEAP, *at[1:]): state.cells[at] for at in held if len(at) > 1}
+    state.forget((node,))
+    if held and not state.holders():
+        state.cells.update(fields)
+        if not fields and state.phase == "live":
+            run.note(node.line, "the pointer is not stored anywhere")

@@ -1,0 +1,95 @@
+"""A function or a lambda, made ready to be explored many times."""
+
+from __future__ import annotations
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.flow.graph import Point, build_graph, evaluated
+from valhalla_audit.flow.values import COMPILED, RESULT, TESTED, THIS, WATCHED, Location, name_of
+from valhalla_audit.link.cpp.reading import Reading
+
+_FOR_EVER = 1 << 30
+
+
+def lambda_of(node: ir.Expression) -> ir.Lambda | None:
+    """The lambda that an expression is, or that the local which it names was set to."""
+    if isinstance(node, ir.Call) and len(node.arguments) == 1 and ir.called_name(node) == "move":
+        node = node.arguments[0]
+    if isinstance(node, ir.Name) and (local := node.local):
+        node = local.value or (local.arguments[0] if local.arguments else node)
+    return node if isinstance(node, ir.Lambda) else None
+
+
+def words_of(code: ir.Node) -> set[str]:
+    """The identifiers that running some code may read or write, with those of the local lambdas that it names."""
+    words: set[str] = set()
+    pending = [code]
+    for root in pending:
+        for node in ir.walk(root):
+            if isinstance(node, ir.Name):
+                words.add(THIS if node.text == "this" else node.last)
+                if node.local and (action := lambda_of(node)) and action not in pending:
+                    pending.append(action)
+            elif isinstance(node, ir.Member | ir.Declare | ir.Initialise):
+                words.add(node.name)
+    return words
+
+
+class Routine:
+    """`closure` is the lambda, when it is one. Its result has a root of its own, as it may run inside its function."""
+
+    def __init__(self, reading: Reading, closure: ir.Lambda | None = None) -> None:
+        self.reading = reading
+        self.closure = closure
+        self.path = reading.body.path
+        self.block = closure.body if closure else reading.body.block
+        self.parameters = closure.parameters if closure else reading.body.parameters
+        self.result: Location = (closure or RESULT,)
+        self.graph = build_graph(self.block)
+        self.words = [_words_at(point) for point in self.graph.points]
+        self._horizon = _horizons(self.graph.points)
+        self._last_use = {word: number for number, words in enumerate(self.words) for word in words}
+        for node in reading.nodes:
+            if type(node) is ir.Lambda:  # it may run at any later point
+                self._last_use.update(dict.fromkeys(words_of(node), _FOR_EVER))
+        self._last_use.update(dict.fromkeys((RESULT, COMPILED, WATCHED), _FOR_EVER))
+
+    def mentions(self, word: str) -> bool:
+        return word in self._last_use
+
+    def is_used(self, word: str, point: Point) -> bool:
+        """Whether an identifier may be met from this point on."""
+        return self._last_use.get(word, -1) >= self._horizon[point.number]
+
+    def is_wanted(self, at: Location, point: Point) -> bool:
+        """Whether what is known of a location may matter from this point on."""
+        root = at[0]
+        if root == TESTED:
+            return all(self.is_used(name_of(word), point) for word in at[2:])
+        if at == self.result or not isinstance(root, str | ir.Node):  # a callee may read a global
+            return True
+        names = (name for step in at if (name := name_of(step)).isidentifier() or name in (RESULT, COMPILED))
+        return all(self.is_used(name, point) for name in names)
+
+    def is_last(self, statement: ir.Statement) -> bool:
+        last: ir.Statement = self.block
+        while isinstance(last, ir.Block | ir.Configured) and last.statements:
+            last = last.statements[-1]
+        return last.line == statement.line and type(last) is type(statement)
+
+
+def _words_at(point: Point) -> set[str]:
+    code = evaluated(point)
+    return words_of(code) if code else set()
+
+
+def _horizons(points: list[Point]) -> list[int]:
+    """For each point, the first in source order that can be reached from it."""
+    horizons = list(range(len(points)))
+    is_changed = any(each.number <= point.number for point in points for each in point.next)
+    while is_changed:
+        is_changed = False
+        for point in reversed(points):
+            first = min((horizons[each.number] for each in point.next), default=point.number)
+            if first < horizons[point.number]:
+                horizons[point.number], is_changed = first, True
+    return horizons

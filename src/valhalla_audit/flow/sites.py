@@ -1,0 +1,123 @@
+"""Find the places that allocate."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+from msgspec import Struct
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.facts.cpp.printing import spell
+from valhalla_audit.facts.cpp.schema import Function, Variable
+from valhalla_audit.flow.analysis import Analysis
+from valhalla_audit.flow.families import NEW, family_of
+from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.syntax.lexical import blank_comments_and_literals
+
+MAX_MACRO_DEPTH = 3
+
+_WORD = re.compile(r"\w+")
+
+
+class Site(Struct, frozen=True, eq=False):
+    """One piece of text that allocates. `closure` is the innermost lambda around it."""
+
+    within: Function | Variable
+    reading: Reading
+    closure: ir.Lambda | None
+    nodes: tuple[ir.Expression, ...]
+    api: str
+    family: str
+    size: str = ""
+
+    @property
+    def line(self) -> int:
+        return self.nodes[0].line
+
+
+def allocating_words(analysis: Analysis) -> list[str]:
+    """The identifiers without which code cannot allocate: the allocators' names, and the macros that use them."""
+    cpp = analysis.cpp
+    words = fresh = {NEW, *analysis.families.allocators.named}
+    for _ in range(MAX_MACRO_DEPTH):
+        paths = {path for word in fresh for path in cpp.catalogue.mentioning(word)}
+        defines = (each for path in paths for each in cpp.index.cpp(path).defines)
+        using = {each.name for each in defines if _uses(each.body, fresh)}
+        fresh = {name for name in using - words if not cpp.bodies.meanings.of(name)}
+        words = words | fresh
+    return sorted(words)
+
+
+def _uses(code: str, words: set[str]) -> bool:
+    return not words.isdisjoint(_WORD.findall(code)) and not words.isdisjoint(
+        _WORD.findall(blank_comments_and_literals(code.encode()).decode())
+    )
+
+
+def sites_in(analysis: Analysis, path: str, words: Iterable[str]) -> Iterator[Site]:
+    """`words` are the allocating words that the file mentions."""
+    cpp = analysis.cpp
+    facts, text = cpp.index.cpp(path), cpp.index.snapshot.text(path)
+    pattern = re.compile("|".join(rf"{re.escape(word)}\b(?<!\w{re.escape(word)})" for word in words).encode())
+    for fact in (*cpp.catalogue.definitions(path), *cpp.catalogue.active(facts.variables)):
+        span = fact.body if isinstance(fact, Function) else fact.value if isinstance(fact, Variable) else None
+        if not isinstance(fact, Function | Variable) or not span or not pattern.search(text, span.start, span.end):
+            continue
+        if pattern.search(blank_comments_and_literals(text[span.start : span.end])):
+            reading = cpp.reading(fact)
+            for closure, nodes in grouped(reading, partial(_api, analysis, reading)):
+                api, family, size = _api(analysis, reading, nodes[0]) or ("", "", "")
+                yield Site(fact, reading, closure, nodes, api, family, size)
+
+
+def grouped(
+    reading: Reading, is_wanted: Callable[[ir.Call | ir.New], object]
+) -> Iterator[tuple[ir.Lambda | None, tuple[ir.Expression, ...]]]:
+    """The wanted calls of a body with the lambda around each. Copies of one piece of text come together."""
+    allows = reading.cpp.catalogue.configuration.allows
+    around: dict[ir.Node, ir.Lambda] = {}
+    groups: dict[tuple[ir.Lambda | None, int, str], list[ir.Expression]] = defaultdict(list)
+    for node in reading.nodes:
+        if isinstance(node, ir.Lambda):
+            around.update(dict.fromkeys(ir.walk(node.body), node))
+        elif isinstance(node, ir.Call | ir.New) and is_wanted(node) and allows(reading.condition(node)):
+            groups[around.get(node), node.line, spell(node)].append(node)
+    return ((closure, tuple(nodes)) for (closure, _, _), nodes in groups.items())
+
+
+def _api(analysis: Analysis, reading: Reading, node: ir.Expression) -> tuple[str, str, str] | None:
+    """The allocator's name, its family, and the size that is asked for."""
+    if isinstance(node, ir.New):
+        family = family_of(node)
+        each = f"sizeof({node.type})"
+        return (family, family, f"({spell(node.size)}) * {each}" if node.size else each) if family else None
+    allocator = analysis.families.allocators.of(reading, node) if isinstance(node, ir.Call) else None
+    if allocator is None or not isinstance(node, ir.Call):
+        return None
+    given = node.arguments
+    if any(position is not None and position >= len(given) for position in (allocator.out, allocator.acquires)):
+        return None
+    size = spell(given[allocator.size]) if allocator.size is not None and allocator.size < len(given) else ""
+    return ir.called_name(node), allocator.family, size
+
+
+def pointer_of(analysis: Analysis, site: Site) -> str:
+    """The expression that receives the pointer, when there is one."""
+    node = site.nodes[0]
+    allocator = analysis.families.allocators.of(site.reading, node) if isinstance(node, ir.Call) else None
+    if allocator and isinstance(node, ir.Call) and (allocator.out, allocator.acquires) != (None, None):
+        given = ir.bare(node.arguments[allocator.out or allocator.acquires or 0])
+        if isinstance(given, ir.Unary) and given.op == "&":
+            return spell(given.operand)
+        return "*" * (allocator.out is not None) + spell(given)
+    for each in site.reading.nodes:
+        if isinstance(each, ir.Assign) and ir.bare(each.value) is node:
+            return spell(each.target)
+        if isinstance(each, ir.Declare) and node in map(ir.bare, each.arguments or filter(None, [each.value])):
+            return each.name if isinstance(site.within, Function) or site.closure else site.within.name
+        if isinstance(each, ir.Initialise) and node in map(ir.bare, each.arguments):
+            return each.name
+    return ""

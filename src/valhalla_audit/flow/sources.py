@@ -1,0 +1,92 @@
+"""The searches of the whole tree that the analysis makes, with a record of what each answer rests on."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from valhalla_audit.facts.cpp.schema import Fact, Function, Trait
+from valhalla_audit.link.cpp.includes import is_header
+from valhalla_audit.link.cpp.resolver import CppResolver
+
+T = TypeVar("T")
+
+FEW_FILES = 24  # that mention a name; with more, those that do not also mention its namespace mean another
+
+
+class Basis(Struct):
+    """An answer stands while these files are unchanged, and no changed file mentions one of these words."""
+
+    files: set[str] = set()
+    words: set[str] = set()
+
+    def add(self, other: Basis) -> None:
+        self.files |= other.files
+        self.words |= other.words
+
+
+class Sources:
+    def __init__(self, cpp: CppResolver) -> None:
+        self._cpp = cpp
+        self._basis = Basis()
+        self._memo: dict[Hashable, tuple[Any, Basis]] = {}
+
+    def recording(self, compute: Callable[[], T]) -> tuple[T, Basis]:
+        outer, self._basis = self._basis, Basis()
+        try:
+            return compute(), self._basis
+        finally:
+            self._basis = outer
+
+    def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
+        if key not in self._memo:
+            self._memo[key] = self.recording(compute)
+        value: T = self._memo[key][0]
+        self._basis.add(self._memo[key][1])
+        return value
+
+    def read(self, path: str) -> None:
+        self._basis.files.add(path)
+
+    def define(self, word: str, fact: Fact) -> None:
+        """The answer rests on a declaration, and on any file that may define it."""
+        self._basis.files.add(fact.path)
+        if not _is_private(fact):
+            self._basis.words.add(word)
+            keys = (word, f"{fact.scope[-1]}::{word}") if fact.scope else (word,)
+            for key in keys[fact.has(Trait.MEMBER) :]:
+                self._basis.files.update(self._cpp.index.defining(key))
+
+    def files_using(self, fact: Fact) -> list[str]:
+        """The files that may refer to a declaration."""
+        paths = [fact.path]
+        if not _is_private(fact):
+            self._basis.words.add(fact.name)
+            paths = self._cpp.catalogue.mentioning(fact.name)
+        if len(paths) > FEW_FILES and fact.scope and not fact.has(Trait.MEMBER) and not getattr(fact, "qualifier", ()):
+            in_namespace = set(self._cpp.catalogue.mentioning(fact.scope[-1]))
+            paths = [path for path in paths if path in in_namespace]
+        self._basis.files.update(paths)
+        return paths
+
+    def users(self, fact: Fact, most_files: int) -> list[Function] | None:
+        """The functions that mention a declaration's name; None when too many files do."""
+        paths = self.files_using(fact)
+        return None if len(paths) > most_files else self.mentioning(paths, fact.name)
+
+    def mentioning(self, paths: list[str], word: str) -> list[Function]:
+        self._basis.files.update(paths)
+        pattern = re.compile(rb"%s\b" % re.escape(word.encode()))
+        return [each for path in paths for each in self._cpp.catalogue.definitions(path) if self.has(each, pattern)]
+
+    def has(self, function: Function, pattern: re.Pattern[bytes]) -> bool:
+        """A quick test on the text of a body, before any macro is expanded."""
+        span = function.body
+        return bool(span and pattern.search(self._cpp.index.snapshot.text(function.path), span.start, span.end))
+
+
+def _is_private(fact: Fact) -> bool:
+    return fact.has(Trait.LOCAL) and not is_header(fact.path)

@@ -1,0 +1,217 @@
+"""Give an allocation site its verdict, and follow what it hands to its callers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct, structs
+
+from valhalla_audit.facts.cpp.printing import spell
+from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
+from valhalla_audit.flow.analysis import Analysis
+from valhalla_audit.flow.callers import call_sites
+from valhalla_audit.flow.endings import Ending, endings
+from valhalla_audit.flow.exploration import Origin, Quest
+from valhalla_audit.flow.overwrites import displaces, second_call
+from valhalla_audit.flow.sites import Site, pointer_of
+from valhalla_audit.flow.state import Release, State
+from valhalla_audit.flow.values import THIS
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.condition import conjoin, disjoin
+from valhalla_audit.model.findings import Certainty, Finding
+from valhalla_audit.model.lifecycle import LEAKS, Allocation, Fate
+
+MAX_WRAPPERS = 3
+MAX_HANDED = 8
+
+LEAK = "memory-leak"
+LEAK_ON_PATH = "memory-leak-on-path"
+OVERWRITE = "memory-overwritten"
+WRONG_RELEASE = "memory-wrong-release"
+DOUBLE_RELEASE = "memory-double-release"
+RULES = {
+    LEAK: "Memory or a handle is allocated and never released.",
+    LEAK_ON_PATH: "Memory or a handle is released on some paths and lost on another.",
+    OVERWRITE: "A member is allocated again while it still owns memory.",
+    WRONG_RELEASE: "Memory is released by a function of another family.",
+    DOUBLE_RELEASE: "Memory is released twice on one path.",
+}
+
+
+class Judgement(Struct):
+    row: Allocation
+    findings: list[Finding] = []
+
+
+def judge(analysis: Analysis, site: Site) -> list[Judgement]:
+    """The site's own judgement, then those of the calls through which its block is handed out."""
+    return _Judge(analysis, site, Origin(site.nodes), MAX_WRAPPERS).run()
+
+
+class _Judge:
+    def __init__(self, analysis: Analysis, site: Site, origin: Origin, levels: int) -> None:
+        self._analysis = analysis
+        self._site = site
+        self._origin = origin
+        self._levels = levels
+        self._findings: list[Finding] = []
+        self._row = Allocation(
+            path=site.within.path,
+            line=site.line,
+            function=analysis.cpp.symbol(site.within).name,
+            api=site.api,
+            verdict="unknown",
+            condition=site.reading.condition(site.nodes[0]),
+            family=site.family,
+            pointer=pointer_of(analysis, site),
+            size=site.size,
+        )
+
+    def run(self) -> list[Judgement]:
+        site, analysis = self._site, self._analysis
+        if isinstance(site.within, Variable) and not site.closure:
+            return [Judgement(self._initialiser(site.within))]
+        routine = analysis.routine(site.reading, site.closure)
+        outcomes = analysis.explore(routine, State(), Quest(site.family, self._origin))
+        if not outcomes:
+            why = "no path from here to an exit was found" if outcomes == [] else "there are too many paths to follow"
+            return [Judgement(structs.replace(self._row, steps=(Step(self._row.path, site.line, why),)))]
+        found = [self._settled(each) for each in endings(analysis, routine, outcomes, site.family)]
+        self._check_releases(found)
+        own = Judgement(self._verdict(found), self._findings)
+        handed = tuple(each.outcome for each in found if each.kind == "returned" and each.holder)
+        if not handed or not self._levels or site.closure or not isinstance(site.within, Function):
+            return [own]
+        calls, is_whole = call_sites(analysis, site.within, site.family)
+        origins = [Origin(call.nodes, routine, handed[:MAX_HANDED]) for call in calls]
+        later = [_Judge(analysis, *each, self._levels - 1).run() for each in zip(calls, origins, strict=True)]
+        if own.row.verdict == "returned" and later:
+            own.row = _as_its_callers(own.row, [each[0].row for each in later], is_whole)
+        return [own, *(judgement for each in later for judgement in each)]
+
+    def _initialiser(self, variable: Variable) -> Allocation:
+        """A global's initialiser runs once. A field's runs for each object, in constructors that are not read."""
+        name = self._row.function
+        if variable.has(Trait.MEMBER) and not variable.has(Trait.STATIC):
+            is_owner = self._analysis.families.is_owner(self._site.reading.type(variable.type))
+            step = Step(variable.path, variable.line, f"it is the default value of the field `{name}`")
+            return structs.replace(self._row, verdict="owned" if is_owner else "unknown", owner=name, steps=(step,))
+        step = Step(variable.path, variable.line, f"it goes into `{name}`, which lasts as long as the process")
+        return structs.replace(self._row, verdict="owned", owner=name, steps=(step,))
+
+    def _settled(self, ending: Ending) -> Ending:
+        """A global that is set only once holds its block for the life of the process, and that is no leak."""
+        is_global = ending.kind == "stranded" and ending.holder[0] != THIS
+        if is_global and not displaces(self._analysis, self._site, ending):
+            return Ending("owned", ending.outcome, ending.owner, after=ending.after)
+        return ending
+
+    def _verdict(self, found: Sequence[Ending]) -> Allocation:
+        leaks = [each for each in found if each.kind in ("lost", "stranded")]
+        good = [each for each in found if each.kind in ("returned", "owned", "released")]
+        # The path that gets furthest is the usual one; the others are there for errors.
+        usual = max(good, key=lambda each: (not each.outcome.state.abrupt, each.kind != "released"), default=None)
+        if leaks:
+            verdict: Fate = "leak" if len(leaks) == len(found) else "leak-on-path"
+            leak = min(leaks, key=lambda each: (self._confidence(each, verdict) != "high", _length(each)))
+            self._report_leak(leak, leaks, verdict)
+            return self._concluded(verdict, usual or leak, leak.steps(with_branches=True))
+        if unknown := next((each for each in found if each.kind == "unknown"), None):
+            return self._concluded("unknown", unknown, unknown.steps())
+        assert usual is not None
+        if usual.kind == "owned" and (again := second_call(self._analysis, self._site, usual)):
+            steps = again.steps(with_branches=True)
+            self._report(OVERWRITE, "medium", f"`{usual.owner}` is allocated again while it still owns memory", steps)
+            return self._concluded("leak-on-path", usual, steps)
+        fate: Fate = "released" if usual.kind == "released" else "owned" if usual.kind == "owned" else "returned"
+        return self._concluded(fate, usual, usual.steps())
+
+    def _concluded(self, verdict: Fate, ending: Ending, steps: tuple[Step, ...]) -> Allocation:
+        release = ending.release or Release("", 0, "", "")
+        return structs.replace(
+            self._row,
+            verdict=verdict,
+            release_path=release.path,
+            release_line=release.line,
+            release_api=release.api,
+            owner=ending.owner,
+            steps=steps,
+        )
+
+    def _confidence(self, leak: Ending, verdict: Fate) -> Certainty:
+        state = leak.outcome.state
+        if self._row.function == "main":  # the process ends with it
+            return "low"
+        if state.weak or (leak.kind == "stranded" and leak.holder[0] != THIS):
+            return "medium"
+        # Where a function runs to its end past a release that is under a condition, the condition may never fail.
+        return "high" if verdict == "leak" or state.abrupt else "medium"
+
+    def _report_leak(self, leak: Ending, leaks: Sequence[Ending], verdict: Fate) -> None:
+        steps = leak.steps(with_branches=True)
+        what = f"what `{self._site.api}` allocates" + (f" for `{self._row.pointer}`" if self._row.pointer else "")
+        if leak.kind == "stranded":
+            message = f"{what} is kept in `{leak.owner}`, which nothing releases"
+        else:
+            message = f"{what} is never released" if verdict == "leak" else f"{what} is lost at line {steps[-1].line}"
+        alike = [each.outcome.state.condition for each in leaks if each.steps()[-1] == steps[-1]]
+        rule = LEAK if verdict == "leak" else LEAK_ON_PATH
+        self._report(rule, self._confidence(leak, verdict), message, steps, disjoin(*alike))
+
+    def _check_releases(self, found: Sequence[Ending]) -> None:
+        site = self._site
+        for ending in _first(each for each in found if each.release and each.release.family != site.family):
+            assert ending.release is not None
+            message = f"what `{site.api}` allocates is released by `{ending.release.api}`, which is of another family"
+            # A field may hold blocks of either family, at different times.
+            self._report(WRONG_RELEASE, "medium" if ending.holder else _certainty(ending), message, ending.steps())
+        for ending in _first(each for each in found if each.outcome.state.again):
+            message = f"what `{site.api}` allocates is released twice"
+            self._report(DOUBLE_RELEASE, _certainty(ending), message, ending.steps(with_branches=True))
+
+    def _report(self, rule: str, sure: Certainty, message: str, steps: tuple[Step, ...], condition: str = "") -> None:
+        row = self._row
+        self._findings.append(
+            Finding(
+                rule=rule,
+                verdict="violated",
+                severity="warning" if rule in (LEAK_ON_PATH, OVERWRITE) else "error",
+                confidence=sure,
+                message=message,
+                path=row.path,
+                line=row.line,
+                steps=steps,
+                function=row.function,
+                subject=f"{row.api} {row.pointer or spell(self._site.nodes[0], 3)}",
+                condition=conjoin(row.condition, condition),
+            )
+        )
+
+
+def _as_its_callers(row: Allocation, callers: Sequence[Allocation], is_whole: bool) -> Allocation:
+    """A function leaks what it hands out when every one of its callers does. The finding stays with each caller."""
+    first = callers[0]
+    if is_whole and all(each.verdict in LEAKS for each in callers):
+        verdict: Fate = "leak" if all(each.verdict == "leak" for each in callers) else "leak-on-path"
+        row = structs.replace(row, verdict=verdict, steps=first.steps)
+    releasing = next((each for each in callers if each.release_line), first)
+    return structs.replace(
+        row,
+        release_path=releasing.release_path,
+        release_line=releasing.release_line,
+        release_api=releasing.release_api,
+        owner=releasing.owner or releasing.function,
+    )
+
+
+def _certainty(ending: Ending) -> Certainty:
+    state = ending.outcome.state
+    return "medium" if state.doubt or state.weak else "high"
+
+
+def _first(found: Iterator[Ending]) -> list[Ending]:
+    return sorted(found, key=lambda each: (_certainty(each) != "high", _length(each)))[:1]
+
+
+def _length(ending: Ending) -> int:
+    return len(ending.outcome.state.events())
