@@ -73,8 +73,8 @@ def fold(chain: Chain, utilities: Sequence[str] = (), limit: int = STORY_NODES, 
         if len(shown) + len(wanted) <= limit:
             shown.update(wanted)
     for node in tree.surroundings(limit):
-        if len(shown) < limit and tree.parent[node] in shown:
-            shown.add(node)
+        if tree.parent[node] in shown and len(shown | (more := {node, *tree.target(node)})) <= limit:
+            shown |= more
     return tree.story(shown)
 
 
@@ -120,13 +120,24 @@ class _Tree(Interest):
                 first = node.backend and turns[node.role, node.backend] == 1
                 ranks[node.id] = remoteness - (_ASIDE / 3 if first else 0)
         remote = [node.id for node in self._landmarks if node.role == "kernel"][:1]
-        runtime = [name for name in self.order if name in self.dispatchers][:1] if ranks else []
         return [
             *(name for name in self.order if name in keep),
-            *runtime,
+            *self._runtime(),
             *sorted(ranks, key=ranks.__getitem__),
             *remote,
         ]
+
+    def _runtime(self) -> list[str]:
+        """The end of the path that operators share or, where the search did not get so far, its way into C++."""
+        ends = [name for name in self.order if name in self.dispatchers]
+        operators = {self.parent[node.id] for node in self._landmarks if node.role == "registry"}
+        calls = {
+            name for each in operators for name in self.children[each] if self.nodes[name].name.endswith("__call__")
+        }
+        ways_in = [
+            node.id for node in self._landmarks if node.role == "glue" and not calls.isdisjoint(self.above(node.id))
+        ]
+        return (ends or ways_in)[:1]
 
     def surroundings(self, limit: int) -> list[str]:
         """What may fill the rest. A large chain with kernels has its story, which more would only hide."""
@@ -150,12 +161,16 @@ class _Tree(Interest):
         needed = {landmark}
         for node in path:
             if self.nodes[node].role in ("glue", "registry"):
-                needed.update(*([each, *self.children[each][:1]] for each in self._on_each_backend(node)))
+                needed.update(*([each, *self.target(each)] for each in self._on_each_backend(node)))
         for far, near in pairwise(path):
             if self.nodes[far].role != self.nodes[near].role:
                 needed.update((far, near))
         trodden = shown.union(*map(self.above, shown))
         return needed - self.utilities | {landmark, next(node for node in path if node in trodden)}
+
+    def target(self, name: str) -> list[str]:
+        """What a binding or a registration stands for."""
+        return self.children[name][:1] if self.nodes[name].role in ("glue", "registry") else []
 
     def _on_each_backend(self, name: str) -> list[str]:
         """A registration and one of its namesakes for every other back end: one that is left out seems not to exist."""

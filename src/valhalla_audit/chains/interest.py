@@ -65,7 +65,7 @@ class Interest:
         kernels = {_own_name(node.name) for node in chain.nodes if node.role == "kernel"}
         callers = (stop.source for stop in chain.stops if stop.reason == "dynamic" and _own_name(stop.name) in kernels)
         self.dispatchers = {node for node in callers if self.nodes[node].role == "cpp"}
-        self._subjects = {node.id: _subject(node) for node in chain.nodes}
+        self._subjects = {node.id: subject_of(node.name) for node in chain.nodes}
         self._weights = self._weigh("python" if chain.direction == "callers" else "glue")
         self.parent, self.remoteness = self._search(self._surprises)
         self.order = list(self.parent)
@@ -154,9 +154,9 @@ def _own_name(name: str) -> str:
     return name.rpartition("::")[2].rpartition(".")[2]
 
 
-def _subject(node: Node) -> frozenset[str]:
-    """The stems of the words in a node's own name: `conv2d` and `_convolution` share one."""
-    return frozenset(word[:_STEM] for word in humps(_own_name(node.name)) if len(word) > 2) - _BLAND
+def subject_of(name: str) -> frozenset[str]:
+    """The stems of the words in a name's last part: `conv2d` and `_convolution` share one."""
+    return frozenset(word[:_STEM] for word in humps(_own_name(name)) if len(word) > 2) - _BLAND
 
 
 def _doubt(edge: Edge) -> float:
