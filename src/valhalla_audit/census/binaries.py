@@ -5,7 +5,27 @@ from valhalla_audit.source.selection import suffix_of
 ARCHIVE = "static library"
 ELF = "ELF binary"
 
-_SUFFIXES = frozenset([".a", ".so", ".o", ".ko", ".dll", ".lib", ".obj", ".exe", ".pyd", ".dylib", ".jar", ".aar", ".whl", ".wasm", ".cubin", ".fatbin", ".pyc"])
+_SUFFIXES = frozenset(
+    [
+        ".a",
+        ".so",
+        ".o",
+        ".ko",
+        ".dll",
+        ".lib",
+        ".obj",
+        ".exe",
+        ".pyd",
+        ".dylib",
+        ".jar",
+        ".aar",
+        ".whl",
+        ".wasm",
+        ".cubin",
+        ".fatbin",
+        ".pyc",
+    ]
+)
 _MARKS = {
     b"!<arch>\n": ARCHIVE,
     b"\x7fELF": ELF,

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Protocol
 
 from msgspec import Struct
 
 from valhalla_audit.checks.guards import Guards
+from valhalla_audit.checks.numerics.survey import Survey, survey
 from valhalla_audit.checks.outcome import Site
 from valhalla_audit.checks.path_class import Classifier
 from valhalla_audit.checks.patterns import Patterns
@@ -53,6 +54,10 @@ class Inspection:
         self.words = cache(self._words)
         self.callers = cache(self._callers)
         self._matcher = cache(path_matcher)
+
+    @cached_property
+    def numerics(self) -> Survey:
+        return survey(self.linker)
 
     def covers(self, rule: Scoped, path: str) -> bool:
         matches = self._matcher(rule.paths)

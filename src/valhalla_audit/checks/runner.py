@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from valhalla_audit.checks import argument, boundary, fact, guard, order, reach, review
+from valhalla_audit.checks import argument, boundary, fact, flow, guard, order, reach, review
 from valhalla_audit.checks.claims import weigh
 from valhalla_audit.checks.inspection import Inspection
 from valhalla_audit.checks.option_dictionaries import check_dictionaries
@@ -16,6 +16,7 @@ from valhalla_audit.model.findings import Certainty, Finding, Verdict
 from valhalla_audit.model.options import Option
 from valhalla_audit.model.text import counted
 from valhalla_audit.templates import rules
+from valhalla_audit.templates.flow import FlowRule
 from valhalla_audit.templates.rule_base import RuleBase
 
 MAX_KEPT_SHOWN = 20
@@ -58,6 +59,8 @@ def check_rule(rule: rules.Rule, inspection: Inspection, options: Sequence[Optio
             return order.check(rule, inspection)
         case rules.BoundaryRule():
             return boundary.check(rule, inspection)
+        case FlowRule():
+            return flow.check(rule, inspection)
         case rules.FactRule():
             return fact.check(rule, inspection, options)
         case rules.ReviewRule():

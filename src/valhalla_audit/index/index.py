@@ -90,6 +90,10 @@ class Index:
                 self._mentions[word] = self._inverted.get(word.encode(), [])
         return self._mentions[word]
 
+    def words_of(self, path: str) -> list[bytes]:
+        """The identifiers in one file, comments included."""
+        return self._words[path].split()
+
     @cached_property
     def words(self) -> set[str]:
         """Every identifier in the code, comments included."""

@@ -13,6 +13,7 @@ from valhalla_audit.model.operators import Registration
 from valhalla_audit.model.options import Option
 from valhalla_audit.model.requirements import Anchored
 from valhalla_audit.model.revision import Revision
+from valhalla_audit.model.stability import Stability
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -30,3 +31,4 @@ class Result(Struct, frozen=True, kw_only=True):
     options: list[Option] = []
     claims: list[ClaimRow] = []
     census: list[CensusRow] = []
+    stability: Stability = Stability()

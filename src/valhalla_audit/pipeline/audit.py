@@ -9,23 +9,26 @@ from valhalla_audit.model.result import Result
 from valhalla_audit.pipeline.entries import choose_entries
 from valhalla_audit.pipeline.project import Project
 from valhalla_audit.pipeline.requirements import anchor_requirements
+from valhalla_audit.pipeline.stability import stability_of
 
 
 def run_audit(project: Project) -> Result:
     linker = project.linker
     entries, untraced = choose_entries(linker)
+    chains = [trace(linker, name, entry) for name, entry in entries]
     return Result(
         revision=project.snapshot.revision,
         coverage=sorted([*project.index.coverage(), *linker.registries.coverage()]),
         bindings=linker.bindings(),
         operators=operator_mapping(linker.registries),
         requirements=anchor_requirements(project),
-        chains=[trace(linker, name, entry) for name, entry in entries],
+        chains=chains,
         untraced=untraced,
         findings=conclude(findings_of(project), read_waivers(project.index, project.plan)),
         options=project.checked.options,
         claims=project.checked.claims,
         census=take_census(project.index, project.plan.settings),
+        stability=stability_of(project, chains),
     )
 
 

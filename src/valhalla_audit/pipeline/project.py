@@ -56,8 +56,12 @@ class Project:
         return Linker(self.index, self.plan)
 
     @cached_property
+    def inspection(self) -> Inspection:
+        return Inspection(self.linker)
+
+    @cached_property
     def checked(self) -> Checked:
-        return check_rules(Inspection(self.linker))
+        return check_rules(self.inspection)
 
 
 def plan_for(tree: Tree, request: Request) -> Plan:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from valhalla_audit.templates.flow import FlowRule
 from valhalla_audit.templates.rule_base import Name, Position, RuleBase, require, require_one
 
 Effect = Literal["allocation", "clock", "lock", "log"]
@@ -169,4 +170,4 @@ class ReviewRule(RuleBase, frozen=True, kw_only=True, tag="review"):
     anchors: tuple[Name, ...] = ()
 
 
-Rule = ReachRule | ArgumentRule | GuardRule | OrderRule | BoundaryRule | FactRule | ReviewRule
+Rule = ReachRule | ArgumentRule | GuardRule | OrderRule | BoundaryRule | FlowRule | FactRule | ReviewRule

@@ -7,6 +7,7 @@ from valhalla_audit.templates.claims import Claim
 from valhalla_audit.templates.detection import Detect
 from valhalla_audit.templates.gate import GatePolicy
 from valhalla_audit.templates.macros import Macro
+from valhalla_audit.templates.numerics import Numerics
 from valhalla_audit.templates.options import OptionTable
 from valhalla_audit.templates.python import PythonRules
 from valhalla_audit.templates.registries import Backend, Boundary, Dispatch, Handover, KeyConstant, Registry, Schema
@@ -54,4 +55,5 @@ class Template(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     options: tuple[OptionTable, ...] = ()
     claim: tuple[Claim, ...] = ()
     waiver: tuple[Waiver, ...] = ()
+    numerics: Numerics = Numerics()
     gate: GatePolicy = GatePolicy()

@@ -1,0 +1,92 @@
+"""The types that a build gives a file through macros, as a definition beside it lists them."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.flow.values.formats import HALVES
+from valhalla_audit.flow.values.vocabulary import Vocabulary
+from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.cpp.types import Bindings, Type
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.templates.numerics import BuildType
+
+Listing = tuple[str, list[str], int]  # a macro, the formats that it takes in turn, and the line that lists them
+
+
+class BuildTypes:
+    def __init__(self, cpp: CppResolver, vocabulary: Vocabulary) -> None:
+        self._cpp = cpp
+        self._vocabulary = vocabulary
+
+    def definitions(self, path: str) -> list[str]:
+        """The files that list the types for one."""
+        return [each for _, found in self._near(path) for each in found]
+
+    def choices(self, path: str, cpp: CppResolver) -> dict[Bindings, Step]:
+        """Each way to set the macros that has a 16-bit format in it. `cpp` knows the definitions' files."""
+        choices: dict[Bindings, Step] = {}
+        for table, found in self._near(path):
+            for function in (each for other in found for each in cpp.catalogue.definitions(other)):
+                for group in _groups(self._listings(table, cpp.reading(function))):
+                    for bindings, step in self._columns(group, function.path):
+                        choices.setdefault(bindings, step)
+        return choices
+
+    @cached_property
+    def _by_folder(self) -> dict[tuple[BuildType, str], list[str]]:
+        found: dict[tuple[BuildType, str], list[str]] = {}
+        for table in self._vocabulary.settings.build_type:
+            for path in (path for path, file in self._cpp.index.snapshot.files.items() if file.language == "cpp"):
+                folder, *rest = f"/{path}".rsplit("/", table.listed_in.count("/") + 1)
+                if fnmatchcase("/".join(rest), table.listed_in):
+                    found.setdefault((table, folder), []).append(path)
+        return found
+
+    def _near(self, path: str) -> Iterator[tuple[BuildType, list[str]]]:
+        for table in self._vocabulary.settings.build_type:
+            folder = f"/{path}"
+            while folder and (table, folder) not in self._by_folder:
+                folder = folder.rpartition("/")[0]
+            if found := self._by_folder.get((table, folder)):
+                yield table, found
+
+    def _listings(self, table: BuildType, reading: Reading) -> Iterator[Listing]:
+        for node in reading.nodes:
+            if isinstance(node, ir.Call) and ir.called_name(node) == table.listed_by and node.arguments:
+                chained = (each for each in ir.walk(node.callee) if isinstance(each, ir.Call))
+                named = next((each.arguments for each in chained if ir.called_name(each) in table.named_by), ())
+                if named and isinstance(named[0], ir.Constant):
+                    items = _items(reading, node.arguments[0])
+                    formats = [self._vocabulary.formats.get(getattr(item, "last", ""), "") for item in items]
+                    yield table.prefix + named[0].value.upper(), formats, node.line
+
+    def _columns(self, group: list[Listing], path: str) -> Iterator[tuple[Bindings, Step]]:
+        for column in range(max(len(formats) for _, formats, _ in group)):
+            chosen = [(macro, formats[column], line) for macro, formats, line in group if column < len(formats)]
+            bindings = tuple((macro, Type(self._vocabulary.type_for(format))) for macro, format, _ in chosen if format)
+            for macro, format, line in [each for each in chosen if each[1] in HALVES][:1]:
+                yield bindings, Step(path, line, f"the build may set {macro} to {format}")
+
+
+def _items(reading: Reading, node: ir.Expression) -> tuple[ir.Expression, ...]:
+    value: ir.Expression | None = node
+    if isinstance(node, ir.Name) and node.local:
+        value = node.local.value or ir.Braces(node.line, "", node.local.arguments or ())
+    elif variables := reading.find(node).variables:
+        value = reading.cpp.reading(variables[0]).body.value
+    return value.items if isinstance(value, ir.Braces) else ()
+
+
+def _groups(listings: Iterator[Listing]) -> Iterator[list[Listing]]:
+    """The lists whose columns go together. A macro that comes again starts the lists for another device."""
+    group: list[Listing] = []
+    for listing in listings:
+        if any(macro == listing[0] for macro, _, _ in group):
+            yield group
+            group = []
+        group.append(listing)
+    if group:
+        yield group
