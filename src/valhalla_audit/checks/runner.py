@@ -97,6 +97,7 @@ def _finding(rule: RuleBase, verdict: Verdict, site: Site) -> Finding:
         line=site.line,
         steps=site.steps,
         function=site.function,
-        subject=site.subject,
+        # A site that goes from unknown to violated must not keep its fingerprint.
+        subject=site.subject if verdict == "violated" else f"{site.subject} {verdict}".lstrip(),
         condition=site.condition,
     )
