@@ -145,7 +145,9 @@ void never() { unload(); }  // violated
 void sometimes(int n) { if (n) sync(); unload(); }  // violated
 void late() { unload(); sync(); }  // violated
 """
-    check_rule(tmp_path, sketch("order", 'first = ["sync"]\nthen = ["unload"]\nneeds = "first"\nwhen = ["async"]', code))
+    check_rule(
+        tmp_path, sketch("order", 'first = ["sync"]\nthen = ["unload"]\nneeds = "first"\nwhen = ["async"]', code)
+    )
 
 
 def test_a_pair_is_closed_on_every_path(tmp_path):
@@ -190,6 +192,15 @@ def test_a_boundary_lets_through_what_is_allowed_and_what_only_reads(tmp_path):
         }
         """,
     )
+
+
+def test_a_boundary_round_code_outside_the_tree(tmp_path):
+    code = """struct Store { sql::Link link; void save(); };
+void Store::save() { link.run(); }  // violated
+void load(sql::Link &given) { given.run(); }  // violated
+void open() { sql::connect(); }  // violated
+"""
+    check_rule(tmp_path, sketch("boundary", 'forbid = ["sql::*", "sql::Link::*"]', code))
 
 
 def test_only_the_trusted_may_call(tmp_path):

@@ -196,9 +196,14 @@ def test_a_stop_is_not_entered_and_the_rule_then_holds(tmp_path):
 
 
 def test_a_gap_never_gives_holds(tmp_path):
-    code = "void step(void (*hook)()) {  // unknown\n  hook();\n}\n"
+    code = "void step(void (*hook)()) {  // unknown\n  hook();\n}\nvoid take();\n"
     (finding,) = check_rule(tmp_path, sketch('forbid = ["take"]', code))
     assert [step.line for step in finding.steps] == [2]
+
+
+def test_a_misspelt_name_never_gives_holds(tmp_path):
+    (finding,) = findings(tmp_path, sketch('forbid = ["tkae"]', "void step() { take(); }\n"))
+    assert (finding.verdict, finding.message) == ("unknown", "no file names tkae, so it may be misspelt")
 
 
 def test_a_missing_root_never_gives_holds(tmp_path):

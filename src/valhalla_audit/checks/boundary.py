@@ -30,7 +30,7 @@ def check(rule: BoundaryRule, inspection: Inspection) -> Outcome:
         elif is_bound(name) and not forbidden.matches(name):
             is_allowed = use.is_one_of(allowed) or (rule.allow_const and _only_reads(use, inspection))
             (outcome.kept if is_allowed else outcome.violations).append(site)
-    if not outcome.kept and any(map(inspection.index.mentioning, inspection.words(forbidden))):
+    if not outcome.kept and inspection.is_named(forbidden):
         outcome.kept += _bound_code(rule, inspection)
     return outcome
 

@@ -21,10 +21,12 @@ from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.locate.grep import Query, cpp_definitions, split_name
 from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.errors import InputError
 from valhalla_audit.model.findings import Certainty
 from valhalla_audit.source.selection import path_matcher
 
 MAX_CALLERS_READ = 200
+MAX_WORDS = 2_000
 
 Holder = Function | Variable
 
@@ -74,7 +76,7 @@ class Inspection:
             variables = self.cpp.catalogue.active([each for each in self.index.cpp(path).variables if each.value])
             holders: list[Holder] = [*self.cpp.catalogue.definitions(path), *variables]
             holders.sort(key=lambda each: each.line)
-            found += (each for each in holders if any(self.cpp.bodies.mentions(each, word) for word in present))
+            found += (each for each in holders if any(self._spells(each, word) for word in present))
         return found
 
     def _words(self, patterns: Patterns) -> list[str]:
@@ -163,8 +165,24 @@ class Inspection:
             return [last]
         if scope and (defined := list(cpp_definitions(self.index, Query(text)))):
             return [split_name(each.name)[-1].lstrip("~") for each in defined]
+        if scope and not last.strip("*"):
+            # The members of an outside class are not known, so its own name and those of its objects lead to them.
+            variables = (
+                each for path in self.cpp.catalogue.mentioning(scope[-1]) for each in self.index.cpp(path).variables
+            )
+            return [scope[-1], *(each.name for each in variables if scope[-1] in each.type)]
         fits, piece = Patterns([last]), max(last.split("*"), key=len)
-        return sorted(word for word in self.index.words if piece in word and fits.matches(word))
+        words = sorted(word for word in self.index.words if piece in word and fits.matches(word))
+        if len(words) > MAX_WORDS:
+            raise InputError(f"'{text}' in a rule matches {len(words):,} names", f"narrow it to at most {MAX_WORDS:,}")
+        return words
+
+    def is_named(self, patterns: Patterns) -> bool:
+        """Whether any file spells one of the names. If none does, a misspelt rule would seem to hold."""
+        return any(self.index.mentioning(word) for text in patterns.texts for word in self._spellings(text))
+
+    def _spells(self, holder: Holder, word: str) -> bool:
+        return self.cpp.bodies.mentions(holder, word) or (isinstance(holder, Function) and word in holder.parameters)
 
 
 def _leading_to(function: Function, frame: CppFrame) -> list[ir.Node]:

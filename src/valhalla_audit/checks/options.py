@@ -69,7 +69,8 @@ def _fixed(call: Call, position: int | None, inspection: Inspection) -> constant
     values = (
         {value.constant for value in argument_values(call, position, inspection)} if position is not None else set()
     )
-    return values.pop() if len(values) == 1 else None
+    value = values.pop() if len(values) == 1 else None
+    return str(value) if isinstance(value, int) and not -(2**63) <= value < 2**64 else value
 
 
 def _keys(table: OptionTable, call: Call, inspection: Inspection) -> list[str]:

@@ -135,6 +135,8 @@ class Search:
             message = f"{counted(len(idle), 'site')} only behind a test that no value assigned in the source passes"
             steps = (*idle[0], *(way[-1] for way in idle[1:MAX_GAPS_SHOWN]))
             outcome.doubts.append(self._at_root(message, "idle", steps))
+        if not self._reached and not self._rule.effects and not self._inspection.is_named(self._named):
+            outcome.doubts.append(self._at_root(f"no file names {self._named}, so it may be misspelt", "unnamed"))
         searched = counted(len({frame.symbol for frame in self._seen}), "function")
         outside = f"; {counted(len(self._outside), 'callee')} outside the source not judged" * bool(self._outside)
         outcome.kept.append(self._at_root(f"nothing forbidden in the {searched} reached{outside}"))
@@ -178,10 +180,14 @@ class Search:
             self._record(Reached(rank, way, halt.name, halt.line))
         elif self._stops.matches(halt.name) or self._named.matches(halt.name):
             return
-        elif halt.reason == "external":
+        elif halt.reason == "external" and not any(map(self._is_defined_at, halt.candidates)):
             self._outside.add(halt.name)
         elif not isinstance(frame, CppFrame) or self._line_counts(way, frame, halt.line):
             self._gaps.add(Step(halt.path, halt.line, f"{halt.name}: {halt.detail or halt.reason}"))
+
+    def _is_defined_at(self, step: Step) -> bool:
+        file = self._inspection.index.snapshot.files.get(step.path)
+        return bool(file and file.language == "cpp" and self._inspection.cpp.function_at(step.path, step.line))
 
     def _line_counts(self, way: Way, frame: CppFrame, line: int) -> bool:
         """A halt has a line but no node, so it counts if any call on its line does."""

@@ -34,6 +34,14 @@ class Checked(Struct, frozen=True):
 
 def check_rules(inspection: Inspection) -> Checked:
     settings = inspection.linker.plan.settings
+    # A fact about files looks beyond the code, which is all that the index remembers by.
+    if not (settings.rule or settings.options) or any(isinstance(r, rules.FactRule) and r.files for r in settings.rule):
+        return _checked(inspection)
+    return inspection.index.remember("rules", Checked, lambda: _checked(inspection))
+
+
+def _checked(inspection: Inspection) -> Checked:
+    settings = inspection.linker.plan.settings
     tables = [(table, read_table(table, inspection)) for table in settings.options]
     options = [option for _, found in tables for option in found.options]
     tried: list[tuple[RuleBase, Outcome]] = [(rule, check_rule(rule, inspection, options)) for rule in settings.rule]
