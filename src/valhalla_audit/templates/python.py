@@ -11,18 +11,23 @@ class _Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
 
 
 class Convention(_Table, frozen=True, kw_only=True):
-    """A `[[python.convention]]` table: calling `call` on an heir of `base` runs the heir's methods in `runs`."""
+    """A `[[python.convention]]` table: calling `call` on an heir of `base` runs the heir's methods in `runs`.
+
+    With `call = "__init__"` they run at some time after an instance is built. `takes` is the class that their first
+    argument usually has.
+    """
 
     base: tuple[str, ...]
     runs: tuple[str, ...]
     call: str = "__call__"
+    takes: str = ""
 
 
 class OperatorClass(_Table, frozen=True, kw_only=True):
     """A `[[python.operator]]` table: calling an instance of an heir of `base` runs an operator.
 
     Its key is the string in the instance's `key_attribute`, or else the name of its class. The call gives an instance
-    of `returns`, unless the key is in `returns_other`.
+    of `returns`, unless the key matches a pattern in `returns_other`.
     """
 
     base: tuple[str, ...]

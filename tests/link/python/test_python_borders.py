@@ -43,6 +43,17 @@ BOUND = """
     def careful():
         if hasattr(_Tape, "wind"):
             _Tape.wind(None)
+    def extends(native):
+        def copy(cls):
+            for name, member in vars(cls).items():
+                setattr(native, name, member)
+        return copy
+    @extends(_Tape)
+    class _MoreTape:
+        def trim(self): self.cut()
+    _Tape.spool = lambda self: self.wind()
+    def extended():
+        load().trim(), _Tape(1).spool()
 """
 
 OPERATORS = """
@@ -52,6 +63,7 @@ OPERATORS = """
     [[python.operator]]
     base = ["kit.Op"]
     key_attribute = "name"
+    returns = "kit.Tensor"
     [[python.convention]]
     base = ["kit.Layer", "elsewhere.Layer"]
     runs = ["forward"]
@@ -86,6 +98,11 @@ OPERATORS = """
     def renamed(): Times()()
     def through_cache(): cached(Mul)()()
     def generated(): ops.Add()
+    class Tensor:
+        def __neg__(self): Mul()()
+        def __getitem__(self, index): Mul()()
+    def on_result(): -Add()()
+    def on_tuple(): Add()()[0]
 """
 
 
@@ -97,6 +114,10 @@ def test_an_heir_of_a_bound_class_reaches_its_constructor_methods_and_properties
     reached = names(trace(tmp_path, BOUND, "kit.inherited"))
     assert {"Tape::Tape", "Tape::Wind", "Tape::Size", "kit.Reel.cut"} <= reached
     assert "Tape::Cut" not in reached
+
+
+def test_methods_that_python_adds_to_a_bound_class_run_on_its_instances(tmp_path):
+    assert {"kit._MoreTape.trim", "Tape::Cut", "Tape::Wind"} <= names(trace(tmp_path, BOUND, "kit.extended"))
 
 
 def test_a_stub_gives_the_type_of_a_native_result_and_is_never_a_node(tmp_path):
@@ -147,6 +168,14 @@ def test_a_loaded_library_leads_to_its_exported_function(tmp_path, load):
 def test_only_the_operator_that_is_called_leads_to_its_kernel(tmp_path, entry, kernel):
     reached = names(trace(tmp_path, OPERATORS, f"kit.{entry}"))
     assert {name for name in reached if name.endswith("::Run")} == {f"{kernel}::Run"}
+
+
+def test_an_operators_result_is_presumed_for_arithmetic_but_may_be_a_tuple(tmp_path):
+    assert (
+        edges(trace(tmp_path, OPERATORS, "kit.on_result"))["kit.on_result", "kit.Tensor.__neg__"].confidence
+        == "possible"
+    )
+    assert "kit.Tensor.__getitem__" not in names(trace(tmp_path, OPERATORS, "kit.on_tuple"))
 
 
 def test_every_heir_of_an_operator_base_is_listed(tmp_path):

@@ -46,6 +46,7 @@ from valhalla_audit.link.python.values import (
 
 _MAX_FOREIGN_PARTS = 8
 _OF_PLAIN = frozenset(name for kind in (str, bytes, int, float, list, dict, set) for name in dir(kind))
+_OF_TUPLE = frozenset({"__getitem__", "__setitem__", "__iter__", "__len__", "__bool__", "__contains__"})
 _OF_OBJECT = frozenset(dir(object))
 
 
@@ -77,7 +78,8 @@ class Attributes(Part):
             case Super():
                 return self._of_super(owner, name)
             case NativeValue(native):
-                return self._of_native(native, name, native.kind == "instance") or one(self.unbound(native, name))
+                found = self._of_native(native, name, native.kind == "instance") or self._added(owner, name)
+                return found or one(self.unbound(native, name))
             case Foreign():
                 return one(self._of_foreign(owner, name))
             case Library(mechanism, ""):
@@ -112,13 +114,15 @@ class Attributes(Part):
         """A special method, which the language looks for on an object's class alone; nothing when there is none."""
 
         def method(owner: Value) -> Values:
-            if isinstance(owner, Instance):
+            if isinstance(owner, Instance) and not (owner.presumed and name in _OF_TUPLE):
                 return self._bind(self.member(self.world.classes.ancestry(owner.cls), name), owner, owner.cls)
             is_object = isinstance(owner, NativeValue) and owner.native.kind == "instance"
             return (
                 self._of_native(owner.native, name, True) if is_object and isinstance(owner, NativeValue) else NOTHING
             )
 
+        if name in _OF_TUPLE and ANYTHING in owners:
+            return NOTHING  # beside an unknown object, which is most likely a container, the others are seldom real
         found = union([method(owner) for owner in owners]).where(lambda each: each not in NONE)
         alone = all(isinstance(each, Instance | NativeValue) or each in NONE for each in owners)
         return found | GUESS if found and not alone else found
@@ -223,6 +227,15 @@ class Attributes(Part):
             return one(Pending(NativeValue(member), Arguments()))
         return one(NativeValue(member))
 
+    def _added(self, owner: NativeValue, name: str) -> Values:
+        """What the tree's Python has added to a native class or module."""
+        if owner.native.kind != "instance":
+            return self._bind(self.world.heap.attached(owner, name), None, owner)
+        classes = [each for each in self.world.imports.named(owner.native.name) if isinstance(each, NativeValue)]
+        if name == "__class__":
+            return union([one(cls) for cls in classes])
+        return union([self._bind(self.world.heap.attached(cls, name), owner, cls) for cls in classes])
+
     def _of_foreign(self, owner: Foreign, name: str) -> Value:
         if found := self.world.framework.generated(owner, name) or self.world.standard.library(owner, name):
             return found
@@ -254,7 +267,7 @@ class Attributes(Part):
                             return self.world.annotations.refine(found or UNKNOWN, hint, Env(cls.body, point))
         return found
 
-    def _bind(self, members: Values, receiver: Value | None, cls: Class) -> Values:
+    def _bind(self, members: Values, receiver: Value | None, cls: Value) -> Values:
         """What a class's members become when read through an instance, or with no receiver through the class."""
         found = []
         for member, trail in members.flows:

@@ -237,7 +237,7 @@ class Calls(Part):
         if not code.scope.root.returns:
             found.append(NONE)
         returned = self.world.contexts.bounded(union(found))
-        if code.function.returns and run.closure:
+        if code.function.returns and run.closure and code.short_name != "__getattr__":
             # An abstract method gives nothing itself, but its overrides give what it declares.
             return self.world.annotations.refine(
                 UNKNOWN if code.is_abstract else returned, code.function.returns, run.closure

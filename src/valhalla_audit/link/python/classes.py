@@ -14,6 +14,7 @@ from valhalla_audit.link.python.values import (
     Class,
     Const,
     Foreign,
+    Function,
     Instance,
     NativeValue,
     Table,
@@ -21,15 +22,19 @@ from valhalla_audit.link.python.values import (
 )
 
 _MAX_FILES = 40
+_MAX_DONOR_FILES = 8
 _EMPTY_BASES = frozenset({"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"})
 _CONTAINERS = frozenset(f"builtins.{name}" for name in ("list", "tuple", "set", "frozenset"))
+_BUILT_IN_KINDS = _CONTAINERS | {
+    f"builtins.{name}" for name in ("bool", "bytes", "dict", "float", "int", "slice", "str")
+}
 
 
 class Classes(Part):
     @memoised("fact", ())
     def ancestry(self, cls: Class) -> Sequence[Value]:
         """The class and its ancestors in C3 order. A base outside the tree's Python is one entry."""
-        bases = [self._base(each.value, cls) for each in _bases(cls) if each.keyword in ("", "*")]
+        bases = [self._base(each, cls) for each in _bases(cls)]
         bases = [base for base in bases if not (isinstance(base, Foreign) and base.name in _EMPTY_BASES)]
         lines = [list(self.ancestry(base)) if isinstance(base, Class) else [base] for base in bases]
         order: list[Value] = [cls]
@@ -45,7 +50,7 @@ class Classes(Part):
     def metaclass(self, cls: Class) -> Class | None:
         for ancestor in self.ancestry(cls):
             if isinstance(ancestor, Class):
-                for base in _bases(ancestor):
+                for base in _arguments(ancestor):
                     if base.keyword == "metaclass":
                         meta = self._base(base.value, ancestor)
                         return meta if isinstance(meta, Class) else None
@@ -69,43 +74,65 @@ class Classes(Part):
                 for cls in (Class.of(code) for code in source.top.children if code.is_class):
                     if (
                         cls not in found
-                        and any(head(each.value)[0] == word for each in _bases(cls))
+                        and any(head(each)[0] == word for each in _bases(cls))
                         and self.inherits(cls, base)
                     ):
                         found[cls] = None
                         pending.append(cls.code.short_name)
                         yield cls
 
+    @memoised("fact", ())
+    def donors(self, name: str) -> list[tuple[Class, NativeValue]]:
+        """The classes with a method of this name whose members are copied into a native class, and that class."""
+        owners = [code.parent for code in self.world.imports.defining(name, _MAX_DONOR_FILES) if code.parent]
+        classes = [Class.of(code) for code in dict.fromkeys(owners) if code.is_class and code.decorators]
+        return [(cls, extended) for cls in classes if (extended := self.extended_by(cls))]
+
+    @memoised("fact", None)
+    def extended_by(self, cls: Class) -> NativeValue | None:
+        """The `Native` of a decorator `@extend(Native)` that copies the class's members with `setattr`."""
+        for decorator in cls.code.decorators:
+            match decorator:
+                case py.Call(function, [py.Argument(argument)]):
+                    callees = self.value(function, cls.closure)
+                    if any(isinstance(each, Function) and each.code.spells("setattr(") for each in callees):
+                        return next(
+                            (each for each in self.value(argument, cls.closure) if isinstance(each, NativeValue)), None
+                        )
+        return None
+
     def inherits(self, cls: Class, base: Class) -> bool:
         return any(isinstance(each, Class) and each.code is base.code for each in self.ancestry(cls))
 
     def holds(self, kind: Value, value: Value) -> bool | None:
         """`isinstance(value, kind)`, where that is certain."""
-        if isinstance(kind, Class):
-            if isinstance(value, Instance) and self.inherits(value.cls, kind):
-                return True
-            if self.metaclass(kind) or not all(isinstance(each, Class | NativeValue) for each in self.ancestry(kind)):
-                return None
-            if any(self.value(base.value, kind.closure).where(_is_foreign) for base in _bases(kind)):
-                return None  # an abstract base or a protocol can claim any object
-            if isinstance(value, Instance):
-                unsure = ANYTHING in self.ancestry(value.cls) or (
-                    not value.arguments and self.inherits(kind, value.cls)
-                )
-                return None if unsure else False
-            return False
-        if not isinstance(kind, Foreign) or not kind.name.startswith("builtins.") or kind.name == "builtins.object":
+        if isinstance(value, NativeValue) and value.native.kind != "instance":
             return None
-        match value:
-            case Const(str()):
-                return kind.name == "builtins.str"
-            case Const(None):
+        match kind:
+            case Class() if isinstance(value, Instance) and self.inherits(value.cls, kind):
+                return True
+            case Class() if self._is_plain(kind):
+                is_open = isinstance(value, Instance) and not value.arguments and self.inherits(kind, value.cls)
+                return None if is_open or not self._is_closed(value) or isinstance(value, NativeValue) else False
+            case NativeValue() if isinstance(value, Const | Table | Function):
                 return False
-            case Table(keyed=keyed):
-                return None if kind.name in (("builtins.dict",) if keyed else _CONTAINERS) else False
-            case Instance(cls) if all(isinstance(each, Class | NativeValue) for each in self.ancestry(cls)):
-                return False
+            case Foreign(name) if name in _BUILT_IN_KINDS:
+                if isinstance(value, Const) and value.value is not None:
+                    return name == "builtins.str" if isinstance(value.value, str) else None
+                if isinstance(value, Table):
+                    return None if name in (("builtins.dict",) if value.keyed else _CONTAINERS) else False
+                return False if self._is_closed(value) else None
         return None
+
+    def _is_plain(self, cls: Class) -> bool:
+        """Whether only its heirs are its instances: a metaclass, an ABC or a protocol can claim any object."""
+        bases = [each for base in _bases(cls) for each in self.value(base, cls.closure)]
+        return not self.metaclass(cls) and not any(map(_is_foreign, bases)) and self._is_closed(Instance(cls))
+
+    def _is_closed(self, value: Value) -> bool:
+        """Whether all of an object's ancestors are known."""
+        ancestry = self.ancestry(value.cls) if isinstance(value, Instance) else ()
+        return all(isinstance(each, Class | NativeValue) for each in ancestry)
 
     def _base(self, expression: py.Expression, cls: Class) -> Value:
         found = self.value(expression, cls.closure)
@@ -114,8 +141,16 @@ class Classes(Part):
         )
 
 
-def _bases(cls: Class) -> list[py.Argument]:
+def _bases(cls: Class) -> list[py.Expression]:
+    return [each.value for each in _arguments(cls) if each.keyword in ("", "*")]
+
+
+def _arguments(cls: Class) -> list[py.Argument]:
+    """What stands in the brackets of a `class` statement, with the old `with_metaclass(...)` spelt out."""
     assert isinstance(cls.code.node, py.ClassDef)
+    match cls.code.node.bases:
+        case [py.Argument(py.Call(function, [meta, *bases]))] if head(function)[0] == "with_metaclass":
+            return [*bases, py.Argument(meta.value, "metaclass")]
     return cls.code.node.bases
 
 

@@ -87,6 +87,8 @@ class Containers(Part):
                     if wanted != keys and not owner.fixed:
                         return owner.contents()
                     return union([values for key, values in entries if key is None or key in wanted])
+                case Instance(presumed=True):
+                    return one(owner)
                 case Instance() | NativeValue():
                     methods = self.world.attributes.special(one(owner), "__getitem__")
                     if methods:

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from valhalla_audit.link.python.interpreter import Interpreter
 
 MAX_NESTING = 4
+_MAX_INDEX = 8  # larger numbers are data, and seldom choose an item
 
 
 class Contexts(Part):
@@ -126,7 +127,9 @@ class Contexts(Part):
         kept = []
         for value, trail in values.flows:
             match value:
-                case Const(constant) if keep_constants and (constant in (None, 0, 1) or isinstance(constant, str)):
+                case Const(constant) if keep_constants and (
+                    not isinstance(constant, int) or abs(constant) <= _MAX_INDEX
+                ):
                     kept.append(one(value))
                 case Const(None) if len(values) > 1:
                     pass

@@ -56,7 +56,7 @@ class Entries(Part):
     def of_code(self, code: Code) -> Frame:
         if code.is_class:
             return ClassFrame(self.world, Instance(Class.of(code), ANY_ARGUMENTS))
-        return CodeFrame(self.world, Activation.of(code))
+        return CodeFrame(self.world, Activation.of(code), True)
 
     def frames(self, values: Values, arguments: Arguments = ANY_ARGUMENTS) -> list[Frame]:
         return [frame for value in values for frame in self._frames(value, arguments)]
@@ -158,7 +158,9 @@ class Entries(Part):
         """An attribute as an entry: a method is bound to an instance of the class that the user named."""
 
         def look(owner: Value) -> Values:
-            found = self.world.attributes.look(Instance(owner) if isinstance(owner, Class) else owner, name)
+            is_class = isinstance(owner, Class) or (isinstance(owner, NativeValue) and owner.native.kind == "class")
+            receivers = self.world.annotations.instances(one(owner)) if is_class else one(owner)
+            found = receivers.each(lambda each: self.world.attributes.look(each, name))
             hooks = found.where(lambda each: isinstance(each, Pending) and each.callee.spelling() == "__getattr__")
             return self.world.attributes.get(one(owner), name) if hooks else found
 
@@ -174,13 +176,13 @@ class Entries(Part):
             case Instance() if world.attributes.special(one(value), "__call__") or world.framework.operator_keys(value):
                 return [ClassFrame(world, value, built=False)]
             case Function():
-                return [CodeFrame(world, world.contexts.for_frame(world.calls.activation(value, arguments)))]
+                return [CodeFrame(world, world.contexts.for_frame(world.calls.activation(value, arguments)), True)]
             case Partial(callee, given) | Pending(callee, given):
                 return self._frames(callee, given.then(arguments))
             case Decorated(function, wrapper, trail):
                 runs = world.calls.wrapped(value, arguments) or [world.calls.activation(function, arguments)]
                 bound = one(Partial(wrapper, Arguments(arguments.positional)), trail)
-                return [CodeFrame(world, world.contexts.for_frame(runs[0]), bound)]
+                return [CodeFrame(world, world.contexts.for_frame(runs[0]), True, bound)]
             case NativeValue(native) if native.kind != "module":
                 return _as_one(native.enter())
             case Operator(key):

@@ -15,10 +15,14 @@ if TYPE_CHECKING:
 
 
 class CodeFrame(Struct, frozen=True, cache_hash=True):
-    """A run of a function or of a module's body. As an entry, a decorated function also leads to its `wrapper`."""
+    """A run of a function or of a module's body.
+
+    An entry stands for its whole use: it also leads to its `wrapper`, and if it `is_entry`, to the functions that it returns.
+    """
 
     world: Interpreter
     activation: Activation
+    is_entry: bool = False
     wrapper: Values | None = None
 
     @property

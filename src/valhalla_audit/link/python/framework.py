@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from msgspec.structs import replace
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.link.python.memo import memoised
@@ -10,6 +13,7 @@ from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
     GUESS,
     UNKNOWN,
+    Activation,
     Arguments,
     Class,
     Decorated,
@@ -53,10 +57,19 @@ class Framework(Part):
         if not isinstance(callee, Instance):
             return None
         if (rule := self._operator_class(callee.cls)) and (keys := self.operator_keys(callee)):
-            is_known = rule.returns and not any(key in rule.returns_other for key in keys)
-            return self._guessed(rule.returns) if is_known else UNKNOWN
+            is_known = rule.returns and not any(fnmatchcase(key, each) for key in keys for each in rule.returns_other)
+            return self._presumed(rule.returns) if is_known else UNKNOWN
         methods = union([methods for methods, _ in self.conventional(callee, "__call__")])
         return self.world.calls.result(methods, arguments) if methods else None
+
+    def input_of(self, run: Activation) -> Values:
+        """What a convention says of the first argument after the receiver."""
+        for convention in self.world.rules.convention:
+            if convention.takes and run.code.short_name in convention.runs:
+                receivers = self.world.variables.parameter(run.code.function.parameters[0].name, run)
+                if any(isinstance(each, Instance) and self._extends(each.cls, convention.base) for each in receivers):
+                    return self._presumed(convention.takes)
+        return UNKNOWN
 
     def schema_result(self, key: str) -> Values:
         name = self.world.rules.types.get(self.world.operators.result(key))
@@ -116,6 +129,10 @@ class Framework(Part):
         """A template's name for something, then the names that its definitions have."""
         yield name
         yield from map(_dotted, self.world.imports.named(name))
+
+    def _presumed(self, class_name: str) -> Values:
+        guessed = self._guessed(class_name)
+        return guessed.replaced(lambda each: replace(each, presumed=True) if isinstance(each, Instance) else each)
 
     def _guessed(self, class_name: str) -> Values:
         return self.world.annotations.instances(self.world.imports.named(class_name)) | GUESS

@@ -24,6 +24,7 @@ from valhalla_audit.link.python.values import (
     Function,
     Instance,
     Module,
+    NativeValue,
     Partial,
     Table,
     Value,
@@ -107,7 +108,7 @@ class Guards(Part):
         return self.world.annotations.refine(left, kinds, env) if vague else left
 
     def _is_instance(self, value: Value, kinds: py.Expression, env: Env) -> bool | None:
-        if not isinstance(value, Instance | Const | Table | Function):
+        if not isinstance(value, Instance | Const | Table | Function | NativeValue):
             return None
         parts = kinds.items if isinstance(kinds, py.Display) else [kinds]
         outcomes = {

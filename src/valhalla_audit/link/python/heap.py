@@ -24,6 +24,7 @@ from valhalla_audit.link.python.values import (
     Function,
     Instance,
     Module,
+    NativeValue,
     Table,
     Value,
     Values,
@@ -78,14 +79,18 @@ class Heap(Part):
         return self._filled(found, [site for site in sites if site[0].kind != "attribute"])
 
     @memoised("fact", NOTHING, TOO_DEEP)
-    def attached(self, owner: Class | Module, name: str) -> Values:
-        """What statements at the top of any module store in an attribute of a class, its ancestors, or a module."""
+    def attached(self, owner: Class | Module | NativeValue, name: str) -> Values:
+        """What the top-level code of any module adds to a module, or to a class or one of its ancestors."""
         owners: Sequence[Value] = self.world.classes.ancestry(owner) if isinstance(owner, Class) else [owner]
         tops = [Activation(source.top) for source in self.world.imports.marked(SETS + name)]
         sites = [
             (write, Env(top, write.point)) for top in tops for write in top.code.scope.writes if _sets(write, name)
         ]
-        return union([self._written(*site) for site in sites if self._stores_in(site, owners.__contains__, name)])
+        found = [self._written(*site) for site in sites if self._stores_in(site, owners.__contains__, name)]
+        if any(isinstance(each, NativeValue) for each in owners):
+            donors = self.world.classes.donors(name)
+            found += [self.world.variables.final(cls.body, name) for cls, extended in donors if extended in owners]
+        return union(found)
 
     def own(self, function: Function, name: str) -> Values:
         """What the scope that defines a function stores in one of its attributes."""

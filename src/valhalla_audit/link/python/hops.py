@@ -19,6 +19,7 @@ from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
     ANYTHING,
     GUESSED,
+    NOTHING,
     Activation,
     Arguments,
     Class,
@@ -62,6 +63,10 @@ class Expander:
                 self._add(Site(frame.wrapper, ANY_ARGUMENTS, *head(frame.activation.code.decorators[0])))
             for site in self._world.sites.of(frame.activation):
                 self._add(site)
+            for site in self._world.sites.returned(frame.activation) if frame.is_entry else ():
+                for function, trail in site.callees.flows:
+                    for each in self._world.entries.frames(one(function)):
+                        self._hop(site, each, "callback", trail)
         return Expansion(list(self._hops.values()), list(dict.fromkeys(self._halts)))
 
     def _class(self, frame: ClassFrame) -> None:
@@ -80,9 +85,12 @@ class Expander:
             self._add(replace(site, callees=new, arguments=passing(one(cls)).then(given)))
             for name in ("__init__", "__post_init__"):
                 self._add(replace(site, callees=attributes.special(one(instance), name), arguments=given))
+            self._conventions(replace(site, confidence="possible"), instance, "__init__")
 
     def _add(self, site: Site) -> None:
-        world = self._world
+        world, receivers = self._world, site.receivers
+        if receivers:
+            site = replace(site, receivers=NOTHING)
         if not site.callees:
             self._halts += world.stops.at(site, self._path, [ANYTHING] if site.kind == "call" else [])
             return
@@ -100,6 +108,11 @@ class Expander:
             site = replace(site, confidence="possible")
         unfollowed = [each for flow in reached for each in self._callee(site, *flow)]
         self._halts += world.stops.at(site, self._path, unfollowed)
+        for receiver in receivers:
+            if isinstance(receiver, Instance | Class):
+                self._conventions(replace(site, arguments=ANY_ARGUMENTS), receiver, site.token)
+            if isinstance(receiver, Instance) and not receiver.arguments:
+                self._overrides(site, receiver)
 
     def _callee(self, site: Site, callee: Value, trail: Trail, invocations: list[Invocation]) -> list[Value]:
         """Add the hops of one callee, and give what it runs that has no frame."""
@@ -116,12 +129,6 @@ class Expander:
         elif isinstance(inner, Decorated):
             for run in world.calls.wrapped(inner, arguments):
                 self._hop(site, self._run(run), site.kind, trail)
-        if isinstance(callee, Partial) and inner.spelling() == site.token:
-            for receiver in callee.arguments.at(0):
-                if isinstance(receiver, Instance | Class):
-                    self._conventions(replace(site, arguments=ANY_ARGUMENTS), receiver, site.token)
-                if isinstance(receiver, Instance) and not receiver.arguments and isinstance(inner, Function):
-                    self._overrides(site, inner.code, receiver.cls)
         return [each.callee for each in invocations if not self._invocation(site, each)]
 
     def _invocation(self, site: Site, invocation: Invocation) -> bool:
@@ -152,7 +159,10 @@ class Expander:
         found = self._world.framework.conventional(receiver, called)
         for methods, proof in found:
             shown = union([one(method, (*proof, *trail)) for method in methods])
-            self._add(replace(site, callees=shown, kind="protocol"))
+            if isinstance(receiver, Instance) and not receiver.arguments and any(map(_is_abstract, methods)):
+                self._halts.append(self._world.stops.overridden(site, self._path, receiver.cls.code))
+            else:
+                self._add(replace(site, callees=shown, kind="protocol"))
         return bool(found)
 
     def _callbacks(self, site: Site, callee: Value, arguments: Arguments) -> None:
@@ -163,9 +173,10 @@ class Expander:
             given = self._world.standard.mapped(arguments)
         self._add(replace(site, callees=handed, arguments=given, kind="callback", confidence="possible"))
 
-    def _overrides(self, site: Site, method: Code, cls: Class) -> None:
+    def _overrides(self, site: Site, receiver: Instance) -> None:
         """A receiver that may be of any heir runs that heir's version of an abstract method."""
-        if site.kind != "call" or not method.is_abstract:
+        cls = receiver.cls
+        if not any(map(_is_abstract, self._world.attributes.special(one(receiver), site.token))):
             return
         heirs = self._world.classes.overriding(cls, site.token)
         if heirs is None or len(heirs) > MAX_CALLEES:
@@ -197,6 +208,11 @@ def _unbound(callee: Value, arguments: Arguments) -> tuple[Value, Arguments]:
     if isinstance(callee, Partial):
         return _unbound(callee.callee, callee.arguments.then(arguments))
     return callee, arguments
+
+
+def _is_abstract(method: Value) -> bool:
+    function = _unbound(method, Arguments())[0]
+    return isinstance(function, Function) and function.code.is_abstract
 
 
 def _choice(invocation: Invocation) -> object:

@@ -123,7 +123,8 @@ class Imports(Part):
             return NOTHING  # it is bound by an import that leads back here
         if module.source and (hook := self.world.variables.of_module(module.source, "__getattr__")):
             return hook.replaced(lambda callee: Pending(callee, passing(one(Const(name)))))
-        return self.world.heap.attached(module, name) or one(self._inside(module, name))
+        unbound = Foreign(f"{module.name}.{name}", "dynamic", f"no statement of {module.name} binds this name")
+        return self.world.heap.attached(module, name) or one(unbound if module.source else Foreign(unbound.name))
 
     @memoised("fact", NOTHING, TOO_DEEP)
     def starred(self, name: str, env: Env) -> Values:
@@ -192,7 +193,7 @@ class Imports(Part):
         match package:
             case Module():
                 missing = Foreign(
-                    f"{package.name}.{name}", "dynamic", f"{package.name} is in the tree, but this is not"
+                    f"{package.name}.{name}", "generated", "the tree lacks this module, so the build may make it"
                 )
                 return self._submodule(package, name) or (missing if package.source else Foreign(missing.name))
             case NativeValue(native):

@@ -15,12 +15,15 @@ from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
     DATA,
     GUESSED,
+    NOTHING,
     TOO_DEEP,
     UNKNOWN,
     Activation,
     Arguments,
+    Decorated,
     Env,
     Foreign,
+    Function,
     Instance,
     Intrinsic,
     NativeValue,
@@ -44,6 +47,7 @@ class Site(Struct, frozen=True):
     written: str = ""
     stores: bool = False
     confidence: Confidence = "exact"
+    receivers: Values = NOTHING
 
 
 class Sites(Part):
@@ -58,6 +62,14 @@ class Sites(Part):
             if not isinstance(statement, py.Augment):
                 for leaf in (leaf for pattern in targets(statement) for leaf in leaves(pattern)):
                     yield from self._store(leaf, env)
+
+    def returned(self, activation: Activation) -> Iterator[Site]:
+        """The closures that a run returns, as calls that its caller may make."""
+        for env in self.world.guards.live(activation):
+            match env.point.statement:
+                case py.Leave("return", value) if value and head(value)[0]:
+                    closures = self.value(value, env).where(_is_closure)
+                    yield Site(closures, ANY_ARGUMENTS, *head(value), "callback", confidence="possible")
 
     def _statement(self, statement: py.Statement, env: Env) -> Iterator[Site]:
         match statement:
@@ -136,7 +148,8 @@ class Sites(Part):
         if any(map(self._uses_arguments, callees)):
             arguments = self.memo.glancing(lambda: self.world.evaluation.arguments(call, env))
         token, line = head(call.function)
-        yield Site(callees, arguments, token, line, "call", _written(call.function))
+        receivers = self.value(call.function.value, env) if isinstance(call.function, py.Attribute) else NOTHING
+        yield Site(callees, arguments, token, line, "call", _written(call.function), receivers=receivers)
         first = arguments.at(0)
         for name in (each.name for each in callees if isinstance(each, Foreign)):
             if name in FUNCTIONS:
@@ -193,6 +206,11 @@ class Sites(Part):
 
     def _special(self, owner: py.Expression, name: str, env: Env, arguments: Arguments, token: str, line: int) -> Site:
         return Site(self.world.attributes.special(self._glance(owner, env), name), arguments, token, line)
+
+
+def _is_closure(value: Value) -> bool:
+    function = value.function if isinstance(value, Decorated) else value
+    return isinstance(function, Function) and function.code.in_function
 
 
 def _written(callee: py.Expression) -> str:

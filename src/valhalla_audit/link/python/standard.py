@@ -47,6 +47,12 @@ _SAME = frozenset(
 _SEQUENCES = frozenset({"list", "tuple", "set", "frozenset", "sorted", "reversed", "iter", "collections.deque"})
 _MAPPINGS = frozenset({"dict", "collections.OrderedDict", "weakref.WeakValueDictionary"})
 _OPEN_ENDED = frozenset({"abs", "eval", "globals", "locals", "max", "min", "pow", "sum", "vars", "__import__"})
+# What these give back may be an object of the tree's own.
+_HOLDERS = (
+    "asyncio.", "collections.ChainMap", "concurrent.", "contextvars.", "functools.",
+    "heapq.", "importlib.", "itertools.",
+    "operator.", "pickle.", "queue.Queue().", "random.choice", "sys.modules.", "threading.local", "weakref.",
+)  # fmt: skip
 _LOADER = re.compile(
     r"ctypes\.(CDLL|PyDLL|WinDLL|OleDLL|(cdll|pydll|windll|oledll)\.LoadLibrary)"
     r"|cffi\.FFI\(\)\.(dlopen|verify)|.*\.ffi\.dlopen|numpy\.ctypeslib\.load_library"
@@ -66,7 +72,8 @@ class Standard(Part):
             return one(Library("ctypes" if "ctypes" in name else "cffi"))
         if name != callee.name and name != "open":
             return UNKNOWN if name in _OPEN_ENDED or "." in name else DATA
-        if "()" in name or callee.reason == "dynamic":
+        is_open = name.startswith(_HOLDERS) and f"{name}()" not in _SAME
+        if is_open or name.endswith("()") or callee.reason == "dynamic":
             return UNKNOWN
         return one(replace(callee, name=f"{callee.name}()"))
 

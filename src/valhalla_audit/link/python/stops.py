@@ -43,8 +43,8 @@ class Stops(Part):
         return Halt(site.written or site.token, "ambiguous", path, site.line, detail, _candidates(codes))
 
     def overridden(self, site: Site, path: str, cls: Code) -> Halt:
-        detail = f"many heirs of {cls.name} override it"
-        return Halt(site.written, "dynamic", path, site.line, detail, self._methods_named(site.token))
+        detail = f"it depends on which heir of {cls.name} the object is"
+        return Halt(site.written or site.token, "dynamic", path, site.line, detail, self._methods_named(site.token))
 
     def _unknown(self, site: Site, path: str, is_too_deep: bool) -> Halt | None:
         name = site.written or site.token

@@ -235,11 +235,15 @@ class Class(Value, frozen=True):
 
 
 class Instance(Value, frozen=True):
-    """`arguments` built it; without them it may be of an heir of `cls`. `home` is the global it was made for."""
+    """`arguments` built it; without them it may be of an heir of `cls`. `home` is the global it was made for.
+
+    A `presumed` one is a template's guess, and may as well be a tuple of such instances.
+    """
 
     cls: Class
     arguments: Arguments | None = None
     home: tuple[Source, str] | None = None
+    presumed: bool = False
 
     def is_like(self, other: Value) -> bool:
         return isinstance(other, Instance) and other.cls.code is self.cls.code

@@ -15,10 +15,12 @@ from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.scopes import STAR, Block, targets, walruses
 from valhalla_audit.link.python.values import (
     DATA,
+    NONE,
     NOTHING,
     TOO_DEEP,
     UNKNOWN,
     Activation,
+    Arguments,
     Class,
     Const,
     Env,
@@ -78,9 +80,11 @@ class Variables(Part):
             given = one(Table(((0, receiver), (None, UNKNOWN)))) if parameter.kind == "*" else receiver
         else:
             given = self.world.calls.unspecified(parameter, activation.closure)
-        if parameter.annotation and activation.closure and parameter.kind in ("positional", "keyword"):
+        if parameter.kind in ("*", "**"):
+            return one(Table(((None, UNKNOWN),), parameter.kind == "**")) if given == UNKNOWN else given
+        if parameter.annotation and activation.closure:
             return self.world.annotations.refine(given, parameter.annotation, activation.closure)
-        return given
+        return self.world.framework.input_of(activation) if at == 1 and given == UNKNOWN else given
 
     def assigned(self, leaf: py.Expression, env: Env) -> Values:
         """What the statement at `env` stores into one leaf of its targets."""
@@ -90,7 +94,10 @@ class Variables(Part):
         match statement:
             case py.Assign(value=value, annotation=annotation) if value:
                 whole = self.value(value, env)
-                whole = self.world.annotations.refine(whole, annotation, env) if annotation else whole
+                if annotation:
+                    # A lasting variable that starts as None is declared for what other code will store in it.
+                    is_awaited = whole == NONE and not (env.code.is_function and isinstance(leaf, py.Name))
+                    whole = self.world.annotations.refine(whole | UNKNOWN if is_awaited else whole, annotation, env)
             case py.Loop():
                 whole = containers.iterated(self.value(statement.source, env))
             case py.With():
@@ -265,6 +272,8 @@ class Variables(Part):
             return NOTHING
         cls = Class(outer.code, outer.activation.closure)
         takes_class = code.decorated_with("classmethod") or code.short_name in ("__new__", "__init_subclass__")
+        if extended := self.world.classes.extended_by(cls):
+            return one(extended) if takes_class else self.world.calls.result(one(extended), Arguments())
         return one(cls if takes_class else Instance(cls))
 
 
