@@ -35,7 +35,7 @@ class Search:
         self._allows = linker.cpp.catalogue.configuration.allows
         self._guides = guides
         self._course = Course(linker, every_case=bool(guides))
-        self._costs = Costs(linker.plan.settings)
+        self._costs = Costs(linker.plan.settings, entry.symbol)
         self._order = count()
         start = _Visit(entry, entry.symbol.condition, linker.backward)
         self._queue: list[tuple[float, int, _Visit, Symbol | None]] = [(0, next(self._order), start, None)]

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.pipeline.project import open_project
+from valhalla_audit.pipeline.rule_examples import example_faults
 from valhalla_audit.templates import loader
 from valhalla_audit.templates.merging import merge
 from valhalla_audit.templates.mistakes import line_of
@@ -35,12 +36,20 @@ def try_examples(name_or_file: str) -> list[Trial]:
     trials = []
     for file in files:
         if file.origin.place != "built-in" or file.origin.location.startswith(origin.location):
-            for section in _SECTIONS:
-                for index, matcher in enumerate(getattr(file.template, section)):
-                    if matcher.example or matcher.finds:
-                        place = f"{file.origin.location}:{line_of(file.text, (section, index))}: {section}[{index + 1}]"
-                        trials.append(Trial(place, _fault(matcher, settings)))
+            for section, index, fault in _faults(file.template, settings):
+                place = f"{file.origin.location}:{line_of(file.text, (section, index))}: {section}[{index + 1}]"
+                trials.append(Trial(place, fault))
     return trials
+
+
+def _faults(own: Template, settings: Template) -> Iterator[tuple[str, int, str]]:
+    for section in _SECTIONS:
+        for index, matcher in enumerate(getattr(own, section)):
+            if matcher.example or matcher.finds:
+                yield section, index, _fault(matcher, settings)
+    for index, rule in enumerate(own.rule):
+        if rule.bad_example or rule.good_example:
+            yield "rule", index, "; ".join(example_faults(rule, settings))
 
 
 def _fault(matcher: Matcher, settings: Template) -> str:
