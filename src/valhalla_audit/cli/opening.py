@@ -1,8 +1,8 @@
 """Open a project for a command: from its options, and with a progress bar on a terminal."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,12 +44,14 @@ class _Bar:
 def opened(source: Path, rev: str | None = None, **options: Sequence[str] | None) -> Iterator[Project]:
     """`options` are the fields of a `Request`."""
     request = Request(**{name: tuple(values or ()) for name, values in options.items()})
-    bar = _Bar()
-    try:
-        with open_project(source, request, rev, progress=bar.update if sys.stderr.isatty() else None) as project:
-            store = project.index.store
-            yield project
-            if store.trouble:
-                say(f"note: the cache at {store.file} could not be written ({store.trouble})", err=True)
-    finally:
-        bar.close()
+    with progress_bar() as progress, open_project(source, request, rev, progress=progress) as project:
+        store = project.index.store
+        yield project
+        if store.trouble:
+            say(f"note: the cache at {store.file} could not be written ({store.trouble})", err=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    with closing(_Bar()) as bar:
+        yield bar.update if sys.stderr.isatty() else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Confidence, EdgeKind, StopReason, Symbol
@@ -87,6 +87,16 @@ class Fixed(Struct, frozen=True, cache_hash=True):
 
     def expand(self) -> Expansion:
         return Expansion(list(self.hops), list(self.halts))
+
+
+def gathered(frames: Sequence[Frame]) -> Frame:
+    """One entry for several definitions of one name."""
+    if len(frames) == 1:
+        return frames[0]
+    first = frames[0].symbol
+    last = first.name.replace("::", ".").rpartition(".")[2]
+    hops = (Hop(f, "overload", "possible", f.symbol.path, f.symbol.line, last, f.symbol.condition) for f in frames)
+    return Fixed(structs.replace(first, condition="", note=f"{len(frames)} definitions"), tuple(hops))
 
 
 class Native(Protocol):

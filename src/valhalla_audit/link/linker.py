@@ -3,17 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from msgspec import structs
-
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.index.index import Index
+from valhalla_audit.link.bridges.foreign import foreign_rows
 from valhalla_audit.link.bridges.natives import Bindings
 from valhalla_audit.link.bridges.records import Table
 from valhalla_audit.link.bridges.trampolines import trampoline
 from valhalla_audit.link.cpp import entries as cpp_entries
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.resolver import CppResolver
-from valhalla_audit.link.frames import Expansion, Fixed, Frame, Hop
+from valhalla_audit.link.frames import Expansion, Frame, gathered
 from valhalla_audit.link.python.layout import import_names
 from valhalla_audit.link.python.resolver import PythonResolver
 from valhalla_audit.link.registries.calls import Calls
@@ -63,7 +62,7 @@ class Linker:
 
     def bindings(self) -> list[Binding]:
         """The rows of `api_mapping.csv`."""
-        return self.natives.rows()
+        return sorted(self.natives.rows() + list(foreign_rows(self.cpp, self.python.foreign_calls())))
 
     def frames(self, name: str) -> list[Frame]:
         """Everything that a name, the end of a name or `path:line` may mean."""
@@ -91,11 +90,7 @@ class Linker:
             choices = [f"{each.name}  ({each.path}:{each.line})" for each in symbols[:_CHOICES_SHOWN]]
             more = [f"and {len(symbols) - _CHOICES_SHOWN} more"] * (len(symbols) > _CHOICES_SHOWN)
             raise InputError(f"'{name}' is ambiguous: give more of the name, or path:line", "\n".join(choices + more))
-        if len(found) == 1:
-            return found[0]
-        last = split_name(found[0].symbol.name)[-1]
-        hops = (Hop(f, "overload", "possible", f.symbol.path, f.symbol.line, last, f.symbol.condition) for f in found)
-        return Fixed(structs.replace(found[0].symbol, condition="", note=f"{len(found)} definitions"), tuple(hops))
+        return gathered(found)
 
     def unknown(self, name: str) -> InputError:
         """The error for a name that means nothing, with the nearest that do."""
@@ -108,7 +103,10 @@ class Linker:
             yield from self.natives.frames_to(symbol)
         yield from self._reverse.callers(symbol)
         if symbol.role in ("python", "glue", "registry") or (last.isidentifier() and last == symbol.name):
-            yield from self.python.callers_of(last, symbol.path if symbol.role == "python" else "")
+            is_python = symbol.role == "python"
+            yield from (
+                self.python.callers_of(last, symbol.path, symbol.line) if is_python else self.python.callers_of(last)
+            )
         if symbol.role not in ("python", "glue"):
             yield from cpp_entries.callers(self.cpp, symbol)
 

@@ -11,6 +11,8 @@ from valhalla_audit.facts.python.walk import definitions
 from valhalla_audit.index.index import Index
 from valhalla_audit.model.anchors import Place
 
+_FEW_FILES = 20
+
 
 class Query:
     """A name, a trailing part of one, or a pattern with `*`, `?` or `[...]`. `.` and `::` are alike."""
@@ -34,7 +36,11 @@ class Query:
         """The files that may define a match."""
         last = self.last.lstrip("~")
         if not self.is_pattern:
-            return index.mentioning("operator" if last.startswith("operator") and not last.isidentifier() else last)
+            paths = index.mentioning("operator" if last.startswith("operator") and not last.isidentifier() else last)
+            if len(paths) < _FEW_FILES or not "".join(self.parts[-2:-1]).isidentifier():
+                return paths
+            scoped = set(index.mentioning(self.parts[-2]))
+            return [path for path in paths if path in scoped]
         if not last.strip("*"):
             return (
                 index.mentioning(self.parts[-2])

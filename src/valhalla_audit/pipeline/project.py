@@ -30,6 +30,7 @@ _MACRO = re.compile(r"[A-Za-z_]\w*")
 class Project:
     def __init__(self, tree: Tree, plan: Plan, reread: bool, progress: Progress | None, closing: ExitStack) -> None:
         self.plan = plan
+        self.may_be_empty = False  # the base of a change need have no code yet
         self._tree = tree
         self._reread = reread
         self._progress = progress
@@ -40,7 +41,7 @@ class Project:
         settings = self.plan.settings
         snapshot = Snapshot(self._tree, settings.include, settings.exclude, reread=self._reread)
         self._closing.callback(snapshot.close)
-        if not snapshot.files:
+        if not snapshot.files and not self.may_be_empty:
             hint = "".join(f"{row.path} and others like it are skipped: {row.reason}" for row in snapshot.skipped[:1])
             raise InputError(f"no Python, C, C++ or CUDA source files in {self._tree.root}", hint)
         return snapshot

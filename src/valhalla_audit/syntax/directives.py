@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from valhalla_audit.model.condition import Configuration, conjoin, negate, normalise
+from valhalla_audit.model.condition import Configuration, conjoin, negate, normalise, satisfiable
 from valhalla_audit.model.coverage import Gap
 from valhalla_audit.syntax.lexical import Lines, blank, blank_comments
 
@@ -60,12 +60,34 @@ class Layout(Struct, array_like=True):
     def variants(self, start: int, end: int) -> Iterator[tuple[str, list[tuple[int, int]]]]:
         """For the text between two offsets: each variant's condition, and the spans to blank, counted from `start`."""
         groups = [group for group in self.splits if group[0].start < end and start < group[-1].end]
-        choices = [[branch for branch in group if branch.start < start < branch.end] or group for group in groups]
-        for number in range(max(map(len, choices), default=1)):
-            kept = [choice[min(number, len(choice) - 1)] for choice in choices]
-            spans = self.dead + [(b.start, b.end) for group in groups for b in group if b not in kept]
+        groups.sort(key=lambda group: group[0].start)
+        unseen = [branch for group in groups for branch in _around(group, start) or group]
+        while True:
+            kept, hidden = _variant(groups, start, unseen)
+            spans = self.dead + [(branch.start, branch.end) for branch in hidden]
             inside = [(max(low - start, 0), high - start) for low, high in spans if low < end and start < high]
             yield conjoin(*(branch.condition for branch in kept)), inside
+            unseen = [branch for branch in unseen[1:] if branch not in kept]
+            if not unseen:
+                return
+
+
+def _around(group: list[Branch], offset: int) -> list[Branch]:
+    return [branch for branch in group if branch.start < offset < branch.end]
+
+
+def _variant(groups: list[list[Branch]], start: int, unseen: list[Branch]) -> tuple[list[Branch], list[Branch]]:
+    """The branches to keep and to hide: the first unseen one, and as many other unseen ones as agree with it."""
+    kept: list[Branch] = []
+    hidden: list[Branch] = []
+    wanted = unseen[0] if unseen else Branch(start, start, "")
+    for group in groups:
+        if not _around(hidden, group[0].start):
+            fitting = [branch for branch in group if satisfiable(conjoin(wanted.condition, branch.condition))] or group
+            choices = _around(group, start) or _around(group, wanted.start + 1) or fitting
+            kept.append(next((branch for branch in choices if branch in unseen), choices[0]))
+            hidden += (branch for branch in group if branch is not kept[-1])
+    return kept, hidden
 
 
 class Directives(Struct):

@@ -3,7 +3,7 @@
 import re
 
 COMMENT = r"//[^\n]*(?:(?<=\\)\n[^\n]*)*|/\*.*?(?:\*/|\Z)"
-RAW_STRING = r'"(?<=R")(?P<fence>[^\s()\\"]{0,16})\(.*?\)(?P=fence)"'
+RAW_STRING = r'"(?<=R")(?P<fence>[^\s()\\]{0,16})\(.*?\)(?P=fence)"'
 STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 # The look-arounds leave the separators in 1'000'000 alone.
 CHARACTER = r"'(?:(?<![0-9A-Fa-f]')|(?![0-9A-Fa-f]))(?:[^'\\\n]|\\.){1,10}'"

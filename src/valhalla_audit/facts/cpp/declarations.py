@@ -116,6 +116,8 @@ class Declarations:
     def _namespace(self, node: Node, around: _Around) -> None:
         name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
         names = () if node.children[0].type == "inline" else tuple(p.name for p in type_name(text(name)).parts)
+        if name and not names and around.scope:  # an inline namespace is another name for the one around it
+            self._alias(name, text(name), "::" + "::".join(around.scope), around)
         if body:
             self._each(body, _Around(around.scope + names, around.traits | (0 if name else Trait.LOCAL)))
 
@@ -179,8 +181,8 @@ class Declarations:
             self._use(node, around)
             return
         declarators = node.children_by_field_name("declarator")
-        unnamed = f"(type of {text(declarator(declarators[0]).name)})" if declarators else ""
         is_specifier = type_node is not None and type_node.type.endswith("_specifier")
+        unnamed = f"__type_of_{text(declarator(declarators[0]).name)}" if declarators and is_specifier else ""
         spelled = (self._type(type_node, around, unnamed) if is_specifier else "") or type_text(node)
         traits = around.traits | self._traits(node)
         if traits & Trait.STATIC and not traits & Trait.MEMBER:
@@ -290,6 +292,7 @@ def _template_parameter(spelled: str) -> str:
 def _is_construction(function: Node) -> bool:
     """`Pool pool(kSize);` parses as a prototype. Only an argument spelled like a constant tells them apart."""
     listed = function.child_by_field_name("parameters")
-    spelled = [text(each).rpartition("::")[2] for each in listed.named_children] if listed else []
+    alone = [each for each in listed.named_children if each.child_count == 1] if listed else []
+    spelled = [text(each).rpartition("::")[2] for each in alone]
     in_definition = function.parent is not None and function.parent.type != "declaration"
     return not in_definition and any(w.isidentifier() and w[0] == "k" and w[1:2].isupper() for w in spelled)

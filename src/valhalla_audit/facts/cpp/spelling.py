@@ -99,7 +99,7 @@ def type_name(text: str) -> TypeName:
             inside = text[match.end() : position - 1]
             if parts and (token == "<" or (token == "(" and parts[-1].name == "decltype" and not parts[-1].arguments)):
                 parts[-1] = Part(parts[-1].name, tuple(split(inside)) if token == "<" else (inside,))
-            elif token == "(" and not inside.rstrip().endswith(("*", "&")):
+            elif token == "(" and not text[position:].lstrip().startswith(("(", "[")):
                 signature, const = f"({inside})", False
             pointers += token == "[" and not inside.startswith("[")
         elif token == "::":

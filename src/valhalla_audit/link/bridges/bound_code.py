@@ -16,6 +16,7 @@ from valhalla_audit.link.cpp.types import Bindings, Type, Where
 from valhalla_audit.model.anchors import Place, Step
 
 LAMBDA = "<lambda>"
+_CLASS_LINES = 400
 
 
 class Bound(Struct):
@@ -85,7 +86,14 @@ def _special(cpp: CppResolver, marker: Marker, cls: Type, at: Place) -> Bound:
     if not functions:
         return Bound() if is_operator else Bound(f"{cls.name}::{name}", Place(cls.cls.path, cls.cls.line))
     selection = Selection(f"{cls.name}::{name}", tuple(functions), found.owner, receiver=cls)
-    return _of_selection(reading, selection, (), True)
+    return _of_selection(reading, selection, _naming(cpp, cls.last, at), True)
+
+
+def _naming(cpp: CppResolver, word: str, at: Place) -> tuple[Step, ...]:
+    """The nearest line above a binding that names its class."""
+    lines = range(at.line, max(at.line - _CLASS_LINES, 0), -1)
+    line = next((each for each in lines if word in cpp.words_on(at.path, each)), None)
+    return (Step(at.path, line, "the class being bound"),) if line else ()
 
 
 def _of_selection(reading: Reading, selection: Selection, via: tuple[Step, ...], exact: bool) -> Bound:

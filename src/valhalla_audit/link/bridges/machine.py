@@ -157,12 +157,12 @@ class Machine:
         """Turn by turn while its test is known; otherwise once, with its counter not known."""
         for turn in range(MAX_TURNS):
             test = self.value(run, node.test) if node.test and node.step else None
-            if not isinstance(test, int):
+            if not isinstance(test, int | Text | Aggregate):
                 if turn == 0:
                     self._forget_counters(run, node)
                     self._statement(run, node.body)
                 return
-            if not test or node.step is None or self._statement(run, node.body):
+            if test == 0 or node.step is None or self._statement(run, node.body):
                 return
             self.value(run, node.step)
 
@@ -247,11 +247,7 @@ class Machine:
                 )
             case ir.Index():
                 base, index = self.value(run, node.base), self.value(run, node.index)
-                return (
-                    aggregates.at(base, index)
-                    if isinstance(index, int) and not isinstance(node.index, ir.Constant)
-                    else base
-                )
+                return aggregates.at(base, index) if isinstance(index, int) else base
             case ir.Unary():
                 return self._unary(run, node)
             case ir.Binary():
@@ -307,7 +303,10 @@ class Machine:
         return self._globals[key]
 
     def _unary(self, run: Run, node: ir.Unary) -> Value:
-        operand = self.value(run, node.operand)
+        is_first = node.op == "&" and isinstance(node.operand, ir.Index) and isinstance(node.operand.index, ir.Constant)
+        operand = self.value(
+            run, node.operand.base if isinstance(node.operand, ir.Index) and is_first else node.operand
+        )
         if node.op == "&" and isinstance(operand, Opaque) and isinstance(node.operand, ir.Name):
             return Code(run.origin, run.reading, node.operand)
         if not isinstance(operand, int) or node.op in "&*...":
@@ -360,6 +359,8 @@ def _combined(op: str, left: Value, right: Value) -> Value:
         return Marker("operator", (Opaque(op), left, right))
     if op == "|" and isinstance(left, Opaque) and isinstance(right, Opaque):  # flags
         return Opaque(f"{left.spelled} | {right.spelled}")
+    if op in ("==", "!=") and right == 0 and isinstance(left, Text):  # the end of a table
+        return int(op == "!=")
     if isinstance(left, Aggregate) and op == "+":
         return left
     plain = [

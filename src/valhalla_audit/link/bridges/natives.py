@@ -10,7 +10,8 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.facts.cpp.schema import Function, MacroUse, Trait, Variable
+from valhalla_audit.facts.cpp.schema import Function, MacroUse, Variable
+from valhalla_audit.link.bridges.foreign import c_functions
 from valhalla_audit.link.bridges.records import Entry, Owner, Table, Target, bindings_of, fact_of, type_of
 from valhalla_audit.link.bridges.translators import as_handlers
 from valhalla_audit.link.cpp import standard
@@ -66,27 +67,7 @@ class Bindings:
         return None
 
     def c_function(self, name: str) -> Sequence[Frame]:
-        cpp = self.cpp
-        named = [fact for fact in cpp.catalogue.named(name) if isinstance(fact, Function) and not fact.has(Trait.LOCAL)]
-        exported = [
-            each for each in named if each.has(Trait.EXTERN_C) or each.path.endswith(".c") or self._is_marked(each)
-        ]
-        return [cpp.frame(each) for each in dict.fromkeys(found for f in exported for found in cpp.definitions.of(f))]
-
-    def _is_marked(self, function: Function) -> bool:
-        """Whether a macro before its name, or one that opens a block above it, stands for `extern "C"`."""
-        cpp, path = self.cpp, function.path
-        words = (word for line in range(1, function.line + 1) for word in cpp.words_on(path, line) if word.isupper())
-        near = {word for line in (function.line - 1, function.line) for word in cpp.words_on(path, line)}
-        return any(self._means_c(word, path, function.line, word in near) for word in dict.fromkeys(words))
-
-    def _means_c(self, word: str, path: str, line: int, is_near: bool, depth: int = 0) -> bool:
-        for define in self.cpp.bodies.alternatives(word, path, line) if depth < 3 else ():
-            if 'extern "C"' in define.body:
-                return is_near or "{" in define.body
-            if is_near and any(self._means_c(inner, path, line, True, depth + 1) for inner in define.body.split()):
-                return True
-        return False
+        return list(map(self.cpp.frame, c_functions(self.cpp, name)))
 
     def classes_of(self, of: Type) -> list[str]:
         """The dotted names under which a C++ class is bound."""

@@ -74,13 +74,16 @@ class Definitions:
             return [declared]
         owner = self._names.owner(declared)
         keys = [f"{declared.scope[-1]}::{declared.name}"] if declared.scope else []
-        keys += [declared.name] if declared.has(Trait.EXTERN) else []
+        keys += [] if owner else [declared.name]
         found = [
             fact for key in keys for fact in self._catalogue.named(key) if isinstance(fact, Variable) and fact.value
         ]
         if owner:
             return [each for each in found if (other := self._names.owner(each)) and other.cls is owner.cls]
-        found = [each for each in found if outer_scope(each) == declared.scope and not each.has(Trait.LOCAL)]
+        # C lets a file declare a variable twice, and give it a value the second time.
+        found = [each for each in found if outer_scope(each) == declared.scope]
+        own = [each for each in found if each.path == declared.path]
+        found = own or [each for each in found if declared.has(Trait.EXTERN) and not each.has(Trait.LOCAL)]
         return self._nearness.nearest(declared.path, found, lambda each: each.path)
 
     def methods(self, cls: Class) -> list[Function]:

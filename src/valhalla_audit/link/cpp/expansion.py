@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.facts.cpp.schema import Function
-from valhalla_audit.facts.cpp.spelling import type_name
+from valhalla_audit.facts.cpp.schema import Alias, Function, Variable
+from valhalla_audit.facts.cpp.spelling import TypeName, type_name
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.handlers import catches, thrown
 from valhalla_audit.link.cpp.pointers import Held, Pointers, named_function, root_of
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 MAX_HELD = 24  # past this many different functions, a call through a value is a stop that lists them
 MAX_CANDIDATES = 20
+_MAX_ALIASES = 4
 
 
 def _word(node: ir.Expression) -> str:
@@ -38,6 +39,8 @@ def _word(node: ir.Expression) -> str:
             return _word(node.callee)
         case ir.Binary():
             return _word(node.right)
+        case ir.Braces():
+            return type_name(node.type).last.name
     return ""
 
 
@@ -87,8 +90,8 @@ class Expander:
                     at, owner.cls.name, targets(self._reading, self._reading.construct(base, ())), "construct", via
                 )
 
-    def _line_naming(self, path: str, line: int, word: str) -> int:
-        return next((n for n in range(line, line + 6) if word in self._cpp.words_on(path, n)), line)
+    def _line_naming(self, path: str, line: int, word: str, last: int = 0) -> int:
+        return next((n for n in range(line, (last or line + 5) + 1) if word in self._cpp.words_on(path, n)), line)
 
     def _is_called_here(self, function: ir.Lambda) -> bool:
         for node in self._reading.nodes:
@@ -144,17 +147,41 @@ class Expander:
     def _construct(self, node: ir.Node, spelled: str, of: Type, given: Sequence[ir.Expression]) -> None:
         self._handed_over(node, given)
         if of.cls and not of.pointers:
-            self._constructed(node, type_name(spelled).last.name, self._reading.construct(of, given))
+            self._constructed(node, spelled, self._reading.construct(of, given))
 
-    def _constructed(self, node: ir.Node, token: str, selection: Selection) -> None:
-        made = selection.constructs
+    def _constructed(self, node: ir.Node, spelled: str, selection: Selection) -> None:
+        made, token = selection.constructs, type_name(spelled).last.name
         assert made and made.cls
         found = targets(self._reading, selection)
-        self._add(node, token, found, "construct", name=made.name)
+        via = self._spelling(node.line, spelled, made.last)
+        self._add(node, token, found, "construct", via, made.name)
         if not found.callees and not found.reason and self._cpp.names.bases(made):
-            self._hop(node, token, self._cpp.class_frame(made.cls), "construct", "exact", ())
+            self._hop(node, token, self._cpp.class_frame(made.cls), "construct", "exact", via)
         if self._cpp.hook and (extra := self._cpp.hook.constructed(self._reading, node, made)):
             self._take(node, extra)
+
+    def _spelling(self, line: int, spelled: str, word: str) -> tuple[Step, ...]:
+        """The declarations of the field and the aliases through which a line comes to mean a class."""
+        cpp, where = self._cpp, self._reading.where
+        steps = [Step(self._path, line)]
+        while word not in cpp.words_on(steps[-1].path, steps[-1].line) and len(steps) <= _MAX_ALIASES:
+            name = type_name(spelled)
+            name = (
+                type_name(name.last.arguments[0]) if name.last.name in standard.MAKERS and name.last.arguments else name
+            )
+            local = next((n for n in self._reading.nodes if isinstance(n, ir.Using) and n.name == name.plain), None)
+            fact = next(iter(cpp.names.lookup(TypeName(name.parts), where).facts), None)
+            if local and len(steps) == 1:
+                steps.append(Step(self._path, local.line, "an alias"))
+                spelled = local.target
+            elif isinstance(fact, Alias | Variable):
+                steps.append(
+                    Step(fact.path, self._line_naming(fact.path, fact.line, word, fact.end_line), "declared here")
+                )
+                spelled, where = fact.target if isinstance(fact, Alias) else fact.type, cpp.names.where(fact)
+            else:
+                return ()
+        return tuple(steps[1:])
 
     def _call(self, call: ir.Call) -> None:
         reading, selection = self._reading, self._reading.select(call)
@@ -166,7 +193,7 @@ class Expander:
         if selection.pointer:
             self._indirect(call, selection.pointer, token)
         elif selection.constructs and selection.constructs.cls:
-            self._constructed(call, token, selection)
+            self._constructed(call, call.callee.spelled if isinstance(call.callee, ir.Name) else token, selection)
         elif selection.functions:
             kind: EdgeKind | None = "protocol" if selection.functions[0].name == "operator()" else None
             self._add(call, token, targets(reading, selection), "launch" if call.launch else kind, name=selection.name)

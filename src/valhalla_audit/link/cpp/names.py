@@ -212,7 +212,7 @@ class Names:
         key = (name, where, types)
         if key not in self._lookups:
             self._lookups[key] = NOTHING
-            self._lookups[key] = self._lookup(name, where, types) if name.parts else NOTHING
+            self._lookups[key] = self._lookup(name, where, types) if 0 < len(name.parts) < MAX_DEPTH else NOTHING
         return self._lookups[key]
 
     def _lookup(self, name: TypeName, where: Where, types: bool) -> Found:
