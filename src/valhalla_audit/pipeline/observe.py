@@ -60,7 +60,7 @@ def _by_importance(result: Result) -> Iterator[tuple[str, list[tuple[str, int]]]
         "finding",
         [(found.path, found.line) for found in result.findings if found.verdict == "violated" and found.line],
     )
-    yield "requirement", sorted(cited_places(getattr(result, "requirements", [])))
+    yield "requirement", sorted(cited_places(result.requirements))
     yield "leak", [(site.path, site.line) for site in leaks]
     yield "entry", [(node.path, node.line) for chain in result.chains for node in chain.nodes[:1]]
     for role in ("glue", "registry", "kernel"):
@@ -102,7 +102,7 @@ def _build(result: Result, binaries: Sequence[Binary]) -> Observation:
 def _native_functions(result: Result) -> Iterator[tuple[str, int, str]]:
     for binding in filter(_binds_a_function, result.bindings):
         yield binding.native_path, binding.native_line, binding.native_symbol
-    for requirement in getattr(result, "requirements", []):
+    for requirement in result.requirements:
         if requirement.native_symbol:
             yield requirement.native_path, requirement.native_line, requirement.native_symbol
     for chain in result.chains:

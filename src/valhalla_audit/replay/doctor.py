@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -46,8 +47,11 @@ def examine_machine() -> Iterator[Diagnosis]:
         else:
             yield Diagnosis("ok", program, found)
     folder = cache_folder()
-    size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
-    nearest = next(parent for parent in (folder, *folder.parents) if parent.exists())
+    size = 0
+    for file in folder.rglob("*"):
+        with suppress(OSError):  # another audit may be tidying the cache
+            size += file.stat().st_size if file.is_file() else 0
+    nearest = next(parent for parent in (folder, *folder.parents) if os.path.lexists(parent))
     if nearest.is_dir() and os.access(nearest, os.W_OK):
         yield Diagnosis("ok", "cache", f"{size / 2**20:,.1f} MiB in {folder}; it is safe to delete")
     else:
