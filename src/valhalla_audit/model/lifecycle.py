@@ -35,7 +35,7 @@ class Allocation(Struct, frozen=True, kw_only=True):
 
 
 class Episode(Struct, frozen=True, kw_only=True):
-    """One chain in a subject's life, from `start` to `end`. With no `end`, the last step says why it stops short."""
+    """One chain in a subject's life, from `start` to `end`. It has no `end` when no chain was found."""
 
     subject: str
     stage: Stage

@@ -60,9 +60,15 @@ class Subject(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     created    the Python callables that make one
     allocated  the functions that get its memory; each is followed to the allocators that it reaches
     released   the functions that give its memory up; each is followed to the releasers that it reaches
+    families   the families of those allocators and releasers
+    through    patterns of the only functions that are followed on the way
+    pools      patterns of functions at which a chain also ends, because they serve from memory that they keep
     """
 
     id: str
     created: tuple[str, ...] = ()
     allocated: tuple[str, ...] = ()
     released: tuple[str, ...] = ()
+    families: tuple[str, ...] = ()
+    through: tuple[str, ...] = ()
+    pools: tuple[str, ...] = ()

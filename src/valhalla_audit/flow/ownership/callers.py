@@ -7,8 +7,8 @@ from functools import partial
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Trait
-from valhalla_audit.flow.analysis import Analysis
-from valhalla_audit.flow.sites import Site, grouped
+from valhalla_audit.flow.ownership.analysis import Analysis
+from valhalla_audit.flow.ownership.sites import Site, grouped
 from valhalla_audit.link.cpp.reading import Reading
 
 MAX_FILES = 24

@@ -10,11 +10,11 @@ from msgspec import structs
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Trait
 from valhalla_audit.facts.cpp.spelling import type_name
-from valhalla_audit.flow.evaluation import Evaluation
-from valhalla_audit.flow.families import NEW, NEW_ARRAY
-from valhalla_audit.flow.state import Release
-from valhalla_audit.flow.summaries import Argument, Invocation, enter, lend
-from valhalla_audit.flow.values import HEAP, INSIDE, TARGET, THIS, Copy, Held, Location, Part, Value
+from valhalla_audit.flow.ownership.evaluation import Evaluation
+from valhalla_audit.flow.ownership.families import NEW, NEW_ARRAY
+from valhalla_audit.flow.ownership.state import Release
+from valhalla_audit.flow.ownership.summaries import Argument, Invocation, enter, lend
+from valhalla_audit.flow.ownership.values import HEAP, INSIDE, TARGET, THIS, Copy, Held, Location, Part, Value
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.targets import destructors
 from valhalla_audit.link.cpp.types import Type
@@ -143,7 +143,7 @@ def converted(run: Evaluation, target: ir.Expression) -> Value:
     if local and ("*" in local.type.rpartition(">")[2] or type_name(local.type).plain == "auto"):
         return Held.BLOCK
     of = run.reading.type_of(target)
-    if of is None or of.pointers or of.kind != "class" and not of.arguments and not standard.is_standard(of):
+    if of is None or of.pointers or (of.kind != "class" and not of.arguments and not standard.is_standard(of)):
         return Held.BLOCK
     if standard.category(of) == "string":
         return None

@@ -13,9 +13,9 @@ from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.flow.graph import Point
-from valhalla_audit.flow.routines import words_of
-from valhalla_audit.flow.state import OVERWRITTEN, Event, State, quoted
-from valhalla_audit.flow.values import (
+from valhalla_audit.flow.ownership.routines import words_of
+from valhalla_audit.flow.ownership.state import OVERWRITTEN, Event, State, quoted
+from valhalla_audit.flow.ownership.values import (
     BUNDLED,
     ELEMENT,
     INSIDE,
@@ -44,7 +44,7 @@ from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.condition import calculate
 
 if TYPE_CHECKING:
-    from valhalla_audit.flow.exploration import Exploration
+    from valhalla_audit.flow.ownership.exploration import Exploration
 
 MAX_STEPS = 8  # of a location; a list that is walked in a loop would add one each round
 

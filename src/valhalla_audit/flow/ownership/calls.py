@@ -9,13 +9,13 @@ from msgspec import structs
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Trait
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
-from valhalla_audit.flow import closures, library, objects
-from valhalla_audit.flow.evaluation import Evaluation, PathEndError
-from valhalla_audit.flow.families import NEW
-from valhalla_audit.flow.routines import lambda_of
-from valhalla_audit.flow.state import Release
-from valhalla_audit.flow.summaries import Crossing, Invocation, enter, lend, resume, telling
-from valhalla_audit.flow.values import (
+from valhalla_audit.flow.ownership import closures, library, objects
+from valhalla_audit.flow.ownership.evaluation import Evaluation, PathEndError
+from valhalla_audit.flow.ownership.families import NEW
+from valhalla_audit.flow.ownership.routines import lambda_of
+from valhalla_audit.flow.ownership.state import Release
+from valhalla_audit.flow.ownership.summaries import Crossing, Invocation, enter, lend, resume, telling
+from valhalla_audit.flow.ownership.values import (
     INSIDE,
     MURKY,
     NONZERO,
@@ -40,7 +40,7 @@ from valhalla_audit.link.cpp.types import Type
 from valhalla_audit.templates.allocators import Allocator
 
 if TYPE_CHECKING:
-    from valhalla_audit.flow.exploration import Origin
+    from valhalla_audit.flow.ownership.exploration import Origin
 
 
 _NUMBERS = frozenset({"float", "double", "int", "int8_t", "int16_t", "int32_t", "int64_t", "size_t"})

@@ -12,8 +12,8 @@ from msgspec import Struct
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Function, Variable
-from valhalla_audit.flow.analysis import Analysis
-from valhalla_audit.flow.families import NEW, family_of
+from valhalla_audit.flow.ownership.analysis import Analysis
+from valhalla_audit.flow.ownership.families import NEW, family_of
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.syntax.lexical import blank_comments_and_literals
 

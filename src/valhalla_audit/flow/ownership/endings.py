@@ -8,12 +8,12 @@ from msgspec import Struct
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Variable
-from valhalla_audit.flow.analysis import Analysis
-from valhalla_audit.flow.exploration import Outcome
-from valhalla_audit.flow.keepers import keeping, variables_on
-from valhalla_audit.flow.routines import Routine
-from valhalla_audit.flow.state import Release
-from valhalla_audit.flow.values import ELEMENT, TARGET, THIS, Held, Location
+from valhalla_audit.flow.ownership.analysis import Analysis
+from valhalla_audit.flow.ownership.exploration import Outcome
+from valhalla_audit.flow.ownership.keepers import keeping, variables_on
+from valhalla_audit.flow.ownership.routines import Routine
+from valhalla_audit.flow.ownership.state import Release
+from valhalla_audit.flow.ownership.values import ELEMENT, TARGET, THIS, Held, Location
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.model.anchors import Step
 

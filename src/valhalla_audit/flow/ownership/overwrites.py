@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function
-from valhalla_audit.flow.analysis import Analysis
-from valhalla_audit.flow.callers import call_sites
-from valhalla_audit.flow.endings import Ending
-from valhalla_audit.flow.exploration import Origin, Outcome, Quest
 from valhalla_audit.flow.graph import evaluated
-from valhalla_audit.flow.routines import Routine, words_of
-from valhalla_audit.flow.sites import Site
-from valhalla_audit.flow.state import OVERWRITTEN, State
-from valhalla_audit.flow.values import THIS, Held
+from valhalla_audit.flow.ownership.analysis import Analysis
+from valhalla_audit.flow.ownership.callers import call_sites
+from valhalla_audit.flow.ownership.endings import Ending
+from valhalla_audit.flow.ownership.exploration import Origin, Outcome, Quest
+from valhalla_audit.flow.ownership.routines import Routine, words_of
+from valhalla_audit.flow.ownership.sites import Site
+from valhalla_audit.flow.ownership.state import OVERWRITTEN, State
+from valhalla_audit.flow.ownership.values import THIS, Held
 
 MAX_CLIMB = 2
 

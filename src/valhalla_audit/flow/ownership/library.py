@@ -1,11 +1,11 @@
 """What the standard library, and other code outside the tree, does with the block's pointer."""
 
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.flow import objects
-from valhalla_audit.flow.evaluation import Evaluation
-from valhalla_audit.flow.routines import lambda_of
-from valhalla_audit.flow.summaries import Invocation, lend
-from valhalla_audit.flow.values import BUNDLED, INSIDE, NONZERO, ZERO, Address, Held, Location, Value
+from valhalla_audit.flow.ownership import objects
+from valhalla_audit.flow.ownership.evaluation import Evaluation
+from valhalla_audit.flow.ownership.routines import lambda_of
+from valhalla_audit.flow.ownership.summaries import Invocation, lend
+from valhalla_audit.flow.ownership.values import BUNDLED, INSIDE, NONZERO, ZERO, Address, Held, Location, Value
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.reading import Selection
 

@@ -10,10 +10,10 @@ from msgspec import Struct, structs
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Variable
 from valhalla_audit.facts.cpp.spelling import type_name
-from valhalla_audit.flow.evaluation import Evaluation, PathEndError
-from valhalla_audit.flow.routines import Routine
-from valhalla_audit.flow.state import Event, State
-from valhalla_audit.flow.values import (
+from valhalla_audit.flow.ownership.evaluation import Evaluation, PathEndError
+from valhalla_audit.flow.ownership.routines import Routine
+from valhalla_audit.flow.ownership.state import Event, State
+from valhalla_audit.flow.ownership.values import (
     BUNDLED,
     HEAP,
     INSIDE,
@@ -35,7 +35,7 @@ from valhalla_audit.link.cpp.targets import Callee
 from valhalla_audit.model.anchors import Step
 
 if TYPE_CHECKING:
-    from valhalla_audit.flow.exploration import Outcome
+    from valhalla_audit.flow.ownership.exploration import Outcome
 
 MAX_DEPTH = 6
 

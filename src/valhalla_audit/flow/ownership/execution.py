@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.spelling import type_name
-from valhalla_audit.flow import closures, objects
-from valhalla_audit.flow.calls import allocate, evaluate_call, release
-from valhalla_audit.flow.evaluation import Evaluation, PathEndError
-from valhalla_audit.flow.families import NEW, NEW_ARRAY, family_of
 from valhalla_audit.flow.graph import Point, Scoped
-from valhalla_audit.flow.routines import lambda_of
-from valhalla_audit.flow.state import State
-from valhalla_audit.flow.summaries import ThrownError
-from valhalla_audit.flow.values import COMPILED, NONZERO, Address, Copy, Guard, Held, Known, Location, Value
+from valhalla_audit.flow.ownership import closures, objects
+from valhalla_audit.flow.ownership.calls import allocate, evaluate_call, release
+from valhalla_audit.flow.ownership.evaluation import Evaluation, PathEndError
+from valhalla_audit.flow.ownership.families import NEW, NEW_ARRAY, family_of
+from valhalla_audit.flow.ownership.routines import lambda_of
+from valhalla_audit.flow.ownership.state import State
+from valhalla_audit.flow.ownership.summaries import ThrownError
+from valhalla_audit.flow.ownership.values import COMPILED, NONZERO, Address, Copy, Guard, Held, Known, Location, Value
 from valhalla_audit.model.condition import conjoin, negate
 
 if TYPE_CHECKING:
-    from valhalla_audit.flow.exploration import Exploration
+    from valhalla_audit.flow.ownership.exploration import Exploration
 
 
 class Execution(Evaluation):
@@ -183,7 +183,7 @@ class Execution(Evaluation):
     def initialise(self, at: Location, target: ir.Expression, value: Value) -> None:
         if value is Held.BLOCK:
             value = objects.converted(self, target)
-        if isinstance(value, Held) and not isinstance(at[0], ir.Declare) or len(at) > 1 and isinstance(value, Held):
+        if (isinstance(value, Held) and not isinstance(at[0], ir.Declare)) or (len(at) > 1 and isinstance(value, Held)):
             self.note(target.line, "it is stored in {}", target)
         self.store(at, value, target.line)
 

@@ -9,13 +9,13 @@ from msgspec import structs
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.spelling import type_name
-from valhalla_audit.flow.evaluation import Evaluation, PathEndError
-from valhalla_audit.flow.routines import lambda_of, words_of
-from valhalla_audit.flow.summaries import MAX_DEPTH, Argument, ThrownError
-from valhalla_audit.flow.values import Address, Held, Value
+from valhalla_audit.flow.ownership.evaluation import Evaluation, PathEndError
+from valhalla_audit.flow.ownership.routines import lambda_of, words_of
+from valhalla_audit.flow.ownership.summaries import MAX_DEPTH, Argument, ThrownError
+from valhalla_audit.flow.ownership.values import Address, Held, Value
 
 if TYPE_CHECKING:
-    from valhalla_audit.flow.exploration import Outcome
+    from valhalla_audit.flow.ownership.exploration import Outcome
 
 
 def is_guard_type(run: Evaluation, local: ir.Declare) -> bool:

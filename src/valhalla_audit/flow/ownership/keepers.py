@@ -8,10 +8,10 @@ from typing import Literal
 from msgspec import Struct
 
 from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
-from valhalla_audit.flow.analysis import Analysis
-from valhalla_audit.flow.exploration import Quest
-from valhalla_audit.flow.state import Release, State
-from valhalla_audit.flow.values import ELEMENT, WATCHED, Held, Location, Part
+from valhalla_audit.flow.ownership.analysis import Analysis
+from valhalla_audit.flow.ownership.exploration import Quest
+from valhalla_audit.flow.ownership.state import Release, State
+from valhalla_audit.flow.ownership.values import ELEMENT, WATCHED, Held, Location, Part
 from valhalla_audit.model.anchors import Step
 
 MAX_FILES = 40
@@ -61,6 +61,7 @@ class _Search:
 
     def run(self) -> Keeping:
         seen: set[Function] = set()
+        self._analysis.sources.read(self._variable.path)
         for paths in self._circles():
             functions = self._analysis.sources.mentioning(paths, self._variable.name)
             for function in sorted((each for each in functions if each not in seen), key=self._likelihood):
@@ -99,7 +100,7 @@ class _Search:
         """Only the order of the search depends on these guesses, never whether it finds a release."""
         owner = (
             self._cpp.names.owner(function)
-            if self._owner and function.has(Trait.MEMBER) or function.qualifier
+            if (self._owner and function.has(Trait.MEMBER)) or function.qualifier
             else None
         )
         is_own = owner is not None and self._owner is not None and owner.cls is self._owner.cls

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.flow.graph import Point, build_graph, evaluated
-from valhalla_audit.flow.values import COMPILED, RESULT, TESTED, THIS, WATCHED, Location, name_of
+from valhalla_audit.flow.ownership.values import COMPILED, RESULT, TESTED, THIS, WATCHED, Location, name_of
 from valhalla_audit.link.cpp.reading import Reading
 
 _FOR_EVER = 1 << 30

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
-from valhalla_audit.flow.values import (
+from valhalla_audit.flow.ownership.values import (
     BUNDLED,
     COMPILED,
     ELEMENT,

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Enum, Fact, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
-from valhalla_audit.flow.values import Known
+from valhalla_audit.flow.ownership.values import Known
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.constants import constant
 from valhalla_audit.link.cpp.names import Found
 from valhalla_audit.link.cpp.reading import Reading
 
 if TYPE_CHECKING:
-    from valhalla_audit.flow.analysis import Analysis
+    from valhalla_audit.flow.ownership.analysis import Analysis
 
 MAX_READERS = 400  # a global that more files mention is taken to be written somewhere
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from msgspec import Struct
 
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.flow.exploration import Exploration, Outcome, Quest
-from valhalla_audit.flow.families import Families
-from valhalla_audit.flow.fixed import Fixed
-from valhalla_audit.flow.routines import Routine
-from valhalla_audit.flow.sources import Sources
-from valhalla_audit.flow.state import Phase, State
-from valhalla_audit.flow.values import Location, Value
+from valhalla_audit.flow.ownership.exploration import Exploration, Outcome, Quest
+from valhalla_audit.flow.ownership.families import Families
+from valhalla_audit.flow.ownership.fixed import Fixed
+from valhalla_audit.flow.ownership.routines import Routine
+from valhalla_audit.flow.ownership.sources import Sources
+from valhalla_audit.flow.ownership.state import Phase, State
+from valhalla_audit.flow.ownership.values import Location, Value
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.targets import Targets, targets

@@ -8,14 +8,14 @@ from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
-from valhalla_audit.flow.analysis import Analysis
-from valhalla_audit.flow.callers import call_sites
-from valhalla_audit.flow.endings import Ending, endings
-from valhalla_audit.flow.exploration import Origin, Quest
-from valhalla_audit.flow.overwrites import displaces, second_call
-from valhalla_audit.flow.sites import Site, pointer_of
-from valhalla_audit.flow.state import Release, State
-from valhalla_audit.flow.values import THIS
+from valhalla_audit.flow.ownership.analysis import Analysis
+from valhalla_audit.flow.ownership.callers import call_sites
+from valhalla_audit.flow.ownership.endings import Ending, endings
+from valhalla_audit.flow.ownership.exploration import Origin, Quest
+from valhalla_audit.flow.ownership.overwrites import displaces, second_call
+from valhalla_audit.flow.ownership.sites import Site, pointer_of
+from valhalla_audit.flow.ownership.state import Release, State
+from valhalla_audit.flow.ownership.values import THIS
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.condition import conjoin, disjoin
 from valhalla_audit.model.findings import Certainty, Finding

@@ -11,14 +11,14 @@ from msgspec import Struct
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Variable
-from valhalla_audit.flow.execution import Execution
 from valhalla_audit.flow.graph import Point, evaluated
-from valhalla_audit.flow.routines import Routine
-from valhalla_audit.flow.state import Event, State
-from valhalla_audit.flow.values import TARGET, Copy
+from valhalla_audit.flow.ownership.execution import Execution
+from valhalla_audit.flow.ownership.routines import Routine
+from valhalla_audit.flow.ownership.state import Event, State
+from valhalla_audit.flow.ownership.values import TARGET, Copy
 
 if TYPE_CHECKING:
-    from valhalla_audit.flow.analysis import Analysis
+    from valhalla_audit.flow.ownership.analysis import Analysis
 
 MAX_VISITS = 4_000
 MAX_STANDINGS = 16  # ways in which the block may stand at one point

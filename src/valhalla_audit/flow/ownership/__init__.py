@@ -1,0 +1,1 @@
+"""What becomes of each allocation: follow one block along every path, through calls, objects and fields."""
