@@ -125,6 +125,54 @@ void run(Builder *b) { b->Emit("Add"); }
     )
 
 
+def test_a_kernel_reaches_only_the_helper_that_its_creator_builds(tmp_path):
+    check_trace(
+        tmp_path,
+        TEMPLATE
+        + """--- ops.cc
+#include "kernel.h"
+struct Helper { virtual int Process() = 0; };
+struct AddHelper : Helper {
+  int Process() override { return 0; }  // reaches
+};
+struct SubHelper : Helper { int Process() override { return 0; } };
+std::unique_ptr<Helper> MakeAdd() { return std::make_unique<AddHelper>(); }
+static const std::vector<std::pair<int, std::unique_ptr<Helper> (*)()>> kCreators = {{32, MakeAdd}};
+struct AddKernel : Kernel {
+  void Init(int type) { helper_ = std::move(kCreators[type].second()); }
+  bool Launch() override { return helper_->Process(); }  // reaches
+  std::unique_ptr<Helper> helper_;
+};
+REGISTER(Host, Add, AddKernel);  // reaches
+void run(Builder *b) { b->Emit("Add"); }
+""",
+        "run",
+    )
+
+
+def test_a_base_that_fills_the_pointer_is_read_for_the_kernel_at_hand(tmp_path):
+    chain = trace(
+        tmp_path,
+        TEMPLATE
+        + """--- ops.cc
+#include "kernel.h"
+template <class Derived> struct Matching {
+  void Match() { run_ = static_cast<Derived *>(this)->Table()[0]; }
+  std::function<bool(Derived *)> run_;
+};
+struct AddKernel : Kernel, Matching<AddKernel> {
+  bool Launch() override { return run_(this); }
+  std::vector<std::function<bool(AddKernel *)>> Table() { return {&AddKernel::Work}; }
+  bool Work() { return true; }
+};
+REGISTER(Host, Add, AddKernel);
+void run(Builder *b) { b->Emit("Add"); }
+""",
+        "run",
+    )
+    assert ("AddKernel::Launch", "AddKernel::Work") in edges(chain)
+
+
 def test_keys_are_read_through_constants_and_named_objects(tmp_path):
     sketch = '--- a.cc\n#include "kernel.h"\nADAPT(kOpMul->name());\nADAPT(kMulName);\nADAPT(Prefixed("Mul"));\n'
     assert [(row.operator, row.line, row.duplicate) for row in rows_of(tmp_path, sketch)] == [

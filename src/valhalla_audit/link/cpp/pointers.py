@@ -153,7 +153,9 @@ class Pointers:
                 if value := inner.body.value:
                     yield from self._from(inner, value, field)
             for function in self._writers(reading, variable):
-                inner = cpp.reading(function)
+                owner = cpp.names.owner(function)
+                is_own = reading.this and owner and owner.cls and cpp.names.derives(reading.this, owner.cls)
+                inner = cpp.reading(function, reading.this if is_own else None)
                 for target, value in _writes(inner):
                     is_named = variable.name in (getattr(target, "last", ""), getattr(target, "name", ""))
                     if is_named and _is_same(inner, target, variable):

@@ -3,11 +3,15 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from msgspec import structs
+
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.link.cpp import overloads
 from valhalla_audit.link.cpp.reading import Reading, Selection
+from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.cpp.types import Type, Where
 from valhalla_audit.link.frames import Expansion, Fixed, Frame, Halt, Hop
+from valhalla_audit.link.registries.functors import pointees
 from valhalla_audit.link.registries.patterns import Names
 from valhalla_audit.link.registries.registries import RUNNING, Registries
 from valhalla_audit.link.registries.schemas import Declared, SchemaMatcher
@@ -42,7 +46,7 @@ class Calls:
             dispatch = next(table for names, table in reversed(self._dispatches) if selection.name in names)
             return self._dispatch(reading, call, dispatch)
         if selection.functions and selection.functions[0].name != "operator()":
-            return None
+            return self._through_field(reading, call, selection, key) if key and selection.dispatched else None
         return self._by_key(reading, call) or self._generated(reading, call, selection)
 
     def result(self, reading: Reading, call: ir.Call, selection: Selection) -> Type | None:
@@ -95,6 +99,24 @@ class Calls:
         via = () if (key.written.path, key.written.line) == (path, line) else (key.written,)
         missing = Halt(key.text, "external", path, line, "the audited files register no such operator")
         return self._hops(reading, call, frames, "registry", via) or Expansion([], [missing])
+
+    def _through_field(self, reading: Reading, call: ir.Call, selection: Selection, key: str) -> Expansion | None:
+        """A virtual call on one of a kernel's own helpers."""
+        callee, receiver, method = call.callee, selection.receiver, selection.functions[0]
+        if not (isinstance(callee, ir.Member) and isinstance(callee.base, ir.Name) and receiver and receiver.cls):
+            return None
+        if receiver.exact or not self._cpp.definitions.is_virtual(method) or not reading.find(callee.base).owner:
+            return None
+        hops = []
+        for made, step in pointees(reading, callee.base, key).items():
+            if not self._cpp.names.derives(made, receiver.cls):
+                return None
+            for each in targets(
+                reading, structs.replace(selection, receiver=structs.replace(made, exact=True))
+            ).callees:
+                frame = self._cpp.frame(each.function, each.this, each.bindings, key)
+                hops.append(self._hop(reading, callee.line, callee.name, frame, "virtual", False, (step,)))
+        return Expansion(hops) if hops else None
 
     def _by_key(self, reading: Reading, call: ir.Call) -> Expansion | None:
         callee = call.callee
