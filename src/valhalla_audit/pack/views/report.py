@@ -10,9 +10,9 @@ from valhalla_audit.model.result import Result
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.links import Links, links_of
-from valhalla_audit.pack.page.content import Figure, Item, Page, Section, Table
+from valhalla_audit.pack.page.content import Figure, Item, Page, Section
 from valhalla_audit.pack.page.html import to_html
-from valhalla_audit.pack.sarif import urgency
+from valhalla_audit.pack.report_tables import report_tables
 
 _NAMED = 5
 
@@ -33,7 +33,7 @@ def files(context: Context) -> Iterator[tuple[str, bytes]]:
             Section("How to re-check it", list(_recheck(context))),
         ],
         figures=[Figure(fold(chain, context.plan.settings.fold)) for chain in result.chains],
-        tables=list(_tables(result)),
+        tables=report_tables(result),
     )
     yield "report.html", to_html(page, links, context.excerpt)
 
@@ -88,6 +88,10 @@ def _found(result: Result) -> Iterator[Item]:
     if result.operators:
         backends = (f"for {row.backend or 'any back end'}" for row in result.operators)
         yield Item(_tally(backends, "operator registration"), tab="operators")
+    if result.requirements:
+        yield Item(_tally((row.status for row in result.requirements), "requirement row"), tab="requirements")
+    if result.claims:
+        yield Item(_tally({row.claim: row.verdict for row in result.claims}.values(), "claim"), tab="claims")
     if allocations := result.lifecycle.allocations:
         yield Item(_tally((row.verdict for row in allocations), "allocation"), tab="lifecycle")
 
@@ -112,45 +116,6 @@ def _recheck(context: Context) -> Iterator[Item]:
     yield Item("With your own copy of the source, derive it all again:", "valhalla verify . --source SOURCE")
     yield Item("Compare it with a real run:", "valhalla replay . -- COMMAND")
     yield Item(f"Made by Valhalla {context.terms.version}, analyser", context.terms.analyser[:12])
-
-
-def _tables(result: Result) -> Iterator[Table]:
-    yield Table(
-        title="Findings",
-        about="What the rules concluded, violations first. Choose a row for its steps.",
-        rows=sorted(result.findings, key=urgency),
-        columns=("rule", "verdict", "confidence", "message", "path"),
-        filters=("verdict", "confidence", "rule"),
-    )
-    yield Table(
-        title="Bindings",
-        about="The Python names that native code provides.",
-        rows=result.bindings,
-        columns=("python_name", "kind", "native_symbol", "binding_path"),
-        filters=("kind", "mechanism"),
-    )
-    if result.operators:
-        yield Table(
-            title="Operators",
-            about="Each operator in a registry, with its back end and kernel.",
-            rows=result.operators,
-            columns=("operator", "purpose", "backend", "kernel", "path"),
-            filters=("purpose", "backend", "no_kernel_on", "duplicate"),
-        )
-    yield Table(
-        title="Lifecycle",
-        about="The allocations, and what becomes of each. Choose a row for its steps.",
-        rows=result.lifecycle.allocations,
-        columns=("function", "api", "verdict", "path"),
-        filters=("verdict", "api"),
-    )
-    yield Table(
-        title="Coverage",
-        about="The files that were skipped, or parsed only in part.",
-        rows=sorted((row for row in result.coverage if row.status != "parsed"), key=lambda row: row.status),
-        columns=("path", "status", "reason"),
-        filters=("status",),
-    )
 
 
 def _tally(words: Iterable[str], noun: str, state: str = "") -> str:

@@ -1,9 +1,9 @@
 // The details beside a chain or a table.
 
 const TONES = {
-  good: ["holds", "released", "owned", "returned", "parsed", "exact"],
-  bad: ["violated", "leak", "leak-on-path", "error"],
-  unsure: ["unknown", "partial", "possible", "warning"],
+  good: ["holds", "released", "owned", "returned", "exact", "reached", "located", "corroborated", "supported", "drawn"],
+  bad: ["violated", "leak", "leak-on-path", "refuted"],
+  unsure: ["unknown", "partial", "possible", "not reached", "no match", "unmatched"],
 };
 
 function showPanel(title, ...parts) {
