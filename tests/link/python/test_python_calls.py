@@ -23,6 +23,18 @@ TREES = {
         def main():
             outer(first, second, c=third)
     """,
+    "positions survive slices and a choice of tuples": """
+        --- app.py
+        def skipped(): ...
+        def head(): ...  # reaches
+        def other(): ...  # reaches
+        def tail(): ...
+        def inner(step, data=None): step()  # reaches
+        def outer(*args): inner(*args[1:])  # reaches
+        def main(flag):
+            outer(skipped, head, tail)
+            inner(*((head, tail) if flag else (other,)))
+    """,
     "closures, lambdas and partials": """
         --- app.py
         from functools import partial
@@ -223,6 +235,11 @@ def test_a_choice_among_very_many_is_a_stop(tmp_path):
 def test_a_decorated_entry_is_the_function_itself_and_leads_to_its_wrapper(tmp_path):
     chain = trace(tmp_path, TREES["a shared wrapper calls only its own function"], "app.unused")
     assert [node.name for node in chain.nodes] == ["app.unused", "app.logged.decorate.wrapper"]
+
+
+def test_an_entry_leads_on_to_the_closures_that_it_returns(tmp_path):
+    chain = trace(tmp_path, TREES["a shared wrapper calls only its own function"], "app.logged")
+    assert edges(chain)["app.logged.decorate", "app.logged.decorate.wrapper"].kind == "callback"
 
 
 def test_a_callee_behind_too_many_calls_is_a_budget_stop(tmp_path):

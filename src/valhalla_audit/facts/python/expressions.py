@@ -128,6 +128,15 @@ class ExpressionLowering:
         sign = next((child for child in node.children if not child.is_named), node)
         return py.Operation(sign.type, [self.expression(child) for child in parts(node)], self.line(sign))
 
+    def _slice(self, node: Node) -> py.Expression:
+        bounds: list[py.Expression] = [py.Constant(None)]
+        for child in node.children:
+            if child.type == ":":
+                bounds.append(py.Constant(None))
+            elif not child.is_extra:
+                bounds[-1] = self.expression(child)
+        return py.Operation(":", bounds, self.line(node))
+
     def _comparison(self, node: Node) -> py.Expression:
         operands = [self.expression(child) for child in parts(node)]
         signs = node.children_by_field_name("operators")
@@ -217,6 +226,7 @@ class ExpressionLowering:
         "comparison_operator": _comparison,
         "conditional_expression": _conditional,
         "dictionary": _dictionary,
+        "slice": _slice,
         "lambda": _lambda,
         "named_expression": _walrus,
         "yield": _yield,
@@ -230,7 +240,7 @@ class ExpressionLowering:
         **dict.fromkeys(_DISPLAYS, _display),
         **dict.fromkeys(("parenthesized_expression", "type", "as_pattern_target"), _inner),
         **dict.fromkeys(
-            ("binary_operator", "boolean_operator", "unary_operator", "not_operator", "await", "slice", "union_type"),
+            ("binary_operator", "boolean_operator", "unary_operator", "not_operator", "await", "union_type"),
             _operation,
         ),
         **dict.fromkeys(

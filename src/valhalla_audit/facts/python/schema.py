@@ -52,7 +52,10 @@ class Subscript(Syntax):
 
 
 class Operation(Syntax):
-    """One operator as written (`+`, `not in`, `and`, `await`), or `:` for a slice and `f` for a formatted string."""
+    """One operator as written (`+`, `not in`, `and`, `await`), or `f` for the pieces of a string.
+
+    A slice is `:`, with None for a bound that is left out.
+    """
 
     operator: str
     operands: list[Expression]

@@ -110,8 +110,12 @@ class Calls(Part):
                 values = positional.pop(0)
             elif parameter.name in keywords:
                 values = keywords.pop(parameter.name)
-            elif loose := (arguments.rest if parameter.kind == "positional" else NOTHING) | arguments.more:
+            elif loose := (arguments.rest if parameter.kind == "positional" else NOTHING) | (
+                arguments.more and UNKNOWN
+            ):
                 values = loose | self.unspecified(parameter, function.closure)
+                # An object whose place among the arguments is not known is tried in the first alone.
+                arguments = replace(arguments, rest=arguments.rest and UNKNOWN)
             else:
                 values = self.value(parameter.default, function.closure) if parameter.default else UNKNOWN
             bound.append(self.world.contexts.bounded(values))

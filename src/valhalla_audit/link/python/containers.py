@@ -9,6 +9,7 @@ from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
     DATA,
     EXHAUSTED,
+    GUESS,
     GUESSED,
     NONE,
     NOTHING,
@@ -85,7 +86,7 @@ class Containers(Part):
                         return owner.contents()
                     wanted = [key + len(entries) if isinstance(key, int) and key < 0 else key for key in keys]
                     if wanted != keys and not owner.fixed:
-                        return owner.contents()
+                        return union([values for key, values in entries if key is None]) | UNKNOWN
                     return union([values for key, values in entries if key is None or key in wanted])
                 case Instance(presumed=True):
                     return one(owner)
@@ -108,9 +109,16 @@ class Containers(Part):
 
         return owners.each(pick)
 
-    def sliced(self, owners: Values) -> Values:
+    def sliced(self, owners: Values, bounds: list[py.Expression]) -> Values:
         def cut(owner: Value) -> Values:
-            return one(Table.of(owner.contents())) if isinstance(owner, Table) else self.item(one(owner), DATA)
+            match owner, bounds:
+                case Table(entries), [py.Constant(int(start)), py.Constant(None)]:
+                    return one(
+                        _sequence([(key, item) for key, item in entries if not isinstance(key, int) or key >= start])
+                    )
+                case Table(), _:
+                    return one(Table.of(owner.contents()))
+            return self.item(one(owner), DATA)
 
         return owners.each(cut)
 
@@ -156,15 +164,17 @@ class Containers(Part):
 
     def spread(self, values: Values, keyed: bool) -> Arguments:
         """The arguments that `*values` or `**values` gives."""
-        entries = self.entries(values, keyed)
-        loose = union([item for key, item in entries if key is None])
+        tables = [each for each in values if isinstance(each, Table) and each.keyed == keyed]
+        loose = UNKNOWN if any(each not in (*tables, GUESSED, *NONE) for each in values) else NOTHING
+        # Of several containers, one may lack an argument that another gives.
+        doubt = loose or (GUESS if len(values) > 1 else NOTHING)
+        given: dict[Key, Values] = {}
+        for key, item in (entry for table in tables for entry in table.entries):
+            given[key] = given.get(key, doubt) | item
+        loose |= given.pop(None, NOTHING)
         if keyed:
-            named: dict[str, Values] = {}
-            for key, item in entries:
-                if isinstance(key, str):
-                    named[key] = named.get(key, NOTHING) | item
-            return Arguments(keywords=tuple(named.items()), more=loose)
-        return Arguments(tuple([item for key, item in entries if key is not None]), rest=loose)
+            return Arguments(keywords=tuple([(str(key), item) for key, item in given.items()]), more=loose)
+        return Arguments(tuple(given.values()), rest=loose)
 
     def combined(self, operator: str, left: Values, right: Values) -> Values:
         """An operator between containers."""

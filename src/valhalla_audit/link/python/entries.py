@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
-
-from valhalla_audit.link.frames import Fixed, Frame, Halt, Hop
+from valhalla_audit.link.frames import Frame, Halt, gathered
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
 from valhalla_audit.link.python.part import Part
@@ -192,11 +189,4 @@ class Entries(Part):
 
 def _as_one(targets: Sequence[Frame | Halt]) -> list[Frame]:
     frames = [each for each in targets if not isinstance(each, Halt)]
-    if len(frames) < 2:
-        return frames
-    word = re.split(r"::|\.", frames[0].symbol.name)[-1]
-    hops = [
-        Hop(each, "overload", "possible", each.symbol.path, each.symbol.line, word, each.symbol.condition)
-        for each in frames
-    ]
-    return [Fixed(replace(frames[0].symbol, condition="", note=f"{len(frames)} definitions"), tuple(hops))]
+    return [gathered(frames)] if frames else []

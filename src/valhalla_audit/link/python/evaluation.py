@@ -54,8 +54,8 @@ class Evaluation(Part):
                 )
             case py.Call():
                 return self._call(expression, env)
-            case py.Subscript(owner, py.Operation(":")):
-                return world.containers.sliced(self.of(owner, env))
+            case py.Subscript(owner, py.Operation(":", bounds)):
+                return world.containers.sliced(self.of(owner, env), bounds)
             case py.Subscript(owner, index):
                 return world.containers.item(self.of(owner, env), self.of(index, env))
             case py.Operation():

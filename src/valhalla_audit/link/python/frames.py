@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class CodeFrame(Struct, frozen=True, cache_hash=True):
     """A run of a function or of a module's body.
 
-    An entry stands for its whole use: it also leads to its `wrapper`, and if it `is_entry`, to the functions that it returns.
+    An entry stands for its whole use, so it also leads to its `wrapper` and to the closures that it returns.
     """
 
     world: Interpreter
