@@ -1,13 +1,32 @@
 """The `valhalla` command: finds the sub-commands, and turns errors into one sentence and an exit code."""
 
 import importlib
+import os
 import pkgutil
 import sys
+from typing import Annotated, Any
 
 import typer
 
 from valhalla_audit.cli import commands
-from valhalla_audit.model.errors import ValhallaError
+from valhalla_audit.model.errors import CannotCheckError, ValhallaError
+from valhalla_audit.cli.terminal import say
+
+_PIPE_CLOSED = 141  # as for a program that SIGPIPE ends
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"valhalla {version('valhalla-audit')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[bool, typer.Option("--version", is_eager=True, callback=_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def build() -> typer.Typer:
@@ -18,15 +37,41 @@ def build() -> typer.Typer:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    app.callback()(lambda: None)
+    app.callback()(_options)
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
     return app
 
 
 def main() -> None:
+    command = typer.main.get_command(build())
+    run = command.invoke
+
+    def invoke(context: Any) -> Any:
+        # Caught in here, since typer gives a closed pipe the exit code of a failed check.
+        try:
+            try:
+                return run(context)
+            finally:
+                sys.stdout.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(_PIPE_CLOSED)
+
+    command.invoke = invoke  # type: ignore[method-assign,assignment]
     try:
-        build()(prog_name="valhalla")
+        command(prog_name="valhalla")
     except ValhallaError as error:
-        print(f"error: {error}", *(f"  {line}" for line in error.hint.splitlines()), sep="\n", file=sys.stderr)
-        sys.exit(error.exit_code)
+        _fail(str(error), error.hint, error.exit_code)
+    except (OSError, MemoryError) as error:
+        _fail(str(error) or "out of memory", "", CannotCheckError.exit_code)
+    except Exception as error:
+        if os.environ.get("VALHALLA_TRACEBACK"):
+            raise
+        hint = "this is a fault in Valhalla; set VALHALLA_TRACEBACK=1 for details to report"
+        _fail(f"{type(error).__name__}: {error}", hint, CannotCheckError.exit_code)
+
+
+def _fail(message: str, hint: str, exit_code: int) -> None:
+    say(f"error: {message}", *(f"  {line}" for line in hint.splitlines()), err=True)
+    sys.exit(exit_code)

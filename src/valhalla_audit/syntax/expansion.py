@@ -7,6 +7,7 @@ from valhalla_audit.syntax.directives import Define
 from valhalla_audit.syntax.snippet import SPACE, Literals, arguments, line_at, mark, unmarked
 
 MAX_DEPTH = 64
+_COST_OF_A_USE = 40  # in characters
 MAX_GROWTH = 2_000_000  # characters that expansion may add to one snippet
 
 _WORD = re.compile(r"\b[A-Za-z_]\w*")
@@ -69,7 +70,7 @@ class Expander:
             given, end = _bind(define.parameters, call[0], line_at(snippet, opening.end(), line), line), call[1]
         self.used.append((line, define))
         text = self._substitute(define, given, lambda argument: self.expand(argument, line, active, depth + 1))
-        self._budget -= len(text) + 1
+        self._budget -= len(text) + _COST_OF_A_USE
         if self._budget < 0:
             raise ExpansionLimitError(f"macros expand to more than {MAX_GROWTH:,} characters")
         return self.expand(text, line, (*active, name), depth + 1), end

@@ -21,6 +21,8 @@ from valhalla_audit.link.bridges.values import (
     Text,
     Value,
 )  # fmt: skip
+from valhalla_audit.link.cpp import standard
+from valhalla_audit.link.cpp.types import Type
 from valhalla_audit.model.anchors import Place
 from valhalla_audit.model.bindings import BindingKind
 
@@ -47,7 +49,7 @@ _CONTAINERS = {
     ("bind_map", "pybind11"): "items keys values",
     ("bind_map", "nanobind"): "clear items keys update values",
 }
-_COMPARING = "count remove"  # for elements that have `==`, as nearly all do
+_COMPARING = "count remove"  # for elements that have `==`
 
 
 class Pybind:
@@ -141,11 +143,18 @@ class Pybind:
         self._machine.loose.append(made)
         self._add(call, owner, name, "enum" if is_enum else "class", holds=made, doc=doc)
         library = _CONTAINERS.get((call.name, mechanism), "")
-        if library and call.name == "bind_vector":
+        if call.name == "bind_vector" and made.type and self._can_compare(standard.element(made.type)):
             library += f" {_COMPARING}"
         for method in library.split():
             self._add(call, made, Text(method, made.place), "method", symbol=f"{mechanism}::{call.name}")
         return made
+
+    def _can_compare(self, of: Type | None) -> bool:
+        if of is None or of.cls is None or of.pointers:
+            return True
+        cpp = self._machine.cpp
+        free = (each for each in cpp.catalogue.named("operator==") if isinstance(each, Function))
+        return bool(cpp.names.member(of, "operator==").facts) or any(of.last in each.parameters for each in free)
 
     def _method(self, call: Invocation, owner: Exported) -> Value | Unhandled:
         method, name = call.name, call.text(0)

@@ -37,6 +37,7 @@ class Body(Struct, eq=False):
     parameters: tuple[ir.Declare, ...] = ()
     expansions: list[tuple[int, Define]] = []
     whole: bool = True
+    excess: str = ""  # the limit that was passed
 
     @property
     def value(self) -> ir.Expression | None:
@@ -182,19 +183,20 @@ class Bodies:
         )
         declared = lowering.declare_parameters(parameters, line)
         expander = self.expander(path)
-        blocks = []
+        blocks, excess = [], ""
         for condition, snippet in snippets:
             try:
                 snippet = expander.expand(snippet, line)
-            except ExpansionLimitError:
-                lowering.whole = False
+            except ExpansionLimitError as error:
+                lowering.whole, excess = False, str(error)
+                expander.used.clear()
             blocks.append((condition, lowering.body(snippet)))
         if len(blocks) == 1:
             block = blocks[0][1]
         else:
             choices: list[ir.Statement] = [ir.Configured(line, condition, [each]) for condition, each in blocks]
             block = ir.Block(line, choices, blocks[0][1].end_line if blocks else line)
-        return Body(path, block, declared, expander.used, lowering.whole)
+        return Body(path, block, declared, expander.used, lowering.whole, excess)
 
     def _generate(self, use: MacroUse) -> CppFacts:
         expander = self.expander(use.path)

@@ -71,6 +71,8 @@ class Expander:
                 inner = catches(self._reading, node) if isinstance(node, ir.Try) and is_tried else ()
                 pending.append((child, deferred, inner + self._catches))
         self._deferred, self._catches = False, ()
+        if self._reading.body.excess:
+            self._halt(root, "macros", Targets([], "budget", self._reading.body.excess))
         return self.result
 
     def implied(self, function: Function) -> None:
@@ -200,7 +202,7 @@ class Expander:
         elif isinstance(call.callee, ir.Member) and selection.receiver is None:
             self._halt(call, token, Targets([], "dynamic", "the type of the object is not known"))
         elif not _is_routine(selection):
-            self._halt(call, selection.name, targets(reading, selection))
+            self._halt(call, selection.name.removeprefix("?::"), targets(reading, selection))
 
     def _indirect(self, call: ir.Call, pointer: ir.Expression, token: str) -> None:
         search = Pointers(self._key, len(call.arguments))

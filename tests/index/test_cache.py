@@ -1,0 +1,107 @@
+import os
+import signal
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from git_checkout import write
+
+from valhalla_audit.index import extraction
+from valhalla_audit.index.store import FILE_NAME, LIMIT_VARIABLE, Store
+from valhalla_audit.model.errors import InputError
+from valhalla_audit.pipeline.project import open_project
+
+FILES = {f"f{n}.cc": f"void F{n}() {{}}\n" for n in range(60)}
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("VALHALLA_CACHE", str(tmp_path / "cache"))
+    write(tmp_path / "tree", FILES)
+    return tmp_path / "cache"
+
+
+def read(folder):
+    extracted = []
+    with open_project(folder, progress=lambda done, total: extracted.append(total)) as project:
+        index = project.index
+        names = {path: [each.name for each in index.cpp(path).functions] for path in project.snapshot.files}
+        return names, max(extracted, default=0), index.coverage(), index.store.trouble
+
+
+EXPECTED = {path: [path.removesuffix(".cc").upper()] for path in FILES}
+
+
+def test_only_new_content_is_extracted_in_any_checkout(cache, tmp_path):
+    assert read(tmp_path / "tree")[:2] == (EXPECTED, 60)
+    write(tmp_path / "other", FILES | {"f0.cc": "void F0() { }\n"})
+    assert read(tmp_path / "other")[:2] == (EXPECTED, 1)
+
+
+@pytest.mark.parametrize("damage", ["garbage", "cut", "wrong bytes", "dropped facts"])
+def test_a_damaged_cache_changes_nothing(cache, tmp_path, damage):
+    read(tmp_path / "tree")
+    file = cache / FILE_NAME
+    if damage in ("garbage", "cut"):
+        file.write_bytes(b"x" * 9000 if damage == "garbage" else file.read_bytes()[:9000])
+    else:
+        database = sqlite3.connect(file)
+        statement = "DELETE FROM entries" if damage == "dropped facts" else "UPDATE entries SET data = x'90'"
+        database.execute(f"{statement} WHERE key LIKE 'f%'")
+        database.commit()
+        database.close()
+    assert read(tmp_path / "tree")[0] == EXPECTED
+
+
+def test_a_cache_that_cannot_be_written_is_said_so(cache, tmp_path):
+    cache.write_text("a file in the folder's place")
+    names, _, _, trouble = read(tmp_path / "tree")
+    assert names == EXPECTED
+    assert trouble
+
+
+def test_a_full_disk_keeps_entries_in_memory(cache):
+    store = Store(cache)
+    store._database.execute("PRAGMA max_page_count = 8")
+    store.put_many({"big": bytes(100_000)})
+    assert (store.get("big"), "full" in store.trouble) == (bytes(100_000), True)
+
+
+def test_two_writers_at_once(cache):
+    def fill(name):
+        store = Store(cache)
+        for n in range(100):
+            store.put_many({f"{name}{n}": b"x"})
+        store.close()
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(fill, "ab"))
+    assert len(Store(cache).get_many([f"{name}{n}" for name in "ab" for n in range(100)])) == 200
+
+
+def test_the_cache_keeps_to_its_limit(cache, monkeypatch):
+    monkeypatch.setenv(LIMIT_VARIABLE, "1")
+    store = Store(cache)
+    store.put_many({str(n): bytes(100_000) for n in range(30)})
+    store.close()
+    assert (cache / FILE_NAME).stat().st_size <= 2**20
+    assert Store(cache).get("29")
+    monkeypatch.setenv(LIMIT_VARIABLE, "lots")
+    with pytest.raises(InputError, match="megabytes"):
+        Store(cache)
+
+
+def test_a_file_that_kills_its_worker_becomes_a_gap(cache, tmp_path, monkeypatch):
+    real = extraction.extract_file
+
+    def deadly(snapshot, path, masked):
+        if path == "f33.cc":
+            os.kill(os.getpid(), signal.SIGKILL)
+        return real(snapshot, path, masked)
+
+    monkeypatch.setattr(extraction, "extract_file", deadly)
+    names, _, coverage, _ = read(tmp_path / "tree")
+    assert names == EXPECTED | {"f33.cc": []}
+    assert [(row.path, row.status) for row in coverage if row.status != "parsed"] == [("f33.cc", "skipped")]
+    monkeypatch.setattr(extraction, "extract_file", real)
+    assert read(tmp_path / "tree")[:2] == (EXPECTED, 1)
