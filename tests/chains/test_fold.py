@@ -115,3 +115,8 @@ def test_no_back_end_of_a_shown_operator_seems_to_be_missing():
     chain = sketch("api/python > a/registry/cpu > k/kernel/cpu", "api > b/registry/gpu", *noise(100))
     chain.nodes[:] = [msgspec.structs.replace(n, name="Add") if n.role == "registry" else n for n in chain.nodes]
     assert {node.backend for node in fold(chain, limit=4).nodes} == {"", "cpu", "gpu"}
+
+
+def test_a_kernel_that_launches_another_is_not_the_shared_runtime():
+    stop = Stop(source="inner", name="Kernel::Launch", reason="dynamic", path="src/core.cc", line=1)
+    assert fold(sketch("api/python > op/registry > Add::Launch/kernel > inner", stops=[stop])).dispatchers == set()

@@ -81,7 +81,7 @@ def test_a_click_on_a_node_or_an_edge_shows_its_source(browse, tmp_path):
 
 def test_a_chain_opens_zooms_and_pans_by_keyboard(browse, tmp_path):
     page = browse(page_of(tmp_path, chains=[long_chain()]), "chains")
-    assert page.inner_text("#shown") == "60 of 104 nodes"
+    assert page.inner_text("#shown") == "4 of 104 nodes"
     node(page, "api").focus()
     for key in ("ArrowDown", "ArrowDown", "Enter"):
         page.keyboard.press(key)

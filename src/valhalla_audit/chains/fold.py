@@ -43,8 +43,8 @@ class Link(Struct, frozen=True):
 class Story(Struct, frozen=True):
     """The shown part of a chain.
 
-    `below` counts, by node id, the hidden nodes that hang from a shown one. `parents` is the tree of all nodes.
-    `stops` are those of the shown nodes, the most telling first. `dispatchers` are as in `Interest`.
+    `nodes` and `stops` go from the most telling, which is the entry. `below` counts, by node id, the hidden nodes that
+    hang from a shown one. `parents` is the tree of all nodes, and `dispatchers` are as in `Interest`.
     """
 
     chain: Chain
@@ -62,26 +62,12 @@ class Story(Struct, frozen=True):
 
 def fold(chain: Chain, utilities: Sequence[str] = (), limit: int = STORY_NODES, keep: Collection[str] = ()) -> Story:
     """At most `limit` nodes, without those whose names match a glob of `utilities`. The ids in `keep` come first."""
-    tree = _Tree(chain, utilities)
-    shown = {tree.root}
-    for landmark in tree.landmarks(keep):
-        needed = tree.turns(landmark, shown)
-        if len(shown | needed) <= (limit * _LANDMARK_SHARE if len(shown) > 1 and landmark not in keep else limit):
-            shown |= needed
-    for run in sorted(tree.runs(shown), key=lambda run: (tree.nodes[run[0]].role != "python", len(run))):
-        wanted = [node for node in run if node not in tree.utilities]
-        if len(shown) + len(wanted) <= limit:
-            shown.update(wanted)
-    for node in tree.surroundings(limit):
-        if tree.parent[node] in shown and len(shown | (more := {node, *tree.target(node)})) <= limit:
-            shown |= more
-    return tree.story(shown)
+    return Folding(chain, utilities).to(limit, keep)
 
 
 def unfolded(chain: Chain) -> Story:
     """The whole chain, in the shape of a story."""
-    tree = _Tree(chain, ())
-    return tree.story(set(tree.order))
+    return Folding(chain, ()).to(len(chain.nodes))
 
 
 def short_name(node: Node) -> str:
@@ -97,7 +83,9 @@ def matcher_of(globs: Sequence[str]) -> Callable[[str], object]:
     return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)").match
 
 
-class _Tree(Interest):
+class Folding(Interest):
+    """A chain, ready to be folded to any size."""
+
     def __init__(self, chain: Chain, utilities: Sequence[str]) -> None:
         self.chain = chain
         self.is_utility = matcher_of(utilities)
@@ -108,7 +96,22 @@ class _Tree(Interest):
         near = (node for node in self._landmarks if self.remoteness[node.id] <= self._closest + _ASIDE)
         self._has_kernels = any(node.role in ("registry", "kernel") for node in near)
 
-    def landmarks(self, keep: Collection[str]) -> list[str]:
+    def to(self, limit: int = STORY_NODES, keep: Collection[str] = ()) -> Story:
+        shown = {self.root}
+        for landmark in self._ranked(keep):
+            needed = self._turns(landmark, shown)
+            if len(shown | needed) <= (limit * _LANDMARK_SHARE if len(shown) > 1 and landmark not in keep else limit):
+                shown |= needed
+        for run in sorted(self._runs(shown), key=lambda run: (self.nodes[run[0]].role != "python", len(run))):
+            wanted = [node for node in run if node not in self.utilities]
+            if len(shown) + len(wanted) <= limit:
+                shown.update(wanted)
+        for node in self._surroundings(limit):
+            if self.parent[node] in shown and len(shown | (more := {node, *self._target(node)})) <= limit:
+                shown |= more
+        return self._story(shown)
+
+    def _ranked(self, keep: Collection[str]) -> list[str]:
         """What a reader came for, best first. The first of each back end counts for more."""
         turns: Counter[tuple[str, str]] = Counter()
         ranks = {}
@@ -139,7 +142,7 @@ class _Tree(Interest):
         ]
         return (ends or ways_in)[:1]
 
-    def surroundings(self, limit: int) -> list[str]:
+    def _surroundings(self, limit: int) -> list[str]:
         """What may fill the rest. A large chain with kernels has its story, which more would only hide."""
         if not self._has_kernels or len(self.order) <= limit:
             return [node for node in self.order if self.remoteness[node] < OUT_OF_THE_WAY]
@@ -155,20 +158,20 @@ class _Tree(Interest):
         outermost = self.chain.direction == "callers" and node.role == "python" and not self.children[node.id]
         return (node.role == "glue" or outermost) and self.remoteness[node.id] < OUT_OF_THE_WAY
 
-    def turns(self, landmark: str, shown: set[str]) -> set[str]:
+    def _turns(self, landmark: str, shown: set[str]) -> set[str]:
         """A landmark, what it stands for, and the nodes where its path changes language or leaves those shown."""
         path = [landmark, *self.above(landmark)]
         needed = {landmark}
         for node in path:
             if self.nodes[node].role in ("glue", "registry"):
-                needed.update(*([each, *self.target(each)] for each in self._on_each_backend(node)))
+                needed.update(*([each, *self._target(each)] for each in self._on_each_backend(node)))
         for far, near in pairwise(path):
             if self.nodes[far].role != self.nodes[near].role:
                 needed.update((far, near))
         trodden = shown.union(*map(self.above, shown))
         return needed - self.utilities | {landmark, next(node for node in path if node in trodden)}
 
-    def target(self, name: str) -> list[str]:
+    def _target(self, name: str) -> list[str]:
         """What a binding or a registration stands for."""
         return self.children[name][:1] if self.nodes[name].role in ("glue", "registry") else []
 
@@ -178,7 +181,7 @@ class _Tree(Interest):
         first = {node.backend: node.id for node in siblings if node.name == self.nodes[name].name}
         return list((first | {self.nodes[name].backend: name}).values())
 
-    def run(self, node: str, shown: set[str]) -> list[str]:
+    def _run(self, node: str, shown: set[str]) -> list[str]:
         """The hidden nodes between a node and the shown one above it, from the top."""
         run = []
         for near in self.above(node):
@@ -187,14 +190,14 @@ class _Tree(Interest):
             run.append(near)
         return run[::-1]
 
-    def runs(self, shown: set[str]) -> list[list[str]]:
-        return [run for node in self.order if node in shown and (run := self.run(node, shown))]
+    def _runs(self, shown: set[str]) -> list[list[str]]:
+        return [run for node in self.order if node in shown and (run := self._run(node, shown))]
 
-    def story(self, shown: set[str]) -> Story:
+    def _story(self, shown: set[str]) -> Story:
         links = []
         for node in self.order[1:]:
             if node in shown:
-                run = self.run(node, shown)
+                run = self._run(node, shown)
                 path = [self.parent[run[0] if run else node], *run, node]
                 edges = tuple(self.onward[near][far] for near, far in pairwise(path))
                 links.append(Link(path[0], node, edges, tuple(self.nodes[each] for each in run)))
@@ -211,7 +214,7 @@ class _Tree(Interest):
         for node in self.order:
             holder[node] = node if node in shown else holder[self.parent[node]]
         below = dict(Counter(holder[node] for node in self.order if node not in shown))
-        nodes = [node for node in self.chain.nodes if node.id in shown]
+        nodes = [self.nodes[node] for node in self.order if node in shown]
         stops = [stop for stop in self.chain.stops if stop.source in shown and not self.is_utility(stop.name)]
         if not whole:
             # That the search had to end matters only where it is why a path does.

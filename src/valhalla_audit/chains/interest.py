@@ -8,7 +8,8 @@ its name, that leads to a kernel, or that has much below it, and less likely one
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import lru_cache
 
 from valhalla_audit.model.chain import Chain, Edge, Node
 from valhalla_audit.model.text import humps
@@ -20,6 +21,7 @@ _SETTING_UP = 0.15
 _ACCESSOR = 0.1
 _SAME_SUBJECT = 8
 _TO_A_KERNEL = 12
+_KERNELS = ("registry", "kernel")
 _STEM = 4
 _BLAND = frozenset(
     {
@@ -64,7 +66,7 @@ class Interest:
         self._utilities = utilities
         kernels = {_own_name(node.name) for node in chain.nodes if node.role == "kernel"}
         callers = (stop.source for stop in chain.stops if stop.reason == "dynamic" and _own_name(stop.name) in kernels)
-        self.dispatchers = {node for node in callers if self.nodes[node].role == "cpp"}
+        self.dispatchers = {node for node in callers if self.nodes[node].role == "cpp"} & self._before_kernels()
         self._subjects = {node.id: subject_of(node.name) for node in chain.nodes}
         self._weights = self._weigh("python" if chain.direction == "callers" else "glue")
         self.parent, self.remoteness = self._search(self._surprises)
@@ -85,7 +87,7 @@ class Interest:
         for node in reversed(parents):
             sizes[parents[node]] += sizes[node]
         nodes = self.nodes.values()
-        to_kernels = self._leading_to([*self.dispatchers, *(n.id for n in nodes if n.role in ("registry", "kernel"))])
+        to_kernels = self._leading_to([*self.dispatchers, *(n.id for n in nodes if n.role in _KERNELS)])
         to_border = self._leading_to([node.id for node in nodes if node.role == border])
         weights = {}
         for node in parents:
@@ -100,13 +102,11 @@ class Interest:
     def _is_accessor(self, node: Node) -> bool:
         return node.role in ("python", "cpp") and node.end_line - node.line < 2 and not self.onward[node.id]
 
-    def _leading_to(self, pending: list[str]) -> set[str]:
-        found = set(pending)
-        while pending:
-            fresh = [near for near in self._back[pending.pop()] if near not in found and near not in self._utilities]
-            found.update(fresh)
-            pending += fresh
-        return found
+    def _before_kernels(self) -> set[str]:
+        return _closure([self.root], lambda near: () if self.nodes[near].role in _KERNELS else self.onward[near])
+
+    def _leading_to(self, ends: list[str]) -> set[str]:
+        return _closure(ends, lambda far: (near for near in self._back[far] if near not in self._utilities))
 
     def _surprises(self, near: str) -> dict[str, float]:
         subject = self._subjects[near] | self._subjects[self.root]
@@ -150,10 +150,20 @@ class Interest:
         return parents, distances
 
 
+def _closure(pending: list[str], steps: Callable[[str], Iterable[str]]) -> set[str]:
+    found = set(pending)
+    while pending:
+        fresh = [node for node in steps(pending.pop()) if node not in found]
+        found.update(fresh)
+        pending += fresh
+    return found
+
+
 def _own_name(name: str) -> str:
     return name.rpartition("::")[2].rpartition(".")[2]
 
 
+@lru_cache(maxsize=2**14)
 def subject_of(name: str) -> frozenset[str]:
     """The stems of the words in a name's last part: `conv2d` and `_convolution` share one."""
     return frozenset(word[:_STEM] for word in humps(_own_name(name)) if len(word) > 2) - _BLAND

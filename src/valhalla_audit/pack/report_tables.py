@@ -79,6 +79,13 @@ def _inventories(result: Result) -> list[Table]:
             filters=("table",),
         ),
         Table(
+            title="Casts",
+            about="The conversions to a 16-bit format, as read from the source.",
+            rows=result.stability.casts,
+            columns=("function", "source", "target", "rounding", "path"),
+            filters=("target", "rounding"),
+        ),
+        Table(
             title="Coverage",
             about="The files that were skipped, or parsed only in part.",
             rows=sorted((row for row in result.coverage if row.status != "parsed"), key=lambda row: row.status),

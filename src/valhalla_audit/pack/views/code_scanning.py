@@ -9,5 +9,13 @@ from valhalla_audit.pack.sarif import to_sarif
 def files(context: Context) -> Iterator[tuple[str, bytes]]:
     result = context.result
     version = context.terms.version
-    sarif = to_sarif(result.findings, version=version, category="audit", prefix=result.revision.prefix)
+    settings = context.plan.settings
+    rules = [*settings.rule, *(rule for table in settings.options for rule in (table.unread_rule, table.python_rule))]
+    sarif = to_sarif(
+        result.findings,
+        version=version,
+        category="audit",
+        prefix=result.revision.prefix,
+        descriptions={rule.id: rule.text for rule in rules},
+    )
     yield "evidence/findings.sarif", sarif

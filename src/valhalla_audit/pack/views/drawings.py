@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from valhalla_audit.chains.fold import STORY_NODES, fold
+from valhalla_audit.chains.fold import STORY_NODES
 from valhalla_audit.model.chain import Chain
 from valhalla_audit.pack.chain_drawing import draw_chains
 from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.drawing import to_dot
+from valhalla_audit.pack.foldings import foldings_of
 
 _OVERVIEW_NODES = 180
 _FEWEST_NODES = 8
@@ -16,11 +17,11 @@ _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNO
 
 
 def files(context: Context) -> Iterator[tuple[str, bytes]]:
-    chains, utilities = context.result.chains, context.plan.settings.fold
+    chains, foldings = context.result.chains, foldings_of(context)
     share = min(STORY_NODES, max(_FEWEST_NODES, _OVERVIEW_NODES // max(1, len(chains))))
-    yield "evidence/call_chain.dot", to_dot(draw_chains([fold(chain, utilities, share) for chain in chains])).encode()
-    for name, chain in zip(_file_names(chains), chains, strict=True):
-        yield f"evidence/chains/{name}.dot", to_dot(draw_chains([fold(chain, utilities)])).encode()
+    yield "evidence/call_chain.dot", to_dot(draw_chains([folding.to(share) for folding in foldings])).encode()
+    for name, folding in zip(_file_names(chains), foldings, strict=True):
+        yield f"evidence/chains/{name}.dot", to_dot(draw_chains([folding.to()])).encode()
 
 
 def _file_names(chains: Sequence[Chain]) -> Iterator[str]:

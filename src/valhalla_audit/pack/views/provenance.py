@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from valhalla_audit.chains.fold import fold
+from valhalla_audit.chains.fold import Story
 from valhalla_audit.model.bindings import Binding
-from valhalla_audit.model.chain import Chain, Node
+from valhalla_audit.model.chain import Node
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.foldings import foldings_of
 from valhalla_audit.pack.links import links_of
 from valhalla_audit.pack.markdown import code
 
@@ -29,12 +30,13 @@ class _Page:
     def lines(self) -> Iterator[str]:
         result = self.context.result
         yield from ("# Provenance", "", f"Copy an API's line into its documentation. {self._about_links()}")
-        if chains := [chain for chain in result.chains if chain.direction == "forward"]:
-            yield from ("", "## Traced entries", "", *map(self._entry, chains))
+        stories = [folding.to() for folding in foldings_of(self.context) if folding.chain.direction == "forward"]
+        if stories:
+            yield from ("", "## Traced entries", "", *map(self._entry, stories))
         for owner, bindings in groupby(sorted(result.bindings, key=_owner), _owner):
             yield from ("", f"## {code(owner) if owner else 'Exported by name'}", "")
             yield from dict.fromkeys(map(self._binding, bindings))
-        if not chains and not result.bindings:
+        if not stories and not result.bindings:
             yield from ("", "The audit traced no entry and found no binding.")
 
     def _about_links(self) -> str:
@@ -44,20 +46,19 @@ class _Page:
             return "There are no links: set `link_base` in `valhalla.toml` to the repository's web address."
         return f"Links lead to commit {code(self.revision.commit)}, and work once it has been pushed."
 
-    def _entry(self, chain: Chain) -> str:
-        entry = chain.nodes[0]
-        targets = self._targets(chain)
+    def _entry(self, story: Story) -> str:
+        entry = story.nodes[0]
+        targets = self._targets(story)
         named = targets[:_NAMED_TARGETS]
-        sentence = f"{code(chain.entry)} is defined at {self._place(entry.path, entry.line)}"
+        sentence = f"{code(story.chain.entry)} is defined at {self._place(entry.path, entry.line)}"
         if named:
             sentence += f" and can reach {', '.join(map(self._target, named))}"
         if len(targets) > len(named):
             sentence += f" and {counted(len(targets) - len(named), 'other')}"
         return self._line(sentence, [node.path for node in (entry, *named)])
 
-    def _targets(self, chain: Chain) -> list[Node]:
+    def _targets(self, story: Story) -> list[Node]:
         """The kernels of a chain's story, or else the native functions behind its glue."""
-        story = fold(chain, self.context.plan.settings.fold)
         glue = {node.id for node in story.nodes if node.role == "glue"}
         kernels = [node for node in story.nodes[1:] if node.role == "kernel"]
         return kernels or [node for node in story.nodes if node.role == "cpp" and story.parents[node.id] in glue]

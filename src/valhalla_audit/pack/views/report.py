@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 from urllib.parse import urlsplit
 
-from valhalla_audit.chains.fold import fold
 from valhalla_audit.model.result import Result
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.foldings import foldings_of
 from valhalla_audit.pack.links import Links, links_of
 from valhalla_audit.pack.page.content import Figure, Item, Page, Section
 from valhalla_audit.pack.page.html import to_html
@@ -29,10 +29,10 @@ def files(context: Context) -> Iterator[tuple[str, bytes]]:
         sections=[
             Section("What was audited", list(_audited(context))),
             Section("What was found", list(_found(result))),
-            Section("What was not covered", list(_not_covered(result)) or [Item("No gap is known.")]),
+            Section("What was not covered", list(_not_covered(context)) or [Item("No gap is known.")]),
             Section("How to re-check it", list(_recheck(context))),
         ],
-        figures=[Figure(fold(chain, context.plan.settings.fold)) for chain in result.chains],
+        figures=[Figure(folding.to()) for folding in foldings_of(context)],
         tables=report_tables(result),
     )
     yield "report.html", to_html(page, links, context.excerpt)
@@ -78,7 +78,7 @@ def _audited(context: Context) -> Iterator[Item]:
 
 
 def _found(result: Result) -> Iterator[Item]:
-    verdicts = ("waived" if finding.waiver else finding.verdict for finding in result.findings)
+    verdicts = ("waived" if finding.waiver else finding.verdict.replace("holds", "held") for finding in result.findings)
     yield Item(_tally(verdicts, "finding"), tab="findings")
     native = sum(any(node.role in ("cpp", "kernel") for node in chain.nodes) for chain in result.chains)
     kernels = sum(any(node.role == "kernel" for node in chain.nodes) for chain in result.chains)
@@ -96,7 +96,8 @@ def _found(result: Result) -> Iterator[Item]:
         yield Item(_tally((row.verdict for row in allocations), "allocation"), tab="lifecycle")
 
 
-def _not_covered(result: Result) -> Iterator[Item]:
+def _not_covered(context: Context) -> Iterator[Item]:
+    result = context.result
     files = Counter(row.status for row in result.coverage)
     if files["partial"]:
         yield Item(f"{counted(files['partial'], 'file')} parsed only in part", tab="coverage")
@@ -107,6 +108,8 @@ def _not_covered(result: Result) -> Iterator[Item]:
         yield Item(_tally(stops.values(), "call", " not followed"), tab="chains")
     if truncated := [chain.entry for chain in result.chains if chain.truncated]:
         yield Item(f"{counted(len(truncated), 'chain')} cut at the search's limit:", _some(truncated))
+    if unproven := len(context.unwitnessed):
+        yield Item(f"{counted(unproven, 'edge')} that the excerpts alone do not prove, in", "evidence/unwitnessed.csv")
     if result.untraced:
         yield Item(f"{counted(result.untraced, 'more public callable')} not traced; add any with", "--entry NAME")
 

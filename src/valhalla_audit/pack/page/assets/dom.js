@@ -27,9 +27,9 @@ const svg = (tag, attributes, ...children) =>
 const byId = (id) => document.getElementById(id);
 const formatted = (number) => number.toLocaleString("en");
 
-// A path that wraps after its slashes.
+// A path or a name that wraps between its parts.
 function breakable(path) {
-  return path.split(/(?<=\/)/).map((piece) => [piece, html("wbr", {})]);
+  return path.split(/(?<=\/|::)/).map((piece) => [piece, html("wbr", {})]);
 }
 
 function choose(element) {

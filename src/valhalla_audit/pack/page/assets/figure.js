@@ -59,6 +59,7 @@ class Figure {
     this.boxes = foldedBoxes(this.chain.nodes[0], this.shown);
     const boxes = [...this.boxes.values()];
     boxes.forEach(measure);
+    for (let box = this.boxes.get(goal(this.chain)); box; box = box.parent) box.leads = true;
     this.area = layOut(boxes[0]);
     this.detours = boxes.flatMap((box) => this.drawDetours(box));
     const links = boxes.slice(1).map((box) => this.drawLink(box.way, route(box.parent, box), "", box));
@@ -168,6 +169,12 @@ class Figure {
     event.preventDefault();
     action();
   }
+}
+
+// What a reader most wants to find. The story lists its nodes from the most telling.
+function goal({ story }) {
+  const tests = [(node) => node.heat, ...["kernel", "registry", "glue"].map((role) => (node) => node.role === role)];
+  return tests.map((test) => story.find(test)).find(Boolean);
 }
 
 function measure(box) {

@@ -1,5 +1,5 @@
-// Lays a tree out from the top, in rows. The largest branch runs straight down, and other large ones are packed beside
-// it. Small ones are stacked in columns as indented outlines, which keeps a drawing narrow.
+// Lays a tree out from the top, in rows. The main branch runs straight down, with small ones beside it, stacked in
+// columns as indented outlines to keep the drawing narrow. Other large branches come last.
 
 const BOX_HEIGHT = 38;
 const ROW_HEIGHT = 66;
@@ -7,7 +7,8 @@ const GAP = 22;
 const STACK_INDENT = 30;
 const STACK_ROWS = 12;
 
-// Each box brings `width` and `children`, and gets `x`, `y` and, in a stack, its `indent` from 1.
+// Each box brings `width`, `children` and whether it `leads` to what matters most,
+// and gets `x`, `y` and, in a stack, its `indent` from 1.
 function layOut(root) {
   const shape = subtreeShape(root);
   for (const box of shape.boxes) box.y = box.row * ROW_HEIGHT;
@@ -18,13 +19,13 @@ function layOut(root) {
 // A shape is some boxes, with their outline in each row, and the `axis` from which they hang.
 function subtreeShape(box) {
   const sizes = new Map(box.children.map((child) => [child, outline(child, 1).length]));
-  const main = box.children.toSorted((a, b) => sizes.get(b) - sizes.get(a))[0];
+  const main = box.children.find((child) => child.leads) ?? box.children.toSorted((a, b) => sizes.get(b) - sizes.get(a))[0];
   const hangs = (child) => sizes.size === 1 || sizes.get(child) > (child === main ? 1 : STACK_ROWS);
-  const branches = box.children.filter(hangs).map(subtreeShape);
-  const below = [...branches, ...stackShapes(box.children.filter((child) => !hangs(child)))];
+  const straight = main && hangs(main) ? [subtreeShape(main)] : [];
+  const others = box.children.filter((child) => child !== main && hangs(child)).map(subtreeShape);
+  const below = [...straight, ...stackShapes(box.children.filter((child) => !hangs(child))), ...others];
   const shape = sideBySide(below);
-  const largest = branches.toSorted((a, b) => b.boxes.length - a.boxes.length)[0];
-  const axis = largest ? largest.axis : below.length ? (below[0].axis + below.at(-1).axis) / 2 + 2 * GAP : 0;
+  const axis = straight[0]?.axis ?? (below.length ? below[0].axis + 4 * GAP : 0);
   for (const each of shape.boxes) each.row += 1;
   Object.assign(box, { x: axis - box.width / 2, row: 0 });
   return { boxes: [box, ...shape.boxes], left: [box.x, ...shape.left], right: [box.x + box.width, ...shape.right], axis };

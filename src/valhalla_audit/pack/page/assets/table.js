@@ -11,7 +11,7 @@ class Table {
     this.menus = filters.map((field) => {
       const values = [...new Set(rows.map((row) => row[field]))].sort();
       const options = values.map((value) => html("option", { value }, value || "(none)"));
-      const any = html("option", {}, `Any ${fields[field][0].toLowerCase()}`);
+      const any = html("option", {}, `${fields[field][0]}: any`);
       return html("select", { "aria-label": fields[field][0], oninput }, any, options);
     });
     this.count = html("span", { role: "status" });

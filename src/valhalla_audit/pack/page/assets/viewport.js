@@ -2,7 +2,7 @@
 
 const MARGIN = 24;
 const SMALLEST_SCALE = 0.03;
-const READABLE_SCALE = 0.8;
+const READABLE_SCALE = 0.85;
 const LARGEST_SCALE = 3;
 const DRAG_START = 4;
 
@@ -57,13 +57,13 @@ class Viewport {
     this.moveTo(width / 2 - (area.x + area.width / 2) * scale, MARGIN, scale);
   }
 
-  // The whole drawing if it can be read so, and else its top.
+  // The whole drawing if it can be read so, and else its top left, where the main branch is.
   open(area, root) {
     this.fit(area);
     if (this.scale >= READABLE_SCALE) return;
-    const fits = area.width * READABLE_SCALE < this.frame.width - 2 * MARGIN;
-    const middle = fits ? area.x + area.width / 2 : root.x + root.width / 2;
-    this.moveTo(this.frame.width / 2 - middle * READABLE_SCALE, MARGIN, READABLE_SCALE);
+    const spare = this.frame.width - area.width * READABLE_SCALE;
+    this.moveTo(Math.max(MARGIN, spare / 2) - area.x * READABLE_SCALE, MARGIN, READABLE_SCALE);
+    this.reveal(root);
   }
 
   reveal(box) {
