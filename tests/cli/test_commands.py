@@ -151,7 +151,9 @@ def test_evidence_depends_on_neither_folder_nor_cache_nor_hash_seed(tmp_path):
 
 
 def test_a_closed_pipe_is_no_traceback(tree):
-    process = command("trace", "Push", "--source", tree, "--format", "json", stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    process = command(
+        "trace", "Push", "--source", tree, "--format", "json", stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
     process.stdout.close()
     assert (process.stderr.read(), process.wait()) == ("", 141)
 

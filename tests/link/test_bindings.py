@@ -85,7 +85,7 @@ WAYS = {
         template <class... Ts> void All(py::module &m) { (One<Ts>(m), ...); }
         PYBIND11_MODULE(ext, m) { All<A>(m); }""",
     "forwarded arguments": """
-        template <class T, class... Args> auto Make(Args &&...args) { return py::class_<T>(std::forward<Args>(args)...); }
+        template <class T, class... Args> auto Make(Args &&...a) { return py::class_<T>(std::forward<Args>(a)...); }
         PYBIND11_MODULE(ext, m) { Make<A>(m, "A").def("f", &A::F); }""",
     "a test on types": """
         template <class T> void Bind(py::module &m) {
@@ -259,7 +259,7 @@ TYPES = {
         "PyModule_AddType(m, &Type);",
     ),
     "by assignment, from a table": (
-        'static PyTypeObject Type;\nstatic struct { char *name; PyTypeObject *type; } all[] = {{"Box", &Type}, {NULL}};',
+        'static PyTypeObject Type;\nstruct { char *name; PyTypeObject *type; } all[] = {{"Box", &Type}, {NULL}};',
         "Type.tp_methods = methods; Type.tp_members = members; Type.tp_getset = getters; Type.tp_init = init;"
         "for (int i = 0; all[i].name; i++) PyModule_AddObject(m, all[i].name, (PyObject *)all[i].type);",
     ),
@@ -301,7 +301,10 @@ def test_tables_joined_at_run_time(tmp_path):
           return PyModule_Create(&definition);
         }
     """
-    assert [(row.python_name, row.condition) for row in rows(tmp_path, sketch)] == [("ext.a", ""), ("ext.b", "defined(GPU)")]
+    assert [(row.python_name, row.condition) for row in rows(tmp_path, sketch)] == [
+        ("ext.a", ""),
+        ("ext.b", "defined(GPU)"),
+    ]
 
 
 def test_ctypes_calls_have_rows(tmp_path):

@@ -95,7 +95,7 @@ SKETCHES = {
         struct Decoy { void Run() {} };
         struct Job { void Run() {} };  // reaches
         struct Step { void operator()() {} };  // reaches
-        template <class T> struct Holder { T *operator->() { return p; } T *p; };  // reaches
+        template <class T> struct Holder { T *operator->() { return p; } T *p; };
         template <class F> void Apply(F &f) { f(); }  // reaches
         template <class T> int Width() { return 0; }
         template <> int Width<Job>() { return 1; }  // reaches
@@ -234,7 +234,9 @@ def test_overriders_are_possible(tmp_path):
 def test_what_is_not_known_is_a_stop(tmp_path, code, name, reason, candidates):
     chain = trace(tmp_path, f"--- a.cc\n{code}\n", "Main")
     assert not chain.edges
-    assert (name.removeprefix("?::"), reason, candidates) in [(s.name, s.reason, len(s.candidates)) for s in chain.stops]
+    assert (name.removeprefix("?::"), reason, candidates) in [
+        (s.name, s.reason, len(s.candidates)) for s in chain.stops
+    ]
 
 
 def test_a_function_defined_twice_is_ambiguous(tmp_path):
@@ -299,5 +301,7 @@ def test_a_macro_that_explodes_is_cut_short(tmp_path):
 
 
 def test_an_alias_that_names_itself_ends(tmp_path):
-    sketch = "--- a.cc\nstruct S { using A = A::B; using C = D; using D = C; void Main(A::X a, C c) { a.F(); c.G(); } };\n"
+    sketch = (
+        "--- a.cc\nstruct S { using A = A::B; using C = D; using D = C; void Main(A::X a, C c) { a.F(); c.G(); } };\n"
+    )
     assert not trace(tmp_path, sketch, "Main").edges

@@ -42,10 +42,13 @@ def declared(code):
         ("REG_OP(A).INPUT(x, T({a, b})).END(A)\nvoid f() {}", ["f"]),
         ("__global__ __aicore__ void f(__gm__ int *x) { g<<<1, 2>>>(); }", ["f"]),
         ("void f(std::vector<int> v = {}, Mode m = Mode::kA);", ["f"]),
-        ("struct K { K &operator=(const K &) & = delete; operator bool() const; };", ["K::operator=", "K::operator bool", "K"]),
+        (
+            "struct K { K &operator=(const K &) & = delete; operator bool() const; };",
+            ["K::operator=", "K::operator bool", "K"],
+        ),
         ("template class K<int>;\nextern template void g<int>();\nvoid f();", ["f"]),
         ("#define A \nvoid f() {}", ["f"]),
-        ('const char *s = R"x(})x"; char c = \'{\'; int n = 1\'000; void f();', ["f", "s", "c", "n"]),
+        ("const char *s = R\"x(})x\"; char c = '{'; int n = 1'000; void f();", ["f", "s", "c", "n"]),
         ("#if 0\nit's not code {\n#else\nvoid f();\n#endif", ["f"]),
         ("#ifdef A\nvoid f(int) {\n#else\nvoid g(long) {\n#endif\n}\nvoid h();", ["f", "h", "g"]),
         ("typedef struct { int x; } P; using Q = bool (P::*)();", ["P", "P::x", "Q"]),
@@ -80,7 +83,12 @@ def test_linkage():
 
 def test_types_and_parameters_as_spelled():
     name = type_name("const ::std::map<int, std::pair<A, B>> *&")
-    assert (name.plain, name.last.arguments, name.pointers, name.const) == ("std::map", ("int", "std::pair<A, B>"), 1, True)
+    assert (name.plain, name.last.arguments, name.pointers, name.const) == (
+        "std::map",
+        ("int", "std::pair<A, B>"),
+        1,
+        True,
+    )
     listed = parameters("(unsigned int, const A &a, void (*f)(int, int), int n[3], M<1, 2> m = M<1, 2>(), ...)")
     assert [each.name for each in listed] == ["", "a", "f", "n", "m", ""]
 

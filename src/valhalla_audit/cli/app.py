@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from valhalla_audit.cli import commands
-from valhalla_audit.model.errors import CannotCheckError, ValhallaError
 from valhalla_audit.cli.terminal import say
+from valhalla_audit.model.errors import CannotCheckError, ValhallaError
 
 _PIPE_CLOSED = 141  # as for a program that SIGPIPE ends
 
@@ -24,7 +24,9 @@ def _version(asked: bool) -> None:
 
 
 def _options(
-    version: Annotated[bool, typer.Option("--version", is_eager=True, callback=_version, help="Show the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", is_eager=True, callback=_version, help="Show the version.")
+    ] = False,
 ) -> None:
     pass
 

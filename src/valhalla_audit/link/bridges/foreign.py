@@ -29,7 +29,8 @@ def _is_marked(cpp: CppResolver, function: Function) -> bool:
     """Whether a macro before its name, or one that opens a block above it, stands for `extern "C"`."""
     path = function.path
     words = (word for line in range(1, function.line + 1) for word in cpp.words_on(path, line) if word.isupper())
-    near = {word for line in (function.line - 1, function.line) for word in cpp.words_on(path, line)}
+    is_continued = not cpp.index.snapshot.line(path, function.line - 1).rstrip().endswith((";", "}"))
+    near = {word for line in (function.line - is_continued, function.line) for word in cpp.words_on(path, line)}
     return any(_means_c(cpp, word, function, word in near, 0) for word in dict.fromkeys(words))
 
 

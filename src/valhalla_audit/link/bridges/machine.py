@@ -128,8 +128,9 @@ class Machine:
                 self._loop(run, node)
             case ir.ForEach():
                 table = self.value(run, node.range)
+                only = table if isinstance(node.range, ir.Braces) else None
                 for item, under in table.rows() if isinstance(table, Aggregate) else [(None, ())]:
-                    run.locals[node.variable] = item.value if item else None
+                    run.locals[node.variable] = item.value if item else only
                     self._statement(structs.replace(run, outer=conjoin(run.outer, *under)), node.body)
             case ir.Initialise() if isinstance(run.this, Instance):
                 self.calls.initialise(run, node, run.this)
@@ -351,7 +352,7 @@ class Machine:
                 base.fields[target.name] = value
         elif isinstance(attribute := self.value(run, target), Attribute):
             self.calls.offer(run, node, ASSIGN, (), attribute, [value, Opaque(spell(node.value, 4))])
-        return value
+        return None if isinstance(target, ir.Call) else value  # `py::arg("x") = "default"` is no docstring
 
 
 def _combined(op: str, left: Value, right: Value) -> Value:

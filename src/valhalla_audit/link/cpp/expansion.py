@@ -64,6 +64,9 @@ class Expander:
             node, self._deferred, self._catches = pending.pop()
             if isinstance(node, ir.Configured) and not allows(node.condition):
                 continue
+            if isinstance(node, ir.Call) and self._binds(node):
+                pending.append((node.callee, self._deferred, self._catches))
+                continue
             self._visit(node)
             deferred = self._deferred or (isinstance(node, ir.Lambda) and not self._is_called_here(node))
             for child in reversed(ir.children(node)):
@@ -94,6 +97,11 @@ class Expander:
 
     def _line_naming(self, path: str, line: int, word: str, last: int = 0) -> int:
         return next((n for n in range(line, (last or line + 5) + 1) if word in self._cpp.words_on(path, n)), line)
+
+    def _binds(self, call: ir.Call) -> bool:
+        """What `.def` is given runs when Python calls the binding, and not on behalf of the code that binds it."""
+        is_def = isinstance(call.callee, ir.Member) and call.callee.name.partition("_")[0] == "def"
+        return is_def and not self._reading.select(call).functions
 
     def _is_called_here(self, function: ir.Lambda) -> bool:
         for node in self._reading.nodes:
