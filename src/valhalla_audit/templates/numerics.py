@@ -6,11 +6,11 @@ from msgspec import Struct
 
 from valhalla_audit.templates.rule_base import Name, Position
 
-Format = Literal["float16", "bfloat16", "float32", "float64", "integer"]
+Format = Literal["float16", "bfloat16", "float32", "float64"]
 Meaning = Literal[
     "add", "subtract", "multiply", "divide", "negate", "absolute", "reciprocal", "power", "root", "inverse-root",
-    "exp", "log", "round", "maximum", "minimum", "compare", "select", "sum", "reduce", "atomic-add", "cast", "copy",
-    "load",
+    "exp", "log", "saturate", "round", "maximum", "minimum", "compare", "select", "sum", "reduce", "atomic-add",
+    "cast", "copy", "load",
 ]  # fmt: skip
 
 

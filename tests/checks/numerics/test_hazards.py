@@ -66,7 +66,7 @@ def test_the_build_supplies_the_types_that_the_definition_lists(tmp_path):
 def test_only_a_sum_that_the_loop_carries_is_an_accumulation(tmp_path):
     sketch = """
     --- sums.cu
-    template <typename T> __global__ void Sums(const T *in, T *out, int n) {
+    template <typename T> __global__ void Sums(const T *in, T *out, T *scattered, T *placed, int n) {
       T total = 0;
       float wide = 0;
       for (int i = 0; i < n; ++i) {
@@ -76,12 +76,15 @@ def test_only_a_sum_that_the_loop_carries_is_an_accumulation(tmp_path):
         T fresh = in[i];
         fresh += in[i];
         *out++ += in[i];
+        scattered[Next()] += in[i];
+        Locate(&n);
+        placed[n] += in[i];
         for (int j = 0; j < n; ++j) {
           out[i] = out[i] + in[j];  // finding: half-accumulation high
         }
       }
     }
-    template <typename T> void Launch(const T *in, T *out) { Sums<<<1, 1>>>(in, out, 4); }
+    template <typename T> void Launch(const T *in, T *out) { Sums<<<1, 1>>>(in, out, out, out, 4); }
     #define INSTANTIATE(T) template void Launch(const T *in, T *out)
     INSTANTIATE(half);
     """
@@ -97,7 +100,9 @@ def test_specialisations_and_traits_take_the_place_of_the_primary(tmp_path):
     template <typename T> T Special(T *in) { T s = 0; while (*in) s += *in++; return s; }
     template <> half Special<half>(half *in) { float s = 0; while (*in) s += *in++; return s; }
     template <typename T> T Tabled(T *in) { T s = 0; while (*in) s += *in++; }  // finding: half-accumulation high
-    half use(half *in) { return Traited(in) + Special(in); }
+    template <typename T> T Twin(T *in) { T s = 0; while (*in) s += *in++; return s; }
+    half Twin(__half *in) { return 0; }
+    half use(half *in) { return Twin(in) + Traited(in) + Special(in); }
     Function table[] = {&Tabled<half>};
     """
     check(tmp_path, sketch)
@@ -158,6 +163,8 @@ def test_scalar_exponentials_are_reported_where_infinity_spoils_the_result(tmp_p
     float guarded(float x) { return x > 20 ? x : log1p(exp(x)); }
     float sigmoid(float x) { return 1 / (1 + exp(-x)); }
     float ratio(float x) { float e = exp(x); return e / (1 + e); }  // finding: unbounded-exp medium
+    float mish(float x) { return x * tanh(log1p(exp(x))); }
+    void shifted(float *v, float top) { *(v + 1) = *(v + 1) - top; *v = log(exp(*(v + 1))); }
     float plain(float x) { return exp(x); }
     struct Exp { void run(LocalTensor<half> x) { Exp(x, x, 8); } };
     """
@@ -169,6 +176,7 @@ def test_an_epsilon_belongs_inside_the_root_of_a_variance_but_not_of_a_moment(tm
     --- norm.cpp
     float outside(float var, float eps) { return 1 / (sqrt(var) + eps); }  // finding: epsilon-outside-root medium
     float inside(float x, float var, float eps) { return x / sqrt(var + eps); }
+    void series() { half terms[] = {half(1e-9), half(0.5)}; }
     float step(float m, float v, float eps) { return m / (sqrt(v) + eps); }
     --- norm.py
     import numpy as np

@@ -6,7 +6,7 @@ from valhalla_audit.flow.values.graph import UNCHANGING, Value
 
 MAX_DEPTH = 24
 
-_ABSORBING = frozenset({"reciprocal", "inverse-root"})
+_ABSORBING = frozenset({"reciprocal", "inverse-root", "saturate"})
 _REPLACING = frozenset({"select", "minimum", "compare"})
 
 
@@ -86,7 +86,7 @@ def _harm(value: Value, infinite: set[Value]) -> Fate | None:
     match value.operation:
         case _ if not is_direct:
             return None
-        case "log":
+        case "log" if not value.users or any(user in infinite for user in value.users):
             return Fate(value, "its logarithm is then infinite, though the true result is small", True)
         case "divide" if len(value.operands) == 2 and infinite.issuperset(value.operands):
             return Fate(value, "infinity is then divided by infinity", True)

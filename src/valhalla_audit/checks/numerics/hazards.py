@@ -14,6 +14,7 @@ from valhalla_audit.templates.numerics import Numerics
 
 LARGEST_EPSILON = 1e-3
 
+_EPSILONS = ("eps*", "*_eps*", "keps*")
 _GUARDING = frozenset({"add", "subtract", "maximum", "compare", "select"})
 _ELEMENTWISE = UNCHANGING | {"add", "subtract", "multiply", "divide", "negate", "absolute", "power", "exp", "root"}
 
@@ -70,6 +71,8 @@ def _epsilon_underflow(value: Value) -> Iterator[Suspect]:
         if operand.number and operand.format != value.format and rounds_to_zero(operand.number, value.format):
             uses = [value] if value.operation in _GUARDING else _uses(value)
             guard = next((use for use in uses if use.operation in _GUARDING), None)
+            if not guard and not any(_is_called(each, _EPSILONS) for each in (value, operand)):
+                continue  # such as the last coefficients of a series
             name = operand.origins()[0].name
             what = f"{name} is {operand.number:g}, which" if name.isidentifier() else f"{operand.number:g}"
             message = (
@@ -106,7 +109,7 @@ def _is_root(value: Value) -> bool:
 def _is_epsilon(value: Value) -> bool:
     if value.number is not None:
         return 0 < value.number <= LARGEST_EPSILON
-    return any(_is_called(each, ("eps*", "*_eps*")) for each in (value, *value.origins()))
+    return any(_is_called(each, _EPSILONS) for each in (value, *value.origins()))
 
 
 def _is_called(value: Value, patterns: tuple[str, ...]) -> bool:

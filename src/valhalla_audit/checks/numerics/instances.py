@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from msgspec import Struct, structs
 
@@ -56,21 +56,20 @@ class Instances:
         self._cpp = cpp
         self._vocabulary = vocabulary
         self._path = path
-        self._text = cpp.index.snapshot.text(path)
+        self._code = blank_comments_and_literals(cpp.index.snapshot.text(path))
         self._pending: deque[tuple[Function | Class, Reading, Origin]] = deque()
         self._seen: set[object] = set()
         self._alike: dict[object, dict[object, bool]] = defaultdict(dict)
         self._callees: set[ir.Node] = set()
         self._made: dict[Type, Step] = {}
 
-    def read(self, wanted: re.Pattern[bytes], choices: Mapping[Bindings, Step]) -> Iterator[Instance]:
-        """The file's own functions whose text has something `wanted`, then all that they and it instantiate."""
+    def read(self, is_wanted: Callable[[bytes], bool], choices: Mapping[Bindings, Step]) -> Iterator[Instance]:
+        """The file's own functions whose code `is_wanted`, then all that they and it instantiate."""
         functions = self._cpp.catalogue.definitions(self._path)
         for function in functions:
             assert function.body
-            if wanted.search(self._text, function.body.start, function.body.end) or wanted.search(
-                f"{function.returns} {function.parameters}".encode()
-            ):
+            head = f"{function.returns} {function.parameters}".encode()
+            if is_wanted(head + self._code[function.body.start : function.body.end]):
                 for supplied in ((), *self._switched(function)):
                     self._add(function, None, (), Origin(supplied=supplied))
             for supplied, step in choices.items() if function.has(Trait.KERNEL) else ():
@@ -86,7 +85,8 @@ class Instances:
             live = LiveCode(Elements(reading, self._vocabulary, origin.supplied), self._vocabulary, wary)
             root = origin.root or Step(fact.path, fact.line, self._cpp.symbol(fact).name)
             yield Instance(fact, live, origin)
-            inner = [Origin(origin.steps, origin.supplied, origin.certain and each, root) for each in (False, True)]
+            passed_on = origin.supplied if origin.steps else ()  # a type switch's name is local to its function
+            inner = [Origin(origin.steps, passed_on, origin.certain and each, root) for each in (False, True)]
             for node, certain in live.nodes.items():
                 if type(node) in _NAMING or (type(node) is ir.Name and "<" in node.spelled):
                     self._follow(reading, node, inner[certain])
@@ -162,14 +162,17 @@ class Instances:
 
     def _call(self, declared: Function, this: Type | None, bindings: Bindings, at: Step, origin: Origin) -> None:
         is_generic = self._is_instance(this, origin) or any(self._has_half(each, origin) for _, each in bindings)
-        if not is_generic and not (origin.supplied and origin.steps):
+        if not is_generic and not origin.supplied:
             return
         definitions = self._cpp.definitions.of(declared)
         given = [each.last for each in (*(this.arguments if this else ()), *dict(bindings).values())]
-        twins = [each for each in self._cpp.catalogue.named(declared.name) if each.scope == declared.scope]
-        special = [each for each in (*definitions, *twins) if each.has(Trait.SPECIALISED) and type(each) is Function]
+        named = self._cpp.catalogue.named(declared.name)
+        twins = [each for each in named if isinstance(each, Function) and each.scope == declared.scope]
+        special = [each for each in (*definitions, *twins) if each.has(Trait.SPECIALISED)]
+        if declared.template and not declared.qualifier and not declared.has(Trait.MEMBER):
+            special += [each for each in twins if _overloads(each, declared) and self._names_half(each.parameters)]
         if any(self._is_for(each, given) for each in special):
-            return  # a specialisation has its types written out, and is read as a function of its own file
+            return  # it has its types written out, and is read as a function of its own file
         if this and (made := self._made.get(this.plain())):
             origin = _after(origin, made)
         if bindings:
@@ -181,11 +184,15 @@ class Instances:
                 names = dict(zip(declared.template[::-1], each.template[::-1], strict=False))
                 self._add(each, this, tuple((names.get(name, name), value) for name, value in bindings), origin)
 
+    def _names_half(self, text: str) -> bool:
+        return any(self._vocabulary.formats.get(word) in HALVES for word in _WORD.findall(text))
+
     def _is_for(self, specialisation: Function | Class, given: list[str]) -> bool:
         """Whether the head of a specialisation names every number format among some template arguments."""
         formats = self._vocabulary.formats
         snapshot = self._cpp.index.snapshot
         head = " ".join(snapshot.line(specialisation.path, specialisation.line + more) for more in (0, 1))
+        head = f"{getattr(specialisation, 'parameters', '')} {head}"
         named = {formats.get(word) for word in _WORD.findall(head.partition("{")[0])}
         return all(formats[name] in named for name in given if name in formats)
 
@@ -244,19 +251,19 @@ class Instances:
         """Explicit instantiations, tables and aliases, with any macros in them expanded."""
         facts = self._cpp.index.cpp(self._path)
         bodies = [(each.body.start, each.body.end) for each in functions if each.body]
-        code = blank(blank_comments_and_literals(self._text), bodies)
+        code = blank(self._code, bodies)
         code = blank(code, [match.span() for match in _DIRECTIVE.finditer(code)])
         declared = sorted((*facts.declared(), *facts.uses), key=lambda fact: fact.line)
-        lines, halves = Lines(code), set(self._vocabulary.half_words)
+        lines = Lines(code)
         for match in re.finditer(rb"[^;\s][^;]*", code):
             statement = match[0].decode(errors="replace")
-            if halves.isdisjoint(_WORD.findall(statement)):
+            if not self._names_half(statement):
                 continue
             first = lines.at(match.start())
             near = min(declared, key=lambda fact: abs(fact.line - first), default=None)
             for line, spelled, given in self._instantiations(statement, first):
                 where = Where(self._path, (*near.scope, *getattr(near, "qualifier", ())) if near else ())
-                if halves.isdisjoint(_WORD.findall(spelled + given)) or not self._is_compiled(line):
+                if not self._names_half(spelled + given) or not self._is_compiled(line):
                     continue
                 origin = Origin(root=Step(self._path, line, " ".join(spelled.split())))
                 if given:
@@ -283,6 +290,10 @@ class Instances:
                 yield rows[text.count("\n", 0, explicit.start(1))], explicit[1], explicit[2]
             for match in _TEMPLATE_ID.finditer(text, *piece.span()):
                 yield rows[text.count("\n", 0, match.start())], match[0], ""
+
+
+def _overloads(one: Function, other: Function) -> bool:
+    return one.parameters != other.parameters and len(parameters(one.parameters)) == len(parameters(other.parameters))
 
 
 def _after(origin: Origin, step: Step) -> Origin:

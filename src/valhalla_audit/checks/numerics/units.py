@@ -24,9 +24,11 @@ from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.stability import NarrowingCast
+from valhalla_audit.syntax.lexical import blank_comments_and_literals
 from valhalla_audit.templates.flow import Hazard
 
 _STEPS_SHOWN = 4
+_SMALL_NUMBER = re.compile(rb"(?i)eps|\de-\d|\.000")
 _KERNEL = b"__global__"
 
 
@@ -52,7 +54,9 @@ class UnitReader:
         self._python_words = python
         kernels = [_KERNEL] if vocabulary.settings.build_type else []
         self._wanted = {"cpp": {*map(str.encode, cpp), *kernels}, "python": set(map(str.encode, python))}
-        self._cpp_wanted = _any_of([*cpp, *vocabulary.words("cpp", "sum", "atomic-add", "cast")], switches)
+        halves = [*vocabulary.half_words, *vocabulary.half_casts("cpp")]
+        self._in_half = _any_of([*halves, *vocabulary.words("cpp", "sum", "atomic-add", "cast")], switches)
+        self._exp, self._log, self._root = (_any_of(vocabulary.words("cpp", each)) for each in ("exp", "log", "root"))
 
     def is_worth_reading(self, path: str) -> bool:
         wanted = self._wanted.get(self._index.snapshot.files[path].language)
@@ -76,10 +80,14 @@ class UnitReader:
         return Seen(list(dict.fromkeys(seen.hazards)), list(dict.fromkeys(seen.casts)), seen.functions, seen.gaps)
 
     def _read_cpp(self, path: str, seen: Seen) -> None:
+        has_kernel = _KERNEL in (text := self._index.snapshot.text(path))
+        if not (has_kernel and self._build_types.definitions(path)) and not self._is_wanted(
+            blank_comments_and_literals(text)
+        ):
+            return
         cpp = CppResolver(self._index, self._linker.plan, self.needs(path), self._linker.cpp.includes)
-        has_kernel = _KERNEL in self._index.snapshot.text(path)
         instances = Instances(cpp, self._vocabulary, path)
-        for instance in instances.read(self._cpp_wanted, self._build_types.choices(path, cpp) if has_kernel else {}):
+        for instance in instances.read(self._is_wanted, self._build_types.choices(path, cpp) if has_kernel else {}):
             seen.functions += 1
             if self._has_arithmetic(instance.live):
                 owner, values = cpp.names.owner(instance.fact), CppValues(instance.live, self._vocabulary).values
@@ -87,6 +95,15 @@ class UnitReader:
                 self._judge(cpp.symbol(instance.fact), subject, values, instance.origin, seen)
         if instances.gave_up:
             seen.gaps.append(Site(path=path, line=1, message=f"only {MAX_INSTANCES:,} template instances were read"))
+
+    def _is_wanted(self, code: bytes) -> bool:
+        """Away from half precision, only an exponential under a logarithm or a division matters, or an epsilon."""
+        divides = b"/" in code or b"div" in code.lower()
+        return bool(
+            self._in_half.search(code)
+            or (self._exp.search(code) and (divides or self._log.search(code)))
+            or (divides and self._root.search(code) and _SMALL_NUMBER.search(code))
+        )
 
     def _has_arithmetic(self, live: LiveCode) -> bool:
         """Whether following the values can show anything. Most functions only move data and work out indices."""

@@ -97,7 +97,12 @@ class CppValues(Tracer):
         written = list(self._written(node))
         self._changing = set(map(place_of, written))
         declared = {each.name for each in ir.walk(node) if isinstance(each, ir.Declare)}
-        self._moving = declared | {place_of(each) for each in written if not _is_element(each)}
+        handed = {
+            place_of(each)
+            for each in ir.walk(node)
+            if isinstance(each, ir.Unary) and each.op == "&" and isinstance(each.operand, ir.Name)
+        }
+        self._moving = declared | handed | {place_of(each) for each in written if not _is_element(each)}
         self._repeat(sorted(self._changing - declared - {""}), run, node.line)
         self._changing, self._moving = outer
 
@@ -232,6 +237,8 @@ class CppValues(Tracer):
         place = place_of(target)
         if not addends or place not in self._changing or spell(target) not in map(spell, addends):
             return False
+        if any(isinstance(each, ir.Call) for each in ir.walk(target)):
+            return False
         names = {each.text for each in ir.walk(target) if isinstance(each, ir.Name)}
         is_plain = isinstance(target, ir.Name | ir.Member) and not any(map(_is_element, ir.walk(target)))
         held = self._held.get(place)
@@ -299,6 +306,8 @@ def place_of(node: ir.Expression) -> str:
             return node.name
         case ir.Member():
             return f"{base}.{node.name}" if (base := place_of(node.base)) else ""
+        case ir.Unary(op="*", operand=ir.Binary(op="+" | "-", left=left)):
+            return place_of(ir.Unary(node.line, "*", left))
         case ir.Index(base=inner) | ir.Cast(operand=inner) | ir.Unary(op="*" | "&" | "++" | "--", operand=inner):
             is_conversion = isinstance(node, ir.Cast) and not node.type.rstrip().endswith(("*", "&"))
             return "" if is_conversion else place_of(inner)
