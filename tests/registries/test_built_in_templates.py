@@ -95,6 +95,21 @@ def test_backward_passes_through_a_composite_to_the_formula(tmp_path):
     assert found == ["aten::squash", "squash", "aten::floor_at", "aten::floor_at::self", "aten::mask", "mask_cpu"]
 
 
+def test_an_in_place_operator_shares_its_formula_and_a_composite_keeps_its_parts(tmp_path):
+    added = """- func: floor_at_(Tensor(a!) self, Scalar min) -> Tensor(a!)
+- func: twice(Tensor self) -> Tensor
+  dispatch:
+    CompositeImplicitAutograd: twice
+--- tools/autograd/derivatives.yaml
+- name: twice(Tensor self) -> Tensor
+  self: grad
+"""
+    sketch = SCHEMAS.replace("--- tools/autograd/derivatives.yaml\n", added)
+    sketch += "--- a.cc\nvoid run(at::Tensor x) { at::floor_at_(x, 0); }\nvoid both(at::Tensor x) { at::twice(x); }\n"
+    assert "aten::floor_at::self" in names(trace(tmp_path, sketch, "run", backward=True))
+    assert {"aten::twice::self", "aten::floor_at::self"} <= set(names(trace(tmp_path, sketch, "both", backward=True)))
+
+
 def test_a_library_operator_keeps_its_only_kernel_although_that_is_a_special_case(tmp_path):
     assert "nms_cpu" in names(trace(tmp_path, SCHEMAS, "vision::nms"))
 

@@ -44,17 +44,16 @@ class Course:
 
     def reverse(self, hops: Collection[Hop]) -> Iterator[tuple[Hop, bool]]:
         """Swap each operator that has a gradient for that gradient. The flag says that the hop was left as it was."""
-        gradients = {hop: self._registries.gradients(hop.target) for hop in hops if isinstance(hop.target, Registered)}
+        operators = {hop: hop.target for hop in hops if isinstance(hop.target, Registered)}
+        gradients = {hop: self._registries.gradients(frame) for hop, frame in operators.items()}
         turned = {hop.target.symbol.name for hop, found in gradients.items() if found}
         for hop in hops:
-            found = gradients.get(hop)
-            if found:
-                confidence = (
-                    "exact" if len({frame for each in gradients.values() for frame in each}) == 1 else "possible"
-                )
-                yield from ((structs.replace(hop, target=frame, confidence=confidence), False) for frame in found)
-            elif found is None or hop.target.symbol.name not in turned:
+            if hop not in operators or hop.target.symbol.name not in turned:
                 yield hop, True
+                continue
+            yield from ((structs.replace(hop, target=gradient), False) for gradient in gradients[hop])
+            if self._registries.is_composite(operators[hop]):
+                yield structs.replace(hop, confidence="possible"), True
 
     def _device(self, name: str) -> Device:
         registries, device = self._registries, self._backends.labelled(name)

@@ -109,9 +109,10 @@ class Schema(Matcher, frozen=True, kw_only=True):
     structured_registry: str = ""  # the id of the registry that holds the functions of a structured entry
     called_in: tuple[str, ...] = ()  # C++ namespaces that get a generated function for each entry
     methods_of: tuple[str, ...] = ()  # C++ classes that get a generated method
-    suffixes: tuple[str, ...] = ()  # that generated names may carry
+    suffixes: tuple[str, ...] = ()  # that generated names may carry; for gradients, names that share a formula
     out_suffixes: tuple[str, ...] = ()  # that choose the overloads which write into an argument
     types: dict[str, str] = {}  # the schema's types, in C++
+    composite: tuple[str, ...] = ()  # labels of functions that are differentiated through, despite a formula
     given: dict[str, str] = {}  # the names that a formula may use besides its parameters, with their C++ types
 
 

@@ -57,6 +57,7 @@ class Registries:
         self.schemas = [SchemaMatcher(cpp, schema, self.in_table) for schema in settings.schema]
         self.tables: dict[str, Registry | Schema] = {each.id: each for each in settings.schema}
         self.tables.update((each.id, each) for each in settings.registry)
+        self._gradient_schemas = [each for each in settings.schema if each.purpose == "gradient"]
         wrappers = Wrappers(cpp)
         self._matchers: dict[str, Matcher] = {each.schema.id: each for each in self.schemas}
         self._matchers.update((each.id, self._matcher(each, wrappers)) for each in settings.registry)
@@ -104,8 +105,18 @@ class Registries:
         """What builds the backward step of the operator that a frame registers."""
         if self._space(frame.entry.table) != OPERATORS:
             return []
-        found = self.of_key(frame.symbol.name, {"gradient"}, frame.entry.path)
-        return [each for each in found if each.entry.overload == frame.entry.overload]
+        suffixes = ("", *(suffix for schema in self._gradient_schemas for suffix in schema.suffixes))
+        for key in dict.fromkeys(map(frame.symbol.name.removesuffix, suffixes)):
+            found = self.of_key(key, {"gradient"}, frame.entry.path)
+            if found := [each for each in found if each.entry.overload == frame.entry.overload]:
+                return found
+        return []
+
+    def is_composite(self, frame: Registered) -> bool:
+        """Whether, on some back end, the gradient comes from the operators that this one is written with."""
+        labels = {label for schema in self._gradient_schemas for label in schema.composite}
+        hops = frame.expand().hops if labels else ()
+        return any(isinstance(hop, Join) and labels.intersection(hop.labels) for hop in hops)
 
     def of_key(
         self, key: str, purposes: Collection[Purpose], origin: str = "", space: str = OPERATORS
