@@ -40,12 +40,14 @@ class Namespace(_Table, frozen=True, kw_only=True):
     """A `[[python.namespace]]` table: the attributes of `owner` are operators, made by the build or at run time.
 
     Each `{}` in `key` takes one attribute's name, so `{}::{}` reads `owner.a.b` as `a::b`. `where` gives values that
-    the operator's schema entry must list; an empty one asks for an entry without that field.
+    the operator's schema entry must list; an empty one asks for an entry without that field. `renames` gives the
+    operators of attributes that are bound under another name, such as `__add__`.
     """
 
     owner: tuple[str, ...]
     key: str = "{}"
     where: dict[str, str] = {}
+    renames: dict[str, str] = {}
 
     def __post_init__(self) -> None:
         if "{}" not in self.key:

@@ -311,6 +311,34 @@ def test_an_abstract_method_on_an_annotated_receiver_leads_to_its_overrides(tmp_
     assert edges(check_trace(tmp_path, sketch, "app.main"))["app.main", "app.Disk.put"].kind == "virtual"
 
 
+def test_a_method_as_entry_stays_in_its_class_and_names_the_overrides(tmp_path):
+    sketch = """
+        --- app.py
+        class Scale:
+            def weigh(self): self.tare()
+            def tare(self): print()  # reaches
+        class FineScale(Scale):
+            def tare(self): print()
+    """
+    (stop,) = check_trace(tmp_path, sketch, "Scale.weigh").stops
+    assert [step.note for step in stop.candidates] == ["app.FineScale.tare"]
+
+
+def test_a_protocol_or_an_abstract_call_leaves_a_stop(tmp_path):
+    sketch = """
+        --- app.py
+        from typing import Protocol
+        class Visitor(Protocol):
+            def __call__(self): ...
+        class Step:
+            def __call__(self): raise NotImplementedError  # reaches
+        def main(visit: Visitor, step: Step):
+            visit()
+            step()
+    """
+    assert [stop.name for stop in check_trace(tmp_path, sketch, "app.main").stops] == ["visit", "step"]
+
+
 def test_a_setter_that_anyone_may_call_leaves_a_stop_beside_the_known_target(tmp_path):
     sketch = """
         --- app.py

@@ -38,6 +38,8 @@ class Annotations(Part):
         if ANYTHING not in values:
             return values
         hinted = self._described(annotation, env)
+        if any(isinstance(each, Instance) and self.world.classes.is_protocol(each.cls) for each in hinted):
+            return values  # a protocol says which methods an object has, and nothing of whose they are
         return values if hinted == UNKNOWN else values.where(lambda each: each is not ANYTHING) | hinted | GUESS
 
     def instances(self, classes: Values) -> Values:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from valhalla_audit.facts.python import schema as py
-from valhalla_audit.link.frames import Native
+from valhalla_audit.link.frames import Halt, Native
 from valhalla_audit.link.python.memo import memoised
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
@@ -43,6 +43,7 @@ from valhalla_audit.link.python.values import (
     passing,
     union,
 )
+from valhalla_audit.model.anchors import Step
 
 _MAX_FOREIGN_PARTS = 8
 _OF_PLAIN = frozenset(name for kind in (str, bytes, int, float, list, dict, set) for name in dir(kind))
@@ -220,9 +221,12 @@ class Attributes(Part):
 
     def _of_native(self, native: Native, name: str, on_instance: bool) -> Values:
         member = native.attribute(name)
+        framework = self.world.framework
+        if (member is None or framework.renames(name)) and (operator := framework.generated(NativeValue(native), name)):
+            bindings = [each.symbol for each in (member.enter() if member else ()) if not isinstance(each, Halt)]
+            return one(operator, tuple(Step(each.path, each.line, f"binds {name}") for each in bindings[:1]))
         if member is None:
-            operator = self.world.framework.generated(NativeValue(native), name)
-            return one(operator) if operator else NOTHING
+            return NOTHING
         if member.kind == "property" and on_instance:
             return one(Pending(NativeValue(member), Arguments()))
         return one(NativeValue(member))

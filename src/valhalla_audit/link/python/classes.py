@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.extract import EXTENDS
 from valhalla_audit.facts.python.walk import head
+from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.memo import memoised
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
@@ -22,7 +23,7 @@ from valhalla_audit.link.python.values import (
 )
 
 _MAX_FILES = 40
-_MAX_DONOR_FILES = 8
+_MAX_SAMPLED_FILES = 8
 _EMPTY_BASES = frozenset({"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"})
 _CONTAINERS = frozenset(f"builtins.{name}" for name in ("list", "tuple", "set", "frozenset"))
 _BUILT_IN_KINDS = _CONTAINERS | {
@@ -65,6 +66,16 @@ class Classes(Part):
         heirs = [Class.of(code) for code in dict.fromkeys(owners) if code is not cls.code]
         return [heir for heir in heirs if self.inherits(heir, cls)]
 
+    @memoised("fact", ())
+    def children_overriding(self, cls: Class, name: str) -> list[Code]:
+        """Some overrides of a method, found quickly: those in the files that name the class as a base."""
+        index = self.world.index
+        paths = sorted(set(index.defining(name)) & set(index.defining(EXTENDS + cls.spelling())))
+        sources = [self.world.imports.source(path) for path in paths[:_MAX_SAMPLED_FILES] if path.endswith(".py")]
+        classes = [code for source in sources for code in source.top.children if code.is_class and code is not cls.code]
+        methods = [(owner, code) for owner in classes for code in owner.children if code.short_name == name]
+        return [code for owner, code in methods if self.inherits(Class.of(owner), cls)]
+
     def heirs(self, base: Class) -> Iterator[Class]:
         """The classes at the top of modules that inherit from it, nearest first. A base under an alias is missed."""
         found = {base: None}
@@ -84,7 +95,7 @@ class Classes(Part):
     @memoised("fact", ())
     def donors(self, name: str) -> list[tuple[Class, NativeValue]]:
         """The classes with a method of this name whose members are copied into a native class, and that class."""
-        owners = [code.parent for code in self.world.imports.defining(name, _MAX_DONOR_FILES) if code.parent]
+        owners = [code.parent for code in self.world.imports.defining(name, _MAX_SAMPLED_FILES) if code.parent]
         classes = [Class.of(code) for code in dict.fromkeys(owners) if code.is_class and code.decorators]
         return [(cls, extended) for cls in classes if (extended := self.extended_by(cls))]
 
@@ -100,6 +111,9 @@ class Classes(Part):
                             (each for each in self.value(argument, cls.closure) if isinstance(each, NativeValue)), None
                         )
         return None
+
+    def is_protocol(self, cls: Class) -> bool:
+        return any(head(base)[0] == "Protocol" for base in _bases(cls))
 
     def inherits(self, cls: Class, base: Class) -> bool:
         return any(isinstance(each, Class) and each.code is base.code for each in self.ancestry(cls))

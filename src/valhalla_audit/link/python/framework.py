@@ -42,10 +42,13 @@ class Framework(Part):
             return Operator(key) if key != owner.key else None
         for namespace in self.world.rules.namespace:
             if self._is_one_of(owner.cls if isinstance(owner, Instance) else owner, namespace.owner):
-                key = namespace.key.replace("{}", name, 1)
+                key = namespace.key.replace("{}", namespace.renames.get(name, name), 1)
                 if "{}" in key or declares(key, namespace.where):
                     return Operator(key)
         return None
+
+    def renames(self, name: str) -> bool:
+        return any(name in namespace.renames for namespace in self.world.rules.namespace)
 
     def is_identity(self, callee: Value) -> bool:
         return self._is_one_of(callee, self.world.rules.identity)

@@ -108,11 +108,25 @@ class Expander:
             site = replace(site, confidence="possible")
         unfollowed = [each for flow in reached for each in self._callee(site, *flow)]
         self._halts += world.stops.at(site, self._path, unfollowed)
+        if receivers:
+            self._dispatch(site, receivers)
+        else:
+            self._abstract(site, [each for _, _, invocations in reached for each in invocations])
+
+    def _dispatch(self, site: Site, receivers: Values) -> None:
+        """What else a method call may run, given its receivers."""
         for receiver in receivers:
-            if isinstance(receiver, Instance | Class):
+            if isinstance(receiver, Instance | Class) and site.token != "__init__":
                 self._conventions(replace(site, arguments=ANY_ARGUMENTS), receiver, site.token)
             if isinstance(receiver, Instance) and not receiver.arguments:
                 self._overrides(site, receiver)
+
+    def _abstract(self, site: Site, invocations: list[Invocation]) -> None:
+        """An abstract method that is run without being named leaves the real one unknown."""
+        for invocation in invocations:
+            for receiver in invocation.arguments.at(0) if _is_abstract(invocation.callee) else ():
+                if isinstance(receiver, Instance) and not receiver.arguments:
+                    self._halts.append(self._world.stops.overridden(site, self._path, receiver.cls.code))
 
     def _callee(self, site: Site, callee: Value, trail: Trail, invocations: list[Invocation]) -> list[Value]:
         """Add the hops of one callee, and give what it runs that has no frame."""
@@ -174,16 +188,19 @@ class Expander:
         self._add(replace(site, callees=handed, arguments=given, kind="callback", confidence="possible"))
 
     def _overrides(self, site: Site, receiver: Instance) -> None:
-        """A receiver that may be of any heir runs that heir's version of an abstract method."""
-        cls = receiver.cls
-        if not any(map(_is_abstract, self._world.attributes.special(one(receiver), site.token))):
+        """A receiver that may be of any heir: the overrides of an abstract method are hops, and others are a stop."""
+        world, cls = self._world, receiver.cls
+        methods = world.attributes.special(one(receiver), site.token).where(lambda each: isinstance(each, Partial))
+        if not any(map(_is_abstract, methods)):
+            if methods and (near := world.classes.children_overriding(cls, site.token)):
+                self._halts.append(world.stops.overridden(site, self._path, cls.code, near))
             return
-        heirs = self._world.classes.overriding(cls, site.token)
-        if heirs is None or len(heirs) > MAX_CALLEES:
-            self._halts.append(self._world.stops.overridden(site, self._path, cls.code))
+        heirs = world.classes.overriding(cls, site.token)
+        if not heirs or len(heirs) > MAX_CALLEES:
+            self._halts.append(world.stops.overridden(site, self._path, cls.code))
             return
         for heir in heirs:
-            override = self._world.attributes.special(one(Instance(heir)), site.token)
+            override = world.attributes.special(one(Instance(heir)), site.token)
             self._add(replace(site, callees=override, kind="virtual", confidence="possible"))
 
     def _cross(self, site: Site, targets: Sequence[Frame | Halt], kind: EdgeKind, trail: Trail) -> None:

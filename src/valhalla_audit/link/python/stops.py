@@ -42,15 +42,16 @@ class Stops(Part):
         detail = "one of many callees, chosen at run time"
         return Halt(site.written or site.token, "ambiguous", path, site.line, detail, _candidates(codes))
 
-    def overridden(self, site: Site, path: str, cls: Code) -> Halt:
+    def overridden(self, site: Site, path: str, cls: Code, overrides: Sequence[Code] = ()) -> Halt:
         detail = f"it depends on which heir of {cls.name} the object is"
-        return Halt(site.written or site.token, "dynamic", path, site.line, detail, self._methods_named(site.token))
+        others = _candidates(overrides) or self._methods_named(site.token)
+        return Halt(site.written or site.token, "dynamic", path, site.line, detail, others)
 
     def _unknown(self, site: Site, path: str, is_too_deep: bool) -> Halt | None:
         name = site.written or site.token
         if not name.endswith(f".{site.token}"):
             halt = Halt(name, "dynamic", path, site.line, "the callee is only known at run time")
-        elif site.token in _PLAIN_METHODS:
+        elif site.token in _PLAIN_METHODS and path not in self.world.index.defining(site.token):
             return None
         else:
             detail = "the receiver or its attribute is only known at run time"
