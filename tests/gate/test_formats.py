@@ -24,7 +24,7 @@ TRAP = Decision(
     prefix="",
     blocks=[block("rule", "", Step("a,b:c.cc", 1), HOSTILE, HOSTILE, (Step("d.cc", 2, HOSTILE),))],
     notes=[HOSTILE],
-    impact=Impact(1, [Reach(HOSTILE, "e.py", 1, (HOSTILE,))], False),
+    impact=Impact(1, [], [Reach(HOSTILE, "e.py", 1, (HOSTILE,))], False),
 )
 
 
@@ -52,7 +52,7 @@ def test_text_gives_the_place_the_fix_and_the_impact(printed):
     assert lines[0].startswith("csrc/store.cc:9: gate.broken-chain: the required chain from shelf.api.stock")
     assert lines[4].startswith("  fix: restore the call")
     assert lines[5:7] == [
-        "impact: 1 public Python API can reach the 1 changed native function",
+        "impact: 1 public Python API and 1 binding can reach the 1 changed native function",
         "  shelf.api.stock  (shelf::Grow)",
     ]
 

@@ -139,10 +139,16 @@ def test_the_impact_is_the_public_apis_that_reach_the_changed_code(work):
     edit(work / "csrc/store.cc", "count * 2", "count * 3")
     impact = decide(work, "HEAD").impact
     assert [(reach.api, reach.changed) for reach in impact.apis] == [
-        ("shelf.api.restock", ("shelf::Reserve",)),
         ("shelf.api.stock", ("shelf::Reserve",)),
+        ("shelf.api.restock", ("shelf::Reserve",)),
     ]
-    assert (impact.changed_functions, impact.truncated) == (1, False)
+    assert (impact.changed_functions, impact.bindings, impact.truncated) == (1, ["shelf._native.grow"], False)
+
+
+def test_an_impact_search_that_runs_out_of_budget_says_so(work, monkeypatch):
+    monkeypatch.setattr("valhalla_audit.gate.impact._NATIVE_READS", 1)
+    edit(work / "csrc/store.cc", "count * 2", "count * 3")
+    assert decide(work, "HEAD").impact.truncated
 
 
 def test_a_removed_line_and_an_edited_binding_count_as_changes(work):

@@ -31,6 +31,7 @@ def decide(source: Path, revision: str, *, update: bool = False, progress: Progr
         open_project(source, rev=commit, progress=progress) as base,
         open_project(source, plan=base.plan, progress=progress) as head,
     ):
+        base.may_be_empty = True
         notes = [*_ancestry(repository, commit, revision), *_policy_changes(head)]
         path = head.plan.settings.gate.register
         if update:

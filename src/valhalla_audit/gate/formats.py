@@ -91,6 +91,7 @@ def _verdict(decision: Decision) -> str:
 
 def _impact(impact: Impact) -> str:
     apis = f"{'at least ' if impact.truncated else ''}{counted(len(impact.apis), 'public Python API')}"
+    apis += f" and {counted(len(impact.bindings), 'binding')}"
     return f"impact: {apis} can reach the {counted(impact.changed_functions, 'changed native function')}"
 
 

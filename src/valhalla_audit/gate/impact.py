@@ -1,38 +1,90 @@
 """The public Python APIs that can reach the native code that changed."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import count, islice
 
-from valhalla_audit.chains.callers import climb
 from valhalla_audit.gate.changes import Changes
 from valhalla_audit.gate.outcome import Impact, Reach
+from valhalla_audit.link.frames import Frame
 from valhalla_audit.link.linker import Linker
+from valhalla_audit.locate.grep import split_name
 from valhalla_audit.model.chain import Symbol
+from valhalla_audit.model.condition import conjoin
 
-_CALLERS = 400  # looked at beyond the changed functions themselves
+_NATIVE_READS = 800
+_CANDIDATES = 300  # for one function
+# Reading a Python function means resolving what it uses, which costs more the larger the package is.
+_PYTHON_READS_TIMES_FILES = 100_000
+_FEWEST_PYTHON_READS = 50
 
 
 def measure_impact(changes: Changes, linker: Linker) -> Impact:
     changed = list(dict.fromkeys(_changed(changes, linker)))
-    if not changed:
-        return Impact(0, [], False)
-    graph, truncated = climb(linker, changed, len(changed) + _CALLERS)
-    callers = defaultdict(list)
-    for source, target in graph.hops:
-        callers[target].append(source)
+    search = _CallerSearch(linker, changed)
     reaching: dict[Symbol, set[str]] = defaultdict(set)
     for start in changed:
         pending, seen = [start], {start}
         for symbol in pending:
             reaching[symbol].add(start.name)
-            pending += [caller for caller in callers[symbol] if caller not in seen]
-            seen.update(callers[symbol])
+            pending += search.callers[symbol] - seen
+            seen |= search.callers[symbol]
     apis: dict[str, Reach] = {}
-    for symbol, names in sorted(reaching.items()):
+    for symbol in search.found:
         if name := _public_name(symbol, linker):
             others = apis[name].changed if name in apis else ()
-            apis[name] = Reach(name, symbol.path, symbol.line, tuple(sorted(names.union(others))))
-    return Impact(len(changed), sorted(apis.values()), truncated)
+            apis[name] = Reach(name, symbol.path, symbol.line, tuple(sorted(reaching[symbol].union(others))))
+    bindings = sorted({symbol.name for symbol in search.found if symbol.role == "glue"})
+    return Impact(len(changed), bindings, list(apis.values()), search.truncated)
+
+
+class _CallerSearch:
+    """Nearest callers first. Functions take turns, so that one with hundreds of callers cannot use up the budget."""
+
+    def __init__(self, linker: Linker, starts: list[Symbol]) -> None:
+        self.found: dict[Symbol, str] = {}  # each with the condition of the way to it
+        self.callers: dict[Symbol, set[Symbol]] = defaultdict(set)
+        self.truncated = False
+        self._linker = linker
+        modules = sum(file.language == "python" for file in linker.index.snapshot.files.values())
+        python_reads = max(_FEWEST_PYTHON_READS, _PYTHON_READS_TIMES_FILES // (modules + 1))
+        self._reads = {False: _NATIVE_READS, True: python_reads}
+        self._order = count()
+        self._queue: list[tuple[bool, int, int, Symbol, Frame | None]] = []
+        for start in starts:
+            self._add(start, start.condition, 0)
+        while self._queue:
+            in_python, cost, _, target, candidate = heapq.heappop(self._queue)
+            self._reads[in_python] -= 1
+            if self._reads[in_python] < 0:
+                self.truncated = True
+            elif candidate:
+                self._read(candidate, target, cost)
+            else:
+                self._list(target, cost)
+
+    def _add(self, symbol: Symbol, condition: str, cost: int) -> None:
+        self.found[symbol] = condition
+        heapq.heappush(self._queue, (symbol.role == "python", cost, next(self._order), symbol, None))
+
+    def _list(self, target: Symbol, cost: int) -> None:
+        candidates = list(islice(self._linker.callers(target), _CANDIDATES))
+        self.truncated |= len(candidates) == _CANDIDATES
+        # A wrapper usually bears the name of what it wraps.
+        candidates.sort(key=lambda frame: split_name(frame.symbol.name)[-1:] != split_name(target.name)[-1:])
+        for turn, frame in enumerate(candidates):
+            heapq.heappush(self._queue, (frame.symbol.role == "python", cost + turn, next(self._order), target, frame))
+
+    def _read(self, candidate: Frame, target: Symbol, cost: int) -> None:
+        source, allows = candidate.symbol, self._linker.cpp.catalogue.configuration.allows
+        for hop in candidate.expand().hops:
+            if hop.target.symbol == target:
+                condition = conjoin(self.found[target], hop.condition, source.condition)
+                if allows(condition):
+                    self.callers[target].add(source)
+                    if source not in self.found:
+                        self._add(source, condition, 0 if source.role == "glue" else cost + 2)
 
 
 def _changed(changes: Changes, linker: Linker) -> Iterator[Symbol]:

@@ -25,7 +25,7 @@ class Block(Finding, frozen=True, kw_only=True):
     fix: str
 
 
-class Reach(Struct, frozen=True, order=True):
+class Reach(Struct, frozen=True):
     """A public Python API, and the changed native functions that it can reach."""
 
     api: str
@@ -35,9 +35,10 @@ class Reach(Struct, frozen=True, order=True):
 
 
 class Impact(Struct, frozen=True):
-    """`truncated` says that the search ran out of budget, so that more APIs may be affected."""
+    """`apis` come nearest first. `truncated` says that the search ran out of budget, so that there may be more."""
 
     changed_functions: int
+    bindings: list[str]
     apis: list[Reach]
     truncated: bool
 

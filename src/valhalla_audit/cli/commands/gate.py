@@ -19,9 +19,11 @@ def gate(
     output_format: Annotated[Literal["text", "json", "sarif", "github", "markdown"], typer.Option("--format")] = "text",
 ) -> None:
     """Fail when the working tree breaks a binding, a required chain or a rule that held at the base."""
+    from valhalla_audit.cli.opening import progress_bar
     from valhalla_audit.gate.decision import decide
     from valhalla_audit.gate.formats import FORMATS
 
-    decision = decide(source, base, update=update)
+    with progress_bar() as progress:
+        decision = decide(source, base, update=update, progress=progress)
     say(*FORMATS[output_format](decision))
     raise typer.Exit(0 if decision.passed else 1)
