@@ -3,20 +3,19 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import count, islice
+from itertools import count
 
 from valhalla_audit.gate.changes import Changes
 from valhalla_audit.gate.outcome import Impact, Reach
 from valhalla_audit.link.frames import Frame
 from valhalla_audit.link.linker import Linker
-from valhalla_audit.locate.grep import split_name
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.condition import conjoin
 
 _NATIVE_READS = 800
-_CANDIDATES = 300  # for one function
+_NAMESAKES = 4
 # Reading a Python function means resolving what it uses, which costs more the larger the package is.
-_PYTHON_READS_TIMES_FILES = 100_000
+_PYTHON_READS_TIMES_FILES = 150_000
 _FEWEST_PYTHON_READS = 50
 
 
@@ -51,30 +50,27 @@ class _CallerSearch:
         python_reads = max(_FEWEST_PYTHON_READS, _PYTHON_READS_TIMES_FILES // (modules + 1))
         self._reads = {False: _NATIVE_READS, True: python_reads}
         self._order = count()
-        self._queue: list[tuple[bool, int, int, Symbol, Frame | None]] = []
+        self._queue: list[tuple[bool, int, int, Symbol, Iterator[Frame]]] = []
         for start in starts:
             self._add(start, start.condition, 0)
         while self._queue:
-            in_python, cost, _, target, candidate = heapq.heappop(self._queue)
+            in_python, cost, order, target, candidates = heapq.heappop(self._queue)
             self._reads[in_python] -= 1
             if self._reads[in_python] < 0:
                 self.truncated = True
-            elif candidate:
+            elif candidate := next(candidates, None):
                 self._read(candidate, target, cost)
-            else:
-                self._list(target, cost)
+                heapq.heappush(self._queue, (candidate.symbol.role == "python", cost + 1, order, target, candidates))
 
     def _add(self, symbol: Symbol, condition: str, cost: int) -> None:
         self.found[symbol] = condition
-        heapq.heappush(self._queue, (symbol.role == "python", cost, next(self._order), symbol, None))
+        in_python = symbol.role in ("python", "glue")
+        heapq.heappush(self._queue, (in_python, cost, next(self._order), symbol, self._candidates(symbol)))
 
-    def _list(self, target: Symbol, cost: int) -> None:
-        candidates = list(islice(self._linker.callers(target), _CANDIDATES))
-        self.truncated |= len(candidates) == _CANDIDATES
-        # A wrapper usually bears the name of what it wraps.
-        candidates.sort(key=lambda frame: split_name(frame.symbol.name)[-1:] != split_name(target.name)[-1:])
-        for turn, frame in enumerate(candidates):
-            heapq.heappush(self._queue, (frame.symbol.role == "python", cost + turn, next(self._order), target, frame))
+    def _candidates(self, symbol: Symbol) -> Iterator[Frame]:
+        if symbol.role == "glue" and not (name := symbol.name.rpartition(".")[2]).startswith("__"):
+            yield from self._linker.python.entries(name)[:_NAMESAKES]  # a wrapper usually bears its binding's name
+        yield from self._linker.callers(symbol)
 
     def _read(self, candidate: Frame, target: Symbol, cost: int) -> None:
         source, allows = candidate.symbol, self._linker.cpp.catalogue.configuration.allows
