@@ -1,6 +1,7 @@
 """Who hands out memory or handles, who takes them back, and who only borrows them.
 
-A name without `::` means a function outside any class; `Pool::Take` means that method, in any namespace.
+A name without `::` means a function outside any class; `Pool::Take` means that method, in any namespace, and
+`*::Take` any method of that name.
 Arguments are counted from 0.
 """
 
@@ -45,12 +46,16 @@ class MemoryRules(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
     """The `[memory]` table.
 
     success    constants that the tree may not define, and that stand for a status of 0
+    failure    patterns of such constants that stand for any other status
     borrowers  functions, as patterns, that neither keep nor release the pointers that they are given
+    casts      functions that give back their one argument, as another type
     owners     class templates that release the pointer that they are built from, as `std::unique_ptr` does
     """
 
     success: tuple[str, ...] = ()
+    failure: tuple[str, ...] = ()
     borrowers: tuple[str, ...] = ()
+    casts: tuple[str, ...] = ()
     owners: tuple[str, ...] = ()
 
 

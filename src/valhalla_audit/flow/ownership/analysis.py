@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.flow.ownership.exploration import Exploration, Outcome, Quest
@@ -61,4 +61,16 @@ class Analysis:
     ) -> list[Outcome] | None:
         """The same, for a callee that is given these values. The depth is in the key, so recursion ends."""
         key = _Call(routine, tuple(cells.items()), phase, quest)
-        return self.sources.memo(key, lambda: self.explore(routine, State(dict(cells), phase), quest))
+        return self.sources.memo(key, lambda: self._summarise(key))
+
+    def _summarise(self, call: _Call) -> list[Outcome] | None:
+        """Most callees only look at what they are given, and a coarse pass is enough to see that."""
+        cells = dict(call.cells)
+        quest = structs.replace(call.quest, coarse=not call.quest.thorough)
+        found = self.explore(call.routine, State(dict(cells), call.phase), quest)
+        if quest == call.quest or found is None:
+            return found
+        states = [each.state for each in found]
+        if all(s.phase == call.phase and not s.again and cells.keys() >= set(s.holders()) for s in states):
+            return found
+        return self.explore(call.routine, State(cells, call.phase), call.quest)

@@ -11,16 +11,20 @@ from valhalla_audit.flow.ownership.analysis import Analysis
 from valhalla_audit.flow.ownership.sites import Site, grouped
 from valhalla_audit.link.cpp.reading import Reading
 
-MAX_FILES = 24
-MAX_CALLERS = 60
+MAX_FILES = 16
+MAX_CALLERS = 40
 
 
-def call_sites(analysis: Analysis, function: Function, family: str) -> tuple[list[Site], bool]:
+def call_sites(
+    analysis: Analysis, function: Function, family: str, most_files: int = MAX_FILES
+) -> tuple[list[Site], bool]:
     """The calls that can run nothing but the function, and whether the tree can have no other use of it."""
-    return analysis.sources.memo(("callers", function, family), lambda: _search(analysis, function, family))
+    return analysis.sources.memo(
+        ("callers", function, family, most_files), lambda: _search(analysis, function, family, most_files)
+    )
 
 
-def _search(analysis: Analysis, function: Function, family: str) -> tuple[list[Site], bool]:
+def _search(analysis: Analysis, function: Function, family: str, most_files: int) -> tuple[list[Site], bool]:
     cpp, sources = analysis.cpp, analysis.sources
     if not function.name.isidentifier() or function.has(Trait.MACRO):
         return [], False
@@ -28,7 +32,7 @@ def _search(analysis: Analysis, function: Function, family: str) -> tuple[list[S
     paths = sources.files_using(function)
     if declared.has(Trait.MEMBER) and len(paths) > 1:
         paths = [path for path in paths if cpp.includes.sees(path, declared.path)]
-    users = sources.mentioning(paths, function.name) if len(paths) <= MAX_FILES else []
+    users = sources.mentioning(paths, function.name) if len(paths) <= most_files else []
     is_whole = 0 < len(users) <= MAX_CALLERS
     if not is_whole:
         users = sources.mentioning([function.path], function.name)[:MAX_CALLERS]

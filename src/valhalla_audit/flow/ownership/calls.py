@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.facts.cpp.schema import Function, Trait
+from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.flow.ownership import closures, library, objects
 from valhalla_audit.flow.ownership.evaluation import Evaluation, PathEndError
 from valhalla_audit.flow.ownership.families import NEW
 from valhalla_audit.flow.ownership.routines import lambda_of
-from valhalla_audit.flow.ownership.state import Release
-from valhalla_audit.flow.ownership.summaries import Crossing, Invocation, enter, lend, resume, telling
+from valhalla_audit.flow.ownership.state import RELEASES, Release
+from valhalla_audit.flow.ownership.summaries import Argument, Crossing, Invocation, enter, lend, resume, telling
 from valhalla_audit.flow.ownership.values import (
+    BUNDLED,
     INSIDE,
     MURKY,
     NONZERO,
@@ -30,6 +31,7 @@ from valhalla_audit.flow.ownership.values import (
     Known,
     Location,
     Value,
+    is_remote,
     is_telling,
 )
 from valhalla_audit.link.cpp import standard
@@ -37,6 +39,7 @@ from valhalla_audit.link.cpp.pointers import Pointers
 from valhalla_audit.link.cpp.reading import Selection
 from valhalla_audit.link.cpp.targets import Callee
 from valhalla_audit.link.cpp.types import Type
+from valhalla_audit.model.condition import conjoin, satisfiable
 from valhalla_audit.templates.allocators import Allocator
 
 if TYPE_CHECKING:
@@ -51,6 +54,8 @@ def allocate(run: Evaluation, node: ir.Call | ir.New, origin: Origin) -> Value:
     if isinstance(node, ir.Call) and origin.wrapper:
         call = _invocation(run, node)
         outcome = origin.handed[run.choose(len(origin.handed))]
+        if not satisfiable(conjoin(run.state.condition, outcome.state.condition)):
+            raise PathEndError
         crossing = Crossing(run.state, origin.wrapper, call)
         try:
             return telling(resume(run, call, crossing, outcome))
@@ -69,9 +74,10 @@ def allocate(run: Evaluation, node: ir.Call | ir.New, origin: Origin) -> Value:
     if allocator.acquires is None:
         at = run.pointee(given)
         inner = ir.bare(given)
-        run.initialise(
-            at, inner.operand if isinstance(inner, ir.Unary) else ir.Unary(node.line, "*", inner), Held.BLOCK
+        run.note(
+            node.line, "it is stored in {}", inner.operand if isinstance(inner, ir.Unary) else ir.Unary(0, "*", inner)
         )
+        run.store(at, Held.BLOCK, node.line)
         return SUCCESS
     at, cells = run.place(given), run.state.cells
     counted = run.state.read(at)
@@ -96,7 +102,7 @@ def release(run: Evaluation, node: ir.Expression, operand: ir.Expression, api: s
             state.again = done
             run.note(node.line, "{} releases it again", node)
         raise PathEndError
-    run.note(node.line, "{} releases it", node)
+    run.note(node.line, f"{{}} {RELEASES}", node)
     state.phase, state.release, state.exposed = "released", done, False
     if is_vague:
         state.cells = {at: each for at, each in state.cells.items() if not isinstance(each, Held)}
@@ -124,6 +130,8 @@ def evaluate_call(run: Evaluation, node: ir.Call) -> Value:
     selection = run.reading.select(node)
     if selection.name.rpartition("::")[2] in standard.MAKERS and (made := selection.constructs):
         return objects.build_on_heap(run, node, made, node.arguments)
+    if made := _forwarded_to(run, selection):
+        return objects.build_on_heap(run, node, made, node.arguments)
     if made := selection.constructs or _external_type(run, node, selection):
         return objects.build(run, node, made, node.arguments)
     return _ordinary(run, node, selection)
@@ -132,16 +140,20 @@ def evaluate_call(run: Evaluation, node: ir.Call) -> Value:
 def _ordinary(run: Evaluation, node: ir.Call, selection: Selection) -> Value:
     call = _invocation(run, node)
     state = run.state
-    is_given = any(state.carries(each.value) for each in call.arguments)
+    is_given = any(_is_within_reach(run, each.value) for each in call.arguments)
     for each in call.arguments:
         if action := lambda_of(each.node):
             closures.hand_over(run, action, is_given)
     if selection.pointer:
         call.receiver = None
-    is_receiver = call.receiver is not None and (call.receiver == (INSIDE,) or state.carries(Copy(call.receiver)))
+    if any(_is_linkable(run, node, position, each) for position, each in enumerate(call.arguments)):
+        lend(run, call)
+    is_receiver = call.receiver is not None and (
+        call.receiver == (INSIDE,) or _is_within_reach(run, Address(call.receiver))
+    )
     is_receiver = is_receiver or (call.receiver is not None and state.read(call.receiver) is Held.BUNDLE)
     if not (is_given or is_receiver) or node.launch:
-        return _pass_by(run, node)
+        return _pass_by(run, node) or (MURKY if any(is_telling(each.value) for each in call.arguments) else None)
     if any(each.value is Held.OWNER for each in call.arguments):
         run.keep(node.line, "a smart pointer")
     is_owner = run.analysis.families.is_owner(selection.receiver)
@@ -154,14 +166,36 @@ def _ordinary(run: Evaluation, node: ir.Call, selection: Selection) -> Value:
         return None if _only_reads(run, call, selection) else lend(run, call)
     if any(each.function.has(Trait.KERNEL) for each in callees):
         return None
-    if not is_given and call.receiver == (INSIDE,):
+    if not is_given and call.receiver in ((INSIDE,), (BUNDLED,)):
         callees = [each for each in callees if objects.gives_itself_away(run, each.function)]
-    elif not is_given and not run.quest.thorough and call.receiver and call.receiver[0] == THIS:
-        return _pass_by(run, node)
+
     if any(_is_in_pack(run, call, each.function) for each in callees):
         return lend(run, call)
     _forget_arguments(run, node)
     return enter(run, call, callees) if callees else None
+
+
+def _is_linkable(run: Evaluation, node: ir.Call, position: int, argument: Argument) -> bool:
+    """An intrusive list holds an object by a node inside it."""
+    if argument.at[0] != INSIDE or len(argument.at) != 2 or not _may_set(run, node, position):
+        return False
+    of = run.reading.type_of(argument.node)
+    return of is not None and of.cls is not None and not of.pointers
+
+
+def _is_within_reach(run: Evaluation, value: Value) -> bool:
+    """A field of an object that outlives the call is left to the search for that field's release."""
+    if not run.state.carries(value):
+        return False
+    if run.quest.thorough or not isinstance(value, Copy | Address):
+        return True
+    held = run.state.holders(value.location)
+    return (
+        not held
+        or not all(map(is_remote, held))
+        or (run.quest.depth > 0 and not run.quest.inline)
+        or value.location in held
+    )
 
 
 def _invocation(run: Evaluation, node: ir.Call) -> Invocation:
@@ -173,6 +207,15 @@ def _invocation(run: Evaluation, node: ir.Call) -> Invocation:
         is_functor = selection.functions[0].name == "operator()"
         receiver = run.place(callee) if is_functor else run.state.target(run.state.read((THIS,)))
     return Invocation(node, ir.called_name(node) or "a function", objects.operands(run, node.arguments), receiver)
+
+
+def _forwarded_to(run: Evaluation, selection: Selection) -> Type | None:
+    """The class that a tree's own `make_shared<T>(arguments...)` builds."""
+    declared = parameters(selection.functions[0].parameters) if selection.functions else ()
+    result = selection.result
+    if len(declared) != 1 or not declared[0].variadic or not result or not run.analysis.families.is_owner(result):
+        return None
+    return next((each for each in result.arguments[:1] if each.cls and each in dict(selection.bindings).values()), None)
 
 
 def _external_type(run: Evaluation, node: ir.Call, selection: Selection) -> Type | None:
@@ -287,13 +330,17 @@ def _dismisses(run: Evaluation, node: ir.Call, callee: ir.Member) -> bool:
 def _pass_by(run: Evaluation, node: ir.Call) -> Value:
     """A call that is not given the pointer."""
     state = run.state
-    if state.phase == "released" or any(TARGET in at or not isinstance(at[0], ir.Node) for at in state.holders()):
+    if state.phase == "released" or any(is_remote(at) or isinstance(at[0], Variable) for at in state.holders()):
         state.exposed = True
     operands = (*node.arguments, node.callee.base) if isinstance(node.callee, ir.Member) else node.arguments
     locals_ = [each.local for each in map(ir.bare, operands) if isinstance(each, ir.Name) and each.local]
     is_murky = any(is_telling(state.cells.get((each,))) for each in locals_)
     _forget_arguments(run, node)
-    return MURKY if is_murky else None
+    return MURKY if is_murky else NONZERO if ir.called_name(node) in standard.MAKERS and _is_standard(node) else None
+
+
+def _is_standard(node: ir.Call) -> bool:
+    return isinstance(node.callee, ir.Name) and node.callee.text.startswith("std::")
 
 
 def _forget_arguments(run: Evaluation, node: ir.Call) -> None:
@@ -308,9 +355,9 @@ def _forget_arguments(run: Evaluation, node: ir.Call) -> None:
             is_address = isinstance(given, ir.Unary) and given.op == "&"
             given = given.operand if isinstance(given, ir.Unary) else given
             local = given.local if isinstance(given, ir.Name) else None
-            if local and any(at[0] is local for at in cells) and isinstance(inner, ir.Call):
-                if is_address or _may_set(run, inner, position):
-                    written.add(local)
+            is_known = local is not None and any(at[0] is local for at in cells)
+            if is_known and isinstance(inner, ir.Call) and (is_address or _may_set(run, inner, position)):
+                written.add(local)
         if isinstance(inner, ir.Assign) and isinstance(inner.target, ir.Name) and run.quiet:
             written.add(inner.target.local)
     if action := lambda_of(node.callee):

@@ -24,7 +24,7 @@ def is_guard_type(run: Evaluation, local: ir.Declare) -> bool:
 
 
 def guard_action(run: Evaluation, local: ir.Declare) -> ir.Lambda | None:
-    """The lambda of `Guard g([&] {...})`, `auto g = on_exit([&] {...})` or `shared_ptr<void> g(nullptr, [&](...) {...})`."""
+    """The lambda of `Guard g(lambda)`, `auto g = on_exit(lambda)` or `shared_ptr<void> g(nullptr, lambda)`."""
     given = local.arguments or ((local.value,) if local.value else ())
     if len(given) == 1 and isinstance(given[0], ir.Call | ir.Braces) and not lambda_of(given[0]):
         given = given[0].arguments if isinstance(given[0], ir.Call) else given[0].items

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, get_args
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Variable
@@ -14,16 +14,19 @@ from valhalla_audit.flow.ownership.keepers import keeping, variables_on
 from valhalla_audit.flow.ownership.routines import Routine
 from valhalla_audit.flow.ownership.state import Release
 from valhalla_audit.flow.ownership.values import ELEMENT, TARGET, THIS, Held, Location
-from valhalla_audit.link.cpp import standard
 from valhalla_audit.model.anchors import Step
 
-Kind = Literal["owned", "returned", "released", "unknown", "stranded", "lost"]
+# Of the kinds that the holders on one path have, the first here counts.
+Kind = Literal["owned", "returned", "released", "unknown", "stranded", "idle", "lost"]
 
 MAX_BRANCHES = 8  # that a leak's path shows
 
 
 class Ending(Struct, frozen=True, eq=False):
-    """A block is `stranded` in a field or a global that nothing ever releases. `after` continues the path's steps."""
+    """A block is `stranded` in a field or a global that nothing releases. `after` continues the path's steps.
+
+    It is `idle` in such a field of some other object, which code outside the tree may be meant to free.
+    """
 
     kind: Kind
     outcome: Outcome
@@ -58,7 +61,9 @@ class _Reading:
         by_kind = {each.kind: each for each in reversed(found)}
         if "returned" in by_kind and "unknown" in by_kind:  # the caller may be only one of those who have it
             return Ending("returned", outcome, after=by_kind["unknown"].after)
-        ending = next(by_kind[kind] for kind in ("owned", "returned", "unknown", "stranded", "lost") if kind in by_kind)
+        ending = next(by_kind[kind] for kind in get_args(Kind) if kind in by_kind)
+        if ending.kind == "idle":
+            return structs.replace(ending, kind="unknown")
         doubt = self._doubt(ending) if ending.kind in ("stranded", "lost") else None
         return Ending("unknown", outcome, after=(doubt,)) if doubt else ending
 
@@ -92,20 +97,16 @@ class _Reading:
             return Ending("owned", outcome, kept.owner, kept.release, kept.steps, at)
         if is_outward and at[:1] == routine.result:
             return Ending("returned", outcome)
-        if kept and kept.verdict == "never" and (root == THIS or isinstance(root, Variable)) and self._is_raw(at):
+        if kept and kept.verdict == "never" and (root == THIS or isinstance(root, Variable)) and TARGET not in at[2:]:
             variable = next(variables_on(at))[0]
-            step = Step(variable.path, variable.line, f"nothing in the tree releases `{kept.owner}`")
+            step = Step(variable.path, variable.line, f"no other code releases `{kept.owner}`")
             return Ending("stranded", outcome, kept.owner, after=(step,), holder=at)
         why = f"no release of `{kept.owner}` was found" if kept else "it is stored where it cannot be followed"
         step = Step(routine.path, routine.block.end_line, why)
-        return Ending("unknown", outcome, kept.owner if kept else "", after=(kept and kept.steps) or (step,))
-
-    def _is_raw(self, at: Location) -> bool:
-        """Whether the variable is a direct part of its object, and of a type that releases nothing by itself."""
-        variable, rest = next(variables_on(at))
-        names = self._analysis.cpp.names
-        of = names.type(variable.type, names.where(variable))
-        while standard.is_container(of) and of.arguments:
-            of = standard.subscript(of) or of.arguments[0]
-        is_direct = not rest and TARGET not in at[2:]
-        return is_direct and bool(of.pointers or (of.kind == "external" and not of.arguments))
+        is_idle = kept is not None and kept.verdict == "never"
+        return Ending(
+            "idle" if is_idle else "unknown",
+            outcome,
+            kept.owner if kept else "",
+            after=(kept and kept.steps) or (step,),
+        )

@@ -14,7 +14,7 @@ from valhalla_audit.facts.cpp.schema import Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.flow.graph import Point
 from valhalla_audit.flow.ownership.routines import words_of
-from valhalla_audit.flow.ownership.state import OVERWRITTEN, Event, State, quoted
+from valhalla_audit.flow.ownership.state import OVERWRITTEN, TAKES, Event, State, quoted
 from valhalla_audit.flow.ownership.values import (
     BUNDLED,
     ELEMENT,
@@ -50,7 +50,6 @@ MAX_STEPS = 8  # of a location; a list that is walked in a loop would add one ea
 
 _OPPOSITES = {"!=": "==", ">=": "<", "<=": ">"}
 _COMPARISONS = frozenset({*_OPPOSITES, *_OPPOSITES.values()})
-_SAME_OBJECT = frozenset({"move", "forward", "ref", "cref", "as_const"})
 _UNION = re.compile(r"\bunion\b")
 
 
@@ -108,7 +107,7 @@ class Evaluation(ABC):
 
     def keep(self, line: int, owner: str) -> NoReturn:
         if self.state.phase == "live":
-            self.note(line, f"{owner} takes it over")
+            self.note(line, f"{owner} {TAKES}")
             self.state.phase, self.state.owner = "kept", owner
         raise PathEndError
 
@@ -127,6 +126,7 @@ class Evaluation(ABC):
         found: Location | None = None
         match node:
             case ir.Name(local=ir.Declare() as local):
+                local = self.routine.twin(local)
                 is_reference = "&" in local.type and type_name(local.type).reference
                 found = self.state.target(self.state.read((local,))) if is_reference else (local,)
             case ir.Name():
@@ -141,7 +141,7 @@ class Evaluation(ABC):
                 found = (INSIDE, ELEMENT) if is_block else (*base, Part(ELEMENT, self.reading, node.base))
             case ir.Cast():
                 return self.place(node.operand)
-            case ir.Call(callee=ir.Name() as name, arguments=(only,)) if name.last in _SAME_OBJECT:
+            case ir.Call(callee=ir.Name() as name, arguments=(only,)) if name.last in self.analysis.families.casts:
                 return self.place(only)
             case _:
                 return self.temporary(node, self.value(node))
@@ -196,9 +196,12 @@ class Evaluation(ABC):
             if self.is_inside(value):
                 state.cells[self._container(at)] = Held.BUNDLE
             return
+        if at[0] == WATCHED:  # the search goes on, to see what is done with the field's next value
+            state.weak = state.weak or state.phase == "live"
+            return
         was_held = bool(state.holders(at))
         state.write(at, value)
-        if was_held and not state.holders():
+        if was_held and state.phase == "live" and not state.holders():
             self.note(line, OVERWRITTEN)
 
     def is_inside(self, value: Value) -> bool:
@@ -230,7 +233,7 @@ class Evaluation(ABC):
                 return Known(number) if isinstance(number, int) else NONZERO if node.kind == "string" else None
             case ir.Cast():
                 return self.value(node.operand)
-            case ir.Call(callee=ir.Name() as name, arguments=(only,)) if name.last in _SAME_OBJECT:
+            case ir.Call(callee=ir.Name() as name, arguments=(only,)) if name.last in self.analysis.families.casts:
                 return self.value(only)
             case ir.Call() | ir.New():
                 return self.call(node)

@@ -14,7 +14,18 @@ from valhalla_audit.flow.ownership.families import NEW, NEW_ARRAY, family_of
 from valhalla_audit.flow.ownership.routines import lambda_of
 from valhalla_audit.flow.ownership.state import State
 from valhalla_audit.flow.ownership.summaries import ThrownError
-from valhalla_audit.flow.ownership.values import COMPILED, NONZERO, Address, Copy, Guard, Held, Known, Location, Value
+from valhalla_audit.flow.ownership.values import (
+    COMPILED,
+    INSIDE,
+    NONZERO,
+    Address,
+    Copy,
+    Guard,
+    Held,
+    Known,
+    Location,
+    Value,
+)
 from valhalla_audit.model.condition import conjoin, negate
 
 if TYPE_CHECKING:
@@ -37,10 +48,11 @@ class Execution(Evaluation):
             except ThrownError:
                 self._unwind()
             for node in self.temporaries:
-                objects.end_temporary(self, node)
+                if not isinstance(node, ir.Declare):
+                    objects.end_temporary(self, node)
         except PathEndError:
             self.following = None
-        # A loop that may or may not be entered is taken to be: one that fills an array is mirrored by one that empties it.
+        # An undecided loop is taken to be entered: one that fills an array is mirrored by one that empties it.
         if self.following and self.following.kind == "skip" and self.has_chosen and self.state.phase != "before":
             self.following = None
 
@@ -84,13 +96,17 @@ class Execution(Evaluation):
             case ir.Evaluate():
                 self.value(node.expression)
             case ir.Declare():
+                was_before = self.state.phase == "before"
                 self._declare(node)
+                if node.static and was_before and self.state.phase == "live":
+                    self.keep(node.line, f"the static variable `{node.name}`")
             case ir.Initialise() if not self.quiet:
                 objects.initialise_part(self, node)
             case ir.Return():
                 value = self.value(node.value) if node.value else None
+                value = Held.BLOCK if value == Copy((INSIDE,)) and self._returns_reference() else value
                 self.state.abrupt = self.state.abrupt or not (self.quest.inline or self.routine.is_last(node))
-                if not self.quest.inline:
+                if not self.quest.depth:
                     self.note(node.line, f"{node.macro or 'the function'} returns")
                 self.store(self.routine.result, value, node.line)
             case ir.Throw():
@@ -102,8 +118,13 @@ class Execution(Evaluation):
                 for each in node.values:
                     self.value(each)
 
+    def _returns_reference(self) -> bool:
+        closure, cpp = self.routine.closure, self.reading.cpp
+        function = closure or cpp.function_at(self.routine.path, self.routine.block.line)
+        return function is not None and type_name(function.returns).reference
+
     def _declare(self, local: ir.Declare) -> None:
-        at: Location = (local,)
+        at: Location = (self.routine.twin(local),)
         given = local.arguments if local.arguments is not None else (local.value,) if local.value else ()
         if lambda_of(ir.Name(local.line, local.name, local.name, local)) and not closures.is_guard_type(self, local):
             return
@@ -124,13 +145,14 @@ class Execution(Evaluation):
     def _bind(self, reference: ir.Declare, at: Location) -> None:
         if at[0] in self.temporaries:  # it lives as long as the reference
             self.temporaries = [each for each in self.temporaries if each is not at[0]]
-        self.state.write((reference,), Address(at))
+        self.state.write((self.routine.twin(reference),), Held.BLOCK if at == (INSIDE,) else Address(at))
 
     def _end(self, scoped: Scoped) -> None:
         state = self.state
         if isinstance(scoped, ir.Defer):
             closures.run_guard(self, lambda_of(scoped.action))
             return
+        scoped = self.routine.twin(scoped)
         at = (scoped,)
         value = state.cells.get(at)
         if isinstance(value, Guard):
@@ -168,7 +190,7 @@ class Execution(Evaluation):
         if isinstance(node, ir.Call):
             return evaluate_call(self, node)
         if self.quiet:
-            return None
+            return None if node.placement else NONZERO
         if not family_of(node):
             placed = self.value(node.placement[0])
             if isinstance(placed, Held):

@@ -15,7 +15,18 @@ from valhalla_audit.flow.graph import Point, evaluated
 from valhalla_audit.flow.ownership.execution import Execution
 from valhalla_audit.flow.ownership.routines import Routine
 from valhalla_audit.flow.ownership.state import Event, State
-from valhalla_audit.flow.ownership.values import TARGET, Copy
+from valhalla_audit.flow.ownership.values import (
+    COMPILED,
+    ELEMENT,
+    RESULT,
+    TARGET,
+    THIS,
+    Copy,
+    Guard,
+    Known,
+    is_remote,
+    name_of,
+)
 
 if TYPE_CHECKING:
     from valhalla_audit.flow.ownership.analysis import Analysis
@@ -50,6 +61,7 @@ class Quest(Struct, frozen=True):
     """`depth` counts the calls from the outermost routine. `watched` is a field that holds the block in any object.
 
     A `thorough` quest reads the methods of an object that holds the block, which is costly and seldom tells more.
+    A `coarse` one takes every branch that is not about the block itself: it shows quickly what may happen.
     """
 
     family: str
@@ -57,7 +69,13 @@ class Quest(Struct, frozen=True):
     depth: int = 0
     watched: Variable | None = None
     thorough: bool = False
+    coarse: bool = False
     inline: bool = False  # a lambda that runs inside its function, and so shares its locals
+
+
+def is_given_up(state: State) -> bool:
+    """Whether a watched field has parted with the block that it held when the function began."""
+    return state.phase == "kept" or (state.phase == "released" and not state.weak)
 
 
 class Exploration:
@@ -77,12 +95,16 @@ class Exploration:
         points = self.routine.graph.points
         self._reach(points[0], start)
         for _ in range(MAX_VISITS):
-            if not self._pending:
+            if not self._pending or (self.quest.watched and self._is_answered()):
                 return self._outcomes if self.routine.graph.whole else None
             number, _, state = heapq.heappop(self._pending)
             if len(self._seen.get(points[number], ())) > MAX_STANDINGS or not self._visit(points[number], state):
                 break
         return None
+
+    def _is_answered(self) -> bool:
+        state = self._outcomes[-1].state if self._outcomes else None
+        return bool(state and is_given_up(state) and state.release and state.release.family == self.quest.family)
 
     def _origins(self) -> list[Point]:
         origin = self.quest.origin
@@ -124,6 +146,15 @@ class Exploration:
             return type(point.node) is ir.Log or not (state.cells or is_needed)
         return type(point.node) is ir.Log
 
+    def _is_aside(self, point: Point, state: State, words: set[str]) -> bool:
+        """Whether a point has nothing to do with the block. `words` are those that lead to it."""
+        if point.kind not in ("run", "test", "each") or point in self.origins or point.handlers:
+            return False
+        if state.phase == "before" or (THIS,) in state.cells or isinstance(point.node, ir.Return | ir.Throw):
+            return point.kind == "test" and state.phase == "before"
+        is_guarded = any(isinstance(value, Guard) for value in state.cells.values())
+        return not is_guarded and words.isdisjoint(self.routine.words[point.number])
+
     def _executions(self, point: Point, state: State) -> Iterator[Execution]:
         """A point is run again for each way in which its undecided choices can fall."""
         scripts: list[list[int]] = [[]]
@@ -135,6 +166,8 @@ class Exploration:
 
     def _go_on(self, point: Point, before: State, execution: Execution) -> None:
         state, following = execution.state, execution.following
+        if state.phase == "released":  # the next element is another block
+            state.cells = {at: value for at, value in state.cells.items() if ELEMENT not in at}
         is_held = bool(state.holders())
         if state.phase == "kept" or state.again or (state.phase == "released" and self._is_outermost and not is_held):
             self._outcomes.append(Outcome("settled", state))
@@ -142,21 +175,40 @@ class Exploration:
             return
         elif state.phase == "live" and self._is_outermost and not is_held:
             self._outcomes.append(Outcome("lost", state))
+        elif self._is_put_away(state, following):
+            self._outcomes.append(Outcome("settled", state))
         else:
             self._reach(following, state)
             if point.handlers and execution.has_called and state.phase == before.phase:
                 thrown = state.fork()
-                thrown.weak = thrown.weak or state.phase == "live"
+                thrown.weak = thrown.weak or (state.phase == "live" and not self.quest.watched)
                 thrown.trail = Event(state.trail, self.routine.path, point.line, "a call here may throw")
                 self._reach(point.handlers[0], thrown)
+
+    def _is_put_away(self, state: State, point: Point) -> bool:
+        """Whether the block is in a field, and the rest of the function names neither it nor the field."""
+        if not self.origins or self.quest.thorough or state.phase != "live":
+            return False
+        held = state.holders()
+        is_named = any(
+            self.routine.is_used(name_of(at[-1]), point) or at[-1] == TARGET or at[0] == RESULT for at in held
+        )
+        return not is_named and any(at[0] == THIS and is_remote(at) for at in held)
 
     def _reach(self, start: Point, state: State) -> None:
         """Go on to the next points at which something can happen."""
         pending, passed = [start], {start}
+        words = state.words() | {self.quest.watched.name if self.quest.watched else ""} if self.quest.coarse else set()
+        if self.quest.coarse:
+            state.cells = {
+                at: value
+                for at, value in state.cells.items()
+                if not isinstance(value, Known) or at in (self.routine.result, (COMPILED,))
+            }
         for point in pending:
             if state.phase == "before" and point not in self._leading:
                 continue
-            if self._is_idle(point, state):
+            if self._is_idle(point, state) or (self.quest.coarse and self._is_aside(point, state, words)):
                 pending += [each for each in dict.fromkeys(point.next) if each not in passed]
                 passed.update(point.next)
             else:

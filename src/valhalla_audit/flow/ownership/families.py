@@ -36,8 +36,11 @@ class ByName(Generic[Table]):
         is_free = isinstance(call.callee, ir.Name) and not selection.pointer and not selection.owner
         # A function of the tree that only shares the name, such as `pool::free`, is read like any other.
         is_own = "::" in called and any(reading.cpp.definitions.of(each) for each in selection.functions)
+        is_unresolved = isinstance(call.callee, ir.Member) and not selection.functions
         for name, table in rivals:
-            if f"::{called}".endswith(f"::{name}") if "::" in name else is_free and not is_own:
+            if is_unresolved and name.startswith("*::"):
+                return table
+            if f"::{called}".endswith("::" + name.removeprefix("*::")) if "::" in name else is_free and not is_own:
                 return table
         return None
 
@@ -47,16 +50,25 @@ class Families:
         self.allocators = ByName(settings.allocator)
         self.releasers = ByName(settings.releaser)
         self.success = frozenset(settings.memory.success)
+        self.casts = frozenset({"move", "forward", "ref", "cref", "as_const", *settings.memory.casts})
         self.counted = frozenset(each.family for each in settings.allocator if each.acquires is not None)
-        self.releasing = re.compile("|".join(map(re.escape, ("delete", *self.releasers.named))).encode())
+        self.releasing = "|".join(map(re.escape, ("delete", "Free", *self.releasers.named))).encode()
         self._owners = frozenset(name.rpartition("::")[2] for name in settings.memory.owners)
-        self._borrowers = re.compile("|".join(map(translate, settings.memory.borrowers)) or "(?!)")
+        self._borrowers = _any_of(settings.memory.borrowers)
+        self._failures = _any_of(settings.memory.failure)
 
     def borrows(self, name: str) -> bool:
         return bool(self._borrowers.match(name.removeprefix("std::")))
 
+    def is_failure(self, name: str) -> bool:
+        return bool(self._failures.match(name))
+
     def is_owner(self, of: Type | None) -> bool:
         return of is not None and not of.pointers and of.last in self._owners
+
+
+def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)) or "(?!)")
 
 
 def family_of(node: ir.New) -> str:

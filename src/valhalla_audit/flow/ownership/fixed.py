@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Enum, Fact, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
-from valhalla_audit.flow.ownership.values import Known
+from valhalla_audit.flow.ownership.values import NONZERO, Known
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.constants import constant
 from valhalla_audit.link.cpp.names import Found
@@ -52,6 +52,8 @@ class Fixed:
             value = constant(reading, node)
             if isinstance(value, int):
                 return Known(value, node.last)
+            if self._analysis.families.is_failure(node.last):
+                return NONZERO
             # In a class whose base is outside the tree, it may as well be a field.
             is_unseen = reading.this and any(not each.cls for each in reading.cpp.names.lineage(reading.this))
             return None if is_unseen and not node.last.isupper() else Known(None, node.last)

@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
 
+from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
+from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.flow.ownership.analysis import Analysis
-from valhalla_audit.flow.ownership.exploration import Quest
-from valhalla_audit.flow.ownership.state import Release, State
+from valhalla_audit.flow.ownership.exploration import Quest, is_given_up
+from valhalla_audit.flow.ownership.state import RELEASES, TAKES, Release, State
 from valhalla_audit.flow.ownership.values import ELEMENT, WATCHED, Held, Location, Part
+from valhalla_audit.link.cpp import standard
+from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.link.cpp.types import qualified
 from valhalla_audit.model.anchors import Step
 
 MAX_FILES = 40
-MAX_FUNCTIONS = 40
+MAX_FUNCTIONS = 30
+MAX_IN_DOUBT = 8  # once no leak can be proved, only the likeliest functions are worth reading
 MAX_MOVES = 1  # from one field to another
 
 
@@ -44,7 +51,8 @@ def keeping(analysis: Analysis, at: Location, held: Held, family: str, moves: in
         found.append(analysis.sources.memo((variable, rest, held, family, moves), search.run))
         if found[-1].verdict == "released":
             return found[-1]
-    return next((each for each in found if each.verdict != "never"), found[0] if found else None)
+    # The object around a field matters only for a release that the field's own search could not see.
+    return found[0] if found else None
 
 
 class _Search:
@@ -58,6 +66,10 @@ class _Search:
         self._name = analysis.cpp.symbol(variable).name
         self._owner = analysis.cpp.names.owner(variable)
         self._doubt: Step | None = None
+        self._mismatch: Keeping | None = None  # a release by another family
+        self._releasing = re.compile(
+            rb"(?:%s)[^;]*%s\b" % (analysis.families.releasing, re.escape(variable.name.encode()))
+        )
 
     def run(self) -> Keeping:
         seen: set[Function] = set()
@@ -66,14 +78,27 @@ class _Search:
             functions = self._analysis.sources.mentioning(paths, self._variable.name)
             for function in sorted((each for each in functions if each not in seen), key=self._likelihood):
                 seen.add(function)
-                if len(seen) > MAX_FUNCTIONS:
+                if len(seen) > (MAX_IN_DOUBT if self._doubt else MAX_FUNCTIONS):
                     self._give_up("too many functions mention")
                     break
                 if found := self._read(function):
                     return found
             if any(self._variable.name in each.body for path in paths for each in self._cpp.index.cpp(path).defines):
                 self._give_up("a macro mentions")
+        if not self._is_raw():
+            self._give_up("its type may release or share what is in")
+        if self._mismatch:
+            return self._mismatch
         return Keeping("passed on", self._name, (self._doubt,)) if self._doubt else Keeping("never", self._name)
+
+    def _is_raw(self) -> bool:
+        """Whether the variable is a pointer or a handle, or a container of them."""
+        names, variable = self._cpp.names, self._variable
+        of = names.type(variable.type, names.where(variable))
+        while standard.is_container(of) and of.arguments:
+            of = standard.subscript(of) or of.arguments[0]
+        is_direct = list(self._cells) == [(WATCHED,)] and not type_name(variable.type).reference
+        return is_direct and bool(of.pointers or (of.kind == "external" and not of.arguments))
 
     def _give_up(self, why: str) -> None:
         self._doubt = self._doubt or Step(self._variable.path, self._variable.line, f"{why} `{self._name}`")
@@ -97,29 +122,43 @@ class _Search:
         yield paths
 
     def _likelihood(self, function: Function) -> tuple[bool, bool, bool]:
-        """Only the order of the search depends on these guesses, never whether it finds a release."""
+        """Only the order of the search depends on these guesses. A search that stops early proves nothing."""
         owner = (
             self._cpp.names.owner(function)
             if (self._owner and function.has(Trait.MEMBER)) or function.qualifier
             else None
         )
         is_own = owner is not None and self._owner is not None and owner.cls is self._owner.cls
-        may_release = self._analysis.sources.has(function, self._analysis.families.releasing)
-        return not (is_own and function.name.startswith("~")), not may_release, not is_own
+        may_release = self._analysis.sources.has(function, self._releasing)
+        return not may_release, not (is_own and function.name.startswith("~")), not is_own
+
+    def _is_meant(self, reading: Reading, node: ir.Node) -> bool:
+        """Whether a node may be the variable. Where the type of its object is not known, that is a doubt."""
+        name = node.name if isinstance(node, ir.Member) else node.last if isinstance(node, ir.Name) else ""
+        if name != self._variable.name or not isinstance(node, ir.Expression):
+            return False
+        if isinstance(node, ir.Member) and not ((of := reading.receiver(node)) and of.kind != "dependent"):
+            self._doubt = self._doubt or Step(reading.body.path, node.line, f"this may be `{self._name}`")
+        return any(qualified(each) == qualified(self._variable) for each in reading.find(node).variables)
 
     def _read(self, function: Function) -> Keeping | None:
         reading = self._cpp.reading(function)
-        quest = Quest(self._family, watched=self._variable)
+        if reading.body.whole and not any(self._is_meant(reading, node) for node in reading.nodes):
+            return None
+        quest = Quest(self._family, watched=self._variable, coarse=True)
         outcomes = self._analysis.explore(self._analysis.routine(reading), State(dict(self._cells), "live"), quest)
         name = self._cpp.symbol(function).name
         if outcomes is None or not reading.body.whole:
             self._doubt = self._doubt or Step(function.path, function.line, f"`{name}` could not be followed")
         states = [outcome.state for outcome in outcomes or ()]
         for state in states:
-            if state.phase != "live":
-                last = [event.step for event in state.events() if not event.is_branch][-1:]
+            if is_given_up(state):
+                last = [event.step for event in state.events() if event.note.endswith((RELEASES, TAKES))][:1]
                 steps = (Step(function.path, function.line, f"`{name}` gives up what `{self._name}` holds"), *last)
-                return Keeping("released", self._name, steps, state.release)
+                found = Keeping("released", self._name, steps, state.release)
+                if not state.release or state.release.family == self._family:
+                    return found
+                self._mismatch = self._mismatch or found
         for state in states:
             self._doubt = self._doubt or state.doubt or next(iter(state.lent), None)
             for at in (at for at in state.holders() if at[0] != WATCHED):
@@ -133,5 +172,6 @@ class _Search:
                 step = Step(function.path, function.line, f"`{name}` passes on what `{self._name}` holds")
                 if moved and moved.verdict == "released":
                     return Keeping("released", self._name, (step, *moved.steps), moved.release)
-                self._doubt = self._doubt or step
+                if not moved or moved.verdict != "never":
+                    self._doubt = self._doubt or step
         return None

@@ -38,7 +38,7 @@ def call(run: Evaluation, call: Invocation, selection: Selection) -> Value:
     if name in _SEARCHING and any(lambda_of(each.node) for each in given):
         return Held.BUNDLE
     # Given the pointer's own address, even `memcpy` can keep it.
-    is_copied = any(isinstance(each.value, Address) and run.state.carries(each.value) for each in given)
+    is_copied = any(isinstance(each.value, Address) and each.value.location in run.state.holders() for each in given)
     is_moved = name in ("copy", "copy_n", "transform") and any(each.value is Held.BUNDLE for each in given)
     if is_copied or is_moved or not (name in _GIVE_BACK_FIRST or run.analysis.families.borrows(name)):
         return lend(run, call)
@@ -80,7 +80,11 @@ def _method(run: Evaluation, call: Invocation, at: Location, selection: Selectio
 def _smart_pointer(run: Evaluation, call: Invocation, at: Location, selection: Selection) -> Value:
     state = run.state
     if call.name == "reset" and call.arguments and isinstance(call.arguments[0].value, Held) and selection.receiver:
-        run.store(at, objects.own(run, call.node, selection.receiver, len(call.arguments) > 1), call.node.line)
+        run.store(
+            at,
+            objects.own(run, call.node, selection.receiver, [each.value for each in call.arguments] != [Held.BLOCK]),
+            call.node.line,
+        )
         return None
     if state.read(at) is not Held.OWNER:
         return None

@@ -14,7 +14,7 @@ from valhalla_audit.flow.ownership.evaluation import Evaluation
 from valhalla_audit.flow.ownership.families import NEW, NEW_ARRAY
 from valhalla_audit.flow.ownership.state import Release
 from valhalla_audit.flow.ownership.summaries import Argument, Invocation, enter, lend
-from valhalla_audit.flow.ownership.values import HEAP, INSIDE, TARGET, THIS, Copy, Held, Location, Part, Value
+from valhalla_audit.flow.ownership.values import HEAP, INSIDE, NONZERO, TARGET, THIS, Copy, Held, Location, Part, Value
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.targets import destructors
 from valhalla_audit.link.cpp.types import Type
@@ -56,12 +56,14 @@ def build_on_heap(run: Evaluation, node: ir.Expression, of: Type, given: Sequenc
     if isinstance(made, Held):
         run.store((node, TARGET), made, node.line)
     run.temporaries.append(node)
+    run.state.cells[node,] = structs.replace(NONZERO, assumed=True)
     return Copy((node,))
 
 
 def build_from(run: Evaluation, call: Invocation, of: Type | None) -> Value:
     values = [each.value for each in call.arguments]
     is_scalar = of is None or of.pointers or of.kind == "enum" or standard.category(of) in ("bool", "integer")
+    is_scalar = is_scalar or (of is not None and not of.cls and of.last.endswith("_t"))  # a handle
     if len(values) == 1 and is_scalar and not (isinstance(call.node, ir.Declare) and "[" in call.node.type):
         return Held.BUNDLE if of is None and isinstance(values[0], Held) else values[0]
     if not any(map(run.state.carries, values)):
@@ -69,7 +71,7 @@ def build_from(run: Evaluation, call: Invocation, of: Type | None) -> Value:
     if Held.OWNER in values:
         run.keep(call.node.line, "a smart pointer")
     if of and any(map(run.analysis.families.is_owner, run.reading.cpp.names.lineage(of) if of.cls else [of])):
-        return own(run, call.node, of, has_deleter=len(values) > 1) if isinstance(values[0], Held) else None
+        return own(run, call.node, of, has_deleter=values != [Held.BLOCK]) if isinstance(values[0], Held) else None
     if of is None or of.pointers or standard.is_standard(of):
         is_text = of is not None and (standard.category(of) == "string" or "stream" in of.last)
         return Held.BUNDLE if not is_text and any(map(run.is_inside, values)) else None
@@ -128,7 +130,7 @@ def construct_block(run: Evaluation, node: ir.New) -> None:
 def own(run: Evaluation, node: ir.Node, of: Type, has_deleter: bool) -> Value:
     """A smart pointer takes the block. Only `release()` can get it out again."""
     is_default = of.name.startswith("std::") and len(of.arguments) == 1 and not has_deleter
-    if is_default and run.state.phase == "live" and not of.arguments[0].kind == "dependent":
+    if is_default and run.state.phase == "live" and of.arguments[0].kind != "dependent":
         is_array = bool(of.arguments[0].pointers)
         family = run.quest.family if is_array and run.quest.family == NEW else NEW_ARRAY if is_array else NEW
         run.state.release = Release(run.routine.path, node.line, f"{of.name}'s delete{'[]' * is_array}", family)

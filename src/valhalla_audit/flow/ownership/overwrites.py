@@ -15,14 +15,15 @@ from valhalla_audit.flow.ownership.state import OVERWRITTEN, State
 from valhalla_audit.flow.ownership.values import THIS, Held
 
 MAX_CLIMB = 2
+MAX_FILES = 4
 
 
-def displaces(analysis: Analysis, site: Site, ending: Ending) -> bool:
+def displaces(analysis: Analysis, site: Site, ending: Ending, coarse: bool = False) -> bool:
     """Whether running the site's function again, with the block where it left it, loses the block at the site."""
     if ending.outcome.state.cells.get(ending.holder) is not Held.BLOCK:
         return False
     routine = analysis.routine(site.reading, site.closure)
-    outcomes = analysis.explore(routine, State({ending.holder: Held.BLOCK}, "live"), Quest(site.family))
+    outcomes = analysis.explore(routine, State({ending.holder: Held.BLOCK}, "live"), Quest(site.family, coarse=coarse))
     return any(_is_lost_again(each, site, _assigned(routine)) for each in outcomes or ())
 
 
@@ -32,16 +33,23 @@ def second_call(analysis: Analysis, site: Site, ending: Ending) -> Ending | None
     if site.closure or not isinstance(function, Function) or ending.holder[:1] != (THIS,):
         return None
     owner = site.reading.this
-    if (owner and owner.last == function.name) or not displaces(analysis, site, ending):
+    if (owner and owner.last == function.name) or not displaces(analysis, site, ending, coarse=True):
         return None
     routine = analysis.routine(site.reading)
-    return _climb(analysis, site, function, Origin((), routine, (ending.outcome,)), _assigned(routine), MAX_CLIMB)
+    return _climb(
+        analysis,
+        site,
+        function,
+        Origin((), routine, (Outcome("return", ending.outcome.state),)),
+        _assigned(routine),
+        MAX_CLIMB,
+    )
 
 
 def _climb(
     analysis: Analysis, site: Site, function: Function, made: Origin, flags: set[str], levels: int
 ) -> Ending | None:
-    calls, _ = call_sites(analysis, function, site.family)
+    calls, _ = call_sites(analysis, function, site.family, MAX_FILES)
     for call in calls:
         routine = analysis.routine(call.reading, call.closure)
         is_repeated = _is_repeated(routine, call, calls)
@@ -53,7 +61,9 @@ def _climb(
         written = flags | _assigned(routine)
         if lost := next((each for each in outcomes if _is_lost_again(each, site, written)), None):
             return Ending("lost", lost) if is_repeated else None
-        kept = tuple(each for each in outcomes if each.end == "return" and _is_in_own_field(each.state))
+        kept = tuple(
+            Outcome("return", each.state) for each in outcomes if each.end != "throw" and _is_in_own_field(each.state)
+        )
         if may_climb and kept and isinstance(call.within, Function):
             found = _climb(analysis, site, call.within, Origin((), routine, kept[-1:]), written, levels - 1)
             if found:

@@ -46,12 +46,18 @@ class Routine:
         self.result: Location = (closure or RESULT,)
         self.graph = build_graph(self.block)
         self.words = [_words_at(point) for point in self.graph.points]
+        self._twins = _twins(reading.nodes) if any(point.kind == "configured" for point in self.graph.points) else {}
+        self._needs: dict[Location, int] = {}
         self._horizon = _horizons(self.graph.points)
         self._last_use = {word: number for number, words in enumerate(self.words) for word in words}
         for node in reading.nodes:
             if type(node) is ir.Lambda:  # it may run at any later point
                 self._last_use.update(dict.fromkeys(words_of(node), _FOR_EVER))
         self._last_use.update(dict.fromkeys((RESULT, COMPILED, WATCHED), _FOR_EVER))
+
+    def twin(self, local: ir.Declare) -> ir.Declare:
+        """The branches of an `#if` may each declare one name; the code after them means the last."""
+        return self._twins.get(local, local)
 
     def mentions(self, word: str) -> bool:
         return word in self._last_use
@@ -62,19 +68,34 @@ class Routine:
 
     def is_wanted(self, at: Location, point: Point) -> bool:
         """Whether what is known of a location may matter from this point on."""
+        if at not in self._needs:
+            self._needs[at] = self._needed_until(at)
+        return self._needs[at] >= self._horizon[point.number]
+
+    def _needed_until(self, at: Location) -> int:
         root = at[0]
         if root == TESTED:
-            return all(self.is_used(name_of(word), point) for word in at[2:])
+            return min((self._last_use.get(name_of(word), -1) for word in at[2:]), default=-1)
         if at == self.result or not isinstance(root, str | ir.Node):  # a callee may read a global
-            return True
+            return _FOR_EVER
         names = (name for step in at if (name := name_of(step)).isidentifier() or name in (RESULT, COMPILED))
-        return all(self.is_used(name, point) for name in names)
+        return min((self._last_use.get(name, -1) for name in names), default=_FOR_EVER)
 
     def is_last(self, statement: ir.Statement) -> bool:
         last: ir.Statement = self.block
         while isinstance(last, ir.Block | ir.Configured) and last.statements:
             last = last.statements[-1]
         return last.line == statement.line and type(last) is type(statement)
+
+
+def _twins(nodes: list[ir.Node]) -> dict[ir.Declare, ir.Declare]:
+    twins = {}
+    for block in (node for node in nodes if isinstance(node, ir.Block)):
+        inner = (s for each in block.statements if isinstance(each, ir.Configured) for s in each.statements)
+        declared = [each for each in inner if isinstance(each, ir.Declare)]
+        last = {each.name: each for each in declared}
+        twins.update({each: last[each.name] for each in declared})
+    return twins
 
 
 def _words_at(point: Point) -> set[str]:

@@ -33,6 +33,8 @@ from valhalla_audit.model.text import shortened
 
 Phase = Literal["before", "live", "released", "kept"]
 
+RELEASES = "releases it"
+TAKES = "takes it over"
 OVERWRITTEN = "the last pointer to it is overwritten"
 
 _WIDTH = 100

@@ -15,6 +15,7 @@ from valhalla_audit.flow.ownership.routines import Routine
 from valhalla_audit.flow.ownership.state import Event, State
 from valhalla_audit.flow.ownership.values import (
     BUNDLED,
+    COMPILED,
     HEAP,
     INSIDE,
     MURKY,
@@ -33,11 +34,13 @@ from valhalla_audit.flow.ownership.values import (
 )
 from valhalla_audit.link.cpp.targets import Callee
 from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.condition import conjoin, satisfiable
 
 if TYPE_CHECKING:
     from valhalla_audit.flow.ownership.exploration import Outcome
 
-MAX_DEPTH = 6
+MAX_DEPTH = 5
+MAX_BUNDLE_DEPTH = 2  # what is known of a container is too vague to be worth more
 
 
 class ThrownError(Exception):
@@ -75,7 +78,8 @@ class Crossing:
             if is_reference and argument.at == (INSIDE,):
                 self.cells[parameter,] = Held.BLOCK
         for at, value in state.cells.items():
-            if isinstance(at[0], Variable) and isinstance(value, Known) and routine.mentions(at[0].name):
+            is_flag = isinstance(at[0], Variable) and isinstance(value, Known) and routine.mentions(at[0].name)
+            if is_flag or at[0] == COMPILED:
                 self.cells[at] = value
 
     def _give(self, inner: Location, value: Value, depth: int = 3) -> None:
@@ -114,6 +118,8 @@ class Crossing:
             if inner.cells[at] != self.cells.get(at):
                 run.store(self.outside(at, result), inner.cells[at], call.node.line)
         if inner.phase != state.phase or inner.again or not self.cells.keys() >= set(remaining) or not remaining:
+            if inner.condition and satisfiable(both := conjoin(state.condition, inner.condition)):
+                state.cells[COMPILED,] = Known(name=both)
             for event in inner.events():
                 state.trail = Event(state.trail, event.path, event.line, event.note, event.about, event.is_branch)
         if inner.phase == "released" and state.phase != "released":
@@ -123,7 +129,7 @@ class Crossing:
         state.phase, state.owner = inner.phase, inner.owner
         state.release, state.again = state.release or inner.release, inner.again
         state.doubt, state.lent = state.doubt or inner.doubt, tuple(dict.fromkeys(state.lent + inner.lent))
-        state.weak, state.exposed = state.weak or inner.weak, state.exposed or inner.exposed
+        state.weak, state.exposed = state.weak or (inner.weak and not run.quest.watched), state.exposed or inner.exposed
         if state.holders(result):
             return state.read(result)
         returned = inner.cells.get((RESULT,))
@@ -139,7 +145,8 @@ def enter(run: Evaluation, call: Invocation, callees: Sequence[Callee]) -> Value
         reading = run.analysis.cpp.reading(callee.function, callee.this if quest.thorough else None, callee.bindings)
         routine = run.analysis.routine(reading)
         crossing = Crossing(run.state, routine, call)
-        is_readable = quest.depth <= MAX_DEPTH and reading.body.whole
+        deepest = MAX_BUNDLE_DEPTH if Held.BUNDLE in crossing.cells.values() else MAX_DEPTH
+        is_readable = quest.depth <= deepest and reading.body.whole
         outcomes = run.analysis.summary(routine, crossing.cells, run.state.phase, quest) if is_readable else None
         if outcomes is None:
             return lend(run, call)
@@ -153,7 +160,7 @@ def enter(run: Evaluation, call: Invocation, callees: Sequence[Callee]) -> Value
         return value if len(ways) == 1 else None
     crossing, outcome = ways[run.choose(len(ways))]
     if disposing and outcome not in disposing and run.state.phase == "live":
-        run.state.weak = True
+        run.state.weak = not run.quest.watched or run.state.weak
         run.note(call.node.line, f"`{call.name}` neither keeps nor releases it on one of its paths")
         if any(compare("==", _result(outcome), _result(other)) is not False for other in disposing):
             run.doubt(call.node.line, f"`{call.name}` keeps or releases it on some paths only")
@@ -198,10 +205,20 @@ def _effect(crossing: Crossing, outcome: Outcome) -> tuple[object, ...]:
     state = outcome.state
     holders = frozenset(crossing.outside(at, (RESULT,)) for at in state.holders())
     result = _result(outcome) if isinstance(_result(outcome), Known) else None
-    return result, state.phase, holders, bool(state.again), bool(state.doubt), bool(state.lent), state.weak
+    return (
+        result,
+        state.phase,
+        state.release,
+        holders,
+        bool(state.again),
+        bool(state.doubt),
+        bool(state.lent),
+        state.weak,
+    )
 
 
 def _disposes(crossing: Crossing, outcome: Outcome, before: State) -> bool:
-    """Whether the callee releases the block, or puts the pointer somewhere new."""
+    """Whether the callee releases the block, puts the pointer somewhere new, or gives it to unknown code."""
     fresh = (at for at in outcome.state.holders() if at not in crossing.cells and at[0] not in (RESULT, WATCHED))
-    return outcome.state.phase != before.phase or bool(outcome.state.again) or any(True for _ in fresh)
+    state = outcome.state
+    return state.phase != before.phase or bool(state.again or state.lent or any(fresh))

@@ -120,6 +120,11 @@ def starts_with(location: Location, prefix: Location) -> bool:
     return location[: len(prefix)] == prefix
 
 
+def is_remote(location: Location) -> bool:
+    """Whether a location is a field of an object that is reached through a pointer."""
+    return isinstance(location[-1], Part) and TARGET in location
+
+
 def name_of(step: object) -> str:
     """The identifier behind a root or a step; empty for a temporary."""
     return step if isinstance(step, str) else getattr(step, "name", "")

@@ -11,11 +11,12 @@ from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
 from valhalla_audit.flow.ownership.analysis import Analysis
 from valhalla_audit.flow.ownership.callers import call_sites
 from valhalla_audit.flow.ownership.endings import Ending, endings
-from valhalla_audit.flow.ownership.exploration import Origin, Quest
+from valhalla_audit.flow.ownership.exploration import Origin, Outcome, Quest
 from valhalla_audit.flow.ownership.overwrites import displaces, second_call
+from valhalla_audit.flow.ownership.routines import Routine
 from valhalla_audit.flow.ownership.sites import Site, pointer_of
 from valhalla_audit.flow.ownership.state import Release, State
-from valhalla_audit.flow.ownership.values import THIS
+from valhalla_audit.flow.ownership.values import RESULT, THIS
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.condition import conjoin, disjoin
 from valhalla_audit.model.findings import Certainty, Finding
@@ -72,7 +73,7 @@ class _Judge:
         if isinstance(site.within, Variable) and not site.closure:
             return [Judgement(self._initialiser(site.within))]
         routine = analysis.routine(site.reading, site.closure)
-        outcomes = analysis.explore(routine, State(), Quest(site.family, self._origin))
+        outcomes = self._outcomes(routine)
         if not outcomes:
             why = "no path from here to an exit was found" if outcomes == [] else "there are too many paths to follow"
             return [Judgement(structs.replace(self._row, steps=(Step(self._row.path, site.line, why),)))]
@@ -88,6 +89,19 @@ class _Judge:
         if own.row.verdict == "returned" and later:
             own.row = _as_its_callers(own.row, [each[0].row for each in later], is_whole)
         return [own, *(judgement for each in later for judgement in each)]
+
+    def _outcomes(self, routine: Routine) -> list[Outcome] | None:
+        """Where no branch at all can lose the block, there is no need to ask which branches can be taken."""
+        quest = Quest(self._site.family, self._origin)
+        if not self._origin.wrapper:
+            found = self._analysis.explore(routine, State(), structs.replace(quest, coarse=True))
+            if found and not any(each.end == "lost" or each.state.again for each in found):
+                is_handed = any(
+                    at[0] == RESULT or at[0] in routine.parameters for each in found for at in each.state.holders()
+                )
+                if not is_handed:
+                    return found
+        return self._analysis.explore(routine, State(), quest)
 
     def _initialiser(self, variable: Variable) -> Allocation:
         """A global's initialiser runs once. A field's runs for each object, in constructors that are not read."""
@@ -113,7 +127,14 @@ class _Judge:
         usual = max(good, key=lambda each: (not each.outcome.state.abrupt, each.kind != "released"), default=None)
         if leaks:
             verdict: Fate = "leak" if len(leaks) == len(found) else "leak-on-path"
-            leak = min(leaks, key=lambda each: (self._confidence(each, verdict) != "high", _length(each)))
+            leak = min(
+                leaks,
+                key=lambda each: (
+                    self._confidence(each, verdict) != "high",
+                    verdict == "leak" and each.outcome.state.abrupt,
+                    _length(each),
+                ),
+            )
             self._report_leak(leak, leaks, verdict)
             return self._concluded(verdict, usual or leak, leak.steps(with_branches=True))
         if unknown := next((each for each in found if each.kind == "unknown"), None):
