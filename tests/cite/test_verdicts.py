@@ -63,6 +63,8 @@ class Dense:
     def forward(self):
         _core.use_device()
 ''',
+    "src/cpu/op/add.h": "",
+    "src/gpu/op/base.h": "",
     "tools/other/lib/common.cc": "int main() {}\n",
     "tests/pool_test.cc": "void CheckPoolGrows() {}\n",
     "docs/old.md": "`InventedByTheDocs`\n",
@@ -133,6 +135,7 @@ def test_what_has_moved(cite, text, suggestion):
         ("`InventedByTheDocs`", ""),
         ("slab.nn.Densest", "slab.nn.Dense"),
         ("slab.nn.Scale", "slab.ops.Scale"),
+        ("src/cpu/op/base.h", "src/gpu/op/base.h"),
         ("src/pools.cc", "src/pool.cc"),
         ("src/pool.cc:900", ""),
     ],
@@ -152,6 +155,7 @@ def test_what_is_absent(cite, text, suggestion):
         "`OldAllocator` and `LinearLayer`, which only comments have",
         "gen/pool.pb.h",
         "lib/common.cc",
+        "`op/` and `hook()`",
         "Stream::Release",
     ],
 )

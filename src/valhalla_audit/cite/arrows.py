@@ -13,7 +13,8 @@ from valhalla_audit.link.frames import Frame, Halt, Hop
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.chain import Symbol
 
-MAX_FRAMES = 1000
+_MAX_FRAMES = 1000
+_FRAMES_IF_SIBLINGS = 100
 _MAX_NAMESAKES = 8
 _HOPS_NAMED = 3
 
@@ -40,10 +41,11 @@ class Arrows:
         starts = self._starts(caller, callee, functions)
         if not starts:
             return Ruling("unknown", f"{caller.text} does not name one function of the source")
-        found = self._search(starts, callee)
+        common = self._common_caller(caller, callee)
+        found = self._search(starts, callee, _FRAMES_IF_SIBLINGS if common else _MAX_FRAMES)
         if found.verdict == "holds":
             return found
-        if common := self._common_caller(caller, callee):
+        if common:
             reason = f"no call was found, but {common.spelled(2)} calls both: the arrow may mean 'then'"
             return Ruling("unknown", reason, common.path, common.line)
         if found.verdict == "absent" and len(starts) < len(functions):
@@ -70,7 +72,7 @@ class Arrows:
         marked = len(name.parts) > 1 or name.called or name.setting == "code" or looks_like_code(name.text)
         return marked and not any(each.kind == "class" for each in self._definitions.named(name.parts[-1:]))
 
-    def _search(self, starts: list[Frame], callee: Name) -> Ruling:
+    def _search(self, starts: list[Frame], callee: Name, limit: int) -> Ruling:
         """Absent only when the search ran out, no call that it lost is likely to matter, and nothing met spells it."""
         targets = {frame.symbol for frame in self._frames(callee.text)} if "." in callee.text else set()
         queue: deque[tuple[Frame, tuple[str, ...], Hop | None]] = deque((frame, (), None) for frame in starts)
@@ -83,7 +85,7 @@ class Arrows:
                 symbol = hop.target.symbol
                 if symbol in targets or _is_named(symbol.name, callee):
                     return _reached(way, first or hop)
-                if hop.target not in seen and not self._is_utility(symbol.name) and len(seen) <= MAX_FRAMES:
+                if hop.target not in seen and not self._is_utility(symbol.name) and len(seen) <= limit:
                     seen.add(hop.target)
                     queue.append((hop.target, (*way, symbol.name), first or hop))
             for halt in expansion.halts:
@@ -96,10 +98,8 @@ class Arrows:
                 reason = f"{frame.symbol.name} spells {callee.parts[-1]}, but no call of it was resolved"
                 doubt = Ruling("unknown", reason, frame.symbol.path, line)
         start = starts[0].symbol
-        if len(seen) > MAX_FRAMES:
-            return doubt or Ruling(
-                "unknown", f"no path among the first {MAX_FRAMES:,} functions", start.path, start.line
-            )
+        if len(seen) > limit:
+            return doubt or Ruling("unknown", f"no path among the first {limit:,} functions", start.path, start.line)
         return doubt or Ruling("absent", f"{start.name} does not reach {callee.text}", start.path, start.line)
 
     def _spells(self, function: Definition | Symbol, name: Name) -> int:

@@ -94,6 +94,8 @@ class _Checker:
         if found := self.paths.find(file, home, bases):
             if file.line:
                 return self.lines.judge(file, found[:_MAX_NAMESAKES])
+            if len(found) > 1 and "/" not in file.path.strip("./") and not suffix_of(file.path) and not file.linked:
+                return Ruling("unknown", f"{len(found)} folders have that name")
             return Ruling("holds", "it exists" if len(found) == 1 else f"one of {len(found)} so named", found[0])
         if doubt := self.paths.doubt(file, home):
             return Ruling("unknown", doubt) if suffix_of(file.path) or file.linked else None

@@ -72,7 +72,10 @@ class Names:
         """Whether it is code at all. That some program spells `true`, `e.g` or GitHub says nothing."""
         if len(name.parts) == 1:
             product = name.setting == "prose" and "_" not in name.text and len(humps(name.text)) < _SURE_HUMPS
-            return name.called or (looks_like_code(name.text) and not (product and name.text[0].isupper()))
+            ordinary = name.text.isalpha() and name.text.islower()
+            return (name.called and not ordinary) or (
+                looks_like_code(name.text) and not (product and name.text[0].isupper())
+            )
         marked = name.setting == "code" or name.called or "::" in name.text
         return marked or name.parts[0] in self._packages or any(map(looks_like_code, name.parts))
 

@@ -64,11 +64,18 @@ class Paths:
         namesakes = self._by_name.get(posixpath.basename(path), [])
         followed = suffix_of(path) and len(namesakes) <= _NAMESAKES
         found = self._ending_in(path) or (namesakes if followed else [])
-        left_out = LEFT_OUT.difference(path.split("/"))
-        kept = (each for each in found if left_out.isdisjoint(each.split("/")))
+        kept = (each for each in found if self._could_have_become(path, each))
         return sorted(
             kept, key=lambda each: (-fuzz.ratio(path, each), -len(posixpath.commonprefix([home or "", each])))
         )
+
+    def _could_have_become(self, path: str, other: str) -> bool:
+        """Not a test's fixture that shares its name, nor its twin in a parallel folder: `cpu/op/a.h`, `gpu/op/a.h`."""
+        old, new = path.split("/"), other.split("/")
+        same_folder = old[-2:] == new[-2:]
+        if LEFT_OUT.intersection(new).difference(old):
+            return same_folder and suffix_of(path) in LANGUAGES
+        return not (same_folder and len(old) == len(new) and posixpath.dirname(path) in self._folders)
 
     def is_rooted(self, file: File) -> bool:
         """Whether it starts as a whole path of this tree would."""

@@ -49,7 +49,8 @@ function describeChain(chain, go) {
   const timed = chain.nodes.filter((node) => node.heat).sort((a, b) => b.heat[0] - a.heat[0]);
   showPanel(
     chain.entry,
-    html("p", {}, "Click a box or an arrow to see its source. Drag or scroll to pan; Ctrl and the wheel zoom."),
+    html("p", {}, "Click an arrow to see its source, or a box to see its source and the other arrows that meet it."),
+    html("p", {}, "Drag or scroll to pan. Ctrl and the wheel zoom."),
     chain.truncated && html("p", {}, "The search stopped at its limit, so this chain is not complete."),
     part("Measured", jumps(timed, go)),
     part("Starts at", jumps(chain.nodes.slice(0, 1), go)),
