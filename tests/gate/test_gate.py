@@ -1,8 +1,11 @@
+import sys
+
 import pytest
 from git_checkout import commit, git, write
 from shelf_project import TREE, append, blocks, edit
 
 from valhalla_audit.gate.decision import decide
+from valhalla_audit.gate.parsing import python_fault
 from valhalla_audit.model.errors import CannotCheckError, InputError
 
 SHRINK = '  m.def("shrink", &shelf::Shrink);\n'
@@ -125,6 +128,15 @@ def test_an_old_gap_and_syntax_newer_than_this_python_do_not_block(work):
     write(work, {"csrc/odd.cc": "\nint Odd() { return 2 +; }\n", "shelf/old.py": "\ndef broken(:\n"})
     append(work / "shelf/api.py", "type Count = int\ndef first[T](items: list[T]): ...\n")
     assert blocks(work) == []
+
+
+def test_an_expression_too_long_for_pythons_own_parser_does_not_crash_the_gate():
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(120_000)
+    try:
+        assert python_fault(b"x = 1" + b"+1" * 200_000, []) is None
+    finally:
+        sys.setrecursionlimit(limit)
 
 
 def test_a_new_file_that_the_grammar_only_partly_reads_is_noted(work):

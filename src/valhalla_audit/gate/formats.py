@@ -27,7 +27,7 @@ def as_text(decision: Decision) -> Iterator[str]:
         yield from (f"    {_place(step)}: {step.note}" for step in _steps(block))
         yield f"  fix: {block.fix}"
     yield from _more(len(decision.blocks) - _BLOCKS)
-    yield from (f"note: {note}" for note in decision.notes)
+    yield from (f"note: {note}" for note in _notes(decision))
     if decision.impact.changed_functions:
         yield _impact(decision.impact)
         yield from (f"  {reach.api}  ({_changed(reach)})" for reach in decision.impact.apis[:_APIS])
@@ -52,7 +52,7 @@ def as_github(decision: Decision) -> Iterator[str]:
         where = {"file": decision.prefix + block.path, "line": str(block.line or 1), "title": block.rule}
         steps = [f"{decision.prefix}{_place(step)}: {step.note}" for step in _steps(block)]
         yield _command("error", where, [block.message, *steps, f"Fix: {block.fix}"])
-    yield from (_command("warning", {"title": "Valhalla gate"}, [note]) for note in decision.notes)
+    yield from (_command("warning", {"title": "Valhalla gate"}, [note]) for note in _notes(decision))
     if decision.impact.changed_functions:
         apis = [reach.api for reach in decision.impact.apis]
         lines = [_impact(decision.impact), *apis[:_APIS], *_more(len(apis) - _APIS)]
@@ -68,7 +68,7 @@ def as_markdown(decision: Decision) -> Iterator[str]:
         yield f"  - **Fix:** {_prose(block.fix)}"
     yield from (f"- {line.strip()}" for line in _more(len(decision.blocks) - _BLOCKS))
     if decision.notes:
-        yield from ("", "### Notes", "", *(f"- {_prose(note)}" for note in decision.notes[:_BLOCKS]))
+        yield from ("", "### Notes", "", *(f"- {_prose(note)}" for note in _notes(decision)))
     if decision.impact.changed_functions:
         yield from ("", "### Impact", "", _impact(decision.impact), "")
         yield from (f"- {_span(reach.api)} reaches {_span(_changed(reach))}" for reach in decision.impact.apis[:_APIS])
@@ -106,6 +106,10 @@ def _place(place: Block | Step) -> str:
 def _steps(block: Block) -> tuple[Step, ...]:
     """The last step is what went wrong, so it always shows."""
     return (*block.steps[:-1][: _STEPS - 1], *block.steps[-1:])
+
+
+def _notes(decision: Decision) -> list[str]:
+    return [*decision.notes[:_BLOCKS], *(line.strip() for line in _more(len(decision.notes) - _BLOCKS))]
 
 
 def _more(count: int) -> list[str]:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from valhalla_audit.pack.manifest import MANIFEST
 
 # No compiler takes these, whereas other gaps in C++ may be valid code that the grammar lacks.
 _MALFORMED = re.compile(r"unbalanced brace|#\w+ without #\w+")
+_C_STACK_DEPTH = 1_000  # `ast` recurses in C, where the depth that an open project allows would crash
 _FIX = "correct the syntax. If it is valid, have the base's valhalla.toml describe the macro or exclude the file"
 
 
@@ -25,8 +27,8 @@ def unparsed(changes: Changes, base: Index, head: Index, notes: list[str]) -> It
         if head.snapshot.files[path].language == "cpp":
             fault = _native_fault(gaps, old, is_new=not before)
         else:
-            fault = _python_fault(head.snapshot.text(path), gaps)
-            if fault and before and _python_fault(base.snapshot.text(before), old):
+            fault = python_fault(head.snapshot.text(path), gaps)
+            if fault and before and python_fault(base.snapshot.text(before), old):
                 fault = None
         if fault:
             message = f"{path} {'no longer parses' if before else 'does not parse'}: {fault.reason}"
@@ -56,11 +58,13 @@ def _native_fault(gaps: list[Gap], old: list[Gap], is_new: bool) -> Gap | None:
     return grave[0] if len(grave) > len(grave_before) else None
 
 
-def _python_fault(text: bytes, gaps: list[Gap]) -> Gap | None:
+def python_fault(text: bytes, gaps: list[Gap]) -> Gap | None:
     """Each parser corrects the other: the grammar passes bad indentation, and this Python lacks newer syntax."""
     if gaps and not gaps[0].line:
         return gaps[0]
+    limit = sys.getrecursionlimit()
     try:
+        sys.setrecursionlimit(_C_STACK_DEPTH)
         with warnings.catch_warnings(action="ignore"):
             ast.parse(text.decode())
     except SyntaxError as error:
@@ -68,4 +72,6 @@ def _python_fault(text: bytes, gaps: list[Gap]) -> Gap | None:
             return Gap(error.lineno or 1, error.lineno or 1, error.msg)
     except (ValueError, RecursionError, MemoryError):
         return gaps[0] if gaps else None
+    finally:
+        sys.setrecursionlimit(limit)
     return None
