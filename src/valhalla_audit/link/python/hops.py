@@ -35,6 +35,7 @@ from valhalla_audit.link.python.values import (
     Partial,
     Trail,
     Value,
+    Values,
     one,
     passing,
     union,
