@@ -12,6 +12,8 @@ from msgspec import structs
 
 from valhalla_audit.checks.inspection import Inspection
 from valhalla_audit.checks.runner import Checked, check_rules
+from valhalla_audit.flow.ownership.survey import survey
+from valhalla_audit.flow.ownership.verdicts import Judgement
 from valhalla_audit.index.index import Index, Progress
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.errors import InputError
@@ -59,6 +61,10 @@ class Project:
     @cached_property
     def inspection(self) -> Inspection:
         return Inspection(self.linker)
+
+    @cached_property
+    def allocations(self) -> list[Judgement]:
+        return survey(self.linker.cpp, self.plan)
 
     @cached_property
     def checked(self) -> Checked:

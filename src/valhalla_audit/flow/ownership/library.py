@@ -80,11 +80,8 @@ def _method(run: Evaluation, call: Invocation, at: Location, selection: Selectio
 def _smart_pointer(run: Evaluation, call: Invocation, at: Location, selection: Selection) -> Value:
     state = run.state
     if call.name == "reset" and call.arguments and isinstance(call.arguments[0].value, Held) and selection.receiver:
-        run.store(
-            at,
-            objects.own(run, call.node, selection.receiver, [each.value for each in call.arguments] != [Held.BLOCK]),
-            call.node.line,
-        )
+        has_deleter = [each.value for each in call.arguments] != [Held.BLOCK]
+        run.store(at, objects.own(run, call.node, selection.receiver, has_deleter), call.node.line)
         return None
     if state.read(at) is not Held.OWNER:
         return None

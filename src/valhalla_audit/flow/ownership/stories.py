@@ -45,7 +45,9 @@ class _Story:
         is_followed: Callable[[Symbol], bool] = self._is_wanted if stage != "create" else lambda _: True
         allows = self._linker.cpp.catalogue.configuration.allows
         first = start.symbol
-        queue = deque([(start, (Step(first.path, first.line, first.name),), first.condition)])
+        queue: deque[tuple[Frame, tuple[Step, ...], str]] = deque(
+            [(start, (Step(first.path, first.line, first.name),), first.condition)]
+        )
         seen = {first}
         for _ in range(MAX_FRAMES):
             if not queue:

@@ -140,7 +140,11 @@ def enter(run: Evaluation, call: Invocation, callees: Sequence[Callee]) -> Value
     """Go through one of the functions that a call may run, along one of its paths."""
     ways: list[tuple[Crossing, Outcome]] = []
     quest = structs.replace(run.quest, origin=None, watched=None, depth=run.quest.depth + 1, inline=False)
-    for callee in callees:
+    here = conjoin(run.state.condition, run.reading.condition(call.node))
+    compiled = [
+        each for each in callees if satisfiable(conjoin(here, run.analysis.cpp.symbol(each.function).condition))
+    ]
+    for callee in compiled or callees:
         # Only the class of the object changes what a method does with a pointer.
         reading = run.analysis.cpp.reading(callee.function, callee.this if quest.thorough else None, callee.bindings)
         routine = run.analysis.routine(reading)

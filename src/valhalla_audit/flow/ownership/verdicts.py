@@ -11,12 +11,12 @@ from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
 from valhalla_audit.flow.ownership.analysis import Analysis
 from valhalla_audit.flow.ownership.callers import call_sites
 from valhalla_audit.flow.ownership.endings import Ending, endings
-from valhalla_audit.flow.ownership.exploration import Origin, Outcome, Quest
+from valhalla_audit.flow.ownership.exploration import Origin, Quest
 from valhalla_audit.flow.ownership.overwrites import displaces, second_call
 from valhalla_audit.flow.ownership.routines import Routine
 from valhalla_audit.flow.ownership.sites import Site, pointer_of
 from valhalla_audit.flow.ownership.state import Release, State
-from valhalla_audit.flow.ownership.values import RESULT, THIS
+from valhalla_audit.flow.ownership.values import THIS
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.condition import conjoin, disjoin
 from valhalla_audit.model.findings import Certainty, Finding
@@ -73,11 +73,10 @@ class _Judge:
         if isinstance(site.within, Variable) and not site.closure:
             return [Judgement(self._initialiser(site.within))]
         routine = analysis.routine(site.reading, site.closure)
-        outcomes = self._outcomes(routine)
-        if not outcomes:
-            why = "no path from here to an exit was found" if outcomes == [] else "there are too many paths to follow"
+        found = self._endings(routine)
+        if not found:
+            why = "no path from here to an exit was found" if found == [] else "there are too many paths to follow"
             return [Judgement(structs.replace(self._row, steps=(Step(self._row.path, site.line, why),)))]
-        found = [self._settled(each) for each in endings(analysis, routine, outcomes, site.family)]
         self._check_releases(found)
         own = Judgement(self._verdict(found), self._findings)
         handed = tuple(each.outcome for each in found if each.kind == "returned" and each.holder)
@@ -90,18 +89,19 @@ class _Judge:
             own.row = _as_its_callers(own.row, [each[0].row for each in later], is_whole)
         return [own, *(judgement for each in later for judgement in each)]
 
-    def _outcomes(self, routine: Routine) -> list[Outcome] | None:
-        """Where no branch at all can lose the block, there is no need to ask which branches can be taken."""
-        quest = Quest(self._site.family, self._origin)
-        if not self._origin.wrapper:
-            found = self._analysis.explore(routine, State(), structs.replace(quest, coarse=True))
-            if found and not any(each.end == "lost" or each.state.again for each in found):
-                is_handed = any(
-                    at[0] == RESULT or at[0] in routine.parameters for each in found for at in each.state.holders()
-                )
-                if not is_handed:
-                    return found
-        return self._analysis.explore(routine, State(), quest)
+    def _endings(self, routine: Routine) -> list[Ending] | None:
+        """Where every branch leaves the block accounted for, there is no need to ask which branches can be taken."""
+        found = None if self._origin.wrapper else self._explore(routine, coarse=True)
+        if found and all(each.kind in ("released", "owned") and not each.outcome.state.again for each in found):
+            return found
+        return self._explore(routine, coarse=False)
+
+    def _explore(self, routine: Routine, coarse: bool) -> list[Ending] | None:
+        family = self._site.family
+        outcomes = self._analysis.explore(routine, State(), Quest(family, self._origin, coarse=coarse))
+        if outcomes is None:
+            return None
+        return [self._settled(each) for each in endings(self._analysis, routine, outcomes, family)]
 
     def _initialiser(self, variable: Variable) -> Allocation:
         """A global's initialiser runs once. A field's runs for each object, in constructors that are not read."""

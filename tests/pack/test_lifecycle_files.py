@@ -1,0 +1,83 @@
+import json
+
+import pytest
+from git_checkout import write
+from support import files_of, run
+
+from valhalla_audit.pack.tables import read_table
+
+TREE = """
+    --- valhalla.toml
+    [[subject]]
+    id = "Array"
+    created = ["app.array"]
+    allocated = ["Array::Array"]
+    released = ["Array::~Array", "Gone"]
+    families = ["cuda"]
+    --- app.py
+    import core
+    def array():
+        return core.make()
+    --- core.cc
+    #include <pybind11/pybind11.h>
+    void reserve(void **out, int count) { cudaMalloc(out, count * 4); }
+    struct Array {
+      Array() { reserve(&data_, 8); }
+      ~Array() { cudaFree(data_); }
+      void *data_;
+    };
+    Array *make() { return new Array(); }
+    int scratch(int fails) {
+      char *text = (char *)malloc(16);
+      if (fails) return 1;
+      free(text);
+      return 0;
+    }
+    void kept() { malloc(1); }  // valhalla: waive memory-leak -- once, at start-up
+    PYBIND11_MODULE(core, m) { m.def("make", &make); }
+"""
+
+
+@pytest.fixture
+def evidence(tmp_path):
+    write(tmp_path / "tree", files_of(TREE))
+    assert run("audit", tmp_path / "tree", "-o", tmp_path / "pack").exit_code == 0
+    return tmp_path / "pack/evidence"
+
+
+def test_rows_and_logs(evidence):
+    folder = evidence / "memory_lifecycle"
+    rows = read_table((folder / "lifecycle.csv").read_bytes())
+    assert [(row["line"], row["api"], row["verdict"], row["release_line"], row["owner"]) for row in rows] == [
+        ("2", "cudaMalloc", "returned", "5", "Array::data_"),
+        ("4", "reserve", "owned", "5", "Array::data_"),
+        ("8", "new", "returned", "", ""),
+        ("10", "malloc", "leak-on-path", "12", ""),
+        ("15", "malloc", "leak", "", ""),
+    ]
+    assert "  pointer: *out\n  size: count * 4\n" in (folder / "alloc_log.txt").read_text()
+    assert "for core.cc:10  malloc in scratch" in (folder / "free_log.txt").read_text()
+    assert "Array: app.array -> core.make" in (folder / "create_log.txt").read_text()
+    assert "malloc: leak-on-path" in (folder / "lifecycle.dot").read_text()
+
+
+def test_a_subject_is_told_as_one_table(evidence):
+    rows = read_table((evidence / "memory_lifecycle/subjects.csv").read_bytes())
+    assert [(row["stage"], row["end"], row["line"]) for row in rows if row["stage"] != "create"] == [
+        ("allocate", "cudaMalloc", "4"),
+        ("allocate", "cudaMalloc", "4"),
+        ("allocate", "cudaMalloc", "2"),
+        ("release", "cudaFree", "5"),
+        ("release", "cudaFree", "5"),
+        ("release", "", ""),
+    ]
+
+
+def test_a_leak_shows_its_path_and_a_waived_one_stays(evidence):
+    leak, waived = json.loads((evidence / "findings.json").read_text())
+    assert [(step["line"], step["note"]) for step in leak["steps"]][1:] == [
+        (11, "`fails` is true"),
+        (11, "the function returns"),
+        (11, "`text`, the last pointer to it, goes out of scope"),
+    ]
+    assert waived["waiver"] == "once, at start-up"
