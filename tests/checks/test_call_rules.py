@@ -160,7 +160,13 @@ void early(int n) {
     if (n) return;
     end();
 }
+void two() { Range *a = begin(), *b = begin(); if (a != nullptr) end(); if (b) end(); }
+int reused() { int status = begin(); if (status) return 1;  // violated
+    status = work(); if (status) return 1;
+    end(); return 0; }
 void left_open() { begin(); }  // violated: medium
+void *opened() { void *range = begin(); return range; }  // unknown
+int if_open() { void *range = begin(); if (range != nullptr) { work(); end(); } return 0; }
 """
     found = check_rule(tmp_path, sketch("order", 'first = ["begin"]\nthen = ["end"]\nneeds = "then"', code))
     assert at(found, 6).steps[0].line == 7

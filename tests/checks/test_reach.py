@@ -116,7 +116,11 @@ void step(bool debug) { if (debug) leaf(); far(); }
 def test_allocation(tmp_path):
     code = """struct Launch { std::vector<int> offsets; };
 std::vector<int> kept;
+std::map<int, int> sizes;
 std::vector<int> make();
+std::vector<int> dims() { return kept; }  // violated: medium
+void by_value(std::vector<int> items);
+void by_reference(const std::vector<int> &items);
 void step(char *buffer, std::vector<int> &out) {
     Launch launch;
     launch.offsets.emplace_back(1);  // violated
@@ -135,6 +139,10 @@ void step(char *buffer, std::vector<int> &out) {
     new (buffer) int;
     malloc(4);  // violated
     kept.clear();
+    sizes[1] = 2;  // violated: medium
+    by_value(kept);  // violated: medium
+    by_value(std::move(sized));
+    by_reference(dims());
 }
 """
     check_rule(tmp_path, sketch('effects = ["allocation"]', code))

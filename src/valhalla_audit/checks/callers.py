@@ -28,12 +28,13 @@ def covered_by_callers(
     """A call is covered if `cover_of` finds something in its own function, or does for every call of that function."""
     if step := cover_of(call):
         return Cover(True, (step,))
-    callers = inspection.callers(call.holder) if isinstance(call.holder, Function) else []
-    if callers is None or (callers and len(above) == MAX_CLIMB):
-        return Cover(False, is_sure=False)
     inside = {each.holder for each in (*above, call)}
     steps: tuple[Step, ...] = ()
-    for caller in (each for each in callers if each.holder not in inside):
+    for caller in inspection.callers(call.holder) if isinstance(call.holder, Function) else ():
+        if caller is None or len(above) == MAX_CLIMB:
+            return Cover(False, is_sure=False)
+        if caller.holder in inside:
+            continue
         cover = covered_by_callers(caller, cover_of, inspection, (*above, call))
         step = Step(caller.use.path, caller.use.line, f"calls {caller.use.name}")
         if not cover.is_covered:

@@ -9,7 +9,7 @@ from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.checks.uses import Use
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
-from valhalla_audit.facts.cpp.spelling import type_name
+from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.pointers import root_of
 from valhalla_audit.link.cpp.reading import Reading
@@ -98,12 +98,38 @@ def _allocation(reading: Reading, node: ir.Node) -> Hit | None:
             return Hit(node, f"new {node.type}", "allocates with")
         case ir.Declare(parameter=None, part_of=None) if not type_name(node.type).reference:
             return _declaration(reading, node)
+        case ir.Assign(target=ir.Index(base=base)) if (of := reading.type_of(base)) and _is_map(of):
+            is_new = _is_new(base)
+            return Hit(node, f"{spell(base)}[]", "allocates in" if is_new else "may allocate in", is_new)
+        case ir.Return(value=ir.Name(local=None) | ir.Member() as value) if _is_stored(reading, value):
+            function = reading.cpp.function_at(reading.body.path, node.line)
+            if function and _is_by_value(function.returns) and _owns_heap(reading.type(function.returns)):
+                return Hit(node, spell(value), "may allocate to return a copy of", False)
+        case ir.Call():
+            return _copied_argument(reading, node)
         case ir.Assign(op="=" | "+=") if _owns_heap(of := reading.type_of(node.target)):
             assert of
             if node.op == "+=" or _is_stored(reading, node.value):
                 return Hit(node, f"{spell(node.target)} {node.op}", f"may allocate for a {of.last} in", False)
         case ir.Binary(op="+") if not isinstance(node.left, ir.Binary) and _owns_heap(reading.type_of(node)):
             return Hit(node, "a string", "may allocate to build", False)
+    return None
+
+
+def _is_map(of: Type) -> bool:
+    return _owns_heap(of) and of.last.endswith("map")
+
+
+def _is_by_value(spelled: str) -> bool:
+    return not type_name(spelled).reference and not type_name(spelled).pointers
+
+
+def _copied_argument(reading: Reading, call: ir.Call) -> Hit | None:
+    for function in reading.select(call).functions[:1]:
+        for given, taken in zip(call.arguments, parameters(function.parameters), strict=False):
+            is_copied = _is_by_value(taken.type) and _is_stored(reading, given)
+            if is_copied and _owns_heap(reading.cpp.names.type(taken.type, reading.cpp.names.where(function))):
+                return Hit(given, spell(given), "may allocate to pass a copy of", False)
     return None
 
 

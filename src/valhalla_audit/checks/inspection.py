@@ -12,6 +12,7 @@ from valhalla_audit.checks.numerics.survey import Survey, survey
 from valhalla_audit.checks.outcome import Site
 from valhalla_audit.checks.path_class import Classifier
 from valhalla_audit.checks.patterns import Patterns
+from valhalla_audit.checks.timeline import Moment, Timeline
 from valhalla_audit.checks.uses import Use, uses_in
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Variable
@@ -54,7 +55,7 @@ class Inspection:
         self.guards = cache(Guards)
         self.uses = cache(uses_in)
         self.words = cache(self._words)
-        self.callers = cache(self._callers)
+        self.timeline = cache(lambda reading, block: Timeline(reading, block, self.uses(reading)))
         self._matcher = cache(path_matcher)
 
     @cached_property
@@ -139,18 +140,27 @@ class Inspection:
         deciding = (guard for guard in guards.of(node) if not self.classifier.is_check(guards, guard))
         return [guard.step(reading.body.path) for guard in deciding]
 
-    def _callers(self, function: Function) -> list[Call] | None:
-        """The places in the tree that call a function or hand it over; None when there are too many to read."""
+    def when(self, use: Use) -> tuple[Timeline, list[Moment]]:
+        """When a use runs. One in a lambda that its function neither calls nor defers is placed in that lambda."""
+        ancestors = (parent for parent, _ in self.guards(use.reading).ancestry(use.node))
+        lambdas = [parent.body for parent in ancestors if isinstance(parent, ir.Lambda)]
+        for block in (use.reading.body.block, *reversed(lambdas)):
+            timeline = self.timeline(use.reading, block)
+            if moments := timeline.moments(use.node):
+                break
+        return timeline, moments
+
+    def callers(self, function: Function) -> Iterator[Call | None]:
+        """The places in the tree that call a function or hand it over. They end with None when there are too many."""
         symbol = self.cpp.symbol(function)
-        found = []
         for number, frame in enumerate(self.linker.callers(symbol)):
-            if number >= MAX_CALLERS_READ:
-                return None
+            if number == MAX_CALLERS_READ:
+                yield None
+                return
             if isinstance(frame, CppFrame) and frame.function:
                 for node in _leading_to(function, frame):
                     given = node.arguments if isinstance(node, ir.Call | ir.New | ir.Declare | ir.Initialise) else None
-                    found.append(Call(frame.function, Use(frame.reading, node, symbol.name, given or ())))
-        return found
+                    yield Call(frame.function, Use(frame.reading, node, symbol.name, given or ()))
 
     def _files(self, rule: Scoped, words: Iterable[str]) -> dict[str, list[str]]:
         present: dict[str, list[str]] = {}

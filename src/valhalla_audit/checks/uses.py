@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.facts.cpp.schema import Fact
+from valhalla_audit.facts.cpp.schema import Fact, Function
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.pointers import named_function
@@ -50,6 +50,13 @@ class Use(Struct, eq=False):
             is_maker = called.last.name in standard.MAKERS and called.last.arguments
             return type_name(called.last.arguments[0]).plain if is_maker else called.plain
         return type_name(node.type).plain if isinstance(node, ir.New | ir.Braces | ir.Declare) else ""
+
+    @property
+    def definitions(self) -> list[Function]:
+        """What a call runs, virtual overriders aside. A function that is only named runs nothing here."""
+        is_called = not isinstance(self.node, ir.Name | ir.Unary)
+        declared = (each for each in self.declarations if is_called and isinstance(each, Function))
+        return [found for each in declared for found in self.reading.cpp.definitions.of(each)]
 
     def is_one_of(self, patterns: Patterns) -> bool:
         """An object's construction goes by its class's name, and a method also by the class that it is called on."""

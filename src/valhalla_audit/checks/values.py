@@ -13,7 +13,7 @@ from valhalla_audit.checks.guards import Guard
 from valhalla_audit.checks.inspection import Inspection
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
-from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
+from valhalla_audit.facts.cpp.schema import Trait, Variable
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.flow.graph import Point, build_graph, evaluated
 from valhalla_audit.link.cpp import constants
@@ -218,12 +218,11 @@ class _Evaluation:
     def _arguments(self, parameter: ir.Declare) -> Held:
         body = self._reading.body
         function = self._reading.cpp.function_at(body.path, body.block.line) if parameter in body.parameters else None
-        callers = self._inspection.callers(function) if isinstance(function, Function) else None
         unknown, position = _unknown(body.path, parameter.line, parameter.name), parameter.parameter or 0
         found: list[Value] = []
-        for use in (call.use for call in callers or ()):
-            if position < len(use.arguments):
-                found += values_of(self._inspection, use.reading, use.arguments[position], self._depth + 2)
+        for call in self._inspection.callers(function) if function else ():
+            if call and position < len(call.use.arguments):
+                found += values_of(self._inspection, call.use.reading, call.use.arguments[position], self._depth + 2)
             else:
                 found += unknown
         return _remote(found) or unknown
