@@ -16,6 +16,7 @@ from valhalla_audit.checks.timeline import Moment, Timeline
 from valhalla_audit.checks.uses import Use, uses_in
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Variable
+from valhalla_audit.link.cpp import entries
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.resolver import CppFrame
 from valhalla_audit.link.cpp.targets import targets
@@ -153,7 +154,7 @@ class Inspection:
     def callers(self, function: Function) -> Iterator[Call | None]:
         """The places in the tree that call a function or hand it over. They end with None when there are too many."""
         symbol = self.cpp.symbol(function)
-        for number, frame in enumerate(self.linker.callers(symbol)):
+        for number, frame in enumerate(entries.callers(self.cpp, symbol)):
             if number == MAX_CALLERS_READ:
                 yield None
                 return

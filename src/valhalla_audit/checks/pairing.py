@@ -41,12 +41,13 @@ class Pairing:
         side = "before" if self._needs_first else "after"
         for call in calls:
             use = call.use
+            if not self._needs_first and _is_handed_on(use) and not self._after(call):
+                message = f"what {use.last} gives is kept or returned, so {self._needed} may come elsewhere"
+                outcome.doubts.append(inspection.site(call, message))
+                continue
             cover = covered_by_callers(call, self._before if self._needs_first else self._after, inspection)
             if cover.is_covered:
                 outcome.kept.append(inspection.site(call, f"{self._needed} comes {side} {use.last}", cover.steps))
-            elif not self._needs_first and _is_handed_on(use):
-                message = f"what {use.last} gives is kept or returned, so {self._needed} may come elsewhere"
-                outcome.doubts.append(inspection.site(call, message))
             else:
                 message = f"on some path, {inspection.name(call.holder)} has no {self._needed} {side} {use.last}"
                 is_sure = self._supplier(inspection.when(use)[0]) or (cover.is_sure and self._needs_first)
@@ -89,7 +90,7 @@ class Pairing:
         return [Step(use.path, line, "the function is left here") for line in lines[:1]]
 
     def _failures(self, use: Use, timeline: Timeline) -> Iterator[Branch]:
-        """Where a call's result is tested, it failed if it is null, or on the branch that never gets to the needed call."""
+        """A call has failed where its result is null, or on the branch of its test that cannot get to what is needed."""
         graph, reading = timeline.graph, use.reading
         closing = graph.leading_to(point for point in graph.points if any(map(self._supplies, timeline.uses[point])))
         is_result = _result_of(use, self._inspection.guards(reading).parents.get(use.node))
