@@ -104,15 +104,16 @@ def _api(analysis: Analysis, reading: Reading, node: ir.Expression) -> tuple[str
     return ir.called_name(node), allocator.family, size
 
 
-def pointer_of(analysis: Analysis, site: Site) -> str:
-    """The expression that receives the pointer, when there is one."""
+def pointer_of(analysis: Analysis, site: Site, out: int | None) -> str:
+    """The expression that receives the pointer, if any. `out` is the argument by which a wrapper gives it."""
     node = site.nodes[0]
-    allocator = analysis.families.allocators.of(site.reading, node) if isinstance(node, ir.Call) else None
-    if allocator and isinstance(node, ir.Call) and (allocator.out, allocator.acquires) != (None, None):
-        given = ir.bare(node.arguments[allocator.out or allocator.acquires or 0])
-        if isinstance(given, ir.Unary) and given.op == "&":
-            return spell(given.operand)
-        return "*" * (allocator.out is not None) + spell(given)
+    if isinstance(node, ir.Call):
+        allocator = analysis.families.allocators.of(site.reading, node)
+        positions = (allocator.out, allocator.acquires) if allocator else (out,)
+        for given in (ir.bare(node.arguments[at]) for at in positions if at is not None and at < len(node.arguments)):
+            if isinstance(given, ir.Unary) and given.op == "&":
+                return spell(given.operand)
+            return "*" * bool(allocator and allocator.out is not None) + spell(given)
     for each in site.reading.nodes:
         if isinstance(each, ir.Assign) and ir.bare(each.value) is node:
             return spell(each.target)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, structs
 
+from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
 from valhalla_audit.flow.ownership.analysis import Analysis
@@ -64,7 +65,7 @@ class _Judge:
             verdict="unknown",
             condition=site.reading.condition(site.nodes[0]),
             family=site.family,
-            pointer=pointer_of(analysis, site),
+            pointer=pointer_of(analysis, site, _out_parameter(origin)),
             size=site.size,
         )
 
@@ -86,7 +87,8 @@ class _Judge:
         origins = [Origin(call.nodes, routine, handed[:MAX_HANDED]) for call in calls]
         later = [_Judge(analysis, *each, self._levels - 1).run() for each in zip(calls, origins, strict=True)]
         if own.row.verdict == "returned" and later:
-            own.row = _as_its_callers(own.row, [each[0].row for each in later], is_whole)
+            is_at_fault = any(each.end == "throw" for each in handed) or (is_whole and len(calls) == 1)
+            own.row = _as_its_callers(own.row, [each[0].row for each in later], is_at_fault)
         return [own, *(judgement for each in later for judgement in each)]
 
     def _endings(self, routine: Routine) -> list[Ending] | None:
@@ -181,11 +183,15 @@ class _Judge:
 
     def _check_releases(self, found: Sequence[Ending]) -> None:
         site = self._site
-        for ending in _first(each for each in found if each.release and each.release.family != site.family):
+        is_mixed = any(each.release and each.release.family == site.family for each in found)
+        wrong = _first(each for each in found if each.release and each.release.family != site.family)
+        # A flag may choose the family both in a wrapper and at the release, and is not followed from one to the other.
+        for ending in () if is_mixed and self._origin.wrapper else wrong:
             assert ending.release is not None
             message = f"what `{site.api}` allocates is released by `{ending.release.api}`, which is of another family"
             # A field may hold blocks of either family, at different times.
-            self._report(WRONG_RELEASE, "medium" if ending.holder else _certainty(ending), message, ending.steps())
+            is_unsure = ending.holder or is_mixed or self._origin.wrapper
+            self._report(WRONG_RELEASE, "medium" if is_unsure else _certainty(ending), message, ending.steps())
         for ending in _first(each for each in found if each.outcome.state.again):
             message = f"what `{site.api}` allocates is released twice"
             self._report(DOUBLE_RELEASE, _certainty(ending), message, ending.steps(with_branches=True))
@@ -209,10 +215,10 @@ class _Judge:
         )
 
 
-def _as_its_callers(row: Allocation, callers: Sequence[Allocation], is_whole: bool) -> Allocation:
-    """A function leaks what it hands out when every one of its callers does. The finding stays with each caller."""
+def _as_its_callers(row: Allocation, callers: Sequence[Allocation], is_at_fault: bool) -> Allocation:
+    """A function that has one caller, or throws after storing the pointer, shares in its callers' leak."""
     first = callers[0]
-    if is_whole and all(each.verdict in LEAKS for each in callers):
+    if is_at_fault and all(each.verdict in LEAKS for each in callers):
         verdict: Fate = "leak" if all(each.verdict == "leak" for each in callers) else "leak-on-path"
         row = structs.replace(row, verdict=verdict, steps=first.steps)
     releasing = next((each for each in callers if each.release_line), first)
@@ -223,6 +229,11 @@ def _as_its_callers(row: Allocation, callers: Sequence[Allocation], is_whole: bo
         release_api=releasing.release_api,
         owner=releasing.owner or releasing.function,
     )
+
+
+def _out_parameter(origin: Origin) -> int | None:
+    roots = (at[0] for each in origin.handed for at in each.state.holders())
+    return next((root.parameter for root in roots if isinstance(root, ir.Declare)), None)
 
 
 def _certainty(ending: Ending) -> Certainty:
