@@ -90,7 +90,7 @@ class Pairing:
         return [Step(use.path, line, "the function is left here") for line in lines[:1]]
 
     def _failures(self, use: Use, timeline: Timeline) -> Iterator[Branch]:
-        """A call has failed where its result is null, or on the branch of its test that cannot get to what is needed."""
+        """A call has failed where its result is null, or on the branch of its test that misses what is needed."""
         graph, reading = timeline.graph, use.reading
         closing = graph.leading_to(point for point in graph.points if any(map(self._supplies, timeline.uses[point])))
         is_result = _result_of(use, self._inspection.guards(reading).parents.get(use.node))
