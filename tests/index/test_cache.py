@@ -9,7 +9,9 @@ from git_checkout import write
 from valhalla_audit.index import extraction
 from valhalla_audit.index.store import FILE_NAME, LIMIT_VARIABLE, Store
 from valhalla_audit.model.errors import InputError
+from valhalla_audit.pipeline import beside
 from valhalla_audit.pipeline.project import open_project
+from valhalla_audit.pipeline.trace import run_trace
 
 FILES = {f"f{n}.cc": f"void F{n}() {{}}\n" for n in range(60)}
 
@@ -105,3 +107,57 @@ def test_a_file_that_kills_its_worker_becomes_a_gap(cache, tmp_path, monkeypatch
     assert [(row.path, row.status) for row in coverage if row.status != "parsed"] == [("f33.cc", "skipped")]
     monkeypatch.setattr(extraction, "extract_file", real)
     assert read(tmp_path / "tree")[:2] == (EXPECTED, 1)
+
+
+CALLS = {
+    "api.h": "void Far();\n",
+    "main.cc": '#include "api.h"\nvoid Main() { Far(); }\n',
+    "near.cc": '#include "api.h"\nvoid Near() {}\n',
+    "aside.cc": "void Aside() {}\n",
+}
+
+
+def reached(folder):
+    """The names in a trace, and whether a resolver had to be built for it."""
+    with open_project(folder) as project:
+        return [node.name for node in run_trace(project, "Main").chain.nodes], "linker" in vars(project)
+
+
+@pytest.mark.parametrize(
+    ("change", "names", "is_computed"),
+    [
+        ({}, ["Main"], False),
+        ({"aside.cc": "void Aside() { Other(); }\n"}, ["Main"], False),
+        ({"aside.cc": "void Far() {}\n"}, ["Main", "Far"], True),
+        ({"new.cc": "void Far() {}\n"}, ["Main", "Far"], True),
+        ({"api.h": "inline void Far() {}\n"}, ["Main", "Far"], True),
+        ({"main.cc": "void Aside();\nvoid Main() { Aside(); }\n"}, ["Main", "Aside"], True),
+    ],
+)
+def test_a_trace_is_remembered_until_something_that_it_rests_on_changes(cache, tmp_path, change, names, is_computed):
+    write(tmp_path / "calls", CALLS)
+    assert reached(tmp_path / "calls") == (["Main"], True)
+    write(tmp_path / "calls", change)
+    assert reached(tmp_path / "calls") == (names, is_computed)
+
+
+def test_a_build_script_that_was_read_counts_too(cache, tmp_path):
+    for name in ("one", "two"):
+        source = 'void F();\nPYBIND11_MODULE(NAME, m) { m.def("f", &F); }\n'
+        write(tmp_path / "built", {"a.cpp": source, "CMakeLists.txt": f"pybind11_add_module({name} a.cpp)\n"})
+        with open_project(tmp_path / "built") as project:
+            assert [row.python_name for row in project.linker.bindings()] == [f"{name}.f"]
+
+
+@pytest.mark.parametrize("dies", [False, True])
+def test_work_done_beside_is_never_lost(cache, tmp_path, monkeypatch, dies):
+    monkeypatch.setattr(beside, "_WORTH_A_PROCESS", 0)
+    parent = os.getpid()
+
+    def work():
+        if dies and os.getpid() != parent:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return project.index.cpp("f1.cc").functions[0].name
+
+    with open_project(tmp_path / "tree") as project, beside.beside(project.index, work) as result:
+        assert (project.index.cpp("f2.cc").functions[0].name, result()) == ("F2", "F1")

@@ -3,11 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from valhalla_audit.chains.graph import MAX_NODES, Graph
+from valhalla_audit.chains.graph import Graph
 from valhalla_audit.chains.search import Search
 from valhalla_audit.link.frames import Frame, Halt
 from valhalla_audit.link.linker import Linker
-from valhalla_audit.model.chain import Chain, Symbol
+from valhalla_audit.model.chain import MAX_NODES, Chain, Symbol
 from valhalla_audit.model.condition import conjoin
 
 MAX_CANDIDATES = 600  # functions read in search of one symbol's callers
@@ -85,4 +85,6 @@ def trace_to(
     symbols = graph.fitting(ends, limit)
     truncated = not search.exhausted or len(symbols) < len(graph.parents)
     chain = graph.chain(name, symbols, truncated, "backward" if linker.backward else "forward")
-    return search.with_kernels(chain, symbols), [node.id for node, symbol in zip(chain.nodes, symbols, strict=True) if symbol in ends]
+    return search.with_kernels(chain, symbols), [
+        node.id for node, symbol in zip(chain.nodes, symbols, strict=True) if symbol in ends
+    ]

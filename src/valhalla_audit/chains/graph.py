@@ -7,8 +7,6 @@ from valhalla_audit.chains.raises import Propagation
 from valhalla_audit.link.frames import Halt, Hop, Thrown
 from valhalla_audit.model.chain import Chain, Edge, Node, Stop, Symbol
 
-MAX_NODES = 1000
-
 
 class Graph:
     """Symbols in the order found. Of several calls from one symbol to another, the surest and first stands for all."""

@@ -11,6 +11,7 @@ Outcome = tuple[str, Step | None]  # the Python exception, empty when there is n
 _Kind = tuple[tuple[str, ...], bool]
 
 _UNKNOWN: Outcome = ("", None)
+_SWALLOWED: Outcome = ("-", None)
 
 
 class Propagation:
@@ -22,7 +23,7 @@ class Propagation:
         for (source, target), between in hops.items():
             if source in ids and target in ids:
                 self._leaving[source] += between
-        self._outcomes: dict[_Kind, dict[Symbol, dict[Outcome, None]]] = {}
+        self._outcomes: dict[_Kind, dict[Symbol, dict[str, Step | None]]] = {}
 
     def raises(self, throws: Mapping[Symbol, Iterable[Thrown]]) -> list[Raise]:
         """A throw that is caught and dealt with on every path is left out."""
@@ -31,8 +32,8 @@ class Propagation:
             for thrown in throws.get(symbol, ()):
                 kind = ((thrown.type, *thrown.bases), thrown.foreign or not thrown.type)
                 handled = _handled(kind, thrown.catches)
-                outcomes = list(self._escaping(kind).get(symbol, ())) if handled is None else handled
-                if outcomes:
+                outcomes = list(self._escaping(kind).get(symbol, {}).items()) if handled is None else handled
+                if outcomes := [each for each in outcomes if each != _SWALLOWED]:
                     python = " or ".join(dict.fromkeys(name for name, _ in outcomes if name))
                     via = tuple(dict.fromkeys(step for _, step in outcomes if step))[:3]
                     place = {"path": thrown.path, "condition": thrown.condition}
@@ -41,27 +42,26 @@ class Propagation:
                     )
         return list(dict.fromkeys(found))
 
-    def _escaping(self, kind: _Kind) -> dict[Symbol, dict[Outcome, None]]:
+    def _escaping(self, kind: _Kind) -> dict[Symbol, dict[str, Step | None]]:
         """For each symbol, what becomes of such an exception when it leaves that symbol."""
         if kind not in self._outcomes:
             outcomes = self._outcomes[kind] = defaultdict(dict)
-            pending = list(self._ids)[:1]
-            seen = set(pending)
-            outcomes[pending[0]][_UNKNOWN] = None
-            for source in pending:
+            handled = {id(hop): _handled(kind, hop.catches) for hops in self._leaving.values() for hop in hops}
+            root = next(iter(self._ids))
+            pending: list[tuple[Symbol, Outcome]] = [(root, _UNKNOWN)]
+            outcomes[root][""] = None
+            for source, outcome in pending:
                 for hop in self._leaving[source]:
-                    target, handled = hop.target.symbol, _handled(kind, hop.catches)
-                    before = len(outcomes[target])
-                    inherited = [_UNKNOWN] if source.role == "python" else list(outcomes[source])
-                    outcomes[target].update(dict.fromkeys(inherited if handled is None else handled))
-                    if target not in seen or len(outcomes[target]) > before:
-                        seen.add(target)
-                        pending.append(target)
+                    target, own = hop.target.symbol, handled[id(hop)]
+                    for python, step in [_UNKNOWN if source.role == "python" else outcome] if own is None else own:
+                        if python not in outcomes[target]:
+                            outcomes[target][python] = step
+                            pending.append((target, (python, step)))
         return self._outcomes[kind]
 
 
 def _handled(kind: _Kind, catches: Sequence[Catch]) -> list[Outcome] | None:
-    """None when the exception gets past all these handlers, and nothing when one of them swallows it."""
+    """None when the exception gets past all these handlers."""
     lineage, is_foreign = kind
     for catch in catches:
         if is_foreign and catch.type in ("", "std::exception") and catch.raises and catch.type not in lineage[1:]:
@@ -70,5 +70,5 @@ def _handled(kind: _Kind, catches: Sequence[Catch]) -> list[Outcome] | None:
             if catch.raises:
                 return [(catch.python, catch.step)]
             if not catch.passes:
-                return []
+                return [_SWALLOWED]
     return None

@@ -9,10 +9,10 @@ from msgspec import Struct, structs
 
 from valhalla_audit.chains.costs import Costs
 from valhalla_audit.chains.course import Course
-from valhalla_audit.chains.graph import MAX_NODES, Graph
+from valhalla_audit.chains.graph import Graph
 from valhalla_audit.link.frames import Frame, Halt, Hop
 from valhalla_audit.link.linker import Linker
-from valhalla_audit.model.chain import Chain, Symbol
+from valhalla_audit.model.chain import MAX_NODES, Chain, Symbol
 from valhalla_audit.model.condition import conjoin
 
 MAX_CONTEXTS = 6  # calling contexts in which one symbol is expanded

@@ -37,7 +37,7 @@ def check_rules(inspection: Inspection) -> Checked:
     # A fact about files looks beyond the code, which is all that the index remembers by.
     if not (settings.rule or settings.options) or any(isinstance(r, rules.FactRule) and r.files for r in settings.rule):
         return _checked(inspection)
-    return inspection.index.remember("rules", Checked, lambda: _checked(inspection))
+    return inspection.index.remember("rules", Checked, lambda: _checked(inspection), whole=True)
 
 
 def _checked(inspection: Inspection) -> Checked:

@@ -65,7 +65,7 @@ def _violations(project: Project) -> list[Finding]:
         findings = conclude(findings_of(project), read_waivers(project.index, project.plan))
         return [finding for finding in findings if finding.verdict == "violated"]
 
-    return project.index.remember("violations", list[Finding], compute)
+    return project.index.remember("violations", list[Finding], compute, whole=True)
 
 
 def _surplus(findings: list[Finding], others: list[Finding]) -> list[Finding]:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -10,12 +10,12 @@ import msgspec
 
 from valhalla_audit.facts.cpp.schema import CppFacts
 from valhalla_audit.facts.python.schema import PythonFacts
+from valhalla_audit.index.derived import Derived, Reads
 from valhalla_audit.index.extraction import Extracted, Summary, extract_file, extract_files
-from valhalla_audit.index.identity import analysis_digest, extractor_digest
+from valhalla_audit.index.identity import extractor_digest
 from valhalla_audit.index.store import Store
 from valhalla_audit.model.coverage import Coverage, Gap
 from valhalla_audit.source.cache import cache_folder
-from valhalla_audit.source.selection import DATA_SUFFIXES, suffix_of
 from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.syntax.directives import Layout
 from valhalla_audit.templates.plan import Plan
@@ -30,21 +30,24 @@ _CPP = msgspec.msgpack.Decoder(CppFacts)
 
 
 class Index:
-    def __init__(self, snapshot: Snapshot, plan: Plan, progress: Progress | None = None) -> None:
+    """Files are extracted when the first question is asked. With `trusting` off, `remember` recalls no earlier run."""
+
+    def __init__(self, snapshot: Snapshot, plan: Plan, progress: Progress | None = None, trusting: bool = True) -> None:
         self.snapshot = snapshot
+        self.reads = Reads()
+        self.derived = Derived(self, plan, trusting)
         self.store = Store(cache_folder())
-        self._plan = plan
+        self._progress = progress
         self._masked = tuple(name for macro in plan.settings.macro if macro.means == "mask" for name in macro.names)
         cpp = extractor_digest("cpp") + hashlib.sha256(" ".join(self._masked).encode()).hexdigest()[:8]
         python = extractor_digest("python")
-        self._keys = {
+        self.content_keys = {
             path: (cpp if file.language == "cpp" else python) + file.digest[:40]
             for path, file in snapshot.files.items()
         }
         self._cpp: dict[str, CppFacts] = {}
         self._python: dict[str, PythonFacts] = {}
         self._mentions: dict[str, list[str]] = {}
-        self._summaries = self._summarise(progress)
 
     def close(self) -> None:
         self.store.close()
@@ -67,6 +70,7 @@ class Index:
         return self._python[path]
 
     def gaps(self, path: str) -> list[Gap]:
+        self.reads.files.add(path)
         return self._summaries[path].gaps
 
     def includes(self, path: str) -> list[str]:
@@ -75,14 +79,18 @@ class Index:
 
     def defining(self, key: str) -> list[str]:
         """The files, of any language, whose extractor offers this key. In path order."""
+        self.reads.keys.add(key)
         return self._defining.get(key, [])
 
-    def all_keys(self) -> Iterable[str]:
-        return self._defining.keys()
+    def all_keys(self, prefix: str = "") -> list[str]:
+        """Those that start with `prefix`."""
+        self.reads.prefixes.add(prefix)
+        return [key for key in self._defining if key.startswith(prefix)]
 
     def mentioning(self, word: str) -> list[str]:
         """The files that have this identifier anywhere in their text, comments included. In path order."""
         if word not in self._mentions:
+            self.reads.words.add(word)
             if len(self._mentions) < _SCANS_BEFORE_INVERTING:
                 needle = b" %s " % word.encode()
                 self._mentions[word] = [path for path, words in self._words.items() if needle in words]
@@ -92,11 +100,13 @@ class Index:
 
     def words_of(self, path: str) -> list[bytes]:
         """The identifiers in one file, comments included."""
+        self.reads.files.add(path)
         return self._words[path].split()
 
     @cached_property
     def words(self) -> set[str]:
         """Every identifier in the code, comments included."""
+        self.reads.everything = True
         found: set[bytes] = set()
         for words in self._words.values():
             found.update(words.split())
@@ -106,25 +116,30 @@ class Index:
         rows = [_coverage(path, summary.gaps) for path, summary in self._summaries.items()]
         return sorted(rows + self.snapshot.skipped)
 
-    def remember(self, name: str, kind: Any, compute: Callable[[], T]) -> T:
-        """A value that depends only on the snapshot's code and data files, and on the plan. `kind` is its type."""
-        key = "d" + hashlib.sha256(f"{self._identity} {name}".encode()).hexdigest()
-        data = self.store.get(key)
-        if data is None:
-            data = msgspec.msgpack.encode(compute())
-            self.store.put_many({key: data})
-        value: T = msgspec.msgpack.decode(data, type=kind)
-        return value
+    def remember(self, name: str, kind: Any, compute: Callable[[], T], whole: bool = False) -> T:
+        """A value of type `kind`, computed again only when the plan, or something that it read, has changed.
+
+        Say `whole` when it also draws on anything but this index's answers and the snapshot's text, such as a cache
+        of its own. It is then computed again after any change.
+        """
+        return self.derived.remember(name, kind, compute, whole)
+
+    def extract(self) -> None:
+        """Extract now, on all cores, whatever the cache lacks."""
+        _ = self._summaries
+
+    def is_whole(self) -> bool:
+        """Whether every file could be extracted."""
+        return not self._unread
+
+    def outline(self, content_key: str) -> tuple[Summary, bytes] | None:
+        """The summary and the words of some version of a file, if the cache has them."""
+        summary, words = (self.store.get(part + content_key) for part in "sw") if self.is_whole() else (None, None)
+        return (_SUMMARY.decode(summary), words) if summary and words else None
 
     @cached_property
-    def _identity(self) -> str:
-        snapshot = self.snapshot
-        data = [path + snapshot.digest(path) for path in snapshot.others if suffix_of(path) in DATA_SUFFIXES]
-        unread = [path for path, summary in self._summaries.items() if _is_unread(summary.gaps)]
-        plan = self._plan
-        settings = msgspec.structs.replace(plan.settings, entries=())
-        parts = [analysis_digest(), settings, plan.defines, plan.undefines, self._keys, snapshot.others, data, unread]
-        return hashlib.sha256(msgspec.msgpack.encode(parts)).hexdigest()
+    def _unread(self) -> list[str]:
+        return [path for path, summary in self._summaries.items() if _is_unread(summary.gaps)]
 
     @cached_property
     def _defining(self) -> dict[str, list[str]]:
@@ -136,8 +151,9 @@ class Index:
 
     @cached_property
     def _words(self) -> dict[str, bytes]:
-        stored = self.store.get_many([f"w{key}" for key in self._keys.values()])
-        return {path: stored.get(f"w{key}") or self._again(path).words for path, key in self._keys.items()}
+        self.extract()
+        stored = self.store.get_many([f"w{key}" for key in self.content_keys.values()])
+        return {path: stored.get(f"w{key}") or self._again(path).words for path, key in self.content_keys.items()}
 
     @cached_property
     def _inverted(self) -> dict[bytes, list[str]]:
@@ -147,33 +163,37 @@ class Index:
                 paths[word].append(path)
         return paths
 
-    def _summarise(self, progress: Progress | None) -> dict[str, Summary]:
-        stored = self.store.get_many([f"s{key}" for key in self._keys.values()])
-        missing = list({key: path for path, key in self._keys.items() if f"s{key}" not in stored}.values())
-        done = 0
+    @cached_property
+    def _summaries(self) -> dict[str, Summary]:
+        stored = self.store.get_many([f"s{key}" for key in self.content_keys.values()])
+        missing = list({key: path for path, key in self.content_keys.items() if f"s{key}" not in stored}.values())
+        done, read = 0, set(self.snapshot.read)
         for batch in extract_files(self.snapshot, missing, self._masked):
             self._keep(batch)
-            stored.update((f"s{self._keys[each.path]}", each.summary) for each in batch)
+            stored.update((f"s{self.content_keys[each.path]}", each.summary) for each in batch)
             done += len(batch)
-            if progress and missing:
-                progress(done, len(missing))
-        return {path: _SUMMARY.decode(stored[f"s{key}"]) for path, key in self._keys.items()}
+            if self._progress and missing:
+                self._progress(done, len(missing))
+        self.snapshot.read = read  # no value rests on a file for its having been extracted
+        return {path: _SUMMARY.decode(stored[f"s{key}"]) for path, key in self.content_keys.items()}
 
     def _keep(self, batch: Sequence[Extracted]) -> None:
         entries: dict[str, bytes] = {}
         for each in batch:
             if each.facts:
-                key = self._keys[each.path]
+                key = self.content_keys[each.path]
                 entries |= {f"s{key}": each.summary, f"w{key}": each.words, f"f{key}": each.facts}
         if entries:
             self.store.put_many(entries)
 
     def _facts(self, path: str) -> bytes:
-        return self.store.get(f"f{self._keys[path]}") or self._again(path).facts
+        self.reads.files.add(path)
+        self.extract()
+        return self.store.get(f"f{self.content_keys[path]}") or self._again(path).facts
 
     def _again(self, path: str) -> Extracted:
         """Extract a file whose entry has been dropped or damaged since the run began."""
-        if _is_unread(self.gaps(path)):
+        if path in self._unread:
             return Extracted(path, b"")
         extracted = extract_file(self.snapshot, path, self._masked)
         self._keep([extracted])

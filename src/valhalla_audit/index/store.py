@@ -80,6 +80,15 @@ class Store:
             else:
                 self.trouble = str(error)
 
+    @contextlib.contextmanager
+    def disconnected(self) -> Iterator[None]:
+        """For a fork, which no connection to SQLite survives."""
+        self.close()
+        try:
+            yield
+        finally:
+            self._database = self._open()
+
     def get(self, key: str) -> bytes | None:
         return self.get_many([key]).get(key)
 
@@ -115,6 +124,7 @@ class Store:
                     touched = [(self._today, key) for key in self._stale]
                     self._database.executemany("UPDATE entries SET used = ? WHERE key = ?", touched)
                 self._shrink(self._database)
+                self._stale, self._grown = [], False
         if self._database:
             self._database.close()
             self._database = None

@@ -6,6 +6,8 @@ from msgspec import Struct, field
 
 from valhalla_audit.model.anchors import Step
 
+MAX_NODES = 1000  # in one chain, unless the user asks for another number
+
 Role = Literal["python", "glue", "registry", "cpp", "kernel"]
 Confidence = Literal["exact", "possible"]
 StopReason = Literal["external", "generated", "dynamic", "ambiguous", "budget"]

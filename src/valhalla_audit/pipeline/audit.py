@@ -1,40 +1,91 @@
 """Run every stage of an audit."""
 
+from msgspec import Struct, structs
+
 from valhalla_audit.census.count import take_census
 from valhalla_audit.chains.search import trace
+from valhalla_audit.checks.numerics.overflow import overflow_trails
 from valhalla_audit.checks.waivers import conclude, read_waivers
 from valhalla_audit.flow.ownership.stories import tell
 from valhalla_audit.link.registries.mapping import operator_mapping
+from valhalla_audit.model.bindings import Binding
+from valhalla_audit.model.chain import Chain
+from valhalla_audit.model.coverage import Coverage
 from valhalla_audit.model.findings import Finding
-from valhalla_audit.model.lifecycle import Lifecycle
+from valhalla_audit.model.lifecycle import Episode, Lifecycle
+from valhalla_audit.model.operators import Registration
 from valhalla_audit.model.result import Result
+from valhalla_audit.model.revision import Revision
+from valhalla_audit.model.stability import OverflowTrail, Stability
+from valhalla_audit.pipeline.beside import beside
 from valhalla_audit.pipeline.entries import choose_entries
 from valhalla_audit.pipeline.project import Project
 from valhalla_audit.pipeline.requirements import anchor_requirements
-from valhalla_audit.pipeline.stability import stability_of
+from valhalla_audit.pipeline.stability import with_entries
+from valhalla_audit.pipeline.trace import keep_trace
+
+
+class _Linked(Struct):
+    """What follows from the linker alone."""
+
+    bindings: list[Binding]
+    operators: list[Registration]
+    schemas: list[Coverage]
+    chains: list[Chain]
+    untraced: int
+    episodes: list[Episode]
+    trails: list[OverflowTrail]
 
 
 def run_audit(project: Project) -> Result:
-    linker = project.linker
-    entries, untraced = choose_entries(linker)
-    chains = [trace(linker, name, entry) for name, entry in entries]
-    return Result(
-        revision=project.snapshot.revision,
-        coverage=sorted([*project.index.coverage(), *linker.registries.coverage()]),
-        bindings=linker.bindings(),
-        operators=operator_mapping(linker.registries),
-        requirements=anchor_requirements(project),
-        chains=chains,
-        untraced=untraced,
-        lifecycle=Lifecycle(allocations=[each.row for each in project.allocations], episodes=tell(linker)),
-        findings=conclude(findings_of(project), read_waivers(project.index, project.plan)),
-        options=project.checked.options,
-        claims=project.checked.claims,
-        census=take_census(project.index, project.plan.settings),
-        stability=stability_of(project, chains),
+    """The checks and the chains each get resolvers of their own, so it makes no difference which runs first."""
+    with beside(project.index, lambda: _check(project.afresh())) as checked:
+        entries = project.plan.settings.entries, project.plan.optional_entries
+        linked = project.index.remember(f"linked {entries}", _Linked, lambda: _link(project))
+        requirements = anchor_requirements(project)
+        census = take_census(project.index, project.plan.settings)
+        coverage, revision = sorted(project.index.coverage() + linked.schemas), project.snapshot.revision
+        result = checked()
+    return structs.replace(
+        result,
+        revision=revision,
+        coverage=coverage,
+        bindings=linked.bindings,
+        operators=linked.operators,
+        requirements=requirements,
+        chains=linked.chains,
+        untraced=linked.untraced,
+        lifecycle=structs.replace(result.lifecycle, episodes=linked.episodes),
+        census=census,
+        stability=Stability(with_entries(result.stability.casts, linked.chains), linked.trails),
     )
 
 
 def findings_of(project: Project) -> list[Finding]:
     """What every check finds, without fingerprints or waivers."""
     return [*project.checked.findings, *(finding for each in project.allocations for finding in each.findings)]
+
+
+def _link(project: Project) -> _Linked:
+    linker = project.linker
+    bindings, operators = linker.bindings(), operator_mapping(linker.registries)
+    entries, untraced = choose_entries(linker)
+    chains = [trace(linker, name, entry) for name, entry in entries]
+    for chain in chains:
+        if chain.entry in project.plan.settings.entries:
+            keep_trace(project, chain)
+    schemas = list(linker.registries.coverage())
+    return _Linked(bindings, operators, schemas, chains, untraced, tell(linker), overflow_trails(linker))
+
+
+def _check(project: Project) -> Result:
+    """The parts of the result that the checks give."""
+    return Result(
+        revision=Revision(),
+        coverage=[],
+        lifecycle=Lifecycle(allocations=[each.row for each in project.allocations]),
+        findings=conclude(findings_of(project), read_waivers(project.index, project.plan)),
+        options=project.checked.options,
+        claims=project.checked.claims,
+        stability=Stability(project.inspection.numerics.casts, []),
+    )

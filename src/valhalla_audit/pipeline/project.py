@@ -1,4 +1,6 @@
-"""A source tree with its plan, and the stages that read it. Each stage is built when it is first asked for."""
+"""A source tree with its plan, and the stages that read it. Each is imported and built when first asked for."""
+
+from __future__ import annotations
 
 import gc
 import re
@@ -7,20 +9,22 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from valhalla_audit.checks.inspection import Inspection
-from valhalla_audit.checks.runner import Checked, check_rules
-from valhalla_audit.flow.ownership.survey import survey
-from valhalla_audit.flow.ownership.verdicts import Judgement
 from valhalla_audit.index.index import Index, Progress
-from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.pack.links import link_base
 from valhalla_audit.source.selection import Selection
 from valhalla_audit.source.snapshot import Snapshot, Tree, open_tree
 from valhalla_audit.templates.plan import Plan, Request, make_plan
+
+if TYPE_CHECKING:
+    from valhalla_audit.checks.inspection import Inspection
+    from valhalla_audit.checks.runner import Checked
+    from valhalla_audit.flow.ownership.verdicts import Judgement
+    from valhalla_audit.link.linker import Linker
 
 # Calls from Python to Python use no C stack, and a long chain of `.def` calls nests as deep as it is long.
 _RECURSION_LIMIT = 120_000
@@ -50,24 +54,38 @@ class Project:
 
     @cached_property
     def index(self) -> Index:
-        index = Index(self.snapshot, self.plan, self._progress)
+        index = Index(self.snapshot, self.plan, self._progress, trusting=not self._reread)
         self._closing.callback(index.close)
         return index
 
+    def afresh(self) -> Project:
+        """The same files, with resolvers that have answered nothing yet."""
+        other = Project(self._tree, self.plan, self._reread, self._progress, self._closing)
+        other.snapshot, other.index = self.snapshot, self.index
+        return other
+
     @cached_property
     def linker(self) -> Linker:
+        from valhalla_audit.link.linker import Linker
+
         return Linker(self.index, self.plan)
 
     @cached_property
     def inspection(self) -> Inspection:
+        from valhalla_audit.checks.inspection import Inspection
+
         return Inspection(self.linker)
 
     @cached_property
     def allocations(self) -> list[Judgement]:
+        from valhalla_audit.flow.ownership.survey import survey
+
         return survey(self.linker.cpp, self.plan)
 
     @cached_property
     def checked(self) -> Checked:
+        from valhalla_audit.checks.runner import check_rules
+
         return check_rules(self.inspection)
 
 
@@ -94,7 +112,7 @@ def open_project(
     reread: bool = False,
     progress: Progress | None = None,
 ) -> Iterator[Project]:
-    """With `plan`, exactly that plan is used. With `reread`, no file's digest is taken from the cache."""
+    """With `plan`, exactly that plan is used. With `reread`, the cache supplies only facts, by content."""
     with ExitStack() as closing:
         closing.callback(sys.setrecursionlimit, sys.getrecursionlimit())
         closing.callback(gc.set_threshold, *gc.get_threshold())

@@ -4,19 +4,14 @@ from collections import defaultdict
 
 from msgspec import structs
 
-from valhalla_audit.checks.numerics.overflow import overflow_trails
 from valhalla_audit.model.chain import Chain
-from valhalla_audit.model.stability import Stability
-from valhalla_audit.pipeline.project import Project
+from valhalla_audit.model.stability import NarrowingCast
 
 
-def stability_of(project: Project, chains: list[Chain]) -> Stability:
+def with_entries(casts: list[NarrowingCast], chains: list[Chain]) -> list[NarrowingCast]:
+    """Each cast with the entries that reach it."""
     entries = defaultdict(list)
     for chain in chains:
         for place in dict.fromkeys((node.path, node.line) for node in chain.nodes):
             entries[place].append(chain.entry)
-    casts = [
-        structs.replace(cast, entries=tuple(entries[cast.path, cast.function_line]))
-        for cast in project.inspection.numerics.casts
-    ]
-    return Stability(casts, overflow_trails(project.linker))
+    return [structs.replace(cast, entries=tuple(entries[cast.path, cast.function_line])) for cast in casts]

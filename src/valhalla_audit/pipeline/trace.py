@@ -2,12 +2,7 @@
 
 from msgspec import Struct
 
-from valhalla_audit.chains import callers as reverse
-from valhalla_audit.chains import search
-from valhalla_audit.chains.graph import MAX_NODES
-from valhalla_audit.link.linker import Linker
-from valhalla_audit.locate.grep import Query
-from valhalla_audit.model.chain import Chain
+from valhalla_audit.model.chain import MAX_NODES, Chain
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.pipeline.project import Project
 
@@ -17,6 +12,15 @@ class Trace(Struct, frozen=True):
 
     chain: Chain
     ends: list[str] = []
+
+
+class _Question(Struct, frozen=True):
+    name: str
+    to: str | None = None
+    callers: bool = False
+    backward: bool = False
+    backend: str = ""
+    limit: int = MAX_NODES
 
 
 def run_trace(
@@ -31,15 +35,33 @@ def run_trace(
 ) -> Trace:
     if callers and (to or backward):
         raise InputError(f"--callers cannot be combined with {'--to' if to else '--backward'}")
-    linker = Linker(project.index, project.plan, backward, backend) if backward or backend else project.linker
-    entry = linker.entry(name)
-    if callers:
-        return Trace(reverse.trace_callers(linker, name, entry, limit))
-    if to is None:
-        return Trace(search.trace(linker, name, entry, limit))
-    targets, query = [frame.symbol for frame in linker.frames(to)], Query(to)
+    question = _Question(name, to, callers, backward, backend, limit)
+    return project.index.remember(repr(question), Trace, lambda: _answer(project, question))
+
+
+def keep_trace(project: Project, chain: Chain) -> None:
+    """Let `trace` with no options answer from a chain that an audit has made."""
+    project.index.derived.keep(repr(_Question(chain.entry)), Trace(chain))
+
+
+def _answer(project: Project, asked: _Question) -> Trace:
+    # Imported here, since a remembered answer needs no resolver.
+    from valhalla_audit.chains import callers, search
+    from valhalla_audit.link.linker import Linker
+    from valhalla_audit.locate.grep import Query
+
+    is_plain = not asked.backward and not asked.backend
+    linker = project.linker if is_plain else Linker(project.index, project.plan, asked.backward, asked.backend)
+    entry = linker.entry(asked.name)
+    if asked.callers:
+        return Trace(callers.trace_callers(linker, asked.name, entry, asked.limit))
+    if asked.to is None:
+        return Trace(search.trace(linker, asked.name, entry, asked.limit))
+    targets, query = [frame.symbol for frame in linker.frames(asked.to)], Query(asked.to)
     if not targets and not project.index.mentioning(query.last):
-        raise linker.unknown(to)
-    return Trace(
-        *reverse.trace_to(linker, name, entry, targets, lambda stop: not targets and query.matches(stop), limit)
-    )
+        raise linker.unknown(asked.to)
+
+    def is_stop(name: str) -> bool:
+        return not targets and query.matches(name)
+
+    return Trace(*callers.trace_to(linker, asked.name, entry, targets, is_stop, asked.limit))

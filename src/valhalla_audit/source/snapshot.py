@@ -70,6 +70,7 @@ class Snapshot:
         self._selection = Selection(tree.paths, include, exclude)
         self._recent: dict[str, bytes] = {}
         self._recent_size = 0
+        self.read: set[str] = set()  # the paths whose bytes have been asked for
         self._last_lines: tuple[str, list[bytes]] = ("", [])
 
         chosen, skipped = self._choose()
@@ -117,6 +118,7 @@ class Snapshot:
     def raw(self, path: str) -> bytes:
         """The bytes of any listed file, as stored. They never differ between two calls: that is an error."""
         raw = self.tree.raw(path)
+        self.read.add(path)
         digest = digest_of(raw)
         if self._digests.setdefault(path, digest) != digest:
             raise InputError(f"{path} changed while it was being audited", "run the command again")
@@ -130,6 +132,7 @@ class Snapshot:
 
     def text(self, path: str) -> bytes:
         """Any listed file as valid UTF-8, with LF line ends and no byte order mark. Offsets in facts count these."""
+        self.read.add(path)
         text = self._recent.pop(path, None)
         if text is None:
             text = to_text(self.raw(path))

@@ -35,7 +35,7 @@ def blocks_after(cpp: CppResolver, macro: str) -> Iterator[tuple[MacroUse, Funct
 
 def init_functions(cpp: CppResolver, prefix: str, creating: Sequence[str]) -> list[Function]:
     """The functions that CPython would call to make a module, then any others that make one."""
-    keys = sorted(key for key in cpp.index.all_keys() if key.startswith(prefix))
+    keys = sorted(cpp.index.all_keys(prefix))
     found = [fact for key in keys for fact in cpp.catalogue.named(key) if isinstance(fact, Function) and fact.body]
     for name in wrappers(cpp, [prefix, "PyMODINIT_FUNC", *creating]):
         found += (

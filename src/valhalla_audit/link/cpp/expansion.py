@@ -251,6 +251,16 @@ class Expander:
             ):
                 found = targets(self._reading, selection)
                 self._add(named, named.last, found, "callback", name=selection.name, confidence="possible")
+            elif self._is_stored_function(argument):
+                held = Pointers(self._key).held(self._reading, argument)
+                for each in held if len(held) <= MAX_HELD else ():
+                    self._held(argument, _word(argument), each, "callback")
+
+    def _is_stored_function(self, node: ir.Expression) -> bool:
+        """A field or a global that holds a function, such as a `std::function` member."""
+        is_stored = isinstance(node, ir.Name | ir.Member) and self._reading.find(node).variables
+        of = self._reading.type_of(node) if is_stored else None
+        return of is not None and (of.kind == "function" or (of.last == "function" and of.cls is None))
 
     def _typed(self, node: ir.Expression) -> tuple[Step, ...]:
         """The declaration that gives a variable its type."""

@@ -37,7 +37,7 @@ class Wrappers:
 
     @cached_property
     def used(self) -> list[str]:
-        return sorted(key.removeprefix(_USE) for key in self._cpp.index.all_keys() if key.startswith(_USE))
+        return sorted(key.removeprefix(_USE) for key in self._cpp.index.all_keys(_USE))
 
     def reached(self, name: str) -> list[str]:
         """The macro itself, and those that its expansion may use."""
