@@ -29,7 +29,7 @@ def as_text(decision: Decision) -> Iterator[str]:
     yield from _more(len(decision.blocks) - _BLOCKS)
     yield from (f"note: {note}" for note in _notes(decision))
     if decision.impact.changed_functions:
-        yield _impact(decision.impact)
+        yield f"impact: {_impact(decision.impact)}"
         yield from (f"  {reach.api}  ({_changed(reach)})" for reach in decision.impact.apis[:_APIS])
         yield from _more(len(decision.impact.apis) - _APIS)
     yield _verdict(decision)
@@ -70,7 +70,7 @@ def as_markdown(decision: Decision) -> Iterator[str]:
     if decision.notes:
         yield from ("", "### Notes", "", *(f"- {_prose(note)}" for note in _notes(decision)))
     if decision.impact.changed_functions:
-        yield from ("", "### Impact", "", _impact(decision.impact), "")
+        yield from ("", "### Impact", "", f"{_impact(decision.impact)}.", "")
         yield from (f"- {_span(reach.api)} reaches {_span(_changed(reach))}" for reach in decision.impact.apis[:_APIS])
         yield from (f"- {line.strip()}" for line in _more(len(decision.impact.apis) - _APIS))
 
@@ -92,7 +92,7 @@ def _verdict(decision: Decision) -> str:
 def _impact(impact: Impact) -> str:
     apis = f"{'at least ' if impact.truncated else ''}{counted(len(impact.apis), 'public Python API')}"
     apis += f" and {counted(len(impact.bindings), 'binding')}"
-    return f"impact: {apis} can reach the {counted(impact.changed_functions, 'changed native function')}"
+    return f"{apis} can reach the {counted(impact.changed_functions, 'changed native function')}"
 
 
 def _changed(reach: Reach) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from valhalla_audit.gate.outcome import REMOVED, Block, block
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.link.python.resolver import PythonResolver
-from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.bindings import Binding
 from valhalla_audit.model.text import counted
 
@@ -24,8 +23,7 @@ def still_used(base: Linker, head: Linker, notes: list[str]) -> Iterator[Block]:
         for use in uses:
             message = f"{row.python_name} is no longer bound, but {use.note} still uses it"
             subject = f"{row.python_name} {use.note} {head.index.snapshot.line(use.path, use.line).strip()}"
-            steps = (Step(use.path, use.line, f"uses {row.python_name}"),)
-            yield block(REMOVED, subject, use, message, _fix(row, added), steps)
+            yield block(REMOVED, subject, use, message, _fix(row, added))
         if not uses:
             unused.append(row.python_name)
     if unused:
