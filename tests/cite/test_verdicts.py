@@ -134,6 +134,7 @@ def test_what_has_moved(cite, text, suggestion):
         ("`GrowArenas`", "GrowArena"),
         ("`InventedByTheDocs`", ""),
         ("slab.nn.Densest", "slab.nn.Dense"),
+        ("`nn.Densest`", "nn.Dense"),
         ("slab.nn.Scale", "slab.ops.Scale"),
         ("src/cpu/op/base.h", "src/gpu/op/base.h"),
         ("src/pools.cc", "src/pool.cc"),
@@ -178,6 +179,10 @@ def test_what_the_source_cannot_settle_neither_holds_nor_fails(cite, text):
 )
 def test_an_arrow_is_a_claim_about_calls(cite, arrow, verdict):
     assert [checked.verdict for checked in cite(arrow) if checked.text == arrow] == [verdict]
+
+
+def test_a_return_type_is_not_a_call(cite):
+    assert [checked.text for checked in cite("`grow_by(size) -> int`")] == ["grow_by"]
 
 
 def test_an_arrow_between_classes_claims_no_call(cite):

@@ -1,5 +1,6 @@
 """Judges `A → B` as the claim that A calls B, directly or not. Two real names can still make a false claim."""
 
+import builtins
 import re
 from collections import deque
 
@@ -66,6 +67,8 @@ class Arrows:
         """A function or Python class of the tree, or a function from outside that the tree calls."""
         if found := self._definitions.named(name.parts):
             return found[0].kind in ("function", "declaration") or (found[0].kind == "class" and found[0].is_python)
+        if hasattr(builtins, name.text):
+            return False  # `f(x) -> dict`
         return bool("." in name.text and self._frames(name.text)) or self._usage.is_called(name.parts[-1])
 
     def _is_plainly_a_function(self, name: Name) -> bool:

@@ -12,7 +12,7 @@ from valhalla_audit.cite.citations import Arrow, Checked, Citation, File, Name, 
 from valhalla_audit.cite.definitions import Definitions
 from valhalla_audit.cite.document import citations_in
 from valhalla_audit.cite.lines import Lines
-from valhalla_audit.cite.names import Names
+from valhalla_audit.cite.names import DEFINED, Names
 from valhalla_audit.cite.paths import Paths
 from valhalla_audit.cite.usage import Usage
 from valhalla_audit.model.encoding import is_binary, to_text
@@ -67,7 +67,7 @@ class _Checker:
     def check(self, document: Document) -> Iterator[Checked]:
         home = posixpath.dirname(own) if (own := self.within(document)) else None
         names = (self.names.judge(each) for each in document.citations if isinstance(each, Name))
-        in_view = [ruling.path for ruling in names if ruling and ruling.verdict == "holds"]
+        in_view = [ruling.path for ruling in names if ruling and ruling.reason == DEFINED]
         bases = self.paths.bases([own, *in_view, *(each.path for each in document.citations if isinstance(each, File))])
         for citation in document.citations:
             ruling = None

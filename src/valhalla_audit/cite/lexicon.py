@@ -23,7 +23,8 @@ class Lexicon:
 
     def like(self, word: str) -> list[tuple[str, float]]:
         """Identifiers with their likeness, the likest first. `Conv2D` is nearer to `Conv2d` than `Conv3D` is."""
-        recased = [(each, SAME_LETTERS) for each in self._by_letters.get(_letters(word), ())]
+        twins = self._by_letters.get(_letters(word), ())
+        recased = [(each, SAME_LETTERS if each.isupper() == word.isupper() else _SUGGESTED) for each in twins]
         ends = (match.end() - 1 for match in re.finditer(f"{re.escape(word)} ", self._text))
         longer = sorted((self._text[self._text.rfind(" ", 0, end) + 1 : end] for end in ends), key=len)
         alike = process.extract(word, self._words, scorer=fuzz.ratio, limit=_OFFERED, score_cutoff=_SUGGESTED)

@@ -16,6 +16,7 @@ from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.text import humps
 
+DEFINED = "defined here"
 _STANDARD = frozenset({"std", "self", "this", "cls", *sys.stdlib_module_names, *dir(builtins)})
 _PYTHON_C_API = re.compile(r"_?Py[A-Za-z]*_[A-Z]")
 _SWITCHES = ("enable", "disable", "use", "with")
@@ -43,12 +44,17 @@ class Names:
 
     def _found(self, name: Name) -> Ruling | None:
         dotted = "." in name.text
-        if name.parts[0] in self._packages and dotted and (symbol := self._resolve(name.text)):
-            return Ruling("holds", "defined here", symbol.path, symbol.line)
+        if (
+            dotted
+            and self._definitions.is_module(name.parts[0])
+            and self._is_meant(name)
+            and (symbol := self._resolve(name.text))
+        ):
+            return Ruling("holds", DEFINED, symbol.path, symbol.line)
         found = self._definitions.named(name.parts) or self._inherited(name.parts)
         if found and (self._is_meant(name) or dotted or found[0].kind in ("class", "function", "macro")):
             reason = (
-                "defined here"
+                DEFINED
                 if len({each.parts for each in found if each.kind == found[0].kind}) == 1
                 else "one of several definitions"
             )
@@ -59,7 +65,7 @@ class Names:
         if place := self._usage.spelled(spelling):
             return Ruling("holds", "used here", place.path, place.line)
         if dotted and (symbol := self._resolve(spelling)):
-            return Ruling("holds", "defined here", symbol.path, symbol.line)
+            return Ruling("holds", DEFINED, symbol.path, symbol.line)
         if place := self._usage.spelled_elsewhere(spelling):
             return Ruling("holds", "used here, outside the audited code", place.path, place.line)
         return None
@@ -133,7 +139,8 @@ class Names:
         if root in _STANDARD and root not in self._packages:
             return Ruling("unknown", "from outside the source")
         scoped = any(each.kind == "scope" for each in self._definitions.named((root,))) and "::" in name.text
-        if scoped or (root in self._packages and "." in name.text):
+        packaged = root in self._packages or (self._definitions.is_module(root) and last[0].isupper())
+        if scoped or (packaged and "." in name.text):
             return self._missing_from_scope(name)
         if root[0].isupper() and not self._usage.commented(root) and self._belongs_here(name, root, 0):
             heirs = self._definitions.named((last,))
@@ -164,18 +171,17 @@ class Names:
         """The name starts with one of the tree's namespaces or packages."""
         missing = next((part for part in name.parts[1:] if not self._usage.commented(part)), "")
         if missing and not self._definitions.is_module(missing):
-            (path, line, word), _ = self._nearest(missing)
-            return Ruling(
-                "absent", f"the source has no {missing}", path, line, word and name.text.replace(missing, word)
-            )
+            return Ruling("absent", f"the source has no {missing}", *self._respelled(name, missing))
         # Without its namespaces: `Class::Method`, or a class or function alone.
         tail = name.parts[-2:] if name.parts[-2][0].isupper() else name.parts[-1:]
-        found = [each for each in self._definitions.named(tail) if each.kind != "scope"]
+        dotted = "." in name.text
+        found = [each for each in self._definitions.named(tail) if each.kind != "scope" and each.is_python == dotted]
         if "::" in name.text and len({each.parts for each in found}) == 1 and len(found[0].parts) == len(name.parts):
             return Ruling("moved", "it is in another namespace", *_pointing_at((found[0], len(name.parts))))
-        if found and "." in name.text and self._module_lacks(name):
-            return Ruling("absent", "its module has no such name", *_pointing_at((found[0], len(name.parts))))
-        return Ruling("unknown", "the source has its parts, but not put together so")
+        if found and dotted and name.parts[0] in self._packages and self._module_lacks(name):
+            return Ruling("absent", "its module has no such name", *self._python_suggestion(name, found[0]))
+        hint = self._respelled(name, name.parts[-1])
+        return Ruling("unknown", "the source has its parts, but not put together so", *hint)
 
     def _module_lacks(self, name: Name) -> bool:
         """Whether nothing in the module or package before the last dot could give it that name."""
@@ -184,8 +190,24 @@ class Names:
         if not module or not home.removesuffix(".py").rstrip("/").endswith(name.parts[-2]):
             return False
         inside = (path for path in self._usage.files_with(name.parts[-1]) if path.startswith(home))
-        spelled = any(any(self._usage.lines_with(name.parts[-1], path)) for path in inside)
+        bare = re.compile(rb"(?<![\w.'\"])%s\b" % name.parts[-1].encode())
+        spelled = any(bare.search(self._usage.code(path)) for path in inside)
         return not spelled and not _OPEN_MODULE.search(self._usage.code(module.path))
+
+    def _python_suggestion(self, name: Name, namesake: Definition) -> tuple[str, int, str]:
+        """A like name of the same module, or else the same name in its own module."""
+        start = max((at for at, part in enumerate(namesake.parts) if part == name.parts[0]), default=0)
+        like = self._respelled(name, name.parts[-1])
+        return like if like[0] else _pointing_at((namesake, len(namesake.parts) - start))
+
+    def _respelled(self, name: Name, part: str) -> tuple[str, int, str]:
+        """The place and spelling of a real name that differs in this part alone."""
+        for word, _ in self._lexicon.like(part):
+            parts = tuple(word if each == part else each for each in name.parts)
+            text = ("." if "." in name.text else "::").join(parts)
+            if found := self._resolve(text) if "." in text else next(iter(self._definitions.named(parts)), None):
+                return found.path, found.line, text
+        return "", 0, ""
 
     def _nearest(self, word: str) -> tuple[tuple[str, int, str], float]:
         """The place and spelling of the likest real name, and how like it is."""

@@ -16,7 +16,7 @@ from valhalla_audit.source.selection import LANGUAGES, LEFT_OUT, suffix_of
 
 _OUTSIDE = re.compile(r"[~${}<>]|^/|^\w:")
 _MAIN_SHARE = 0.25  # of the files of code
-_SUGGESTED = 75
+_SUGGESTED = 80
 _NAMESAKES = 3  # with more, a file's name says too little to follow it to another folder
 
 
@@ -75,7 +75,7 @@ class Paths:
         same_folder = old[-2:] == new[-2:]
         if LEFT_OUT.intersection(new).difference(old):
             return same_folder and suffix_of(path) in LANGUAGES
-        return not (same_folder and len(old) == len(new) and posixpath.dirname(path) in self._folders)
+        return not (same_folder and old != new and len(old) == len(new) and posixpath.dirname(path) in self._folders)
 
     def is_rooted(self, file: File) -> bool:
         """Whether it starts as a whole path of this tree would."""
