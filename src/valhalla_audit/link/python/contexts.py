@@ -80,6 +80,11 @@ class Contexts(Part):
         ancestry = self.world.classes.ancestry(cls)
         return any(isinstance(each, Class) and "__call__" in each.code.scope.binders for each in ancestry)
 
+    def _holds_code(self, value: Value) -> bool:
+        if isinstance(value, Table):
+            return any(map(self._holds_code, value.contents()))
+        return self._is_callable(value.cls) if isinstance(value, Instance) else bool(value.spelling())
+
     def _bounded(self, value: Value, depth: int) -> Value:
         if isinstance(value, Mark | Const):
             return value
@@ -152,7 +157,13 @@ class Contexts(Part):
         return known | (UNKNOWN if ANYTHING in found else GUESS)
 
     def _essential_table(self, table: Table, keep_constants: bool) -> Value:
-        entries = [(key, self._essential(values, keep_constants and table.keyed)) for key, values in table.entries]
+        def kept(values: Values) -> Values:
+            flat = values.replaced(
+                lambda each: each if not isinstance(each, Table) or self._holds_code(each) else ANYTHING
+            )
+            return self._essential(flat, keep_constants and table.keyed)
+
+        entries = [(key, kept(values)) for key, values in table.entries]
         whole = len(entries)
         while entries and entries[-1][1] == UNKNOWN:
             entries.pop()

@@ -20,11 +20,13 @@ from valhalla_audit.link.python.values import (
     Activation,
     Arguments,
     Class,
+    Decorated,
     Env,
     Function,
     Instance,
     Module,
     NativeValue,
+    Partial,
     Table,
     Value,
     Values,
@@ -184,7 +186,7 @@ class Heap(Part):
                     for env in self.world.guards.live(run):
                         match env.point.statement:
                             case py.Evaluate(py.Call() as call) | py.Leave("return", py.Call() as call):
-                                if callees := self._on_instance(call, env):
+                                if callees := self._on_instance(call, env).where(_is_python):
                                     follow(callees, self.world.evaluation.arguments(call, env))
                         if env.point in storing:
                             found.append(env)
@@ -248,6 +250,10 @@ class Heap(Part):
             return Table(tuple(dict.fromkeys((*value.entries, *added(value.keyed)))), value.keyed)
 
         return found.replaced(fill) if sites else found
+
+
+def _is_python(callee: Value) -> bool:
+    return isinstance(callee, Function | Partial | Decorated)
 
 
 def _has_table(values: Values) -> bool:

@@ -14,7 +14,7 @@ from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple, cast
 from msgspec import Struct
 
 MAX_CALLS = 5
-GLANCED_CALLS = 2
+GLANCED_CALLS = 1
 
 # Past these a whole question is given up. Code that people write stays far below them.
 MAX_OPEN = 1000
