@@ -120,3 +120,8 @@ def test_no_back_end_of_a_shown_operator_seems_to_be_missing():
 def test_a_kernel_that_launches_another_is_not_the_shared_runtime():
     stop = Stop(source="inner", name="Kernel::Launch", reason="dynamic", path="src/core.cc", line=1)
     assert fold(sketch("api/python > op/registry > Add::Launch/kernel > inner", stops=[stop])).dispatchers == set()
+
+
+def test_a_schema_shows_its_kernel_on_each_back_end():
+    chain = sketch("api/python > add/registry > on_gpu/kernel/gpu", "add > on_cpu/kernel/cpu", *noise(100))
+    assert names(fold(chain, limit=4)) == {"api", "add", "on_gpu", "on_cpu"}

@@ -172,8 +172,9 @@ class Folding(Interest):
         return needed - self.utilities | {landmark, next(node for node in path if node in trodden)}
 
     def _target(self, name: str) -> list[str]:
-        """What a binding or a registration stands for."""
-        return self.children[name][:1] if self.nodes[name].role in ("glue", "registry") else []
+        """What a binding or a registration stands for: the most telling on each back end."""
+        children = self.children[name] if self.nodes[name].role in ("glue", "registry") else []
+        return list({self.nodes[child].backend: child for child in reversed(children)}.values())
 
     def _on_each_backend(self, name: str) -> list[str]:
         """A registration and one of its namesakes for every other back end: one that is left out seems not to exist."""

@@ -154,7 +154,7 @@ class _Line:
 
     @staticmethod
     def _is_fragment(word: str, setting: Setting) -> bool:
-        """`aclrt*` and `OPTION_<name>` stand for families; in a sentence, a star is more often emphasis."""
+        """`vendor*` and `OPTION_<name>` stand for families; in a sentence, a star is more often emphasis."""
         return word.endswith("_") or (setting == "code" and word[0].islower())
 
     def _is_cited(self, name: Name) -> bool:

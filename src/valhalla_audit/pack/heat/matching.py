@@ -69,7 +69,7 @@ class _Matcher:
             for position, node in self.registered.get(place, ())
             if named.search(node.name) and self._could_run(timing, node.backend)
         ]
-        return Match(timing, nodes, rows)
+        return Match(timing, nodes, sorted(rows, key=lambda row: bool(row.variant)))
 
     @staticmethod
     def _bare(name: str) -> str:

@@ -6,10 +6,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from valhalla_audit.chains.fold import fold
 from valhalla_audit.model.chain import Chain
 from valhalla_audit.model.text import counted, shortened
 from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.foldings import foldings_of
 from valhalla_audit.pack.heat.matching import Match, match
 from valhalla_audit.pack.heat.timings import Profile, Timing
 from valhalla_audit.pack.links import links_of
@@ -27,7 +27,7 @@ _MEANINGS: dict[Status, str] = {
 }
 _CAUTION = "An operator's time covers all its uses in the run, and does not show which entry called it."
 _LISTED = 8
-_KEPT_HOT = 20
+_WORTH_SHOWING = 0.05  # of the hottest
 
 
 class _Row(Struct, frozen=True, kw_only=True):
@@ -123,15 +123,15 @@ def _figures(matches: list[Match], context: Context) -> list[Figure]:
     for each in matches:
         for position, node in each.nodes:
             heats.setdefault(position, {}).setdefault(node.id, _heat(each.timing, hottest))
-    utilities = context.plan.settings.fold
+    foldings = foldings_of(context)
     return [
-        Figure(fold(context.result.chains[position], utilities, keep=list(heat)[:_KEPT_HOT]), heat)
+        Figure(foldings[position].to(keep=[node for node in heat if heat[node].level >= _WORTH_SHOWING]), heat)
         for position, heat in heats.items()
     ]
 
 
 def _heat(timing: Timing, hottest: float) -> Heat:
-    detail = f"{timing.name}: {_duration(timing.total)} in {counted(timing.calls, 'call')}"
+    detail = f"{timing.name}: {_duration(timing.total)} in {counted(timing.calls, 'call')} from anywhere in the run"
     if timing.own < timing.total:
         detail += f", of which {_duration(timing.own)} its own"
     if timing.kind == "operator" and not timing.side:
