@@ -242,6 +242,19 @@ def test_an_entry_leads_on_to_the_closures_that_it_returns(tmp_path):
     assert edges(chain)["app.logged.decorate", "app.logged.decorate.wrapper"].kind == "callback"
 
 
+def test_single_dispatch_leaves_a_stop_for_the_registered_functions(tmp_path):
+    sketch = """
+        --- app.py
+        import functools
+        @functools.singledispatch
+        def show(x): ...  # reaches
+        def main(x): show(x)
+    """
+    assert [(stop.name, stop.reason) for stop in check_trace(tmp_path, sketch, "app.main").stops] == [
+        ("show", "dynamic")
+    ]
+
+
 def test_a_callee_behind_too_many_calls_is_a_budget_stop(tmp_path):
     lines = ["def f0(): return f0", *(f"def f{n + 1}(): return f{n}()" for n in range(40)), "def main(): f40()()"]
     chain = trace(tmp_path, "--- app.py\n" + "\n".join(lines), "app.main")

@@ -180,6 +180,23 @@ TREES = {
         Circle.area = round
         Square.engine = Engine()
     """,
+    "the fields of a dataclass, and a global instance set up by other statements": """
+        --- app.py
+        from dataclasses import dataclass
+        def default(): ...
+        def first(): ...   # reaches
+        def chosen(): ...  # reaches
+        def late(): ...    # reaches
+        @dataclass
+        class Plan:
+            start: object
+            step: object = default
+        class Box: ...
+        plan, box = Plan(first, step=chosen), Box()
+        box.handler = late
+        def main():
+            plan.start(), plan.step(), box.handler()
+    """,
     "a singleton kept on the class": """
         --- app.py
         class Pool:  # reaches

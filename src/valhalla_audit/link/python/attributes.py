@@ -9,6 +9,7 @@ from valhalla_audit.link.frames import Halt, Native
 from valhalla_audit.link.python.memo import memoised
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
+    ANY_ARGUMENTS,
     ANYTHING,
     DATA,
     EXHAUSTED,
@@ -177,10 +178,17 @@ class Attributes(Part):
             return one(instance.cls)
         ancestry = self.world.classes.ancestry(instance.cls)
         shared = self.member(ancestry, name)
+        if name in (fields := self.world.classes.fields(instance.cls)):
+            given = (instance.arguments or ANY_ARGUMENTS).at(fields.index(name), name)
+            default = shared if not given or ANYTHING in given else NOTHING
+            found = given | default | self.world.heap.attribute(instance, name)
+            return _changeable(self._annotated(found, ancestry, name) or UNKNOWN)
         bound = self._bind(shared, instance, instance.cls)
         if any(isinstance(each, Function | Decorated | Descriptor | NativeValue | Operator) for each in shared):
             return bound
         found = self.world.heap.attribute(instance, name) | bound
+        if instance.home:
+            found |= self.world.heap.attached(instance, name)
         if not found or all(isinstance(each, Const) for each in found):
             found |= self._bind(self.world.heap.attached(instance.cls, name), instance, instance.cls)
         found = self._annotated(found, ancestry, name)

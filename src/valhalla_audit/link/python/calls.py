@@ -201,6 +201,8 @@ class Calls(Part):
                 # A decorator that cannot be followed is taken to leave what it is given callable.
                 trusted = isinstance(callee, Foreign) and callee.name.partition(".")[0] in sys.stdlib_module_names
                 found.append(unchanged if trusted or isinstance(plain, Class) else unchanged | GUESS)
+                if isinstance(callee, Foreign) and "dispatch" in callee.name:
+                    found.append(UNKNOWN)  # other functions are registered under the same name
             for each, made_at in known.flows:
                 if isinstance(plain, Function) and each not in given and not isinstance(each, Descriptor):
                     each = Decorated(plain, each, made_at)

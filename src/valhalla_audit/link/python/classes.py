@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.extract import EXTENDS
-from valhalla_audit.facts.python.walk import head
+from valhalla_audit.facts.python.walk import dotted, head
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.memo import memoised
 from valhalla_audit.link.python.part import Part
@@ -111,6 +111,19 @@ class Classes(Part):
                             (each for each in self.value(argument, cls.closure) if isinstance(each, NativeValue)), None
                         )
         return None
+
+    @memoised("fact", ())
+    def fields(self, cls: Class) -> list[str]:
+        """The parameters of a dataclass or the like: the annotated names of a class with no `__init__` of its own."""
+        ancestry = self.ancestry(cls)
+        codes = [each.code for each in reversed(ancestry) if isinstance(each, Class)]
+        is_record = any(code.decorators for code in codes) or any(isinstance(each, Foreign) for each in ancestry)
+        if not is_record or any("__init__" in code.scope.binders for code in codes):
+            return []
+        declared = [
+            each for code in codes for each in code.function.body if isinstance(each, py.Assign) and each.annotation
+        ]
+        return list(dict.fromkeys(dotted(each.targets[0]) for each in declared))
 
     def is_protocol(self, cls: Class) -> bool:
         return any(head(base)[0] == "Protocol" for base in _bases(cls))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 from collections import deque
 from collections.abc import Iterator, Sequence
 
@@ -91,8 +90,7 @@ class Entries(Part):
     def members(self, owner: Value) -> Sequence[str]:
         match owner:
             case Module(stem=stem):
-                inside = (each for each in self.world.layout.modules if each and posixpath.dirname(each) == stem)
-                return list(dict.fromkeys([*self.world.imports.exports(owner), *map(posixpath.basename, inside)]))
+                return list(dict.fromkeys([*self.world.imports.exports(owner), *self.world.layout.inside(stem)]))
             case Class(code):
                 return list(code.scope.binders)
             case NativeValue(native) if native.kind in ("module", "class"):

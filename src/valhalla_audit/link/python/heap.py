@@ -37,26 +37,27 @@ from valhalla_audit.link.python.values import (
 
 MAX_SETUP_CALLS = 48
 
-Site = tuple[Write, Env]
+Store = tuple[Write, Env]
+"""A write, in one run of its function."""
 
 
 class Heap(Part):
     @memoised("fact", NOTHING, TOO_DEEP)
     def attribute(self, instance: Instance, name: str) -> Values:
         """What the methods of its class store in an attribute of an instance."""
-        sites = self._sites(instance, name, lambda write: _sets(write, name))
-        found = union([self._written(*site) for site in self._latest(sites, name)])
+        stores = self._stores(instance, name, lambda write: _sets(write, name))
+        found = union([self._written(*store) for store in self._latest(stores, name)])
         if not _has_table(found):
             return found
-        return self._filled(found, self._sites(instance, name, lambda write: _fills(write, name)))
+        return self._filled(found, self._stores(instance, name, lambda write: _fills(write, name)))
 
     @memoised("fact", UNKNOWN, TOO_DEEP)
     def items(self, instance: Instance, key: str) -> Values:
         """The contents of an instance whose class extends a dictionary or a list; with a `key`, those under it."""
-        sites = self._sites(
+        stores = self._stores(
             instance, "self", lambda write: write.kind != "attribute" and isinstance(write.owner, py.Name), key
         )
-        return self._filled(one(Table(keyed=True)), sites) if sites else UNKNOWN
+        return self._filled(one(Table(keyed=True)), stores) if stores else UNKNOWN
 
     @memoised("fact", False)
     def is_stored(self, cls: Class, name: str) -> bool:
@@ -69,26 +70,26 @@ class Heap(Part):
 
     def of_class(self, found: Values, cls: Class, name: str) -> Values:
         """A class attribute, with what the class's methods and other modules store in it."""
-        sites: list[Site] = []
+        stores: list[Store] = []
         for code in self._methods(cls, name):
             writes = [write for write in code.scope.writes if _sets(write, name) or _fills(write, name)]
             runs = self.world.registrations.of(code, writes) or [Activation.of(code)] if writes else []
-            sites += [(write, Env(run, write.point)) for run in runs for write in writes]
-        sites = [site for site in sites if self._stores_in(site, lambda each: isinstance(each, Class), name)]
-        found |= union([self._written(*site) for site in sites if site[0].kind == "attribute"])
+            stores += [(write, Env(run, write.point)) for run in runs for write in writes]
+        stores = [store for store in stores if self._is_into(store, lambda each: isinstance(each, Class), name)]
+        found |= union([self._written(*store) for store in stores if store[0].kind == "attribute"])
         if not _has_table(found):
             return found | self.attached(cls, name)
-        return self._filled(found, [site for site in sites if site[0].kind != "attribute"])
+        return self._filled(found, [store for store in stores if store[0].kind != "attribute"])
 
     @memoised("fact", NOTHING, TOO_DEEP)
-    def attached(self, owner: Class | Module | NativeValue, name: str) -> Values:
-        """What the top-level code of any module adds to a module, or to a class or one of its ancestors."""
+    def attached(self, owner: Class | Module | NativeValue | Instance, name: str) -> Values:
+        """What the top-level code of any module adds to an object, or to one of its ancestors if it is a class."""
         owners: Sequence[Value] = self.world.classes.ancestry(owner) if isinstance(owner, Class) else [owner]
         tops = [Activation(source.top) for source in self.world.imports.marked(SETS + name)]
-        sites = [
+        stores = [
             (write, Env(top, write.point)) for top in tops for write in top.code.scope.writes if _sets(write, name)
         ]
-        found = [self._written(*site) for site in sites if self._stores_in(site, owners.__contains__, name)]
+        found = [self._written(*store) for store in stores if self._is_into(store, owners.__contains__, name)]
         if any(isinstance(each, NativeValue) for each in owners):
             donors = self.world.classes.donors(name)
             found += [self.world.variables.final(cls.body, name) for cls, extended in donors if extended in owners]
@@ -98,8 +99,8 @@ class Heap(Part):
         """What the scope that defines a function stores in one of its attributes."""
         env = function.closure
         writes = [write for write in env.code.scope.writes if dotted(write.owner) == function.spelling()]
-        sites = [(write, env.at(write.point)) for write in writes if _sets(write, name)]
-        return union([self._written(*site) for site in sites if self._stores_in(site, function.__eq__, name)])
+        stores = [(write, env.at(write.point)) for write in writes if _sets(write, name)]
+        return union([self._written(*store) for store in stores if self._is_into(store, function.__eq__, name)])
 
     def set_locally(self, found: Values, expression: py.Attribute, env: Env) -> Values:
         """An attribute's values, with what earlier statements of the same body store under the same spelling."""
@@ -125,19 +126,18 @@ class Heap(Part):
         """A global's containers, with what its module's statements and functions add to them."""
         if not _has_table(found):
             return found
-        sites: list[Site] = []
+        stores: list[Store] = []
         for code in source.top.functions_spelling(name):
             writes = [write for write in code.scope.writes if _fills_variable(write, name)]
             if writes and name not in code.positions and (name not in code.scope.binders or name in code.scope.globals):
                 runs = self.world.registrations.of(code, writes) or [Activation.of(code)]
-                sites += [(write, Env(run, write.point)) for run in runs for write in writes]
-        return self._filled(self.filled_local(found, name, Activation(source.top).end()), sites)
+                stores += [(write, Env(run, write.point)) for run in runs for write in writes]
+        return self._filled(self.filled_local(found, name, Activation(source.top).end()), stores)
 
-    def _sites(self, instance: Instance, word: str, wanted: Callable[[Write], bool], key: str = "") -> list[Site]:
+    def _stores(self, instance: Instance, word: str, wanted: Callable[[Write], bool], key: str = "") -> list[Store]:
         """The wanted writes to an instance: those of its construction in order, then those of any later call."""
-
         setup = self._setup(instance)
-        sites = [
+        stores = [
             (write, env)
             for env in setup
             for write in env.code.scope.writes
@@ -147,11 +147,10 @@ class Heap(Part):
         for code in self._methods(instance.cls, word):
             writes = [write for write in code.scope.writes if wanted(write)]
             if writes and not (code in ran and code.short_name.startswith("_")):
-                runs = self.world.registrations.of(code, writes, instance, key) or self._later_runs(
-                    code, instance, bool(sites)
-                )
-                sites += [(write, Env(run, write.point)) for run in runs for write in writes]
-        return [site for site in sites if self._stores_in(site, instance.is_like, word)]
+                runs = self.world.registrations.of(code, writes, instance, key)
+                runs = runs or self._later_runs(code, instance, bool(stores))
+                stores += [(write, Env(run, write.point)) for run in runs for write in writes]
+        return [store for store in stores if self._is_into(store, instance.is_like, word)]
 
     def _later_runs(self, code: Code, instance: Instance, is_set: bool) -> list[Activation]:
         """A call of a method, or of a function inside one, of which only the receiver is known."""
@@ -206,22 +205,22 @@ class Heap(Part):
                 return self.value(call.function, env)
         return NOTHING
 
-    def _latest(self, sites: list[Site], name: str) -> list[Site]:
+    def _latest(self, stores: list[Store], name: str) -> list[Store]:
         """Without the writes that `__init__` is sure to overwrite, as an heir's does with its base's."""
-        for at, (write, env) in reversed(list(enumerate(sites))):
+        for at, (write, env) in reversed(list(enumerate(stores))):
             rereads = any(
                 isinstance(node, py.Attribute) and node.name == name
                 for node in descendants(expressions(write.point.statement) if write.point.statement else [])
             )
             if env.code.short_name == "__init__" and write.point.block.parent is None and not rereads:
-                return [site for site in sites[:at] if site[1].code.short_name != "__init__"] + sites[at:]
-        return sites
+                return [store for store in stores[:at] if store[1].code.short_name != "__init__"] + stores[at:]
+        return stores
 
-    def _stores_in(self, site: Site, is_owner: Callable[[Value], bool], name: str) -> bool:
-        write, env = site
-        owner = (
-            write.owner.value if write.kind != "attribute" and isinstance(write.owner, py.Attribute) else write.owner
-        )
+    def _is_into(self, store: Store, is_owner: Callable[[Value], bool], name: str) -> bool:
+        write, env = store
+        owner = write.owner
+        if write.kind != "attribute" and isinstance(owner, py.Attribute):
+            owner = owner.value
         if write.kind == "attribute" and write.key and name not in self.value(write.key, env).strings():
             return False
         return self.world.guards.reachable(env) and any(map(is_owner, self.value(owner, env)))
@@ -232,11 +231,11 @@ class Heap(Part):
         holder = (write.assigned and dotted(write.value)) or dotted(write.owner) or "an object"
         return found.through(env.path, write.line, f"stored in {holder}")
 
-    def _filled(self, found: Values, sites: Iterable[Site]) -> Values:
-        sites = list(sites)
+    def _filled(self, found: Values, stores: Iterable[Store]) -> Values:
+        stores = list(stores)
 
         def added(keyed: bool) -> Iterator[Entry]:
-            for write, env in sites:
+            for write, env in stores:
                 values = self._written(write, env)
                 if write.kind == "items":
                     entries = self.world.containers.entries(values, keyed)
@@ -249,7 +248,7 @@ class Heap(Part):
                 return value
             return Table(tuple(dict.fromkeys((*value.entries, *added(value.keyed)))), value.keyed)
 
-        return found.replaced(fill) if sites else found
+        return found.replaced(fill) if stores else found
 
 
 def _is_python(callee: Value) -> bool:

@@ -84,6 +84,10 @@ class Layout:
         names = ((stem, self.name(stem)) for stem in self.modules)
         return [stem for stem, name in names if "." not in name or name == self.prefix]
 
+    def inside(self, stem: str) -> list[str]:
+        """The names of the modules and packages in a folder."""
+        return self._contents.get(stem, [])
+
     def unread(self, dotted: str) -> tuple[StopReason, str] | None:
         """Why a module that the tree builds has no code to follow: it is made from Cython or SWIG, or only declared."""
         last = dotted.rpartition(".")[2]
@@ -120,6 +124,13 @@ class Layout:
             if not self.is_package(folder) or not (folder or self.prefix):
                 roots.setdefault(name, []).append(stem)
         return roots
+
+    @cached_property
+    def _contents(self) -> dict[str, list[str]]:
+        contents: dict[str, list[str]] = {}
+        for folder, name in map(posixpath.split, filter(None, self.modules)):
+            contents.setdefault(folder, []).append(name)
+        return contents
 
     @cached_property
     def _stub_names(self) -> dict[str, str]:

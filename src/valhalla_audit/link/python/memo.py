@@ -61,7 +61,6 @@ class Memo:
         self._stack: list[_Entry] = []
         self._calls_left = MAX_CALLS
         self._work = 0
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), MAX_OPEN * _FRAMES_PER_QUESTION))
 
     def ask(self, question: tuple[Any, ...], rule: _Rule) -> Any:
         """The answer to `(function, *arguments)`."""
@@ -87,13 +86,16 @@ class Memo:
             self._calls_left = left
 
     def _outermost(self, question: tuple[Any, ...], rule: _Rule) -> Any:
-        self._work = 0
+        self._work, limit = 0, sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + MAX_OPEN * _FRAMES_PER_QUESTION)
         try:
             if not self._given_up or question not in self._given_up:
                 return self._entry(question, rule).answer
         except (_OverworkedError, RecursionError):
             self._provisional.clear()
             self._given_up.add(question)
+        finally:
+            sys.setrecursionlimit(limit)
         return rule.too_deep
 
     def _entry(self, question: tuple[Any, ...], rule: _Rule) -> _Entry:
