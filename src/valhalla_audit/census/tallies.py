@@ -18,12 +18,15 @@ from valhalla_audit.source.digests import blob_id
 from valhalla_audit.source.selection import suffix_of
 from valhalla_audit.source.snapshot import Snapshot, Tree
 from valhalla_audit.source.tree import UnreadableError
+from valhalla_audit.syntax.directives import Layout
 from valhalla_audit.templates.schema import Template
 
 _WORTH_REMEMBERING = 200
 _UNPARSED_NATIVE = frozenset({"Assembly", "Objective-C", "Objective-C++", "Fortran 90"})
 _WORD = re.compile(r"[A-Za-z_]\w*")
-_HEAD_OF_DEFINITION = re.compile(r"\b(\w+)\s*\([^;{}()]*\)[\w\s\\]*[{:]")
+_MACRO_ARGUMENTS = re.compile(rb"\n[A-Z][A-Z0-9_]+\(([^;{}\n]*)")
+_DEFINE = re.compile(rb"#[ \t]*define[ \t]+(\w+)((?:.*\\\n)*.*)")
+_HEAD_OF_DEFINITION = re.compile(rb"\b(\w+)\s*\([^;{}()]*\)[\w\s\\]*[{:]")
 
 
 class Tally(Struct, frozen=True, array_like=True, gc=False):
@@ -35,7 +38,7 @@ class Tally(Struct, frozen=True, array_like=True, gc=False):
     blank: int = 0
     binary: str = ""  # the format and size of compiled code
     declared: str = ""  # the keys of a header's functions that it does not define itself
-    defined: str = ""  # keys
+    defined: str = ""  # the keys of those that it does
     hinted: str = ""  # words in macros and in code that was not parsed, any of which may name a definition
 
 
@@ -84,26 +87,22 @@ def _audited(index: Index, path: str, language: str) -> Tally:
     text = index.snapshot.text(path)
     if index.snapshot.files[path].language != "cpp":
         return Tally(language, *count_lines(text, language))
-    facts = index.cpp(path)
-    defined = {key for function in facts.functions if _defines(function) for key in _keys(function)}
-    declared = set(map(key_of, prototypes(facts))) - defined if language == HEADER else set()
     lines = text.split(b"\n") if (gaps := index.gaps(path)) else []
-    unparsed = [b" ".join(lines[gap.line - 1 : gap.end_line] if gap.line else lines).decode() for gap in gaps]
-    pieces = [*unparsed, *(argument for use in facts.uses for argument in use.arguments)]
-    pieces += [name for each in facts.defines for name in (each.name, *_HEAD_OF_DEFINITION.findall(each.body))]
-    hinted = set(_WORD.findall(" ".join(pieces)))
+    pieces = [b" ".join(lines[gap.line - 1 : gap.end_line] if gap.line else lines) for gap in gaps]
+    pieces += _MACRO_ARGUMENTS.findall(text)
+    for name, body in _DEFINE.findall(text):
+        pieces += (name, *_HEAD_OF_DEFINITION.findall(body))
+    hinted = set(_WORD.findall(b" ".join(pieces).decode()))
+    # What a source file defines is known from the index's keys, without loading its facts.
+    facts = index.cpp(path) if language == HEADER else CppFacts(Layout(), [], [])
+    defined = {key_of(function) for function in facts.functions if _defines(function)}
+    declared = set(map(key_of, prototypes(facts))) - defined
     names = ("\n".join(sorted(each)) for each in (declared, defined, hinted))
     return Tally(language, *count_lines(text, language), "", *names)
 
 
 def _defines(function: Function) -> bool:
     return function.body is not None or function.has(Trait.DEFAULTED)
-
-
-def _keys(function: Function) -> tuple[str, ...]:
-    # `void a::f() {}` may define a function of the namespace `a`, whose declaration has no qualifier.
-    is_in_namespace = function.qualifier and function.qualifier[-1].islower()
-    return (key_of(function), function.name) if is_in_namespace else (key_of(function),)
 
 
 def released_bytes(snapshot: Snapshot, path: str) -> bytes:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from valhalla_audit.census.languages import COMPILED
+from valhalla_audit.census.languages import COMPILED, HEADER
 from valhalla_audit.census.tallies import Tally, prototypes
 from valhalla_audit.facts.cpp.extract import key_of
 from valhalla_audit.facts.cpp.schema import Function
@@ -17,14 +17,22 @@ def undefined_functions(index: Index, tallies: Mapping[str, Tally]) -> list[Func
     missing.difference_update("\n".join(tally.defined for tally in tallies.values()).split())
     hinted = set("\n".join(tally.hinted for tally in tallies.values()).split())
     missing = {key for key in missing if key.rpartition(":")[2].lstrip("~") not in hinted}
+    missing = {key for key in missing if not _is_in_a_source(index, tallies, key)}
     found: list[Function] = []
     for path, tally in tallies.items():
         wanted = missing.intersection(tally.declared.split())
         for function in prototypes(index.cpp(path)) if wanted else ():
             if key_of(function) in wanted and satisfiable(index.cpp(path).layout.condition_at(function.line)):
                 wanted.remove(key_of(function))
-                found.append(function)
+                # `void a::f() {}` defines a function of the namespace `a`.
+                if not (function.scope and index.defining(f"{function.scope[-1]}::{function.name}")):
+                    found.append(function)
     return found
+
+
+def _is_in_a_source(index: Index, tallies: Mapping[str, Tally], key: str) -> bool:
+    files = index.snapshot.files
+    return any(files[path].language == "cpp" and tallies[path].language != HEADER for path in index.defining(key))
 
 
 def headers_only(tallies: Mapping[str, Tally], undefined: list[Function]) -> Iterator[tuple[str, int, int]]:

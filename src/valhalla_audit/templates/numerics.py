@@ -71,8 +71,12 @@ class OverflowStage(Table, frozen=True, kw_only=True):
 
 
 class Numerics(Table, frozen=True, kw_only=True):
-    """`rounding` lists the modes in the order of their numbers. `variances` are patterns of variables' names."""
+    """`rounding` lists the modes in the order of their numbers. `variances` are patterns of variables' names.
 
+    `paths` are patterns as in `.gitignore`: only those files are read, with the templates that they instantiate.
+    """
+
+    paths: tuple[Name, ...] = ()
     containers: tuple[Name, ...] = ()
     same_type: tuple[Name, ...] = ()
     rounding: tuple[Name, ...] = ()

@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 
 from msgspec import Struct, structs
 
+from valhalla_audit.checks.numerics.sifting import Sifter
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Class, Function, Trait
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
@@ -51,7 +52,9 @@ class Instance(Struct):
 class Instances:
     """`cpp` knows the unit's files alone. `gave_up` says that there were too many instances to read them all."""
 
-    def __init__(self, cpp: CppResolver, vocabulary: Vocabulary, path: str) -> None:
+    def __init__(self, cpp: CppResolver, vocabulary: Vocabulary, path: str, sifter: Sifter, files: Set[str]) -> None:
+        self._sifter = sifter
+        self._unit = sifter.unit(files)
         self.gave_up = False
         self._cpp = cpp
         self._vocabulary = vocabulary
@@ -63,13 +66,11 @@ class Instances:
         self._callees: set[ir.Node] = set()
         self._made: dict[Type, Step] = {}
 
-    def read(self, is_wanted: Callable[[bytes], bool], choices: Mapping[Bindings, Step]) -> Iterator[Instance]:
-        """The file's own functions whose code `is_wanted`, then all that they and it instantiate."""
+    def read(self, choices: Mapping[Bindings, Step]) -> Iterator[Instance]:
+        """The file's own functions that may matter, then all that they and it instantiate."""
         functions = self._cpp.catalogue.definitions(self._path)
         for function in functions:
-            assert function.body
-            head = f"{function.returns} {function.parameters}".encode()
-            if is_wanted(head + self._code[function.body.start : function.body.end]):
+            if self._sifter.is_start(function, self._unit):
                 for supplied in ((), *self._switched(function)):
                     self._add(function, None, (), Origin(supplied=supplied))
             for supplied, step in choices.items() if function.has(Trait.KERNEL) else ():
@@ -179,7 +180,10 @@ class Instances:
             listed = ", ".join(f"{name} = {value}" for name, value in bindings if value.kind != "dependent")
             origin = _after(origin, Step(at.path, at.line, f"{declared.name} is instantiated with {listed}"))
         for each in definitions:
-            if not each.has(Trait.SPECIALISED):
+            # Under the build's types, functions that are no templates matter too, and the text does not show which.
+            if not each.has(Trait.SPECIALISED) and (
+                (origin.supplied and not each.template and not is_generic) or self._unit.leads(each)
+            ):
                 # A definition may name its template's parameters differently from the declaration.
                 names = dict(zip(declared.template[::-1], each.template[::-1], strict=False))
                 self._add(each, this, tuple((names.get(name, name), value) for name, value in bindings), origin)
@@ -257,7 +261,7 @@ class Instances:
         lines = Lines(code)
         for match in re.finditer(rb"[^;\s][^;]*", code):
             statement = match[0].decode(errors="replace")
-            if not self._names_half(statement):
+            if not self._names_half(statement) or not self._unit.names_a_lead(_WORD.findall(statement)):
                 continue
             first = lines.at(match.start())
             near = min(declared, key=lambda fact: abs(fact.line - first), default=None)

@@ -3,8 +3,6 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
 
 import msgspec
 from msgspec import Struct, structs
@@ -12,21 +10,14 @@ from msgspec import Struct, structs
 from valhalla_audit.checks.numerics.units import Seen, UnitReader
 from valhalla_audit.checks.outcome import Outcome, Site
 from valhalla_audit.index.identity import analysis_digest
-from valhalla_audit.index.index import Index
-from valhalla_audit.index.workers import cores, in_workers
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.stability import NarrowingCast
 from valhalla_audit.model.text import counted
 from valhalla_audit.source.cache import Record
-from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.templates.flow import Hazard
-from valhalla_audit.templates.plan import Plan
 
 _CONFIDENCE = ("high", "medium", "low")
 _WORTH_REMEMBERING = 200
-_WORTH_WORKERS = 300
-_MAX_WORKERS = 4  # each holds the facts of every header that it reads
-_BATCH_FILES = 24
 
 
 class Survey(Struct, frozen=True):
@@ -84,35 +75,10 @@ def _read_all(linker: Linker) -> list[Seen]:
     store, reader = linker.index.store, UnitReader(linker)
     keys = _keys(linker, reader)
     stored = store.get_many(list(keys.values()))
-    missing = [path for path, key in keys.items() if key not in stored]
-    workers = min(cores(), _MAX_WORKERS) if len(missing) >= _WORTH_WORKERS and not store.trouble else 1
-    batches = [missing[start : start + _BATCH_FILES] for start in range(0, len(missing), _BATCH_FILES)]
-    done = in_workers(_Job(linker.index.snapshot, linker.plan), batches, workers) if workers > 1 else iter(())
-    for batch in batches:
-        encoded = next(done, None) or _encoded(reader, batch)
-        fresh = dict(zip(map(keys.__getitem__, batch), encoded, strict=True))
+    fresh = {key: msgspec.msgpack.encode(reader.read(path)) for path, key in keys.items() if key not in stored}
+    if fresh:
         store.put_many(fresh)
-        stored |= fresh
-    return [msgspec.msgpack.decode(stored[key], type=Seen) for key in keys.values()]
-
-
-def _encoded(reader: UnitReader, paths: list[str]) -> list[bytes]:
-    return [msgspec.msgpack.encode(reader.read(path)) for path in paths]
-
-
-@dataclass
-class _Job:
-    """Reads files in a worker, which opens the index for itself."""
-
-    snapshot: Snapshot
-    plan: Plan
-
-    @cached_property
-    def _reader(self) -> UnitReader:
-        return UnitReader(Linker(Index(self.snapshot, self.plan), self.plan))
-
-    def __call__(self, paths: list[str]) -> list[bytes]:
-        return _encoded(self._reader, paths)
+    return [msgspec.msgpack.decode(fresh.get(key) or stored[key], type=Seen) for key in keys.values()]
 
 
 def _keys(linker: Linker, reader: UnitReader) -> dict[str, str]:

@@ -1,18 +1,18 @@
 """Read one file for hazards and narrowing casts: a C++ file with all that it includes, a Python file alone."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
 from valhalla_audit.checks.numerics.build_types import BuildTypes
 from valhalla_audit.checks.numerics.hazards import is_narrowing, suspects
 from valhalla_audit.checks.numerics.instances import MAX_INSTANCES, Instances, Origin
+from valhalla_audit.checks.numerics.sifting import Sifter
 from valhalla_audit.checks.outcome import Site
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.extract import lower_function
-from valhalla_audit.facts.python.walk import statements
+from valhalla_audit.facts.python.walk import dotted, statements
 from valhalla_audit.flow.values.cpp import CppValues
 from valhalla_audit.flow.values.formats import HALVES
 from valhalla_audit.flow.values.graph import Value
@@ -24,11 +24,10 @@ from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.stability import NarrowingCast
-from valhalla_audit.syntax.lexical import blank_comments_and_literals
+from valhalla_audit.source.selection import path_matcher
 from valhalla_audit.templates.flow import Hazard
 
 _STEPS_SHOWN = 4
-_SMALL_NUMBER = re.compile(rb"(?i)eps|\de-\d|\.000")
 _KERNEL = b"__global__"
 
 
@@ -47,20 +46,19 @@ class UnitReader:
         self._index = linker.index
         self._vocabulary = vocabulary = Vocabulary(linker.plan.settings.numerics)
         self._build_types = BuildTypes(linker.cpp, vocabulary)
-        switches = [switch.prefix for switch in vocabulary.settings.type_switch]
         cpp = [*vocabulary.half_words, *vocabulary.half_casts("cpp"), *vocabulary.words("cpp", "exp", "root")]
         python = [*vocabulary.half_words, *vocabulary.half_casts("python")]
         python += vocabulary.words("python", "exp", "root", "sum", "reduce")
-        self._python_words = python
         kernels = [_KERNEL] if vocabulary.settings.build_type else []
         self._wanted = {"cpp": {*map(str.encode, cpp), *kernels}, "python": set(map(str.encode, python))}
-        halves = [*vocabulary.half_words, *vocabulary.half_casts("cpp")]
-        self._in_half = _any_of([*halves, *vocabulary.words("cpp", "sum", "atomic-add", "cast")], switches)
-        self._exp, self._log, self._root = (_any_of(vocabulary.words("cpp", each)) for each in ("exp", "log", "root"))
+        self._sifter = Sifter(linker.index, vocabulary)
+        self._covers = path_matcher(vocabulary.settings.paths)
 
     def is_worth_reading(self, path: str) -> bool:
         wanted = self._wanted.get(self._index.snapshot.files[path].language)
-        return wanted is not None and not wanted.isdisjoint(self._index.words_of(path))
+        if wanted is None or wanted.isdisjoint(self._index.words_of(path)):
+            return False
+        return self._covers is None or self._covers(path)
 
     def needs(self, path: str) -> set[str]:
         """The files on which what is seen in one depends."""
@@ -80,14 +78,11 @@ class UnitReader:
         return Seen(list(dict.fromkeys(seen.hazards)), list(dict.fromkeys(seen.casts)), seen.functions, seen.gaps)
 
     def _read_cpp(self, path: str, seen: Seen) -> None:
-        has_kernel = _KERNEL in (text := self._index.snapshot.text(path))
-        if not (has_kernel and self._build_types.definitions(path)) and not self._is_wanted(
-            blank_comments_and_literals(text)
-        ):
-            return
-        cpp = CppResolver(self._index, self._linker.plan, self.needs(path), self._linker.cpp.includes)
-        instances = Instances(cpp, self._vocabulary, path)
-        for instance in instances.read(self._is_wanted, self._build_types.choices(path, cpp) if has_kernel else {}):
+        needs = self.needs(path)
+        cpp = CppResolver(self._index, self._linker.plan, needs, self._linker.cpp.includes)
+        has_kernel = _KERNEL in self._index.snapshot.text(path)
+        instances = Instances(cpp, self._vocabulary, path, self._sifter, needs)
+        for instance in instances.read(self._build_types.choices(path, cpp) if has_kernel else {}):
             seen.functions += 1
             if self._has_arithmetic(instance.live):
                 owner, values = cpp.names.owner(instance.fact), CppValues(instance.live, self._vocabulary).values
@@ -95,15 +90,6 @@ class UnitReader:
                 self._judge(cpp.symbol(instance.fact), subject, values, instance.origin, seen)
         if instances.gave_up:
             seen.gaps.append(Site(path=path, line=1, message=f"only {MAX_INSTANCES:,} template instances were read"))
-
-    def _is_wanted(self, code: bytes) -> bool:
-        """Away from half precision, only an exponential under a logarithm or a division matters, or an epsilon."""
-        divides = b"/" in code or b"div" in code.lower()
-        return bool(
-            self._in_half.search(code)
-            or (self._exp.search(code) and (divides or self._log.search(code)))
-            or (divides and self._root.search(code) and _SMALL_NUMBER.search(code))
-        )
 
     def _has_arithmetic(self, live: LiveCode) -> bool:
         """Whether following the values can show anything. Most functions only move data and work out indices."""
@@ -133,15 +119,19 @@ class UnitReader:
         text = self._index.snapshot.text(path)
         definitions = [each for each in statements(body) if isinstance(each, py.FunctionDef | py.ClassDef)]
         for each in definitions:
-            if isinstance(each, py.FunctionDef) and each.name == "__init__":
+            if (
+                isinstance(each, py.FunctionDef)
+                and each.name == "__init__"
+                and self._sifter.builds_operator(_code(text, each))
+            ):
                 built = operator_objects(lower_function(text, each).body, self._vocabulary)
                 objects = {**objects, **{name: call for name, call in built.items() if name.startswith("self.")}}
-        wanted = _any_of([*self._python_words, *objects])
+        held = {name.rpartition(".")[2]: dotted(call.function).rpartition(".")[2] for name, call in objects.items()}
         for each in definitions:
             name = prefix + each.name
             if isinstance(each, py.ClassDef):
                 self._read_python(path, each.body, f"{name}.", modules, objects, seen)
-            elif wanted.search(_without_docstring(text[each.start : each.end])):
+            elif self._sifter.is_python_start(_code(text, each), held):
                 seen.functions += 1
                 function = lower_function(text, each)
                 values = PythonValues(function, self._vocabulary, modules, objects).values
@@ -177,14 +167,9 @@ class UnitReader:
             )
 
 
-def _any_of(words: Iterable[str], prefixes: Iterable[str] = ()) -> re.Pattern[bytes]:
-    options = [*(re.escape(word) + r"\b" for word in words), *map(re.escape, prefixes), "(?!)"]
-    return re.compile(rf"\b(?:{'|'.join(options)})".encode())
-
-
-def _without_docstring(function: bytes) -> bytes:
-    """Examples in documentation name nearly every type and operator."""
-    return b"".join(function.split(b'"""')[::2])
+def _code(text: bytes, function: py.FunctionDef) -> str:
+    """Without docstrings, whose examples name nearly every type and operator."""
+    return b"".join(text[function.start : function.end].split(b'"""')[::2]).decode(errors="replace")
 
 
 def _shown(steps: tuple[Step, ...]) -> Iterator[Step]:

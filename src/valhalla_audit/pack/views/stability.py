@@ -24,6 +24,8 @@ def _text(lines: Iterable[str]) -> bytes:
 def _cast_trace(context: Context) -> Iterator[str]:
     casts = context.result.stability.casts
     yield from ("# Casts that narrow to float16 or bfloat16", _READ)
+    if paths := context.plan.settings.numerics.paths:
+        yield f"# Only these files were read, as `numerics.paths` says: {' '.join(paths)}"
     if not context.plan.settings.numerics.type:
         yield "# Empty: no template in the plan names a 16-bit type. Add one with `--template numerics`."
     elif not casts:
