@@ -60,6 +60,7 @@ detail = "chosen by name"
 [[handover]]
 base = "Step"
 runs = ["Compute"]
+kernel = true
 --- kernel.h
 #define REGISTER(device, op, creator) static int registered_##op = Add(#device, #op, creator)
 struct Kernel { virtual bool Launch() = 0; };
@@ -274,7 +275,7 @@ def test_a_computed_or_unknown_key_is_a_stop(tmp_path):
 
 
 def test_a_built_object_is_handed_over_but_its_base_is_not(tmp_path):
-    check_trace(
+    chain = check_trace(
         tmp_path,
         TEMPLATE
         + """--- a.cc
@@ -291,3 +292,15 @@ Step *build() { return new RandomResize(); }
 """,
         "build",
     )
+    assert kernels(chain) == {("RandomResize::Compute", "")}
+
+
+def test_a_small_budget_goes_to_the_kernel_and_the_runtime_before_the_utilities(tmp_path):
+    helpers = [f"helper{number}" for number in range(12)]
+    sketch = TEMPLATE.replace("[[backend]]", 'fold = ["helper*"]\nruntime = ["dispatch", "launch"]\n[[backend]]', 1)
+    sketch += KERNELS + '--- entry.cc\n#include "kernel.h"\n' + "".join(f"void {each}() {{}}\n" for each in helpers)
+    sketch += "void side_road() {}\nvoid launch() {}\nvoid dispatch() { side_road(); launch(); }\n"
+    sketch += f'void start(Builder *b) {{ {"(); ".join(helpers)}(); dispatch(); b->Emit("Neg"); }}\n'
+    chain = trace(tmp_path, sketch, "start", limit=5)
+    assert [node.name for node in chain.nodes] == ["start", "dispatch", "launch", "Neg", "NegHost::Launch"]
+    assert {stop.name for stop in chain.stops if stop.reason == "budget"} == {"helper0", "side_road"}

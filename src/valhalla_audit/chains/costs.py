@@ -14,6 +14,7 @@ from functools import cache
 from valhalla_audit.chains.interest import subject_of
 from valhalla_audit.link.frames import Hop
 from valhalla_audit.link.nearness import shared_folders
+from valhalla_audit.link.registries.entries import Handed
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.templates.schema import Template
 
@@ -45,7 +46,8 @@ class Costs:
             return 0
         if self._is_utility(target.name):
             return _UTILITY
-        if source.role in ("glue", "registry") or target.role in ("glue", "kernel") or hop.kind == "registry":
+        is_join = hop.kind == "registry" or isinstance(hop, Handed)
+        if is_join or source.role in ("glue", "registry") or target.role in ("glue", "kernel"):
             return _BORDER
         cost = crowd + _SETTING_UP * (hop.kind in ("construct", "destruct"))
         if target.role == "cpp":

@@ -7,6 +7,7 @@ from msgspec import structs
 from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.link.registries.backends import Device
+from valhalla_audit.link.registries.entries import Handed
 from valhalla_audit.link.registries.registries import Registered
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Symbol
@@ -40,6 +41,9 @@ class Course:
                 backends = {device.backend for device in frame.devices(hop) if device.is_specific}
                 if backends and not isinstance(hop.target, Registered):
                     self.kernels.setdefault(hop.target.symbol, set()).update(backends)
+        for hop in hops:
+            if isinstance(hop, Handed) and hop.to_kernel:
+                self.kernels.setdefault(hop.target.symbol, set())
         return hops, [*halts, *_summary(aside)]
 
     def reverse(self, hops: Collection[Hop]) -> Iterator[tuple[Hop, bool]]:

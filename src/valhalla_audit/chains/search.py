@@ -105,7 +105,7 @@ class Search:
         """A function is a kernel by being registered as one, which only the way to it shows."""
         nodes = [
             structs.replace(node, role="kernel", backend=" ".join(sorted(backends)))
-            if (backends := self._course.kernels.get(symbol))
+            if (backends := self._course.kernels.get(symbol)) is not None
             else node
             for node, symbol in zip(chain.nodes, symbols, strict=True)
         ]

@@ -129,3 +129,4 @@ class Handover(Matcher, frozen=True, kw_only=True):
 
     base: str
     runs: tuple[str, ...]
+    kernel: bool = False  # those methods do the computing

@@ -11,6 +11,7 @@ from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.cpp.types import Type, Where
 from valhalla_audit.link.frames import Expansion, Fixed, Frame, Halt, Hop
+from valhalla_audit.link.registries.entries import Handed
 from valhalla_audit.link.registries.functors import pointees
 from valhalla_audit.link.registries.patterns import Names
 from valhalla_audit.link.registries.registries import RUNNING, Registries
@@ -35,7 +36,7 @@ class Calls:
         self._dispatches = [(Names(table.call), table) for table in settings.dispatch]
         tables: list[Boundary | Dispatch] = [*settings.stop, *settings.dispatch]
         self._either = Names([name for table in tables for name in table.call])
-        self._handovers = [(Names([table.base]), table.runs) for table in settings.handover]
+        self._handovers = [(Names([table.base]), table) for table in settings.handover]
         self._callable = [table for table in settings.registry if table.called_by_key]
 
     def call(self, reading: Reading, call: ir.Call, selection: Selection, key: str) -> Expansion | None:
@@ -63,13 +64,12 @@ class Calls:
         if not self._handovers or isinstance(node, ir.Initialise):
             return None
         lineage, path = self._cpp.names.lineage(made), reading.body.path
-        names = [name for base, runs in self._handovers if any(each.name in base for each in lineage) for name in runs]
-        line = names and line_naming(self._cpp, made.last, path, node.line, node.line + _WRAPPED_LINES)
-        hops = [
-            self._hop(reading, line or node.line, made.last, frame, "protocol", False, via)
-            for name in names
-            for frame, via in methods(self._cpp, made, name)
-        ]
+        hops: list[Hop] = []
+        for table in (table for base, table in self._handovers if any(each.name in base for each in lineage)):
+            line = line_naming(self._cpp, made.last, path, node.line, node.line + _WRAPPED_LINES) or node.line
+            for frame, via in (found for name in table.runs for found in methods(self._cpp, made, name)):
+                hop = self._hop(reading, line, made.last, frame, "protocol", False, via)
+                hops.append(Handed(**structs.asdict(hop), to_kernel=table.kernel))
         return Expansion(hops) if hops else None
 
     @cached_property
