@@ -78,6 +78,15 @@ TREES = {
                 step()
             [step() for _, step in line.steps]
     """,
+    "a list that is reordered loses its positions": """
+        --- app.py
+        def early(): ...  # reaches
+        def late(): ...   # reaches
+        def main():
+            steps = [early, late]
+            steps.reverse()
+            steps[0]()
+    """,
     "a method chosen by a built name": """
         --- app.py
         class Reader:

@@ -235,6 +235,8 @@ TREES = {
                     pet.feed()
                 else:
                     pet.walk()
+                pet.feed() if isinstance(pet, Cat) else None
+                isinstance(pet, Dog) or pet.feed()
     """,
     "a flag on an object rules out no branch": """
         --- app.py

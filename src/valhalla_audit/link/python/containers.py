@@ -145,7 +145,8 @@ class Containers(Part):
         def enter(manager: Value) -> Values:
             if isinstance(manager, Table):
                 return manager.contents()
-            if methods := self.world.attributes.special(one(manager), "__enter__"):
+            special = self.world.attributes.special
+            if methods := special(one(manager), "__enter__") or special(one(manager), "__aenter__"):
                 return self.world.calls.result(methods, Arguments())
             return one(manager) if isinstance(manager, Foreign) else UNKNOWN
 

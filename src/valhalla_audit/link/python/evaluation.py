@@ -61,7 +61,7 @@ class Evaluation(Part):
             case py.Operation():
                 return self._operation(expression, env)
             case py.Conditional():
-                return union([self.of(each, env) for each in self.chosen(expression, env)])
+                return union([self.of(*arm) for arm in self.chosen(expression, env)])
             case py.Display() | py.Dictionary() | py.Comprehension():
                 return world.containers.built(expression, env)
             case py.Lambda():
@@ -73,11 +73,12 @@ class Evaluation(Part):
                 return TOO_DEEP if cut else DATA
         return UNKNOWN
 
-    def chosen(self, expression: py.Conditional, env: Env) -> list[py.Expression]:
-        truth = self.world.guards.truth(expression.test, env)
-        return [
-            each for each, when in ((expression.then, True), (expression.otherwise, False)) if truth in (None, when)
-        ]
+    def chosen(self, expression: py.Conditional, env: Env) -> list[tuple[py.Expression, Env]]:
+        """The arms that may run, each with what the test then tells."""
+        guards, test = self.world.guards, expression.test
+        truth = guards.truth(test, env)
+        arms = (expression.then, True), (expression.otherwise, False)
+        return [(arm, guards.assuming(test, outcome, env)) for arm, outcome in arms if truth in (None, outcome)]
 
     @memoised("step", Arguments())
     def arguments(self, call: py.Call, env: Env) -> Arguments:

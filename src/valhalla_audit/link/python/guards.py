@@ -98,9 +98,16 @@ class Guards(Part):
         if isinstance(statement, py.If):
             chosen = header.point.blocks.index(block)
             for at, branch in enumerate(statement.branches[: chosen + 1]):
-                for kinds, holds in _class_tests(branch.test, name, at == chosen):
-                    values = self._filtered(values, kinds, holds, header)
+                for tested, kinds, holds in _class_tests(branch.test, at == chosen):
+                    values = self._filtered(values, kinds, holds, header) if tested == name else values
         return values
+
+    def assuming(self, test: py.Expression, outcome: bool, env: Env) -> Env:
+        """The environment in the part of an expression that only runs after a test has had this outcome."""
+        for name, kinds, holds in _class_tests(test, outcome):
+            left = self._filtered(self.world.variables.read(name, env), kinds, holds, env)
+            env = Env(env.activation, env.point, (*env.extra, (name, left)))
+        return env
 
     def _filtered(self, values: Values, kinds: py.Expression, holds: bool, env: Env) -> Values:
         left = values.where(lambda each: each is GUESSED or self._is_instance(each, kinds, env) in (None, holds))
@@ -147,16 +154,16 @@ def _in_loop(point: Point) -> bool:
     return any(isinstance(header.statement, py.Loop) for _, header in _round(point))
 
 
-def _class_tests(test: py.Expression, name: str, outcome: bool) -> Iterator[tuple[py.Expression, bool]]:
+def _class_tests(test: py.Expression, outcome: bool) -> Iterator[tuple[str, py.Expression, bool]]:
     """The results of `isinstance(name, ...)` that follow from a test's outcome."""
     match test:
-        case py.Call(py.Name("isinstance"), [py.Argument(py.Name(subject)), py.Argument(kinds)]) if subject == name:
-            yield kinds, outcome
+        case py.Call(py.Name("isinstance"), [py.Argument(py.Name(subject)), py.Argument(kinds)]):
+            yield subject, kinds, outcome
         case py.Operation("not", [operand]):
-            yield from _class_tests(operand, name, not outcome)
+            yield from _class_tests(operand, not outcome)
         case py.Operation(word, operands) if word == ("and" if outcome else "or"):
             for operand in operands:
-                yield from _class_tests(operand, name, outcome)
+                yield from _class_tests(operand, outcome)
 
 
 def _agreed(outcomes: list[bool | None]) -> bool | None:

@@ -240,13 +240,15 @@ class Heap(Part):
                 if write.kind == "items":
                     entries = self.world.containers.entries(values, keyed)
                     yield from entries if keyed else [(None, item) for _, item in entries]
-                else:
+                elif write.kind == "item":
                     yield from stored(self.value(write.key, env) if write.key and keyed else UNKNOWN, values)
 
         def fill(value: Value) -> Value:
             if not isinstance(value, Table):
                 return value
-            return Table(tuple(dict.fromkeys((*value.entries, *added(value.keyed)))), value.keyed)
+            is_moved = not value.keyed and any(write.kind == "order" for write, _ in stores)
+            own = [(None if is_moved else key, values) for key, values in value.entries]
+            return Table(tuple(dict.fromkeys((*own, *added(value.keyed)))), value.keyed)
 
         return found.replaced(fill) if stores else found
 

@@ -13,6 +13,7 @@ from valhalla_audit.facts.python.walk import blocks, descendants, dotted, expres
 
 STAR = "*"
 _ADDS_ONE = frozenset({"append", "appendleft", "add", "insert", "put"})
+_REORDERS = frozenset({"pop", "popleft", "remove", "reverse", "rotate", "sort"})
 _ADDS_MANY = frozenset({"extend", "update"})
 
 
@@ -52,12 +53,13 @@ class Block:
 
 
 class Write(Struct, eq=False):
-    """`owner.key = value` or `owner[key] = value`, however it is spelt; `items` adds all that `value` holds.
+    """`owner.key = value` or `owner[key] = value`, however it is spelt; `items` adds all that `value` holds,
+    and `order` only moves what is there.
 
     In an assignment `value` is the target itself, since that may be one part of an unpacking.
     """
 
-    kind: Literal["attribute", "item", "items"]
+    kind: Literal["attribute", "item", "items", "order"]
     owner: py.Expression
     key: py.Expression | None
     value: py.Expression
@@ -166,3 +168,5 @@ def _writes(point: Point) -> Iterator[Write]:
                     yield Write("item", owner, None, value, point, line)
                 case py.Attribute(owner, name), [value] if name in _ADDS_MANY:
                     yield Write("items", owner, None, value, point, line)
+                case py.Attribute(owner, name), _ if name in _REORDERS:
+                    yield Write("order", owner, None, py.Constant(None), point, line)

@@ -136,12 +136,17 @@ class Sites(Part):
                 yield Site(TOO_DEEP, Arguments(), "", line, "call", "a deeply nested expression")
 
     def _operands(self, expression: py.Expression, env: Env) -> Iterator[Site]:
-        parts = operands(expression)
-        if isinstance(expression, py.Conditional):
-            parts = [expression.test, *self.world.evaluation.chosen(expression, env)]
-        for part in parts:
+        guards = self.world.guards
+        parts = [(part, env) for part in operands(expression)]
+        match expression:
+            case py.Conditional(test):
+                parts = [(test, env), *self.world.evaluation.chosen(expression, env)]
+            case py.Operation("and" | "or" as word, [left, right]):
+                is_needed = guards.truth(left, env) in (None, word == "and")
+                parts = [(left, env), (right, guards.assuming(left, word == "and", env))][: 1 + is_needed]
+        for part, place in parts:
             if not isinstance(part, py.Name | py.Constant):
-                yield from self._expression(part, env)
+                yield from self._expression(part, place)
 
     def _call(self, call: py.Call, env: Env) -> Iterator[Site]:
         callees, arguments = self.value(call.function, env), ANY_ARGUMENTS
