@@ -3,6 +3,8 @@
 import pytest
 from support import marked, project
 
+from valhalla_audit.flow.ownership import effort
+
 CASES = {}
 
 CASES["paths"] = """
@@ -301,3 +303,17 @@ def fates(opened):
 def test_verdicts(tmp_path, name):
     with project(tmp_path, CASES[name]) as opened:
         assert set(fates(opened).items()) ^ set(marked(CASES[name], "fate").items()) == set()
+
+
+def test_in_a_large_tree_what_is_out_of_reach_is_unknown(tmp_path, monkeypatch):
+    monkeypatch.setattr(effort, "LARGE_TREE", 0)
+    sketch = """
+        --- a.cc
+        void third(void *p) { free(p); cudaFree(p); }
+        void second(void *p) { third(p); }
+        void first(void *p) { second(p); }
+        void host() { first(malloc(4)); }
+        void device() { void *p; cudaMalloc(&p, 4); first(p); }
+    """
+    with project(tmp_path, sketch) as opened:
+        assert [each.row.verdict for each in opened.allocations] == ["unknown", "released"]

@@ -64,11 +64,11 @@ class Derived:
     def __init__(self, index: Contents, plan: Plan, trusting: bool) -> None:
         self._index = index
         self._plan = plan
-        self._trusting = trusting
+        self.trusting = trusting
         self._kept: dict[str, bytes] = {}
 
     def remember(self, name: str, kind: Any, compute: Callable[[], T], whole: bool) -> T:
-        data = self._kept.get(name) or (self._recall(name) if self._trusting else None)
+        data = self._kept.get(name) or (self._recall(name) if self.trusting else None)
         if data is None:
             data = self.keep(name, compute(), whole)
         value: T = msgspec.msgpack.decode(data, type=kind)

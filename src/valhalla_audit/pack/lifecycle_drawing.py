@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+from valhalla_audit.flow.ownership.effort import HOST_FAMILIES
 from valhalla_audit.model.lifecycle import LEAKS, Allocation, Episode, Lifecycle
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack.drawing import AMBER, BLUE, GREEN, GREY, RED, Arrow, Box, Drawing
@@ -9,7 +10,6 @@ from valhalla_audit.pack.drawing import AMBER, BLUE, GREEN, GREY, RED, Arrow, Bo
 MAX_SITES = 60
 
 _LEGEND = ((BLUE, "a subject's chain"), (GREEN, "accounted for"), (RED, "leaks"), (AMBER, "unknown"), (GREY, "release"))
-_HOST = frozenset({"c", "new", "new[]"})
 
 
 def draw_lifecycle(lifecycle: Lifecycle) -> Drawing:
@@ -19,7 +19,7 @@ def draw_lifecycle(lifecycle: Lifecycle) -> Drawing:
         chain = _chain(episode)
         boxes += chain
         arrows += [Arrow(a.id, b.id, "" if a is not chain[0] else episode.stage) for a, b in pairwise(chain)]
-    rows = sorted(lifecycle.allocations, key=lambda row: (row.family in _HOST, row.verdict not in LEAKS))
+    rows = sorted(lifecycle.allocations, key=lambda row: (row.family in HOST_FAMILIES, row.verdict not in LEAKS))
     for row in rows[:MAX_SITES]:
         chain = _site(row)
         boxes += chain

@@ -5,6 +5,7 @@ from __future__ import annotations
 from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp import ir
+from valhalla_audit.flow.ownership.effort import FULL, HOST_FAMILIES, LEAN, Effort, is_large
 from valhalla_audit.flow.ownership.exploration import Exploration, Outcome, Quest
 from valhalla_audit.flow.ownership.families import Families
 from valhalla_audit.flow.ownership.fixed import Fixed
@@ -33,7 +34,11 @@ class Analysis:
         self.families = Families(settings)
         self.sources = Sources(cpp)
         self.fixed = Fixed(self)
+        self._is_large = is_large(cpp.index)
         self._routines: dict[Reading | ir.Lambda, Routine] = {}
+
+    def effort(self, family: str) -> Effort:
+        return LEAN if self._is_large and family in HOST_FAMILIES else FULL
 
     def routine(self, reading: Reading, closure: ir.Lambda | None = None) -> Routine:
         routine = self._routines.get(closure or reading)

@@ -9,33 +9,27 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Trait
 from valhalla_audit.flow.ownership.analysis import Analysis
 from valhalla_audit.flow.ownership.sites import Site, grouped
+from valhalla_audit.flow.ownership.sources import is_private
 from valhalla_audit.link.cpp.reading import Reading
 
-MAX_FILES = 16
-MAX_CALLERS = 40
 
-
-def call_sites(
-    analysis: Analysis, function: Function, family: str, most_files: int = MAX_FILES
-) -> tuple[list[Site], bool]:
+def call_sites(analysis: Analysis, function: Function, family: str, most_files: int) -> tuple[list[Site], bool]:
     """The calls that can run nothing but the function, and whether the tree can have no other use of it."""
-    return analysis.sources.memo(
-        ("callers", function, family, most_files), lambda: _search(analysis, function, family, most_files)
-    )
+    key = ("callers", function, family, most_files)
+    return analysis.sources.memo(key, lambda: _search(analysis, function, family, most_files))
 
 
 def _search(analysis: Analysis, function: Function, family: str, most_files: int) -> tuple[list[Site], bool]:
-    cpp, sources = analysis.cpp, analysis.sources
+    cpp, sources, most = analysis.cpp, analysis.sources, analysis.effort(family).callers
     if not function.name.isidentifier() or function.has(Trait.MACRO):
         return [], False
-    declared = cpp.definitions.declaration(function)
-    paths = sources.files_using(function)
-    if declared.has(Trait.MEMBER) and len(paths) > 1:
+    paths = sources.files_using(function) if most_files or is_private(function) else []
+    if len(paths) > 1 and (declared := cpp.definitions.declaration(function)).has(Trait.MEMBER):
         paths = [path for path in paths if cpp.includes.sees(path, declared.path)]
-    users = sources.mentioning(paths, function.name) if len(paths) <= most_files else []
-    is_whole = 0 < len(users) <= MAX_CALLERS
+    users = sources.mentioning(paths, function.name) if len(paths) <= max(most_files, 1) else []
+    is_whole = 0 < len(users) <= most
     if not is_whole:
-        users = sources.mentioning([function.path], function.name)[:MAX_CALLERS]
+        users = sources.mentioning([function.path], function.name)[:most]
     sites = [site for user in users if user is not function for site in _calls(analysis, user, function, family)]
     return sites, is_whole and {site.within for site in sites} >= set(users) - {function}
 

@@ -21,9 +21,6 @@ from valhalla_audit.link.cpp.types import qualified
 from valhalla_audit.model.anchors import Step
 
 MAX_FILES = 40
-MAX_FUNCTIONS = 30
-MAX_IN_DOUBT = 8  # once no leak can be proved, only the likeliest functions are worth reading
-MAX_MOVES = 1  # from one field to another
 
 
 class Keeping(Struct, frozen=True):
@@ -63,6 +60,7 @@ class _Search:
         self._cells = cells
         self._family = family
         self._moves = moves
+        self._effort = analysis.effort(family)
         self._name = analysis.cpp.symbol(variable).name
         self._owner = analysis.cpp.names.owner(variable)
         self._doubt: Step | None = None
@@ -78,7 +76,7 @@ class _Search:
             functions = self._analysis.sources.mentioning(paths, self._variable.name)
             for function in sorted((each for each in functions if each not in seen), key=self._likelihood):
                 seen.add(function)
-                if len(seen) > (MAX_IN_DOUBT if self._doubt else MAX_FUNCTIONS):
+                if len(seen) > (self._effort.keepers_in_doubt if self._doubt else self._effort.keepers):
                     self._give_up("too many functions mention")
                     break
                 if found := self._read(function):
@@ -163,7 +161,7 @@ class _Search:
             self._doubt = self._doubt or state.doubt or next(iter(state.lent), None)
             for at in (at for at in state.holders() if at[0] != WATCHED):
                 held = state.cells[at]
-                is_followed = self._moves < MAX_MOVES
+                is_followed = self._moves < self._effort.moves
                 moved = (
                     keeping(self._analysis, at, held, self._family, self._moves + 1)
                     if is_followed and isinstance(held, Held)

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from valhalla_audit.facts.cpp.schema import Fact, Function, Trait, Variable
+from valhalla_audit.flow.ownership.effort import is_large
 from valhalla_audit.flow.ownership.sources import Basis
 from valhalla_audit.flow.ownership.verdicts import Judgement
 from valhalla_audit.index.identity import analysis_digest
@@ -42,7 +43,7 @@ def words_in(index: Index, path: str) -> set[str]:
 
 def load(index: Index, plan: Plan) -> tuple[Ledger, list[str] | None]:
     """The entries that still hold, and the files that need judging again; None when all do."""
-    data = index.store.get(_key(index, plan))
+    data = index.store.get(_key(index, plan)) if index.derived.trusting else None
     old = msgspec.msgpack.decode(data, type=Ledger) if data else Ledger()
     digests = {path: file.digest for path, file in index.snapshot.files.items() if file.language == "cpp"}
     changed = {path for path in digests.keys() | old.digests.keys() if digests.get(path) != old.digests.get(path)}
@@ -66,7 +67,7 @@ def save(index: Index, plan: Plan, ledger: Ledger) -> None:
 def _key(index: Index, plan: Plan) -> str:
     """One ledger for each folder, whatever its files hold now."""
     settings = msgspec.structs.replace(plan.settings, entries=(), waiver=())
-    parts = [analysis_digest(), repr(index.snapshot.root), settings, plan.defines, plan.undefines]
+    parts = [analysis_digest(), repr(index.snapshot.root), is_large(index), settings, plan.defines, plan.undefines]
     return "m" + hashlib.sha256(msgspec.msgpack.encode(parts)).hexdigest()
 
 

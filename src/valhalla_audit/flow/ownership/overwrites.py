@@ -15,7 +15,6 @@ from valhalla_audit.flow.ownership.state import OVERWRITTEN, State
 from valhalla_audit.flow.ownership.values import THIS, Held
 
 MAX_CLIMB = 2
-MAX_FILES = 4
 
 
 def displaces(analysis: Analysis, site: Site, ending: Ending, coarse: bool = False) -> bool:
@@ -33,7 +32,11 @@ def second_call(analysis: Analysis, site: Site, ending: Ending) -> Ending | None
     if site.closure or not isinstance(function, Function) or ending.holder[:1] != (THIS,):
         return None
     owner = site.reading.this
-    if (owner and owner.last == function.name) or not displaces(analysis, site, ending, coarse=True):
+    if owner and owner.last == function.name:
+        return None
+    if not analysis.effort(site.family).witness_files and not _is_named_twice(analysis, function):
+        return None
+    if not displaces(analysis, site, ending, coarse=True):
         return None
     routine = analysis.routine(site.reading)
     return _climb(
@@ -46,10 +49,17 @@ def second_call(analysis: Analysis, site: Site, ending: Ending) -> Ending | None
     )
 
 
+def _is_named_twice(analysis: Analysis, function: Function) -> bool:
+    """Whether the text of its own file leaves room for a second call: one function names it twice."""
+    users = analysis.sources.mentioning([function.path], function.name)
+    texts = (analysis.cpp.bodies.text(each.path, each.body) for each in users if each.body)
+    return any(text.count(f"{function.name}(".encode()) > 1 for text in texts)
+
+
 def _climb(
     analysis: Analysis, site: Site, function: Function, made: Origin, flags: set[str], levels: int
 ) -> Ending | None:
-    calls, _ = call_sites(analysis, function, site.family, MAX_FILES)
+    calls, _ = call_sites(analysis, function, site.family, analysis.effort(site.family).witness_files)
     for call in calls:
         routine = analysis.routine(call.reading, call.closure)
         is_repeated = _is_repeated(routine, call, calls)

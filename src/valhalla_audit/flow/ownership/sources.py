@@ -54,7 +54,7 @@ class Sources:
     def define(self, word: str, fact: Fact) -> None:
         """The answer rests on a declaration, and on any file that may define it."""
         self._basis.files.add(fact.path)
-        if not _is_private(fact):
+        if not is_private(fact):
             self._basis.words.add(word)
             keys = (word, f"{fact.scope[-1]}::{word}") if fact.scope else (word,)
             for key in keys[fact.has(Trait.MEMBER) :]:
@@ -63,7 +63,7 @@ class Sources:
     def files_using(self, fact: Fact) -> list[str]:
         """The files that may refer to a declaration."""
         paths = [fact.path]
-        if not _is_private(fact):
+        if not is_private(fact):
             self._basis.words.add(fact.name)
             paths = self._cpp.catalogue.mentioning(fact.name)
         if len(paths) > FEW_FILES and fact.scope and not fact.has(Trait.MEMBER) and not getattr(fact, "qualifier", ()):
@@ -88,5 +88,5 @@ class Sources:
         return bool(span and pattern.search(self._cpp.index.snapshot.text(function.path), span.start, span.end))
 
 
-def _is_private(fact: Fact) -> bool:
+def is_private(fact: Fact) -> bool:
     return fact.has(Trait.LOCAL) and not is_header(fact.path)

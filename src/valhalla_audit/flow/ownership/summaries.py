@@ -39,7 +39,6 @@ from valhalla_audit.model.condition import conjoin, satisfiable
 if TYPE_CHECKING:
     from valhalla_audit.flow.ownership.exploration import Outcome
 
-MAX_DEPTH = 5
 MAX_BUNDLE_DEPTH = 2  # what is known of a container is too vague to be worth more
 
 
@@ -141,15 +140,16 @@ def enter(run: Evaluation, call: Invocation, callees: Sequence[Callee]) -> Value
     ways: list[tuple[Crossing, Outcome]] = []
     quest = structs.replace(run.quest, origin=None, watched=None, depth=run.quest.depth + 1, inline=False)
     here = conjoin(run.state.condition, run.reading.condition(call.node))
-    compiled = [
-        each for each in callees if satisfiable(conjoin(here, run.analysis.cpp.symbol(each.function).condition))
-    ]
+    symbol = run.analysis.cpp.symbol
+    compiled = [each for each in callees if satisfiable(conjoin(here, symbol(each.function).condition))]
     for callee in compiled or callees:
         # Only the class of the object changes what a method does with a pointer.
         reading = run.analysis.cpp.reading(callee.function, callee.this if quest.thorough else None, callee.bindings)
         routine = run.analysis.routine(reading)
         crossing = Crossing(run.state, routine, call)
-        deepest = MAX_BUNDLE_DEPTH if Held.BUNDLE in crossing.cells.values() else MAX_DEPTH
+        deepest = (
+            MAX_BUNDLE_DEPTH if Held.BUNDLE in crossing.cells.values() else run.analysis.effort(quest.family).calls
+        )
         is_readable = quest.depth <= deepest and reading.body.whole
         outcomes = run.analysis.summary(routine, crossing.cells, run.state.phase, quest) if is_readable else None
         if outcomes is None:

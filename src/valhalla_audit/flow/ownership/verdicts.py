@@ -12,18 +12,18 @@ from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
 from valhalla_audit.flow.ownership.analysis import Analysis
 from valhalla_audit.flow.ownership.callers import call_sites
 from valhalla_audit.flow.ownership.endings import Ending, endings
-from valhalla_audit.flow.ownership.exploration import Origin, Quest
+from valhalla_audit.flow.ownership.exploration import Origin, Outcome, Quest
+from valhalla_audit.flow.ownership.families import NEW
 from valhalla_audit.flow.ownership.overwrites import displaces, second_call
 from valhalla_audit.flow.ownership.routines import Routine
 from valhalla_audit.flow.ownership.sites import Site, pointer_of
-from valhalla_audit.flow.ownership.state import Release, State
+from valhalla_audit.flow.ownership.state import TAKES, Release, State
 from valhalla_audit.flow.ownership.values import THIS
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.condition import conjoin, disjoin
 from valhalla_audit.model.findings import Certainty, Finding
 from valhalla_audit.model.lifecycle import LEAKS, Allocation, Fate
 
-MAX_WRAPPERS = 3
 MAX_HANDED = 8
 
 LEAK = "memory-leak"
@@ -47,7 +47,7 @@ class Judgement(Struct):
 
 def judge(analysis: Analysis, site: Site) -> list[Judgement]:
     """The site's own judgement, then those of the calls through which its block is handed out."""
-    return _Judge(analysis, site, Origin(site.nodes), MAX_WRAPPERS).run()
+    return _Judge(analysis, site, Origin(site.nodes), analysis.effort(site.family).wrappers).run()
 
 
 class _Judge:
@@ -73,6 +73,8 @@ class _Judge:
         site, analysis = self._site, self._analysis
         if isinstance(site.within, Variable) and not site.closure:
             return [Judgement(self._initialiser(site.within))]
+        if row := self._at_a_glance():
+            return [Judgement(row)]
         routine = analysis.routine(site.reading, site.closure)
         found = self._endings(routine)
         if not found:
@@ -80,10 +82,13 @@ class _Judge:
             return [Judgement(structs.replace(self._row, steps=(Step(self._row.path, site.line, why),)))]
         self._check_releases(found)
         own = Judgement(self._verdict(found), self._findings)
-        handed = tuple(each.outcome for each in found if each.kind == "returned" and each.holder)
-        if not handed or not self._levels or site.closure or not isinstance(site.within, Function):
+        if not _handed(found) or not self._levels or site.closure or not isinstance(site.within, Function):
             return [own]
-        calls, is_whole = call_sites(analysis, site.within, site.family)
+        calls, is_whole = call_sites(analysis, site.within, site.family, analysis.effort(site.family).caller_files)
+        # Callers need to know which result goes with the block, and a coarse pass does not say.
+        handed = _handed(self._explore(routine, coarse=False) or ()) if calls else ()
+        if not handed:
+            return [own]
         origins = [Origin(call.nodes, routine, handed[:MAX_HANDED]) for call in calls]
         later = [_Judge(analysis, *each, self._levels - 1).run() for each in zip(calls, origins, strict=True)]
         if own.row.verdict == "returned" and later:
@@ -91,10 +96,30 @@ class _Judge:
             own.row = _as_its_callers(own.row, [each[0].row for each in later], is_at_fault)
         return [own, *(judgement for each in later for judgement in each)]
 
+    def _at_a_glance(self) -> Allocation | None:
+        """`x.reset(new T)` and `shared_ptr<T>(new T)` need no paths, unless something may take the block out again."""
+        site, node = self._site, self._site.nodes[0]
+        if (
+            site.family != NEW
+            or not isinstance(node, ir.New)
+            or self._analysis.cpp.bodies.mentions(site.within, "release")
+        ):
+            return None
+        for call in site.reading.nodes:
+            if isinstance(call, ir.Call) and call.arguments[:1] == (node,):
+                callee = call.callee
+                is_reset = isinstance(callee, ir.Member) and callee.name == "reset" and not callee.arrow
+                of = site.reading.receiver(callee) if is_reset and isinstance(callee, ir.Member) else None
+                of = site.reading.type(callee.spelled) if isinstance(callee, ir.Name) and not callee.local else of
+                if of and self._analysis.families.is_owner(of):
+                    step = Step(self._row.path, call.line, f"a {of.name} {TAKES}")
+                    return structs.replace(self._row, verdict="owned", owner=f"a {of.name}", steps=(step,))
+        return None
+
     def _endings(self, routine: Routine) -> list[Ending] | None:
         """Where every branch leaves the block accounted for, there is no need to ask which branches can be taken."""
         found = None if self._origin.wrapper else self._explore(routine, coarse=True)
-        if found and all(each.kind in ("released", "owned") and not each.outcome.state.again for each in found):
+        if found and all(_is_accounted_for(each) for each in found):
             return found
         return self._explore(routine, coarse=False)
 
@@ -229,6 +254,14 @@ def _as_its_callers(row: Allocation, callers: Sequence[Allocation], is_at_fault:
         release_api=releasing.release_api,
         owner=releasing.owner or releasing.function,
     )
+
+
+def _is_accounted_for(ending: Ending) -> bool:
+    return ending.kind in ("released", "owned", "returned") and not ending.outcome.state.again
+
+
+def _handed(found: Sequence[Ending]) -> tuple[Outcome, ...]:
+    return tuple(each.outcome for each in found if each.kind == "returned" and each.holder)
 
 
 def _out_parameter(origin: Origin) -> int | None:
