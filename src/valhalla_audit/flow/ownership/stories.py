@@ -38,7 +38,10 @@ class _Story:
         for stage, names, apis in stages:
             for name in names:
                 found = [each for frame in self._linker.frames(name) for each in self._search(stage, frame, apis)]
-                yield from found or [Episode(subject=subject.id, stage=stage, start=name)]
+                shortest = {(each.end, each.steps[-1]): each for each in reversed(found)}
+                yield from [each for each in found if each in shortest.values()] or [
+                    Episode(subject=subject.id, stage=stage, start=name)
+                ]
 
     def _search(self, stage: Stage, start: Frame, apis: set[str]) -> Iterator[Episode]:
         """The shortest chain to each end. Creation ends at the first native code; the others at a driver or a pool."""
@@ -48,7 +51,7 @@ class _Story:
         queue: deque[tuple[Frame, tuple[Step, ...], str]] = deque(
             [(start, (Step(first.path, first.line, first.name),), first.condition)]
         )
-        seen = {first}
+        seen = {start}  # frames, as one function goes different ways for objects of different classes
         for _ in range(MAX_FRAMES):
             if not queue:
                 return
@@ -71,8 +74,8 @@ class _Story:
                 )
             for hop in expansion.hops:
                 target = hop.target.symbol
-                if target not in seen and is_followed(target) and allows(both := conjoin(condition, hop.condition)):
-                    seen.add(target)
+                if hop.target not in seen and is_followed(target) and allows(both := conjoin(condition, hop.condition)):
+                    seen.add(hop.target)
                     verb = "calls" if hop.confidence == "exact" else "may call"
                     queue.append(
                         (hop.target, (*steps, Step(hop.path, hop.line, f"{symbol.name} {verb} {target.name}")), both)
