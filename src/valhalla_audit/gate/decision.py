@@ -9,13 +9,14 @@ from pathlib import Path
 from valhalla_audit.gate import register
 from valhalla_audit.gate.chains import broken_chains
 from valhalla_audit.gate.changes import Changes
-from valhalla_audit.gate.findings import new_findings
+from valhalla_audit.gate.findings import new_findings, violations
 from valhalla_audit.gate.impact import measure_impact
 from valhalla_audit.gate.outcome import Block, Decision
 from valhalla_audit.gate.parsing import unparsed
 from valhalla_audit.gate.removals import still_used
 from valhalla_audit.index.index import Progress
 from valhalla_audit.model.errors import CannotCheckError, InputError
+from valhalla_audit.pipeline.beside import beside
 from valhalla_audit.pipeline.project import Project, open_project, plan_for
 from valhalla_audit.source.git import GitError, Repository
 from valhalla_audit.source.snapshot import open_tree
@@ -37,16 +38,17 @@ def decide(source: Path, revision: str, *, update: bool = False, progress: Progr
         if update:
             notes += register.update_register(repository.folder, path, head.linker.bindings())
         changes = Changes(base.snapshot, head.snapshot)
-        blocks = [
-            *unparsed(changes, base.index, head.index, notes),
-            *still_used(base.linker, head.linker, notes),
-            *broken_chains(base, head, notes),
-            *new_findings(changes, base, head, notes),
-        ]
+        with beside(head.index, lambda: violations(head)) as found:
+            impact = measure_impact(changes, head.linker)
+            blocks = [
+                *unparsed(changes, base.index, head.index, notes),
+                *still_used(base.linker, head.linker, notes),
+                *broken_chains(base, head, notes),
+                *new_findings(found(), changes, base, head, notes),
+            ]
         if _holds(repository, commit, path):
             command = shlex.join(["valhalla", "gate", str(source), "--base", revision, "--update"])
             blocks += _unregistered(head, path, command, notes)
-        impact = measure_impact(changes, head.linker)
     return Decision(passed=not blocks, base=commit, prefix=repository.prefix, blocks=blocks, notes=notes, impact=impact)
 
 

@@ -17,8 +17,21 @@ from valhalla_audit.pipeline.project import Project
 _ALIKE = 75  # of 100
 
 
-def new_findings(changes: Changes, base: Project, head: Project, notes: list[str]) -> Iterator[Block]:
-    brought = _brought(changes, base, head)
+def violations(project: Project) -> list[Finding]:
+    """Found with fresh resolvers, as an audit finds them, so that both sides are judged alike."""
+
+    def compute() -> list[Finding]:
+        findings = conclude(findings_of(project.afresh()), read_waivers(project.index, project.plan))
+        return [finding for finding in findings if finding.verdict == "violated"]
+
+    return project.index.remember("violations", list[Finding], compute, whole=True)
+
+
+def new_findings(
+    found: list[Finding], changes: Changes, base: Project, head: Project, notes: list[str]
+) -> Iterator[Block]:
+    """`found` holds the working tree's violations."""
+    brought = _brought(found, changes, base, head)
     if not brought:
         return
     standing, _ = split_by_base(read_waivers(head.index, head.plan), read_waivers(base.index, base.plan))
@@ -38,12 +51,11 @@ def new_findings(changes: Changes, base: Project, head: Project, notes: list[str
             notes.append(f"{place} is new, but too uncertain to block: {finding.message}")
 
 
-def _brought(changes: Changes, base: Project, head: Project) -> list[Finding]:
+def _brought(found: list[Finding], changes: Changes, base: Project, head: Project) -> list[Finding]:
     """The violations that the base lacks. Each of the base's accounts for at most one of the change's."""
-    after = _violations(head)
-    before = _violations(base) if after else []
+    before = violations(base) if found else []
     # Of twins in one function, the one on an untouched line is the old one.
-    after.sort(key=lambda finding: changes.covers(finding.path, finding.line, finding.line))
+    after = sorted(found, key=lambda finding: changes.covers(finding.path, finding.line, finding.line))
     vanished = _surplus(before, after)
 
     def is_heir(finding: Finding, of: Finding) -> bool:
@@ -58,14 +70,6 @@ def _brought(changes: Changes, base: Project, head: Project) -> list[Finding]:
         else:
             brought.append(finding)
     return sorted(brought, key=lambda finding: (finding.path, finding.line))
-
-
-def _violations(project: Project) -> list[Finding]:
-    def compute() -> list[Finding]:
-        findings = conclude(findings_of(project), read_waivers(project.index, project.plan))
-        return [finding for finding in findings if finding.verdict == "violated"]
-
-    return project.index.remember("violations", list[Finding], compute, whole=True)
 
 
 def _surplus(findings: list[Finding], others: list[Finding]) -> list[Finding]:
