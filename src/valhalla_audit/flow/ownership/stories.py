@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable, Iterator
+import heapq
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import partial
+from itertools import count, takewhile
+
+from msgspec import Struct
 
 from valhalla_audit.link.frames import Frame
 from valhalla_audit.link.linker import Linker
@@ -15,6 +19,14 @@ from valhalla_audit.model.lifecycle import Episode, Stage
 from valhalla_audit.templates.allocators import Subject
 
 MAX_FRAMES = 150  # that one search reads
+
+_HOP = 1_000  # outweighs any distance
+
+
+class _Way(Struct, frozen=True):
+    frame: Frame
+    steps: tuple[Step, ...]
+    condition: str
 
 
 def tell(linker: Linker) -> list[Episode]:
@@ -44,42 +56,39 @@ class _Story:
                 ]
 
     def _search(self, stage: Stage, start: Frame, apis: set[str]) -> Iterator[Episode]:
-        """The shortest chain to each end. Creation ends at the first native code; the others at a driver or a pool."""
-        is_followed: Callable[[Symbol], bool] = self._is_wanted if stage != "create" else lambda _: True
-        allows = self._linker.cpp.catalogue.configuration.allows
+        """The shortest chain to each end. Creation ends at its binding; the others at a driver or a pool."""
         first = start.symbol
-        queue: deque[tuple[Frame, tuple[Step, ...], str]] = deque(
-            [(start, (Step(first.path, first.line, first.name),), first.condition)]
-        )
-        seen = {start}  # frames, as one function goes different ways for objects of different classes
-        for _ in range(MAX_FRAMES):
-            if not queue:
-                return
-            frame, steps, condition = queue.popleft()
-            symbol = frame.symbol
-            if (
-                symbol.role == "glue"
-                if stage == "create"
-                else symbol is not first and _matches(symbol, self._subject.pools)
-            ):
-                yield Episode(subject=self._subject.id, stage=stage, start=first.name, end=symbol.name, steps=steps)
-                if stage == "create":
-                    return
+        episode = partial(Episode, subject=self._subject.id, stage=stage, start=first.name)
+        order = count()
+        queue = [(0, next(order), _Way(start, (Step(first.path, first.line, first.name),), first.condition))]
+        seen: set[Frame] = set()  # frames, as one function goes different ways for objects of different classes
+        while queue and len(seen) < MAX_FRAMES:
+            cost, _, way = heapq.heappop(queue)
+            if way.frame in seen:
                 continue
-            expansion = frame.expand()
-            for halt in (each for each in expansion.halts if each.name in apis):
+            seen.add(way.frame)
+            symbol = way.frame.symbol
+            if stage == "create" and symbol.role == "glue":
+                yield episode(end=symbol.name, steps=way.steps)
+                return
+            if stage != "create" and symbol != first and _matches(symbol, self._subject.pools):
+                yield episode(end=symbol.name, steps=way.steps)
+                continue
+            for halt in (each for each in way.frame.expand().halts if each.name in apis):
                 last = Step(halt.path, halt.line, f"{symbol.name} calls {halt.name}")
-                yield Episode(
-                    subject=self._subject.id, stage=stage, start=first.name, end=halt.name, steps=(*steps, last)
-                )
-            for hop in expansion.hops:
-                target = hop.target.symbol
-                if hop.target not in seen and is_followed(target) and allows(both := conjoin(condition, hop.condition)):
-                    seen.add(hop.target)
-                    verb = "calls" if hop.confidence == "exact" else "may call"
-                    queue.append(
-                        (hop.target, (*steps, Step(hop.path, hop.line, f"{symbol.name} {verb} {target.name}")), both)
-                    )
+                yield episode(end=halt.name, steps=(*way.steps, last))
+            for following in self._onward(way, stage):
+                distance = _distance(symbol.path, following.frame.symbol.path)
+                heapq.heappush(queue, (cost + _HOP + distance, next(order), following))
+
+    def _onward(self, way: _Way, stage: Stage) -> Iterator[_Way]:
+        allows = self._linker.cpp.catalogue.configuration.allows
+        for hop in way.frame.expand().hops:
+            target, condition = hop.target.symbol, conjoin(way.condition, hop.condition)
+            if (stage == "create" or self._is_wanted(target)) and allows(condition):
+                verb = "calls" if hop.confidence == "exact" else "may call"
+                step = Step(hop.path, hop.line, f"{way.frame.symbol.name} {verb} {target.name}")
+                yield _Way(hop.target, (*way.steps, step), condition)
 
     def _is_wanted(self, symbol: Symbol) -> bool:
         return not self._subject.through or _matches(symbol, self._subject.through + self._subject.pools)
@@ -87,3 +96,10 @@ class _Story:
 
 def _matches(symbol: Symbol, patterns: tuple[str, ...]) -> bool:
     return any(fnmatchcase(f"::{symbol.name}", f"*::{pattern}") for pattern in patterns)
+
+
+def _distance(one: str, other: str) -> int:
+    """In folders. Of two chains of one length, that which stays in one back end's folder is the likelier."""
+    parts = one.split("/"), other.split("/")
+    shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(*parts, strict=False)))
+    return len(parts[0]) + len(parts[1]) - 2 * shared
