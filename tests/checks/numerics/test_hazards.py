@@ -91,6 +91,19 @@ def test_only_a_sum_that_the_loop_carries_is_an_accumulation(tmp_path):
     check(tmp_path, sketch)
 
 
+def test_a_loop_without_braces_is_read_in_a_type_that_the_project_names(tmp_path):
+    sketch = """
+    --- valhalla.toml
+    [[numerics.type]]
+    format = "float16"
+    names = ["f16"]
+    --- sums.c
+    void until(f16 *x) { f16 s = 0; while (*x) s += *x++; }  // finding: half-accumulation high
+    void each(f16 *x) { f16 s = 0; for (int i = 0; i < 9; i++) s += x[i]; }  // finding: half-accumulation high
+    """
+    check(tmp_path, sketch)
+
+
 def test_specialisations_and_traits_take_the_place_of_the_primary(tmp_path):
     sketch = """
     --- sums.cpp

@@ -16,7 +16,7 @@ _LOOPS = frozenset({"for", "while"})
 _EPSILON = re.compile(r"[eE][pP][sS]|\d[eE]-\d|\.000")
 _TINY = re.compile(r"[eE]-(?:0*[89]|0*[1-9]\d)|\.0000000")
 # The start of a statement that adds to what it assigns. A loop's step ends in a bracket, and is not one.
-_ADDED_TO = re.compile(r"[;{}][\s*(]*(\w+)([^;{}=]*)(?:\+=[^;{]*;|=[^;{]*\b\1\b[^;{]*\+)")
+_ADDED_TO = re.compile(r"[;{})](?=[\s*(]*(\w+)[^;{}=]*(?:\+=[^;{]*;|=[^;{]*\b\1\b[^;{]*\+))")
 _AXIS = re.compile(r"[=(,]\s*-?[1-9]\s*[,)]")
 _WIDE = r"\b(?:u?int\w*|s?size_t|unsigned|long|float|double|string)[\s*&]+(?:[^;(){}]*,\s*)?"
 _VARYING = r"\s*\((?![\s\-\d.eEfF]*\))"
