@@ -46,7 +46,7 @@ TREES = {
             return lambda: step()  # reaches
         def main():
             make(work)()
-            partial(run, rest)()
+            partial(run.__call__, rest)()
     """,
     "a constant key picks one row": """
         --- app.py

@@ -55,6 +55,8 @@ _OF_OBJECT = frozenset(dir(object))
 class Attributes(Part):
     def get(self, owners: Values, name: str) -> Values:
         """The values of an attribute, once any getter has run."""
+        if name == "__call__" and (functions := owners.where(_is_function)):
+            return functions | self.get(owners.where(lambda each: not _is_function(each)), name)
         found = owners.each(lambda owner: self.look(owner, name))
         if not any(isinstance(each, Pending) for each in found):
             return found
@@ -302,6 +304,10 @@ class Attributes(Part):
                     bound = one(Pending(member, Arguments()), trail)
             found.append(bound)
         return union(found)
+
+
+def _is_function(value: Value) -> bool:
+    return isinstance(value, Function | Decorated | Partial | Operator)
 
 
 def _given(callees: Values, first: Value) -> Values:

@@ -15,9 +15,12 @@ from valhalla_audit.link.python.scopes import Point, targets
 from valhalla_audit.link.python.values import (
     Activation,
     Class,
+    Const,
     Env,
+    Foreign,
     Instance,
     Library,
+    Mark,
     NativeValue,
     Pending,
     Values,
@@ -48,8 +51,12 @@ class Mentions(Part):
                 yield self.world.entries.of_code(code)
         if definition and definition.parent and definition.parent.is_class:
             cls = Class.of(definition.parent)
-            yield from self._inherited_callers(word, cls)
-            if not words or any(word in each.runs for each in self.world.rules.convention):
+            yield self.world.entries.of_code(cls.code)
+            # A convention leads straight from the callers; the base's methods would lead to those of every heir.
+            is_conventional = any(word in each.runs for each in self.world.rules.convention)
+            if not is_conventional:
+                yield from self._inherited_callers(word, cls)
+            if is_conventional or not words:
                 words.insert(0, cls.code.short_name)
         for each in words:
             for code in self._bodies(each):
@@ -84,7 +91,9 @@ class Mentions(Part):
 
     def _libraries(self, source: Source) -> Iterator[str]:
         """The variables and attributes that a module binds to a shared library, and its functions that return one."""
-        for code in _bodies_spelling(source.top, ""):
+        loading = [code for word in _LOADERS for code in _bodies_spelling(source.top, word)]
+        using = [each for code in loading if code.is_function for each in _bodies_spelling(source.top, code.short_name)]
+        for code in dict.fromkeys([*loading, *using]):
             for point in code.scope.points:
                 match point.statement:
                     case py.Assign([py.Name(name) | py.Attribute(name=name), *_], py.Call() | py.Attribute() as value):
@@ -106,9 +115,8 @@ class Mentions(Part):
                 statement, env = point.statement, Env(Activation.of(code), point)
                 if isinstance(statement, py.Import):
                     yield statement, env
-                elif statement:
-                    nodes = descendants([expressions(statement), targets(statement)])
-                    yield from ((node, env) for node in nodes if isinstance(node, py.Name | py.Attribute))
+                else:
+                    yield from ((node, env) for node in _nodes(point) if isinstance(node, py.Name | py.Attribute))
 
     def _meaning(self, node: py.Import | py.Name | py.Attribute, env: Env) -> Values:
         if isinstance(node, py.Import):
@@ -125,7 +133,11 @@ class Mentions(Part):
         for name, path in pending:
             for code in _bodies_spelling(imports.source(path).top, name):
                 points = [point for point in code.scope.points if _mentions(point, name)]
-                if points and not code.is_class and code not in seen:
+                if (
+                    not code.is_class
+                    and code not in seen
+                    and any(self._may_be_code(name, code, each) for each in points)
+                ):
                     seen.add(code)
                     yield code
                 renamings = searches[name, path] + 1
@@ -136,10 +148,22 @@ class Mentions(Part):
                             searches[alias, other] = renamings
                             pending.append((alias, other))
 
+    def _may_be_code(self, word: str, code: Code, point: Point) -> bool:
+        """Whether a statement's use of a word can lead anywhere: far cheaper to find out than all that a body calls."""
+        env = Env(Activation.of(code), point)
+        for node in _nodes(point):
+            if isinstance(node, py.Comprehension | py.Lambda | py.Conditional):
+                return True  # they bind or narrow names of their own
+            if isinstance(node, py.Constant) and node.value == word:
+                return True
+            meaning = self._meaning(node, env) if isinstance(node, py.Name | py.Attribute) and node.name == word else ()
+            if any(not isinstance(each, Mark | Foreign | Const) for each in meaning):
+                return True
+        return False
+
     def _inherited_callers(self, word: str, cls: Class) -> Iterator[Frame]:
-        """A method's class, the ancestors' methods that name it, run on that class, and the heirs' overrides."""
+        """The ancestors' methods that name a method, run on its class, and the heirs' overrides."""
         entries, special = self.world.entries, self.world.attributes.special
-        yield entries.of_code(cls.code)
         for ancestor in self.world.classes.ancestry(cls)[1:]:
             for code in ancestor.code.children if isinstance(ancestor, Class) else ():
                 if code.is_function and code.spells(f".{word}"):
@@ -162,14 +186,17 @@ def _bodies_spelling(code: Code, word: str) -> Iterator[Code]:
             yield from _bodies_spelling(child, word)
 
 
+def _nodes(point: Point) -> Iterator[py.Syntax]:
+    return descendants([expressions(point.statement), targets(point.statement)] if point.statement else [])
+
+
 def _mentions(point: Point, word: str) -> bool:
     statement = point.statement
     if isinstance(statement, py.Import):
         return statement.name == word and bool(statement.alias)
-    nodes = descendants([expressions(statement), targets(statement)] if statement else [])
     return any(
         node.value == word if isinstance(node, py.Constant) else node.name == word
-        for node in nodes
+        for node in _nodes(point)
         if isinstance(node, py.Name | py.Attribute | py.Constant)
     )
 
