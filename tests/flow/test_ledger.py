@@ -7,7 +7,7 @@ from valhalla_audit.pipeline.project import open_project
 
 TREE = """
     --- lib.h
-    struct Box { char *data; };
+    struct Box { char *data; void take(char *p); };
     void finish(char *p);
     char *make();
     const int kKeep = 0;
@@ -19,6 +19,7 @@ TREE = """
     #include "lib.h"
     void use() { finish((char *)malloc(4)); }
     void fill(Box *box) { box->data = (char *)malloc(4); }
+    void give(Box *box) { box->take((char *)malloc(4)); }
     --- alone.cc
     void alone() { free(malloc(4)); }
     --- other.cc
@@ -32,6 +33,7 @@ EDITS = {
     "a caller appears": ("other.cc", "{}", "{ make(); }"),
     "a field gets its release": ("other.cc", "other() {}", "other(Box *box) { free(box->data); }"),
     "a file gets its first site": ("other.cc", "{}", "{ malloc(1); }"),
+    "a callee gets its definition": ("other.cc", "other() {}", "Box::take(char *p) { free(p); }"),
     "a constant changes": ("lib.h", "kKeep = 0", "kKeep = 1"),
 }
 

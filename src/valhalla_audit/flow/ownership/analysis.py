@@ -50,9 +50,11 @@ class Analysis:
     def callees(self, reading: Reading, selection: Selection) -> Targets:
         if not selection.functions:
             return Targets([], "external")
-        for function in selection.functions:
-            self.sources.define(function.name.lstrip("~"), function)
         found = targets(reading, selection, MAX_CALLEES)
+        for function in (*selection.functions, *(callee.function for callee in found.callees)):
+            self.sources.define(function.name, function)
+        if found.reason and found.reason != "dynamic":
+            self.sources.lack(selection.functions[0].name)
         for path in [each.function.path for each in found.callees] + [each.path for each in found.candidates]:
             self.sources.read(path)
         return found

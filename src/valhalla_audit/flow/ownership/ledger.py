@@ -8,6 +8,7 @@ import re
 import msgspec
 from msgspec import Struct
 
+from valhalla_audit.facts.cpp.extract import key_of
 from valhalla_audit.facts.cpp.schema import Fact, Function, Trait, Variable
 from valhalla_audit.flow.ownership.effort import is_large
 from valhalla_audit.flow.ownership.sources import Basis
@@ -51,10 +52,12 @@ def load(index: Index, plan: Plan) -> tuple[Ledger, list[str] | None]:
     if not data or any(shapes.get(path, "") != old.shapes.get(path, "") for path in changed):
         return Ledger(digests, shapes), None
     words = {word for path in changed & digests.keys() for word in words_in(index, path)}
+    keys = {key_of(fact) for path in changed & digests.keys() for fact in index.cpp(path).declared()}
     entries = {
         path: entry
         for path, entry in old.entries.items()
-        if path not in changed and changed.isdisjoint(entry.basis.files) and words.isdisjoint(entry.basis.words)
+        if path not in changed and changed.isdisjoint(entry.basis.files)
+        if words.isdisjoint(entry.basis.words) and keys.isdisjoint(entry.basis.keys)
     }
     stale = (changed | (old.entries.keys() - entries.keys())) & digests.keys()
     return Ledger(digests, shapes, old.words, entries), sorted(stale)

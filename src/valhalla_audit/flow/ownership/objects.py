@@ -189,7 +189,6 @@ def destroy(run: Evaluation, node: ir.Node, of: Type | None, at: Location) -> No
     for each in run.reading.cpp.names.lineage(owners[0]):
         declared = run.reading.cpp.catalogue.members(each.cls, f"~{each.last}") if each.cls else []
         for destructor in declared:
-            run.analysis.sources.define(each.last, destructor)
             run.analysis.sources.define(destructor.name, destructor)
         callees = destructors(run.reading, structs.replace(each, exact=True)).callees if declared else []
         if callees and run.state.phase == "live":

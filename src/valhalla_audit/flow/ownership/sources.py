@@ -11,6 +11,7 @@ from msgspec import Struct
 from valhalla_audit.facts.cpp.schema import Fact, Function, Trait
 from valhalla_audit.link.cpp.includes import is_header
 from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.cpp.types import outer_scope
 
 T = TypeVar("T")
 
@@ -18,14 +19,16 @@ FEW_FILES = 24  # that mention a name; with more, those that do not also mention
 
 
 class Basis(Struct):
-    """An answer stands while these files are unchanged, and no changed file mentions one of these words."""
+    """An answer stands while these files are unchanged, and no changed file has these words or defines these keys."""
 
     files: set[str] = set()
     words: set[str] = set()
+    keys: set[str] = set()
 
     def add(self, other: Basis) -> None:
         self.files |= other.files
         self.words |= other.words
+        self.keys |= other.keys
 
 
 class Sources:
@@ -55,10 +58,15 @@ class Sources:
         """The answer rests on a declaration, and on any file that may define it."""
         self._basis.files.add(fact.path)
         if not is_private(fact):
-            self._basis.words.add(word)
-            keys = (word, f"{fact.scope[-1]}::{word}") if fact.scope else (word,)
-            for key in keys[fact.has(Trait.MEMBER) :]:
+            scope = outer_scope(fact)
+            keys = [f"{scope[-1]}::{word}"] if scope else []
+            for key in keys if fact.has(Trait.MEMBER) else [*keys, word]:
+                self._basis.keys.add(key)
                 self._basis.files.update(self._cpp.index.defining(key))
+
+    def lack(self, word: str) -> None:
+        """The answer rests on there being no definition of something by this name."""
+        self._basis.words.add(word)
 
     def files_using(self, fact: Fact) -> list[str]:
         """The files that may refer to a declaration."""
