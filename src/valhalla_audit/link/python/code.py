@@ -160,14 +160,17 @@ class Code:
 
     def lambdas(self) -> list[Code]:
         """The outermost lambdas in its own statements."""
+        if b"lambda" not in self.source.text:
+            return []
         found = [(node, point) for node, point in self.nodes() if isinstance(node, py.Lambda)]
         inner = {each for node, _ in found for each in descendants(node.body)}
         return [self.child(node, point) for node, point in found if node not in inner]
 
     def spells(self, word: str) -> bool:
-        """Whether a function's text has the word: a quick way to rule it out without lowering it."""
+        """Whether a function has the word after its name: a quick way to rule it out without lowering it."""
         if isinstance(self.node, py.FunctionDef):
-            return self.source.text.find(word.encode(), self.node.start, self.node.end) >= 0
+            text = self.source.text
+            return text.find(word.encode(), text.find(b"(", self.node.start), self.node.end) >= 0
         return True
 
     def functions_spelling(self, word: str) -> Iterator[Code]:
