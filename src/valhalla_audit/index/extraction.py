@@ -59,14 +59,17 @@ def _unread(path: str, reason: str) -> Extracted:
     return Extracted(path, msgspec.msgpack.encode(Summary(gaps=[Gap(0, 0, reason)])))
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def extract_files(snapshot: Snapshot, paths: Sequence[str], masked: tuple[str, ...]) -> Iterator[list[Extracted]]:
     """Results in batches, in no set order."""
     if len(paths) < _WORTH_WORKERS:
         yield [extract_file(snapshot, path, masked) for path in paths]
         return
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     pending = dict.fromkeys(paths)
-    workers, size = min(cores, _MAX_WORKERS), min(_BATCH_FILES, len(paths) // (2 * cores) + 1)
+    workers, size = min(cores(), _MAX_WORKERS), min(_BATCH_FILES, len(paths) // (2 * cores()) + 1)
     # After a death, one worker takes the files that were in hand one at a time: the first to fail is then the cause.
     suspects: list[str] = []
     while pending:

@@ -39,13 +39,15 @@ class _Linked(Struct):
 
 def run_audit(project: Project) -> Result:
     """The checks and the chains each get resolvers of their own, so it makes no difference which runs first."""
-    with beside(project.index, lambda: _check(project.afresh())) as checked:
+    with (
+        beside(project.index, lambda: _check(project.afresh())) as checked,
+        beside(project.index, lambda: take_census(project.index, project.plan.settings)) as counted,
+    ):
         entries = project.plan.settings.entries, project.plan.optional_entries
         linked = project.index.remember(f"linked {entries}", _Linked, lambda: _link(project))
         requirements = anchor_requirements(project)
-        census = take_census(project.index, project.plan.settings)
         coverage, revision = sorted(project.index.coverage() + linked.schemas), project.snapshot.revision
-        result = checked()
+        result, census = checked(), counted()
     return structs.replace(
         result,
         revision=revision,

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
+from valhalla_audit.index.extraction import cores
 from valhalla_audit.index.index import Index
-from valhalla_audit.index.workers import cores
 
 T = TypeVar("T")
 

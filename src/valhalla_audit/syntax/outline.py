@@ -23,6 +23,7 @@ _LEAD = re.compile(
 )
 _MACRO_NAME = re.compile(MACRO_NAME.encode() + rb"|[A-Z][A-Z0-9]+_\w+")
 _NOT_MACROS = frozenset(b"static_assert decltype operator explicit alignas asm __asm__ void int typeof using".split())
+_LONG_BLANK = re.compile(rb"\s{120,}")
 _PUNCTUATION = re.compile(rb"[;{}]")
 _LINK = re.compile(rb"\s*(?:(?:\.|->)\s*\w+\s*(?:<[^;(){}]*>\s*)?)?\(")
 _NEXT = re.compile(rb"\s*(?:(?:const|noexcept|override|final)\b\s*)*(.?)", re.DOTALL)
@@ -79,6 +80,8 @@ class Outline:
         while True:
             lead = _LEAD.match(code, position)
             assert lead
+            if blank := _LONG_BLANK.match(code, position):  # where a comment was: the parser is slow even over spaces
+                self._replace(position, blank.end(), b" ")
             if lead["bare"]:
                 position = lead.end()
                 self._replace(lead.start("bare"), position, b"")

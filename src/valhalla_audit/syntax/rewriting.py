@@ -25,18 +25,19 @@ _BESIDE_STRING = re.compile(
     rf'(?<=\d"){SPACE}+[A-Za-z_]\w*(?={SPACE}*[",);])|\b(?!(?:return|case|throw|else|extern|sizeof|asm|volatile)\b)'
     rf'[A-Za-z_]\w\w+(?={SPACE}+"\d)'
 )
+_WORD_BESIDE_QUOTE = re.compile(rf'"{SPACE}+\w')
 _LITERAL_SUFFIX = re.compile(r'("\d+")(?: *(_a)\b|_\w+|sv?\b)')
 _NAMED_OPERATOR = re.compile(r"\boperator ?(\(\)|\[\]|[-+*/%^&|~!=<>]{1,3}| [\w:]+) ?(?=\()")
 _REFERENCE_IN_PARENTHESES = re.compile(rf"([;{{}}]{SPACE}*(?:const )?[\w:]+(?:<[^;()]*>)? ?& ?\w+) ?(?=\((?!\)))")
-_BARE_MACRO_CONDITION = re.compile(r"\bif +([A-Z_0-9]+) *(?=\{)")
+_BARE_MACRO_CONDITION = re.compile(r"if(?<!\wif) +([A-Z_0-9]+) *(?=\{)")
 _KEYWORD_AS_NAME = re.compile(r"\b(?<!= )(new|delete|class|template)(?=\.|->| ?[;,)]| ?=[^=])")
 _NEW_POINTERS = re.compile(r"\b(new\b(?: ?\([\w:]+\))?) ?((?:const )?[\w:]+(?:<[^;()]*>)?(?: ?\*)*?) ?\* ?\[")
 _DELETE_ARRAY = re.compile(r"\bdelete ?\[\] ?(?=\()")
 _BEFORE_SPECIFIER = re.compile(r" +(?:const|auto|static|constexpr|int|bool)\b")
 _TYPE = re.compile(r"(?:u?int\d*(?:_t)?|size_t|float|double|bool|char|short|long|void)|[\w:]+<.*>")
 _PACK_IN_BRACES = re.compile(r"\) ?\.\.\. ?\}")
-_BRACES_AS_ARGUMENT = re.compile(r"(?<=\*)>\((\{[^;{}]*\})\)")
-_BARE_CONDITION = re.compile(r"\bif +[A-Z_0-9]+ *\(")
+_BRACES_AS_ARGUMENT = re.compile(r">(?<=\*>)\((\{[^;{}]*\})\)")
+_BARE_CONDITION = re.compile(r"if(?<!\wif) +[A-Z_0-9]+ *\(")
 _DEFAULT_BRACES = re.compile(r"= ?\{ ?\}(?= ?\))")
 _TYPE_OPERATOR = re.compile(r"\b(?:typeid|va_arg|_Generic|__typeof__|typeof)\s*(?=\()")
 _MACRO = re.compile(rf"\b(?:{MACRO_NAME}|[A-Z][A-Z0-9]+_\w+)")
@@ -55,20 +56,25 @@ _NOT_AN_EXPRESSION = re.compile(
 def rewrite(snippet: str) -> str:
     if "_" in snippet:
         snippet = _replace_calls(snippet, _DIALECT_WORD, "")
-    snippet = _replace_calls(snippet, _TYPE_OPERATOR, "__opaque")
+    # A test for a substring is many times quicker than a search that starts at every word.
+    if any(word in snippet for word in ("typeid", "typeof", "va_arg", "_Generic")):
+        snippet = _replace_calls(snippet, _TYPE_OPERATOR, "__opaque")
     if "<<" in snippet:
         snippet = _LAUNCH.sub(lambda m: f"({LAUNCH}({m[1]}){m[2] or ','}", snippet)
     if "::*" in snippet or ":: *" in snippet:
         snippet = _DATA_MEMBER_POINTER.sub("*", _MEMBER_POINTER.sub("(*", snippet))
     if '"' in snippet:
-        snippet = _BESIDE_STRING.sub(lambda m: _marks(m[0]) + UNKNOWN_TEXT, _LITERAL_SUFFIX.sub(_unsuffixed, snippet))
+        snippet = _LITERAL_SUFFIX.sub(_unsuffixed, snippet)
+        if _WORD_BESIDE_QUOTE.search(snippet) or _WORD_BESIDE_QUOTE.search(snippet[::-1]):
+            snippet = _BESIDE_STRING.sub(lambda m: _marks(m[0]) + UNKNOWN_TEXT, snippet)
     if "operator" in snippet:
         snippet = _NAMED_OPERATOR.sub(lambda m: OPERATOR + m[1].encode().hex(), snippet)
     snippet = _REFERENCE_IN_PARENTHESES.sub(r"\1 = ", snippet).replace("typename ", "")
-    snippet = _KEYWORD_AS_NAME.sub(r"\1_", _BARE_MACRO_CONDITION.sub(r"if (\1)", snippet))
+    if any(word in snippet for word in ("new", "delete", "class", "template")):
+        snippet = _KEYWORD_AS_NAME.sub(r"\1_", snippet)
+        snippet = _DELETE_ARRAY.sub("delete[] +", _NEW_POINTERS.sub(rf"\1 {POINTER}<\2>[", snippet))
     snippet = _BRACES_AS_ARGUMENT.sub(r">\1", _PACK_IN_BRACES.sub(")}", snippet))
-    snippet = _BARE_CONDITION.sub(r"if (", snippet)
-    snippet = _DELETE_ARRAY.sub("delete[] +", _NEW_POINTERS.sub(rf"\1 {POINTER}<\2>[", snippet))
+    snippet = _BARE_CONDITION.sub("if (", _BARE_MACRO_CONDITION.sub(r"if (\1)", snippet))
     return _repair_macros(_DEFAULT_BRACES.sub("= 0", _APPLY.sub(APPLY, snippet)), 0)
 
 

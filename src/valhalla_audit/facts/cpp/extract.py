@@ -61,7 +61,7 @@ def _block_gaps(block: bytes, line: int) -> Iterator[Gap]:
     contexts = [b"void f()%s", b"T x=%s;"]
     if b";" not in block:
         contexts.reverse()
-    if not parse_cpp(contexts[0] % block).has_error:
+    if not parse_cpp(contexts[0] % b" ".join(block.split())).has_error:  # the parser is slow even over spaces
         return
     rewritten, rows = render(rewrite(Literals().snippet(block.decode(), line)))
     root = parse_cpp(contexts[0] % rewritten)

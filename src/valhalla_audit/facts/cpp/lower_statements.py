@@ -186,7 +186,15 @@ class Lowering(ExpressionLowering):
         before, test = self._condition(node)
         then = self._one(node.child_by_field_name("consequence"), node)
         clause = node.child_by_field_name("alternative")
-        return [*before, ir.If(self.line(node), test, then, self._one(next(iter(clause.named_children), None), node) if clause else None)]
+        return [
+            *before,
+            ir.If(
+                self.line(node),
+                test,
+                then,
+                self._one(next(iter(clause.named_children), None), node) if clause else None,
+            ),
+        ]
 
     def _while(self, node: Node) -> Statements:
         before, test = self._condition(node)

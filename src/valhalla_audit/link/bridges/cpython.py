@@ -185,9 +185,10 @@ class CPython:
         instance_of = self._object(value.values[0]) if isinstance(value, Marker) and value.values else None
         held = self._object(value)
         written = call.node.arguments[-1:] if isinstance(call.node, ir.Call) else ()
+        symbol = "".join(spell(ir.bare(each), 4) for each in written).lstrip("&")
         member = Member(
             kind="class" if held else "constant", mechanism=MECHANISM, place=call.run.place(call.node, name),
-            condition=condition, holds=held or instance_of, symbol="".join(spell(ir.bare(each), 4) for each in written).lstrip("&"),
+            condition=condition, holds=held or instance_of, symbol=symbol,
         )  # fmt: skip
         owner.add(name.value, member)
 
