@@ -59,6 +59,12 @@ def test_callers_cross_back_into_python(tree):
     assert names(found) == ["Store", "Push", "pkg._ext.push", "pkg.api.push"]
 
 
+def test_callers_of_an_outside_function(tree):
+    found = run("trace", "fsync", "--source", tree, "--callers", "--format", "json")
+    assert names(found) == ["fsync", "Store", "Push", "pkg._ext.push", "pkg.api.push"]
+    assert "fsync" in run("trace", "fsync", "--source", tree, "--callers").stdout
+
+
 def test_a_place_is_a_name(tree):
     assert names(run("trace", "ext.cpp:4", "--source", tree, "--format", "json"))[0] == "Push"
     assert names(run("trace", "api.py:3", "--source", tree, "--format", "json"))[0] == "pkg.api.push"

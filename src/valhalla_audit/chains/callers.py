@@ -2,11 +2,13 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 from valhalla_audit.chains.graph import Graph
 from valhalla_audit.chains.search import Search
-from valhalla_audit.link.frames import Frame, Halt
+from valhalla_audit.link.frames import Fixed, Frame, Halt, Hop
 from valhalla_audit.link.linker import Linker
+from valhalla_audit.locate.grep import split_name
 from valhalla_audit.model.chain import MAX_NODES, Chain, Symbol
 from valhalla_audit.model.condition import conjoin
 
@@ -50,6 +52,28 @@ def trace_callers(linker: Linker, name: str, entry: Frame, limit: int = MAX_NODE
         graph.parents[hop.target.symbol] = entry.symbol
         graph.hops[hop.target.symbol, entry.symbol] = [hop]
     return graph.chain(name, list(graph.parents), truncated, "callers")
+
+
+def trace_outside_callers(linker: Linker, name: str, is_stop: Callable[[str], bool], limit: int) -> Chain | None:
+    """The callers of a function that the tree only calls. Its node stands at the first of those calls."""
+    word, cpp = split_name(name)[-1], linker.cpp
+    frames = map(cpp.frame, islice(cpp.mentioning(word), MAX_CANDIDATES + 1))
+    read = [(frame.symbol, frame.expand().halts) for frame in frames]
+    calls = [
+        (symbol, halt) for symbol, halts in read for halt in halts if halt.reason == "external" and is_stop(halt.name)
+    ]
+    if not calls:
+        return None
+    first, kept = calls[0][1], calls[: max(limit - 1, 1)]
+    outside = Fixed(Symbol(first.name, "cpp", first.path, first.line, first.line, note="outside the tree"))
+    graph, truncated = climb(linker, [symbol for symbol, _ in kept], limit - 1)
+    graph.parents = {outside.symbol: None} | {
+        symbol: parent or outside.symbol for symbol, parent in graph.parents.items()
+    }
+    for symbol, halt in kept:
+        condition = cpp.catalogue.condition(halt.path, halt.line)
+        graph.add_hop(symbol, Hop(outside, "call", "exact", halt.path, halt.line, word, condition))
+    return graph.chain(name, list(graph.parents), truncated or kept != calls or len(read) > MAX_CANDIDATES, "callers")
 
 
 def trace_to(

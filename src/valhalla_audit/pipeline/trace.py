@@ -52,6 +52,11 @@ def _answer(project: Project, asked: _Question) -> Trace:
 
     is_plain = not asked.backward and not asked.backend
     linker = project.linker if is_plain else Linker(project.index, project.plan, asked.backward, asked.backend)
+    is_outside = asked.callers and Query(asked.name).last.isidentifier() and not linker.frames(asked.name)
+    if is_outside and (
+        chain := callers.trace_outside_callers(linker, asked.name, Query(asked.name).matches, asked.limit)
+    ):
+        return Trace(chain)
     entry = linker.entry(asked.name)
     if asked.callers:
         return Trace(callers.trace_callers(linker, asked.name, entry, asked.limit))

@@ -32,6 +32,7 @@ from valhalla_audit.link.cpp.constants import combine
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Type
 from valhalla_audit.model.condition import conjoin, negate
+from valhalla_audit.model.errors import CannotCheckError
 
 MAX_STEPS = 3_000_000  # expressions evaluated for one tree
 MAX_DEPTH = 40  # of calls within calls
@@ -219,7 +220,9 @@ class Machine:
     def value(self, run: Run, node: ir.Expression) -> Value:
         self.steps += 1
         if self.steps > MAX_STEPS:
-            return None
+            place = f"{run.reading.body.path}:{node.line}"
+            message = f"the set-up code of the bindings runs past {MAX_STEPS:,} expressions, at {place}"
+            raise CannotCheckError(message, "leave that file out with --exclude")
         match node:
             case ir.Call():
                 return self.calls.call(run, node)

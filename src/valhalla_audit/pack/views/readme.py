@@ -40,7 +40,7 @@ Run `valhalla verify` before anything under `scripts/` or `docker/`.
 | `evidence/call_chain.json`, `.dot`, `chains/` | The path from each entry, and where knowledge of it stops |
 | `evidence/unwitnessed.csv` | Edges and nodes that their excerpts alone do not show. Only a rerun confirms them |
 | `evidence/findings.json`, `.sarif` | What the rules found, step by step |
-| `evidence/requirements.csv`, `census.csv` | Each requirement with its verdict, and the counted uses |
+| `evidence/requirements.csv`, `census.csv` | Each requirement with its anchors; the tree's files and lines |
 | `evidence/claims.csv`, `options.csv` | Each claim with the rules behind it, and any option tables |
 | `evidence/memory_lifecycle/` | What becomes of each allocation |
 | `evidence/stability_proof/` | Casts to half precision, and the handling of overflow |
