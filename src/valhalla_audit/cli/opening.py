@@ -1,5 +1,6 @@
 """Open a project for a command: from its options, and with a progress bar on a terminal."""
 
+import gc
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -47,6 +48,7 @@ def opened(source: Path, rev: str | None = None, **options: Sequence[str] | None
     with progress_bar() as progress, open_project(source, request, rev, progress=progress) as project:
         store = project.index.store
         yield project
+        gc.freeze()  # the command is about to end, and collecting what a large tree leaves would take seconds
         if store.trouble:
             say(f"note: the cache at {store.file} could not be written ({store.trouble})", err=True)
 

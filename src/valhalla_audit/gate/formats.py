@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 import msgspec
 from msgspec.structs import replace
 
+from valhalla_audit.checks import waivers
+from valhalla_audit.flow.ownership import verdicts
 from valhalla_audit.gate.outcome import DESCRIPTIONS, Block, Decision, Impact, Reach
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.text import counted, shortened, visible
@@ -42,7 +44,8 @@ def as_json(decision: Decision) -> Iterator[str]:
 def as_sarif(decision: Decision) -> Iterator[str]:
     findings = [replace(block, message=f"{block.message}. To fix it: {block.fix}.") for block in decision.blocks]
     version = this_analyser().version
-    sarif = to_sarif(findings, version=version, category="gate", prefix=decision.prefix, descriptions=DESCRIPTIONS)
+    described = DESCRIPTIONS | verdicts.RULES | waivers.RULES
+    sarif = to_sarif(findings, version=version, category="gate", prefix=decision.prefix, descriptions=described)
     yield json.dumps(json.loads(sarif))  # in ASCII, which any console's encoding leaves whole
 
 

@@ -23,7 +23,7 @@ from valhalla_audit.templates.plan import Plan
 T = TypeVar("T")
 Progress = Callable[[int, int], None]  # files done, of so many
 
-_SCANS_BEFORE_INVERTING = 120
+_SCANS_BEFORE_INVERTING = 40  # about as many as take the time that inverting does
 _GAPS_NAMED = 5
 _SUMMARY = msgspec.msgpack.Decoder(Summary)
 _CPP = msgspec.msgpack.Decoder(CppFacts)

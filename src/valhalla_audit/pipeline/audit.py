@@ -1,6 +1,6 @@
 """Run every stage of an audit."""
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from valhalla_audit.census.count import take_census
 from valhalla_audit.chains.search import trace
@@ -15,7 +15,6 @@ from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.lifecycle import Episode, Lifecycle
 from valhalla_audit.model.operators import Registration
 from valhalla_audit.model.result import Result
-from valhalla_audit.model.revision import Revision
 from valhalla_audit.model.stability import OverflowTrail, Stability
 from valhalla_audit.pipeline.beside import beside
 from valhalla_audit.pipeline.entries import choose_entries
@@ -38,28 +37,30 @@ class _Linked(Struct):
 
 
 def run_audit(project: Project) -> Result:
-    """The checks and the chains each get resolvers of their own, so it makes no difference which runs first."""
-    with (
-        beside(project.index, lambda: _check(project.afresh())) as checked,
-        beside(project.index, lambda: take_census(project.index, project.plan.settings)) as counted,
-    ):
-        entries = project.plan.settings.entries, project.plan.optional_entries
-        linked = project.index.remember(f"linked {entries}", _Linked, lambda: _link(project))
+    """The allocations, the chains and the rules each get resolvers of their own, so their order makes no difference."""
+    index, plan = project.index, project.plan
+    with beside(index, lambda: project.afresh().allocations) as judged:
+        entries = plan.settings.entries, plan.optional_entries
+        linked = index.remember(f"linked {entries}", _Linked, lambda: _link(project))
         requirements = anchor_requirements(project)
-        coverage, revision = sorted(project.index.coverage() + linked.schemas), project.snapshot.revision
-        result, census = checked(), counted()
-    return structs.replace(
-        result,
+        checks = project.afresh()
+        checked, casts = checks.checked, checks.inspection.numerics.casts
+        census, revision = take_census(index, plan.settings), project.snapshot.revision
+        checks.allocations = judged()
+    return Result(
         revision=revision,
-        coverage=coverage,
+        coverage=sorted(index.coverage() + linked.schemas),
         bindings=linked.bindings,
         operators=linked.operators,
         requirements=requirements,
         chains=linked.chains,
         untraced=linked.untraced,
-        lifecycle=structs.replace(result.lifecycle, episodes=linked.episodes),
+        lifecycle=Lifecycle(allocations=[each.row for each in checks.allocations], episodes=linked.episodes),
+        findings=conclude(findings_of(checks), read_waivers(index, plan)),
+        options=checked.options,
+        claims=checked.claims,
         census=census,
-        stability=Stability(with_entries(result.stability.casts, linked.chains), linked.trails),
+        stability=Stability(with_entries(casts, linked.chains), linked.trails),
     )
 
 
@@ -78,16 +79,3 @@ def _link(project: Project) -> _Linked:
             keep_trace(project, chain)
     schemas = list(linker.registries.coverage())
     return _Linked(bindings, operators, schemas, chains, untraced, tell(linker), overflow_trails(linker))
-
-
-def _check(project: Project) -> Result:
-    """The parts of the result that the checks give."""
-    return Result(
-        revision=Revision(),
-        coverage=[],
-        lifecycle=Lifecycle(allocations=[each.row for each in project.allocations]),
-        findings=conclude(findings_of(project), read_waivers(project.index, project.plan)),
-        options=project.checked.options,
-        claims=project.checked.claims,
-        stability=Stability(project.inspection.numerics.casts, []),
-    )
