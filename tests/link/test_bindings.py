@@ -307,6 +307,27 @@ def test_tables_joined_at_run_time(tmp_path):
     ]
 
 
+def test_a_row_added_in_a_loop_keeps_its_condition(tmp_path):
+    sketch = """
+        --- a.c
+        static PyMethodDef more[] = {
+          {"a", f, METH_O},
+        #ifdef BSD
+          {"b", f, METH_O},
+        #endif
+          {NULL}};
+        static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ext", NULL, -1, NULL};
+        PyMODINIT_FUNC PyInit_ext(void) {
+          PyObject *m = PyModule_Create(&definition);
+          for (int i = 0; more[i].ml_name != NULL; i++)
+            PyModule_AddObject(m, more[i].ml_name, PyCFunction_NewEx(&more[i], NULL, m));
+          return m;
+        }
+    """
+    found = [(row.python_name, row.kind, row.condition) for row in rows(tmp_path, sketch)]
+    assert found == [("ext.a", "function", ""), ("ext.b", "function", "defined(BSD)")]
+
+
 def test_ctypes_calls_have_rows(tmp_path):
     sketch = """
         --- app.py

@@ -1,11 +1,14 @@
 """Choose what an audit traces."""
 
+from collections import defaultdict
+
 from valhalla_audit.link.frames import Frame
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.chain import Symbol
 
 DEFAULT_ENTRIES = 50
-MAX_FRAMES = 20_000  # Python frames read to learn which public callables reach native code
+MAX_CONTEXTS = 2  # of one function, unless an entry calls it directly
+MAX_FRAMES = 4_000  # Python frames read to learn which public callables reach native code
 
 
 def choose_entries(linker: Linker) -> tuple[list[tuple[str, Frame]], int]:
@@ -21,30 +24,50 @@ def choose_entries(linker: Linker) -> tuple[list[tuple[str, Frame]], int]:
 
 
 def _reaching_native_code(linker: Linker) -> list[tuple[str, Frame]]:
-    public: dict[Symbol, tuple[str, Frame]] = {}
-    callers: dict[Frame, list[Frame]] = {}
-    native: list[Frame] = []
+    reach = _Reach()
+    found: dict[Symbol, tuple[str, Frame]] = {}
     for name, entry in linker.python.public_callables():
-        if len(callers) >= MAX_FRAMES:
+        if reach.frames >= MAX_FRAMES:
             break
-        public.setdefault(entry.symbol, (name, entry))
-        pending = [] if entry in callers else [entry]
-        callers.setdefault(entry, [])
-        while pending and len(callers) < MAX_FRAMES:
-            frame = pending.pop()
-            if frame.symbol.role != "python":
-                native.append(frame)
-                continue
-            for hop in frame.expand().hops:
-                if hop.target not in callers:
-                    pending.append(hop.target)
-                callers.setdefault(hop.target, []).append(frame)
-    reaching = set(native)
-    for frame in native:
-        new = [caller for caller in dict.fromkeys(callers[frame]) if caller not in reaching]
-        reaching.update(new)
-        native += new
-    return [(name, frame) for name, frame in public.values() if frame in reaching]
+        if entry.symbol not in found and reach.is_native_under(entry):
+            found[entry.symbol] = name, entry
+    return list(found.values())
+
+
+class _Reach:
+    """Searches only as far as the nearest native code, and reads each function in only a few contexts."""
+
+    def __init__(self) -> None:
+        self.frames = 0
+        self._known: dict[Frame, bool] = {}
+        self._contexts: dict[Symbol, set[Frame]] = defaultdict(set)
+
+    def is_native_under(self, entry: Frame) -> bool:
+        parents: dict[Frame, Frame | None] = {entry: None}
+        pending = [entry]
+        for frame in pending:
+            parent = parents[frame]
+            is_near = parent is None or parent is entry
+            hops = [] if frame.symbol.role != "python" or frame in self._known else self._hops(frame, is_near)
+            if any(each.symbol.role != "python" or self._known.get(each) for each in (frame, *hops)):
+                on_path: Frame | None = frame
+                while on_path is not None:
+                    self._known[on_path], on_path = True, parents[on_path]
+                return True
+            new = [each for each in dict.fromkeys(hops) if each not in parents]
+            parents.update(dict.fromkeys(new, frame))
+            pending += new
+        self._known.update(dict.fromkeys(pending, False))
+        return False
+
+    def _hops(self, frame: Frame, is_near: bool) -> list[Frame]:
+        contexts = self._contexts[frame.symbol]
+        if frame not in contexts:
+            if len(contexts) >= MAX_CONTEXTS and not is_near:
+                return []
+            contexts.add(frame)
+            self.frames += 1
+        return [hop.target for hop in frame.expand().hops]
 
 
 def _bound_functions(linker: Linker) -> list[tuple[str, Frame]]:

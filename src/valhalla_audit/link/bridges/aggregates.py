@@ -78,4 +78,8 @@ def field(cpp: CppResolver, base: Value, name: str) -> Value:
 
 
 def at(base: Value, position: int) -> Value:
-    return base.items[position].value if isinstance(base, Aggregate) and 0 <= position < len(base.items) else None
+    """Where `#if` decides which rows a table has, a position says nothing, and the table stands for any row of it."""
+    if not isinstance(base, Aggregate) or not 0 <= position < len(base.items):
+        return None
+    is_uncertain = base.is_table and any(item.condition for item in base.items)
+    return base if is_uncertain else base.items[position].value
