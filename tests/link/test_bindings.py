@@ -263,6 +263,14 @@ TYPES = {
         "Type.tp_methods = methods; Type.tp_members = members; Type.tp_getset = getters; Type.tp_init = init;"
         "for (int i = 0; all[i].name; i++) PyModule_AddObject(m, all[i].name, (PyObject *)all[i].type);",
     ),
+    "through the module's state, a wrapping macro and a back-port": (
+        "static PyType_Slot slots[] = {{Py_tp_methods, methods}, {Py_tp_members, members}, {Py_tp_getset, getters},"
+        '{Py_tp_init, init}, {0, 0}};\nstatic PyType_Spec spec = {"pkg.Box", 0, 0, 0, slots};\n'
+        "#ifdef FAULTS\n#define PyModule_Create(d) ({ int r; if (r) r = PyModule_Create(d); 0; })\n#endif\n"
+        "typedef struct { PyTypeObject *box; } state;\nstatic int PyModule_AddType(PyObject *m, PyTypeObject *t) {}",
+        "state *s = PyModule_GetState(m); s->box = PyType_FromSpec(&spec); PyTypeObject *all[] = {s->box};"
+        "for (int i = 0; i < Py_ARRAY_LENGTH(all); i++) PyModule_AddType(m, all[i]);",
+    ),
     "from a spec": (
         "static PyType_Slot slots[] = {{Py_tp_methods, methods}, {Py_tp_members, members}, {Py_tp_getset, getters},"
         '{Py_tp_init, (void *)init}, {0, 0}};\nstatic PyType_Spec spec = {"pkg.Box", 0, 0, 0, slots};',

@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 _SAME_OBJECT = frozenset({
     "c_str", "data", "get", "ptr", "release", "cast", "begin", "cbegin", "str", "inc_ref", "borrow", "steal", "load",
 })  # fmt: skip
+# Parts of the C API that projects define for the versions of Python that lack them.
+_BACK_PORTED = frozenset({"PyModule_AddType", "PyModule_AddObjectRef", "PyModule_Add", "PyType_FromModuleAndSpec"})
 _APPENDING = frozenset({"push_back", "emplace_back", "insert", "emplace", "assign"})
 
 
@@ -85,7 +87,7 @@ class Calls:
                 machine.apply(arguments[0] if arguments else None, [None], run.condition(node), [each])
             return None
         inherited = run.this.base if isinstance(run.this, Instance) and not found.functions else None
-        is_own = found.functions and not _is_library(found.functions[0])
+        is_own = found.functions and not _is_library(found.functions[0]) and name.name not in _BACK_PORTED
         result = UNHANDLED if is_own else self.offer(run, node, name.name, types, inherited, arguments)
         if not isinstance(result, Unhandled):
             return result

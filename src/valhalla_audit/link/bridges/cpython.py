@@ -113,8 +113,8 @@ class CPython:
             return UNHANDLED
         if name in _ADDING:
             self._attach(call, owner, call.argument(1), call.argument(2))
-        elif name == "PyModule_AddType" and (added := self._object(call.argument(1))):
-            self._attach(call, owner, Text(added.name.rpartition(".")[2]), added)
+        elif name == "PyModule_AddType":
+            self._add_types(call, owner, call.argument(1))
         elif name == "PyModule_AddFunctions" and isinstance(table := call.argument(1), Aggregate):
             self._tables.append((owner, table, run.condition(call.node)))
         elif name.startswith("PyModule_Add") and isinstance(call.node, ir.Call) and call.node.arguments[1:]:
@@ -161,6 +161,15 @@ class CPython:
             self._types[value] = Exported("class", name, MECHANISM, named.place if named else Place("", 0))
             self._machine.loose.append(self._types[value])
         return self._types[value]
+
+    def _add_types(self, call: Invocation, owner: Exported, given: Value) -> None:
+        """One type under its own name or, in a loop, each type of a table."""
+        is_table = isinstance(given, Aggregate) and given.is_table
+        rows = [(row.value, under) for row, under in given.rows()] if isinstance(given, Aggregate) and is_table else []
+        for value, under in rows or [(given, ())]:
+            if added := self._object(value):
+                condition = conjoin(call.run.condition(call.node), *under)
+                self._add(call, owner, Text(added.name.rpartition(".")[2]), added, condition)
 
     def _attach(self, call: Invocation, owner: Exported, name: Value, value: Value) -> None:
         condition = call.run.condition(call.node)

@@ -44,6 +44,7 @@ def init_functions(cpp: CppResolver, prefix: str, creating: Sequence[str]) -> li
             for f in cpp.bodies.generated(use).functions
             if f.name.startswith(prefix)
         )
+    found.sort(key=lambda function: cpp.bodies.mentions(function, prefix))  # one that calls another is only an alias
     return list(dict.fromkeys([*found, *(function for word in creating for function in cpp.mentioning(word))]))
 
 

@@ -26,6 +26,7 @@ from valhalla_audit.link.bridges.values import (
     Spread,
     Text,
     Value,
+    carries_bindings,
 )  # fmt: skip
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.constants import combine
@@ -243,12 +244,7 @@ class Machine:
             case ir.Braces():
                 return self.build(run, node, run.reading.type(node.type or "auto"), node.items)
             case ir.Member():
-                base = self.value(run, node.base)
-                return (
-                    base.fields.get(node.name)
-                    if isinstance(base, Instance)
-                    else aggregates.field(self.cpp, base, node.name)
-                )
+                return self._field(run, node)
             case ir.Index():
                 base, index = self.value(run, node.base), self.value(run, node.index)
                 return aggregates.at(base, index) if isinstance(index, int) else base
@@ -272,6 +268,17 @@ class Machine:
                 for piece in node.pieces:
                     self._statement(run, piece if isinstance(piece, ir.Statement) else ir.Evaluate(node.line, piece))  # type: ignore[arg-type]
         return None
+
+    def _field(self, run: Run, node: ir.Member) -> Value:
+        base = self.value(run, node.base)
+        if isinstance(base, Instance | Aggregate):
+            return (
+                base.fields.get(node.name)
+                if isinstance(base, Instance)
+                else aggregates.field(self.cpp, base, node.name)
+            )
+        fields = run.reading.find(node).variables if node.arrow else []
+        return self._globals.get(_identity(self.cpp, fields[0])) if fields else None
 
     def _named(self, run: Run, node: ir.Name) -> Value:
         if node.text == "this":
@@ -353,6 +360,9 @@ class Machine:
                 base.fields[target.name] = Item(value, run.place(node), run.condition(node))
             elif isinstance(base, Instance):
                 base.fields[target.name] = value
+            elif carries_bindings(value) and (fields := run.reading.find(target).variables):
+                # A module's state is an object that is not known here, but there is only one of it.
+                self._globals[_identity(self.cpp, fields[0])] = value
         elif isinstance(attribute := self.value(run, target), Attribute):
             self.calls.offer(run, node, ASSIGN, (), attribute, [value, Opaque(spell(node.value, 4))])
         return None if isinstance(target, ir.Call) else value  # `py::arg("x") = "default"` is no docstring

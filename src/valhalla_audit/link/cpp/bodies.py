@@ -138,7 +138,9 @@ class Bodies:
             define = self.define(name, path, line)
             # A named number stays a name, so that rules and messages can speak of it.
             is_number = define and define.parameters is None and integer(define.body.strip("()-")) is not None
-            return None if is_number else define
+            # One that wraps the function of its own name in some builds, to count or to inject faults, stays a call.
+            is_wrapper = define and f"{name}(" in define.body and self.condition(define)
+            return None if is_number or is_wrapper else define
 
         return Expander(self.literals, lookup, self._is_expandable)
 
