@@ -305,3 +305,8 @@ def test_an_alias_that_names_itself_ends(tmp_path):
         "--- a.cc\nstruct S { using A = A::B; using C = D; using D = C; void Main(A::X a, C c) { a.F(); c.G(); } };\n"
     )
     assert not trace(tmp_path, sketch, "Main").edges
+
+
+def test_a_line_break_in_a_macro_moves_no_line(tmp_path):
+    sketch = '--- a.cc\nvoid F() {}\n#define GO(x) x; /* one \\\n two */\nvoid Main() { GO(0) G(R"(\n)"); F(); }\n'
+    assert edges(trace(tmp_path, sketch, "Main"))["Main", "F"].line == 5

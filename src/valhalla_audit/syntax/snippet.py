@@ -44,7 +44,7 @@ def unmarked(snippet: str) -> str:
 
 def render(snippet: str) -> tuple[bytes, list[int]]:
     """Text for the parser, and the source line of each of its rows."""
-    parts = _MARK.split(snippet)
+    parts = _MARK.split(snippet.replace("\n", " "))  # a macro's body may hold line breaks, which are no rows
     lines = [ord(part) - _FIRST_MARK for part in parts[1::2]]
     return "\n".join(parts[::2]).encode(), [lines[0] if lines else 1, *lines]
 
