@@ -291,6 +291,32 @@ def test_c_api_types(tmp_path, way):
     ]
 
 
+def test_a_type_declared_in_one_included_file_and_defined_in_another(tmp_path):
+    sketch = """
+        --- a.c
+        static PyTypeObject Type;
+        --- b.c
+        static PyMethodDef methods[] = {{"run", run, METH_O}, {NULL}};
+        static PyTypeObject Type = {PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ext.Box", .tp_methods = methods};
+        --- main.c
+        #include "a.c"
+        #include "b.c"
+        static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ext", NULL, -1, NULL};
+        PyMODINIT_FUNC PyInit_ext(void) { PyModule_AddType(PyModule_Create(&definition), &Type); }
+    """
+    assert [row.python_name for row in rows(tmp_path, sketch)] == ["ext.Box", "ext.Box.run"]
+
+
+def test_a_row_whose_name_is_not_known_is_not_dropped(tmp_path):
+    sketch = """
+        --- a.c
+        static PyMethodDef methods[] = {{GENERATED_NAME, run, METH_O}, {NULL, NULL}};
+        static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ext", NULL, -1, methods};
+        PyMODINIT_FUNC PyInit_ext(void) { return PyModule_Create(&definition); }
+    """
+    assert [(row.python_name, row.native_symbol) for row in rows(tmp_path, sketch)] == [("<unknown name>", "run")]
+
+
 def test_tables_joined_at_run_time(tmp_path):
     sketch = """
         --- a.cpp

@@ -10,6 +10,7 @@ from valhalla_audit.link.bridges.aggregates import LAYOUTS
 from valhalla_audit.link.bridges.machine import Machine
 from valhalla_audit.link.bridges.run import UNHANDLED, Invocation, Unhandled
 from valhalla_audit.link.bridges.values import (
+    UNKNOWN_NAME,
     Aggregate,
     Attribute,
     Code,
@@ -236,6 +237,8 @@ class CPython:
             return
         given = {key: item.value for key, item in aggregates.fields(row.value, LAYOUTS[table])}
         named = name or given.get("ml_name", given.get("name"))
+        if isinstance(named, Opaque):  # a macro from a file that is not read
+            named = Text(UNKNOWN_NAME)
         if not isinstance(named, Text):
             return
         flags = given.get("ml_flags")

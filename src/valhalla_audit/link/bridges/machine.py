@@ -290,7 +290,7 @@ class Machine:
             return Code(run.origin, run.reading, node)
         known: Value = compile_time.named(run, node)
         if known is None and found.variables:
-            known = self._global(found.variables[0])
+            known = self._global(_defining(found.variables))
         return Opaque(node.text) if known is None else known
 
     def _global(self, variable: Variable) -> Value:
@@ -353,7 +353,7 @@ class Machine:
             if isinstance(run.this, Instance) and run.reading.find(target).owner:
                 run.this.fields[target.text] = value
             elif (variables := run.reading.find(target).variables) and value and not isinstance(value, int):
-                self._globals[_identity(self.cpp, variables[0])] = value
+                self._globals[_identity(self.cpp, _defining(variables))] = value
         elif isinstance(target, ir.Member):
             base = self.value(run, target.base)
             if isinstance(base, Aggregate):
@@ -382,6 +382,11 @@ def _combined(op: str, left: Value, right: Value) -> Value:
     ]
     result = None if plain[0] is None else combine(op, plain[0], plain[1])
     return Text(result) if isinstance(result, str) else result if isinstance(result, int) else None
+
+
+def _defining(variables: Sequence[Variable]) -> Variable:
+    """Where source files include each other, one may declare a static variable and another give it its value."""
+    return next((each for each in variables if each.value), variables[0])
 
 
 def _identity(cpp: CppResolver, variable: Variable) -> tuple[str, ...]:
