@@ -25,8 +25,11 @@ __all__ = [
     "verify",
 ]
 
+_HOMES = ("model.errors", "model.chain", "model.result", "api", "verifier")
+
 
 def __getattr__(name: str) -> object:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.api"), name)
+    for home in _HOMES if name in __all__ else ():
+        if found := getattr(importlib.import_module(f"{__name__}.{home}"), name, None):
+            return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

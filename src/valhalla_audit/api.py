@@ -5,26 +5,12 @@ from os import PathLike
 from pathlib import Path
 
 from valhalla_audit.model.chain import Chain
-from valhalla_audit.model.errors import CannotCheckError, InputError, ValhallaError
 from valhalla_audit.model.result import Result
 from valhalla_audit.pipeline.audit import run_audit
 from valhalla_audit.pipeline.delivery import Delivery
 from valhalla_audit.pipeline.project import open_project
 from valhalla_audit.pipeline.trace import run_trace
 from valhalla_audit.templates.plan import Request
-from valhalla_audit.verifier import Verification, verify
-
-__all__ = [
-    "CannotCheckError",
-    "Chain",
-    "InputError",
-    "Result",
-    "ValhallaError",
-    "Verification",
-    "audit",
-    "trace",
-    "verify",
-]
 
 
 def audit(

@@ -39,8 +39,3 @@ class Outcome(Struct):
         if self.violations:
             return "violated"
         return "holds" if self.kept and not self.doubts else "unknown"
-
-
-def undecided(message: str) -> Outcome:
-    """The outcome of a rule that could not be tried at all."""
-    return Outcome(doubts=[Site(path="", line=0, message=message)])

@@ -70,10 +70,6 @@ class Bodies:
             self._lowered[fact] = self._lower(fact)
         return self._lowered[fact]
 
-    def forget(self) -> None:
-        """Let go of the lowered bodies. One that is asked for again is made of new nodes."""
-        self._lowered.clear()
-
     def text(self, path: str, span: Span) -> bytes:
         return self._index.snapshot.text(path)[span.start : span.end]
 

@@ -90,10 +90,6 @@ class Reading:
             return self._names.member(receiver, node.name)
         return NOTHING
 
-    def assume(self, local: ir.Declare, known: Type) -> None:
-        """Give a type to an `auto` parameter, before anything is asked."""
-        self._types[local] = known
-
     # Types
 
     def type_of(self, node: ir.Expression | ir.Declare) -> Type | None:

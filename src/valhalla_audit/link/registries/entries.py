@@ -25,10 +25,6 @@ class Entry(Struct, frozen=True, array_like=True, cache_hash=True):
     def short_key(self) -> str:
         return self.key.rpartition("::")[2]
 
-    @property
-    def full_key(self) -> str:
-        return f"{self.key}.{self.overload}" if self.overload else self.key
-
 
 class Join(Hop, frozen=True):
     """A hop from a schema entry, which names its functions for several back ends at once."""
