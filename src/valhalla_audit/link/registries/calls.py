@@ -7,12 +7,12 @@ from msgspec import structs
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.link.cpp import overloads
+from valhalla_audit.link.cpp.functors import pointees
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.cpp.types import Type, Where
 from valhalla_audit.link.frames import Expansion, Fixed, Frame, Halt, Hop
 from valhalla_audit.link.registries.entries import Handed
-from valhalla_audit.link.registries.functors import pointees
 from valhalla_audit.link.registries.patterns import Names
 from valhalla_audit.link.registries.registries import RUNNING, Registries
 from valhalla_audit.link.registries.schemas import Declared, SchemaMatcher
