@@ -73,6 +73,8 @@ def test_rows_without_a_time_are_counted():
     ("content", "cause"),
     [
         ("Type;Duration(us)\nCast;1.234\n", "'1.234' on line 2 may have decimals or thousands"),
+        ("Type;Duration(us);Count\nCast;5;1.200\n", "'1.200' on line 2 may have decimals or thousands"),
+        ('Type,Duration(us)\nAdd,1\n"Cast,2\nMul,3\n', "a quote before line 4 is never closed"),
         ("Type,Duration\nCast,1\n", "the column 'Duration' needs a unit"),
         ("Type,Duration(us)\nCast,1,5\n", "line 2 has 3 cells under 2 columns"),
         ("Type,Duration(us)\nCast,-1\n", "'-1' on line 2"),

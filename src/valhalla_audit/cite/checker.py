@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from valhalla_audit.cite.arrows import Arrows
-from valhalla_audit.cite.citations import Arrow, Checked, Citation, File, Name, Ruling
+from valhalla_audit.cite.citations import Arrow, Checked, File, Name, Ruling
 from valhalla_audit.cite.definitions import Definitions
 from valhalla_audit.cite.document import citations_in
 from valhalla_audit.cite.lines import Lines
@@ -26,7 +26,7 @@ _MAX_NAMESAKES = 50
 
 class Document(Struct, frozen=True):
     path: Path
-    citations: list[Citation]
+    text: str
 
 
 def read_document(path: Path) -> Document:
@@ -40,7 +40,7 @@ def read_document(path: Path) -> Document:
         raise InputError(f"{path} is larger than {MAX_BYTES // 2**20} MiB")
     if is_binary(raw) or raw.startswith(b"%PDF"):
         raise InputError(f"{path} is not a text file", hint)
-    return Document(path, list(citations_in(to_text(raw).decode())))
+    return Document(path, to_text(raw).decode())
 
 
 def check(documents: Sequence[Document], project: Project) -> list[Checked]:
@@ -51,7 +51,8 @@ def check(documents: Sequence[Document], project: Project) -> list[Checked]:
 class _Checker:
     def __init__(self, documents: Sequence[Document], project: Project) -> None:
         self.project = project
-        words = {word for each in documents for cited in each.citations for word in re.findall(r"\w+", cited.text)}
+        self.cited = {each: list(citations_in(each.text, project.snapshot.tree.paths)) for each in documents}
+        words = {word for each in self.cited.values() for cited in each for word in re.findall(r"\w+", cited.text)}
         usage = Usage(project.index, words, {self.within(document) for document in documents})
         definitions = Definitions(project.index)
         self.paths = Paths(project.index, usage)
@@ -65,11 +66,12 @@ class _Checker:
         return path.relative_to(root).as_posix() if path.is_relative_to(root) else ""
 
     def check(self, document: Document) -> Iterator[Checked]:
+        citations = self.cited[document]
         home = posixpath.dirname(own) if (own := self.within(document)) else None
-        names = (self.names.judge(each) for each in document.citations if isinstance(each, Name))
+        names = (self.names.judge(each) for each in citations if isinstance(each, Name))
         in_view = [ruling.path for ruling in names if ruling and ruling.reason == DEFINED]
-        bases = self.paths.bases([own, *in_view, *(each.path for each in document.citations if isinstance(each, File))])
-        for citation in document.citations:
+        bases = self.paths.bases([own, *in_view, *(each.path for each in citations if isinstance(each, File))])
+        for citation in citations:
             ruling = None
             match citation:
                 case File():

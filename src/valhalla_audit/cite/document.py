@@ -1,20 +1,23 @@
 """Finds the citations in Markdown or plain text.
 
-Identifiers and paths are ASCII, so they stand out from Chinese without spaces or backticks around them.
+Identifiers and most paths are ASCII, so they stand out from Chinese without spaces or backticks around them. The
+other paths are known by the names of the tree's files and folders.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
 from msgspec.structs import replace
 
 from valhalla_audit.cite.citations import Arrow, Citation, File, Name, Setting
 from valhalla_audit.cite.shapes import looks_like_code
-from valhalla_audit.source.selection import LANGUAGES, UNREAD_LANGUAGES
+from valhalla_audit.source.selection import LANGUAGES, UNREAD_LANGUAGES, suffix_of
 
 _DATA = "md rst txt json yaml yml toml ini cfg xml proto fbs cmake sh in td go rs java js ts so a"
 _SUFFIX = "|".join(re.escape(each.lstrip(".")) for each in (*LANGUAGES, *UNREAD_LANGUAGES, *_DATA.split()))
+_SUFFIX += rf"|(?i:{_SUFFIX})(?=:\d)"  # with no line after it, `matrix.H` is no file
+_PLAIN = re.compile(r"[\w.+-]*", re.ASCII)
 _LINES = r"""(?:
     (?::|\#)L?(?P<line>\d{1,9})(?:[-–~]L?(?P<last>\d{1,9}))?
   | `?[ ]?[,(]?[ ]?(?:[Ll]ines?[ ]|L(?=\d)|的?[ ]?第[ ]?|(?=\d[\d~–-]{0,19}[ ]?行))
@@ -28,7 +31,8 @@ _FILE = re.compile(
 _QUOTED_FILE = re.compile(rf"(?<=`)(?P<path>[^`\s/]+/[^`:*]{{1,400}}\.(?:{_SUFFIX})){_LINES}(?=`)", re.VERBOSE)
 _FOLDER = re.compile(r"(?<![\w./$~}>-])(?:[\w.-]+/)+[\w.-]*(?![\w./*<{$-])", re.ASCII)
 _LINK = re.compile(
-    r"(?<=\]\()(?P<path>[^()\s#?:]+)(?:#L(?P<line>\d{1,9})(?:-L?(?P<last>\d{1,9}))?|[#?][^()\s]*)?(?=[)\s])"
+    r"(?:(?<=\]\()|(?<=\]\(<)(?P<bracketed>))(?P<path>(?(bracketed)[^<>#?:]+|(?!<)[^()\s#?:]+))"
+    r"(?:#L(?P<line>\d{1,9})(?:-L?(?P<last>\d{1,9}))?|[#?][^()\s>]*)?(?=[)\s>])"
 )
 _NOT_CITED = re.compile(
     r"(?<![\w+])[a-z+]{2,10}://[^\s)>`\]\u2e80-\uffff]+|(?<![\w.-])[\w.-]+@[\w-]+\.[\w.]+|</?(?:br|b|i|p|a|img)\b[^<>]*>"
@@ -49,13 +53,14 @@ _ATTACHING = re.compile(
 _ARGUMENTS = re.compile(r"\((?:[ -(*-~]*\)|[ -~]*$)")
 _SHELL_VARIABLE = re.compile(r"\$\{?([A-Z]\w+)|export +([A-Z]\w+)|(?<![\w-])([A-Z][A-Z\d_]+)=", re.ASCII)
 _ENVIRONMENT = re.compile("environment variable|env var|环境变量", re.IGNORECASE)
-_FULL_WIDTH = str.maketrans("：（）／，～　", ":()/,~ ")
+_FULL_WIDTH = str.maketrans("：（）／，～　\xa0０１２３４５６７８９", ":()/,~  0123456789")
 _FARTHEST_SUBJECT = 200
 _PIECE = re.compile(r".{1,4000}(?:\s|$)|.{1,4000}")  # so that time grows in step with a very long line
 
 
-def citations_in(text: str) -> Iterator[Citation]:
-    """In the order in which they are written."""
+def citations_in(text: str, paths: Iterable[str] = ()) -> Iterator[Citation]:
+    """In the order in which they are written. `paths` are those of the tree."""
+    unusual = _unusual_names(text, paths)
     variables = frozenset(word for match in _SHELL_VARIABLE.finditer(text) for word in match.groups() if word)
     fence = language = ""
     for number, line in enumerate(text.split("\n"), start=1):
@@ -66,19 +71,42 @@ def citations_in(text: str) -> Iterator[Citation]:
             fence = language = ""
         else:
             for piece in _PIECE.findall(line):
-                found = _Line(piece, number, bool(fence), variables).citations(is_program=language not in _DIAGRAMS)
+                found = _Line(piece, number, bool(fence), variables, unusual).citations(language not in _DIAGRAMS)
                 yield from sorted(found, key=lambda citation: (citation.start, citation.end))
+
+
+def _unusual_names(text: str, paths: Iterable[str]) -> re.Pattern[str]:
+    """Matches the names of folders and files that hold spaces, brackets or Chinese, or have a suffix in capitals."""
+    names: dict[str, str] = {}  # each with what must follow it
+    for folder, _, file in (path.rpartition("/") for path in paths):
+        if not _PLAIN.fullmatch(folder.replace("/", "")):
+            names |= {name: r"(?=[/\\])" for name in folder.split("/") if not _PLAIN.fullmatch(name)}
+        if suffix_of(file) and not (_PLAIN.fullmatch(file) and file.endswith(suffix_of(file))):
+            names[file] = ""
+    longest_first = sorted((name for name in names if name in text), key=len, reverse=True)
+    return re.compile(f"({'|'.join(re.escape(name) + names[name] for name in longest_first) or '(?!)'})")
+
+
+def _plain(name: re.Match[str]) -> str:
+    """An ordinary name of the same length and kind."""
+    suffix = suffix_of(name[0])
+    return (suffix if _PLAIN.fullmatch(suffix) else "").rjust(len(name[0]), "x")
 
 
 class _Line:
     """Whatever is read from `rest` is blanked there, so that nothing is read twice and columns stay as they are."""
 
-    def __init__(self, written: str, number: int, fenced: bool, variables: frozenset[str]) -> None:
+    def __init__(
+        self, written: str, number: int, fenced: bool, variables: frozenset[str], unusual: re.Pattern[str]
+    ) -> None:
+        self.unusual = unusual
         self.written = written
         self.number = number
         self.variables = variables
         self.about_environment = _ENVIRONMENT.search(written) is not None
-        self.text = written.translate(_FULL_WIDTH)
+        parts = unusual.split(written)
+        parts[::2] = [part.translate(_FULL_WIDTH) for part in parts[::2]]
+        self.text = "".join(parts)
         self.rest = _NOT_CITED.sub(lambda match: " " * len(match[0]), self.text)
         self.settings: list[Setting] = ["block" if fenced else "prose"] * len(written)
         for span in () if fenced else _CODE_SPAN.finditer(self.text):
@@ -93,12 +121,13 @@ class _Line:
         return [*(self._with_subjects(file, names, files) for file in files), *names, *arrows]
 
     def _files(self, pattern: re.Pattern[str]) -> Iterator[File]:
-        for match in pattern.finditer(self.rest):
+        for match in pattern.finditer(self.unusual.sub(_plain, self.rest) if pattern is _FILE else self.rest):
             if pattern is _QUOTED_FILE and not self._is_one_path(match):
                 continue
             numbers = match.groupdict()
             line = int(numbers["line"] or numbers.get("said") or 0)
-            path = unquote(match["path"]) if pattern is _LINK else match["path"].replace("\\_", "_").replace("\\", "/")
+            path = self.rest[slice(*match.span("path"))]
+            path = unquote(path) if pattern is _LINK else path.replace("\\_", "_").replace("\\", "/")
             emphasis = pattern is _FILE and self.settings[match.start()] != "code" and path.startswith("**")
             start = match.start() + 2 * emphasis
             self._blank(match)
@@ -122,9 +151,11 @@ class _Line:
 
     def _folders(self) -> Iterator[File]:
         """`Load/Store` is two names, and `in/out` is nothing; the tree will have the last word."""
-        for match in _FOLDER.finditer(self.rest):
-            path, (start, end) = match[0].rstrip("."), match.span()
-            if path.islower() and (self.settings[start] == "code" or path.endswith("/") or path.count("/") > 1):
+        for match in _FOLDER.finditer(self.unusual.sub(_plain, self.rest)):
+            start, end = match.span()
+            path = self.rest[start:end].rstrip(".")
+            is_lower_case = match[0].islower() and path.lower() != path.upper()
+            if is_lower_case and (self.settings[start] == "code" or path.endswith("/") or path.count("/") > 1):
                 self._blank(match)
                 setting = self.settings[start]
                 yield File(text=path, document_line=self.number, start=start, end=end, setting=setting, path=path)

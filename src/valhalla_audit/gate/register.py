@@ -1,7 +1,6 @@
 """The register: a committed table of bindings, so that a new one cannot arrive without a line in the diff."""
 
 import csv
-import io
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -16,14 +15,13 @@ from valhalla_audit.model.encoding import to_text
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack import atomic
+from valhalla_audit.pack.sheets import find_table
 from valhalla_audit.pack.tables import unguard, write_table
 from valhalla_audit.source.tree import SIZE_LIMIT
 
 _KEY = "python_name"
 # `commit` would change in every row at every update, and can never name the commit that holds the register.
 _DERIVED = (*Binding.__struct_fields__, "commit")
-_DELIMITERS = ",;\t|"
-_TITLE_ROWS = 20
 
 
 class Register(Struct, frozen=True):
@@ -51,15 +49,12 @@ def parse_register(data: bytes, path: str) -> Register:
     text = to_text(data).decode()
     if not text.strip():
         return Register()
-    for delimiter in _DELIMITERS:
-        stream = io.StringIO(text)
-        rows = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
-        try:
-            for _, row in zip(range(_TITLE_ROWS), rows, strict=False):
-                if _KEY in map(_column, row):
-                    return _register(row, list(csv.reader(stream, rows.dialect, strict=True)))
-        except csv.Error as error:
-            raise InputError(f"the register {path} is not valid CSV: {error}", "look for a stray quote") from error
+    try:
+        table = find_table(text, lambda cells: _KEY in map(_column, cells), strict=True)
+    except csv.Error as error:
+        raise InputError(f"the register {path}: {error}", "look for a stray quote") from error
+    if table:
+        return _register(table[0], [cells for _, cells in table[1]])
     raise InputError(f"the register {path} has no column '{_KEY}'", "save it as CSV, or delete it and use --update")
 
 

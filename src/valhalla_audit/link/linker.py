@@ -114,6 +114,7 @@ class Linker:
         ending, snapshot = "/" + path.replace("\\", "/").removeprefix("./"), self.index.snapshot
         known = (*snapshot.files, *snapshot.others)
         paths = [ending[1:]] if ending[1:] in known else [each for each in known if each.endswith(ending)]
+        paths = paths or [each for each in known if f"/{each}".lower().endswith(ending.lower())]
         return [frame for each in paths for frame in self._in_file(each, line)]
 
     def _in_file(self, path: str, line: int) -> list[Frame]:

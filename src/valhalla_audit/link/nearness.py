@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+from valhalla_audit.source.selection import path_matcher
 
 T = TypeVar("T")
 
@@ -28,16 +27,13 @@ class Nearness:
         self._areas: dict[str, int] = {}
 
     @cached_property
-    def _specs(self) -> list["GitIgnoreSpec"]:
-        from pathspec import GitIgnoreSpec
-
-        return [GitIgnoreSpec.from_lines([pattern]) for pattern in self._patterns]
+    def _matchers(self) -> list[Callable[[str], bool]]:
+        return [matches for pattern in self._patterns if (matches := path_matcher([pattern]))]
 
     def area(self, path: str) -> int:
         """0 outside every secondary folder, else a number for the one that holds the path."""
         if path not in self._areas:
-            specs = self._specs if self._patterns else []
-            self._areas[path] = next((n for n, spec in enumerate(specs, 1) if spec.match_file(path)), 0)
+            self._areas[path] = next((n for n, matches in enumerate(self._matchers, 1) if matches(path)), 0)
         return self._areas[path]
 
     def preferred(self, origin: str, items: Sequence[T], path_of: Callable[[T], str]) -> list[T]:

@@ -19,6 +19,7 @@ _ACCENTS = re.compile(
     rb"(?<=[A-Za-z])[\xc0-\xff]{1,2}(?![\x80-\xff\\])|(?<![\x80-\xff])[\xc0-\xff](?=[A-Za-z])(?![A-Za-z][\x80-\xff]{2})"
 )
 _LINE_END = re.compile(rb"\r+\n")
+_NEVER_TYPED = re.compile(rb"[\x01-\x07\x0e-\x19\x1c-\x1f]")
 
 
 def digest_of(raw: bytes) -> str:
@@ -30,6 +31,8 @@ def to_text(raw: bytes) -> bytes:
     """Valid UTF-8 with LF line ends and no byte order mark, from UTF-8, UTF-16, UTF-32, GBK or Latin-1."""
     encoding = _wide_or_marked(raw) or _narrow(raw)
     text = raw if encoding is None else raw.decode(encoding, "replace").encode()
+    while text.startswith(codecs.BOM_UTF8):  # a tool that does not know the mark saves a second one before it
+        text = text.removeprefix(codecs.BOM_UTF8)
     if b"\r" in text:
         text = _LINE_END.sub(b"\n", text)
         # A stray CR among LFs ends no line: git and editors would number the lines after it differently.
@@ -39,9 +42,13 @@ def to_text(raw: bytes) -> bytes:
 
 
 def is_binary(raw: bytes) -> bool:
-    """Whether the bytes are text in no encoding that is read."""
+    """Whether the bytes are text in no encoding that is read. A stray NUL is not enough: compilers pass over it."""
     sample = raw[:_SAMPLE]
-    return b"\0" in sample and b"\0" in to_text(sample)
+    if b"\0" not in sample:
+        return False
+    text = to_text(sample)
+    nuls = text.count(0)
+    return nuls > 0 and (nuls * 4 > len(text) or _NEVER_TYPED.search(text) is not None)
 
 
 def _wide_or_marked(raw: bytes) -> str | None:

@@ -1,5 +1,6 @@
 """Signatures over manifests, made and checked by `ssh-keygen -Y`."""
 
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -10,6 +11,8 @@ from valhalla_audit.model.errors import CannotCheckError, InputError
 # Separate namespaces keep one kind of manifest from passing as the other.
 PACK_NAMESPACE = "valhalla-pack"
 OBSERVATIONS_NAMESPACE = "valhalla-observations"
+
+_SIGNER = re.compile(rb"^[ \t]*[^#\s].*[ \t](?:ssh|ecdsa|sk)-\S+[ \t]+AAAA", re.MULTILINE)
 
 
 def sign(manifest: bytes, key: Path, namespace: str) -> bytes:
@@ -24,16 +27,25 @@ def signer(manifest: bytes, signature: bytes, allowed_signers: Path, namespace: 
     """Who among the allowed signers made this signature over this manifest, if anyone did."""
     with tempfile.TemporaryDirectory() as scratch:
         file, allowed = Path(scratch, "signature"), Path(scratch, "allowed")
-        try:
-            allowed.write_bytes(to_text(allowed_signers.read_bytes()))  # ssh-keygen reads neither a BOM nor UTF-16
-        except OSError as error:
-            raise InputError(f"cannot read {allowed_signers}: {error.strerror}") from error
+        allowed.write_bytes(_signers(allowed_signers))
         file.write_bytes(signature)
         common = ("-f", allowed, "-s", file)
         for name in _ssh_keygen("find-principals", *common).stdout.decode(errors="replace").splitlines():
             if _ssh_keygen("verify", *common, "-I", name, "-n", namespace, data=manifest).returncode == 0:
                 return name
     return None
+
+
+def names_a_signer(allowed_signers: Path) -> bool:
+    """Not so for an empty file, or a public key with no name before it."""
+    return _SIGNER.search(_signers(allowed_signers)) is not None
+
+
+def _signers(file: Path) -> bytes:
+    try:
+        return to_text(file.read_bytes())  # ssh-keygen reads neither a BOM nor UTF-16
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}") from error
 
 
 def _ssh_keygen(*arguments: str | Path, data: bytes = b"") -> subprocess.CompletedProcess[bytes]:

@@ -10,6 +10,7 @@ from valhalla_audit.source.cache import Record
 from valhalla_audit.source.tree import Stamp, Tree, UnreadableError
 
 _WORTH_REMEMBERING = 200  # fewer files than this are read faster than their record is kept
+_RULES = 2  # raised when the same bytes would give another `Content`
 
 
 class Content(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -23,7 +24,7 @@ class Content(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 def survey(tree: Tree, paths: Iterable[str], reread: bool) -> tuple[dict[str, Content], dict[str, str]]:
     """The content of each path that can be read, and the reason for each that cannot."""
-    record = Record("digests", f"{type(tree).__name__} {len(tree.commit)} {tree.root}", dict[str, Content])
+    record = Record("digests", f"{_RULES} {type(tree).__name__} {len(tree.commit)} {tree.root}", dict[str, Content])
     known = (None if reread else record.load()) or {}
     found: dict[str, Content] = {}
     unreadable: dict[str, str] = {}

@@ -1,5 +1,6 @@
 """Which paths are code, and which of those an audit leaves out."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
@@ -16,6 +17,7 @@ DATA_SUFFIXES = frozenset({".yaml", ".yml", ".toml"})
 LEFT_OUT = frozenset({"test", "tests", "third_party", "3rdparty", "thirdparty", "vendor", "extern"})
 
 _ENVIRONMENT_MARKS = ("/pyvenv.cfg", "/conda-meta/history")
+_WINDOWS_SEPARATOR = re.compile(r"\\(?=[\w*]|$)")  # before anything else, a backslash is an escape
 
 
 def suffix_of(path: str) -> str:
@@ -56,6 +58,7 @@ def path_matcher(globs: Sequence[str]) -> Callable[[str], bool] | None:
         return None
     from pathspec import GitIgnoreSpec
 
+    globs = [glob if "/" in glob else _WINDOWS_SEPARATOR.sub("/", glob) for glob in globs]
     # A shell completes a folder to `./name/`, which a `.gitignore` would spell `/name/`.
     lines = [glob[1:] if glob.startswith("./") else glob for glob in globs]
     try:

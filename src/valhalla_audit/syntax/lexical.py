@@ -8,7 +8,10 @@ STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 # The look-arounds leave the separators in 1'000'000 alone.
 CHARACTER = r"'(?:(?<![0-9A-Fa-f]')|(?![0-9A-Fa-f]))(?:[^'\\\n]|\\.){1,10}'"
 COMMENT_OR_LITERAL = f"{COMMENT}|{RAW_STRING}|{STRING}|{CHARACTER}"
+# What pasting and joining files leave between tokens: NUL, Ctrl-Z, a byte order mark, and no-break or wide spaces.
+STRAY_SPACES = "\0\x1a\ufeff\xa0\u2002\u2003\u2009\u200b\u202f\u3000"
 
+_STRAY_SPACE = re.compile("|".join(STRAY_SPACES).encode())
 _COMMENT_OR_LITERAL = re.compile(COMMENT_OR_LITERAL.encode(), re.DOTALL)
 _SPACES = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 _PARENS = re.compile(rb"[()]")
@@ -31,7 +34,13 @@ def _blanked(match: re.Match[bytes]) -> bytes:
 
 def blank_comments_and_literals(text: bytes) -> bytes:
     """Code alone, with every offset where it was. A string becomes `""`, and a character `0`."""
-    return _COMMENT_OR_LITERAL.sub(_blanked, text)
+    return blank_stray_spaces(_COMMENT_OR_LITERAL.sub(_blanked, text))
+
+
+def blank_stray_spaces(text: bytes) -> bytes:
+    if text.isascii() and 0 not in text and 0x1A not in text:
+        return text
+    return _STRAY_SPACE.sub(lambda match: spaces(match[0]), text)
 
 
 def blank_comments(text: bytes) -> bytes:

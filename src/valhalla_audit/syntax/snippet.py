@@ -8,7 +8,7 @@ bracket, comma or word in a snippet is inside a literal.
 import re
 from collections.abc import Iterator
 
-from valhalla_audit.syntax.lexical import COMMENT_OR_LITERAL
+from valhalla_audit.syntax.lexical import COMMENT_OR_LITERAL, STRAY_SPACES
 
 _FIRST_MARK, _LAST_MARK = 0x40000, 0x10FFFF
 MAX_LINE = _LAST_MARK - _FIRST_MARK
@@ -16,6 +16,7 @@ MARK = r"[\U00040000-\U0010ffff]"
 SPACE = r"[\s\U00040000-\U0010ffff]"
 
 _MARK = re.compile(f"({MARK})")
+_STRAY_SPACE = re.compile(f"[{STRAY_SPACES}]")
 _LEXEME = re.compile(COMMENT_OR_LITERAL, re.DOTALL)
 _RAW_PREFIX = re.compile(r'\b(?:u8|[uUL])?R(?="\d+")')
 _INDEX = re.compile(r"""(["'])(\d+)\1""")
@@ -87,7 +88,8 @@ class Literals:
 
     def extract(self, text: str) -> str:
         """Text without its comments, and with its literals in the table. It keeps its line breaks."""
-        return _RAW_PREFIX.sub("", _LEXEME.sub(self._replace, _MARK.sub(" ", text)))
+        code = _RAW_PREFIX.sub("", _LEXEME.sub(self._replace, _MARK.sub(" ", text)))
+        return code if code.isascii() and "\0" not in code else _STRAY_SPACE.sub(" ", code)
 
     def snippet(self, text: str, line: int) -> str:
         """A snippet of source text that starts on `line`, without its preprocessor lines."""

@@ -39,6 +39,8 @@ def syntax_mistake(file: str, text: str, error: tomllib.TOMLDecodeError) -> Inpu
     line = lines[number - 1].strip()
     if re.search("[“”‘’，＝［］　\xa0]", line):
         hint = "this line holds typographic or full-width punctuation: retype its quotes, commas and spaces in ASCII"
+    elif line.startswith("```"):
+        hint = "this line is a Markdown fence, copied with the example: delete it"
     elif "\\" in line:
         hint = "a backslash starts an escape: write paths with /, or put the text in 'single quotes'"
     elif cause.startswith(("Cannot overwrite", "Cannot declare")):

@@ -9,11 +9,16 @@ from valhalla_audit.pack.levels import INTACT
 from valhalla_audit.pack.manifest import MANIFEST, OBSERVATIONS, SIGNATURE, Files, is_sealed, sha256
 from valhalla_audit.pack.observations import decode_observations, observations_in
 from valhalla_audit.pack.render import render_runnable
-from valhalla_audit.pack.signing import OBSERVATIONS_NAMESPACE, PACK_NAMESPACE, signer
+from valhalla_audit.pack.signing import OBSERVATIONS_NAMESPACE, PACK_NAMESPACE, names_a_signer, signer
 from valhalla_audit.verifier.outcome import Level, Problem, judged
 from valhalla_audit.verifier.received import Received
 
 _RUNNABLE = ("scripts/", "docker/")
+_CONVERTED = "was changed: its line ends were converted"
+_CONVERTED_NOTE = (
+    "git converts line ends as it commits and checks out; pass a pack on as a .zip or .tar.gz, "
+    "or write it again and commit it with `PACK/** -text` in .gitattributes"
+)
 
 
 def check_integrity(pack: Received, allowed_signers: Path | None, notes: list[str]) -> Level:
@@ -25,6 +30,8 @@ def check_integrity(pack: Received, allowed_signers: Path | None, notes: list[st
         *_signature(pack, allowed_signers, notes),
         *_observations(pack, allowed_signers, notes),
     ]
+    if any(problem.message.startswith(_CONVERTED) for problem in problems):
+        notes.append(_CONVERTED_NOTE)
     return judged("integrity", problems, INTACT)
 
 
@@ -35,9 +42,17 @@ def _against_list(files: Files, listed: dict[str, str], folder: str) -> Iterator
         elif path not in files:
             yield Problem(folder + path, "is missing")
         elif sha256(files[path]) != listed[path]:
-            converted = sha256(files[path].replace(b"\r\n", b"\n")) == listed[path]
-            cause = ": its line ends were converted to CRLF; pass packs on as archives" if converted else ""
-            yield Problem(folder + path, f"was changed{cause}")
+            converted = sha256(_with_written_line_ends(path, files[path])) == listed[path]
+            now = "CRLF" if b"\r\n" in files[path] else "LF"
+            yield Problem(folder + path, f"{_CONVERTED} to {now}" if converted else "was changed")
+
+
+def _with_written_line_ends(path: str, data: bytes) -> bytes:
+    """A pack is written with LF, but for the CRLF that ends a row of CSV, outside its quotes."""
+    parts = data.replace(b"\r\n", b"\n").split(b'"')
+    if path.endswith(".csv"):
+        parts[::2] = [part.replace(b"\n", b"\r\n") for part in parts[::2]]
+    return b'"'.join(parts)
 
 
 def _terms(pack: Received) -> Iterator[Problem]:
@@ -54,7 +69,11 @@ def _runnable(pack: Received, notes: list[str]) -> Iterator[Problem]:
     held = {path for path in pack.files if path.startswith(_RUNNABLE)}
     unlike = [path for path in sorted(held | fresh.keys()) if pack.files.get(path) != fresh.get(path)]
     if pack.same_analyser:
-        yield from (Problem(path, "is not what Valhalla generates; do not run it") for path in unlike)
+        for path in unlike:
+            if path not in held or _with_written_line_ends(path, pack.files[path]) != fresh.get(path):
+                yield Problem(path, "is not what Valhalla generates; do not run it")
+            elif sha256(pack.files[path]) == pack.manifest.files.get(path):  # or else the manifest's list tells
+                yield Problem(path, f"{_CONVERTED} to CRLF")
     elif unchecked := [path for path in unlike if path in held]:
         notes.append(f"not what this release generates, so read before running: {', '.join(unchecked)}")
 
@@ -68,8 +87,11 @@ def _signature(pack: Received, allowed_signers: Path | None, notes: list[str]) -
         yield Problem(SIGNATURE, "is missing: the pack is not signed")
     elif name := signer(pack.files[MANIFEST], signature, allowed_signers, PACK_NAMESPACE):
         notes.append(f"signature: the manifest was signed by {name}")
+    elif not names_a_signer(allowed_signers):
+        yield Problem(SIGNATURE, f"has no allowed signer: no line of {allowed_signers} reads `NAME ssh-ed25519 KEY`")
     else:
-        yield Problem(SIGNATURE, "is not an allowed signer's signature of this manifest")
+        cause = ", whose line ends were converted to CRLF" if b"\r\n" in pack.files[MANIFEST] else ""
+        yield Problem(SIGNATURE, f"is not an allowed signer's signature of this manifest{cause}")
 
 
 def _observations(pack: Received, allowed_signers: Path | None, notes: list[str]) -> Iterator[Problem]:

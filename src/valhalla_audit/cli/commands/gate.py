@@ -25,5 +25,5 @@ def gate(
 
     with progress_bar() as progress:
         decision = decide(source, base, update=update, progress=progress)
-    say(*FORMATS[output_format](decision))
+    say(*FORMATS[output_format](decision), ci_commands=output_format == "github")
     raise typer.Exit(0 if decision.passed else 1)

@@ -20,7 +20,7 @@ class Includes:
         self._by_name: dict[str, list[str]] = defaultdict(list)
         for path, file in index.snapshot.files.items():
             if file.language == "cpp":
-                self._by_name[path.rpartition("/")[2]].append(path)
+                self._by_name[path.rpartition("/")[2].lower()].append(path)
         self._ending_in: dict[str, list[str]] = {}
         self._direct: dict[str, list[str]] = {}
         self._bits: dict[str, int] = {}
@@ -49,7 +49,7 @@ class Includes:
         return self._direct[path]
 
     def _find(self, origin: str, name: str, angled: bool) -> list[str]:
-        named = self._by_name.get(name.rpartition("/")[2])
+        named = self._by_name.get(name.rpartition("/")[2].lower())
         if not named:
             return []
         folder = origin.rpartition("/")[0]
@@ -58,8 +58,13 @@ class Includes:
             return [beside]
         if name not in self._ending_in:
             ending = "/" + posixpath.normpath(name).rpartition("../")[2]
-            self._ending_in[name] = [path for path in named if f"/{path}".endswith(ending)]
+            exact = [path for path in named if f"/{path}".endswith(ending)]
+            # Windows and macOS ignore letter case. A bare `Python.h` is still not every `python.h`.
+            loose = (path for path in named if "/" in name and f"/{path}".lower().endswith(ending.lower()))
+            self._ending_in[name] = exact or list(loose)
         found = self._ending_in[name]
+        if not found and not angled:
+            found = [path for path in named if path.lower() == beside.lower()]
         if angled and "/" not in name:  # `<string.h>` is not every file of that name
             found = [p for p in found if p.rpartition("/")[0].rpartition("/")[2] in ("", "include", "inc", "src")]
         return self._nearness.nearest(origin, [path for path in found if path != origin], str)

@@ -45,7 +45,7 @@ class Annotations(Part):
     def instances(self, classes: Values) -> Values:
         def instance(cls: Value) -> Values:
             match cls:
-                case Class(code) if code.source.path.endswith(".pyi"):
+                case Class(code) if code.source.path.lower().endswith(".pyi"):
                     bound = self.world.imports.named(code.name)
                     return self.instances(bound.where(lambda each: isinstance(each, NativeValue)))
                 case Class():

@@ -21,6 +21,7 @@ from valhalla_audit.link.python.values import (
     Table,
     Value,
 )
+from valhalla_audit.source.selection import suffix_of
 
 _MAX_FILES = 40
 _MAX_SAMPLED_FILES = 8
@@ -60,7 +61,7 @@ class Classes(Part):
     @memoised("fact", None)
     def overriding(self, cls: Class, name: str) -> list[Class] | None:
         """The heirs that define a method of this name; None when too many files would have to be read."""
-        if sum(path.endswith(".py") for path in self.world.index.defining(name)) > _MAX_FILES:
+        if sum(suffix_of(path) == ".py" for path in self.world.index.defining(name)) > _MAX_FILES:
             return None
         owners = [code.parent for code in self.world.imports.defining(name) if code.parent and code.parent.is_class]
         heirs = [Class.of(code) for code in dict.fromkeys(owners) if code is not cls.code]
@@ -71,7 +72,7 @@ class Classes(Part):
         """Some overrides of a method, found quickly: those in the files that name the class as a base."""
         index = self.world.index
         paths = sorted(set(index.defining(name)) & set(index.defining(EXTENDS + cls.spelling())))
-        sources = [self.world.imports.source(path) for path in paths[:_MAX_SAMPLED_FILES] if path.endswith(".py")]
+        sources = [self.world.imports.source(path) for path in paths[:_MAX_SAMPLED_FILES] if suffix_of(path) == ".py"]
         classes = [code for source in sources for code in source.top.children if code.is_class and code is not cls.code]
         methods = [(owner, code) for owner in classes for code in owner.children if code.short_name == name]
         return [code for owner, code in methods if self.inherits(Class.of(owner), cls)]

@@ -30,6 +30,7 @@ from valhalla_audit.link.python.values import (
     one,
     passing,
 )
+from valhalla_audit.source.selection import suffix_of
 
 if TYPE_CHECKING:
     from valhalla_audit.link.python.interpreter import Interpreter
@@ -60,11 +61,11 @@ class Imports(Part):
     def mentioning(self, *words: str) -> list[str]:
         """The modules whose text has all of the words."""
         found = set.intersection(*(set(self.world.index.mentioning(word)) for word in words))
-        return sorted(path for path in found if path.endswith(".py"))
+        return sorted(path for path in found if suffix_of(path) == ".py")
 
     def marked(self, key: str) -> list[Source]:
         """The modules that the extractor has given one of its marks; none when there are too many to read."""
-        paths = [path for path in self.world.index.defining(key) if path.endswith(".py")]
+        paths = [path for path in self.world.index.defining(key) if suffix_of(path) == ".py"]
         return [self.source(path) for path in paths] if len(paths) <= MAX_MARKED else []
 
     def defining(self, name: str, max_files: int | None = None) -> Iterator[Code]:
@@ -77,7 +78,7 @@ class Imports(Part):
                 if child.is_class:
                     yield from search(child)
 
-        paths = [path for path in self.world.index.defining(name) if path.endswith(".py")]
+        paths = [path for path in self.world.index.defining(name) if suffix_of(path) == ".py"]
         paths.sort(key=lambda path: (self._layout.is_secondary(path), path.count("/"), path))
         for path in paths[:max_files]:
             yield from search(self.source(path).top)

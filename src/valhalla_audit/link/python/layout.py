@@ -8,12 +8,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from pathspec import GitIgnoreSpec
-
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import statements
 from valhalla_audit.index.index import Index
 from valhalla_audit.model.chain import StopReason
+from valhalla_audit.source.selection import path_matcher, suffix_of
 
 _INIT = "__init__"
 _SOURCE_FOLDERS = frozenset({"src", "python", "lib"})
@@ -30,7 +29,7 @@ class Layout:
 
     def __init__(self, index: Index, secondary: Sequence[str] = ()) -> None:
         self._index = index
-        self._secondary = GitIgnoreSpec.from_lines(secondary)
+        self._secondary = path_matcher(secondary)
         self.modules: dict[str, str] = {}
         self.stubs: dict[str, str] = {}
         self.folders: set[str] = set()
@@ -40,10 +39,10 @@ class Layout:
                 self.folders.update(_ancestors(path))
 
     def is_secondary(self, path: str) -> bool:
-        return self._secondary.match_file(path)
+        return self._secondary is not None and self._secondary(path)
 
     def is_package(self, stem: str) -> bool:
-        return self.modules.get(stem, "").endswith(f"{_INIT}.py") and stem in self.folders
+        return stem in self.folders and self.modules.get(stem, "").lower().endswith(f"{_INIT}.py")
 
     def exists(self, stem: str) -> bool:
         return stem in self.modules or stem in self.folders
@@ -92,9 +91,9 @@ class Layout:
         """Why a module that the tree builds has no code to follow: it is made from Cython or SWIG, or only declared."""
         last = dotted.rpartition(".")[2]
         for path in (*self._interfaces.get(last, ()), *self._interfaces.get(last.removeprefix("_"), ())):
-            reason, detail = _UNREAD[posixpath.splitext(path)[1]]
+            reason, detail = _UNREAD[suffix_of(path)]
             name = self.name(stem_of(path))
-            if path.endswith(".i") or f".{name}".endswith(f".{dotted}") or dotted.endswith(f".{name}"):
+            if suffix_of(path) == ".i" or f".{name}".endswith(f".{dotted}") or dotted.endswith(f".{name}"):
                 return reason, detail.format(path)
         return None
 
@@ -141,7 +140,7 @@ class Layout:
         snapshot = self._index.snapshot
         found: dict[str, list[str]] = {}
         for path in (*snapshot.others, *(row.path for row in snapshot.skipped), *self.stubs.values()):
-            if path.endswith(tuple(_UNREAD)):
+            if suffix_of(path) in _UNREAD:
                 found.setdefault(posixpath.basename(stem_of(path)), []).append(path)
         return found
 

@@ -12,6 +12,7 @@ from valhalla_audit.link.python.operators import Operators
 from valhalla_audit.link.python.values import ANY_ARGUMENTS, Class, Decorated, Function, Instance, NativeValue, one
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Symbol
+from valhalla_audit.source.selection import suffix_of
 from valhalla_audit.templates.plan import Plan
 
 _SUGGESTIONS = 5
@@ -53,7 +54,7 @@ class PythonResolver:
         owners = world.entries.owners(owner) if all(map(str.isidentifier, owner.split("."))) else []
         found = [f"{dotted}.{each}" for dotted, value in owners for each in nearest(list(world.entries.members(value)))]
         keys = [
-            key for key in world.index.all_keys() if any(path.endswith(".py") for path in world.index.defining(key))
+            key for key in world.index.all_keys() if any(suffix_of(path) == ".py" for path in world.index.defining(key))
         ]
         found += [code.name for key in nearest(keys) for code in world.imports.defining(key, _SUGGESTIONS)]
         return list(dict.fromkeys(found))[:_SUGGESTIONS]
@@ -67,7 +68,7 @@ class PythonResolver:
 
         `path` and `line` are those of a Python definition. They add the callers that reach a method without naming it.
         """
-        definition = self._world.entries.code_at(path, line) if path.endswith(".py") and line else None
+        definition = self._world.entries.code_at(path, line) if suffix_of(path) == ".py" and line else None
         return self._world.mentions.callers(word, definition)
 
     def foreign_calls(self) -> list[ForeignCall]:

@@ -118,7 +118,7 @@ class SchemaMatcher:
     def _read_files(self) -> tuple[list[Declared], dict[str, list[Gap]]]:
         schema, snapshot = self.schema, self._cpp.index.snapshot
         declared, gaps = [], {}
-        for path in filter(Paths([schema.path]).__contains__, (p for p in snapshot.others if p.endswith("ml"))):
+        for path in filter(Paths([schema.path]).__contains__, (p for p in snapshot.others if p[-2:].lower() == "ml")):
             items, gaps[path] = schema_files.extract(snapshot.text(path))
             for item in items:
                 field = item.get(schema.signature)
@@ -126,6 +126,8 @@ class SchemaMatcher:
                     key = "::".join(filter(None, (schema.namespace, signature.name)))
                     entry = Entry(schema.id, key, path, field.line, item.end_line, overload=signature.overload)
                     declared.append(Declared(entry, signature, item))
+                elif field or not item.name:
+                    gaps[path].append(Gap(item.line, item.end_line, f"entry without a readable '{schema.signature}'"))
         return declared, gaps
 
     def _implementations(self, declared: Declared) -> Iterator[tuple[int, str, tuple[str, ...], tuple[str, ...]]]:

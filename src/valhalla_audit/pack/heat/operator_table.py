@@ -1,15 +1,13 @@
 """Reads a CSV of operator times, as a profiler wrote it or as a spreadsheet saved it again."""
 
 import csv
-import io
 import re
-from collections.abc import Iterator
-from itertools import islice
 
 from msgspec import Struct
 
 from valhalla_audit.model.text import counted, shortened
 from valhalla_audit.pack.heat.timings import LONGEST_TIME, ProfileError, Side, Timing, operator_of
+from valhalla_audit.pack.sheets import Row, find_table
 
 # Headers are compared by their letters alone, and the first of each list that a file has is used.
 _NAMES = ("optype", "kerneltype", "type", "fullopname", "opfullname", "fullkernelname", "opname", "name")
@@ -22,17 +20,13 @@ _MICROSECONDS = {"ns": 1e-3, "us": 1.0, "µs": 1.0, "μs": 1.0, "ms": 1e3, "s": 
 
 _HEADER = re.compile(r"([^(\[（]*)(?:[(\[（]([^)\]）]*))?")
 _MEASURE = re.compile("time|duration|percent|proportion", re.IGNORECASE)
-_DELIMITERS = ",;\t|"
-_TITLE_ROWS = 50
 _NOT_MEASURED = ("", "n/a", "na", "nan", "null", "none", "-", "#n/a")
-_SUM_ROWS = ("total", "totals", "grand total", "subtotal", "合计", "总计")
+_GROUPED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _DIGITS = r"\+?(?:(?:[1-9]\d{{0,2}}(?:[{group} '’\xa0\u202f]\d{{3}})+|\d+)(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d+)?"
 _NUMBERS = {
     ".": re.compile(_DIGITS.format(group=",", mark=r"\."), re.ASCII),
     ",": re.compile(_DIGITS.format(group=".", mark=","), re.ASCII),
 }
-
-Row = tuple[int, list[str]]
 
 
 class _Layout(Struct, frozen=True, kw_only=True):
@@ -63,22 +57,13 @@ def read_operator_table(text: str, file_name: str) -> tuple[list[Timing], str]:
 
 
 def _table(text: str) -> tuple[_Layout, str, list[Row]]:
-    for delimiter in _DELIMITERS:
-        rows = _rows(text, delimiter)
-        for _, cells in islice(rows, _TITLE_ROWS):
-            if layout := _layout(cells):
-                return layout, delimiter, list(rows)
-    raise ProfileError("it is neither a Chrome trace nor a CSV with a column of operators and one of times")
-
-
-def _rows(text: str, delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
-        for cells in reader:
-            if any(cells := [cell.strip() for cell in cells]):
-                yield reader.line_num, cells
+        header, rows, delimiter = find_table(text, _layout) or ([], [], "")
     except csv.Error as error:
-        raise ProfileError(f"line {reader.line_num} is not CSV ({error})") from None
+        raise ProfileError(str(error)) from None
+    if layout := _layout(header):
+        return layout, delimiter, rows
+    raise ProfileError("it is neither a Chrome trace nor a CSV with a column of operators and one of times")
 
 
 def _layout(cells: list[str]) -> _Layout | None:
@@ -101,10 +86,12 @@ def _layout(cells: list[str]) -> _Layout | None:
 
 
 def _is_data(row: Row, layout: _Layout) -> bool:
-    """Not a note, a sum or the header again."""
+    """Not a note. A lone cell of several lines is none: a stray quote has swallowed the rows after it."""
     line, cells = row
     filled = [cell for cell in cells if cell]
-    if cells == layout.header or len(filled) == 1 or filled[0].lower().rstrip(":") in _SUM_ROWS:
+    if len(filled) == 1 and "\n" in filled[0]:
+        raise ProfileError(f"a quote before line {line} is never closed")
+    if len(filled) == 1:
         return False
     width = len(layout.header)
     if any(cells[width:]) or len(cells) <= max(layout.name, layout.time, layout.count or 0, layout.place or 0):
@@ -121,7 +108,8 @@ def _decimal_mark(rows: list[Row], layout: _Layout, delimiter: str) -> str:
         marks = [mark for mark, number in _NUMBERS.items() if number.fullmatch(cell)]
         if len(marks) == 1:
             return marks[0]
-    for line, cell in times:
+    counts = [(line, cells[layout.count]) for line, cells in rows] if layout.count is not None else []
+    for line, cell in times + [(line, cell) for line, cell in counts if _GROUPED.fullmatch(cell)]:
         if _NUMBERS["."].fullmatch(cell) and ("," in cell or ("." in cell and delimiter == ";")):
             raise ProfileError(f"'{cell}' on line {line} may have decimals or thousands; save it without grouping")
     return "."
