@@ -57,6 +57,8 @@ class Attributes(Part):
         """The values of an attribute, once any getter has run."""
         if name == "__call__" and (functions := owners.where(_is_function)):
             return functions | self.get(owners.where(lambda each: not _is_function(each)), name)
+        if name == "__class__":
+            return self.class_of(owners)
         found = owners.each(lambda owner: self.look(owner, name))
         if not any(isinstance(each, Pending) for each in found):
             return found
@@ -66,6 +68,16 @@ class Attributes(Part):
                 if isinstance(each, Pending)
                 else one(each, trail)
                 for each, trail in found.flows
+            ]
+        )
+
+    def class_of(self, owners: Values) -> Values:
+        """The lines that prove what an object is prove its class too."""
+        return union(
+            [
+                one(cls, trail)
+                for owner, trail in owners.flows
+                for cls in (GUESS if owner is GUESSED else self.look(owner, "__class__"))
             ]
         )
 
@@ -253,7 +265,8 @@ class Attributes(Part):
     def _of_foreign(self, owner: Foreign, name: str) -> Value:
         if found := self.world.framework.generated(owner, name) or self.world.standard.library(owner, name):
             return found
-        if owner.name.count(".") >= _MAX_FOREIGN_PARTS:
+        # Code that inspects types in a loop would otherwise make ever more names: `list.__origin__.__args__`.
+        if owner.name.count(".") >= _MAX_FOREIGN_PARTS or (owner.name.endswith("__") and name.startswith("__")):
             return ANYTHING
         return Foreign(f"{owner.name}.{name}", owner.reason, owner.detail)
 

@@ -152,6 +152,7 @@ class Classes(Part):
                 return False if self._is_closed(value) else None
         return None
 
+    @memoised("fact", False)
     def _is_plain(self, cls: Class) -> bool:
         """Whether only its heirs are its instances: a metaclass, an ABC or a protocol can claim any object."""
         bases = [each for base in _bases(cls) for each in self.value(base, cls.closure)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -160,7 +161,7 @@ class Code:
 
     def lambdas(self) -> list[Code]:
         """The outermost lambdas in its own statements."""
-        if b"lambda" not in self.source.text:
+        if b"lambda" not in self.source.text or not self.spells("lambda"):
             return []
         found = [(node, point) for node, point in self.nodes() if isinstance(node, py.Lambda)]
         inner = {each for node, _ in found for each in descendants(node.body)}
@@ -171,6 +172,12 @@ class Code:
         if isinstance(self.node, py.FunctionDef):
             text = self.source.text
             return text.find(word.encode(), text.find(b"(", self.node.start), self.node.end) >= 0
+        return True
+
+    def matches(self, pattern: re.Pattern[bytes]) -> bool:
+        """As `spells`, for a pattern."""
+        if isinstance(self.node, py.FunctionDef):
+            return bool(pattern.search(self.source.text, self.node.start, self.node.end))
         return True
 
     def functions_spelling(self, word: str) -> Iterator[Code]:

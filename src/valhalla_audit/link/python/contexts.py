@@ -80,10 +80,16 @@ class Contexts(Part):
         ancestry = self.world.classes.ancestry(cls)
         return any(isinstance(each, Class) and "__call__" in each.code.scope.binders for each in ancestry)
 
-    def _holds_code(self, value: Value) -> bool:
-        if isinstance(value, Table):
-            return any(map(self._holds_code, value.contents()))
-        return self._is_callable(value.cls) if isinstance(value, Instance) else bool(value.spelling())
+    def _holds_code(self, table: Table) -> bool:
+        pending, seen = [table], {table}
+        for value in (value for each in pending for value in each.contents()):
+            if not isinstance(value, Table):
+                if self._is_callable(value.cls) if isinstance(value, Instance) else value.spelling():
+                    return True
+            elif value not in seen:
+                seen.add(value)
+                pending.append(value)
+        return False
 
     def _bounded(self, value: Value, depth: int) -> Value:
         if isinstance(value, Mark | Const):
@@ -142,7 +148,7 @@ class Contexts(Part):
                     kept.append(one(self._essential_table(value, keep_constants)))
                 case Mark() | Const() | Intrinsic():
                     kept.append(GUESS if value is GUESSED else UNKNOWN)
-                case Foreign(name) if "()" in name:
+                case Foreign(name) if "()" in name or name.endswith("__"):
                     kept.append(UNKNOWN)
                 case Instance(cls):
                     kept.append(one(value, trail[:1] if trail and self._is_callable(cls) else ()))

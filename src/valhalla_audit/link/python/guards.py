@@ -14,7 +14,6 @@ from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.scopes import Block, Point
 from valhalla_audit.link.python.values import (
     ANYTHING,
-    GUESSED,
     UNKNOWN,
     Activation,
     Class,
@@ -33,6 +32,7 @@ from valhalla_audit.link.python.values import (
 from valhalla_audit.link.python.variables import enclosing_functions
 
 _CALLABLES = Function | Class | Decorated | Partial
+_DECIDABLE = Instance | Const | Table | Function | NativeValue
 
 
 class Guards(Part):
@@ -87,7 +87,7 @@ class Guards(Part):
                 same = _agreed([_equals(each, constant) for each in self._settled(left, env)])
                 return None if same is None else same == (sign in ("is", "=="))
             case py.Call(py.Name("isinstance"), [py.Argument(subject), py.Argument(kinds)]):
-                return _agreed([self._is_instance(each, kinds, env) for each in self._settled(subject, env)])
+                return _agreed(list(self._instances(self._settled(subject, env), kinds, env).values()))
             case py.Call(py.Name("callable"), [py.Argument(subject)]):
                 return _agreed([_is_callable(each) for each in self._settled(subject, env)])
         return _agreed([_is_true(each) for each in self._settled(test, env)])
@@ -110,18 +110,21 @@ class Guards(Part):
         return env
 
     def _filtered(self, values: Values, kinds: py.Expression, holds: bool, env: Env) -> Values:
-        left = values.where(lambda each: each is GUESSED or self._is_instance(each, kinds, env) in (None, holds))
+        outcomes = self._instances(values, kinds, env)
+        left = values.where(lambda each: outcomes[each] in (None, holds))
         vague = holds and ANYTHING in left
         return self.world.annotations.refine(left, kinds, env) if vague else left
 
-    def _is_instance(self, value: Value, kinds: py.Expression, env: Env) -> bool | None:
-        if not isinstance(value, Instance | Const | Table | Function | NativeValue):
-            return None
-        parts = kinds.items if isinstance(kinds, py.Display) else [kinds]
-        outcomes = {
-            self.world.classes.holds(kind, value) for part in parts for kind in self.value(part, env) or UNKNOWN
-        }
-        return True if True in outcomes else None if None in outcomes else False
+    def _instances(self, values: Values, kinds: py.Expression, env: Env) -> dict[Value, bool | None]:
+        """`isinstance(value, kinds)` for each value, where that is certain."""
+        found: dict[Value, bool | None] = dict.fromkeys(values)
+        if decidable := [each for each in found if isinstance(each, _DECIDABLE)]:
+            parts = kinds.items if isinstance(kinds, py.Display) else [kinds]
+            classes = [kind for part in parts for kind in self.value(part, env) or UNKNOWN]
+            for value in decidable:
+                outcomes = {self.world.classes.holds(kind, value) for kind in classes}
+                found[value] = True if True in outcomes else None if None in outcomes else False
+        return found
 
     def _settled(self, expression: py.Expression, env: Env) -> Values:
         """The value of a literal, or of a parameter that cannot have been rebound."""

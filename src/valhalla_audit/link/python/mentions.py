@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from valhalla_audit.facts.python import schema as py
@@ -68,7 +70,7 @@ class Mentions(Part):
         """The places that import or read the native object of this dotted name, and would fail without it."""
         word = native_name.rpartition(".")[2]
         for path in self.world.imports.mentioning(word):
-            for node, env in self._names(self.world.imports.source(path), word):
+            for node, env in self._names(_bodies_spelling(self.world.imports.source(path).top, word)):
                 found = self._meaning(node, env) if node.name == word and not _is_optional(env.point) else ()
                 members = [each.callee if isinstance(each, Pending) else each for each in found]
                 if any(isinstance(each, NativeValue) and each.native.name == native_name for each in members):
@@ -81,7 +83,9 @@ class Mentions(Part):
         words = dict.fromkeys(name for path in loaders for name in self._libraries(imports.source(path)))
         seen = set()
         for path, word in [(each, name) for name in words for each in imports.mentioning(name)]:
-            for node, env in self._names(imports.source(path), word):
+            # Where the library is only passed on, no attribute of it is read, and the body need not be lowered.
+            used = re.compile(rb"\b%s\b(?!\s*,)" % word.encode())
+            for node, env in self._names(_bodies_where(imports.source(path).top, partial(Code.matches, pattern=used))):
                 if isinstance(node, py.Attribute) and head(node.value)[0] == word:
                     for each in self._meaning(node, env):
                         if isinstance(each, Library) and each.function and each not in seen:
@@ -108,9 +112,9 @@ class Mentions(Part):
                 ):
                     yield name
 
-    def _names(self, source: Source, word: str) -> Iterator[tuple[py.Import | py.Name | py.Attribute, Env]]:
-        """The imports, names and attributes in the bodies that have a word."""
-        for code in _bodies_spelling(source.top, word):
+    def _names(self, bodies: Iterable[Code]) -> Iterator[tuple[py.Import | py.Name | py.Attribute, Env]]:
+        """The imports, names and attributes in some bodies."""
+        for code in bodies:
             for point in code.scope.points:
                 statement, env = point.statement, Env(Activation.of(code), point)
                 if isinstance(statement, py.Import):
@@ -180,10 +184,13 @@ def _is_given(frame: Frame, word: str) -> bool:
 
 
 def _bodies_spelling(code: Code, word: str) -> Iterator[Code]:
+    return _bodies_where(code, lambda child: child.spells(word))
+
+
+def _bodies_where(code: Code, wanted: Callable[[Code], bool]) -> Iterator[Code]:
     yield code
-    for child in (*code.children, *code.lambdas()):
-        if child.spells(word):
-            yield from _bodies_spelling(child, word)
+    for child in filter(wanted, (*code.children, *code.lambdas())):
+        yield from _bodies_where(child, wanted)
 
 
 def _nodes(point: Point) -> Iterator[py.Syntax]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import dotted, expressions, head, leaves, operands
@@ -154,7 +155,8 @@ class Sites(Part):
             arguments = self.memo.glancing(lambda: self.world.evaluation.arguments(call, env))
         token, line = head(call.function)
         receivers = self.value(call.function.value, env) if isinstance(call.function, py.Attribute) else NOTHING
-        yield Site(callees, arguments, token, line, "call", _written(call.function), receivers=receivers)
+        confidence: Confidence = "possible" if self._may_be_heir(call.function, env) else "exact"
+        yield Site(callees, arguments, token, line, "call", _written(call.function), False, confidence, receivers)
         first = arguments.at(0)
         for name in (each.name for each in callees if isinstance(each, Foreign)):
             if name in FUNCTIONS:
@@ -162,8 +164,16 @@ class Sites(Part):
             elif name in ITERATING:
                 yield from self._iteration(first, token, line)
             elif name == "builtins.getattr":
-                for attribute in arguments.at(1).strings():
-                    yield from self._getters(first, attribute, token, line)
+                names = arguments.at(1)
+                for site in (site for each in names.strings() for site in self._getters(first, each, token, line)):
+                    yield site if len(names) == 1 else replace(site, confidence="possible")
+
+    def _may_be_heir(self, callee: py.Expression, env: Env) -> bool:
+        """Whether a callee is the class of an object that was not seen to be built."""
+        match callee:
+            case py.Attribute(owner, "__class__") | py.Call(py.Name("type"), [py.Argument(owner)]):
+                return any(isinstance(each, Instance) and not each.arguments for each in self.value(owner, env))
+        return False
 
     def _uses_arguments(self, callee: Value) -> bool:
         match callee:

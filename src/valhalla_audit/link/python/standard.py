@@ -12,6 +12,7 @@ from valhalla_audit.link.python.evaluation import joined
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
+    ANYTHING,
     DATA,
     GUESSED,
     NOTHING,
@@ -137,7 +138,10 @@ class Standard(Part):
                 found = union([self.world.attributes.get(first, each) for each in names.strings()])
                 return found | arguments.at(2) | (NOTHING if names.constants() else UNKNOWN)
             case "type" if len(arguments.positional) == 1:
-                return first.each(lambda each: one(each.cls) if isinstance(each, Instance) else UNKNOWN)
+                objects = first.replaced(
+                    lambda each: each if isinstance(each, Instance) or each is GUESSED else ANYTHING
+                )
+                return self.world.attributes.class_of(objects)
             case "super":
                 classes = [each for each in first if isinstance(each, Class)]
                 return union([one(Super(cls, receiver)) for cls in classes for receiver in arguments.at(1)]) or UNKNOWN
