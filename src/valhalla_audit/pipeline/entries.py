@@ -1,14 +1,16 @@
 """Choose what an audit traces."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
-from valhalla_audit.link.frames import Frame
+from valhalla_audit.link.frames import Frame, gathered
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.chain import Symbol
 
 DEFAULT_ENTRIES = 50
 MAX_CONTEXTS = 2  # of one function, unless an entry calls it directly
 MAX_FRAMES = 4_000  # Python frames read to learn which public callables reach native code
+COUNTING_FRAMES = 200  # read after enough are found, only to count the rest
 
 
 def choose_entries(linker: Linker) -> tuple[list[tuple[str, Frame]], int]:
@@ -24,14 +26,30 @@ def choose_entries(linker: Linker) -> tuple[list[tuple[str, Frame]], int]:
 
 
 def _reaching_native_code(linker: Linker) -> list[tuple[str, Frame]]:
-    reach = _Reach()
-    found: dict[Symbol, tuple[str, Frame]] = {}
+    """Those that do some work come before those that hold data."""
+    reach, kinds = _Reach(), {row.python_name: row.kind for row in linker.natives.rows()}
+    working: list[tuple[str, Frame]] = []
+    holding: list[tuple[str, Frame]] = []
+    limit = MAX_FRAMES
     for name, entry in linker.python.public_callables():
-        if reach.frames >= MAX_FRAMES:
+        if len(working) >= DEFAULT_ENTRIES:
+            limit = min(limit, reach.frames + COUNTING_FRAMES)
+        if reach.frames >= limit:
             break
-        if entry.symbol not in found and reach.is_native_under(entry):
-            found[entry.symbol] = name, entry
-    return list(found.values())
+        if reach.is_native_under(entry):
+            is_working = len(working) >= DEFAULT_ENTRIES or not _holds_data(linker, entry, kinds)
+            (working if is_working else holding).append((name, entry))
+    return working + holding
+
+
+def _holds_data(linker: Linker, entry: Frame, kinds: Mapping[str, str]) -> bool:
+    """A property, an enumeration, or a bound class whose construction runs nothing, as an exception's does not."""
+    if entry.symbol.role == "python":
+        return linker.python.is_property(entry)
+    kind = kinds.get(entry.symbol.name)
+    if kind == "class":
+        return not any(hop.target.expand().hops for hop in entry.expand().hops)
+    return kind in ("property", "enum", "constant")
 
 
 class _Reach:
@@ -73,5 +91,10 @@ class _Reach:
 def _bound_functions(linker: Linker) -> list[tuple[str, Frame]]:
     """For an extension that no Python in the tree wraps."""
     rows = (row for row in linker.bindings() if row.kind in ("function", "method", "static_method"))
-    names = dict.fromkeys(row.python_name for row in rows if not row.python_name.rpartition(".")[2].startswith("_"))
-    return [(name, linker.entry(name)) for name in names if name[0] != "<"]
+    public = (row for row in rows if row.python_name[0] != "<" and row.python_name.rpartition(".")[2][:1] != "_")
+    # A function of a shared library has no name in Python that could be imported.
+    names = dict.fromkeys(
+        row.native_symbol if row.mechanism in ("ctypes", "cffi") else row.python_name for row in public
+    )
+    meanings = ((name, linker.frames(name)) for name in names)
+    return [(name, gathered(found)) for name, found in meanings if len({each.symbol.name for each in found}) == 1]

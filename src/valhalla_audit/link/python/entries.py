@@ -1,9 +1,8 @@
-"""From what a user types to frames: dotted names, suffixes and places, and the tree's public callables."""
+"""From what a user types to frames: dotted names, suffixes and places."""
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from valhalla_audit.link.frames import Frame, Halt, gathered
 from valhalla_audit.link.python.code import Code
@@ -11,7 +10,6 @@ from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
-    NOTHING,
     Activation,
     Arguments,
     Class,
@@ -27,8 +25,6 @@ from valhalla_audit.link.python.values import (
     Values,
     one,
 )
-
-_SCRIPTS = frozenset({"setup", "conf", "conftest", "noxfile"})
 
 
 class Entries(Part):
@@ -56,30 +52,6 @@ class Entries(Part):
 
     def frames(self, values: Values, arguments: Arguments = ANY_ARGUMENTS) -> list[Frame]:
         return [frame for value in values for frame in self._frames(value, arguments)]
-
-    def public(self) -> Iterator[tuple[str, Frame]]:
-        """Breadth first through the tree's packages; each callable once, under the first name that reaches it."""
-        layout, imports = self.world.layout, self.world.imports
-        stems = [stem for stem in layout.packages() if not layout.is_secondary(layout.modules[stem])]
-        stems = [stem for stem in stems if layout.is_package(stem)] or stems
-        roots = [imports.at(stem) for stem in sorted(stems, key=lambda stem: (stem.count("/"), stem))]
-        pending: deque[tuple[str, Value]] = deque(
-            (root.name, root) for root in roots if not root.stem or (root.name[0] != "_" and root.name not in _SCRIPTS)
-        )
-        seen: set[object] = {value for _, value in pending}
-        while pending:
-            prefix, owner = pending.popleft()
-            for name in self.members(owner):
-                values = NOTHING if name.startswith("_") else self._member(one(owner), name)
-                for value in values:
-                    is_inside = not isinstance(value, Module) or value.name == f"{prefix}.{name}"
-                    if isinstance(value, Module | Class | NativeValue) and is_inside and value not in seen:
-                        seen.add(value)
-                        pending.append((f"{prefix}.{name}", value))
-                for frame in self.frames(values.where(lambda each: not isinstance(each, Module)))[:1]:
-                    if frame.symbol not in seen:
-                        seen.add(frame.symbol)
-                        yield f"{prefix}.{name}", frame
 
     def owners(self, name: str) -> list[tuple[str, Value]]:
         """What a dotted name means, as an absolute one or inside any of the tree's packages, with its full name."""
@@ -146,10 +118,10 @@ class Entries(Part):
 
     def _below(self, values: Values, parts: Sequence[str]) -> list[Frame]:
         for at, part in enumerate(parts):
-            values = self._member(values, part) if at == len(parts) - 1 else self.world.attributes.get(values, part)
+            values = self.member(values, part) if at == len(parts) - 1 else self.world.attributes.get(values, part)
         return self.frames(values)
 
-    def _member(self, owners: Values, name: str) -> Values:
+    def member(self, owners: Values, name: str) -> Values:
         """An attribute as an entry: a method is bound to an instance of the class that the user named."""
 
         def look(owner: Value) -> Values:

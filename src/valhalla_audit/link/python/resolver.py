@@ -9,6 +9,7 @@ from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
 from valhalla_audit.link.python.interpreter import Interpreter
 from valhalla_audit.link.python.mentions import ForeignCall
 from valhalla_audit.link.python.operators import Operators
+from valhalla_audit.link.python.public import PublicNames
 from valhalla_audit.link.python.values import ANY_ARGUMENTS, Class, Decorated, Function, Instance, NativeValue, one
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Symbol
@@ -61,7 +62,11 @@ class PythonResolver:
 
     def public_callables(self) -> Iterator[tuple[str, Frame]]:
         """The public functions, classes and methods of the tree's packages, shallowest first."""
-        return self._world.entries.public()
+        return PublicNames(self._world).callables()
+
+    def is_property(self, frame: Frame) -> bool:
+        code = frame.activation.code if isinstance(frame, CodeFrame) else None
+        return code is not None and (code.decorated_with("property") or code.decorated_with("cached_property"))
 
     def callers_of(self, word: str, path: str = "", line: int = 0) -> Iterator[Frame]:
         """Frames that may call something of this short name: those that mention it, or an alias of it.
