@@ -2,7 +2,6 @@ import pytest
 from support import marked, project
 
 from valhalla_audit.model.errors import InputError
-from valhalla_audit.pipeline.audit import findings_of
 
 RULE = '--- valhalla.toml\n[[rule]]\nid = "sizes"\nkind = "flow"\n'
 
@@ -10,7 +9,7 @@ RULE = '--- valhalla.toml\n[[rule]]\nid = "sizes"\nkind = "flow"\n'
 def check(folder, keys, code):
     sketch = f"{RULE}{keys}\n--- a.cpp\n{code}"
     with project(folder, sketch) as opened:
-        found = findings_of(opened)
+        found = opened.checked.findings
     got = {(f.path, f.line): f.confidence if f.verdict == "violated" else f.verdict for f in found}
     assert got == marked(sketch, "finding")
     return found

@@ -2,16 +2,16 @@ import os
 import signal
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 from git_checkout import write
 
 from valhalla_audit.index import extraction
-from valhalla_audit.index.store import FILE_NAME, LIMIT_VARIABLE, Store
 from valhalla_audit.model.errors import InputError
-from valhalla_audit.pipeline import beside
+from valhalla_audit.pipeline import beside, trace
 from valhalla_audit.pipeline.project import open_project
-from valhalla_audit.pipeline.trace import run_trace
+from valhalla_audit.source.store import FILE_NAME, LIMIT_VARIABLE, Store
 
 FILES = {f"f{n}.cc": f"void F{n}() {{}}\n" for n in range(60)}
 
@@ -118,9 +118,9 @@ CALLS = {
 
 
 def reached(folder):
-    """The names in a trace, and whether a resolver had to be built for it."""
-    with open_project(folder) as project:
-        return [node.name for node in run_trace(project, "Main").chain.nodes], "linker" in vars(project)
+    """The names in a trace, and whether it had to be worked out."""
+    with open_project(folder) as project, mock.patch.object(trace, "answer", wraps=trace.answer) as answer:
+        return [node.name for node in trace.run_trace(project, "Main").chain.nodes], answer.called
 
 
 @pytest.mark.parametrize(
@@ -159,5 +159,8 @@ def test_work_done_beside_is_never_lost(cache, tmp_path, monkeypatch, dies):
             os.kill(os.getpid(), signal.SIGKILL)
         return project.index.cpp("f1.cc").functions[0].name
 
-    with open_project(tmp_path / "tree") as project, beside.beside(project.index, work) as result:
-        assert (project.index.cpp("f2.cc").functions[0].name, result()) == ("F2", "F1")
+    jobs = [beside.Job(work), beside.Job(os.getpid), beside.Job(work)]
+    with open_project(tmp_path / "tree") as project:
+        with beside.beside(project.index, *jobs):
+            assert project.index.cpp("f2.cc").functions[0].name == "F2"
+        assert [job.result for job in jobs[::2]] == ["F1", "F1"]

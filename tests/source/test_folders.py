@@ -131,7 +131,7 @@ class TestRememberedDigests:
 
     def test_damaged_or_unwritable_cache_changes_nothing(self, root, tmp_path, monkeypatch):
         digest = Snapshot(root).digest("a.cc")
-        (record,) = (tmp_path / "cache").glob("*/*")
+        (record,) = (tmp_path / "cache").glob("*")
         record.write_bytes(record.read_bytes().replace(digest.encode(), b"0" * 64))
         assert Snapshot(root).digest("a.cc") == digest
         monkeypatch.setenv("VALHALLA_CACHE", str(record / "below a file"))

@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterator
 
+import msgspec
 from msgspec import Struct
 
 from valhalla_audit.census import binaries
@@ -12,8 +13,8 @@ from valhalla_audit.facts.cpp.extract import key_of
 from valhalla_audit.facts.cpp.schema import CppFacts, Function, Trait
 from valhalla_audit.index.identity import analysis_digest
 from valhalla_audit.index.index import Index
+from valhalla_audit.index.latest import Latest
 from valhalla_audit.model.encoding import is_binary, to_text
-from valhalla_audit.source.cache import Record
 from valhalla_audit.source.digests import blob_id
 from valhalla_audit.source.selection import suffix_of
 from valhalla_audit.source.snapshot import Snapshot, Tree
@@ -50,8 +51,8 @@ def released(snapshot: Snapshot) -> Tree:
 def tally_files(index: Index, settings: Template, paths: list[str]) -> dict[str, Tally]:
     """Those of the paths that are in a known language or are compiled code."""
     snapshot, tree = index.snapshot, released(index.snapshot)
-    record = Record("census", f"{analysis_digest()} {settings.macro} {snapshot.root}", dict[str, Tally])
-    known = record.load() or {}
+    latest = Latest(index.store, snapshot, f"census {analysis_digest()} {settings.macro}".encode())
+    known = msgspec.msgpack.decode(data, type=dict[str, Tally]) if (data := latest.load()) else {}
     kept: dict[str, Tally] = {}
     tallies: dict[str, Tally] = {}
     for path in paths:
@@ -71,7 +72,7 @@ def tally_files(index: Index, settings: Template, paths: list[str]) -> dict[str,
         if tally and (tally.language or tally.binary):
             tallies[path] = tally
     if len(kept) >= _WORTH_REMEMBERING and not kept.keys() <= known.keys():
-        record.save(kept)
+        latest.save(msgspec.msgpack.encode(kept))
     return tallies
 
 
@@ -94,7 +95,7 @@ def _audited(index: Index, path: str, language: str) -> Tally:
         pieces += (name, *_HEAD_OF_DEFINITION.findall(body))
     hinted = set(_WORD.findall(b" ".join(pieces).decode()))
     # What a source file defines is known from the index's keys, without loading its facts.
-    facts = index.cpp(path) if language == HEADER else CppFacts(Layout(), [], [])
+    facts = index.cpp_once(path) if language == HEADER else CppFacts(Layout(), [], [])
     defined = {key_of(function) for function in facts.functions if _defines(function)}
     declared = set(map(key_of, prototypes(facts))) - defined
     names = ("\n".join(sorted(each)) for each in (declared, defined, hinted))

@@ -14,6 +14,7 @@ from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.claims import ClaimRow
 from valhalla_audit.model.findings import Certainty, Finding, Verdict
 from valhalla_audit.model.options import Option
+from valhalla_audit.model.stability import NarrowingCast
 from valhalla_audit.model.text import counted
 from valhalla_audit.templates import rules
 from valhalla_audit.templates.flow import FlowRule
@@ -30,17 +31,10 @@ class Checked(Struct, frozen=True):
     findings: list[Finding]
     options: list[Option]
     claims: list[ClaimRow]
+    casts: list[NarrowingCast]
 
 
 def check_rules(inspection: Inspection) -> Checked:
-    settings = inspection.linker.plan.settings
-    # A fact about files looks beyond the code, which is all that the index remembers by.
-    if not (settings.rule or settings.options) or any(isinstance(r, rules.FactRule) and r.files for r in settings.rule):
-        return _checked(inspection)
-    return inspection.index.remember("rules", Checked, lambda: _checked(inspection), whole=True)
-
-
-def _checked(inspection: Inspection) -> Checked:
     settings = inspection.linker.plan.settings
     tables = [(table, read_table(table, inspection)) for table in settings.options]
     options = [option for _, found in tables for option in found.options]
@@ -52,7 +46,8 @@ def _checked(inspection: Inspection) -> Checked:
             tried.append((table.python_rule, check_dictionaries(table.dictionaries, options, inspection.index)))
     outcomes = {rule.id: outcome for rule, outcome in tried}
     findings = [finding for rule, outcome in tried for finding in findings_of(rule, outcome)]
-    return Checked(findings, options, [row for claim in settings.claim for row in weigh(claim, outcomes)])
+    claims = [row for claim in settings.claim for row in weigh(claim, outcomes)]
+    return Checked(findings, options, claims, inspection.numerics.casts)
 
 
 def check_rule(rule: rules.Rule, inspection: Inspection, options: Sequence[Option] = ()) -> Outcome:

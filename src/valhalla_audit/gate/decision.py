@@ -16,7 +16,7 @@ from valhalla_audit.gate.parsing import unparsed
 from valhalla_audit.gate.removals import still_used
 from valhalla_audit.index.index import Progress
 from valhalla_audit.model.errors import CannotCheckError, InputError
-from valhalla_audit.pipeline.beside import beside
+from valhalla_audit.pipeline.beside import Job, beside
 from valhalla_audit.pipeline.project import Project, open_project, plan_for
 from valhalla_audit.source.git import GitError, Repository
 from valhalla_audit.source.snapshot import open_tree
@@ -38,14 +38,15 @@ def decide(source: Path, revision: str, *, update: bool = False, progress: Progr
         if update:
             notes += register.update_register(repository.folder, path, head.linker.bindings())
         changes = Changes(base.snapshot, head.snapshot)
-        with beside(head.index, lambda: violations(head)) as found:
+        found = Job(lambda: violations(head))
+        with beside(head.index, found):
             impact = measure_impact(changes, head.linker)
             blocks = [
                 *unparsed(changes, base.index, head.index, notes),
                 *still_used(base.linker, head.linker, notes),
                 *broken_chains(base, head, notes),
-                *new_findings(found(), changes, base, head, notes),
             ]
+        blocks += new_findings(found.result, changes, base, head, notes)
         if _holds(repository, commit, path):
             command = shlex.join(["valhalla", "gate", str(source), "--base", revision, "--update"])
             blocks += _unregistered(head, path, command, notes)

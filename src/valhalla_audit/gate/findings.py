@@ -18,13 +18,9 @@ _ALIKE = 75  # of 100
 
 
 def violations(project: Project) -> list[Finding]:
-    """Found with fresh resolvers, as an audit finds them, so that both sides are judged alike."""
-
-    def compute() -> list[Finding]:
-        findings = conclude(findings_of(project.afresh()), read_waivers(project.index, project.plan))
-        return [finding for finding in findings if finding.verdict == "violated"]
-
-    return project.index.remember("violations", list[Finding], compute, whole=True)
+    """Found as an audit finds them, so that both sides are judged alike."""
+    found = findings_of(project.checked, project.allocations)
+    return [each for each in conclude(found, read_waivers(project.index, project.plan)) if each.verdict == "violated"]
 
 
 def new_findings(

@@ -1,21 +1,22 @@
 """Values worked out from a snapshot, kept for as long as nothing that they rest on changes.
 
-A value is taken to rest on everything that the process had read by the time it was done. That is more than it needs,
-but resolvers remember their answers, so what one computation alone would have read cannot be told.
+A value rests on the questions that were put to the index while it was worked out, and on the remembered values that it
+used. Resolvers remember their answers and do not ask twice, so each value must be worked out with resolvers of its own.
 """
 
 import hashlib
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, cached_property
 from typing import Any, Protocol, TypeVar
 
 import msgspec
 
 from valhalla_audit.index.extraction import Summary
 from valhalla_audit.index.identity import analysis_digest
-from valhalla_audit.index.store import Store
 from valhalla_audit.source.selection import DATA_SUFFIXES, suffix_of
 from valhalla_audit.source.snapshot import Snapshot
+from valhalla_audit.source.store import Store
 from valhalla_audit.templates.plan import Plan
 
 T = TypeVar("T")
@@ -27,18 +28,31 @@ class Reads(msgspec.Struct):
     """The questions put to an index. `everything` stands for any that cannot be listed."""
 
     files: set[str] = set()
+    includes: set[str] = set()  # the files of which only that was asked
     keys: set[str] = set()
     prefixes: set[str] = set()  # of keys
     words: set[str] = set()
     everything: bool = False
-    others: dict[str, str] = {}  # the digests of those `files` that are not code
+    values: dict[str, str] = {}  # the gist of each remembered value, by name
 
-    def update(self, other: "Reads") -> None:
-        self.files |= other.files
-        self.keys |= other.keys
-        self.prefixes |= other.prefixes
-        self.words |= other.words
-        self.everything |= other.everything
+    def meets(self, change: "Reads") -> bool:
+        """`change` holds the questions that a change gives other answers to."""
+        prefixes = tuple(self.prefixes)
+        return (
+            self.everything
+            or bool(self.files & change.files or self.includes & change.includes)
+            or bool(self.keys & change.keys or self.words & change.words)
+            or any(key.startswith(prefixes) for key in change.keys)
+        )
+
+
+class _Record(msgspec.Struct):
+    """What tells whether a stored value still holds. `reads` is large, and needed only once the code has changed."""
+
+    gist: str
+    values: dict[str, str]
+    others: dict[str, str]  # the digests of the files read that are not code
+    reads: msgspec.Raw
 
 
 class Contents(Protocol):
@@ -65,61 +79,112 @@ class Derived:
         self._index = index
         self._plan = plan
         self.trusting = trusting
-        self._kept: dict[str, bytes] = {}
+        self._data: dict[str, bytes] = {}
+        self._gists: dict[str, str] = {}  # of the values that are known to hold
+        self._states: dict[str, str] = {}  # that those were stored under
+        self._change_since = cache(self._compare)
+        self._has_stored = False
 
-    def remember(self, name: str, kind: Any, compute: Callable[[], T], whole: bool) -> T:
-        data = self._kept.get(name) or (self._recall(name) if self.trusting else None)
-        if data is None:
-            data = self.keep(name, compute(), whole)
-        value: T = msgspec.msgpack.decode(data, type=kind)
+    def remember(
+        self,
+        name: str,
+        kind: Any,
+        compute: Callable[[], T],
+        *,
+        gist: Callable[[T], object] | None = None,
+        refresh: Callable[[], object] | None = None,
+    ) -> T:
+        """A value of type `kind`, computed again only when the plan, or something that it read, has changed.
+
+        Other values that use this one hold for as long as its `gist` stays the same, which by default is all of it.
+        `refresh` brings the values that this one may use up to date, which is worth it when they come out as they were.
+        """
+        if name not in self._data and self.trusting and self._holds(name, refresh):
+            self._data[name] = self._index.store.get(self._key("d", name, self._states[name])) or b""
+        if not self._data.get(name):
+            with self._apart():
+                found = compute()
+                self.keep(name, found, gist(found) if gist else None)
+        self._index.reads.values[name] = self._gists[name]
+        value: T = msgspec.msgpack.decode(self._data[name], type=kind)
         return value
 
-    def keep(self, name: str, value: object, whole: bool = False) -> bytes:
-        index, snapshot = self._index, self._index.snapshot
-        data = self._kept[name] = msgspec.msgpack.encode(value)
-        index.reads.everything |= whole
-        index.reads.files |= snapshot.read
+    def keep(self, name: str, value: object, gist: object = None) -> None:
+        """Store a value that rests on what has been read so far."""
+        index, snapshot, reads = self._index, self._index.snapshot, self._index.reads
+        data = self._data[name] = msgspec.msgpack.encode(value)
+        self._gists[name] = _digest(data if gist is None else gist)
+        reads.files |= snapshot.read
         if index.is_whole():
-            others = {path: snapshot.digest(path) for path in index.reads.files if path not in snapshot.files}
-            reads = msgspec.msgpack.encode(msgspec.structs.replace(index.reads, others=others))
-            entries = {self._key("d", name, self._state): data, self._key("r", name, self._state): reads}
-            if len(self._kept) == 1:
+            others = {path: snapshot.digest(path) for path in reads.files if path not in snapshot.files}
+            record = _Record(self._gists[name], reads.values, others, msgspec.Raw(msgspec.msgpack.encode(reads)))
+            entries = {
+                self._key("d", name, self._state): data,
+                self._key("r", name, self._state): msgspec.msgpack.encode(record),
+                self._key("l", name, ""): self._state.encode(),
+            }
+            if not self._has_stored:
                 entries[f"k{self._state}"] = " ".join(index.content_keys.values()).encode()
-            index.store.put_many(entries | {self._key("l", name, ""): self._state.encode()})
-        return data
+            self._has_stored = True
+            index.store.put_many(entries)
 
-    def _recall(self, name: str) -> bytes | None:
-        """From this very snapshot, or else from the latest one with the same paths."""
-        store, snapshot = self._index.store, self._index.snapshot
-        for state in (self._state, (store.get(self._key("l", name, "")) or b"").decode()):
-            if encoded := store.get(self._key("r", name, state)):
-                reads = msgspec.msgpack.decode(encoded, type=Reads)
-                is_same = all(path in snapshot.tree and snapshot.digest(path) == d for path, d in reads.others.items())
-                if is_same and (state == self._state or self._is_untouched(reads, state)):
-                    self._index.reads.update(reads)
-                    return store.get(self._key("d", name, state))
-        return None
+    @contextmanager
+    def _apart(self) -> Iterator[None]:
+        index, snapshot = self._index, self._index.snapshot
+        outer = index.reads, snapshot.read
+        index.reads, snapshot.read = Reads(), set()
+        try:
+            yield
+        finally:
+            index.reads, snapshot.read = outer
 
-    def _is_untouched(self, reads: Reads, state: str) -> bool:
-        index = self._index
+    def _holds(self, name: str, refresh: Callable[[], object] | None = None) -> bool:
+        """Whether a value that was stored for this very snapshot holds, or else the latest for the same paths."""
+        if name in self._gists:
+            return True
+        store = self._index.store
+        for state in dict.fromkeys((self._state, (store.get(self._key("l", name, "")) or b"").decode())):
+            encoded = store.get(self._key("r", name, state))
+            record = msgspec.msgpack.decode(encoded, type=_Record) if encoded else None
+            if record is None or not self._is_untouched(record, state):
+                continue
+            if refresh and not all(map(self._holds, record.values)):
+                with self._apart():
+                    refresh()
+            if all(self._holds(other) and self._gists[other] == gist for other, gist in record.values.items()):
+                self._gists[name], self._states[name] = record.gist, state
+                return True
+        return False
+
+    def _is_untouched(self, record: _Record, state: str) -> bool:
+        snapshot = self._index.snapshot
+        with self._apart():
+            if not all(path in snapshot.tree and snapshot.digest(path) == d for path, d in record.others.items()):
+                return False
+        if state == self._state:
+            return True
+        change = self._change_since(state)
+        return change is not None and not msgspec.msgpack.decode(record.reads, type=Reads).meets(change)
+
+    def _compare(self, state: str) -> Reads | None:
+        """None when the change is large, or the cache has lost what it would take to tell."""
+        index, change = self._index, Reads()
         before = (index.store.get(f"k{state}") or b"").decode().split()
-        if reads.everything or len(before) != len(index.content_keys):
-            return False
-        changed = [
-            (path, old, new) for old, (path, new) in zip(before, index.content_keys.items(), strict=True) if old != new
-        ]
-        if len(changed) > _MAX_CHANGED_FILES or any(path in reads.files for path, _, _ in changed):
-            return False
-        for _, old, new in changed:
+        if len(before) != len(index.content_keys):
+            return None
+        pairs = zip(before, index.content_keys.items(), strict=True)
+        changed = [(path, old, new) for old, (path, new) in pairs if old != new]
+        if len(changed) > _MAX_CHANGED_FILES:
+            return None
+        for path, old, new in changed:
             was, now = index.outline(old), index.outline(new)
-            if not was or not now or was[0].includes != now[0].includes:
-                return False
-            keys = set(was[0].keys) ^ set(now[0].keys)
-            words = (word.decode(errors="replace") for word in set(was[1].split()) ^ set(now[1].split()))
-            is_listed = any(key.startswith(tuple(reads.prefixes)) for key in keys)
-            if is_listed or not reads.keys.isdisjoint(keys) or not reads.words.isdisjoint(words):
-                return False
-        return True
+            if not was or not now:
+                return None
+            change.files.add(path)
+            change.includes.update([path] if was[0].includes != now[0].includes else [])
+            change.keys |= set(was[0].keys) ^ set(now[0].keys)
+            change.words.update(word.decode(errors="replace") for word in set(was[1].split()) ^ set(now[1].split()))
+        return change
 
     def _key(self, part: str, name: str, state: str) -> str:
         return part + _digest(self._terms, name, state)
@@ -130,9 +195,8 @@ class Derived:
         snapshot, plan = self._index.snapshot, self._plan
         data = [snapshot.digest(path) for path in snapshot.others if suffix_of(path) in DATA_SUFFIXES]
         settings = msgspec.structs.replace(plan.settings, entries=())
-        return _digest(
-            analysis_digest(), settings, plan.defines, plan.undefines, list(snapshot.files), snapshot.others, data
-        )
+        paths = list(snapshot.files), snapshot.others, [row.path for row in snapshot.skipped]
+        return _digest(analysis_digest(), settings, plan.defines, plan.undefines, paths, data)
 
     @cached_property
     def _state(self) -> str:

@@ -51,7 +51,7 @@ def extract_file(snapshot: Snapshot, path: str, masked: tuple[str, ...]) -> Extr
         encoded = msgspec.msgpack.encode(facts)
     except RecursionError:
         return _unread(path, "nested too deeply")
-    words = b" %s " % b" ".join(sorted(set(text.translate(_WORDS_ONLY).split())))
+    words = b" %s" % b" ".join(set(text.translate(_WORDS_ONLY).split()))
     return Extracted(path, msgspec.msgpack.encode(summary), words, encoded)
 
 

@@ -1,10 +1,9 @@
 """The facts of a snapshot, read from the cache as they are asked for."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from itertools import chain
 
 import msgspec
 
@@ -13,120 +12,123 @@ from valhalla_audit.facts.python.schema import PythonFacts
 from valhalla_audit.index.derived import Derived, Reads
 from valhalla_audit.index.extraction import Extracted, Summary, extract_file, extract_files
 from valhalla_audit.index.identity import extractor_digest
-from valhalla_audit.index.store import Store
+from valhalla_audit.index.latest import Latest
+from valhalla_audit.index.postings import Postings, is_unread
 from valhalla_audit.model.coverage import Coverage, Gap
 from valhalla_audit.source.cache import cache_folder
 from valhalla_audit.source.snapshot import Snapshot
+from valhalla_audit.source.store import Store
 from valhalla_audit.syntax.directives import Layout
 from valhalla_audit.templates.plan import Plan
 
-T = TypeVar("T")
 Progress = Callable[[int, int], None]  # files done, of so many
 
-_SCANS_BEFORE_INVERTING = 40  # about as many as take the time that inverting does
 _GAPS_NAMED = 5
+_BATCH = 500
 _SUMMARY = msgspec.msgpack.Decoder(Summary)
 _CPP = msgspec.msgpack.Decoder(CppFacts)
 
 
 class Index:
-    """Files are extracted when the first question is asked. With `trusting` off, `remember` recalls no earlier run."""
+    """Files are extracted when the first question is asked, and `reads` notes each question.
+
+    With `trusting` off, `remember` recalls no earlier run.
+    """
 
     def __init__(self, snapshot: Snapshot, plan: Plan, progress: Progress | None = None, trusting: bool = True) -> None:
         self.snapshot = snapshot
         self.reads = Reads()
         self.derived = Derived(self, plan, trusting)
+        self.remember = self.derived.remember
         self.store = Store(cache_folder())
         self._progress = progress
         self._masked = tuple(name for macro in plan.settings.macro if macro.means == "mask" for name in macro.names)
         cpp = extractor_digest("cpp") + hashlib.sha256(" ".join(self._masked).encode()).hexdigest()[:8]
         python = extractor_digest("python")
+        self._extractors = cpp + python
         self.content_keys = {
             path: (cpp if file.language == "cpp" else python) + file.digest[:40]
             for path, file in snapshot.files.items()
         }
         self._cpp: dict[str, CppFacts] = {}
         self._python: dict[str, PythonFacts] = {}
+        self._includes: dict[str, list[str]] = {}
+        self._defining: dict[str, list[str]] = {}
         self._mentions: dict[str, list[str]] = {}
 
     def close(self) -> None:
         self.store.close()
 
     def cpp(self, path: str) -> CppFacts:
+        self.reads.files.add(path)
         facts = self._cpp.get(path)
         if facts is None:
-            data = self._facts(path)
-            facts = self._cpp[path] = _CPP.decode(data) if data else CppFacts(Layout(), [], [])
-            for fact in (*facts.declared(), *facts.uses, *facts.directives):
-                fact.path = path
-            for define in facts.defines:
-                define.path = path
+            facts = self._cpp[path] = self.cpp_once(path)
+        return facts
+
+    def cpp_once(self, path: str) -> CppFacts:
+        """A copy that is not kept, for those who go through a whole tree."""
+        self.reads.files.add(path)
+        data = self._stored("f", path) or self._again(path).facts
+        facts = _CPP.decode(data) if data else CppFacts(Layout(), [], [])
+        for fact in (*facts.declared(), *facts.uses, *facts.directives):
+            fact.path = path
+        for define in facts.defines:
+            define.path = path
         return facts
 
     def python(self, path: str) -> PythonFacts:
+        self.reads.files.add(path)
         if path not in self._python:
-            data = self._facts(path)
+            data = self._stored("f", path) or self._again(path).facts
             self._python[path] = msgspec.msgpack.decode(data, type=PythonFacts) if data else PythonFacts([], 1)
         return self._python[path]
 
     def gaps(self, path: str) -> list[Gap]:
         self.reads.files.add(path)
-        return self._summaries[path].gaps
+        return self._postings.gaps.get(path, [])
 
     def includes(self, path: str) -> list[str]:
         """The names that a file includes, each after the `<` or `"` that opens it."""
-        return self._summaries[path].includes
+        self.reads.includes.add(path)
+        if path not in self._includes:
+            data = self._stored("s", path) or self._again(path).summary
+            self._includes[path] = _SUMMARY.decode(data).includes if data else []
+        return self._includes[path]
 
     def defining(self, key: str) -> list[str]:
         """The files, of any language, whose extractor offers this key. In path order."""
         self.reads.keys.add(key)
-        return self._defining.get(key, [])
+        paths = self._defining.get(key)
+        if paths is None:
+            paths = self._defining[key] = self._postings.having("keys", key)
+        return paths
 
     def all_keys(self, prefix: str = "") -> list[str]:
-        """Those that start with `prefix`."""
+        """Those that start with `prefix`, in order."""
         self.reads.prefixes.add(prefix)
-        return [key for key in self._defining if key.startswith(prefix)]
+        return sorted(self._postings.terms("keys", prefix))
 
     def mentioning(self, word: str) -> list[str]:
         """The files that have this identifier anywhere in their text, comments included. In path order."""
+        self.reads.words.add(word)
         if word not in self._mentions:
-            self.reads.words.add(word)
-            if len(self._mentions) < _SCANS_BEFORE_INVERTING:
-                needle = b" %s " % word.encode()
-                self._mentions[word] = [path for path, words in self._words.items() if needle in words]
-            else:
-                self._mentions[word] = self._inverted.get(word.encode(), [])
+            self._mentions[word] = self._postings.having("words", word)
         return self._mentions[word]
 
-    def words_of(self, path: str) -> list[bytes]:
-        """The identifiers in one file, comments included."""
-        self.reads.files.add(path)
-        return self._words[path].split()
-
-    @cached_property
+    @property
     def words(self) -> set[str]:
         """Every identifier in the code, comments included."""
         self.reads.everything = True
-        found: set[bytes] = set()
-        for words in self._words.values():
-            found.update(words.split())
-        return {word.decode(errors="replace") for word in found}
+        return self._words
 
     def coverage(self) -> list[Coverage]:
-        rows = [_coverage(path, summary.gaps) for path, summary in self._summaries.items()]
-        return sorted(rows + self.snapshot.skipped)
-
-    def remember(self, name: str, kind: Any, compute: Callable[[], T], whole: bool = False) -> T:
-        """A value of type `kind`, computed again only when the plan, or something that it read, has changed.
-
-        Say `whole` when it also draws on anything but this index's answers and the snapshot's text, such as a cache
-        of its own. It is then computed again after any change.
-        """
-        return self.derived.remember(name, kind, compute, whole)
+        gaps = self._postings.gaps
+        return sorted([_coverage(path, gaps.get(path, [])) for path in self.content_keys] + self.snapshot.skipped)
 
     def extract(self) -> None:
         """Extract now, on all cores, whatever the cache lacks."""
-        _ = self._summaries
+        _ = self._postings
 
     def is_whole(self) -> bool:
         """Whether every file could be extracted."""
@@ -138,44 +140,40 @@ class Index:
         return (_SUMMARY.decode(summary), words) if summary and words else None
 
     @cached_property
-    def _unread(self) -> list[str]:
-        return [path for path, summary in self._summaries.items() if _is_unread(summary.gaps)]
+    def _words(self) -> set[str]:
+        return self._postings.terms("words")
 
     @cached_property
-    def _defining(self) -> dict[str, list[str]]:
-        paths = defaultdict(list)
-        for path, summary in self._summaries.items():
-            for key in summary.keys:
-                paths[key].append(path)
-        return paths
+    def _unread(self) -> set[str]:
+        return {path for path, gaps in self._postings.gaps.items() if is_unread(gaps)}
 
     @cached_property
-    def _words(self) -> dict[str, bytes]:
-        self.extract()
-        stored = self.store.get_many([f"w{key}" for key in self.content_keys.values()])
-        return {path: stored.get(f"w{key}") or self._again(path).words for path, key in self.content_keys.items()}
+    def _postings(self) -> Postings:
+        latest = Latest(self.store, self.snapshot, f"postings {self._extractors}".encode())
+        return Postings(self.store, latest, self.content_keys, self._outlines)
 
-    @cached_property
-    def _inverted(self) -> dict[bytes, list[str]]:
-        paths = defaultdict(list)
-        for path, words in self._words.items():
-            for word in words.split():
-                paths[word].append(path)
-        return paths
+    def _outlines(self, paths: Sequence[str]) -> Iterator[tuple[str, Summary, bytes]]:
+        missing = []
+        for start in range(0, len(paths), _BATCH):
+            keys = {path: self.content_keys[path] for path in paths[start : start + _BATCH]}
+            stored = self.store.get_many([part + key for key in keys.values() for part in "sw"])
+            for path, key in keys.items():
+                if f"s{key}" in stored and f"w{key}" in stored:
+                    yield path, _SUMMARY.decode(stored[f"s{key}"]), stored[f"w{key}"]
+                else:
+                    missing.append(path)
+        for each in chain.from_iterable(self._extracted(missing) if missing else ()):
+            yield each.path, _SUMMARY.decode(each.summary), each.words
 
-    @cached_property
-    def _summaries(self) -> dict[str, Summary]:
-        stored = self.store.get_many([f"s{key}" for key in self.content_keys.values()])
-        missing = list({key: path for path, key in self.content_keys.items() if f"s{key}" not in stored}.values())
+    def _extracted(self, paths: Sequence[str]) -> Iterator[list[Extracted]]:
         done, read = 0, set(self.snapshot.read)
-        for batch in extract_files(self.snapshot, missing, self._masked):
+        for batch in extract_files(self.snapshot, paths, self._masked):
             self._keep(batch)
-            stored.update((f"s{self.content_keys[each.path]}", each.summary) for each in batch)
             done += len(batch)
-            if self._progress and missing:
-                self._progress(done, len(missing))
+            if self._progress:
+                self._progress(done, len(paths))
+            yield batch
         self.snapshot.read = read  # no value rests on a file for its having been extracted
-        return {path: _SUMMARY.decode(stored[f"s{key}"]) for path, key in self.content_keys.items()}
 
     def _keep(self, batch: Sequence[Extracted]) -> None:
         entries: dict[str, bytes] = {}
@@ -186,13 +184,12 @@ class Index:
         if entries:
             self.store.put_many(entries)
 
-    def _facts(self, path: str) -> bytes:
-        self.reads.files.add(path)
+    def _stored(self, part: str, path: str) -> bytes | None:
         self.extract()
-        return self.store.get(f"f{self.content_keys[path]}") or self._again(path).facts
+        return self.store.get(part + self.content_keys[path])
 
     def _again(self, path: str) -> Extracted:
-        """Extract a file whose entry has been dropped or damaged since the run began."""
+        """Extract a file whose entry has been dropped or damaged."""
         if path in self._unread:
             return Extracted(path, b"")
         extracted = extract_file(self.snapshot, path, self._masked)
@@ -200,14 +197,10 @@ class Index:
         return extracted
 
 
-def _is_unread(gaps: list[Gap]) -> bool:
-    return bool(gaps) and gaps[0].line == 0
-
-
 def _coverage(path: str, gaps: list[Gap]) -> Coverage:
     if not gaps:
         return Coverage(path, "parsed")
-    if _is_unread(gaps):
+    if is_unread(gaps):
         return Coverage(path, "skipped", gaps[0].reason)
     places = [
         f"line {gap.line}: {gap.reason}"

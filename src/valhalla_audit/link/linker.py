@@ -49,11 +49,18 @@ class Linker:
         self.backward = backward
         self.backend = backend
         self.cpp = CppResolver(index, plan)
-        self.natives = Bindings(self.cpp, lambda: index.remember("bindings", Table, self._survey))
-        self.registries = Registries(self.cpp, plan.settings)
+        self.natives = Bindings(self.cpp, lambda: index.remember("bindings", Table, lambda: self._afresh()._survey()))
+        self.registries = Registries(self.cpp, plan.settings, lambda: self._afresh().registries)
         self.python = self.registries.python = PythonResolver(index, plan, self.natives, self.registries)
         self.cpp.hook = _Hook(self)
         self._reverse = Reverse(self.registries)
+
+    def _afresh(self) -> "Linker":
+        return Linker(self.index, self.plan)
+
+    def read_tables(self) -> list[object]:
+        """The bindings and every registry: what is worked out for the whole tree, and remembered."""
+        return [self.natives.table, *map(self.registries.by_key, self.registries.tables)]
 
     def _survey(self) -> Table:
         from valhalla_audit.link.bridges.survey import survey
@@ -62,7 +69,11 @@ class Linker:
 
     def bindings(self) -> list[Binding]:
         """The rows of `api_mapping.csv`."""
-        return sorted(self.natives.rows() + list(foreign_rows(self.cpp, self.python.foreign_calls())))
+        foreign: list[Binding] = self.index.remember("foreign", list[Binding], lambda: self._afresh()._foreign())
+        return sorted(self.natives.rows() + foreign)
+
+    def _foreign(self) -> list[Binding]:
+        return list(foreign_rows(self.cpp, self.python.foreign_calls()))
 
     def frames(self, name: str) -> list[Frame]:
         """Everything that a name, the end of a name or `path:line` may mean."""

@@ -1,13 +1,14 @@
-"""Run one stage in a second process while this one runs another."""
+"""Run stages in other processes while this one runs another."""
 
 import os
 import pickle
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from typing import Any, Generic, TypeVar
 
 from valhalla_audit.index.extraction import cores
 from valhalla_audit.index.index import Index
@@ -17,17 +18,45 @@ T = TypeVar("T")
 _WORTH_A_PROCESS = 200  # files
 
 
-@contextmanager
-def beside(index: Index, work: Callable[[], T]) -> Iterator[Callable[[], T]]:
-    """Gives a function that waits for the result.
+class Job(Generic[T]):
+    """Asking for a result that no other process has given does the work here, and so meets any error."""
 
-    If the other process cannot be had or does not finish, that function does the work, and so meets any error itself.
-    """
+    def __init__(self, work: Callable[[], T]) -> None:
+        self._work = work
+
+    @cached_property
+    def result(self) -> T:
+        return self._work()
+
+
+@contextmanager
+def beside(index: Index, *jobs: Job[Any]) -> Iterator[None]:
+    """Other processes take the jobs in order. When the block ends, this one joins in until none is left."""
     is_safe = sys.platform == "linux" and threading.active_count() == 1
     if not is_safe or cores() < 2 or len(index.snapshot.files) < _WORTH_A_PROCESS:
-        yield work
+        yield
         return
     index.extract()
+    queue, numbers = os.pipe()
+    os.write(numbers, bytes(range(len(jobs))))
+    os.close(numbers)
+    with ExitStack() as children:
+        children.callback(os.close, queue)
+        collectors = [children.enter_context(_child(index, jobs, queue)) for _ in range(min(cores() - 1, len(jobs)))]
+        yield
+        _take(jobs, queue)
+        for collect in collectors:
+            for number, result in collect().items():
+                jobs[number].result = result
+
+
+def _take(jobs: Sequence[Job[Any]], queue: int) -> dict[int, object]:
+    return {number: jobs[number].result for (number,) in iter(lambda: os.read(queue, 1), b"")}
+
+
+@contextmanager
+def _child(index: Index, jobs: Sequence[Job[Any]], queue: int) -> Iterator[Callable[[], dict[int, object]]]:
+    """Gives a function that waits for what a new process did, which is nothing if it fails or cannot be had."""
     (results, sink), (lifeline, held) = os.pipe(), os.pipe()
     with index.store.disconnected():
         try:
@@ -36,20 +65,18 @@ def beside(index: Index, work: Callable[[], T]) -> Iterator[Callable[[], T]]:
             child = -1
     if child == 0:
         os.close(held)
-        _serve(index, work, sink, lifeline)
+        _serve(index, lambda: _take(jobs, queue), sink, lifeline)
     os.close(sink)
     os.close(lifeline)
     with os.fdopen(results, "rb") as stream:
 
-        def result() -> T:
-            try:
-                done: T = pickle.load(stream)
-            except (EOFError, pickle.UnpicklingError):
-                return work()
-            return done
+        def collect() -> dict[int, object]:
+            with suppress(EOFError, pickle.UnpicklingError):
+                return dict(pickle.load(stream))
+            return {}
 
         try:
-            yield result
+            yield collect
         finally:
             os.close(held)
             if child > 0:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import gc
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import structs
 
@@ -19,12 +19,14 @@ from valhalla_audit.pack.links import link_base
 from valhalla_audit.source.selection import Selection
 from valhalla_audit.source.snapshot import Snapshot, Tree, open_tree
 from valhalla_audit.templates.plan import Plan, Request, make_plan
+from valhalla_audit.templates.rules import FactRule
 
 if TYPE_CHECKING:
-    from valhalla_audit.checks.inspection import Inspection
     from valhalla_audit.checks.runner import Checked
     from valhalla_audit.flow.ownership.verdicts import Judgement
     from valhalla_audit.link.linker import Linker
+
+T = TypeVar("T")
 
 # Calls from Python to Python use no C stack, and a long chain of `.def` calls nests as deep as it is long.
 _RECURSION_LIMIT = 120_000
@@ -64,6 +66,12 @@ class Project:
         other.snapshot, other.index = self.snapshot, self.index
         return other
 
+    def remember(self, name: str, kind: type[T], compute: Callable[[Project], T]) -> T:
+        """A value that is worked out afresh only when something that it read has changed."""
+        return self.index.remember(
+            name, kind, lambda: compute(self.afresh()), refresh=lambda: self.afresh().linker.read_tables()
+        )
+
     @cached_property
     def linker(self) -> Linker:
         from valhalla_audit.link.linker import Linker
@@ -71,22 +79,20 @@ class Project:
         return Linker(self.index, self.plan)
 
     @cached_property
-    def inspection(self) -> Inspection:
-        from valhalla_audit.checks.inspection import Inspection
-
-        return Inspection(self.linker)
-
-    @cached_property
     def allocations(self) -> list[Judgement]:
         from valhalla_audit.flow.ownership.survey import survey
 
-        return survey(self.linker.cpp, self.plan)
+        return survey(self.afresh().linker.cpp, self.plan)
 
     @cached_property
     def checked(self) -> Checked:
-        from valhalla_audit.checks.runner import check_rules
+        from valhalla_audit.checks.inspection import Inspection
+        from valhalla_audit.checks.runner import Checked, check_rules
 
-        return check_rules(self.inspection)
+        # A fact about files looks beyond the code, which is all that the index remembers by.
+        if any(isinstance(rule, FactRule) and rule.files for rule in self.plan.settings.rule):
+            return check_rules(Inspection(self.afresh().linker))
+        return self.remember("rules", Checked, lambda project: check_rules(Inspection(project.linker)))
 
 
 def plan_for(tree: Tree, request: Request) -> Plan:

@@ -8,20 +8,23 @@ from valhalla_audit.link.frames import Frame
 from valhalla_audit.model.chain import Node, Symbol
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.model.requirements import Anchored, Status
+from valhalla_audit.model.revision import Revision
 from valhalla_audit.pipeline.project import Project
-from valhalla_audit.pipeline.trace import run_trace
+from valhalla_audit.pipeline.trace import Question, answer
 from valhalla_audit.templates.requirements import Requirement
 
 
 def anchor_requirements(project: Project) -> list[Anchored]:
     rows = (row for requirement in project.plan.settings.requirement for row in _rows(project, requirement))
-    revision = project.snapshot.revision
+    return list(dict.fromkeys(rows))
 
+
+def with_commits(rows: list[Anchored], revision: Revision) -> list[Anchored]:
     def commit(row: Anchored) -> str:
         is_edited = row.python_path in revision.differing or row.native_path in revision.differing
         return f"{revision.commit}-dirty" if is_edited and revision.commit else revision.commit
 
-    return [structs.replace(row, commit=commit(row)) for row in dict.fromkeys(rows)]
+    return [structs.replace(row, commit=commit(row)) for row in rows]
 
 
 def _rows(project: Project, requirement: Requirement) -> Iterator[Anchored]:
@@ -47,14 +50,14 @@ def _towards(project: Project, row: Anchored, selector: str, symbols: list[Symbo
     """The matches of a selector that are reached; when none is, all of them."""
     if not symbols:
         return []
-    trace = run_trace(project, row.python_name, to=selector)
+    trace = answer(project, Question(row.python_name, to=selector))
     reached = [_with_native(row, "reached", node) for node in trace.chain.nodes if node.id in trace.ends]
     return reached or [_with_native(row, "not reached", symbol) for symbol in symbols]
 
 
 def _first_native(project: Project, name: str) -> list[Node]:
     """The bound functions and the kernels of a chain."""
-    chain = run_trace(project, name).chain
+    chain = answer(project, Question(name)).chain
     bound = {edge.target for edge in chain.edges if edge.kind == "binding"}
     return [node for node in chain.nodes if node.role == "kernel" or (node.role == "cpp" and node.id in bound)]
 

@@ -14,7 +14,7 @@ class Trace(Struct, frozen=True):
     ends: list[str] = []
 
 
-class _Question(Struct, frozen=True):
+class Question(Struct, frozen=True):
     name: str
     to: str | None = None
     callers: bool = False
@@ -35,16 +35,17 @@ def run_trace(
 ) -> Trace:
     if callers and (to or backward):
         raise InputError(f"--callers cannot be combined with {'--to' if to else '--backward'}")
-    question = _Question(name, to, callers, backward, backend, limit)
-    return project.index.remember(repr(question), Trace, lambda: _answer(project, question))
+    question = Question(name, to, callers, backward, backend, limit)
+    return project.remember(repr(question), Trace, lambda fresh: answer(fresh, question))
 
 
 def keep_trace(project: Project, chain: Chain) -> None:
     """Let `trace` with no options answer from a chain that an audit has made."""
-    project.index.derived.keep(repr(_Question(chain.entry)), Trace(chain))
+    project.index.derived.keep(repr(Question(chain.entry)), Trace(chain))
 
 
-def _answer(project: Project, asked: _Question) -> Trace:
+def answer(project: Project, asked: Question) -> Trace:
+    """With the project's own resolvers, and nothing remembered."""
     # Imported here, since a remembered answer needs no resolver.
     from valhalla_audit.chains import callers, search
     from valhalla_audit.link.linker import Linker

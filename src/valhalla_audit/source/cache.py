@@ -1,18 +1,16 @@
 """Where Valhalla keeps what it can work out again."""
 
-import contextlib
 import hashlib
 import os
-import tempfile
-import zlib
+from contextlib import closing
 from pathlib import Path
 from typing import Generic, TypeVar
 
 import msgspec
 
-T = TypeVar("T")
+from valhalla_audit.source.store import Store
 
-_RECORDS_OF_A_KIND = 32
+T = TypeVar("T")
 
 
 def cache_folder() -> Path:
@@ -25,30 +23,19 @@ def cache_folder() -> Path:
 
 
 class Record(Generic[T]):
-    """One value in the cache. Damage, a full disk or a read-only cache only cost time; the oldest of a kind go."""
+    """One value in the cache, for those who have no store open."""
 
     def __init__(self, kind: str, key: str, shape: type[T]) -> None:
-        self._file = cache_folder() / kind / hashlib.sha256(os.fsencode(key)).hexdigest()[:32]
+        self._key = f"{kind} {hashlib.sha256(os.fsencode(key)).hexdigest()[:32]}"
         self._shape = shape
 
     def load(self) -> T | None:
-        with contextlib.suppress(OSError, msgspec.DecodeError):
-            stored = self._file.read_bytes()
-            if stored[:4] == _checksum(stored[4:]):
-                return msgspec.msgpack.decode(stored[4:], type=self._shape)
-        return None
+        with closing(Store(cache_folder())) as store:
+            try:
+                return msgspec.msgpack.decode(store.get(self._key) or b"", type=self._shape)
+            except msgspec.DecodeError:  # there is none, or another release wrote it
+                return None
 
     def save(self, value: T) -> None:
-        body = msgspec.msgpack.encode(value)
-        folder = self._file.parent
-        with contextlib.suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            for stale in sorted(folder.iterdir(), key=os.path.getmtime)[:-_RECORDS_OF_A_KIND]:
-                stale.unlink()
-            with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
-                draft.write(_checksum(body) + body)
-            Path(draft.name).replace(self._file)
-
-
-def _checksum(body: bytes) -> bytes:
-    return zlib.crc32(body).to_bytes(4)
+        with closing(Store(cache_folder())) as store:
+            store.put_many({self._key: msgspec.msgpack.encode(value)})

@@ -144,6 +144,7 @@ class Snapshot:
 
     def line(self, path: str, number: int) -> str:
         """One line of a file, without its end; empty when there is no such line."""
+        self.read.add(path)
         if self._last_lines[0] != path:
             self._last_lines = (path, self.text(path).split(b"\n"))
         lines = self._last_lines[1]

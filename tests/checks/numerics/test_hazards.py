@@ -3,12 +3,10 @@
 import pytest
 from support import marked, project
 
-from valhalla_audit.pipeline.audit import findings_of
-
 
 def check(folder, sketch, template="numerics"):
     with project(folder, sketch, templates=(template,)) as opened:
-        found = [f for f in findings_of(opened) if f.verdict == "violated" and f.rule.startswith("numerics.")]
+        found = [f for f in opened.checked.findings if f.verdict == "violated" and f.rule.startswith("numerics.")]
     got = {(f.path, f.line): f"{f.rule.removeprefix('numerics.')} {f.confidence}" for f in found}
     assert got == marked(sketch, "finding")
     return found
@@ -231,7 +229,7 @@ def test_a_reduction_that_drops_its_axis_and_meets_its_input(tmp_path):
 
 def test_finding_nothing_is_not_a_proof(tmp_path):
     with project(tmp_path, "--- a.cpp\nhalf f(half x) { return x; }\n", templates=("numerics",)) as opened:
-        assert {finding.verdict for finding in findings_of(opened)} == {"unknown"}
+        assert {finding.verdict for finding in opened.checked.findings} == {"unknown"}
 
 
 def test_an_edit_to_an_included_header_is_seen_through_the_cache(tmp_path):

@@ -13,11 +13,9 @@ from valhalla_audit.index.identity import analysis_digest
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.stability import NarrowingCast
 from valhalla_audit.model.text import counted
-from valhalla_audit.source.cache import Record
 from valhalla_audit.templates.flow import Hazard
 
 _CONFIDENCE = ("high", "medium", "low")
-_WORTH_REMEMBERING = 200
 
 
 class Survey(Struct, frozen=True):
@@ -61,14 +59,6 @@ def _merged(casts: Iterable[NarrowingCast]) -> list[NarrowingCast]:
     ]
 
 
-class _LastRun(Struct, array_like=True):
-    """The digest of every file, the cache key of each that was worth reading, and the files that others needed."""
-
-    digests: dict[str, str] = {}
-    keys: dict[str, str] = {}
-    shared: set[str] = set()
-
-
 def _read_all(linker: Linker) -> list[Seen]:
     if not linker.plan.settings.numerics.type:
         return []
@@ -82,27 +72,15 @@ def _read_all(linker: Linker) -> list[Seen]:
 
 
 def _keys(linker: Linker, reader: UnitReader) -> dict[str, str]:
-    """For each file worth reading, a digest of all that it needs. Those of the last run serve where they still hold."""
-    plan, snapshot = linker.plan, linker.index.snapshot
+    """For each file worth reading, a digest of all that it needs."""
+    plan, index = linker.plan, linker.index
     settings = plan.settings
     terms = [analysis_digest(), settings.numerics, settings.macro, settings.secondary, plan.defines, plan.undefines]
     common = hashlib.sha256(msgspec.msgpack.encode(terms)).hexdigest()
-    record = Record("numerics", f"{common} {snapshot.root}", _LastRun)
-    last = record.load() or _LastRun()
-    digests = {path: file.digest for path, file in snapshot.files.items()}
-    changed = {path for path, digest in digests.items() if last.digests.get(path) != digest}
-    # A file that comes or goes may change what an `#include` means.
-    is_local = digests.keys() == last.digests.keys() and changed.isdisjoint(last.shared)
-    now = _LastRun(digests, {}, last.shared if is_local else set())
-    for path in digests:
-        if is_local and path not in changed:
-            if path in last.keys:
-                now.keys[path] = last.keys[path]
-        elif reader.is_worth_reading(path) if path in changed else path in last.keys:
-            needs = reader.needs(path)
-            now.shared |= needs - {path}
-            contents = "".join([each + digests[each] for each in sorted(needs)])
-            now.keys[path] = "n" + hashlib.sha256(f"{common}{path}{contents}".encode()).hexdigest()
-    if (changed or not is_local) and len(digests) >= _WORTH_REMEMBERING:
-        record.save(now)
-    return now.keys
+    keys = {}
+    for path in reader.worth_reading():
+        needs = reader.needs(path)
+        index.reads.files |= needs
+        contents = "".join([each + index.content_keys[each] for each in sorted(needs)])
+        keys[path] = "n" + hashlib.sha256(f"{common}{path}{contents}".encode()).hexdigest()
+    return keys

@@ -49,16 +49,21 @@ class UnitReader:
         cpp = [*vocabulary.half_words, *vocabulary.half_casts("cpp"), *vocabulary.words("cpp", "exp", "root")]
         python = [*vocabulary.half_words, *vocabulary.half_casts("python")]
         python += vocabulary.words("python", "exp", "root", "sum", "reduce")
-        kernels = [_KERNEL] if vocabulary.settings.build_type else []
-        self._wanted = {"cpp": {*map(str.encode, cpp), *kernels}, "python": set(map(str.encode, python))}
+        kernels = [_KERNEL.decode()] if vocabulary.settings.build_type else []
+        self._wanted = {"cpp": {*cpp, *kernels}, "python": set(python)}
         self._sifter = Sifter(linker.index, vocabulary)
         self._covers = path_matcher(vocabulary.settings.paths)
 
-    def is_worth_reading(self, path: str) -> bool:
-        wanted = self._wanted.get(self._index.snapshot.files[path].language)
-        if wanted is None or wanted.isdisjoint(self._index.words_of(path)):
-            return False
-        return self._covers is None or self._covers(path)
+    def worth_reading(self) -> list[str]:
+        index = self._index
+        paths = {
+            path
+            for language, words in self._wanted.items()
+            for word in words
+            for path in index.mentioning(word)
+            if index.snapshot.files[path].language == language
+        }
+        return sorted(filter(self._covers, paths))
 
     def needs(self, path: str) -> set[str]:
         """The files on which what is seen in one depends."""

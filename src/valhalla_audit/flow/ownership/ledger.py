@@ -15,6 +15,7 @@ from valhalla_audit.flow.ownership.sources import Basis
 from valhalla_audit.flow.ownership.verdicts import Judgement
 from valhalla_audit.index.identity import analysis_digest
 from valhalla_audit.index.index import Index
+from valhalla_audit.index.latest import Latest
 from valhalla_audit.link.cpp.includes import is_header
 from valhalla_audit.templates.plan import Plan
 
@@ -44,7 +45,7 @@ def words_in(index: Index, path: str) -> set[str]:
 
 def load(index: Index, plan: Plan) -> tuple[Ledger, list[str] | None]:
     """The entries that still hold, and the files that need judging again; None when all do."""
-    data = index.store.get(_key(index, plan)) if index.derived.trusting else None
+    data = _latest(index, plan).load() if index.derived.trusting else None
     old = msgspec.msgpack.decode(data, type=Ledger) if data else Ledger()
     digests = {path: file.digest for path, file in index.snapshot.files.items() if file.language == "cpp"}
     changed = {path for path in digests.keys() | old.digests.keys() if digests.get(path) != old.digests.get(path)}
@@ -64,14 +65,13 @@ def load(index: Index, plan: Plan) -> tuple[Ledger, list[str] | None]:
 
 
 def save(index: Index, plan: Plan, ledger: Ledger) -> None:
-    index.store.put_many({_key(index, plan): msgspec.msgpack.encode(ledger)})
+    _latest(index, plan).save(msgspec.msgpack.encode(ledger))
 
 
-def _key(index: Index, plan: Plan) -> str:
-    """One ledger for each folder, whatever its files hold now."""
+def _latest(index: Index, plan: Plan) -> Latest:
     settings = msgspec.structs.replace(plan.settings, entries=(), waiver=())
-    parts = [analysis_digest(), repr(index.snapshot.root), is_large(index), settings, plan.defines, plan.undefines]
-    return "m" + hashlib.sha256(msgspec.msgpack.encode(parts)).hexdigest()
+    terms = ["ledger", analysis_digest(), is_large(index), settings, plan.defines, plan.undefines]
+    return Latest(index.store, index.snapshot, msgspec.msgpack.encode(terms))
 
 
 def _shape(index: Index, path: str) -> str:

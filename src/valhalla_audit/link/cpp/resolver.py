@@ -74,6 +74,7 @@ class CppResolver:
         self, index: Index, plan: Plan, unit: Set[str] | None = None, includes: Includes | None = None
     ) -> None:
         self.index = index
+        self.plan = plan
         self.hook: Hook | None = None
         self.nearness = Nearness(plan.settings.secondary)
         self.catalogue = Catalogue(index, Configuration(plan.defines, plan.undefines), unit)
@@ -86,6 +87,10 @@ class CppResolver:
         self._polymorphic: dict[Class, bool] = {}
         self._symbols: dict[Fact, Symbol] = {}
         self._members: dict[Class, list[Fact]] = {}
+
+    def afresh(self) -> CppResolver:
+        """One that has answered nothing yet, and has no hook."""
+        return CppResolver(self.index, self.plan)
 
     def reading(
         self, fact: Function | Variable | MacroUse, this: Type | None = None, bindings: Bindings = ()

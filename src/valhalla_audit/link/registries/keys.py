@@ -85,9 +85,9 @@ class Keys:
     @cached_property
     def _made_by_macros(self) -> dict[str, list[_Definition]]:
         def collect() -> dict[str, list[_Definition]]:
-            made = defaultdict(list)
+            made, catalogue = defaultdict(list), self._cpp.afresh().catalogue
             for macro in self._macros:
-                for use in self._cpp.catalogue.uses(macro.macro):
+                for use in catalogue.uses(macro.macro):
                     if max(macro.name, macro.value) < len(use.arguments):
                         definition = _Definition(use.path, use.line, use.scope, use.arguments[macro.value])
                         made[use.arguments[macro.name]].append(definition)

@@ -17,17 +17,16 @@ _DEFINED_IN_PYTHON = "Python class"
 
 
 def operator_mapping(registries: Registries) -> list[Registration]:
-    def collect() -> list[Registration]:
-        rows = list(dict.fromkeys(row for frame in registries.everything() for row in _rows(frame)))
-        for key, symbol in registries.python.operator_classes() if registries.python else ():
-            rows.append(
-                Registration(
-                    operator=key, purpose="definition", registry=_DEFINED_IN_PYTHON, path=symbol.path, line=symbol.line
-                )
-            )
-        return sorted(_with_gaps(registries, _with_duplicates(registries, rows)))
+    return registries.cpp.index.remember("operator mapping", list[Registration], lambda: _mapping(registries.afresh()))
 
-    return registries.cpp.index.remember("operator mapping", list[Registration], collect)
+
+def _mapping(registries: Registries) -> list[Registration]:
+    rows = list(dict.fromkeys(row for frame in registries.everything() for row in _rows(frame)))
+    rows += [
+        Registration(operator=key, purpose="definition", registry=_DEFINED_IN_PYTHON, path=each.path, line=each.line)
+        for key, each in (registries.python.operator_classes() if registries.python else ())
+    ]
+    return sorted(_with_gaps(registries, _with_duplicates(registries, rows)))
 
 
 def _rows(frame: Registered) -> Iterator[Registration]:

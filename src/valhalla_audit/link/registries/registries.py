@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from msgspec import Struct, structs
@@ -47,10 +47,14 @@ class Registered(Struct, frozen=True, cache_hash=True):
 
 
 class Registries:
-    """`python` is set once the Python resolver, which itself asks for operators, has been built."""
+    """`python` is set once the Python resolver, which itself asks for operators, has been built.
 
-    def __init__(self, cpp: CppResolver, settings: Template) -> None:
+    `afresh` gives the registries of a linker that has answered nothing yet, to work out what is to be remembered.
+    """
+
+    def __init__(self, cpp: CppResolver, settings: Template, afresh: Callable[[], Registries]) -> None:
         self.python: PythonSide | None = None
+        self.afresh = afresh
         self.cpp = cpp
         self.backends = Backends(settings.backend)
         self.keys = Keys(cpp, settings.key_constant)
@@ -165,6 +169,7 @@ class Registries:
     def frame(self, entry: Entry, key: str) -> Registered:
         if (entry, key) not in self._frames:
             table = self.tables[entry.table]
+            self.cpp.index.reads.files.add(entry.path)  # for its lines, which are no part of a table's gist
             device = self.backends.labelled(entry.label) if entry.label else self.backends.holding(entry.path)
             note = ", ".join(filter(None, (table.id, entry.overload, device.variant)))
             symbol = Symbol(
@@ -184,9 +189,9 @@ class Registries:
             return list(matcher.entries()) if matcher else []
 
         def collect() -> list[Entry]:
-            return sorted(matcher.entries(), key=lambda entry: (entry.path, entry.line))
+            return sorted(self.afresh()._matchers[table].entries(), key=lambda entry: (entry.path, entry.line))
 
-        return self.cpp.index.remember(f"registry {table}", list[Entry], collect)
+        return self.cpp.index.remember(f"registry {table}", list[Entry], collect, gist=_without_lines)
 
     def _space(self, table: str) -> str:
         found = self.tables[table]
@@ -209,6 +214,10 @@ class Registries:
     def _writes_output(self, entry: Entry) -> bool:
         matcher = self._matchers[entry.table]
         return isinstance(matcher, SchemaMatcher) and matcher.declared(entry).writes_output
+
+
+def _without_lines(entries: list[Entry]) -> list[Entry]:
+    return [structs.replace(entry, line=0, end_line=0) for entry in entries]
 
 
 def _is_fallback(table: Registry | Schema) -> bool:

@@ -175,7 +175,7 @@ class SchemaMatcher:
         """The files, beside and below the schema, whose macros define functions in its namespace."""
 
         def collect() -> dict[str, list[str]]:
-            cpp, made = self._cpp, defaultdict[str, dict[str, None]](dict)
+            cpp, made = self._cpp.afresh(), defaultdict[str, dict[str, None]](dict)
             folders = tuple(path.rpartition("/")[0] for path in self.gaps)
             for path, file in cpp.index.snapshot.files.items():
                 facts = cpp.index.cpp(path) if file.language == "cpp" and path.startswith(folders) else None
