@@ -47,7 +47,7 @@ def clean(tmp_path_factory):
         (ALL, lambda text: text.replace("\n", "\r\n").encode("utf-16")),
         (ALL, lambda text: f"\ufeff\ufeff{text}"),
         (NATIVE, lambda text: text.replace(";\n", ";// 内存 \n").encode("gbk")),
-        (NATIVE, lambda text: text.replace("return ", "return\xa0")),
+        (NATIVE, lambda text: text.replace(" ", "\xa0")),
         (NATIVE, lambda text: text.replace("  ", "\u3000")),
         (NATIVE, lambda text: f"/* A licence, put before the mark. */\ufeff{text}"),
         (NATIVE, lambda text: f"{text}\x1a"),

@@ -37,6 +37,7 @@ class Extracted(msgspec.Struct):
 def extract_file(snapshot: Snapshot, path: str, masked: tuple[str, ...]) -> Extracted:
     from valhalla_audit.facts.cpp import extract as cpp
     from valhalla_audit.facts.python import extract as python
+    from valhalla_audit.syntax.lexical import blank_stray_spaces
 
     text = snapshot.text(path)
     facts: object
@@ -51,7 +52,7 @@ def extract_file(snapshot: Snapshot, path: str, masked: tuple[str, ...]) -> Extr
         encoded = msgspec.msgpack.encode(facts)
     except RecursionError:
         return _unread(path, "nested too deeply")
-    words = b" %s" % b" ".join(set(text.translate(_WORDS_ONLY).split()))
+    words = b" %s" % b" ".join(set(blank_stray_spaces(text).translate(_WORDS_ONLY).split()))
     return Extracted(path, msgspec.msgpack.encode(summary), words, encoded)
 
 
