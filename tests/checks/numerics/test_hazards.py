@@ -241,3 +241,24 @@ def test_an_edit_to_an_included_header_is_seen_through_the_cache(tmp_path):
     check(tmp_path, sketch % ("1e-3", ""))
     check(tmp_path, sketch % ("1e-9", "// finding: epsilon-underflow high"))
     check(tmp_path, sketch.replace("half(eps)", "half(1)") % ("1e-9", ""))
+
+
+def test_stochastic_rounding_cuts_on_purpose(tmp_path):
+    sketch = """
+    --- round.cu
+    __device__ half Stochastic(float target) {
+      uint8_t noise = curand(&state) >> 24;
+      unsigned bits = __float_as_uint(target);
+      float step = __uint_as_float((bits & 0xff800000) | (noise << 5)) - __uint_as_float(bits & 0xff800000);
+      return __float2half_rz(target + step);
+    }
+    __device__ half Scaled(float target, float ulp) {
+      float share = curand_uniform(&state);
+      return __float2half_rz(target + ulp * share);
+    }
+    __device__ half Dropout(float bias) {
+      float kept = curand_uniform(&state) > 0.5f, scale = operand(1);
+      return __float2half_rz(bias + scale * kept);  // finding: truncating-cast high
+    }
+    """
+    check(tmp_path, sketch)

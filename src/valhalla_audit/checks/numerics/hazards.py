@@ -1,5 +1,6 @@
 """The hazards among one function's values, in either language."""
 
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
@@ -15,6 +16,7 @@ from valhalla_audit.templates.numerics import Numerics
 LARGEST_EPSILON = 1e-3
 
 _EPSILONS = ("eps*", "*_eps*", "keps*")
+_RANDOM = re.compile(r"(?<!ope)rand|philox", re.IGNORECASE)
 _GUARDING = frozenset({"add", "subtract", "maximum", "compare", "select"})
 _ELEMENTWISE = UNCHANGING | {"add", "subtract", "multiply", "divide", "negate", "absolute", "power", "exp", "root"}
 
@@ -141,6 +143,8 @@ def _truncating_cast(value: Value, settings: Numerics) -> Iterator[Suspect]:
     source = value.operands[0]
     behind = list(source.sources(lambda each: each.operation in UNCHANGING and each.format == source.format))
     ends = [each for each in behind if each.operation not in UNCHANGING or each.format != source.format]
+    if any(map(_is_dithered, ends)):
+        return
     # Whole numbers, and those just widened from the same format, lose nothing.
     if source.format and not all(each.operation == "round" or each.format not in (source.format, "") for each in ends):
         message = f"{source.format} is cut to {value.format} by {value.rounding}, so its errors all lean one way"
@@ -149,6 +153,17 @@ def _truncating_cast(value: Value, settings: Numerics) -> Iterator[Suspect]:
             user.operation == "cast" for user in value.users
         ):
             yield Suspect("truncating-cast", value, message)
+
+
+def _is_dithered(value: Value) -> bool:
+    """Stochastic rounding adds a random amount, to the number or to its bits, and then cuts on purpose."""
+    sums = value.sources(lambda each: each.operation in UNCHANGING or each.operation in ("call", "other"))
+    return any(
+        each.operation == "call" and _RANDOM.search(each.name)
+        for total in sums
+        if total.operation == "add"
+        for each in total.sources(lambda each: each.operation != "compare")
+    )
 
 
 def _dropped_axis(reduction: Value) -> Iterator[Suspect]:
