@@ -2,10 +2,12 @@ import subprocess
 
 import pytest
 from demo_build import require
+from support import marked, project
 
 from valhalla_audit.locate.binary import Binary, CodePlace, is_same_file, presence
 from valhalla_audit.locate.demangled import plain_name
 from valhalla_audit.model.errors import InputError
+from valhalla_audit.pipeline.locating import locate
 
 SOURCE = """\
 #include <string>
@@ -96,3 +98,42 @@ def test_what_is_no_library_is_refused(tmp_path):
         Binary(tmp_path / "notes.so")
     with pytest.raises(InputError, match="no such library"):
         Binary(tmp_path / "gone.so")
+
+
+OVERLOADS = """\
+#include <cstddef>
+#include <vector>
+namespace mill {
+struct Grain {};
+using Corn = Grain;
+struct Mill { int Grind(); int Grind() const; int Grind(unsigned n); };
+int Mill::Grind() { return 0; }  // is: ()
+int Mill::Grind() const { return 0; }  // is: () const
+int Mill::Grind(unsigned int n) { return 0; }  // is: (unsigned int)
+int Grind(const int x) { return 0; }  // is: (int)
+int Grind(char *) { return 0; }  // is: (char*)
+int Grind(const char *text) { return 0; }  // is: (char const*)
+int Grind(const Corn &corn) { return 0; }  // is: (mill::Grain const&)
+int Grind(const std::vector<int> &all) { return 0; }  // is: (std::vector<int, std::allocator<int> > const&)
+int Grind(const std::vector<float> &all) { return 0; }  // is: (std::vector<float, std::allocator<float> > const&)
+int Grind(std::size_t n, float) { return 0; }  // is: (unsigned long, float)
+template <class T> int Grind(T a, T b, T c) { return 0; }  // is: <int>(int, int, int)
+template int Grind(int, int, int);
+}
+#ifdef BOUND
+PYBIND11_MODULE(_mill, m) { m.def("grind", py::overload_cast<int>(&mill::Grind)); }  // is: (int)
+#endif
+"""
+
+
+def test_each_overload_is_located_with_its_own_address(tmp_path):
+    require("g++", "nm", "addr2line")
+    sketch = f"--- mill.cc\n{OVERLOADS}"
+    with project(tmp_path, sketch) as opened:
+        subprocess.run(["g++", "-shared", "-fPIC", "mill.cc", "-o", "mill.so"], cwd=tmp_path, check=True)
+        binaries = [Binary(tmp_path / "mill.so")]
+        hits = [hit for hit in locate(opened, "Grind", binaries) if hit.kind != "declaration"]
+        (by_place,) = locate(opened, "mill.cc:11", binaries)
+    found = {(hit.path, hit.line): " ".join(s.signature.partition("Grind")[2] for s in hit.symbols) for hit in hits}
+    assert found == marked(sketch, "is")
+    assert [symbol.signature for symbol in by_place.symbols] == ["mill::Grind(char*)"]

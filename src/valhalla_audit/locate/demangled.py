@@ -43,6 +43,17 @@ def plain_name(symbol: str) -> str:
     return name
 
 
+def own_parameters(symbol: str) -> tuple[str, str, str]:
+    """What stands before a function's parameters, those in their parentheses, and what follows. A C name has none."""
+    symbol = _NOISE.sub("", symbol)
+    end, depth = symbol.rfind(")") + 1, 0
+    for start in reversed(range(end)):
+        depth += (symbol[start] == ")") - (symbol[start] == "(")
+        if not depth:
+            return symbol[:start], symbol[start:end], symbol[end:]
+    return symbol, "", ""
+
+
 def comparable(name: str) -> str:
     """A name from source, spelt as `plain_name` would spell its symbol."""
     return plain_name(name.partition("<lambda")[0]) + (LAMBDA if "<lambda" in name else "")

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, structs
 
+from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.link.registries.mapping import operator_mapping
 from valhalla_audit.locate.binary import Binary, BinarySymbol
 from valhalla_audit.locate.blame import Blame, blame
 from valhalla_audit.locate.grep import Query, cpp_definitions, python_definitions
+from valhalla_audit.locate.overloads import symbols_of
 from valhalla_audit.model.anchors import Place
 from valhalla_audit.model.bindings import Binding
 from valhalla_audit.model.text import shortened
@@ -43,13 +45,14 @@ def locate(project: Project, name: str, binaries: Sequence[Binary] = ()) -> list
     hits = sorted(found.values(), key=lambda hit: (_rank(hit), linker.cpp.nearness.area(hit.path), hit.path, hit.line))
     blamed = blame(snapshot, [Place(hit.path, hit.line) for hit in hits[:MAX_BLAMED]], _BLAME_SECONDS)
     natives = [hit.target if hit.kind in ("binding", "registration") else hit.name for hit in hits]
+    rows = linker.bindings() if binaries else []
     symbols = [binary.find_all(filter(None, natives)) for binary in binaries]
     hits = [
         structs.replace(
             hit,
             excerpt=shortened(snapshot.line(hit.path, hit.line).strip(), _EXCERPT_WIDTH),
             blame=blamed.get(Place(hit.path, hit.line)),
-            symbols=tuple(each for known in symbols for each in known.get(native, ()) if hit.kind != "python"),
+            symbols=_own(hit, native, [each for known in symbols for each in known.get(native, ())], rows, linker),
         )
         for hit, native in zip(hits, natives, strict=True)
     ]
@@ -59,6 +62,25 @@ def locate(project: Project, name: str, binaries: Sequence[Binary] = ()) -> list
     if not hits:
         raise linker.unknown(name)
     return hits
+
+
+def _own(
+    hit: Hit, name: str, symbols: list[BinarySymbol], rows: list[Binding], linker: Linker
+) -> tuple[BinarySymbol, ...]:
+    """Of the symbols that bear a hit's native name, those that are not another overload's."""
+    if hit.kind == "python" or not symbols:
+        return ()
+    places = {(hit.path, hit.line)}
+    if hit.kind == "binding":
+        here = (row for row in rows if row.python_name == hit.name and (row.binding_path, row.binding_line) in places)
+        places = {(row.native_path, row.native_line) for row in here}
+    named = (each.fact for each in cpp_definitions(linker.index, Query(f"::{name}")))
+    overloads = [fact for fact in named if isinstance(fact, Function)]
+    own = [function for function in overloads if (function.path, function.line) in places]
+    # A declaration and its definition may spell a type differently, so neither is the other's rival.
+    same = {*own, *(each for function in own for each in linker.cpp.definitions.of(function))}
+    same |= {each for each in overloads if not each.body and same.intersection(linker.cpp.definitions.of(each))}
+    return tuple(symbols_of(same, overloads, symbols) if own else symbols)
 
 
 def _rank(hit: Hit) -> int:
