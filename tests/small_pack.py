@@ -8,6 +8,7 @@ from valhalla_audit.model.chain import Chain, Edge, Node
 from valhalla_audit.model.coverage import Coverage
 from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.result import Result
+from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.writer import write_pack
 from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.templates.plan import Plan
@@ -37,7 +38,7 @@ FINDING = Finding(
 
 
 def small_audit(source):
-    """The arguments that a pack is made from."""
+    """The context that a pack is made from."""
     snapshot = Snapshot(source if source.exists() else write(source, FILES))
     result = Result(
         revision=snapshot.revision,
@@ -46,9 +47,9 @@ def small_audit(source):
         chains=[CHAIN],
         findings=[FINDING],
     )
-    return result, Plan(), snapshot
+    return Context(result, Plan(), snapshot)
 
 
 def small_pack(output, **options):
     """Writes the pack, with its source beside it, and gives the notices."""
-    return write_pack(*small_audit(output.parent / "source"), output, **options)
+    return write_pack(small_audit(output.parent / "source"), output, **options)

@@ -6,13 +6,12 @@ from msgspec.structs import replace
 from small_pack import CHAIN, FILES, small_audit
 
 from valhalla_audit.pack.chain_file import read_chains, write_chains
-from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.render import render
 from valhalla_audit.pack.tables import read_table
 
 
 def rendered(source):
-    return render(Context(*small_audit(source)))
+    return render(small_audit(source))
 
 
 def test_every_cited_place_gets_one_anchor(tmp_path):

@@ -7,13 +7,12 @@ from demo_build import require
 from msgspec.structs import replace
 from small_pack import small_audit
 
-from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.render import render_runnable
 
 
 @pytest.fixture
 def pack(tmp_path):
-    terms = Context(*small_audit(tmp_path / "source")).terms
+    terms = small_audit(tmp_path / "source").terms
     folder = tmp_path / "a $pack"
     for path, data in render_runnable(replace(terms, version="1.2.3", libraries={"tree-sitter": "0.27.0"})).items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)

@@ -13,13 +13,15 @@ def tables(observations):
 
 
 def test_plain_folder_with_no_binary_has_nothing_to_observe(tmp_path):
-    result, _, snapshot = small_audit(tmp_path / "source")
+    context = small_audit(tmp_path / "source")
+    result, snapshot = context.result, context.snapshot
     assert observing.observe(result, snapshot) == []
 
 
 def test_blame_covers_findings_first_and_says_when_it_stops(tmp_path, monkeypatch):
     head = commit(tmp_path / "source", FILES)
-    result, _, snapshot = small_audit(tmp_path / "source")
+    context = small_audit(tmp_path / "source")
+    result, snapshot = context.result, context.snapshot
     rows = tables(observing.observe(result, snapshot))["blame.csv"]
     assert [(row["subject"], row["commit"]) for row in rows] == [("entry", head), ("finding", head), ("binding", head)]
     monkeypatch.setattr(observing, "_BLAMED_FILES", 1)
@@ -29,7 +31,8 @@ def test_blame_covers_findings_first_and_says_when_it_stops(tmp_path, monkeypatc
 
 
 def test_binding_of_another_back_end_is_absent_from_the_build(tmp_path, built_demo):
-    result, _, snapshot = small_audit(tmp_path / "source")
+    context = small_audit(tmp_path / "source")
+    result, snapshot = context.result, context.snapshot
     bindings = [
         Binding("run_op", "method", "ember::Executor::RunOp", "pybind11", "glue.cc", 1, "executor.cpp", 16),
         Binding("synchronize", "function", "ember::Synchronize", "pybind11", "glue.cc", 2, "executor.cpp", 11),

@@ -9,6 +9,7 @@ from valhalla_audit.facts.cpp.extract import key_of
 from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.index.index import Index
 from valhalla_audit.model.condition import satisfiable
+from valhalla_audit.source.selection import folders_above
 
 
 def undefined_functions(index: Index, tallies: Mapping[str, Tally]) -> list[Function]:
@@ -37,20 +38,15 @@ def _is_in_a_source(index: Index, tallies: Mapping[str, Tally], key: str) -> boo
 
 def headers_only(tallies: Mapping[str, Tally], undefined: list[Function]) -> Iterator[tuple[str, int, int]]:
     """Each outermost folder with no source file, most of whose declared functions are undefined; with both counts."""
-    missing = Counter(folder for function in undefined for folder in _folders(function.path))
+    missing = Counter(folder for function in undefined for folder in folders_above(function.path))
     built = {path.rpartition("/")[0] + "/" for path, tally in tallies.items() if tally.language in COMPILED}
-    bare = missing.keys() - {folder for each in built for folder in _folders(each)}
+    bare = missing.keys() - {folder for each in built for folder in folders_above(each)}
     declared: Counter[str] = Counter()
     starts = tuple(f"{folder}/" for folder in bare)
     for path, tally in tallies.items():
         if tally.declared and path.startswith(starts):
-            declared.update(dict.fromkeys(_folders(path), tally.declared.count("\n") + 1))
+            declared.update(dict.fromkeys(folders_above(path), tally.declared.count("\n") + 1))
     chosen = {folder for folder in bare if 2 * missing[folder] > declared[folder]}
     for folder in sorted(chosen):
-        if chosen.isdisjoint(_folders(folder)):
+        if chosen.isdisjoint(folders_above(folder)):
             yield folder, missing[folder], declared[folder]
-
-
-def _folders(path: str) -> Iterator[str]:
-    while path := path.rpartition("/")[0]:
-        yield path

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from valhalla_audit.checks.inspection import Call, Inspection
 from valhalla_audit.checks.outcome import Outcome
 from valhalla_audit.checks.patterns import Patterns
-from valhalla_audit.checks.values import Value, values_of
+from valhalla_audit.checks.possible_values import Value, values_of
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.facts.cpp.spelling import parameters

@@ -6,8 +6,8 @@ from valhalla_audit.census.tallies import released, tally_files
 from valhalla_audit.checks.argument import is_among
 from valhalla_audit.checks.inspection import Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
+from valhalla_audit.checks.possible_values import Value
 from valhalla_audit.checks.subjects import Subject, known, symbols
-from valhalla_audit.checks.values import Value
 from valhalla_audit.locate.grep import Query, cpp_definitions, split_name
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.options import Option

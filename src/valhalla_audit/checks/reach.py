@@ -13,7 +13,7 @@ from valhalla_audit.checks.inspection import Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
 from valhalla_audit.checks.path_class import PathClass
 from valhalla_audit.checks.patterns import Patterns
-from valhalla_audit.checks.values import is_never
+from valhalla_audit.checks.possible_values import is_never
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.link.cpp.resolver import CppFrame
 from valhalla_audit.link.frames import Frame, Halt, Hop

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from valhalla_audit.checks.argument import default_of
 from valhalla_audit.checks.inspection import Inspection
+from valhalla_audit.checks.possible_values import Value, values_of
 from valhalla_audit.checks.python_literals import assigned, literal
-from valhalla_audit.checks.values import Value, values_of
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Class, Enum, Function, Variable
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
@@ -17,6 +17,7 @@ from valhalla_audit.facts.python.extract import lower_function
 from valhalla_audit.facts.python.walk import definitions, dotted, statements
 from valhalla_audit.link.cpp.constants import enumerator
 from valhalla_audit.link.cpp.types import Where
+from valhalla_audit.link.python.layout import stem_of
 from valhalla_audit.locate.grep import Definition, Query, cpp_definitions, split_name
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.templates.rules import Scalar
@@ -143,7 +144,7 @@ def _only(values: list[Value]) -> Value | None:
 def _python(query: Query, parameter: str, inspection: Inspection) -> Iterator[Subject]:
     files = inspection.index.snapshot.files
     for path in query.files(inspection.index):
-        module = split_name(path.removesuffix(".py").removesuffix("/__init__").replace("/", "."))
+        module = split_name(stem_of(path).replace("/", "."))
         scope = query.parts[0] if len(query.parts) > 1 and not query.is_pattern else ""
         if files[path].language == "python" and (
             not scope or scope in module or path in inspection.index.mentioning(scope)
@@ -153,7 +154,7 @@ def _python(query: Query, parameter: str, inspection: Inspection) -> Iterator[Su
 
 def _in_module(path: str, query: Query, parameter: str, inspection: Inspection, line: int = 0) -> Iterator[Subject]:
     module = inspection.index.python(path)
-    stem = path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+    stem = stem_of(path).replace("/", ".")
     scopes = [(stem, module.body)]
     for inner, definition in definitions(module.body):
         name = f"{stem}.{inner}"

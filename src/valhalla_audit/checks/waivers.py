@@ -13,7 +13,7 @@ from valhalla_audit.checks.waiver_comments import waiver_comments
 from valhalla_audit.index.index import Index
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.findings import Finding
-from valhalla_audit.source.selection import Selection
+from valhalla_audit.source.selection import path_matcher
 from valhalla_audit.templates.loader import PROJECT_FILE
 from valhalla_audit.templates.plan import Plan
 from valhalla_audit.templates.waivers import Waiver
@@ -24,6 +24,8 @@ RULES = {
     UNUSED: "A waiver matches no finding.",
     MALFORMED: "A waiver in a comment lacks its rule or its reason, so it waives nothing.",
 }
+
+_path_matcher = cache(path_matcher)
 
 
 class Written(Struct, frozen=True, kw_only=True):
@@ -50,11 +52,12 @@ class Written(Struct, frozen=True, kw_only=True):
             return False
         if table is None:
             return (finding.path, finding.line) == (self.path, self.covers)
+        covers = _path_matcher((table.path,) if table.path else ())
         names = (table.function, f"*::{table.function}", f"*.{table.function}")
         return (
             table.fingerprint.strip().lower() in ("", finding.fingerprint)
             and (not table.function or any(fnmatchcase(finding.function, name) for name in names))
-            and (not table.path or _paths(table.path).reason_to_skip(finding.path) == "excluded")
+            and (covers is None or covers(finding.path))
         )
 
 
@@ -105,11 +108,6 @@ def _placed(tables: Sequence[Waiver], settings: bytes) -> list[Written]:
         path = PROJECT_FILE if line else ""
         placed.append(Written(rule=table.rule.strip(), reason=table.reason.strip(), path=path, line=line, table=table))
     return placed
-
-
-@cache
-def _paths(pattern: str) -> Selection:
-    return Selection((), (), (pattern,))
 
 
 def _waived(finding: Finding, waiver: Written) -> Finding:

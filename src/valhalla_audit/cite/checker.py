@@ -17,6 +17,7 @@ from valhalla_audit.cite.paths import Paths
 from valhalla_audit.cite.usage import Usage
 from valhalla_audit.model.encoding import is_binary, to_text
 from valhalla_audit.model.errors import InputError
+from valhalla_audit.model.text import at
 from valhalla_audit.pipeline.project import Project
 from valhalla_audit.source.selection import suffix_of
 
@@ -105,7 +106,7 @@ class _Checker:
         if not others:
             return self.paths.missing(file)
         there = self.lines.judge(file, others) if file.line else Ruling("holds", "", others[0])
-        place = f"{there.path}:{there.line}" if there.line else there.path
+        place = at(there.path, there.line)
         if others[0].endswith(f"/{posixpath.normpath(file.path)}") and not self.paths.is_rooted(file):
             # The end of a real path may stand for it, or for a file of another project; a name can tell which.
             if file.attached:

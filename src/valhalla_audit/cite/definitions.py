@@ -29,7 +29,7 @@ class Definition(Struct, frozen=True):
 
     @property
     def is_python(self) -> bool:
-        return self.path.endswith((".py", ".pyi"))
+        return self.path.lower().endswith((".py", ".pyi"))
 
     def spelled(self, depth: int) -> str:
         return ("." if self.is_python else "::").join(self.parts[-depth:])

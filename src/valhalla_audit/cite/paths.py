@@ -12,7 +12,7 @@ from valhalla_audit.cite.citations import File, Ruling
 from valhalla_audit.cite.shapes import is_stand_in
 from valhalla_audit.cite.usage import Usage
 from valhalla_audit.index.index import Index
-from valhalla_audit.source.selection import LANGUAGES, LEFT_OUT, suffix_of
+from valhalla_audit.source.selection import LANGUAGES, LEFT_OUT, folders_above, suffix_of
 
 _OUTSIDE = re.compile(r"[~${}<>]|^/|^\w:")
 _MAIN_SHARE = 0.25  # of the files of code
@@ -26,11 +26,11 @@ class Paths:
         self._usage = usage
         self._tree = tree = index.snapshot.tree
         self._prefix = tree.repository.prefix if tree.repository else ""
-        self._folders = {folder for path in tree.paths for folder in _folders_above(path)}
+        self._folders = {folder for path in tree.paths for folder in folders_above(path)}
         self._by_name: dict[str, list[str]] = defaultdict(list)
         for path in dict.fromkeys((*index.snapshot.files, *tree.paths, *sorted(self._folders))):
             self._by_name[posixpath.basename(path)].append(path)
-        sizes = Counter(folder for path in index.snapshot.files for folder in _folders_above(path))
+        sizes = Counter(folder for path in index.snapshot.files for folder in folders_above(path))
         self._main_folders = {folder for folder in sizes if sizes[folder] >= _MAIN_SHARE * len(index.snapshot.files)}
         roots = {posixpath.dirname(path) for path in self._by_name["__init__.py"] if path in index.snapshot.files}
         self._package_roots = {root for root in roots if posixpath.dirname(root) not in roots}
@@ -39,7 +39,7 @@ class Paths:
     def bases(self, in_view: Iterable[str]) -> set[str]:
         """The folders from which a document's paths may start: the main ones, and those above what it cites."""
         whole = (path for each in in_view if self._exists(path := posixpath.normpath(each)))
-        return self._main_folders.union(folder for path in whole for folder in _folders_above(f"{path}/"))
+        return self._main_folders.union(folder for path in whole for folder in folders_above(f"{path}/"))
 
     def find(self, file: File, home: str | None, bases: set[str]) -> list[str]:
         """What the citation names as it stands. `home` is the document's folder, if that is in the tree."""
@@ -132,8 +132,3 @@ class Paths:
             namesakes = [each for name, *_ in names for each in self._by_name[name]]
         depth = path.count("/") + 1
         return max(namesakes, key=lambda each: fuzz.ratio(path, "/".join(each.split("/")[-depth:])), default="")
-
-
-def _folders_above(path: str) -> Iterable[str]:
-    while path := path.rpartition("/")[0]:
-        yield path

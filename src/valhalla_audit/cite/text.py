@@ -1,17 +1,10 @@
-"""Checked citations as lines for people, and as JSON."""
+"""Checked citations as lines for people."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-import msgspec
-
 from valhalla_audit.cite.citations import Checked
-from valhalla_audit.model.text import counted
-
-
-def as_json(checked: Sequence[Checked]) -> str:
-    return json.dumps(msgspec.to_builtins(checked), indent=2)
+from valhalla_audit.model.text import at, counted
 
 
 def describe(checked: Sequence[Checked]) -> Iterator[str]:
@@ -19,7 +12,7 @@ def describe(checked: Sequence[Checked]) -> Iterator[str]:
     for each in checked:
         if each.verdict == "holds":
             continue
-        place = f"{each.path}:{each.line}" if each.line else each.path
+        place = at(each.path, each.line)
         line = f"{each.document}:{each.document_line}: {each.verdict}: {each.text}: {each.reason}"
         if each.suggestion:
             line += f"; {'write' if each.verdict == 'moved' else 'nearest is'} {each.suggestion}"

@@ -11,7 +11,7 @@ from valhalla_audit.checks import waivers
 from valhalla_audit.flow.ownership import verdicts
 from valhalla_audit.gate.outcome import DESCRIPTIONS, Block, Decision, Impact, Reach
 from valhalla_audit.model.anchors import Step
-from valhalla_audit.model.text import counted, shortened, visible
+from valhalla_audit.model.text import at, counted, shortened, visible
 from valhalla_audit.pack.analyser import this_analyser
 from valhalla_audit.pack.markdown import code
 from valhalla_audit.pack.sarif import to_sarif
@@ -103,7 +103,7 @@ def _changed(reach: Reach) -> str:
 
 
 def _place(place: Block | Step) -> str:
-    return f"{place.path}:{place.line}" if place.line else place.path
+    return at(place.path, place.line)
 
 
 def _steps(block: Block) -> tuple[Step, ...]:

@@ -17,6 +17,11 @@ def humps(name: str) -> list[str]:
     return [hump.lower() for hump in _HUMP.findall(name)]
 
 
+def at(path: str, line: int) -> str:
+    """`path:line`, or the path alone for line 0."""
+    return f"{path}:{line}" if line else path
+
+
 def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width - 1]}…"
 

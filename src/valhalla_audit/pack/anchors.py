@@ -10,8 +10,6 @@ from valhalla_audit.model.anchors import Anchor
 from valhalla_audit.pack.tables import clip
 from valhalla_audit.source.snapshot import Snapshot
 
-ANCHORS = "evidence/anchors.csv"
-
 
 def cited_places(document: object) -> set[tuple[str, int]]:
     """The `path` and `line`, and each `X_path` and `X_line`, of every struct at any depth."""

@@ -13,9 +13,6 @@ from msgspec.structs import replace
 
 from valhalla_audit.model.chain import Chain, Edge, Node, Raise, Stop
 
-CHAINS = "evidence/call_chain.json"
-UNWITNESSED = "evidence/unwitnessed.csv"
-
 
 class Entry(Struct, frozen=True):
     """A chain's nodes run from the one with the id `node` up to the next entry's."""

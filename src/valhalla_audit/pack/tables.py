@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-Cell = str | int | float | bool
+Cell = str | int | float | bool | None
 
 CELL_LIMIT = 32_000  # Excel holds 32,767 UTF-16 units
 CUT = "…"
@@ -24,7 +24,7 @@ def clip(text: str) -> str:
 
 
 def write_table(columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
-    """A zero in a column of lines means "no line", and is left empty."""
+    """None is left empty, and so is a zero in a column of lines, which means "no line"."""
     lines = [index for index, name in enumerate(columns) if name == "line" or name.endswith("_line")]
     stream = io.StringIO()
     writer = csv.writer(stream)

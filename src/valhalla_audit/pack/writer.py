@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from valhalla_audit.model.errors import InputError, ValhallaError
-from valhalla_audit.model.result import Result
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack import atomic
 from valhalla_audit.pack.archives import archiver
@@ -25,8 +24,6 @@ from valhalla_audit.pack.observations import PAGE, Observation, with_observation
 from valhalla_audit.pack.reader import read_pack
 from valhalla_audit.pack.render import render
 from valhalla_audit.pack.signing import PACK_NAMESPACE, sign
-from valhalla_audit.source.snapshot import Snapshot
-from valhalla_audit.templates.plan import Plan
 
 _ANOTHER_PLACE = "give -o a new folder, or a name that ends in .zip or .tar.gz"
 
@@ -45,9 +42,7 @@ def check_destination(output: Path, source: Path, sign_key: Path | None = None) 
 
 
 def write_pack(
-    result: Result,
-    plan: Plan,
-    snapshot: Snapshot,
+    context: Context,
     output: Path,
     *,
     observations: Sequence[Observation] = (),
@@ -55,13 +50,12 @@ def write_pack(
     sign_key: Path | None = None,
 ) -> list[str]:
     """Write a folder, `.zip` or `.tar.gz`, as the name says, and return what the user should be told."""
-    context = Context(result, plan, snapshot)
     files = render(context)
     notices = []
     if embed_sources:
         cited = dict.fromkeys(path for path, _ in context.anchors)
-        files |= embed(cited, context.terms, snapshot)
-        history = ", the commit's message and authors, and its folders' listings" if result.revision.commit else ""
+        files |= embed(cited, context.terms, context.snapshot)
+        history = ", the commit's message and authors, and its folders' listings" if context.terms.commit else ""
         notices.append(f"the pack ships {counted(len(cited), 'whole source file')}{history}")
     files[MANIFEST] = encode_manifest(context.terms, files)
     if sign_key:

@@ -36,14 +36,14 @@ class Delivery:
 
     def run(self, project: Project) -> tuple[Result, list[str]]:
         """The result, and what the user should be told besides."""
-        result, plan, snapshot = run_audit(project), project.plan, project.snapshot
+        result, snapshot = run_audit(project), project.snapshot
+        context = Context(result, project.plan, snapshot)
         observations = observe(result, snapshot, self._binaries) + supplied_functions(result, snapshot)
         notices = []
         if self._profile:
-            observations.append(heat_map(self._profile, Context(result, plan, snapshot)))
+            observations.append(heat_map(self._profile, context))
             notices.append(observations[-1].summary)
         notices += write_pack(
-            result, plan, snapshot, self._output,
-            observations=observations, embed_sources=self._embed_sources, sign_key=self._sign_key,
-        )  # fmt: skip
+            context, self._output, observations=observations, embed_sources=self._embed_sources, sign_key=self._sign_key
+        )
         return result, notices

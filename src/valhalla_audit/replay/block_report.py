@@ -33,7 +33,7 @@ def report_blocks(blocks: Sequence[Block], evidence: Evidence) -> tuple[list[str
             frames = places[block.released_by]
             frame = next((frame for frame in frames if evidence.source_path(frame.path)), frames[0])
             release = (frame.name, evidence.source_path(frame.path) or frame.path, frame.line)
-        seen = (hex(block.pointer), "" if block.size is None else block.size, block.alignment, block.fate)
+        seen = (hex(block.pointer), block.size, block.alignment, block.fate)
         rows.append((site.path, site.line, site.function, site.api, site.verdict, *seen, block.release_api, *release))
     return list(_lines(by_site)), write_table(_COLUMNS, rows)
 

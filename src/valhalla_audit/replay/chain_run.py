@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from valhalla_audit.model.errors import CannotCheckError
-from valhalla_audit.model.text import counted, visible
+from valhalla_audit.model.text import at, counted, visible
 from valhalla_audit.pack.observations import Observation
 from valhalla_audit.pack.tables import write_table
 from valhalla_audit.replay.allocators import Allocator
@@ -45,9 +45,9 @@ def replay_chain(evidence: Evidence, command: Sequence[str], allocators: Iterabl
     ]
     lines = [
         *_section("Functions", functions, _FUNCTIONS),
-        *_section("Edges", [(seen, f"{source} -> {target}", *rest) for seen, source, target, *rest in edges], _EDGES),
+        *_section("Edges", [(row[0], f"{row[1]} -> {row[2]}", *row[3:]) for row in edges], _EDGES),
         *_section(
-            "Calls that the chain lacks", [("observed", f"{a} -> {b}", *rest) for _, a, b, *rest in lacking], _EDGES
+            "Calls that the chain lacks", [("observed", f"{row[1]} -> {row[2]}", *row[3:]) for row in lacking], _EDGES
         ),
         *block_lines,
         f"{shlex.join(command)} {ending(status)} under gdb.",
@@ -92,7 +92,7 @@ def _record(
     return *recorders, event.status
 
 
-def _section(title: str, rows: Sequence[Sequence[object]], table: str) -> Iterator[str]:
+def _section(title: str, rows: Sequence[tuple[str, str, str, int, str]], table: str) -> Iterator[str]:
     """All that was observed, and last, where a terminal leaves it in view; of the rest, a screenful."""
     if not rows:
         return
@@ -101,8 +101,7 @@ def _section(title: str, rows: Sequence[Sequence[object]], table: str) -> Iterat
         group = [row[1:] for row in rows if row[0] == status]
         shown = group if status == "observed" else group[:_SCREENFUL]
         for what, path, line, detail in shown:
-            place = f"{path}:{line}" if line else path
-            yield f"  {status:<14}  {what}  {place}" + (f"  ({detail})" if detail else "")
+            yield f"  {status:<14}  {what}  {at(path, line)}" + (f"  ({detail})" if detail else "")
         if len(group) > len(shown):
             yield f"  {status:<14}  and {len(group) - len(shown):,} more, in observations/{table}"
     yield ""

@@ -13,7 +13,8 @@ from valhalla_audit.locate.demangled import LAMBDA, comparable
 from valhalla_audit.model.chain import Chain, Edge, Node, Stop
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.model.lifecycle import Allocation
-from valhalla_audit.pack.chain_file import CHAINS, read_chains
+from valhalla_audit.pack.chain_file import read_chains
+from valhalla_audit.pack.layout import CHAINS, COVERAGE, LIFECYCLE
 from valhalla_audit.pack.manifest import MANIFEST, decode_manifest, sha256
 from valhalla_audit.pack.reader import read_pack
 from valhalla_audit.pack.tables import read_table
@@ -21,8 +22,6 @@ from valhalla_audit.templates.schema import Template
 
 T = TypeVar("T")
 
-_LIFECYCLE = "evidence/memory_lifecycle/lifecycle.csv"
-_COVERAGE = "evidence/coverage.csv"
 _HEADER = re.compile(r"\.(?:h\w*|cuh)$")
 _RUNTIME = re.compile(r"(?:ld-|lib(?:c|m|dl|rt|pthread)[.-]|(?:lib)?python\d|[bd]ash$)")
 _HEAD_LINES = 3  # a compiler may date a function from its return type or `template` line, above its name
@@ -85,11 +84,11 @@ class Pack:
         self._files = read_pack(path)
         self.manifest = decode_manifest(self._files[MANIFEST])
         try:
-            sites = (row | {"release_line": row["release_line"] or "0"} for row in self._table(_LIFECYCLE))
+            sites = (row | {"release_line": row["release_line"] or "0"} for row in self._table(LIFECYCLE))
             self.evidence = Evidence(
                 read_chains(self._checked(CHAINS)),
                 [msgspec.convert(row, Allocation, strict=False) for row in sites],
-                [row["path"] for row in self._table(_COVERAGE) if row["status"] != "skipped"],
+                [row["path"] for row in self._table(COVERAGE) if row["status"] != "skipped"],
             )
         except (ValueError, KeyError) as error:
             raise InputError(f"{path} is damaged: {error}", "`valhalla verify` says more") from None

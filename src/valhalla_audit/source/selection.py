@@ -1,7 +1,7 @@
 """Which paths are code, and which of those an audit leaves out."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal
 
 from valhalla_audit.model.errors import InputError
@@ -24,6 +24,12 @@ def suffix_of(path: str) -> str:
     """The end of a file's name from its last dot, in lower case; empty when it has none."""
     _, dot, ending = path.rpartition(".")
     return "" if not dot or "/" in ending else dot + ending.lower()
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """The nearest first."""
+    while path := path.rpartition("/")[0]:
+        yield path
 
 
 class Selection:

@@ -5,11 +5,9 @@ A name without `::` means a function outside any class; `Pool::Take` means that 
 Arguments are counted from 0.
 """
 
-from typing import Annotated
+from msgspec import Struct
 
-from msgspec import Meta, Struct
-
-Position = Annotated[int, Meta(ge=0)]
+from valhalla_audit.templates.rule_base import Position
 
 
 class Allocator(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):

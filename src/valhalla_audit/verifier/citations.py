@@ -4,13 +4,10 @@ from collections.abc import Iterator
 
 import msgspec
 
-from valhalla_audit.pack.anchors import ANCHORS, cited_places, place_fields
-from valhalla_audit.pack.chain_file import CHAINS
+from valhalla_audit.pack.anchors import cited_places, place_fields
+from valhalla_audit.pack.layout import ANCHORS, CHAINS, COVERAGE, FINDINGS
 from valhalla_audit.verifier.outcome import Problem
 from valhalla_audit.verifier.received import FIRST_ROW, MalformedError, Received, line_number
-
-COVERAGE = "evidence/coverage.csv"
-_FINDINGS = "evidence/findings.json"
 
 
 class _Cited(msgspec.Struct):
@@ -43,11 +40,11 @@ def _inconsistent(pack: Received) -> Iterator[Problem]:
 def _citations(pack: Received) -> Iterator[tuple[str, int, set[tuple[str, int]]]]:
     yield CHAINS, 0, cited_places(pack.chains)
     try:
-        findings = msgspec.json.decode(pack.content(_FINDINGS), type=list[_Cited])
+        findings = msgspec.json.decode(pack.content(FINDINGS), type=list[_Cited])
     except (ValueError, RecursionError) as error:
-        raise MalformedError(_FINDINGS, error) from error
+        raise MalformedError(FINDINGS, error) from error
     for number, finding in enumerate(findings, start=1):
-        yield _FINDINGS, number, cited_places(finding)
+        yield FINDINGS, number, cited_places(finding)
     for file in pack.files:
         if file.startswith("evidence/") and file.endswith(".csv") and file not in (ANCHORS, COVERAGE):
             for number, row in enumerate(pack.table(file), start=FIRST_ROW):

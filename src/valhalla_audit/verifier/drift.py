@@ -12,8 +12,8 @@ from valhalla_audit.model.anchors import Anchor
 from valhalla_audit.model.encoding import digest_of, to_text
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.pack.anchors import excerpt_of
+from valhalla_audit.pack.layout import COVERAGE
 from valhalla_audit.source.snapshot import Snapshot
-from valhalla_audit.verifier.citations import COVERAGE
 from valhalla_audit.verifier.outcome import BrokenChain, Drift, Shift
 from valhalla_audit.verifier.received import Received
 from valhalla_audit.witness.faults import Witness

@@ -7,7 +7,8 @@ from valhalla_audit.model.anchors import Anchor
 from valhalla_audit.model.encoding import digest_of, to_text
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.model.text import shortened
-from valhalla_audit.pack.anchors import ANCHORS, excerpt_of
+from valhalla_audit.pack.anchors import excerpt_of
+from valhalla_audit.pack.layout import ANCHORS
 from valhalla_audit.verifier.outcome import Problem
 from valhalla_audit.verifier.received import FIRST_ROW
 

@@ -7,8 +7,8 @@ from valhalla_audit.model.anchors import Anchor
 from valhalla_audit.model.chain import Chain
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.pack.analyser import this_analyser
-from valhalla_audit.pack.anchors import ANCHORS
-from valhalla_audit.pack.chain_file import CHAINS, read_chains
+from valhalla_audit.pack.chain_file import read_chains
+from valhalla_audit.pack.layout import ANCHORS, CHAINS
 from valhalla_audit.pack.manifest import MANIFEST, decode_manifest
 from valhalla_audit.pack.reader import is_safe_path, read_pack
 from valhalla_audit.pack.tables import read_table

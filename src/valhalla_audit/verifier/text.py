@@ -1,21 +1,14 @@
-"""A verification as lines for people, and as JSON."""
+"""A verification as lines for people."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
-
-import msgspec
 
 from valhalla_audit.model.text import counted, shortened
 from valhalla_audit.pack.levels import level_line
 from valhalla_audit.verifier.outcome import Drift, Problem, Verification
 
 _SHOWN = 10  # for each file, and for each kind of drift
-
-
-def as_json(verification: Verification) -> str:
-    return json.dumps(msgspec.to_builtins(verification), indent=2)
 
 
 def describe(verification: Verification) -> Iterator[str]:

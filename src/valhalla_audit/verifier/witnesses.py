@@ -1,6 +1,6 @@
 """The second level: each chain hangs together, and its excerpts support all that the pack says they do."""
 
-from valhalla_audit.pack.chain_file import CHAINS, UNWITNESSED
+from valhalla_audit.pack.layout import CHAINS, UNWITNESSED
 from valhalla_audit.pack.levels import witnessed
 from valhalla_audit.verifier.citations import unanchored
 from valhalla_audit.verifier.outcome import Level, Problem, judged

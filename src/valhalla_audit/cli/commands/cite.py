@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from valhalla_audit.cli import options
+from valhalla_audit.cli.json_output import say_json
 from valhalla_audit.cli.terminal import say
 
 
@@ -20,14 +21,14 @@ def cite(
 ) -> None:
     """Check the files, lines, names and calls that documents cite. Fails if any is absent or has moved."""
     from valhalla_audit.cite.checker import check, read_document
-    from valhalla_audit.cite.text import as_json, describe
+    from valhalla_audit.cite.text import describe
     from valhalla_audit.cli.opening import opened
 
     read = [read_document(path) for path in dict.fromkeys(documents)]
     with opened(source, None) as project:
         checked = check(read, project)
     if output_format == "json":
-        print(as_json(checked))
+        say_json(checked)
     else:
         say(*describe(checked))
     raise typer.Exit(1 if any(each.verdict in ("absent", "moved") for each in checked) else 0)

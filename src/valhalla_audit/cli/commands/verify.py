@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from valhalla_audit.cli.json_output import say_json
 from valhalla_audit.cli.terminal import say
 
 
@@ -30,13 +31,13 @@ def verify(
 ) -> None:
     """Check a pack: its files, its edges, its excerpts, and that a fresh audit gives the same."""
     from valhalla_audit import verifier
-    from valhalla_audit.verifier.text import as_json, describe
+    from valhalla_audit.verifier.text import describe
 
     if drift and source is None:
         source = Path()
     outcome = verifier.verify(pack, source, accept_plan=accept_plan, drift=drift, allowed_signers=allowed_signers)
     if output_format == "json":
-        print(as_json(outcome))
+        say_json(outcome)
     else:
         say(*describe(outcome))
     raise typer.Exit(outcome.exit_code)

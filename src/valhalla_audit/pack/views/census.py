@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import astuple
-
 from valhalla_audit.model.census import CensusRow
 from valhalla_audit.pack.context import Context
-from valhalla_audit.pack.tables import write_table
+from valhalla_audit.pack.tables import struct_table
 
 
 def files(context: Context) -> Iterator[tuple[str, bytes]]:
-    rows = (["" if cell is None else cell for cell in astuple(row)] for row in context.result.census)
-    yield "evidence/census.csv", write_table(CensusRow.__struct_fields__, rows)
+    yield "evidence/census.csv", struct_table(CensusRow, context.result.census)

@@ -2,17 +2,14 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import astuple
-
 from valhalla_audit.model.claims import ClaimRow
 from valhalla_audit.model.options import Option
 from valhalla_audit.pack.context import Context
-from valhalla_audit.pack.tables import struct_table, write_table
+from valhalla_audit.pack.tables import struct_table
 
 
 def files(context: Context) -> Iterator[tuple[str, bytes]]:
     result = context.result
     yield "evidence/claims.csv", struct_table(ClaimRow, result.claims)
     if result.options:
-        rows = (["" if cell is None else cell for cell in astuple(option)] for option in result.options)
-        yield "evidence/options.csv", write_table(Option.__struct_fields__, rows)
+        yield "evidence/options.csv", struct_table(Option, result.options)

@@ -7,6 +7,7 @@ from valhalla_audit.model.lifecycle import Allocation, Episode, Stage
 from valhalla_audit.model.text import visible
 from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.drawing import to_dot
+from valhalla_audit.pack.layout import LIFECYCLE
 from valhalla_audit.pack.lifecycle_drawing import draw_lifecycle
 from valhalla_audit.pack.tables import struct_table, write_table
 
@@ -17,7 +18,7 @@ _STATIC = "# Read from the source. Nothing was run."
 def files(context: Context) -> Iterator[tuple[str, bytes]]:
     lifecycle = context.result.lifecycle
     rows, episodes = lifecycle.allocations, lifecycle.episodes
-    yield f"{_FOLDER}/lifecycle.csv", struct_table(Allocation, rows, without=("steps",))
+    yield LIFECYCLE, struct_table(Allocation, rows, without=("steps",))
     yield f"{_FOLDER}/lifecycle.dot", to_dot(draw_lifecycle(lifecycle)).encode()
     yield f"{_FOLDER}/subjects.csv", _subjects(context, episodes)
     created = [*_chains(episodes, "create")] or ["", "No template names a subject that Python creates."]

@@ -9,6 +9,7 @@ from valhalla_audit.model.result import Result
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.foldings import foldings_of
+from valhalla_audit.pack.layout import UNWITNESSED
 from valhalla_audit.pack.links import Links, links_of
 from valhalla_audit.pack.page.content import Figure, Item, Page, Section
 from valhalla_audit.pack.page.html import to_html
@@ -109,7 +110,7 @@ def _not_covered(context: Context) -> Iterator[Item]:
     if truncated := [chain.entry for chain in result.chains if chain.truncated]:
         yield Item(f"{counted(len(truncated), 'chain')} cut at the search's limit:", _some(truncated))
     if unproven := len(context.unwitnessed):
-        yield Item(f"{counted(unproven, 'edge')} that the excerpts alone do not prove, in", "evidence/unwitnessed.csv")
+        yield Item(f"{counted(unproven, 'edge')} that the excerpts alone do not prove, in", UNWITNESSED)
     if result.untraced:
         yield Item(f"{counted(result.untraced, 'more public callable')} not traced; add any with", "--entry NAME")
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from valhalla_audit.model.anchors import Anchor
-from valhalla_audit.pack.anchors import ANCHORS
 from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.layout import ANCHORS, COVERAGE
 from valhalla_audit.pack.tables import struct_table, write_table
 
 
@@ -15,4 +15,4 @@ def files(context: Context) -> Iterator[tuple[str, bytes]]:
         (row.path, row.status, row.reason, read[row.path].digest if row.path in read else "")
         for row in context.result.coverage
     )
-    yield "evidence/coverage.csv", write_table(("path", "status", "reason", "digest"), rows)
+    yield COVERAGE, write_table(("path", "status", "reason", "digest"), rows)

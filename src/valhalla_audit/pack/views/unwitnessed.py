@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import astuple
 
-from valhalla_audit.pack.chain_file import UNWITNESSED
 from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.layout import UNWITNESSED
 from valhalla_audit.pack.tables import write_table
 
 

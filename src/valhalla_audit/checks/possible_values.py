@@ -1,4 +1,8 @@
-"""The named constants, numbers and strings that an expression can hold."""
+"""The named constants, numbers and strings that an expression can hold.
+
+This works backwards from one expression, across functions, to the set of constants that may arrive there.
+`flow.values` works forwards through one function, and keeps the operations that make each value.
+"""
 
 from __future__ import annotations
 
