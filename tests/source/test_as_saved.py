@@ -142,7 +142,8 @@ def test_a_pack_that_git_converted_fails_with_that_cause_alone(tmp_path, autocrl
     write_audit(tmp_path / "source", tmp_path / "sent/kept")
     commit(tmp_path / "sent", {".gitattributes": "* text=auto\nkept/** -text\n"})
     git(tmp_path, "clone", "-q", "-c", f"core.autocrlf={autocrlf}", "sent", "received")
-    outcome = verify(tmp_path / "received/converted")
+    outcome = verify(tmp_path / "received/converted", tmp_path / "source")
+    assert {text.partition(": ")[2] for text in problems(outcome, "rerun")} == {"changed: only its line ends"}
     assert {text.partition(": ")[2] for text in problems(outcome, "integrity")} == {
         f"was changed: its line ends were converted to {ends}"
     }

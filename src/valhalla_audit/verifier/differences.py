@@ -39,7 +39,11 @@ def differences(held: Files, fresh: Files) -> Iterator[Problem]:
             yield Problem(file, "added: a fresh audit gives no such file")
         elif file not in held:
             yield Problem(file, "dropped: a fresh audit gives this file")
-        elif held[file] != fresh[file]:
+        elif held[file] == fresh[file]:
+            continue
+        elif held[file].replace(b"\r\n", b"\n") == fresh[file].replace(b"\r\n", b"\n"):
+            yield Problem(file, "changed: only its line ends")
+        else:
             found = list(_row_differences(file, held[file], fresh[file]))
             yield from found or [Problem(file, "changed: the same rows, in another order or form")]
 
