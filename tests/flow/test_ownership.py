@@ -122,6 +122,38 @@ CASES["devices"] = """
     void placed(char *room) { new (room) int; }
 """
 
+CASES["cpython"] = """
+    --- a.c
+    PyObject *copied(int n) {
+      char *p = PyMem_Malloc(n);  // fate: released
+      if (UNLIKELY(p == NULL)) return NULL;
+      PyObject *made = PyBytes_FromStringAndSize(p, n);
+      PyMem_Free(p);
+      return made;
+    }
+    PyObject *lost(int n) {
+      Item *p = PyMem_New(Item, n);  // fate: leak-on-path leak-on-path/high
+      if (!p) return NULL;
+      if (PyErr_Occurred()) return NULL;
+      PyMem_Free(p);
+      return NULL;
+    }
+    void mixed(void) { free(PyMem_RawMalloc(4)); }  // fate: released wrong-release/high
+    static char *text_of(PyObject *given) {
+      if (PyBytes_Check(given)) return PyBytes_AsString(given);
+      return PyMem_Malloc(4);  // fate: leak-on-path
+    }
+    int use(PyObject *given) {
+      char *p = text_of(given);  // fate: leak-on-path leak-on-path/medium
+      if (PyErr_Occurred()) {
+        if (!PyBytes_Check(given)) PyMem_Free(p);
+        return -1;
+      }
+      PyMem_Free(p);
+      return 0;
+    }
+"""
+
 CASES["calls"] = """
     --- lib.h
     void drop(char *p);

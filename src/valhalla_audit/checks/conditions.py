@@ -38,17 +38,13 @@ def simplified(test: ir.Expression, outcome: bool) -> tuple[ir.Expression, bool]
             return simplified(test.operand, not outcome)
         case ir.Call(callee=ir.Member(name="empty" | "load" | "get" | "has_value") as member, arguments=()):
             return simplified(member.base, outcome != (member.name == "empty"))
-        case ir.Call(callee=ir.Name() as name, arguments=(first, *_)) if _is_hint(name.last):
+        case ir.Call(callee=ir.Name() as name, arguments=(first, *_)) if ir.is_hint(name):
             return simplified(first, outcome)
         case ir.Binary(op="==" | "!=" | ">"):
             for one, other in [(test.left, test.right), (test.right, test.left)][: 1 if test.op == ">" else 2]:
                 if (truth := _truth(other)) is not None and not (truth and test.op == ">"):
                     return simplified(one, outcome == (truth == (test.op == "==")))
     return test, outcome
-
-
-def _is_hint(name: str) -> bool:
-    return name == "__builtin_expect" or name.lower().endswith("likely")
 
 
 def _truth(node: ir.Expression) -> bool | None:

@@ -328,6 +328,11 @@ def bare(expression: Expression) -> Expression:
     return expression
 
 
+def is_hint(name: Name) -> bool:
+    """Whether a call of this name only tells the compiler what its first argument is likely to be."""
+    return name.last == "__builtin_expect" or name.last.lower().endswith("likely")
+
+
 def called_name(call: Call) -> str:
     """The last name of what a call calls; empty when it calls the result of another expression."""
     callee = call.callee

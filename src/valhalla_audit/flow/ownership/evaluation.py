@@ -309,7 +309,7 @@ class Evaluation(ABC):
                 return self.truth(node.left) and self.truth(node.right)
             case ir.Binary(op="||"):
                 return self.truth(node.left) or self.truth(node.right)
-            case ir.Call(callee=ir.Name(text="__builtin_expect" | "bool"), arguments=(tested, *_)):
+            case ir.Call(callee=ir.Name() as name, arguments=(tested, *_)) if name.text == "bool" or ir.is_hint(name):
                 return self.truth(tested)
             case ir.Binary(op=op) if op in _COMPARISONS:
                 left, right = self._operand(node.left), self._operand(node.right)

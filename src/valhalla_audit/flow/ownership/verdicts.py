@@ -157,12 +157,12 @@ class _Judge:
             leak = min(
                 leaks,
                 key=lambda each: (
-                    self._confidence(each, verdict) != "high",
+                    self._confidence(each, verdict, found) != "high",
                     verdict == "leak" and each.outcome.state.abrupt,
                     _length(each),
                 ),
             )
-            self._report_leak(leak, leaks, verdict)
+            self._report_leak(leak, leaks, verdict, self._confidence(leak, verdict, found))
             return self._concluded(verdict, usual or leak, leak.steps(with_branches=True))
         if unknown := next((each for each in found if each.kind == "unknown"), None):
             return self._concluded("unknown", unknown, unknown.steps())
@@ -186,16 +186,19 @@ class _Judge:
             steps=steps,
         )
 
-    def _confidence(self, leak: Ending, verdict: Fate) -> Certainty:
+    def _confidence(self, leak: Ending, verdict: Fate, found: Sequence[Ending]) -> Certainty:
         state = leak.outcome.state
         if self._row.function == "main":  # the process ends with it
             return "low"
         if state.weak or (leak.kind == "stranded" and leak.holder[0] != THIS):
             return "medium"
+        # One test may decide both whether a wrapper allocates and whether its caller releases.
+        if self._origin.wrapper and any(_is_passed_over(each, leak) for each in found):
+            return "medium"
         # Where a function runs to its end past a release that is under a condition, the condition may never fail.
         return "high" if verdict == "leak" or state.abrupt else "medium"
 
-    def _report_leak(self, leak: Ending, leaks: Sequence[Ending], verdict: Fate) -> None:
+    def _report_leak(self, leak: Ending, leaks: Sequence[Ending], verdict: Fate, sure: Certainty) -> None:
         steps = leak.steps(with_branches=True)
         what = f"what `{self._site.api}` allocates" + (f" for `{self._row.pointer}`" if self._row.pointer else "")
         if leak.kind == "stranded":
@@ -204,7 +207,7 @@ class _Judge:
             message = f"{what} is never released" if verdict == "leak" else f"{what} is lost at line {steps[-1].line}"
         alike = [each.outcome.state.condition for each in leaks if each.steps()[-1] == steps[-1]]
         rule = LEAK if verdict == "leak" else LEAK_ON_PATH
-        self._report(rule, self._confidence(leak, verdict), message, steps, disjoin(*alike))
+        self._report(rule, sure, message, steps, disjoin(*alike))
 
     def _check_releases(self, found: Sequence[Ending]) -> None:
         site = self._site
@@ -254,6 +257,15 @@ def _as_its_callers(row: Allocation, callers: Sequence[Allocation], is_at_fault:
         release_api=releasing.release_api,
         owner=releasing.owner or releasing.function,
     )
+
+
+def _is_passed_over(other: Ending, leak: Ending) -> bool:
+    """Whether another early exit has its release between the leak's last test and the leak's exit."""
+    events, release = leak.outcome.state.events(), other.release
+    test = next((each for each in reversed(events) if each.is_branch), None)
+    if test is None or release is None or not other.outcome.state.abrupt:
+        return False
+    return release.path == test.path and test.line <= release.line < events[-1].line
 
 
 def _is_accounted_for(ending: Ending) -> bool:
