@@ -7,9 +7,11 @@ from sketch import context_of, sketch
 
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.bindings import Binding
+from valhalla_audit.model.census import CensusRow
 from valhalla_audit.model.coverage import Coverage
 from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.revision import Revision
+from valhalla_audit.model.stability import OverflowTrail, Stability, TrailStep
 from valhalla_audit.pack.views import report
 from valhalla_audit.templates.plan import Plan
 
@@ -66,6 +68,21 @@ def test_it_opens_on_the_verdict_and_an_empty_tab_says_why(browse, tmp_path):
     assert "valhalla verify . --source SOURCE" in page.inner_text("main")
     page.click("nav >> text=Chains")
     page.get_by_text("No entry was traced").wait_for()
+
+
+def test_the_census_and_the_overflow_trails_have_tabs(browse, tmp_path):
+    census = [
+        CensusRow(kind="total", scope="own", language="C++", files=2, code=1200),
+        CensusRow(kind="binary", scope="own", path="lib.so"),
+    ]
+    trail = OverflowTrail("Unscale", "api.step", [TrailStep(0, "python", "api.step", "src/core.cc", 2)], "no kernel")
+    page = browse(page_of(tmp_path, census=census, stability=Stability(overflow=[trail])), "census")
+    rows = [row.split() for row in page.locator("#tab-census tbody tr").all_inner_texts()]
+    assert rows == [["total", "own", "C++", "2", "1,200"], ["binary", "own", "lib.so"]]
+    page.click("nav >> text=Overflow")
+    page.get_by_text("no kernel").wait_for()
+    page.click("#tab-overflow tbody tr >> nth=0")
+    assert page.inner_text("#panel pre >> nth=0") == "source line 2"
 
 
 def test_a_click_on_a_node_or_an_edge_shows_its_source(browse, tmp_path):

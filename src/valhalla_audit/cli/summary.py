@@ -7,8 +7,12 @@ from pathlib import Path
 
 from valhalla_audit.model.result import Result
 from valhalla_audit.model.text import counted
+from valhalla_audit.pack.sarif import urgency
 from valhalla_audit.templates.loader import BASE
 from valhalla_audit.templates.plan import Plan
+
+_FINDINGS_SHOWN = 3
+_NO_BINDINGS = "0 by pybind11, nanobind, the C API, ctypes or cffi"
 
 
 def summary(result: Result, plan: Plan, source: Path, output: Path) -> Iterator[str]:
@@ -16,21 +20,37 @@ def summary(result: Result, plan: Plan, source: Path, output: Path) -> Iterator[
     at = f" at {revision.commit[:12]}" if revision.commit else " (no git commit)"
     changed = f", with {counted(len(revision.differing), 'file')} differing from it" if revision.differing else ""
     yield f"Audited {source}{at}{changed}"
-    files = Counter(row.status for row in result.coverage)
-    untraced = (
-        f"; {result.untraced:,} more public callables reach native code (--entry NAME)" if result.untraced else ""
-    )
     violated = [finding for finding in result.findings if finding.verdict == "violated" and not finding.waiver]
     rows = {
-        "files": f"{files['parsed']:,} parsed, {files['partial']:,} in part, {files['skipped']:,} skipped",
+        "files": _files(result),
         "templates": ", ".join(name for name in plan.templates if name != BASE),
-        "bindings": f"{len(result.bindings):,}",
+        "bindings": f"{len(result.bindings):,}" if result.bindings else _NO_BINDINGS,
         "operators": f"{len({each.operator for each in result.operators}):,}" if result.operators else "",
-        "chains": f"{len(result.chains):,}{untraced}" if result.chains else "none: name one with --entry NAME",
+        "chains": _chains(result),
         "allocations": f"{len(result.lifecycle.allocations):,}",
         "findings": f"{len(violated):,}"
         + f" ({sum(each.confident for each in violated):,} confident)" * bool(violated),
     }
     yield from (f"  {label:<12}{text}" for label, text in rows.items() if text)
+    for finding in [each for each in sorted(violated, key=urgency) if each.confident][:_FINDINGS_SHOWN]:
+        yield f"    {finding.path}:{finding.line}: {finding.rule}: {finding.message}"
     yield f"Wrote {output}" + (f"; open {output / 'report.html'}" if output.is_dir() else "")
     yield f"Next: valhalla verify {shlex.quote(str(output))} --source {shlex.quote(str(source))}"
+
+
+def _files(result: Result) -> str:
+    files = Counter(row.status for row in result.coverage)
+    said = f"{files['parsed']:,} parsed, {files['partial']:,} in part, {files['skipped']:,} skipped"
+    reasons = Counter(row.reason for row in result.coverage if row.status == "skipped")
+    if reasons.keys() == {"left out by default"}:
+        return f"{said} as tests or third-party code (--include GLOB)"
+    if reasons:
+        return f"{said} (evidence/coverage.csv says why)"
+    return said
+
+
+def _chains(result: Result) -> str:
+    if not result.chains:
+        return "none: name one with --entry NAME"
+    more = f"; at least {result.untraced:,} more public callables reach native code (--entry NAME)"
+    return f"{len(result.chains):,}" + more * bool(result.untraced)

@@ -149,7 +149,7 @@ class Linker:
         best = self.python.names_like(name)[:3] if "::" not in name else []
         if not best or "." not in name:
             last = (split_name(name) or [""])[-1]
-            short = sorted({key.rpartition(":")[2] for key in self.index.all_keys() if key[0] != "#"})
+            short = sorted({key.rpartition(":")[2] for key in self.index.all_keys() if not key.startswith("#")})
             near = process.extract(last, short, scorer=fuzz.ratio, processor=str.lower, limit=4, score_cutoff=70)
             found = (frame for word, _, _ in near for frame in cpp_entries.entries(self.cpp, word)[:200])
             names = sorted({*best, *(frame.symbol.name for frame in found)})

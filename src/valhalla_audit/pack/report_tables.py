@@ -1,11 +1,38 @@
 """The tables of `report.html`."""
 
+from collections.abc import Iterator
+
+from msgspec import Struct
+
 from valhalla_audit.model.lifecycle import LEAKS
 from valhalla_audit.model.result import Result
 from valhalla_audit.pack.page.content import Table
 from valhalla_audit.pack.sarif import urgency
 
 _ALWAYS_SHOWN = ("Findings", "Bindings", "Lifecycle", "Coverage")
+
+
+class _Count(Struct, frozen=True):
+    kind: str
+    scope: str
+    language: str
+    name: str
+    files: int | None
+    code: int | None
+    comment: int | None
+    blank: int | None
+    note: str
+
+
+class _OverflowStep(Struct, frozen=True):
+    stage: str
+    name: str
+    role: str
+    note: str
+    path: str = ""
+    line: int = 0
+    reached_from_path: str = ""
+    reached_from_line: int = 0
 
 
 def report_tables(result: Result) -> list[Table]:
@@ -59,7 +86,7 @@ def _inventories(result: Result) -> list[Table]:
     return [
         Table(
             title="Bindings",
-            about="The Python names that native code provides.",
+            about="The Python names that native code provides through pybind11, nanobind, the C API, ctypes or cffi.",
             rows=result.bindings,
             columns=("python_name", "kind", "native_symbol", "binding_path"),
             filters=("kind", "mechanism"),
@@ -86,10 +113,39 @@ def _inventories(result: Result) -> list[Table]:
             filters=("target", "rounding"),
         ),
         Table(
+            title="Overflow",
+            about="Loss scaling and the detection of overflow, stage by stage, as read from the source.",
+            rows=list(_overflow_steps(result)),
+            columns=("stage", "name", "role", "note", "path"),
+            filters=("role",),
+        ),
+        Table(
+            title="Census",
+            about="The whole tree's lines and binaries. evidence/census.csv also lists its undefined functions.",
+            rows=[
+                _Count(
+                    row.kind, row.scope, row.language, row.path, row.files, row.code, row.comment, row.blank, row.note
+                )
+                for row in result.census
+                if row.kind != "undefined"
+            ],
+            columns=("kind", "scope", "language", "name", "files", "code", "comment"),
+            filters=("kind", "scope"),
+        ),
+        Table(
             title="Coverage",
-            about="The files that were skipped, or parsed only in part.",
+            about="The files that were skipped, or parsed only in part. --include brings in those left out by default.",
             rows=sorted((row for row in result.coverage if row.status != "parsed"), key=lambda row: row.status),
             columns=("path", "status", "reason"),
             filters=("status",),
         ),
     ]
+
+
+def _overflow_steps(result: Result) -> Iterator[_OverflowStep]:
+    for trail in result.stability.overflow:
+        for step in trail.steps:
+            places = step.path, step.line, step.from_path, step.from_line
+            yield _OverflowStep(trail.text, step.name, step.role, step.note, *places)
+        if trail.gap:
+            yield _OverflowStep(trail.text, trail.entry, "gap", trail.gap)

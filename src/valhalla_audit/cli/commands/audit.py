@@ -14,11 +14,16 @@ def register(app: typer.Typer) -> None:
 
 
 def audit(
-    source: Annotated[Path, typer.Argument(metavar="[SOURCE]", help="A checkout, or any folder.")] = Path(),
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A checkout, or any folder.")] = Path(),
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="PACK", help="A folder, .zip or .tar.gz to write.")
     ] = Path("valhalla-pack"),
-    entry: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Trace this name too.")] = None,
+    entry: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="Trace this name, besides any template's entries and in place of the 50 default ones."
+        ),
+    ] = None,
     template: options.Templates = None,
     rev: options.Revision = None,
     define: options.Defines = None,

@@ -13,7 +13,7 @@ def register(app: typer.Typer) -> None:
 
 
 def doctor(
-    pack: Annotated[Path | None, typer.Argument(metavar="[PACK]", help="Compare the rest with this pack.")] = None,
+    pack: Annotated[Path | None, typer.Argument(metavar="PACK", help="Compare the rest with this pack.")] = None,
     source: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: the current checkout, if any.")] = None,
     binary: Annotated[list[Path] | None, typer.Option(metavar="LIB", help="A built library to examine.")] = None,
 ) -> None:

@@ -12,7 +12,7 @@ def register(app: typer.Typer) -> None:
     app.command("init")(init)
 
 
-def init(source: Annotated[Path, typer.Argument(metavar="[SOURCE]", show_default=False)] = Path()) -> None:
+def init(source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A checkout, or any folder.")] = Path()) -> None:
     """Write a commented valhalla.toml, from what the source shows."""
     from valhalla_audit.cli.opening import opened
     from valhalla_audit.pipeline.starter import refuse_to_replace, write_starter

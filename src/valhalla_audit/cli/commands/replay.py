@@ -17,7 +17,7 @@ def replay(
     pack: Annotated[Path, typer.Argument(metavar="PACK", help="A folder, .zip or .tar.gz.")],
     command: Annotated[
         list[str] | None,
-        typer.Argument(metavar="-- COMMAND...", help="What to run. With --memory, valgrind's XML files will do."),
+        typer.Argument(metavar="-- COMMAND", help="What to run. With --memory, valgrind's XML files will do."),
     ] = None,
     memory: Annotated[bool, typer.Option("--memory", help="Look for leaks with valgrind, instead of gdb.")] = False,
     sign: Annotated[Path | None, typer.Option(metavar="KEY", help="Sign the observations with this SSH key.")] = None,

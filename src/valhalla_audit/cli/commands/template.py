@@ -49,7 +49,7 @@ def show(name: Annotated[str, typer.Argument(metavar="NAME_OR_FILE")]) -> None:
 def check(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[NAME_OR_FILE]...", help="By default ./valhalla.toml, or else every built-in one."),
+        typer.Argument(metavar="NAME_OR_FILE", help="By default ./valhalla.toml, or else every built-in one."),
     ] = None,
 ) -> None:
     """Validate templates, and run each matcher on its own example."""

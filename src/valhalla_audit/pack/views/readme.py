@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from valhalla_audit.model.result import Result
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack import levels
 from valhalla_audit.pack.context import Context
@@ -41,17 +42,15 @@ Run `valhalla verify` before anything under `scripts/` or `docker/`.
 | `evidence/unwitnessed.csv` | Edges and nodes that their excerpts alone do not show. Only a rerun confirms them |
 | `evidence/findings.json`, `.sarif` | What the rules found, step by step |
 | `evidence/requirements.csv`, `census.csv` | Each requirement with its anchors; the tree's files and lines |
-| `evidence/claims.csv`, `options.csv` | Each claim with the rules behind it, and any option tables |
+| `evidence/claims.csv`{options} | Each claim with the rules behind it{tables} |
 | `evidence/memory_lifecycle/` | What becomes of each allocation |
 | `evidence/stability_proof/` | Casts to half precision, and the handling of overflow |
 | `evidence/anchors.csv` | The text of every cited line, with its file's digest |
 | `evidence/coverage.csv` | Each file as parsed, partly parsed or skipped |
 | `evidence/provenance.md` | A line for each API's documentation, with a link to its source |
-| `observations/` | Blame, symbols and runs, if any were recorded. They cannot be derived again |
+| `observations/` | There only if blame, symbols or runs were recorded. They cannot be derived again |
 | `scripts/`, `docker/` | One command to compare the evidence with a real run, and a place to run it |
-
-A table with no rows means that the audit found nothing of its kind.
-"""
+{empty}"""
 
 
 def files(context: Context) -> Iterator[tuple[str, bytes]]:
@@ -67,8 +66,27 @@ def files(context: Context) -> Iterator[tuple[str, bytes]]:
         source=_source(context),
         figures="\n".join(f"- {figure}" for figure in _figures(context)),
         expected="\n".join(expected),
+        options=", `options.csv`" * bool(context.result.options),
+        tables=", and the options that the code declares" * bool(context.result.options),
+        empty=_empty(context.result),
     )
     yield "README.md", page.encode()
+
+
+def _empty(result: Result) -> str:
+    reasons = [
+        (result.bindings, "api_mapping.csv", "No binding by pybind11, nanobind, the C API, ctypes or cffi was found"),
+        (result.operators, "operator_mapping.csv", "No template describes a registry that has operators here"),
+        (result.chains, "call_chain.json", "No public callable reaches native code; name an entry with `--entry`"),
+        (result.findings, "findings.json", "No rule found anything in what was read"),
+        (result.requirements, "requirements.csv", "No template or `valhalla.toml` states a `[[requirement]]`"),
+        (result.claims, "claims.csv", "No template or `valhalla.toml` states a `[[claim]]`"),
+        (result.lifecycle.allocations, "memory_lifecycle/lifecycle.csv", "No call of a known allocator was found"),
+        (result.lifecycle.episodes, "memory_lifecycle/subjects.csv", "No template names a `[[subject]]` to follow"),
+        (result.stability.casts or result.stability.overflow, "stability_proof/", "Each log says why at its top"),
+    ]
+    rows = "".join(f"| `evidence/{path}` | {why} |\n" for found, path, why in reasons if not found)
+    return rows and f"\n## What is empty\n\n| Path | Why |\n|---|---|\n{rows}"
 
 
 def _source(context: Context) -> str:
@@ -86,7 +104,7 @@ def _figures(context: Context) -> Iterator[str]:
     read = Counter(row.status for row in result.coverage)
     yield f"{counted(read['parsed'], 'file')} parsed, {read['partial']:,} partly parsed, {read['skipped']:,} skipped"
     yield f"{counted(len(result.bindings), 'binding')} and {counted(len(result.operators), 'operator registration')}"
-    untraced = f"; {result.untraced:,} more could be traced with `--entry`" if result.untraced else ""
+    untraced = f"; at least {result.untraced:,} more could be traced with `--entry`" if result.untraced else ""
     yield counted(len(result.chains), "chain") + untraced
     verdicts = Counter(finding.verdict for finding in result.findings)
     yield f"{counted(verdicts['violated'], 'violation')}, and {counted(verdicts['unknown'], 'check')} left unknown"

@@ -1,0 +1,26 @@
+"""What a first audit says, on the terminal and in the pack's README, where there is little to say."""
+
+import pytest
+from git_checkout import write
+from support import run
+
+
+@pytest.fixture(scope="module")
+def audited(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    write(folder / "src", {"a.c": "void f(void) { char *p = malloc(4); }\n", "tests/t.c": ""})
+    return run("audit", folder / "src", "-o", folder / "pack").stdout, (folder / "pack/README.md").read_text()
+
+
+def test_the_summary_explains_its_figures(audited):
+    said, _ = audited
+    assert "1 skipped as tests or third-party code (--include GLOB)" in said
+    assert "0 by pybind11" in said
+    assert "a.c:1: memory-leak: what `malloc` allocates for `p` is never released" in said
+
+
+def test_the_readme_says_why_a_file_is_empty_and_names_none_that_is_absent(audited):
+    files, _, empty = audited[1].partition("## What is empty")
+    assert "operator_mapping.csv" in empty
+    assert "findings.json" not in empty
+    assert "options.csv" not in files
