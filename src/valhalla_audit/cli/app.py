@@ -4,6 +4,7 @@ import importlib
 import os
 import pkgutil
 import sys
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -45,22 +46,29 @@ def build() -> typer.Typer:
     return app
 
 
-def main() -> None:
-    command = typer.main.get_command(build())
-    run = command.invoke
+def _minding_output(step: Callable[..., Any]) -> Callable[..., Any]:
+    """A closed pipe is caught in here, since typer gives it the exit code of a failed check."""
 
-    def invoke(context: Any) -> Any:
-        # Caught in here, since typer gives a closed pipe the exit code of a failed check.
+    def run(*arguments: Any, **options: Any) -> Any:
         try:
             try:
-                return run(context)
+                return step(*arguments, **options)
             finally:
                 sys.stdout.flush()
-        except BrokenPipeError:
+        except OSError as error:
+            # Python flushes again as it exits, and a second failure would replace the exit code.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            sys.exit(_PIPE_CLOSED)
+            if isinstance(error, BrokenPipeError):
+                sys.exit(_PIPE_CLOSED)
+            raise
 
-    command.invoke = invoke  # type: ignore[method-assign,assignment]
+    return run
+
+
+def main() -> None:
+    command = typer.main.get_command(build())
+    for step in ("make_context", "invoke"):
+        setattr(command, step, _minding_output(getattr(command, step)))
     try:
         command(prog_name="valhalla")
     except ValhallaError as error:

@@ -37,7 +37,11 @@ def show(lines: Iterable[Text], *, err: bool = False) -> None:
     """Print styled lines, whose parts went through `visible`: coloured on a terminal, and never wrapped or cut."""
     from rich.console import Console
 
-    console = Console(stderr=err, soft_wrap=True, markup=False, emoji=False, highlight=False)
+    class Loud(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError  # rich would exit with 1, the code of a failed check
+
+    console = Loud(stderr=err, soft_wrap=True, markup=False, emoji=False, highlight=False)
     for line in lines:
         line.plain = _encodable(_inert(line.plain), console.encoding)
         console.print(line)

@@ -17,6 +17,7 @@ from valhalla_audit.index.identity import analysis_digest
 from valhalla_audit.source.selection import DATA_SUFFIXES, suffix_of
 from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.source.store import Store
+from valhalla_audit.source.tree import UnreadableError
 from valhalla_audit.templates.plan import Plan
 
 T = TypeVar("T")
@@ -116,7 +117,7 @@ class Derived:
         self._gists[name] = _digest(data if gist is None else gist)
         reads.files |= snapshot.read
         if index.is_whole():
-            others = {path: snapshot.digest(path) for path in reads.files if path not in snapshot.files}
+            others = {path: self._digest_of(path) for path in reads.files if path not in snapshot.files}
             record = _Record(self._gists[name], reads.values, others, msgspec.Raw(msgspec.msgpack.encode(reads)))
             entries = {
                 self._key("d", name, self._state): data,
@@ -157,14 +158,19 @@ class Derived:
         return False
 
     def _is_untouched(self, record: _Record, state: str) -> bool:
-        snapshot = self._index.snapshot
         with self._apart():
-            if not all(path in snapshot.tree and snapshot.digest(path) == d for path, d in record.others.items()):
+            if any(self._digest_of(path) != digest for path, digest in record.others.items()):
                 return False
         if state == self._state:
             return True
         change = self._change_since(state)
         return change is not None and not msgspec.msgpack.decode(record.reads, type=Reads).meets(change)
+
+    def _digest_of(self, path: str) -> str:
+        try:
+            return self._index.snapshot.digest(path)
+        except UnreadableError:
+            return ""
 
     def _compare(self, state: str) -> Reads | None:
         """None when the change is large, or the cache has lost what it would take to tell."""

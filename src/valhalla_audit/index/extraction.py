@@ -1,18 +1,19 @@
 """Extract many files on all cores, and survive a worker that dies."""
 
-import gc
 import os
-import signal
-import threading
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import msgspec
 
 from valhalla_audit.model.coverage import Gap
 from valhalla_audit.source.snapshot import Snapshot
 
+MAX_SECONDS = 20  # of processor time for one file, and as much again for each MiB of it
+
 _BATCH_FILES = 48
 _WORTH_WORKERS = 40
+_WORTH_GUARDING = 64 * 2**10  # bytes; a smaller file cannot hold up the parser for long
 _MAX_WORKERS = 16
 _WORDS_ONLY = bytes(byte if chr(byte).isalnum() or byte == ord("_") or byte > 127 else ord(" ") for byte in range(256))
 
@@ -52,6 +53,8 @@ def extract_file(snapshot: Snapshot, path: str, masked: tuple[str, ...]) -> Extr
         encoded = msgspec.msgpack.encode(facts)
     except RecursionError:
         return _unread(path, "nested too deeply")
+    except MemoryError:
+        return _unread(path, "the parser ran out of memory")
     words = b" %s" % b" ".join(set(blank_stray_spaces(text).translate(_WORDS_ONLY).split()))
     return Extracted(path, msgspec.msgpack.encode(summary), words, encoded)
 
@@ -66,61 +69,30 @@ def cores() -> int:
 
 def extract_files(snapshot: Snapshot, paths: Sequence[str], masked: tuple[str, ...]) -> Iterator[list[Extracted]]:
     """Results in batches, in no set order."""
-    if len(paths) < _WORTH_WORKERS:
+    if len(paths) < _WORTH_WORKERS and all(len(snapshot.text(path)) < _WORTH_GUARDING for path in paths):
         yield [extract_file(snapshot, path, masked) for path in paths]
         return
-    pending = dict.fromkeys(paths)
+    from valhalla_audit.index.workers import in_workers
+
+    work = partial(_work, snapshot, masked)
     workers, size = min(cores(), _MAX_WORKERS), min(_BATCH_FILES, len(paths) // (2 * cores()) + 1)
-    # After a death, one worker takes the files that were in hand one at a time: the first to fail is then the cause.
-    suspects: list[str] = []
-    while pending:
-        todo = suspects or list(pending)
-        step = 1 if suspects else size
-        batches = [todo[start : start + step] for start in range(0, len(todo), step)]
-        for done in _in_workers(snapshot, batches, masked, 1 if suspects else workers):
-            for each in done:
-                del pending[each.path]
+    batches = [paths[start : start + size] for start in range(0, len(paths), size)]
+    suspects: list[Sequence[str]] = []
+    for batch, done in in_workers(work, batches, workers):
+        if done:
             yield done
-        left = [path for path in todo if path in pending]
-        if suspects and left:
-            del pending[left[0]]
-            yield [_unread(left[0], "the parser crashed or ran out of memory")]
-        suspects = [] if suspects else left[: size * (workers + 1)]
+        else:
+            suspects += ([path] for path in batch)
+    # Alone, so that a file is not blamed for the memory that another took.
+    for (path,), done in in_workers(work, suspects, 1):
+        yield done or [_unread(path, "the parser crashed, or ran out of time or memory")]
 
 
-def _in_workers(
-    snapshot: Snapshot, batches: list[list[str]], masked: tuple[str, ...], workers: int
-) -> Iterator[list[Extracted]]:
-    """Ends early when a worker dies."""
-    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+def _work(snapshot: Snapshot, masked: tuple[str, ...], paths: Sequence[str]) -> list[Extracted]:
+    from valhalla_audit.index.workers import allow
 
-    pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(snapshot, masked))
-    try:
-        yield from pool.map(_work, batches)
-    except BrokenExecutor:
-        return
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-_job: list[tuple[Snapshot, tuple[str, ...]]] = []
-
-
-def _start_worker(snapshot: Snapshot, masked: tuple[str, ...]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    gc.freeze()
-    _job.append((snapshot, masked))
-
-
-def _exit_with_parent() -> None:
-    import multiprocessing
-
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def _work(paths: list[str]) -> list[Extracted]:
-    snapshot, masked = _job[0]
-    return [extract_file(snapshot, path, masked) for path in paths]
+    done = []
+    for path in paths:
+        allow(MAX_SECONDS * (1 + len(snapshot.text(path)) / 2**20))
+        done.append(extract_file(snapshot, path, masked))
+    return done

@@ -17,7 +17,10 @@ from valhalla_audit.source.git import Repository
 from valhalla_audit.source.selection import DATA_SUFFIXES, LANGUAGES, UNREAD_LANGUAGES, Language, Selection, suffix_of
 from valhalla_audit.source.tree import LINK, Tree, UnreadableError
 
-__all__ = ["LANGUAGES", "Language", "Snapshot", "SourceFile", "Tree", "open_tree"]
+__all__ = ["BUILD_SCRIPTS", "LANGUAGES", "Language", "Snapshot", "SourceFile", "Tree", "open_tree"]
+
+# They may say what an extension is called, so one that cannot be read is a gap.
+BUILD_SCRIPTS = ("CMakeLists.txt", "meson.build", "setup.py", "pyproject.toml")
 
 _RECENT_BYTES = 16 * 2**20
 _CODE = frozenset({*LANGUAGES, *UNREAD_LANGUAGES})
@@ -74,7 +77,8 @@ class Snapshot:
         self._last_lines: tuple[str, list[bytes]] = ("", [])
 
         chosen, skipped = self._choose()
-        self._contents, unreadable = survey(tree, (path for path in chosen if chosen[path] in _WATCHED), reread)
+        needed = (path for path in chosen if chosen[path] in _WATCHED or path.endswith(BUILD_SCRIPTS))
+        self._contents, unreadable = survey(tree, needed, reread)
         self._digests = {path: content.digest for path, content in self._contents.items()}
         skipped |= unreadable
         for path, suffix in chosen.items():
@@ -189,7 +193,7 @@ class Snapshot:
         # Compared here and not by `git status`, which would run the checkout's filters and trust its index.
         committed = self.committed
         assert committed is not None
-        changed = [path for path in self._contents if not self.is_committed(path)]
+        changed = [path for path in self._contents if not self.is_committed(path) and suffix_of(path) in _WATCHED]
         absent = tuple(path for path in self.tree.gaps if path.endswith("/"))
         missing = [
             path

@@ -1,0 +1,90 @@
+"""Share jobs among processes, any of which may die.
+
+The standard pools share one pipe among their workers, and hang when one dies halfway through writing to it.
+"""
+
+import gc
+import multiprocessing
+import os
+import signal
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar
+
+Job = TypeVar("Job")
+Done = TypeVar("Done")
+
+
+def in_workers(work: Callable[[Job], Done], jobs: Sequence[Job], workers: int) -> Iterator[tuple[Job, Done | None]]:
+    """Each job with its result, or with None if its worker died. In no set order. No worker outlasts the iterator."""
+    waiting = list(reversed(jobs))
+    processes: dict[Any, multiprocessing.Process] = {}  # by the pipe to each
+    busy: dict[Any, Job] = {}
+
+    def assign(pipe: Connection) -> None:
+        busy[pipe] = waiting.pop()
+        with suppress(OSError):  # a death shows when the answer is read
+            pipe.send(busy[pipe])
+
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < workers:
+                ours, theirs = multiprocessing.Pipe()
+                process = multiprocessing.Process(target=_serve, args=(work, theirs), daemon=True)
+                process.start()
+                processes[ours] = process
+                theirs.close()
+                assign(ours)
+            pipe: Any = wait(list(busy))[0]
+            job = busy.pop(pipe)
+            try:
+                done = pipe.recv()
+            except (EOFError, OSError):
+                done = None
+            if isinstance(done, Exception):
+                raise done
+            if waiting and done is not None:
+                assign(pipe)
+            else:
+                _end(pipe, processes.pop(pipe))
+            yield job, done
+    finally:
+        for pipe, process in processes.items():
+            _end(pipe, process)
+
+
+def allow(seconds: float) -> None:
+    """End this worker, even inside native code, once it has used so much more processor time."""
+    if hasattr(signal, "setitimer"):
+        signal.signal(signal.SIGPROF, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+
+
+def _end(pipe: Connection, process: multiprocessing.Process) -> None:
+    process.kill()
+    process.join()
+    pipe.close()
+
+
+def _serve(work: Callable[[Any], object], pipe: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    gc.freeze()
+    with suppress(EOFError, OSError):
+        while True:
+            job = pipe.recv()
+            try:
+                done = work(job)
+            except Exception as error:
+                error.add_note(traceback.format_exc())
+                done = error
+            pipe.send(done)
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
