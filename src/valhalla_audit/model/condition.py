@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import accumulate
 
 from msgspec import Struct
 
@@ -15,6 +16,7 @@ _TOKEN = re.compile(r"\w+|&&|\|\||[<>=!]=|<<|>>|\S")
 _INTEGER = re.compile(r"(0[xX][0-9a-fA-F]{1,16}|0[bB][01]{1,64}|0[0-7]{0,22}|[1-9][0-9]{0,19})[uUlLzZ]*", re.ASCII)
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {op: level for level, ops in enumerate(_LEVELS) for op in ops.split()}
+_LOGICAL = frozenset(["!", "&&", "||", "==", "!=", "<", ">", "<=", ">="])  # these give 0 or 1
 _OPERATIONS: dict[str, Callable[[int, int], int]] = {
     "|": operator.or_, "^": operator.xor, "&": operator.and_, "==": operator.eq, "!=": operator.ne,
     "<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge, "<<": operator.lshift,
@@ -51,11 +53,18 @@ class _Term(Struct, frozen=True, cache_hash=True):
             level = _PRECEDENCE[self.op]
             return f"{left.within(level)} {self.op} {right.within(level + (self.op not in ('&&', '||')))}"
         if self.operands:
-            return self.op + self.operands[0].within(len(_LEVELS))
+            operand = self.operands[0].within(len(_LEVELS))
+            return self.op + " " * (self.op in "+-" and operand[:1] == self.op) + operand
         return f"defined({self.text})" if self.op == "defined" else self.text
 
     def within(self, level: int) -> str:
         return f"({self})" if len(self.operands) == 2 and _PRECEDENCE[self.op] < level else str(self)
+
+    def is_unsigned(self) -> bool:
+        if self.op == "number":
+            return "u" in self.text.lower()
+        operands = self.operands[:1] if self.op in ("<<", ">>") else self.operands
+        return self.op not in _LOGICAL and any(operand.is_unsigned() for operand in operands)
 
     def negated(self) -> "_Term":
         return self.operands[0] if self.op == "!" else _Term("!", "", (self,))
@@ -120,7 +129,8 @@ def _parse(text: str) -> _Term:
     except (IndexError, ValueError):
         pass
     text = " ".join(text.split())
-    return _Term("opaque", text if text[:1] == "(" and text[-1:] == ")" else f"({text})")
+    depths = accumulate((each == "(") - (each == ")") for each in text[:-1])
+    return _Term("opaque", text if text[:1] == "(" and text[-1:] == ")" and all(depths) else f"({text})")
 
 
 def normalise(text: str) -> str:
@@ -183,7 +193,10 @@ class Configuration:
             if term.op == "opaque" or term.text not in self._macros:
                 return None
             text = self._macros[term.text]
-            return int(text is not None) if term.op == "defined" else 0 if text is None else integer(text)
+            if term.op == "defined" or text is None:
+                return int(text is not None)
+            size = integer(text.removeprefix("-"))
+            return -size if size and text[0] == "-" else size
         values = [self._value(operand, assumed if term.op in ("&&", "||", "!") else {}) for operand in term.operands]
         known = [value for value in values if value is not None]
         if term.op == "&&" and not all(known):
@@ -194,6 +207,8 @@ class Configuration:
             return None
         if len(known) == 1:
             return {"!": int(not known[0]), "-": -known[0], "+": known[0], "~": ~known[0]}[term.op]
+        if min(known) < 0 and any(operand.is_unsigned() for operand in term.operands):
+            return None  # it wraps round, at a width that the compiler chooses
         return calculate(term.op, *known)
 
 
@@ -205,12 +220,13 @@ def _consistent(assumed: Mapping[_Term, int]) -> bool:
         if len(names) == 1 and all(operand.op in ("name", "number") for operand in test.operands):
             by_macro.setdefault(names[0], []).append((test, truth))
     for name, tests in by_macro.items():
-        if len(tests) < 2 or any(test.op in "|^&+-*/%<<>>" and test.op not in "<>" for test, _ in tests):
+        if len(tests) < 2 or any(test.operands and test.op not in _LOGICAL for test, _ in tests):
             continue
         bounds = {0} | {integer(o.text) or 0 for test, _ in tests for o in test.operands if o.op == "number"}
         trials = [Configuration(undefines=[name])]
-        trials += [Configuration([f"{name}={max(bound + step, 0)}"]) for bound in bounds for step in (-1, 0, 1)]
-        if not any(all(bool(trial._value(test, {})) == truth for test, truth in tests) for trial in trials):
+        trials += [Configuration([f"{name}={bound + step}"]) for bound in bounds for step in (-1, 0, 1)]
+        answers = ([(trial._value(test, {}), truth) for test, truth in tests] for trial in trials)
+        if not any(all(value is None or bool(value) == truth for value, truth in each) for each in answers):
             return False
     return True
 

@@ -71,6 +71,11 @@ def pretty_json(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"
 
 
+def is_as_written(document: bytes) -> bool:
+    """Whether valid JSON still has the spacing that `pretty_json` gave it, which no digest covers in a manifest."""
+    return msgspec.json.format(document, indent=2) + b"\n" == document.replace(b"\r\n", b"\n")
+
+
 def encode_manifest(terms: Terms, files: Mapping[str, bytes]) -> bytes:
     fields = {name: getattr(terms, name) for name in Terms.__struct_fields__}
     return pretty_json(Manifest(**fields, checksum=terms.fingerprint(), files=digests(files)))

@@ -6,7 +6,7 @@ from pathlib import Path
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.pack.analyser import this_analyser
 from valhalla_audit.pack.levels import INTACT
-from valhalla_audit.pack.manifest import MANIFEST, OBSERVATIONS, SIGNATURE, Files, is_sealed, sha256
+from valhalla_audit.pack.manifest import MANIFEST, OBSERVATIONS, SIGNATURE, Files, is_as_written, is_sealed, sha256
 from valhalla_audit.pack.observations import decode_observations, observations_in
 from valhalla_audit.pack.render import render_runnable
 from valhalla_audit.pack.signing import OBSERVATIONS_NAMESPACE, PACK_NAMESPACE, names_a_signer, signer
@@ -14,6 +14,7 @@ from valhalla_audit.verifier.outcome import Level, Problem, judged
 from valhalla_audit.verifier.received import Received
 
 _RUNNABLE = ("scripts/", "docker/")
+_RESPACED = "was changed: its spacing is not as Valhalla writes it"
 _CONVERTED = "was changed: its line ends were converted"
 _CONVERTED_NOTE = (
     "git converts line ends as it commits and checks out; pass a pack on as a .zip or .tar.gz, "
@@ -61,6 +62,8 @@ def _terms(pack: Received) -> Iterator[Problem]:
         yield Problem(MANIFEST, "was changed: its commit, plan or versions do not match its checksum")
     elif pack.same_analyser and manifest.libraries != analyser.libraries:
         yield Problem(MANIFEST, "names other libraries than its analyser has")
+    elif not is_as_written(pack.files[MANIFEST]):
+        yield Problem(MANIFEST, _RESPACED)
 
 
 def _runnable(pack: Received, notes: list[str]) -> Iterator[Problem]:
@@ -104,6 +107,8 @@ def _observations(pack: Received, allowed_signers: Path | None, notes: list[str]
     except InputError:
         yield Problem(OBSERVATIONS + MANIFEST, "is damaged" if data else "is missing")
         return
+    if not is_as_written(data):
+        yield Problem(OBSERVATIONS + MANIFEST, _RESPACED)
     yield from _against_list(files, manifest.files, OBSERVATIONS)
     remarks = ["observations: recorded, not re-checked"]
     if manifest.pack != sha256(pack.files[MANIFEST]):
