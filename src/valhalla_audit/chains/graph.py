@@ -16,11 +16,16 @@ class Graph:
         self.hops: dict[tuple[Symbol, Symbol], list[Hop]] = {}
         self.halts: dict[Symbol, dict[tuple[str, str], Halt]] = {}
         self.throws: dict[Symbol, dict[Thrown, None]] = {}
+        self._conditions: dict[tuple[Symbol, Symbol], set[str]] = {}
 
     def add_hop(self, source: Symbol, hop: Hop) -> None:
         known = self.hops.setdefault((source, hop.target.symbol), [])
-        if not any(_covers(other, hop) for other in known):
+        conditions = self._conditions.setdefault((source, hop.target.symbol), set())
+        if hop.condition and conditions.isdisjoint(("", hop.condition)):
+            known.append(hop)
+        elif not any(_covers(other, hop) for other in known):
             known[:] = [*(other for other in known if not _covers(hop, other)), hop]
+        conditions.add(hop.condition)
 
     def add_halt(self, source: Symbol, halt: Halt) -> None:
         self.halts.setdefault(source, {}).setdefault((halt.name, halt.reason), halt)

@@ -12,7 +12,7 @@ from valhalla_audit.gate.changes import Changes
 from valhalla_audit.gate.findings import new_findings, violations
 from valhalla_audit.gate.impact import measure_impact
 from valhalla_audit.gate.outcome import Block, Decision
-from valhalla_audit.gate.parsing import unparsed
+from valhalla_audit.gate.parsing import unfinished, unparsed
 from valhalla_audit.gate.removals import still_used
 from valhalla_audit.index.index import Progress
 from valhalla_audit.model.errors import CannotCheckError, InputError
@@ -43,6 +43,7 @@ def decide(source: Path, revision: str, *, update: bool = False, progress: Progr
             impact = measure_impact(changes, head.linker)
             blocks = [
                 *unparsed(changes, base.index, head.index, notes),
+                *unfinished(changes, base.linker, head.linker),
                 *still_used(base.linker, head.linker, notes),
                 *broken_chains(base, head, notes),
             ]

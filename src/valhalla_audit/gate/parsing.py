@@ -4,12 +4,14 @@ import ast
 import re
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from valhalla_audit.gate.changes import Changes
 from valhalla_audit.gate.outcome import UNPARSED, Block, block
 from valhalla_audit.index.index import Index
+from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.coverage import Gap
 from valhalla_audit.pack.manifest import MANIFEST
@@ -35,6 +37,17 @@ def unparsed(changes: Changes, base: Index, head: Index, notes: list[str]) -> It
             yield block(UNPARSED, path, Step(path, fault.line), message, _FIX)
         elif len(gaps) > len(old):
             notes.append(f"{path} is only partly analysed: at line {gaps[0].line}, {gaps[0].reason}")
+
+
+def unfinished(changes: Changes, base: Linker, head: Linker) -> Iterator[Block]:
+    """Set-up code that has come to pass a limit, and so could hide a binding from the register."""
+    known = Counter((path, gap.reason) for path, gap in base.natives.table.gaps)
+    for path, gap in head.natives.table.gaps:
+        before = (changes.touched.get(path) or path, gap.reason)
+        known[before] -= 1
+        if known[before] < 0:
+            fix = "split that code, or exclude the file in the base's valhalla.toml"
+            yield block(UNPARSED, path, Step(path, gap.line), f"{path} is not read to its end, so {gap.reason}", fix)
 
 
 def _hidden(changes: Changes, head: Index) -> Iterator[Block]:

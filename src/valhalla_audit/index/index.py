@@ -122,8 +122,11 @@ class Index:
         self.reads.everything = True
         return self._words
 
-    def coverage(self) -> list[Coverage]:
-        gaps = self._postings.gaps
+    def coverage(self, further: Sequence[tuple[str, Gap]] = ()) -> list[Coverage]:
+        """`further` are the gaps that later stages met, by path. They are named first."""
+        gaps = dict(self._postings.gaps)
+        for path, gap in reversed(further):
+            gaps[path] = [gap, *gaps.get(path, ())]
         return sorted([_coverage(path, gaps.get(path, [])) for path in self.content_keys] + self.snapshot.skipped)
 
     def extract(self) -> None:

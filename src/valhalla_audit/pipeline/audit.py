@@ -46,7 +46,7 @@ def run_audit(project: Project) -> Result:
         bindings, revision = project.linker.bindings(), project.snapshot.revision
     return Result(
         revision=revision,
-        coverage=sorted(index.coverage() + project.linker.registries.coverage()),
+        coverage=sorted(index.coverage(project.linker.natives.table.gaps) + project.linker.registries.coverage()),
         bindings=bindings,
         operators=operators.result,
         requirements=with_commits(traced.requirements, revision),

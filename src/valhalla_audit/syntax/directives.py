@@ -12,6 +12,8 @@ from valhalla_audit.model.coverage import Gap
 from valhalla_audit.syntax.lexical import Lines, blank, blank_comments
 
 MAX_NESTING = 200
+MAX_BRANCHES = 200  # of one `#if`, whose conditions spell out each test before them
+_NO_EARLIER_BRANCH = "!an_earlier_branch()"
 
 _DIRECTIVE = re.compile(rb"#[ \t]*(\w*)((?:[^\n]*\\[ \t]*\n)*[^\n]*)")
 _CONTINUATION = re.compile(r"\\[ \t]*\n")
@@ -105,6 +107,7 @@ class _Group:
     outer: str
     line: int
     untaken: str = ""  # that no branch so far was taken
+    tests: int = 0
     start: int = 0
     condition: str = ""
     branches: list[Branch] = field(default_factory=list)
@@ -171,7 +174,8 @@ def _is_guard(test: str, matches: list[re.Match[bytes]], number: int, code: byte
     if not name or number + 1 == len(matches) or matches[number + 1][1] != b"define":
         return False
     depth = 0
-    for last in matches[number:]:
+    for index in range(number, len(matches)):
+        last = matches[index]
         depth += last[1].startswith(b"if") - (last[1] == b"endif")
         if depth == 0 or (depth == 1 and last[1].startswith(b"el")):
             break
@@ -186,8 +190,10 @@ def _is_guard(test: str, matches: list[re.Match[bytes]], number: int, code: byte
 def _open_branch(found: Directives, group: _Group, test: str, match: re.Match[bytes], line: int) -> None:
     group.start = match.end()
     group.condition = conjoin(group.outer, group.untaken, test)
-    if _AS_CPP.allows(test):
-        group.untaken = conjoin(group.untaken, negate(test))
+    if _AS_CPP.allows(test) and _AS_CPP.allows(group.untaken):
+        group.tests += 1
+        is_short = group.tests < MAX_BRANCHES or not test
+        group.untaken = conjoin(group.untaken, negate(test)) if is_short else _NO_EARLIER_BRANCH
     found.layout.lines.append(line + 1)
     found.layout.conditions.append(group.condition)
 

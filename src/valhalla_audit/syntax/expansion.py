@@ -13,6 +13,7 @@ MAX_GROWTH = 2_000_000  # characters that expansion may add to one snippet
 _WORD = re.compile(r"\b[A-Za-z_]\w*")
 _OPENING = re.compile(rf"{SPACE}*\(")
 _LAST_WORD = re.compile(r"\b[A-Za-z_]\w*\Z")
+_OPTIONAL = re.compile(r"\b__VA_OPT__\s*(?=\()")
 _BODY_TOKEN = re.compile(r'"\d+"|\w+|##|\S|\s+')
 
 
@@ -35,13 +36,13 @@ class Expander:
         if depth > MAX_DEPTH:
             raise ExpansionLimitError(f"macros nested more than {MAX_DEPTH} deep")
         pieces: list[str] = []
-        copied = 0
+        copied, seen, here = 0, 0, line
         for word in _WORD.finditer(snippet):
             if word.start() < copied or not self._known(word[0]):
                 continue
-            here = line_at(snippet, word.start(), line)
+            here, seen = _line_after(snippet[seen : word.start()], here), word.start()
             name, text, end = word[0], "", word.end()
-            while name not in active and (step := self._use(name, snippet, end, here, active, depth)):
+            while name not in active and (step := self._use(name, snippet, (seen, end), here, active, depth)):
                 replacement, end = step
                 # A macro may expand to the name of another, which takes its arguments from the text that follows.
                 tail = _LAST_WORD.search(replacement[-200:].rstrip())
@@ -50,14 +51,15 @@ class Expander:
                     break
                 name, text = tail[0], text + replacement.rstrip().removesuffix(tail[0])
             if text or name != word[0]:
-                last = line_at(snippet, end, line)
+                last = _line_after(snippet[seen:end], here)
                 pieces += (snippet[copied : word.start()], " ", text, name, " " if last == here else mark(last))
                 copied = end
         return "".join([*pieces, snippet[copied:]])
 
     def _use(
-        self, name: str, snippet: str, end: int, line: int, active: tuple[str, ...], depth: int
+        self, name: str, snippet: str, span: tuple[int, int], line: int, active: tuple[str, ...], depth: int
     ) -> tuple[str, int] | None:
+        start, end = span
         define = self._lookup(name, line) if self._known(name) else None
         if define is None:
             return None
@@ -66,19 +68,24 @@ class Expander:
             opening = _OPENING.match(snippet, end)
             call = arguments(snippet, opening.end() - 1) if opening else None
             if not opening or not call:
+                self._spend(len(snippet) - end if opening else 0)  # on the search for a closing bracket
                 return None
-            given, end = _bind(define.parameters, call[0], line_at(snippet, opening.end(), line), line), call[1]
+            first_line = _line_after(snippet[start : opening.end()], line)
+            given, end = _bind(define.parameters, call[0], first_line, line), call[1]
         self.used.append((line, define))
         text = self._substitute(define, given, lambda argument: self.expand(argument, line, active, depth + 1))
-        self._budget -= len(text) + _COST_OF_A_USE
+        return self.expand(text, line, (*active, name), depth + 1), end
+
+    def _spend(self, characters: int) -> None:
+        self._budget -= characters
         if self._budget < 0:
             raise ExpansionLimitError(f"macros expand to more than {MAX_GROWTH:,} characters")
-        return self.expand(text, line, (*active, name), depth + 1), end
 
     def _substitute(self, define: Define, given: dict[str, str], expand: Callable[[str], str]) -> str:
         body = self._literals.extract(define.body)
-        if "__VA_OPT__" in body:
-            body = re.sub(r"__VA_OPT__\s*\(([^()]*)\)", r"\1" if unmarked(given.get("__VA_ARGS__", "")) else "", body)
+        while (optional := _OPTIONAL.search(body)) and (call := arguments(body, optional.end())):
+            kept = ",".join(call[0]) if unmarked(given.get("__VA_ARGS__", "")) else ""
+            body = body[: optional.start()] + kept + body[call[1] :]
         tokens = _BODY_TOKEN.findall(re.sub(r"\s*##\s*", "##", re.sub(r"#\s+", "#", body)))
         expanded: dict[str, str] = {}
         result: list[str] = []
@@ -96,14 +103,20 @@ class Expander:
                 if token not in expanded:
                     expanded[token] = expand(given[token])
                 result.append(expanded[token])
+        self._spend(sum(map(len, result)) + _COST_OF_A_USE)
         return "".join(result)
+
+
+def _line_after(piece: str, line: int) -> int:
+    """Given a piece and not the whole snippet, so that one long line is not searched again for each macro on it."""
+    return line_at(piece, len(piece), line)
 
 
 def _bind(parameters: tuple[str, ...], values: list[str], first_line: int, line: int) -> dict[str, str]:
     """Pair parameters with arguments. An argument on another line than the macro's name keeps its own."""
     placed, current = [], first_line
     for value in values:
-        last = line_at(value, len(value), current)
+        last = _line_after(value, current)
         placed.append(value.strip() if current == last == line else mark(current) + value + mark(line))
         current = last
     given = dict.fromkeys(parameters, "") | dict(zip(parameters, placed, strict=False))

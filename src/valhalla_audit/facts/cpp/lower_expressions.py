@@ -12,7 +12,7 @@ from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.syntax import rewriting
 from valhalla_audit.syntax.snippet import Literals
 
-MAX_NESTING = 12_000  # a chain of calls nests two deep for each call
+MAX_NESTING = 12_000  # of statements and expressions; a chain of calls nests two deep for each call
 
 _CASTS = frozenset({"static_cast", "reinterpret_cast", "const_cast", "dynamic_cast"})
 _WORD_OPERATORS = {"and": "&&", "or": "||", "not": "!", rewriting.APPLY: "->*"}
@@ -30,6 +30,7 @@ class ExpressionLowering(ABC):
     def __init__(self, literals: Literals) -> None:
         self.rows: list[int] = []
         self.scope: dict[str, ir.Declare] = {}
+        self.too_deep = False  # true once something has been left out for it
         self._literals = literals
         self._depth = 0
 
@@ -53,6 +54,7 @@ class ExpressionLowering(ABC):
         if node is None:
             return ir.Unparsed(self.line(parent) if parent else self.rows[0], ())
         if self._depth > MAX_NESTING:
+            self.too_deep = True
             return ir.Unparsed(self.line(node), ())
         self._depth += 1
         lowered = self._HANDLERS.get(node.type, ExpressionLowering.unparsed)(self, node)

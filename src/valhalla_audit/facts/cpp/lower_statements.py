@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.declarators import declarator, text, type_text
-from valhalla_audit.facts.cpp.lower_expressions import ExpressionLowering
+from valhalla_audit.facts.cpp.lower_expressions import MAX_NESTING, ExpressionLowering
 from valhalla_audit.facts.cpp.meanings import Meanings
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.syntax.parsing import parse_cpp
@@ -72,9 +72,11 @@ class Lowering(ExpressionLowering):
 
     def statements(self, node: Node) -> Statements:
         handler = self._STATEMENTS.get(node.type)
-        if handler is None:
+        if handler is None or self._depth > MAX_NESTING:
             return [ir.Evaluate(self.line(node), self.expression(node))]
+        self._depth += 1
         lowered = handler(self, node)
+        self._depth -= 1
         if node.has_error and node.type not in ("compound_statement", "case_statement"):
             strays = (self.unparsed(child) for child in node.children if child.is_error)
             lowered[:0] = [ir.Evaluate(stray.line, stray) for stray in strays]

@@ -27,6 +27,7 @@ from valhalla_audit.link.bridges.values import (
     carries_bindings,
 )  # fmt: skip
 from valhalla_audit.link.cpp import overloads, standard
+from valhalla_audit.link.cpp.constants import combine
 from valhalla_audit.link.cpp.reading import Selection
 from valhalla_audit.link.cpp.targets import Callee, targets
 from valhalla_audit.link.cpp.types import Type
@@ -133,9 +134,10 @@ class Calls:
             and callee.name in ("empty", "append")
             and all(isinstance(a, Text) for a in arguments)
         ):
-            return (
-                int(not receiver.value) if not arguments else Text(receiver.value + getattr(arguments[0], "value", ""))
-            )
+            if not arguments:
+                return int(not receiver.value)
+            joined = combine("+", receiver.value, getattr(arguments[0], "value", ""))
+            return Text(joined) if isinstance(joined, str) else None
         if any(map(carries_bindings, arguments)):
             return self._function(run, node, run.reading.select(node), arguments, None, types)
         return None
@@ -263,7 +265,7 @@ class Calls:
                     and "{" in define.body
                     and (path in self.files or "template" in define.body)
                 ):
-                    for function in cpp.bodies.generated(use).functions:
+                    for function in self._machine.generated(use).functions:
                         found.setdefault(function.name, []).extend([function] if function.body else [])
         return found
 

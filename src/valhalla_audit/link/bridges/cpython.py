@@ -73,7 +73,7 @@ class CPython:
 
     def start(self) -> None:
         machine = self._machine
-        for function in extensions.init_functions(machine.cpp, INIT, _CREATING):
+        for function in extensions.init_functions(self._machine, INIT, _CREATING):
             if function not in machine.entered:
                 self._starting = function
                 machine.enter(Origin(function), [], machine.cpp.catalogue.condition(function.path, function.line))

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from valhalla_audit.facts.cpp.schema import Function, MacroUse
 from valhalla_audit.link.bridges.machine import Machine
 from valhalla_audit.link.bridges.values import Exported, Member
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.model.anchors import Place
+from valhalla_audit.source.snapshot import BUILD_SCRIPTS
+from valhalla_audit.source.tree import UnreadableError
+from valhalla_audit.syntax.expansion import ExpansionLimitError
 
 IMPORTED = "imported"  # the mechanism of a Python module that native code only adds to
 MAX_WRAPPERS = 32
@@ -24,25 +28,24 @@ def wrappers(cpp: CppResolver, words: Sequence[str]) -> list[str]:
     return found[len(words) :]
 
 
-def blocks_after(cpp: CppResolver, macro: str) -> Iterator[tuple[MacroUse, Function]]:
+def blocks_after(machine: Machine, macro: str) -> Iterator[tuple[MacroUse, Function]]:
     """Each use of a macro that a block follows, written out or through one of the tree's own macros."""
+    cpp = machine.cpp
     written = [(use, cpp.index.cpp(use.path)) for use in cpp.catalogue.uses(macro)]
-    wrapped = [cpp.bodies.generated(use) for name in wrappers(cpp, [macro]) for use in cpp.catalogue.uses(name)]
+    wrapped = [machine.generated(use) for name in wrappers(cpp, [macro]) for use in cpp.catalogue.uses(name)]
     for use, facts in written + [(inner, made) for made in wrapped for inner in made.uses if inner.name == macro]:
         if use.function is not None and use.arguments:
             yield use, facts.functions[use.function]
 
 
-def init_functions(cpp: CppResolver, prefix: str, creating: Sequence[str]) -> list[Function]:
+def init_functions(machine: Machine, prefix: str, creating: Sequence[str]) -> list[Function]:
     """The functions that CPython would call to make a module, then any others that make one."""
+    cpp = machine.cpp
     keys = sorted(cpp.index.all_keys(prefix))
     found = [fact for key in keys for fact in cpp.catalogue.named(key) if isinstance(fact, Function) and fact.body]
     for name in wrappers(cpp, [prefix, "PyMODINIT_FUNC", *creating]):
         found += (
-            f
-            for use in cpp.catalogue.uses(name)
-            for f in cpp.bodies.generated(use).functions
-            if f.name.startswith(prefix)
+            f for use in cpp.catalogue.uses(name) for f in machine.generated(use).functions if f.name.startswith(prefix)
         )
     found.sort(key=lambda function: cpp.bodies.mentions(function, prefix))  # one that calls another is only an alias
     return list(dict.fromkeys([*found, *(function for word in creating for function in cpp.mentioning(word))]))
@@ -51,7 +54,10 @@ def init_functions(cpp: CppResolver, prefix: str, creating: Sequence[str]) -> li
 def macro_argument(cpp: CppResolver, use: MacroUse) -> str:
     """A module macro's first argument. One that only the build defines is looked for in the build's files."""
     literals = cpp.bodies.literals
-    name = literals.restore(cpp.bodies.expander(use.path).expand(literals.extract(use.arguments[0]), use.line))
+    try:
+        name = literals.restore(cpp.bodies.expander(use.path).expand(literals.extract(use.arguments[0]), use.line))
+    except ExpansionLimitError:
+        name = use.arguments[0]
     return (built_name(cpp, use.path, name) or name) if re.fullmatch(r"[A-Z][A-Z0-9_]+", name) else name
 
 
@@ -59,12 +65,12 @@ def built_name(cpp: CppResolver, source: str, macro: str = "") -> str:
     """The name that CMake, Meson or setuptools builds a source file under, dotted where the build says so."""
     snapshot, folders = cpp.index.snapshot, source.split("/")[:-1]
     for depth in range(len(folders), -1, -1):
-        for script in ("CMakeLists.txt", "meson.build", "setup.py", "pyproject.toml"):
+        for script in BUILD_SCRIPTS:
             path = "/".join([*folders[:depth], script])
-            if path in snapshot.tree and (
-                name := _name_in(snapshot.text(path).decode(), source.rpartition("/")[2], macro)
-            ):
-                return name
+            with suppress(UnreadableError):
+                text = snapshot.text(path).decode() if path in snapshot.tree else ""
+                if name := _name_in(text, source.rpartition("/")[2], macro):
+                    return name
     return ""
 
 

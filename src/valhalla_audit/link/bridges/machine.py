@@ -8,7 +8,7 @@ from msgspec import structs
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
-from valhalla_audit.facts.cpp.schema import Fact, Function, Trait, Variable
+from valhalla_audit.facts.cpp.schema import CppFacts, Fact, Function, MacroUse, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import parameters
 from valhalla_audit.link.bridges import aggregates, compile_time
 from valhalla_audit.link.bridges.calls import Calls
@@ -33,11 +33,11 @@ from valhalla_audit.link.cpp.constants import combine
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Type
 from valhalla_audit.model.condition import conjoin, negate
-from valhalla_audit.model.errors import CannotCheckError
+from valhalla_audit.model.coverage import Gap
 
-MAX_STEPS = 3_000_000  # expressions evaluated for one tree
+MAX_STEPS = 3_000_000  # expressions evaluated from one starting point
 MAX_DEPTH = 40  # of calls within calls
-MAX_TURNS = 512  # of one loop
+MAX_TURNS = 10_000  # of one loop
 
 ASSIGN = "="  # the name under which a library is told of an assignment to an attribute
 
@@ -50,12 +50,27 @@ class Machine:
         self.modules: list[Exported] = []
         self.loose: list[Exported] = []  # every other object, whether or not a module came to hold it
         self.entered: set[Fact | ir.Lambda] = set()
-        self.steps = 0
+        self.gaps: dict[Fact, Gap] = {}  # the first place in each where a limit was passed
+        self._steps = 0
         self._globals: dict[tuple[str, ...], Value] = {}
         self._depth = 0
 
     def begin(self, origin: Origin, outer: str = "", this: Value = None) -> Run:
-        return Run(origin, self.cpp.reading(origin.fact, origin.this, origin.bindings), outer, this)
+        reading = self.cpp.reading(origin.fact, origin.this, origin.bindings)
+        if reading.body.excess:
+            self._give_up(origin.fact, origin.fact.line, reading.body.excess)
+        return Run(origin, reading, outer, this)
+
+    def generated(self, use: MacroUse) -> CppFacts:
+        """What a macro's use declares."""
+        facts = self.cpp.bodies.generated(use)
+        if use in self.cpp.bodies.excess:
+            self._give_up(use, use.line, self.cpp.bodies.excess[use])
+        return facts
+
+    def _give_up(self, fact: Fact, line: int, excess: str) -> None:
+        if fact not in self.gaps:
+            self.gaps[fact] = Gap(line, max(line, fact.end_line), f"bindings may be missing: {excess}")
 
     def enter(self, origin: Origin, arguments: Sequence[Value], outer: str = "", this: Value = None) -> Value:
         """Run a function."""
@@ -87,6 +102,7 @@ class Machine:
 
     def _body(self, run: Run, declared: Sequence[ir.Declare], arguments: Sequence[Value], block: ir.Block) -> Value:
         if self._depth >= MAX_DEPTH:
+            self._give_up(run.origin.fact, block.line, f"calls nested more than {MAX_DEPTH} deep")
             return None
         for number, parameter in enumerate(declared):
             given = arguments[number] if number < len(arguments) else None
@@ -94,6 +110,8 @@ class Machine:
         self._depth += 1
         self._statements(run, block.statements)
         self._depth -= 1
+        if not self._depth:
+            self._steps = 0
         values = [value for value in run.returned if value is not None]
         if objects := [value for value in values if not isinstance(value, Text | int | Opaque)]:
             return objects[0]
@@ -168,6 +186,8 @@ class Machine:
             if test == 0 or node.step is None or self._statement(run, node.body):
                 return
             self.value(run, node.step)
+        if node.test and self.value(run, node.test) != 0:
+            self._give_up(run.origin.fact, node.line, f"a loop of more than {MAX_TURNS:,} turns")
 
     @staticmethod
     def _forget_counters(run: Run, node: ir.Loop) -> None:
@@ -219,11 +239,10 @@ class Machine:
         return [each for value in found for each in (value.values if isinstance(value, Spread) else (value,))]
 
     def value(self, run: Run, node: ir.Expression) -> Value:
-        self.steps += 1
-        if self.steps > MAX_STEPS:
-            place = f"{run.reading.body.path}:{node.line}"
-            message = f"the set-up code of the bindings runs past {MAX_STEPS:,} expressions, at {place}"
-            raise CannotCheckError(message, "leave that file out with --exclude")
+        self._steps += 1
+        if self._steps > MAX_STEPS:
+            self._give_up(run.origin.fact, node.line, f"set-up code that runs past {MAX_STEPS:,} expressions")
+            return None
         match node:
             case ir.Call():
                 return self.calls.call(run, node)

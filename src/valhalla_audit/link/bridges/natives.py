@@ -112,7 +112,7 @@ class Bindings:
             return cpp.frame(fact, this, bindings_of(cpp, target)) if isinstance(fact, Function) else None
         assert isinstance(fact, Function | Variable | MacroUse)
         reading = cpp.reading(fact, this, bindings_of(cpp, target))
-        return cpp.lambda_frame(reading, [each for each in reading.nodes if type(each) is ir.Lambda][target.inner])
+        return cpp.lambda_frame(reading, reading.lambdas[target.inner])
 
     def frames_to(self, symbol: Symbol) -> Iterator[Frame]:
         """The bindings that may lead to a symbol: by its name, through a lambda, or as a constructor's class."""

@@ -60,9 +60,8 @@ class Pybind:
         self._translators = translators
 
     def start(self) -> None:
-        cpp = self._machine.cpp
         for macro, mechanism in MODULE_MACROS.items():
-            for use, function in extensions.blocks_after(cpp, macro):
+            for use, function in extensions.blocks_after(self._machine, macro):
                 self._module(use, function, mechanism)
 
     def finish(self) -> None:

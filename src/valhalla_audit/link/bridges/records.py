@@ -11,6 +11,7 @@ from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Bindings, Type
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.bindings import Binding
+from valhalla_audit.model.coverage import Gap
 
 
 class FactKey(Struct, frozen=True, array_like=True):
@@ -74,6 +75,7 @@ class Table(Struct, frozen=True):
     owners: list[Owner] = []
     extensions: dict[str, str] = {}  # each name that an extension may be imported by, and its dotted name
     translators: list[Translator] = []
+    gaps: list[tuple[str, Gap]] = []  # set-up code that was not run to its end, by path
 
 
 _GROUPS: dict[type[Fact], str] = {Function: "functions", Class: "classes", Variable: "variables", MacroUse: "uses"}

@@ -44,7 +44,8 @@ def survey(cpp: CppResolver, import_names: Callable[[str], Sequence[str]]) -> Ta
             listing.add(
                 loose, loose.name if loose.kind == "module" else f"{UNEXPORTED}.{loose.name.rpartition('.')[2]}"
             )
-    return Table(listing.entries(), listing.owners(), aliases, translators.table(listing.names))
+    gaps = sorted({(fact.path, gap) for fact, gap in machine.gaps.items()})
+    return Table(listing.entries(), listing.owners(), aliases, translators.table(listing.names), gaps)
 
 
 def _names(cpp: CppResolver, module: Exported, import_names: Callable[[str], Sequence[str]]) -> list[str]:

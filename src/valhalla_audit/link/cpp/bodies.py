@@ -1,11 +1,13 @@
 """Turn spans of a file into lowered code, with the macros that the file can see expanded."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from msgspec import Struct
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.extract import extract
+from valhalla_audit.facts.cpp.lower_expressions import MAX_NESTING
 from valhalla_audit.facts.cpp.lower_statements import Lowering
 from valhalla_audit.facts.cpp.meanings import Meanings
 from valhalla_audit.facts.cpp.schema import CppFacts, Fact, Function, MacroUse, Span, Variable
@@ -26,7 +28,7 @@ _MODULE_BLOCKS = ("PYBIND11_MODULE(", "PYBIND11_EMBEDDED_MODULE(", "NB_MODULE(")
 _LIBRARY_MACROS = ("PYBIND11_", "NB_MODULE", "NB_OVERRIDE", "NB_TRAMPOLINE")  # a tree may carry their definitions
 
 
-class Body(Struct, eq=False):
+class Body(Struct, eq=False, dict=True):
     """Lowered code. `expansions` pairs each macro that went into it with the line that used it.
 
     `whole` is false when part of it is `ir.Unparsed`, or was left unexpanded for passing a limit.
@@ -38,6 +40,14 @@ class Body(Struct, eq=False):
     expansions: list[tuple[int, Define]] = []
     whole: bool = True
     excess: str = ""  # the limit that was passed
+
+    @cached_property
+    def macros(self) -> dict[int, list[Define]]:
+        """The macros that each line used, each once."""
+        found: dict[int, list[Define]] = {}
+        for line, define in dict.fromkeys(self.expansions):
+            found.setdefault(line, []).append(define)
+        return found
 
     @property
     def value(self) -> ir.Expression | None:
@@ -53,6 +63,7 @@ class Bodies:
         self.meanings = Meanings(macros)
         self.literals = Literals()
         self.made_by: dict[Fact, MacroUse] = {}  # for what `generated` gave
+        self.excess: dict[MacroUse, str] = {}  # the limit for which `generated` gave nothing
         self._catalogue = catalogue
         self._index = catalogue.index
         self._includes = includes
@@ -189,6 +200,8 @@ class Bodies:
                 lowering.whole, excess = False, str(error)
                 expander.used.clear()
             blocks.append((condition, lowering.body(snippet)))
+        if lowering.too_deep:
+            lowering.whole, excess = False, f"code nested more than {MAX_NESTING:,} deep"
         if len(blocks) == 1:
             block = blocks[0][1]
         else:
@@ -201,8 +214,8 @@ class Bodies:
         try:
             snippets = self._snippets(use.path, use.span)
             text, rows = render(expander.expand(snippets[0][1], use.line) if snippets else "")
-        except ExpansionLimitError:
-            text, rows = b"", [use.line]
+        except ExpansionLimitError as error:
+            text, rows, self.excess[use] = b"", [use.line], str(error)
         inside = self._catalogue.enclosing(use)
         before, after = (f"struct {inside.name} {{".encode(), b"};") if inside else (b"", b"")
         text = before + text + after

@@ -9,6 +9,7 @@ from valhalla_audit.model.condition import calculate, integer
 
 Value = str | int | float
 MAX_DEPTH = 32
+MAX_LENGTH = 100_000  # of a string that is put together
 
 _FLOAT_OPERATIONS = {"+": float.__add__, "-": float.__sub__, "*": float.__mul__, "/": float.__truediv__}
 
@@ -48,7 +49,7 @@ def combine(op: str, left: Value, right: Value | None) -> Value | None:
     if isinstance(left, int) and isinstance(right, int):
         return calculate(op, left, right)
     if isinstance(left, str) and isinstance(right, str):
-        return left + right if op == "+" else None
+        return left + right if op == "+" and len(left) + len(right) <= MAX_LENGTH else None
     if isinstance(left, str) or isinstance(right, str | None) or op not in _FLOAT_OPERATIONS or (op, right) == ("/", 0):
         return None
     return _FLOAT_OPERATIONS[op](float(left), float(right))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.cpp import ir
@@ -68,14 +69,15 @@ class Expander:
                 pending.append((node.callee, self._deferred, self._catches))
                 continue
             self._visit(node)
-            deferred = self._deferred or (isinstance(node, ir.Lambda) and not self._is_called_here(node))
+            deferred = self._deferred or (isinstance(node, ir.Lambda) and node not in self._called_here)
             for child in reversed(ir.children(node)):
                 is_tried = isinstance(node, ir.Try) and child is node.body
                 inner = catches(self._reading, node) if isinstance(node, ir.Try) and is_tried else ()
                 pending.append((child, deferred, inner + self._catches))
         self._deferred, self._catches = False, ()
         if self._reading.body.excess:
-            self._halt(root, "macros", Targets([], "budget", self._reading.body.excess))
+            name = "macros" if self._reading.body.excess.startswith("macros") else "deeply nested code"
+            self._halt(root, name, Targets([], "budget", self._reading.body.excess))
         return self.result
 
     def implied(self, function: Function) -> None:
@@ -103,15 +105,10 @@ class Expander:
         is_def = isinstance(call.callee, ir.Member) and call.callee.name.partition("_")[0] == "def"
         return is_def and not self._reading.select(call).functions
 
-    def _is_called_here(self, function: ir.Lambda) -> bool:
-        for node in self._reading.nodes:
-            if isinstance(node, ir.Call):
-                callee = node.callee
-                if callee is function or (
-                    isinstance(callee, ir.Name) and callee.local and callee.local.value is function
-                ):
-                    return True
-        return False
+    @cached_property
+    def _called_here(self) -> set[ir.Node | None]:
+        callees = (node.callee for node in self._reading.nodes if isinstance(node, ir.Call))
+        return {each.local.value if isinstance(each, ir.Name) and each.local else each for each in callees}
 
     def _visit(self, node: ir.Node) -> None:
         reading = self._reading

@@ -63,6 +63,10 @@ class Reading:
         return list(ir.walk(self.body.block))
 
     @cached_property
+    def lambdas(self) -> list[ir.Lambda]:
+        return [node for node in self.nodes if type(node) is ir.Lambda]
+
+    @cached_property
     def where(self) -> Where:
         usings = [node for node in self.nodes if type(node) is ir.Using]
         if not usings:

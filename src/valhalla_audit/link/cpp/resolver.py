@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
+from functools import lru_cache
 from typing import Protocol
 
 from msgspec import Struct, structs
@@ -29,6 +30,12 @@ from valhalla_audit.templates.plan import Plan
 MAX_TYPE_DEPTH = 4  # deeper template arguments are dropped from a context, so that recursion ends
 
 _WORD = re.compile(r"\w+")
+
+
+@lru_cache(maxsize=64)
+def _words(line: str) -> tuple[str, ...]:
+    """Remembered, since one long line may be asked about for each call on it."""
+    return tuple(_WORD.findall(line))
 
 
 class Hook(Protocol):
@@ -165,13 +172,13 @@ class CppResolver:
         for path in self.catalogue.mentioning(word):
             yield from (each for each in self.catalogue.definitions(path) if self.bodies.mentions(each, word))
 
-    def words_on(self, path: str, line: int) -> list[str]:
-        return _WORD.findall(self.index.snapshot.line(path, line))
+    def words_on(self, path: str, line: int) -> Sequence[str]:
+        return _words(self.index.snapshot.line(path, line))
 
     def origin(self, body: Body, line: int, word: str) -> tuple[str, tuple[Step, ...], str]:
         """How a word of lowered code got to its line: the token that stands there, the macro line that has the word,
         and that macro's condition. For a word that the line itself has, that is the word and nothing else."""
-        used = [define for at, define in body.expansions if at == line]
+        used = body.macros.get(line)
         if not used or word in (written := self.words_on(body.path, line)):
             return word, (), ""
         token = next((define.name for define in used if define.name in written), word)
