@@ -143,10 +143,11 @@ CASES["cpython"] = """
       if (PyBytes_Check(given)) return PyBytes_AsString(given);
       return PyMem_Malloc(4);  // fate: leak-on-path
     }
+    static void drop(char *p) { PyMem_Free(p); }
     int use(PyObject *given) {
       char *p = text_of(given);  // fate: leak-on-path leak-on-path/medium
       if (PyErr_Occurred()) {
-        if (!PyBytes_Check(given)) PyMem_Free(p);
+        if (!PyBytes_Check(given)) drop(p);
         return -1;
       }
       PyMem_Free(p);

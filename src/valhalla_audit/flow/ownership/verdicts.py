@@ -260,12 +260,11 @@ def _as_its_callers(row: Allocation, callers: Sequence[Allocation], is_at_fault:
 
 
 def _is_passed_over(other: Ending, leak: Ending) -> bool:
-    """Whether another early exit has its release between the leak's last test and the leak's exit."""
-    events, release = leak.outcome.state.events(), other.release
-    test = next((each for each in reversed(events) if each.is_branch), None)
-    if test is None or release is None or not other.outcome.state.abrupt:
+    """Whether the early exit that loses the block releases it on another path."""
+    if other.kind != "released" or not other.outcome.state.abrupt:
         return False
-    return release.path == test.path and test.line <= release.line < events[-1].line
+    here, there = other.outcome.state.events()[-1], leak.outcome.state.events()[-1]
+    return (here.path, here.line) == (there.path, there.line)
 
 
 def _is_accounted_for(ending: Ending) -> bool:
