@@ -49,6 +49,7 @@ def node(page, name):
     ("fields", "headline"),
     [
         ({"findings": [LEAK]}, '"bad">1 violation found, 1 with high confidence<'),
+        ({"findings": [replace(LEAK, confidence="medium")]}, '"unsure">1 violation found, 0 with high confidence<'),
         ({"findings": [replace(LEAK, verdict="unknown")]}, '"unsure">No violation found in what was read; 1 check'),
         ({"findings": [replace(LEAK, waiver="known")]}, "No violation found in what was read, apart from 1 waived<"),
         ({"coverage": [Coverage("src/core.cc", "partial", "line 3")]}, '"unsure">No violation'),

@@ -329,3 +329,10 @@ def test_a_document_nested_without_end_is_damage(pack, source):
     assert said(verify(pack, source), "witnesses", "evidence/findings.json:0: cannot be read")
     edit(pack / "manifest.json", '"plan": {', '"plan": {"x": ' + "[" * 200_000)
     assert exit_code(pack) == 2
+
+
+def test_the_wrong_folder_is_named_as_the_likely_cause(pack, tmp_path):
+    write(tmp_path / "other", {"unrelated.c": "int x;\n"})
+    outcome = verify(pack, tmp_path / "other")
+    assert outcome.exit_code == 1
+    assert any("is it the folder that was audited?" in note for note in outcome.notes)

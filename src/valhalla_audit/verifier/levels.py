@@ -89,7 +89,7 @@ def _against_source(pack: Received, source: Path, accept_plan: bool, notes: list
     with closing(open_tree(source)) as checkout:
         rev = _commit_to_read(pack.manifest, checkout, notes)
         with closing(open_tree(source, rev) if rev else checkout) as tree:
-            anchors = _parsing("anchors", lambda: _check_anchors(pack, tree))
+            anchors = _parsing("anchors", lambda: _check_anchors(pack, tree, notes))
     return [anchors, check_rerun(pack, source, rev, accept_plan, notes)]
 
 
@@ -110,7 +110,7 @@ def _commit_to_read(terms: Terms, checkout: Tree, notes: list[str]) -> str | Non
     return None
 
 
-def _check_anchors(pack: Received, tree: Tree) -> Level:
+def _check_anchors(pack: Received, tree: Tree, notes: list[str]) -> Level:
     terms = pack.manifest
     problems = []
     if terms.commit and tree.repository and tree.commit != terms.commit:
@@ -120,6 +120,9 @@ def _check_anchors(pack: Received, tree: Tree) -> Level:
         folders = f"'{terms.prefix or '.'}' of its repository, and the source is '{tree.repository.prefix or '.'}'"
         problems.append(Problem(MANIFEST, f"is about the folder {folders}"))
     problems += misquoted(pack.anchors, tree.raw)
+    if pack.anchors and not any(anchor.path in tree for anchor in pack.anchors):
+        example = pack.anchors[0].path
+        notes.append(f"the source has no cited file, such as {example}: is it the folder that was audited?")
     if has_sources(pack):
         problems += [problem for problem in _check_embedded(pack).problems if problem not in problems]
     return judged("anchors", problems, anchored(len(pack.anchors)))

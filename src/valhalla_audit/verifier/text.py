@@ -8,7 +8,7 @@ from valhalla_audit.model.text import counted, shortened
 from valhalla_audit.pack.levels import level_line
 from valhalla_audit.verifier.outcome import Drift, Problem, Verification
 
-_SHOWN = 10  # for each file, and for each kind of drift
+_SHOWN = 10  # files of each level, problems of each file, and anchors of each kind of drift
 
 
 def describe(verification: Verification) -> Iterator[str]:
@@ -16,8 +16,11 @@ def describe(verification: Verification) -> Iterator[str]:
         yield level_line(level.name, level.status, level.summary)
         # Tables first: they say in one row what the pages drawn from them repeat.
         problems = sorted(level.problems, key=lambda problem: (not problem.file.endswith(".csv"), problem.file))
-        for _, in_file in groupby(problems, key=lambda problem: problem.file):
-            yield from _some([_problem(problem) for problem in in_file])
+        files = [list(map(_problem, in_file)) for _, in_file in groupby(problems, key=lambda problem: problem.file)]
+        for lines in files[:_SHOWN]:
+            yield from _some(lines)
+        if len(files) > _SHOWN:
+            yield f"  and problems in {counted(len(files) - _SHOWN, 'more file')}; --format json lists them all"
     yield from (f"note: {note}" for note in verification.notes)
     if verification.drift:
         yield from _drift(verification.drift)

@@ -15,7 +15,7 @@ def register(app: typer.Typer) -> None:
 
 
 def cite(
-    documents: Annotated[list[Path], typer.Argument(metavar="DOCUMENT...", help="Markdown or plain text.")],
+    documents: Annotated[list[Path], typer.Argument(metavar="DOCUMENT", help="Markdown or plain text.")],
     source: options.Source = Path(),
     output_format: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
 ) -> None:

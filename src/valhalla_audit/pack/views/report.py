@@ -43,7 +43,9 @@ def _project(context: Context, links: Links) -> str:
     """The folder's own name will not do: it varies by machine."""
     if links.root:
         return urlsplit(context.plan.link_base).path.strip("/").removesuffix(".git")
-    packages = Counter(binding.python_name.partition(".")[0] for binding in context.result.bindings)
+    result = context.result
+    names = [chain.entry for chain in result.chains if "." in chain.entry and ":" not in chain.entry]
+    packages = Counter(name.partition(".")[0] for name in names or (row.python_name for row in result.bindings))
     return packages.most_common(1)[0][0] if packages else ""
 
 
@@ -53,7 +55,8 @@ def _verdict(result: Result) -> tuple[str, Literal["good", "bad", "unsure"]]:
     confident = sum(finding.confident for finding in live)
     unknown = f"; {counted(verdicts['unknown'], 'check')} left unknown" if verdicts["unknown"] else ""
     if verdicts["violated"]:
-        return f"{counted(verdicts['violated'], 'violation')} found, {confident:,} with high confidence{unknown}", "bad"
+        found = f"{counted(verdicts['violated'], 'violation')} found, {confident:,} with high confidence{unknown}"
+        return found, "bad" if confident else "unsure"
     waived = len(result.findings) - len(live)
     apart = f", apart from {waived:,} waived" if waived else ""
     gaps = unknown or any(row.status == "partial" for row in result.coverage)
@@ -112,7 +115,9 @@ def _not_covered(context: Context) -> Iterator[Item]:
     if unproven := len(context.unwitnessed):
         yield Item(f"{counted(unproven, 'edge')} that the excerpts alone do not prove, in", UNWITNESSED)
     if result.untraced:
-        yield Item(f"{counted(result.untraced, 'more public callable')} not traced; add any with", "--entry NAME")
+        yield Item(
+            f"At least {counted(result.untraced, 'more public callable')} not traced; add any with", "--entry NAME"
+        )
 
 
 def _recheck(context: Context) -> Iterator[Item]:
