@@ -1,6 +1,8 @@
 """Files that have been through Windows, a web page or git give what clean ones give, or name the cause."""
 
+import os
 import subprocess
+import sys
 
 import pytest
 from demo_build import require
@@ -157,3 +159,11 @@ def test_a_bare_public_key_is_named_as_no_list_of_signers(tmp_path):
     write_audit(write(tmp_path / "source", TREE), tmp_path / "pack", sign_key=tmp_path / "key")
     (problem,) = problems(verify(tmp_path / "pack", allowed_signers=tmp_path / "key.pub"), "integrity")
     assert "NAME ssh-ed25519 KEY" in problem
+
+
+def test_names_are_utf8_under_any_locale_and_the_terminal_keeps_its_encoding(tmp_path):
+    source = write(tmp_path / "源", {"内.cc": "int Grow() { return 0; }\n"})
+    ascii_locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": ""}
+    command = [sys.executable, "-m", "valhalla_audit", "locate", "Grow", "--source", source]
+    done = subprocess.run(command, env=ascii_locale, capture_output=True, check=True)
+    assert done.stdout.startswith(rb"\u5185.cc:1: function Grow")

@@ -11,6 +11,7 @@ import typer
 
 from valhalla_audit.cli import commands
 from valhalla_audit.cli.terminal import say
+from valhalla_audit.cli.utf8_mode import ensure_utf8_mode
 from valhalla_audit.model.errors import CannotCheckError, ValhallaError
 
 _PIPE_CLOSED = 141  # as for a program that SIGPIPE ends
@@ -66,6 +67,7 @@ def _minding_output(step: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def main() -> None:
+    ensure_utf8_mode()
     command = typer.main.get_command(build())
     for step in ("make_context", "invoke"):
         setattr(command, step, _minding_output(getattr(command, step)))
