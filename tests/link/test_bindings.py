@@ -206,6 +206,16 @@ def test_a_name_that_only_the_build_defines(tmp_path):
     assert list(mapping(tmp_path, 'void F();\nPYBIND11_MODULE(MODULE_NAME, m) { m.def("f", &F); }', more)) == ["fast.f"]
 
 
+def test_a_file_built_under_several_names_has_the_first(tmp_path):
+    more = "--- setup.py\n# a = ['-DNAME=_old']\nb = ['-DNAME=_plain']\nc = ['-DNAME=_avx']\n"
+    assert list(mapping(tmp_path, 'void F();\nPYBIND11_MODULE(NAME, m) { m.def("f", &F); }', more)) == ["_plain.f"]
+
+
+def test_a_carried_copy_of_the_library_binds_nothing_by_itself(tmp_path):
+    more = "--- contrib/include/pybind11/io.h\ninline void add(module_ m) { class_<Redirect>(m, name); }\n"
+    assert list(mapping(tmp_path, 'void F();\nPYBIND11_MODULE(ext, m) { m.def("f", &F); }', more)) == ["ext.f"]
+
+
 def test_five_thousand_chained_definitions(tmp_path):
     chain = "".join(f'.def("f{n}", &A::F)\n' for n in range(5000))
     code = f'struct A {{ void F(); }};\nPYBIND11_MODULE(ext, m) {{ py::class_<A>(m, "A"){chain}; }}'
@@ -315,6 +325,28 @@ def test_a_row_whose_name_is_not_known_is_not_dropped(tmp_path):
         PyMODINIT_FUNC PyInit_ext(void) { return PyModule_Create(&definition); }
     """
     assert [(row.python_name, row.native_symbol) for row in rows(tmp_path, sketch)] == [("<unknown name>", "run")]
+
+
+def test_a_name_may_be_a_python_string(tmp_path):
+    sketch = """
+        --- a.c
+        static PyMethodDef methods[] = {{"run", run, METH_O}, {NULL, NULL}};
+        static PyTypeObject Job = {.tp_name = "ext.Job", .tp_methods = methods};
+        static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ext", NULL, -1, NULL};
+        static int insert(PyObject *dict, char *name, PyObject *value) {
+          PyObject *key = PyUnicode_FromString(name);
+          if (key == NULL) return -1;
+          return PyDict_SetItem(dict, key, value);
+        }
+        PyMODINIT_FUNC PyInit_ext(void) {
+          PyObject *m = PyModule_Create(&definition);
+          insert(PyModule_GetDict(m), "Job", (PyObject *)&Job);
+          PyObject_SetAttr(m, PyUnicode_InternFromString("LIMIT"), PyLong_FromLong(3));
+          return m;
+        }
+    """
+    found = {row.python_name: row.native_symbol for row in rows(tmp_path, sketch)}
+    assert found == {"ext.Job": "", "ext.Job.run": "run", "ext.LIMIT": "PyLong_FromLong(3)"}
 
 
 def test_tables_joined_at_run_time(tmp_path):

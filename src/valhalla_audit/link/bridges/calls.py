@@ -88,7 +88,7 @@ class Calls:
                 machine.apply(arguments[0] if arguments else None, [None], run.condition(node), [each])
             return None
         inherited = run.this.base if isinstance(run.this, Instance) and not found.functions else None
-        is_own = found.functions and not _is_library(found.functions[0]) and name.name not in _BACK_PORTED
+        is_own = found.functions and not is_library(found.functions[0]) and name.name not in _BACK_PORTED
         result = UNHANDLED if is_own else self.offer(run, node, name.name, types, inherited, arguments)
         if not isinstance(result, Unhandled):
             return result
@@ -157,7 +157,7 @@ class Calls:
     def _built(
         self, run: Run, node: ir.Node, of: Type, given: Sequence[ir.Expression], arguments: list[Value]
     ) -> Value:
-        is_own = of.cls is not None and not _is_library(of.cls)
+        is_own = of.cls is not None and not is_library(of.cls)
         result = UNHANDLED if is_own else self.offer(run, node, of.last, of.arguments, None, arguments)
         if not isinstance(result, Unhandled):
             return result
@@ -308,7 +308,7 @@ def binds(root: ir.Node) -> bool:
     )
 
 
-def _is_library(fact: Function | object) -> bool:
+def is_library(fact: Function | object) -> bool:
     """Whether a declaration belongs to a copy of a binding library that the tree carries."""
     scope, path = getattr(fact, "scope", ()), getattr(fact, "path", "")
     return (

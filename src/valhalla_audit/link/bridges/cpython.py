@@ -37,8 +37,11 @@ _ADDING = (
     "PyModule_AddObjectRef",
     "PyModule_Add",
     "PyDict_SetItemString",
+    "PyDict_SetItem",
     "PyObject_SetAttrString",
+    "PyObject_SetAttr",
 )
+_STRINGS = ("PyUnicode_FromString", "PyUnicode_InternFromString", "PyString_FromString")
 _FROM_SPEC = ("PyType_FromSpec", "PyType_FromSpecWithBases", "PyType_FromModuleAndSpec", "PyType_FromMetaclass")
 _SAME_OBJECT = ("PyModule_GetDict", "Py_NewRef", "Py_XNewRef", "PyCFunction_New", "PyCFunction_NewEx", "PyCMethod_New")
 _INSTANTIATING = ("PyType_GenericNew", "PyType_GenericAlloc", "PyObject_New", "PyObject_NEW", "PyObject_CallObject")
@@ -100,6 +103,8 @@ class CPython:
             if made := self._object(spec):
                 made.bases += filter(None, map(self._object, call.arguments[-1:]))
             return spec
+        if name in _STRINGS and isinstance(first, Text):
+            return first
         if name == "PyType_Ready":
             self._object(first)
             return None
@@ -195,7 +200,7 @@ class CPython:
         instance_of = self._object(value.values[0]) if isinstance(value, Marker) and value.values else None
         held = self._object(value)
         written = call.node.arguments[-1:] if isinstance(call.node, ir.Call) else ()
-        symbol = "".join(spell(ir.bare(each), 4) for each in written).lstrip("&")
+        symbol = "".join(spell(each, 4) for each in map(ir.bare, written) if not _is_parameter(each)).lstrip("&")
         member = Member(
             kind="class" if held else "constant", mechanism=MECHANISM, place=call.run.place(call.node, name),
             condition=condition, holds=held or instance_of, symbol=symbol,
@@ -259,6 +264,11 @@ class CPython:
                 strings = (node for node in self._machine.cpp.reading(use).nodes if isinstance(node, ir.Constant))
                 return "".join(node.value for node in strings)
         return value.value if isinstance(value, Text) else ""
+
+
+def _is_parameter(node: ir.Expression) -> bool:
+    """The name of a helper's parameter says nothing of what was passed to it."""
+    return isinstance(node, ir.Name) and node.local is not None and node.local.parameter is not None
 
 
 def _slots(table: Aggregate) -> Iterator[tuple[str, Item]]:

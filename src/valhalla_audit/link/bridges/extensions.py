@@ -64,12 +64,13 @@ def macro_argument(cpp: CppResolver, use: MacroUse) -> str:
 def built_name(cpp: CppResolver, source: str, macro: str = "") -> str:
     """The name that CMake, Meson or setuptools builds a source file under, dotted where the build says so."""
     snapshot, folders = cpp.index.snapshot, source.split("/")[:-1]
+    is_alone = bool(macro) and len(cpp.catalogue.mentioning(macro)) == 1
     for depth in range(len(folders), -1, -1):
         for script in BUILD_SCRIPTS:
             path = "/".join([*folders[:depth], script])
             with suppress(UnreadableError):
                 text = snapshot.text(path).decode() if path in snapshot.tree else ""
-                if name := _name_in(text, source.rpartition("/")[2], macro):
+                if name := _name_in(text, source.rpartition("/")[2], macro, is_alone):
                     return name
     return ""
 
@@ -79,12 +80,16 @@ _TARGET = re.compile(
 )
 
 
-def _name_in(script: str, file: str, macro: str) -> str:
-    given = re.findall(rf"""\b{macro}["']?\s*[=,]\s*["']?([A-Za-z_]\w*)""", script) if macro else []
+def _name_in(script: str, file: str, macro: str, is_alone: bool) -> str:
+    """A macro that the file is alone in using may have several values, for builds of it that differ in their flags."""
+    script = re.sub(r"(?m)^\s*#.*", "", script)
+    given = re.findall(rf"""(?:\b|-D){macro}["']?\s*[=,]\s*["']?([A-Za-z_]\w*)""", script) if macro else []
+    if given and (is_alone or len(set(given)) == 1):
+        return str(given[0])
     targets = list(_TARGET.finditer(script))
     ends = [each.start() for each in targets[1:]] + [len(script)]
     naming = [each[1] for each, end in zip(targets, ends, strict=False) if file in script[each.end() : end]]
-    names = set(given or naming or (each[1] for each in targets))
+    names = set(naming or (each[1] for each in targets if not given))
     return names.pop() if len(names) == 1 else ""
 
 

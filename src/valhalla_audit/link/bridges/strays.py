@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, MacroUse, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import parameters
-from valhalla_audit.link.bridges.calls import binds
+from valhalla_audit.link.bridges.calls import binds, is_library
 from valhalla_audit.link.bridges.machine import Machine
 from valhalla_audit.link.bridges.values import Code, Exported, Origin, Value
 from valhalla_audit.link.cpp.types import Where
@@ -44,7 +44,8 @@ def run_strays(machine: Machine) -> None:
 
 
 def _is_unread(machine: Machine, function: Function) -> bool:
-    return not function.template and not function.has(Trait.MACRO) and function not in machine.entered
+    is_plain = not function.template and not function.has(Trait.MACRO)
+    return is_plain and function not in machine.entered and not is_library(function)
 
 
 def _is_stray(machine: Machine, function: Function) -> bool:
