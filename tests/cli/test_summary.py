@@ -24,3 +24,9 @@ def test_the_readme_says_why_a_file_is_empty_and_names_none_that_is_absent(audit
     assert "operator_mapping.csv" in empty
     assert "findings.json" not in empty
     assert "options.csv" not in files
+
+
+def test_the_list_of_commands_cuts_no_sentence_short():
+    said = run("-h")
+    assert said.exit_code == 0
+    assert "..." not in said.stdout.partition("Commands:")[2]

@@ -36,6 +36,8 @@ def _options(
 def build() -> typer.Typer:
     app = typer.Typer(
         help="Audit Python + C++ code bases without building them.",
+        epilog="Start with `valhalla audit PROJECT`, then open valhalla-pack/report.html.",
+        context_settings={"help_option_names": ["-h", "--help"]},
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,

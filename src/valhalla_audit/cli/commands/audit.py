@@ -39,7 +39,10 @@ def audit(
     ] = False,
     sign: Annotated[Path | None, typer.Option(metavar="KEY", help="Sign the manifest with this SSH key.")] = None,
 ) -> None:
-    """Audit a project, and write an evidence pack that a stranger can re-check."""
+    """Audit a project, and write an evidence pack.
+
+    The pack holds report.html and the evidence behind it, which a stranger can re-check with `valhalla verify`.
+    """
     from valhalla_audit.cli.opening import opened
     from valhalla_audit.cli.summary import summary
     from valhalla_audit.pipeline.delivery import Delivery

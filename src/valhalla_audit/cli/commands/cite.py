@@ -19,7 +19,10 @@ def cite(
     source: options.Source = Path(),
     output_format: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
 ) -> None:
-    """Check the files, lines, names and calls that documents cite. Fails if any is absent or has moved."""
+    """Check the files, lines, names and calls that documents cite.
+
+    Fails if any is absent or has moved. An unknown one may not be meant as a citation, and does not fail.
+    """
     from valhalla_audit.cite.checker import check, read_document
     from valhalla_audit.cite.text import describe
     from valhalla_audit.cli.opening import opened

@@ -17,7 +17,10 @@ def doctor(
     source: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: the current checkout, if any.")] = None,
     binary: Annotated[list[Path] | None, typer.Option(metavar="LIB", help="A built library to examine.")] = None,
 ) -> None:
-    """Explain broken evidence: missing programs, a shallow clone, missing symbols, a build of other source."""
+    """Check this machine, a checkout or a build for problems.
+
+    Explains broken evidence: missing programs, a shallow clone, missing symbols, a build of other source.
+    """
     from valhalla_audit.locate.binary import Binary
     from valhalla_audit.replay.doctor import examine_build, examine_machine, examine_source
     from valhalla_audit.replay.evidence import Pack

@@ -18,7 +18,10 @@ def gate(
     update: Annotated[bool, typer.Option("--update", help="Rewrite the register of bindings first.")] = False,
     output_format: Annotated[Literal["text", "json", "sarif", "github", "markdown"], typer.Option("--format")] = "text",
 ) -> None:
-    """Fail when the working tree breaks a binding, a required chain or a rule that held at the base."""
+    """Hold a pull request to what held at its base.
+
+    Fails when the working tree breaks a binding, a required chain or a rule.
+    """
     from valhalla_audit.cli.opening import progress_bar
     from valhalla_audit.gate.decision import decide
     from valhalla_audit.gate.formats import FORMATS

@@ -30,7 +30,10 @@ def locate(
     include: options.Include = None,
     exclude: options.Exclude = None,
 ) -> None:
-    """Find where a name is defined, bound and registered; who last changed it; and its address in a build."""
+    """Find where a name is defined, bound and registered.
+
+    Also says who last changed it and, with --binary, its address in a build.
+    """
     import msgspec
 
     from valhalla_audit.cli.opening import opened

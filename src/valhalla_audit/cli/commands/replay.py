@@ -22,7 +22,7 @@ def replay(
     memory: Annotated[bool, typer.Option("--memory", help="Look for leaks with valgrind, instead of gdb.")] = False,
     sign: Annotated[Path | None, typer.Option(metavar="KEY", help="Sign the observations with this SSH key.")] = None,
 ) -> None:
-    """Run a command under gdb or valgrind, and compare what it does with a pack."""
+    """Compare a pack with a real run, under gdb or valgrind."""
     from valhalla_audit.pack.observations import add_observations
     from valhalla_audit.replay import run
 

@@ -31,7 +31,7 @@ def trace(
     include: options.Include = None,
     exclude: options.Exclude = None,
 ) -> None:
-    """Follow the calls from a name, across the language border and down to the kernels."""
+    """Follow the calls from a name, from Python down to the kernels."""
     import msgspec
 
     from valhalla_audit.chains.fold import fold, unfolded

@@ -29,7 +29,10 @@ def verify(
     ] = None,
     output_format: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
 ) -> None:
-    """Check a pack: its files, its edges, its excerpts, and that a fresh audit gives the same."""
+    """Re-check a pack that you were given.
+
+    Checks its files and its edges; with --source, also its excerpts, and that a fresh audit gives the same.
+    """
     from valhalla_audit import verifier
     from valhalla_audit.verifier.text import describe
 
