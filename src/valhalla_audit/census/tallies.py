@@ -112,7 +112,7 @@ def released_bytes(snapshot: Snapshot, path: str) -> bytes:
     if tree is not snapshot.tree and path in snapshot.tree:
         with contextlib.suppress(UnreadableError):
             raw = snapshot.tree.raw(path)
-            if b"\r\n" not in raw and blob_id(raw, tree.commit) == tree.stamp(path):
+            if b"\r" not in raw and blob_id(raw, tree.commit) == tree.stamp(path):
                 return raw
     return tree.raw(path)
 

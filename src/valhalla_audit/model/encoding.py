@@ -24,7 +24,11 @@ _NEVER_TYPED = re.compile(rb"[\x01-\x07\x0e-\x19\x1c-\x1f]")
 
 def digest_of(raw: bytes) -> str:
     """The SHA-256 of a file, with CRLF read as LF."""
-    return hashlib.sha256(raw.replace(b"\r\n", b"\n")).hexdigest()
+    return hashlib.sha256(with_lf(raw)).hexdigest()
+
+
+def with_lf(raw: bytes) -> bytes:
+    return raw.replace(b"\r\n", b"\n") if b"\r" in raw else raw  # one byte is found many times faster than two
 
 
 def to_text(raw: bytes) -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from valhalla_audit.model.encoding import digest_of, is_binary
+from valhalla_audit.model.encoding import digest_of, is_binary, with_lf
 from valhalla_audit.source.cache import Record
 from valhalla_audit.source.tree import Stamp, Tree, UnreadableError
 
@@ -51,7 +51,7 @@ def blob_id(raw: bytes, commit: str) -> str:
     if not commit:
         return ""
     # With LF, as nearly every repository stores its text, whatever the checkout has.
-    stored = raw.replace(b"\r\n", b"\n")
+    stored = with_lf(raw)
     hasher = hashlib.new("sha1" if len(commit) == 40 else "sha256", b"blob %d\0" % len(stored), usedforsecurity=False)
     hasher.update(stored)
     return hasher.hexdigest()

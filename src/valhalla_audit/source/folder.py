@@ -13,7 +13,7 @@ from valhalla_audit.source.tree import LINK, NO_SUBMODULE, SIZE_LIMIT, Stamp, Tr
 _HISTORY_FOLDERS = frozenset({".git", ".hg", ".svn"})
 # Some file systems keep times to two seconds, so a younger file could change again and keep its times.
 _SETTLED_NS = 2_500_000_000
-_NO_SURPRISES = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+_NO_SURPRISES = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 
 class FolderTree(Tree):
@@ -93,11 +93,17 @@ class FolderTree(Tree):
     def _read(self, path: str) -> bytes:
         try:
             # The file may have become a link or a FIFO since it was listed.
-            with open(self._base + path, "rb", opener=lambda name, flags: os.open(name, flags | _NO_SURPRISES)) as file:
-                status = os.fstat(file.fileno())
+            file = os.open(self._base + path, os.O_RDONLY | _NO_SURPRISES)
+            try:
+                status = os.fstat(file)
                 if not stat.S_ISREG(status.st_mode):
                     raise UnreadableError(path, "not a regular file")
-                return file.read(SIZE_LIMIT + 1 if status.st_size > SIZE_LIMIT else -1)
+                content = os.read(file, min(status.st_size, SIZE_LIMIT) + 1)
+                while len(content) != status.st_size and len(content) <= SIZE_LIMIT and (more := os.read(file, 2**20)):
+                    content += more
+                return content
+            finally:
+                os.close(file)
         except OSError as error:
             raise UnreadableError(path, _cause(error)) from None
 

@@ -23,7 +23,8 @@ _LEAD = re.compile(
 )
 _MACRO_NAME = re.compile(MACRO_NAME.encode() + rb"|[A-Z][A-Z0-9]+_\w+")
 _NOT_MACROS = frozenset(b"static_assert decltype operator explicit alignas asm __asm__ void int typeof using".split())
-_LONG_BLANK = re.compile(rb"\s{120,}")
+_LONG = 120
+_LONG_BLANK = re.compile(rb"\s{%d,}" % _LONG)
 _PUNCTUATION = re.compile(rb"[;{}]")
 _LINK = re.compile(rb"\s*(?:(?:\.|->)\s*\w+\s*(?:<[^;(){}]*>\s*)?)?\(")
 _NEXT = re.compile(rb"\s*(?:(?:const|noexcept|override|final)\b\s*)*(.?)", re.DOTALL)
@@ -80,7 +81,9 @@ class Outline:
         while True:
             lead = _LEAD.match(code, position)
             assert lead
-            if blank := _LONG_BLANK.match(code, position):  # where a comment was: the parser is slow even over spaces
+            if lead.end() - position >= _LONG and (
+                blank := _LONG_BLANK.match(code, position)
+            ):  # where a comment was: the parser is slow even over spaces
                 self._replace(position, blank.end(), b" ")
             if lead["bare"]:
                 position = lead.end()
@@ -172,7 +175,7 @@ def _scope_opened_by(head: bytes) -> tuple[bytes | None, bytes]:
     """The keyword and name of the namespace, class or enumeration that a brace after `head` opens."""
     if (b"namespace" in head or b"extern" in head) and _NAMESPACE.search(head):
         return b"namespace", b""
-    if not _KEY.search(head):
+    if not (b"class" in head or b"struct" in head or b"enum" in head or b"union" in head) or not _KEY.search(head):
         return None, b""
     count = 1
     while count:

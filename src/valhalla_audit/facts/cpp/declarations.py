@@ -1,5 +1,7 @@
 """Walk the parsed outline of a file, and record what it declares."""
 
+import re
+
 from msgspec import Struct, structs
 from tree_sitter import Node
 
@@ -29,6 +31,16 @@ _WORD_TRAITS = {
     b"static": Trait.STATIC, b"extern": Trait.EXTERN, b"explicit": Trait.EXPLICIT,
 }  # fmt: skip
 _TRAIT_NODES = frozenset({"virtual", "virtual_specifier", "storage_class_specifier", "explicit_function_specifier"})
+_PART_TRAITS = {
+    "default_method_clause": Trait.DEFAULTED, "delete_method_clause": Trait.DEFAULTED,
+    "pure_virtual_clause": Trait.PURE, "number_literal": Trait.PURE,
+}  # fmt: skip
+_STATIC, _MEMBER = Trait.STATIC, Trait.MEMBER
+_USE, _KERNEL = USE.decode(), b"__global__"
+_NAMES = frozenset({"identifier", "field_identifier", "type_identifier"})
+_CONSTANT = re.compile(rb"\bk[A-Z]")
+
+_Parts = dict[str, Node]  # a node's children by their kind
 
 
 class _Around(Struct, frozen=True):
@@ -46,9 +58,19 @@ def _end_line(node: Node) -> int:
     return node.end_point[0] + 1
 
 
+def _traits(node: Node, parts: _Parts) -> int:
+    traits = 0
+    for kind in _PART_TRAITS.keys() & parts.keys():
+        traits |= _PART_TRAITS[kind]
+    for child in () if _TRAIT_NODES.isdisjoint(parts) else node.children:
+        if child.type in _TRAIT_NODES:
+            traits |= _WORD_TRAITS.get(child.text or b"", 0)
+    return traits
+
+
 def _qualified(node: Node) -> tuple[Scope, str, int]:
     """The qualifier, the name, and the line of the name."""
-    if node.type in ("identifier", "field_identifier", "type_identifier"):
+    if node.type in _NAMES:
         return (), text(node), _line(node)
     spelled = text(node)
     while node.type == "qualified_identifier" and (inner := node.child_by_field_name("name")):
@@ -67,6 +89,7 @@ class Declarations:
         self._outline = outline
         self._source = source
         self._code = code
+        self._has_kernels = _KERNEL in code
 
     def read(self, root: Node) -> None:
         self._each(root, _Around())
@@ -177,62 +200,57 @@ class Declarations:
 
     def _declaration(self, node: Node, around: _Around) -> None:
         type_node = node.child_by_field_name("type")
-        if type_node is not None and type_node.text == USE:
+        spelled = text(type_node)
+        if spelled == _USE:
             self._use(node, around)
             return
         declarators = node.children_by_field_name("declarator")
-        is_specifier = type_node is not None and type_node.type.endswith("_specifier")
-        unnamed = f"__type_of_{text(declarator(declarators[0]).name)}" if declarators and is_specifier else ""
-        spelled = (self._type(type_node, around, unnamed) if is_specifier else "") or type_text(node)
-        traits = around.traits | self._traits(node)
-        if traits & Trait.STATIC and not traits & Trait.MEMBER:
+        parts = {child.type: child for child in node.children}
+        if type_node is not None and type_node.type.endswith("_specifier"):
+            unnamed = f"__type_of_{text(declarator(declarators[0]).name)}" if declarators else ""
+            spelled = self._type(type_node, around, unnamed) or type_text(node)
+        elif "type_qualifier" in parts:
+            spelled = type_text(node)
+        traits = around.traits | _traits(node, parts)
+        if traits & _STATIC and not traits & _MEMBER:
             traits |= Trait.LOCAL
         for each in declarators:
             declared = declarator(each)
             if declared.name is None:
                 continue
-            if declared.function is None and text(declared.name).count("operator "):
+            if declared.function is None and "operator " in text(declared.name):
                 declared.function = declared.name  # a conversion
             if declared.function is not None and not _is_construction(declared.function):
-                self._function(node, declared, spelled, structs.replace(around, traits=traits))
+                self._function(node, parts, declared, spelled, around, traits)
             elif node.type != "function_definition":
-                self._variable(node, each, declared, spelled, structs.replace(around, traits=traits))
+                self._variable(node, each, declared, spelled, around.scope, traits)
 
-    @staticmethod
-    def _traits(node: Node) -> int:
-        traits = 0
-        for child in node.children:
-            kind = child.type
-            if kind in _TRAIT_NODES:
-                traits |= _WORD_TRAITS.get(child.text or b"", 0)
-            elif kind in ("default_method_clause", "delete_method_clause"):
-                traits |= Trait.DEFAULTED
-            elif kind in ("pure_virtual_clause", "number_literal"):
-                traits |= Trait.PURE
-        return traits
-
-    def _function(self, node: Node, declared: Declarator, returns: str, around: _Around) -> None:
+    def _function(
+        self, node: Node, parts: _Parts, declared: Declarator, returns: str, around: _Around, traits: int
+    ) -> None:
         assert declared.name and declared.function
         qualifier, name, line = _qualified(declared.name)
-        traits = around.traits | self._traits(declared.function)
         returns += declared.suffix
-        for child in declared.function.children:
-            if child.type == "type_qualifier" and child.text == b"const":
-                traits |= Trait.CONST
-            elif child.type == "trailing_return_type":
-                returns = text(child)[2:].strip()
-        is_plain = declared.name.type.endswith("identifier") and not qualifier
-        special = () if is_plain or name.startswith("operator") else type_name(text(declared.name)).last.arguments
+        if declared.function.child_count > 2 or declared.function is declared.name:
+            children = declared.function.children
+            traits |= _traits(declared.function, {child.type: child for child in children})
+            for child in children:
+                if child.type == "type_qualifier" and child.text == b"const":
+                    traits |= Trait.CONST
+                elif child.type == "trailing_return_type":
+                    returns = text(child)[2:].strip()
+        spelled = text(declared.name)
+        is_plain = "<" not in spelled or (declared.name.type.endswith("identifier") and not qualifier)
+        special = () if is_plain or name.startswith("operator") else type_name(spelled).last.arguments
         traits |= Trait.SPECIALISED if special else 0
-        body = node.child_by_field_name("body") or next((c for c in node.children if c.type == "try_statement"), None)
+        body = node.child_by_field_name("body") or parts.get("try_statement")
         span = None
         if body is not None:
-            first = next((child for child in node.children if child.type == "field_initializer_list"), body)
-            span = self._span(first, node)
-            start = self._outline.offset(node.start_byte)
-            previous = max(self._code.rfind(b";", 0, start), self._code.rfind(b"}", 0, start), 0)
-            if b"__global__" in self._code[previous : span.start]:
-                traits |= Trait.KERNEL
+            span = self._span(parts.get("field_initializer_list", body), node)
+            if self._has_kernels:
+                start = self._outline.offset(node.start_byte)
+                previous = max(self._code.rfind(b";", 0, start), self._code.rfind(b"}", 0, start), 0)
+                traits |= Trait.KERNEL if _KERNEL in self._code[previous : span.start] else 0
         spelled = text(declared.function.child_by_field_name("parameters")) or "()"
         self._facts.functions.append(
             Function(
@@ -241,19 +259,19 @@ class Declarations:
             )
         )  # fmt: skip
 
-    def _variable(self, node: Node, whole: Node, declared: Declarator, spelled: str, around: _Around) -> None:
+    def _variable(self, node: Node, whole: Node, declared: Declarator, spelled: str, scope: Scope, traits: int) -> None:
         assert declared.name
         qualifier, name, line = _qualified(declared.name)
         value = declared.value or (declared.function and declared.function.child_by_field_name("parameters"))
-        after = whole.next_named_sibling
-        if value is None and node.type == "field_declaration" and after in node.children_by_field_name("default_value"):
+        defaults = node.children_by_field_name("default_value") if value is None else ()
+        if defaults and node.type == "field_declaration" and (after := whole.next_named_sibling) in defaults:
             value = after
         span = self._span(value, value) if value else None
         if value and (equals := value.prev_sibling) and equals.type == "=":
             span = self._span(equals, value)
-        traits = int(around.traits & ~Trait.PURE)
+        traits = int(traits & ~Trait.PURE)
         self._facts.variables.append(
-            Variable(name, around.scope, line, _end_line(node), traits, "", qualifier, spelled + declared.suffix, span)
+            Variable(name, scope, line, _end_line(node), traits, "", qualifier, spelled + declared.suffix, span)
         )
 
     def _span(self, first: Node, last: Node) -> Span:
@@ -292,7 +310,9 @@ def _template_parameter(spelled: str) -> str:
 def _is_construction(function: Node) -> bool:
     """`Pool pool(kSize);` parses as a prototype. Only an argument spelled like a constant tells them apart."""
     listed = function.child_by_field_name("parameters")
-    alone = [each for each in listed.named_children if each.child_count == 1] if listed else []
+    if listed is None or not _CONSTANT.search(listed.text or b""):
+        return False
+    alone = [each for each in listed.named_children if each.child_count == 1]
     spelled = [text(each).rpartition("::")[2] for each in alone]
     in_definition = function.parent is not None and function.parent.type != "declaration"
     return not in_definition and any(w.isidentifier() and w[0] == "k" and w[1:2].isupper() for w in spelled)

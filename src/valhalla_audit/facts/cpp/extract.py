@@ -13,6 +13,7 @@ from valhalla_audit.syntax.masking import mask_words
 from valhalla_audit.syntax.outline import Outline
 from valhalla_audit.syntax.parsing import errors, parse_cpp
 from valhalla_audit.syntax.rewriting import rewrite
+from valhalla_audit.syntax.shapes import is_sound
 from valhalla_audit.syntax.snippet import Literals, render
 
 MAX_VARIANTS = 12
@@ -61,7 +62,7 @@ def _block_gaps(block: bytes, line: int) -> Iterator[Gap]:
     contexts = [b"void f()%s", b"T x=%s;"]
     if b";" not in block:
         contexts.reverse()
-    if not parse_cpp(contexts[0] % b" ".join(block.split())).has_error:  # the parser is slow even over spaces
+    if is_sound(block) if b";" in block else not parse_cpp(contexts[0] % b" ".join(block.split())).has_error:
         return
     rewritten, rows = render(rewrite(Literals().snippet(block.decode(), line)))
     root = parse_cpp(contexts[0] % rewritten)
