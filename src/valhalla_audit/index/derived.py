@@ -2,6 +2,7 @@
 
 A value rests on the questions that were put to the index while it was worked out, and on the remembered values that it
 used. Resolvers remember their answers and do not ask twice, so each value must be worked out with resolvers of its own.
+Reading a file's declarations does not make a value rest on their line numbers: naming the file in the value does.
 """
 
 import hashlib
@@ -12,7 +13,7 @@ from typing import Any, Protocol, TypeVar
 
 import msgspec
 
-from valhalla_audit.index.extraction import Summary
+from valhalla_audit.index.changes import Reads, Version, difference, version
 from valhalla_audit.index.identity import analysis_digest
 from valhalla_audit.source.selection import DATA_SUFFIXES, suffix_of
 from valhalla_audit.source.snapshot import Snapshot
@@ -23,28 +24,6 @@ from valhalla_audit.templates.plan import Plan
 T = TypeVar("T")
 
 _MAX_CHANGED_FILES = 200
-
-
-class Reads(msgspec.Struct):
-    """The questions put to an index. `everything` stands for any that cannot be listed."""
-
-    files: set[str] = set()
-    includes: set[str] = set()  # the files of which only that was asked
-    keys: set[str] = set()
-    prefixes: set[str] = set()  # of keys
-    words: set[str] = set()
-    everything: bool = False
-    values: dict[str, str] = {}  # the gist of each remembered value, by name
-
-    def meets(self, change: "Reads") -> bool:
-        """`change` holds the questions that a change gives other answers to."""
-        prefixes = tuple(self.prefixes)
-        return (
-            self.everything
-            or bool(self.files & change.files or self.includes & change.includes)
-            or bool(self.keys & change.keys or self.words & change.words)
-            or any(key.startswith(prefixes) for key in change.keys)
-        )
 
 
 class _Record(msgspec.Struct):
@@ -65,8 +44,6 @@ class Contents(Protocol):
     content_keys: dict[str, str]
 
     def is_whole(self) -> bool: ...
-
-    def outline(self, content_key: str) -> tuple[Summary, bytes] | None: ...
 
 
 def _digest(*parts: object) -> str:
@@ -147,7 +124,7 @@ class Derived:
         for state in dict.fromkeys((self._state, (store.get(self._key("l", name, "")) or b"").decode())):
             encoded = store.get(self._key("r", name, state))
             record = msgspec.msgpack.decode(encoded, type=_Record) if encoded else None
-            if record is None or not self._is_untouched(record, state):
+            if record is None or not self._is_untouched(name, record, state):
                 continue
             if refresh and not all(map(self._holds, record.values)):
                 with self._apart():
@@ -157,14 +134,17 @@ class Derived:
                 return True
         return False
 
-    def _is_untouched(self, record: _Record, state: str) -> bool:
+    def _is_untouched(self, name: str, record: _Record, state: str) -> bool:
         with self._apart():
             if any(self._digest_of(path) != digest for path, digest in record.others.items()):
                 return False
         if state == self._state:
             return True
         change = self._change_since(state)
-        return change is not None and not msgspec.msgpack.decode(record.reads, type=Reads).meets(change)
+        if change is None or msgspec.msgpack.decode(record.reads, type=Reads).meets(change):
+            return False
+        data = self._index.store.get(self._key("d", name, state))
+        return data is not None and not any(path.encode() in data for path in change.files)
 
     def _digest_of(self, path: str) -> str:
         try:
@@ -174,23 +154,19 @@ class Derived:
 
     def _compare(self, state: str) -> Reads | None:
         """None when the change is large, or the cache has lost what it would take to tell."""
-        index, change = self._index, Reads()
+        index = self._index
+        edits: list[tuple[str, Version, Version]] = []
         before = (index.store.get(f"k{state}") or b"").decode().split()
-        if len(before) != len(index.content_keys):
+        if len(before) != len(index.content_keys) or not index.is_whole():
             return None
-        pairs = zip(before, index.content_keys.items(), strict=True)
-        changed = [(path, old, new) for old, (path, new) in pairs if old != new]
-        if len(changed) > _MAX_CHANGED_FILES:
-            return None
-        for path, old, new in changed:
-            was, now = index.outline(old), index.outline(new)
-            if not was or not now:
-                return None
-            change.files.add(path)
-            change.includes.update([path] if was[0].includes != now[0].includes else [])
-            change.keys |= set(was[0].keys) ^ set(now[0].keys)
-            change.words.update(word.decode(errors="replace") for word in set(was[1].split()) ^ set(now[1].split()))
-        return change
+        for old, (path, new) in zip(before, index.content_keys.items(), strict=True):
+            if old != new:
+                is_cpp = index.snapshot.files[path].language == "cpp"
+                was, now = (version(index.store, key, is_cpp) for key in (old, new))
+                if not was or not now or len(edits) == _MAX_CHANGED_FILES:
+                    return None
+                edits.append((path, was, now))
+        return difference(edits)
 
     def _key(self, part: str, name: str, state: str) -> str:
         return part + _digest(self._terms, name, state)

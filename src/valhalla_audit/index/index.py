@@ -9,7 +9,8 @@ import msgspec
 
 from valhalla_audit.facts.cpp.schema import CppFacts
 from valhalla_audit.facts.python.schema import PythonFacts
-from valhalla_audit.index.derived import Derived, Reads
+from valhalla_audit.index.changes import Reads
+from valhalla_audit.index.derived import Derived
 from valhalla_audit.index.extraction import Extracted, Summary, extract_file, extract_files
 from valhalla_audit.index.identity import extractor_digest
 from valhalla_audit.index.latest import Latest
@@ -60,7 +61,7 @@ class Index:
         self.store.close()
 
     def cpp(self, path: str) -> CppFacts:
-        self.reads.files.add(path)
+        self.reads.declarations.add(path)
         facts = self._cpp.get(path)
         if facts is None:
             facts = self._cpp[path] = self.cpp_once(path)
@@ -68,7 +69,7 @@ class Index:
 
     def cpp_once(self, path: str) -> CppFacts:
         """A copy that is not kept, for those who go through a whole tree."""
-        self.reads.files.add(path)
+        self.reads.declarations.add(path)
         data = self._stored("f", path) or self._again(path).facts
         facts = _CPP.decode(data) if data else CppFacts(Layout(), [], [])
         for fact in (*facts.declared(), *facts.uses, *facts.directives):
@@ -136,11 +137,6 @@ class Index:
     def is_whole(self) -> bool:
         """Whether every file could be extracted."""
         return not self._unread
-
-    def outline(self, content_key: str) -> tuple[Summary, bytes] | None:
-        """The summary and the words of some version of a file, if the cache has them."""
-        summary, words = (self.store.get(part + content_key) for part in "sw") if self.is_whole() else (None, None)
-        return (_SUMMARY.decode(summary), words) if summary and words else None
 
     @cached_property
     def _words(self) -> set[str]:

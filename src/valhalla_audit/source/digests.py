@@ -7,6 +7,8 @@ import msgspec
 
 from valhalla_audit.model.encoding import digest_of, is_binary, with_lf
 from valhalla_audit.source.cache import Record
+from valhalla_audit.source.committed import CommitTree
+from valhalla_audit.source.folder import FolderTree
 from valhalla_audit.source.tree import Stamp, Tree, UnreadableError
 
 _WORTH_REMEMBERING = 200  # fewer files than this are read faster than their record is kept
@@ -24,8 +26,10 @@ class Content(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 def survey(tree: Tree, paths: Iterable[str], reread: bool) -> tuple[dict[str, Content], dict[str, str]]:
     """The content of each path that can be read, and the reason for each that cannot."""
-    record = Record("digests", f"{_RULES} {type(tree).__name__} {len(tree.commit)} {tree.root}", dict[str, Content])
+    record = _record(type(tree), tree)
     known = (None if reread else record.load()) or {}
+    if not known and not reread and isinstance(tree, CommitTree):
+        known = _as_checked_out(tree)
     found: dict[str, Content] = {}
     unreadable: dict[str, str] = {}
     learnt = False
@@ -44,6 +48,16 @@ def survey(tree: Tree, paths: Iterable[str], reread: bool) -> tuple[dict[str, Co
     if learnt and not reread and len(known) >= _WORTH_REMEMBERING:
         record.save({path: content for path, content in known.items() if path in tree})
     return found, unreadable
+
+
+def _record(kind: type[Tree], tree: Tree) -> Record[dict[str, Content]]:
+    return Record("digests", f"{_RULES} {kind.__name__} {len(tree.commit)} {tree.root}", dict[str, Content])
+
+
+def _as_checked_out(tree: CommitTree) -> dict[str, Content]:
+    """What reading the work tree showed of its blobs. Git gives them many times more slowly."""
+    known = _record(FolderTree, tree).load() or {}
+    return {path: msgspec.structs.replace(content, stamp=content.blob_id) for path, content in known.items()}
 
 
 def blob_id(raw: bytes, commit: str) -> str:

@@ -19,7 +19,7 @@ FEW_FILES = 24  # that mention a name; with more, those that do not also mention
 
 
 class Basis(Struct):
-    """An answer stands while these files are unchanged, and no changed file has these words or defines these keys."""
+    """An answer stands until one of these files changes, or any gains or loses these words or defines these keys."""
 
     files: set[str] = set()
     words: set[str] = set()
@@ -75,9 +75,9 @@ class Sources:
             self._basis.words.add(fact.name)
             paths = self._cpp.catalogue.mentioning(fact.name)
         if len(paths) > FEW_FILES and fact.scope and not fact.has(Trait.MEMBER) and not getattr(fact, "qualifier", ()):
+            self._basis.words.add(fact.scope[-1])
             in_namespace = set(self._cpp.catalogue.mentioning(fact.scope[-1]))
             paths = [path for path in paths if path in in_namespace]
-        self._basis.files.update(paths)
         return paths
 
     def users(self, fact: Fact, most_files: int) -> list[Function] | None:

@@ -22,15 +22,13 @@ def survey(cpp: CppResolver, plan: Plan) -> list[Judgement]:
     """In order of place."""
     analysis, index = Analysis(cpp, plan.settings), cpp.index
     ledger, stale = ledgers.load(index, plan)
-    mentioned: dict[str, list[str]] = defaultdict(list)
     if stale is None:
         ledger.words = allocating_words(analysis)
-        for word in ledger.words:
-            for path in cpp.catalogue.mentioning(word):
-                mentioned[path].append(word)
-    else:
-        mentioned |= {path: sorted(ledgers.words_in(index, path).intersection(ledger.words)) for path in stale}
-    for path in sorted(path for path in mentioned if mentioned[path]):
+    mentioned: dict[str, list[str]] = defaultdict(list)
+    for word in ledger.words if stale != [] else ():
+        for path in cpp.catalogue.mentioning(word):
+            mentioned[path].append(word)
+    for path in sorted(mentioned if stale is None else mentioned.keys() & stale):
         judgements, basis = analysis.sources.recording(partial(_judge_file, analysis, path, mentioned[path]))
         if judgements or basis.files:
             ledger.entries[path] = ledgers.Entry(basis, judgements)

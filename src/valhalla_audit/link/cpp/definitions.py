@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from itertools import combinations
 from pathlib import PurePosixPath
 
@@ -30,6 +31,7 @@ class Definitions:
         self._names = names
         self._definitions: dict[Function, list[Function]] = {}
         self._heirs: dict[Class, list[Class]] = {}
+        self._children = cache(self._find_children)
         self._virtual: dict[Function, bool] = {}
 
     def of(self, declared: Function) -> list[Function]:
@@ -150,13 +152,14 @@ class Definitions:
     def heirs(self, cls: Class) -> list[Class]:
         """The classes derived from one, at every remove."""
         if cls not in self._heirs:
-            found = [cls]
+            found, seen = [cls], {cls}
             for each in found:
-                found += [heir for heir in self._children(each) if heir not in found]
+                found += [heir for heir in dict.fromkeys(self._children(each)) if heir not in seen]
+                seen.update(self._children(each))
             self._heirs[cls] = found[1:]
         return self._heirs[cls]
 
-    def _children(self, cls: Class) -> list[Class]:
+    def _find_children(self, cls: Class) -> list[Class]:
         aliases = [
             a.name for a in self._catalogue.index.cpp(cls.path).aliases if type_name(a.target).last.name == cls.name
         ]

@@ -1,15 +1,22 @@
 """The frames that a C++ name stands for as an entry, and the frames that may call a function."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
 
-from valhalla_audit.facts.cpp.schema import Class, Function, Trait
+from valhalla_audit.facts.cpp.schema import Class, Function, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
+from valhalla_audit.link.cpp.includes import is_header
 from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.cpp.targets import MAX_OVERRIDERS
 from valhalla_audit.link.cpp.types import Type, class_type
 from valhalla_audit.link.frames import Fixed, Frame, Hop
 from valhalla_audit.locate.grep import Query, cpp_definitions
 from valhalla_audit.model.chain import Symbol
+
+_FEW_FILES = 20
+_MAX_WORDS = 16  # the name, and the macros and tables that have it
+_WORD = re.compile(r"\w+")
 
 
 def entries(cpp: CppResolver, name: str) -> list[Frame]:
@@ -54,20 +61,57 @@ def callers(cpp: CppResolver, symbol: Symbol) -> Iterator[Frame]:
     if not word.isidentifier():
         return
     owner = symbol.name.rpartition("::")[0].rpartition("::")[2]
-    words, seen = [word], set()
-    for word in words:
+    is_common = len(cpp.catalogue.mentioning(word)) > _FEW_FILES
+    can_name = _audience(cpp, symbol) if is_common else _anywhere
+    words, seen = {word: can_name}, set()
+    pending = [word]
+    for word in pending:
         paths = cpp.catalogue.mentioning(word)
-        named = set(cpp.catalogue.mentioning(owner)) if owner and len(paths) > 20 else set()
-        by_rank = defaultdict(list)
-        for path in paths:
-            by_rank[(path != symbol.path, path not in named)].append(path)
-        for path in (path for rank in sorted(by_rank) for path in by_rank[rank]):
-            facts = cpp.index.cpp(path)
-            for function in cpp.catalogue.definitions(path):
-                if function not in seen and cpp.bodies.mentions(function, word):
+        named = set(cpp.catalogue.mentioning(owner)) if owner and len(paths) > _FEW_FILES else set()
+        has_word = partial(_has_word, cpp, re.compile(rb"%s\b(?<!\w%s)" % (word.encode(), word.encode())))
+        for path in sorted(paths, key=lambda path: (path != symbol.path, path not in named)):
+            is_within = words[word](path)
+            for function in filter(has_word, cpp.catalogue.definitions(path)) if is_within else ():
+                if function not in seen:
                     seen.add(function)
                     yield cpp.frame(function)
-            if len(words) < 16:
-                holders = [each.name for each in facts.defines if word in each.body]
-                holders += [each.name for each in facts.variables if cpp.bodies.mentions(each, word)]
-                words += [name for name in dict.fromkeys(holders) if name not in words]
+            if len(words) < _MAX_WORDS and (is_within or is_header(path)):
+                facts = cpp.index.cpp(path)
+                macros = {each.name: words[word] for each in facts.defines if word in _WORD.findall(each.body)}
+                tables = {each.name: _anywhere for each in facts.variables if is_within and has_word(each)}
+                pending += [name for name in macros | tables if name not in words]
+                words = macros | tables | words
+
+
+def _has_word(cpp: CppResolver, word: re.Pattern[bytes], fact: Function | Variable) -> bool:
+    span = fact.body if isinstance(fact, Function) else fact.value
+    return bool(span and word.search(cpp.index.snapshot.text(fact.path), span.start, span.end))
+
+
+def _anywhere(path: str) -> bool:
+    return True
+
+
+def _audience(cpp: CppResolver, symbol: Symbol) -> Callable[[str], bool]:
+    """Whether a file can name a function. For a method, it must know a class through which a call comes to it."""
+    function = cpp.function_at(symbol.path, symbol.line) if symbol.path in cpp.index.snapshot.files else None
+    if function is None or function.line != symbol.line:
+        return _anywhere
+    owner = cpp.names.owner(function)
+    if owner is None or owner.cls is None:
+        return partial(_sees_any, cpp, [function.path], set()) if function.has(Trait.LOCAL) else _anywhere
+    if function.name.lstrip("~") == owner.cls.name:
+        return _anywhere
+    method, area = cpp.definitions.declaration(function), cpp.nearness.area(owner.cls.path)
+    classes = [owner.cls, *cpp.definitions.heirs(owner.cls)]
+    for base in cpp.names.lineage(owner)[1:] if cpp.definitions.is_virtual(method) else ():
+        if base.cls and cpp.names.member(base, method.name).functions:
+            rivals = cpp.definitions.overriders(base.cls, method)
+            if sum(cpp.nearness.area(each.path) == area for each in rivals) <= MAX_OVERRIDERS:
+                classes.append(base.cls)
+    naming = {path for each in classes for path in cpp.catalogue.mentioning(each.name)}
+    return partial(_sees_any, cpp, sorted({each.path for each in classes}), naming)
+
+
+def _sees_any(cpp: CppResolver, headers: list[str], besides: set[str], path: str) -> bool:
+    return path in besides or bool(cpp.includes.among(path, headers))

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections import defaultdict
+from collections.abc import Sequence
 
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.nearness import Nearness
@@ -32,6 +33,11 @@ class Includes:
             return True
         seen = self._seen.get(path) or self._close(path)
         return other in self._bits and bool(seen >> self._bits[other] & 1)
+
+    def among(self, path: str, others: Sequence[str]) -> list[str]:
+        """Those that `path` sees."""
+        seen, bits = self._seen.get(path) or self._close(path), self._bits
+        return [other for other in others if other in bits and seen >> bits[other] & 1]
 
     def closure(self, path: str) -> set[str]:
         """The file, and all that it includes at any remove."""

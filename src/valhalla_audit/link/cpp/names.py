@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 
 from msgspec import Struct, structs
 
@@ -259,12 +260,19 @@ class Names:
     def _directives(self, path: str) -> dict[Scope, list[Scope]]:
         if path not in self._opened:
             opened = self._opened[path] = {}
-            for other in self._catalogue.files(USING_DIRECTIVES):
-                if (other == path or is_header(other)) and self._includes.sees(path, other):
-                    for directive in self._catalogue.index.cpp(other).directives:
-                        scopes = opened.setdefault(directive.scope, [])
-                        scopes += [s for s in _meanings(directive.scope, directive.target) if s not in scopes]
+            files, headers = self._opening
+            seen = self._includes.among(path, headers)
+            for other in sorted({*seen, path}) if path in files else seen:
+                for directive in self._catalogue.index.cpp(other).directives:
+                    scopes = opened.setdefault(directive.scope, [])
+                    scopes += [s for s in _meanings(directive.scope, directive.target) if s not in scopes]
         return self._opened[path]
+
+    @cached_property
+    def _opening(self) -> tuple[set[str], list[str]]:
+        """The files that have using-directives, and the headers among them."""
+        files = self._catalogue.files(USING_DIRECTIVES)
+        return set(files), list(filter(is_header, files))
 
     def _in_namespace(self, scope: Scope, parts: Sequence[Part], where: Where, types: bool, seen: bool) -> Found:
         for number, part in enumerate(parts):

@@ -169,7 +169,6 @@ class Registries:
     def frame(self, entry: Entry, key: str) -> Registered:
         if (entry, key) not in self._frames:
             table = self.tables[entry.table]
-            self.cpp.index.reads.files.add(entry.path)  # for its lines, which are no part of a table's gist
             device = self.backends.labelled(entry.label) if entry.label else self.backends.holding(entry.path)
             note = ", ".join(filter(None, (table.id, entry.overload, device.variant)))
             symbol = Symbol(

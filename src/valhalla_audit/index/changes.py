@@ -1,0 +1,90 @@
+"""The questions that can be put to an index, and which of them an edit gives other answers to."""
+
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
+
+import msgspec
+from msgspec.structs import astuple
+
+from valhalla_audit.facts.cpp.schema import CppFacts, Enum, Fact, Span
+from valhalla_audit.index.extraction import Summary
+from valhalla_audit.source.store import Store
+
+LONG = 8  # lines. No analysis may tell one distance from another once both are this long.
+
+
+class Reads(msgspec.Struct):
+    """`everything` stands for any question that cannot be listed."""
+
+    files: set[str] = set()  # whose text was read
+    declarations: set[str] = set()  # the C++ files whose facts were read
+    includes: set[str] = set()
+    keys: set[str] = set()
+    prefixes: set[str] = set()  # of keys
+    words: set[str] = set()
+    everything: bool = False
+    values: dict[str, str] = {}  # the gist of each remembered value, by name
+
+    def meets(self, change: "Reads") -> bool:
+        prefixes = tuple(self.prefixes)
+        return (
+            self.everything
+            or bool(self.files & change.files or self.declarations & change.declarations)
+            or bool(self.includes & change.includes or self.keys & change.keys or self.words & change.words)
+            or any(key.startswith(prefixes) for key in change.keys)
+        )
+
+
+class Version(msgspec.Struct):
+    """What the cache knows of one content of a file. The default is that of a file which is not there."""
+
+    keys: set[str] = set()
+    words: set[str] = set()
+    includes: list[str] = []
+    declarations: bytes = b""
+
+
+def version(store: Store, content_key: str, is_cpp: bool) -> Version | None:
+    """None when the cache has lost it. An empty key stands for no file."""
+    if not content_key:
+        return Version()
+    encoded, words, facts = (store.get(part + content_key) for part in "swf")
+    if not encoded or not words or not facts:
+        return None
+    summary = msgspec.msgpack.decode(encoded, type=Summary)
+    declarations = _unplaced(msgspec.msgpack.decode(facts, type=CppFacts)) if is_cpp else facts
+    return Version(set(summary.keys), set(words.decode(errors="replace").split()), summary.includes, declarations)
+
+
+def difference(edits: Iterable[tuple[str, Version, Version]]) -> Reads:
+    change = Reads()
+    for path, was, now in edits:
+        change.files.add(path)
+        change.declarations.update([path] * (was.declarations != now.declarations))
+        change.includes.update([path] * (was.includes != now.includes))
+        change.keys |= was.keys ^ now.keys
+        change.words |= was.words ^ now.words
+    return change
+
+
+def signature(fact: Fact) -> list[object]:
+    """All that a declaration says, apart from where it stands and the text of its body or value."""
+    name, scope, _, _, traits, _, *fields = astuple(fact)
+    if type(fact) is Enum:
+        fields[-1] = [(member.name, member.value) for member in fact.members]
+    return [name, scope, traits, *[type(each) is Span or each for each in fields]]
+
+
+def _unplaced(facts: CppFacts) -> bytes:
+    """The same for two files that differ only inside bodies, in comments, and in how long their long stretches are."""
+    declared = [*facts.declared(), *facts.uses, *facts.directives]
+    lines = [line for each in declared for line in (each.line, each.end_line)]
+    lines += [line for each in facts.defines for line in (each.line, each.end_line)]
+    lines += [member.line for enum in facts.enums for member in enum.members] + facts.layout.lines
+    ordered = sorted(set(lines))
+    distances = (min(after - before, LONG) for before, after in pairwise(ordered))
+    places = dict(zip(ordered, accumulate(distances, initial=0), strict=False))
+    defines = [(each.name, each.parameters, each.body) for each in facts.defines]
+    said = [signature(fact) for fact in declared]
+    includes = [(each.name, each.angled) for each in facts.includes]
+    return msgspec.msgpack.encode([said, defines, includes, facts.layout.conditions, [places[n] for n in lines]])
