@@ -27,6 +27,7 @@ Progress = Callable[[int, int], None]  # files done, of so many
 _GAPS_NAMED = 5
 _BATCH = 500
 _SUMMARY = msgspec.msgpack.Decoder(Summary)
+_INCLUDES = msgspec.msgpack.Decoder(tuple[msgspec.Raw, msgspec.Raw, list[str]])  # of a summary
 _CPP = msgspec.msgpack.Decoder(CppFacts)
 
 
@@ -94,7 +95,7 @@ class Index:
         self.reads.includes.add(path)
         if path not in self._includes:
             data = self._stored("s", path) or self._again(path).summary
-            self._includes[path] = _SUMMARY.decode(data).includes if data else []
+            self._includes[path] = _INCLUDES.decode(data)[2] if data else []
         return self._includes[path]
 
     def defining(self, key: str) -> list[str]:
