@@ -9,6 +9,7 @@ from msgspec.structs import astuple
 from valhalla_audit.facts.cpp.schema import CppFacts, Enum, Fact, Span
 from valhalla_audit.index.extraction import Summary
 from valhalla_audit.source.store import Store
+from valhalla_audit.syntax.directives import Layout
 
 LONG = 8  # lines. No analysis may tell one distance from another once both are this long.
 
@@ -42,6 +43,7 @@ class Version(msgspec.Struct):
     words: set[str] = set()
     includes: list[str] = []
     declarations: bytes = b""
+    cpp: CppFacts = msgspec.field(default_factory=lambda: CppFacts(Layout(), [], []))
 
 
 def version(store: Store, content_key: str, is_cpp: bool) -> Version | None:
@@ -52,8 +54,11 @@ def version(store: Store, content_key: str, is_cpp: bool) -> Version | None:
     if not encoded or not words or not facts:
         return None
     summary = msgspec.msgpack.decode(encoded, type=Summary)
-    declarations = _unplaced(msgspec.msgpack.decode(facts, type=CppFacts)) if is_cpp else facts
-    return Version(set(summary.keys), set(words.decode(errors="replace").split()), summary.includes, declarations)
+    found = Version(set(summary.keys), set(words.decode(errors="replace").split()), summary.includes, facts)
+    if is_cpp:
+        found.cpp = msgspec.msgpack.decode(facts, type=CppFacts)
+        found.declarations = _unplaced(found.cpp)
+    return found
 
 
 def difference(edits: Iterable[tuple[str, Version, Version]]) -> Reads:
@@ -68,11 +73,11 @@ def difference(edits: Iterable[tuple[str, Version, Version]]) -> Reads:
 
 
 def signature(fact: Fact) -> list[object]:
-    """All that a declaration says, apart from where it stands and the text of its body or value."""
+    """All that a declaration says, apart from where it stands."""
     name, scope, _, _, traits, _, *fields = astuple(fact)
     if type(fact) is Enum:
         fields[-1] = [(member.name, member.value) for member in fact.members]
-    return [name, scope, traits, *[type(each) is Span or each for each in fields]]
+    return [name, scope, traits, *[each.checksum if type(each) is Span else each for each in fields]]
 
 
 def _unplaced(facts: CppFacts) -> bytes:

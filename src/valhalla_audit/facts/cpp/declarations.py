@@ -1,6 +1,7 @@
 """Walk the parsed outline of a file, and record what it declares."""
 
 import re
+import zlib
 
 from msgspec import Struct, structs
 from tree_sitter import Node
@@ -246,7 +247,7 @@ class Declarations:
         body = node.child_by_field_name("body") or parts.get("try_statement")
         span = None
         if body is not None:
-            span = self._span(parts.get("field_initializer_list", body), node)
+            span = self._span(parts.get("field_initializer_list", body), node, "auto" in returns)
             if self._has_kernels:
                 start = self._outline.offset(node.start_byte)
                 previous = max(self._code.rfind(b";", 0, start), self._code.rfind(b"}", 0, start), 0)
@@ -274,8 +275,9 @@ class Declarations:
             Variable(name, scope, line, _end_line(node), traits, "", qualifier, spelled + declared.suffix, span)
         )
 
-    def _span(self, first: Node, last: Node) -> Span:
-        return Span(self._outline.offset(first.start_byte), self._outline.offset(last.end_byte), _line(first))
+    def _span(self, first: Node, last: Node, is_telling: bool = True) -> Span:
+        start, end = self._outline.offset(first.start_byte), self._outline.offset(last.end_byte)
+        return Span(start, end, _line(first), zlib.crc32(self._source[start:end]) if is_telling else 0)
 
     def _use(self, node: Node, around: _Around) -> None:
         use = self._outline.uses.get(self._outline.offset(node.start_byte))
@@ -296,7 +298,7 @@ class Declarations:
             self._facts.functions.append(
                 Function(name, around.scope, line, end_line, traits | Trait.MACRO, "", (), "", listed, (), body)
             )
-        span = Span(use.start, use.end, line)
+        span = Span(use.start, use.end, line, zlib.crc32(self._source[use.start : use.body or use.end]))
         given_arguments = () if spelled == ("",) else spelled
         self._facts.uses.append(
             MacroUse(use.name, around.scope, line, end_line, traits, "", given_arguments, span, function)

@@ -33,11 +33,16 @@ class Trait(IntEnum):
 
 
 class Span(Struct, array_like=True, frozen=True, gc=False):
-    """Offsets into `Snapshot.text`, and the line that the first stands on."""
+    """Offsets into `Snapshot.text`, and the line that the first stands on.
+
+    `checksum` is that of the text where it says something of the declaration: a value, a macro's use, or a body from
+    which a type is deduced.
+    """
 
     start: int
     end: int
     line: int
+    checksum: int = 0
 
 
 class Fact(Struct, array_like=True, eq=False, gc=False):

@@ -1,14 +1,20 @@
-"""Keep each file's judgements between runs, so that after a change only those that rest on it are made again."""
+"""Keep each file's judgements between runs, so that after a change only those that rest on it are made again.
+
+One set of resolvers serves every file, so which declarations a judgement used is not known. But code can only come to
+a declaration by its name, or by that of another declaration which mentions it. So when declarations change, the files
+that have their names count as changed; and where the effect may go further than that, everything is judged again.
+"""
 
 from __future__ import annotations
 
-import hashlib
+import re
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from valhalla_audit.facts.cpp.extract import key_of
-from valhalla_audit.facts.cpp.schema import Fact, Function, Trait, Variable
+from valhalla_audit.facts.cpp.schema import Class, CppFacts, Enum, Fact, MacroUse, Span, Trait
 from valhalla_audit.flow.ownership.effort import is_large
 from valhalla_audit.flow.ownership.sources import Basis
 from valhalla_audit.flow.ownership.verdicts import Judgement
@@ -17,7 +23,13 @@ from valhalla_audit.index.identity import analysis_digest
 from valhalla_audit.index.index import Index
 from valhalla_audit.index.latest import Latest
 from valhalla_audit.link.cpp.includes import is_header
+from valhalla_audit.syntax.directives import Define
 from valhalla_audit.templates.plan import Plan
+
+_MOST_FILES = 500  # that changed, or have a name that did; with more, little would be saved
+_WORD = re.compile(r"\w+")
+
+_Offer = dict[bytes, Fact | Define]  # what name lookup in other files can see of one, by all that each says
 
 
 class Entry(Struct):
@@ -28,10 +40,7 @@ class Entry(Struct):
 
 
 class Ledger(Struct):
-    """A file's `shape` is a digest of what name lookup in other files can see of it. If one changes, all is redone."""
-
-    contents: dict[str, str] = {}
-    shapes: dict[str, str] = {}
+    contents: dict[str, str] = {}  # the content key of each C++ file
     words: list[str] = []  # that allocate
     entries: dict[str, Entry] = {}
 
@@ -39,35 +48,19 @@ class Ledger(Struct):
 def load(index: Index, plan: Plan) -> tuple[Ledger, list[str] | None]:
     """The entries that still hold, and the files that need judging again; None when all do."""
     data = _latest(index, plan).load() if index.derived.trusting else None
-    old = msgspec.msgpack.decode(data, type=Ledger) if data else Ledger()
+    old = msgspec.msgpack.decode(data, type=Ledger) if data else None
     contents = {path: key for path, key in index.content_keys.items() if index.snapshot.files[path].language == "cpp"}
-    changed = {path for path, _ in contents.items() ^ old.contents.items()}
-    shapes = {path: _shape(index, path) if path in changed else old.shapes[path] for path in contents}
-    is_alike = bool(data) and all(shapes.get(path, "") == old.shapes.get(path, "") for path in changed)
-    change = _change(index, changed, old.contents) if is_alike else None
-    if change is None:
-        return Ledger(contents, shapes), None
+    change = _change(index, old, contents) if old else None
+    if old is None or change is None:
+        return Ledger(contents), None
     entries = {
         path: entry
         for path, entry in old.entries.items()
-        if path not in changed and changed.isdisjoint(entry.basis.files)
+        if path not in change.files and change.files.isdisjoint(entry.basis.files)
         if change.words.isdisjoint(entry.basis.words) and change.keys.isdisjoint(entry.basis.keys)
     }
-    stale = (changed | (old.entries.keys() - entries.keys())) & contents.keys()
-    return Ledger(contents, shapes, old.words, entries), sorted(stale)
-
-
-def _change(index: Index, changed: set[str], before: dict[str, str]) -> Basis | None:
-    """A file that declares or includes something else may give a new meaning to any word in it."""
-    change = Basis()
-    for path in changed:
-        was, now = (version(index.store, each.get(path, ""), True) for each in (before, index.content_keys))
-        if not was or not now:
-            return None
-        change.words |= was.words ^ now.words if was.declarations == now.declarations else was.words | now.words
-        if was.declarations != now.declarations and path in index.content_keys:
-            change.keys.update(map(key_of, index.cpp(path).declared()))
-    return change
+    stale = (change.files | (old.entries.keys() - entries.keys())) & contents.keys()
+    return Ledger(contents, old.words, entries), sorted(stale)
 
 
 def save(index: Index, plan: Plan, ledger: Ledger) -> None:
@@ -80,21 +73,59 @@ def _latest(index: Index, plan: Plan) -> Latest:
     return Latest(index.store, index.snapshot, msgspec.msgpack.encode(terms))
 
 
-def _shape(index: Index, path: str) -> str:
-    """Empty for a source file that offers others only functions, which each entry's basis keeps track of."""
-    facts, is_included = index.cpp(path), is_header(path)
+def _change(index: Index, old: Ledger, contents: dict[str, str]) -> Basis | None:
+    """None when there is no telling what the edits affect."""
+    index.extract()
+    change = Basis({path for path, _ in contents.items() ^ old.contents.items()})
+    altered: _Offer = {}
+    for path in change.files:
+        was, now = (version(index.store, each.get(path, ""), True) for each in (old.contents, contents))
+        if not was or not now or len(change.files) > _MOST_FILES:
+            return None
+        if is_header(path) and (was.includes != now.includes or (path in contents) != (path in old.contents)):
+            return None
+        # A file that declares or includes something else may give a new meaning to any word in it.
+        change.words |= was.words ^ now.words if was.declarations == now.declarations else was.words | now.words
+        if was.declarations != now.declarations:
+            change.keys.update(map(key_of, now.cpp.declared()))
+            before, after = _offer(path, was.cpp), _offer(path, now.cpp)
+            altered |= {said: each for said, each in (before | after).items() if (said in before) != (said in after)}
+    if not all(_is_only_named(each, old.words) for each in altered.values()):
+        return None
+    names = {each.name for each in altered.values()}
+    names.update(member.name for each in altered.values() if isinstance(each, Enum) for member in each.members)
+    users = {path for name in names for path in index.mentioning(name) if path in contents}
+    if len(users) > _MOST_FILES or any(_passes_on(index, path, names, altered) for path in users):
+        return None
+    change.files |= users
+    return change
+
+
+def _offer(path: str, facts: CppFacts) -> _Offer:
+    """A source file's functions are left out, since each entry's basis keeps track of those."""
     seen: list[Fact] = [*facts.classes, *facts.aliases, *facts.enums]
-    seen += [each for each in facts.variables if is_included or not each.has(Trait.LOCAL)]
-    if is_included:
+    seen += [each for each in facts.variables if is_header(path) or not each.has(Trait.LOCAL)]
+    if is_header(path):
         seen += [*facts.functions, *facts.uses, *facts.directives]
-    parts: list[object] = [
-        (each.name, each.parameters, each.body, facts.layout.condition_at(each.line)) for each in facts.defines
-    ]
-    for fact in seen:
-        is_deduced = isinstance(fact, Function) and "auto" in fact.returns
-        span = fact.value if isinstance(fact, Variable) else getattr(fact, "body" if is_deduced else "span", None)
-        text = index.snapshot.text(path)[span.start : span.end] if span else b""
-        parts.append((signature(fact), text, facts.layout.condition_at(fact.line)))
-    if is_included:
-        parts.append(index.includes(path))
-    return hashlib.sha256(msgspec.msgpack.encode(parts)).hexdigest()[:16] if parts else ""
+    said: dict[Fact | Define, object] = {each: (each.name, each.parameters, each.body) for each in facts.defines}
+    said |= {each: signature(each) for each in seen}
+    return {msgspec.msgpack.encode([path, facts.layout.condition_at(each.line), said[each]]): each for each in said}
+
+
+def _is_only_named(declared: Fact | Define, allocating: list[str]) -> bool:
+    """Not so an operator, a destructor, a using-directive, what a macro declares, or a class that a base leads to."""
+    if isinstance(declared, Define):
+        return set(allocating).isdisjoint([declared.name, *_WORD.findall(declared.body)])
+    is_implied = isinstance(declared, MacroUse) or (isinstance(declared, Class) and bool(declared.bases))
+    return declared.name.isidentifier() and not is_implied
+
+
+def _passes_on(index: Index, path: str, names: set[str], altered: _Offer) -> bool:
+    """Whether a declaration that is as it was mentions one of the names."""
+    offer, text = _offer(path, index.cpp(path)), index.snapshot.text(path)
+    for each in (offer[said] for said in offer.keys() - altered.keys()):
+        fields = (each.body,) if isinstance(each, Define) else astuple(each)[len(Fact.__struct_fields__) :]
+        values = [text[span.start : span.end].decode() for span in fields if isinstance(span, Span) and span.checksum]
+        if not names.isdisjoint(_WORD.findall(" ".join([repr(fields), *values]))):
+            return True
+    return False
