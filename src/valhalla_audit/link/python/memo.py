@@ -2,6 +2,10 @@
 
 An answer is what plain recursion would give if it fell back on meeting a question that is already open, and on
 following more than `MAX_CALLS` nested calls. A stored answer is reused only where recomputing it would give the same.
+
+The limits do not depend on it either. An answer keeps its height, so depth counts what was stored as well. Work is
+counted since the memo was last empty: when it runs out, the memo is emptied, and only a question that runs out of it
+alone is given up.
 """
 
 from __future__ import annotations
@@ -18,7 +22,7 @@ GLANCED_CALLS = 1
 
 # Past these a whole question is given up. Code that people write stays far below them.
 MAX_OPEN = 1000
-MAX_WORK = 100_000
+MAX_WORK = 250_000
 _FRAMES_PER_QUESTION = 50
 
 Kind = Literal["step", "call", "fact"]
@@ -38,7 +42,8 @@ class _Entry(Struct):
     """An answer, and what it depends on besides its question.
 
     It followed `calls` nested calls, and was `cut` if it wanted more. `rests_on` is the position of the outermost
-    open question that it met, and `cycles` are the questions under it that met one.
+    open question that it met, and `cycles` are the questions under it that met one. The longest chain of questions
+    under it has `height` links.
     """
 
     answer: Any = None
@@ -46,6 +51,7 @@ class _Entry(Struct):
     cut: bool = False
     rests_on: int = MAX_OPEN
     cycles: frozenset[Hashable] = frozenset()
+    height: int = 0
 
 
 class _OverworkedError(Exception):
@@ -66,11 +72,14 @@ class Memo:
         """The answer to `(function, *arguments)`."""
         known = self._settled.get(question)
         if known and not known.cycles and not known.calls:
+            if self._stack and self._stack[-1].height <= known.height:
+                self._stack[-1].height = known.height + 1
             return known.answer
         if not self._stack:
             return self._outermost(question, rule)
         entry, asker = self._entry(question, rule), self._stack[-1]
         asker.calls = max(asker.calls, entry.calls)
+        asker.height = max(asker.height, entry.height + 1)
         asker.cut |= entry.cut
         if entry.cycles or entry.rests_on < MAX_OPEN:
             asker.rests_on = min(asker.rests_on, entry.rests_on)
@@ -86,13 +95,18 @@ class Memo:
             self._calls_left = left
 
     def _outermost(self, question: tuple[Any, ...], rule: _Rule) -> Any:
-        self._work, limit = 0, sys.getrecursionlimit()
+        was_empty, limit = not self._work, sys.getrecursionlimit()
         sys.setrecursionlimit(limit + MAX_OPEN * _FRAMES_PER_QUESTION)
         try:
             if not self._given_up or question not in self._given_up:
                 return self._entry(question, rule).answer
         except (_OverworkedError, RecursionError):
             self._provisional.clear()
+            if self._work > MAX_WORK:
+                self._settled.clear()
+                self._work = 0
+                if not was_empty:
+                    return self._outermost(question, rule)
             self._given_up.add(question)
         finally:
             sys.setrecursionlimit(limit)
@@ -131,6 +145,8 @@ class Memo:
             self._stack.pop()
             del self._open[question]
 
+        if entry.height >= MAX_OPEN:
+            raise _OverworkedError
         entry.calls += rule.kind == "call"
         if rule.kind == "fact":
             entry.calls, entry.cut = 0, False
