@@ -7,6 +7,7 @@ from git_checkout import commit, write
 from shelf_project import blocks
 from support import audit, trace
 
+from valhalla_audit.facts import schema_files
 from valhalla_audit.facts.cpp import lower_expressions
 from valhalla_audit.index import extraction
 from valhalla_audit.link.bridges import machine
@@ -132,6 +133,11 @@ def test_a_file_that_holds_up_the_parser_is_a_named_gap(tmp_path, monkeypatch):
     monkeypatch.setattr(extraction, "extract_file", endless)
     result = audit(tmp_path, "--- a.cc\n" + "int a;\n" * 10_000)
     assert gaps(result) == {"a.cc": "the parser crashed, or ran out of time or memory"}
+
+
+def test_a_schema_nested_past_the_limit_keeps_its_earlier_entries():
+    entries, (gap,) = schema_files.extract(b"a: 1\nb:\n" + b"- " * 20 + b"x\n")
+    assert ([entry.name for entry in entries], gap.line, gap.reason) == (["a"], 2, "nested more than 16 deep")
 
 
 def test_files_nested_past_a_limit_are_named_gaps(tmp_path):

@@ -301,6 +301,13 @@ def test_any_one_byte_change_is_caught(source, tmp_path):
             assert exit_code(pack) or exit_code(pack, source), (path, at)
 
 
+@pytest.mark.parametrize("path", ["manifest.json", "observations/manifest.json"])
+def test_a_space_that_becomes_a_tab_in_a_manifest_is_caught(source, tmp_path, path):
+    audit(source, tmp_path / "pack", observations=[Observation("Run", "seen", {"run.txt": b"main"})])
+    edit(tmp_path / "pack" / path, " ", "\t")
+    assert said(verify(tmp_path / "pack"), "integrity", f"{path}:0: was changed: its spacing")
+
+
 def mutated(value, chance):
     """A JSON value with one part dropped, or replaced by something of another shape."""
     if isinstance(value, dict | list) and value and chance.random() < 0.8:

@@ -5,6 +5,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -69,6 +70,7 @@ def _minding_output(step: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def main() -> None:
+    sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115 - there is none after `>&-`
     ensure_utf8_mode()
     command = typer.main.get_command(build())
     for step in ("make_context", "invoke"):

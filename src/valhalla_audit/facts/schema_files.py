@@ -60,8 +60,9 @@ def extract(text: bytes) -> tuple[list[Field], list[Gap]]:
                 entries.extend(_members(event, events, 0))
     except (yaml.YAMLError, RecursionError) as error:
         first = entries[-1].end_line + 1 if entries else 1
-        problem = getattr(error, "problem", None) or "it cannot be read"
-        return entries, [Gap(first, max(first, text.count(b"\n")), f"not valid YAML: {problem}")]
+        problem = f"not valid YAML: {getattr(error, 'problem', None) or 'it cannot be read'}"
+        reason = f"nested more than {MAX_DEPTH} deep" if isinstance(error, RecursionError) else problem
+        return entries, [Gap(first, max(first, text.count(b"\n")), reason)]
     return entries, []
 
 

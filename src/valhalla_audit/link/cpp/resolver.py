@@ -35,7 +35,7 @@ _WORD = re.compile(r"\w+")
 @lru_cache(maxsize=64)
 def _words(line: str) -> tuple[str, ...]:
     """Remembered, since one long line may be asked about for each call on it."""
-    return tuple(_WORD.findall(line))
+    return tuple(dict.fromkeys(_WORD.findall(line)))
 
 
 class Hook(Protocol):
