@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from copy import copy
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
@@ -38,6 +38,8 @@ TAKES = "takes it over"
 OVERWRITTEN = "the last pointer to it is overwritten"
 
 _WIDTH = 100
+_STANDING = (Held, Guard)
+_LEADING = (Copy, Address)
 
 
 class Event(Struct, frozen=True, eq=False):
@@ -82,13 +84,11 @@ class State(Struct, eq=False):
     trail: Event | None = None
 
     def fork(self) -> State:
-        other = copy(self)
-        other.cells = dict(self.cells)
-        return other
+        return replace(self, cells=self.cells.copy())
 
     def standing(self) -> tuple[object, ...]:
         """Paths that are alike in this may be merged."""
-        cells = frozenset(each for each in self.cells.items() if type(each[1]) in (Held, Guard))
+        cells = frozenset([each for each in self.cells.items() if type(each[1]) in _STANDING])
         return self.phase, cells, self.release, self.again, not self.doubt, not self.lent, self.weak, self.exposed
 
     def events(self) -> list[Event]:
@@ -104,6 +104,8 @@ class State(Struct, eq=False):
         return known.name if isinstance(known, Known) else ""
 
     def holders(self, under: Location = ()) -> list[Location]:
+        if not under:
+            return [at for at, value in self.cells.items() if type(value) is Held]
         size = len(under)
         return [at for at, value in self.cells.items() if type(value) is Held and at[:size] == under]
 
@@ -118,7 +120,7 @@ class State(Struct, eq=False):
         holders = self.holders()
         words = {name_of(step) for at in holders for step in at}
         for at, value in self.cells.items() if holders else ():
-            if isinstance(value, Copy | Address) and self.carries(value):
+            if type(value) in _LEADING and self.carries(value):
                 words.update(map(name_of, at))
         return words
 
@@ -189,7 +191,7 @@ class State(Struct, eq=False):
             is_local = len(at) == 1 and isinstance(at[0], ir.Declare) and not at[0].static
             if is_local and self.cells[at] is not Held.OWNER and not is_wanted(at) and not self._is_pointed_to(at):
                 del self.cells[at]
-        unwanted = [at for at, value in self.cells.items() if type(value) not in (Held, Guard) and not is_wanted(at)]
+        unwanted = [at for at, value in self.cells.items() if type(value) not in _STANDING and not is_wanted(at)]
         if unwanted:
             copied = {v.location for at, v in self.cells.items() if isinstance(v, Copy) and at not in unwanted}
             for at in unwanted:
