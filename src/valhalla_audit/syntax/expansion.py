@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from valhalla_audit.syntax.directives import Define
 from valhalla_audit.syntax.snippet import SPACE, Literals, arguments, line_at, mark, unmarked
@@ -86,7 +87,7 @@ class Expander:
         while (optional := _OPTIONAL.search(body)) and (call := arguments(body, optional.end())):
             kept = ",".join(call[0]) if unmarked(given.get("__VA_ARGS__", "")) else ""
             body = body[: optional.start()] + kept + body[call[1] :]
-        tokens = _BODY_TOKEN.findall(re.sub(r"\s*##\s*", "##", re.sub(r"#\s+", "#", body)))
+        tokens = _tokens(body)
         expanded: dict[str, str] = {}
         result: list[str] = []
         for index, token in enumerate(tokens):
@@ -105,6 +106,11 @@ class Expander:
                 result.append(expanded[token])
         self._spend(sum(map(len, result)) + _COST_OF_A_USE)
         return "".join(result)
+
+
+@lru_cache(maxsize=4096)
+def _tokens(body: str) -> list[str]:
+    return _BODY_TOKEN.findall(re.sub(r"\s*##\s*", "##", re.sub(r"#\s+", "#", body)))
 
 
 def _line_after(piece: str, line: int) -> int:
