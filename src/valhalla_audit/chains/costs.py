@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from valhalla_audit.chains.interest import subject_of
+from valhalla_audit.link.cpp.resolver import CppFrame
 from valhalla_audit.link.frames import Hop
 from valhalla_audit.link.nearness import shared_folders
 from valhalla_audit.link.registries.entries import Handed
@@ -54,7 +55,8 @@ class Costs:
             # Native code does its own work in long functions near by; short ones far away are mostly accessors.
             folders = 1 + source.path.count("/") - shared_folders(source.path, target.path)
             cost += 0.4 * min(folders, _FARTHEST) * (target.path != source.path)
-            cost += _ACCESSOR * (target.end_line - target.line < _SHORT_LINES)
+            function = hop.target.function if isinstance(hop.target, CppFrame) else None
+            cost += _ACCESSOR * ((function.length if function else target.end_line - target.line) < _SHORT_LINES)
         if self._subject & subject_of(target.name):
             return cost * _SAME_SUBJECT
         return cost + _OFF_THE_RUNTIME * self._is_runtime(source.name)

@@ -73,7 +73,8 @@ def pretty_json(value: object) -> bytes:
 
 def is_as_written(document: bytes) -> bool:
     """Whether valid JSON still has the spacing that `pretty_json` gave it, which no digest covers in a manifest."""
-    return msgspec.json.format(document, indent=2) + b"\n" == document.replace(b"\r\n", b"\n")
+    written = msgspec.json.format(document, indent=2) + b"\n"
+    return document in (written, written.replace(b"\n", b"\r\n"))
 
 
 def encode_manifest(terms: Terms, files: Mapping[str, bytes]) -> bytes:

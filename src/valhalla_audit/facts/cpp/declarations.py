@@ -257,8 +257,12 @@ class Declarations:
             Function(
                 name, around.scope, line, _end_line(node), int(traits), "",
                 qualifier, returns, spelled, around.template, span, around.pack, special,
+                self._length(self._outline.offset(declared.name.start_byte), span.end) if span else 0,
             )
         )  # fmt: skip
+
+    def _length(self, start: int, end: int) -> int:
+        return len(list(filter(bytes.strip, self._code[start:end].split(b"\n")[1:])))
 
     def _variable(self, node: Node, whole: Node, declared: Declarator, spelled: str, scope: Scope, traits: int) -> None:
         assert declared.name
@@ -295,9 +299,9 @@ class Declarations:
             body = Span(use.body, use.end, line + self._source.count(b"\n", use.start, use.body))
             listed = " ".join(self._code[slice(*use.parameters)].decode().split()) if use.parameters else "()"
             name = f"{use.name}({', '.join(spelled)})"
-            self._facts.functions.append(
-                Function(name, around.scope, line, end_line, traits | Trait.MACRO, "", (), "", listed, (), body)
-            )
+            made = Function(name, around.scope, line, end_line, traits | Trait.MACRO, "", (), "", listed, (), body)
+            made.length = self._length(use.start, use.end)
+            self._facts.functions.append(made)
         span = Span(use.start, use.end, line, zlib.crc32(self._source[use.start : use.body or use.end]))
         given_arguments = () if spelled == ("",) else spelled
         self._facts.uses.append(

@@ -69,6 +69,7 @@ class Function(Fact):
     body: Span | None
     pack: str = ""  # the template parameter that is a pack
     arguments: tuple[str, ...] = ()  # of a specialisation
+    length: int = 0  # the lines of code below its name; comments and blank lines must not sway what is taken for short
 
 
 class Class(Fact):

@@ -75,11 +75,7 @@ class Fixed:
         if call.arguments or not isinstance(call.callee, ir.Name):
             return None
         found = self._analysis.callees(reading, reading.select(call))
-        if (
-            len(found.callees) != 1
-            or found.reason
-            or found.callees[0].function.end_line - found.callees[0].function.line > 4
-        ):
+        if len(found.callees) != 1 or found.reason or found.callees[0].function.length > 4:
             return None
         inner = reading.cpp.reading(found.callees[0].function)
         match inner.body.block.statements:

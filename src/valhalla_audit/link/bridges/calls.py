@@ -273,12 +273,12 @@ class Calls:
         if any(map(carries_bindings, [*arguments, this])):
             return True
         returns = self._cpp.names.type(function.returns, self._cpp.names.where(function))
-        is_short = function.end_line - function.line < 30
+        is_short = function.length < 30
         if is_short and (standard.category(returns) == "string" or returns.name == "auto"):
             return not arguments or any(isinstance(each, Text | int) for each in arguments) or bool(function.template)
         return (function.path in self.files and not any(isinstance(each, Code) for each in arguments[:1])) or (
             is_short
-            and function.end_line - function.line < 12
+            and function.length < 12
             and any(isinstance(each, Code) for each in arguments)
             and not function.template
         )
