@@ -6,6 +6,7 @@ from valhalla_audit.gate.decision import decide
 from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.manifest import decode_manifest, encode_manifest, is_sealed
 from valhalla_audit.pack.reader import read_pack
+from valhalla_audit.pack.render import render
 from valhalla_audit.pack.writer import write_pack
 from valhalla_audit.pipeline.audit import run_audit
 from valhalla_audit.pipeline.project import open_project
@@ -75,7 +76,8 @@ def audit(source, pack, request=None, rev=None, forge=None, plan=None, **options
         chosen = plan(project.plan) if plan else project.plan
     with open_project(source, Request(), rev, plan=chosen) as project:
         result = run_audit(project)
-        return write_pack(Context(forge(result) if forge else result, project.plan, project.snapshot), pack, **options)
+        context = Context(forge(result) if forge else result, project.plan, project.snapshot)
+        return write_pack(context, pack, render(context), **options)
 
 
 def edit(file, old, new):

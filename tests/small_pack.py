@@ -9,6 +9,7 @@ from valhalla_audit.model.coverage import Coverage
 from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.result import Result
 from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.render import render
 from valhalla_audit.pack.writer import write_pack
 from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.templates.plan import Plan
@@ -52,4 +53,5 @@ def small_audit(source):
 
 def small_pack(output, **options):
     """Writes the pack, with its source beside it, and gives the notices."""
-    return write_pack(small_audit(output.parent / "source"), output, **options)
+    context = small_audit(output.parent / "source")
+    return write_pack(context, output, render(context), **options)

@@ -71,6 +71,7 @@ _LANGUAGES = {
 _BY_NAME = {name: language for language, (_, names) in _LANGUAGES.items() for name in names.split()}
 _INTERPRETERS = {b"sh": "Bourne Shell", b"bash": "Bourne Shell", b"python": "Python", b"perl": "Perl", b"ruby": "Ruby"}
 _SHEBANG = re.compile(rb"#! ?\S*/(?:env +)?([a-z]+)")
+_MARKS = bytes(byte if byte == ord("\n") else ord("x") for byte in range(256))
 _SPACE = b" \t\r\f\v"
 
 
@@ -95,7 +96,8 @@ def count_lines(text: bytes, language: str) -> tuple[int, int, int]:
 
 
 def _written_lines(text: bytes) -> int:
-    return len(text.translate(None, _SPACE).split())
+    marks = text.translate(_MARKS, _SPACE)
+    return marks.count(b"x\n") + marks.endswith(b"x")
 
 
 @cache

@@ -38,20 +38,28 @@ def decide(source: Path, revision: str, *, update: bool = False, progress: Progr
         if update:
             notes += register.update_register(repository.folder, path, head.linker.bindings())
         changes = Changes(base.snapshot, head.snapshot)
-        found = Job(lambda: violations(head))
-        with beside(head.index, found):
+        checked = Job(lambda: _check(changes, base, head))
+        with beside(head.index, checked):
             impact = measure_impact(changes, head.linker)
-            blocks = [
-                *unparsed(changes, base.index, head.index, notes),
-                *unfinished(changes, base.linker, head.linker),
-                *still_used(base.linker, head.linker, notes),
-                *broken_chains(base, head, notes),
-            ]
-        blocks += new_findings(found.result, changes, base, head, notes)
+        blocks, notes = checked.result[0], notes + checked.result[1]
         if _holds(repository, commit, path):
             command = shlex.join(["valhalla", "gate", str(source), "--base", revision, "--update"])
             blocks += _unregistered(head, path, command, notes)
     return Decision(passed=not blocks, base=commit, prefix=repository.prefix, blocks=blocks, notes=notes, impact=impact)
+
+
+def _check(changes: Changes, base: Project, head: Project) -> tuple[list[Block], list[str]]:
+    """What blocks the change, and the notes on it. Its resolvers are not those of the search for impact."""
+    base, head = base.afresh(), head.afresh()
+    notes: list[str] = []
+    blocks = [
+        *unparsed(changes, base.index, head.index, notes),
+        *unfinished(changes, base.linker, head.linker),
+        *still_used(base.linker, head.linker, notes),
+        *broken_chains(base, head, notes),
+        *new_findings(violations(head), changes, base, head, notes),
+    ]
+    return blocks, notes
 
 
 def _repository(source: Path) -> Repository:

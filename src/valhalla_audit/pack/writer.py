@@ -22,7 +22,6 @@ from valhalla_audit.pack.manifest import (
 )
 from valhalla_audit.pack.observations import PAGE, Observation, with_observations
 from valhalla_audit.pack.reader import read_pack
-from valhalla_audit.pack.render import render
 from valhalla_audit.pack.signing import PACK_NAMESPACE, sign
 
 _ANOTHER_PLACE = "give -o a new folder, or a name that ends in .zip or .tar.gz"
@@ -44,13 +43,14 @@ def check_destination(output: Path, source: Path, sign_key: Path | None = None) 
 def write_pack(
     context: Context,
     output: Path,
+    rendered: Files,
     *,
     observations: Sequence[Observation] = (),
     embed_sources: bool = False,
     sign_key: Path | None = None,
 ) -> list[str]:
     """Write a folder, `.zip` or `.tar.gz`, as the name says, and return what the user should be told."""
-    files = render(context)
+    files = dict(rendered)
     notices = []
     if embed_sources:
         cited = dict.fromkeys(path for path, _ in context.anchors)

@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 
 from valhalla_audit.index.extraction import cores
 from valhalla_audit.index.index import Index
+from valhalla_audit.source.store import Store
 
 T = TypeVar("T")
 
@@ -58,7 +59,7 @@ def _take(jobs: Sequence[Job[Any]], queue: int) -> dict[int, object]:
 def _child(index: Index, jobs: Sequence[Job[Any]], queue: int) -> Iterator[Callable[[], dict[int, object]]]:
     """Gives a function that waits for what a new process did, which is nothing if it fails or cannot be had."""
     (results, sink), (lifeline, held) = os.pipe(), os.pipe()
-    with index.store.disconnected():
+    with Store.all_disconnected():
         try:
             child = os.fork()
         except OSError:

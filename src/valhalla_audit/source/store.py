@@ -7,6 +7,7 @@ import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from weakref import WeakSet
 
 from valhalla_audit.model.errors import InputError
 
@@ -45,6 +46,7 @@ class Store:
         self._stale: list[str] = []
         self._grown = False
         self._database = self._open()
+        _stores.add(self)
 
     def _open(self, again: bool = True) -> sqlite3.Connection | None:
         database = None
@@ -80,14 +82,18 @@ class Store:
             else:
                 self.trouble = str(error)
 
+    @staticmethod
     @contextlib.contextmanager
-    def disconnected(self) -> Iterator[None]:
+    def all_disconnected() -> Iterator[None]:
         """For a fork, which no connection to SQLite survives."""
-        self.close()
+        stores = [store for store in _stores if store._database]
+        for store in stores:
+            store.close()
         try:
             yield
         finally:
-            self._database = self._open()
+            for store in stores:
+                store._database = store._open()
 
     def get(self, key: str) -> bytes | None:
         return self.get_many([key]).get(key)
@@ -143,6 +149,9 @@ class Store:
                 oldest = "SELECT rowid FROM entries ORDER BY used, rowid LIMIT ?"
                 database.execute(f"DELETE FROM entries WHERE rowid IN ({oldest})", (count // 4 + 1,))
             database.executescript("PRAGMA incremental_vacuum;")
+
+
+_stores: WeakSet[Store] = WeakSet()
 
 
 def _is_damage(error: Exception) -> bool:
