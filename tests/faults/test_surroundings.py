@@ -9,7 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from git_checkout import commit, write
+from git_checkout import commit, git, write
 from mishaps import suffer
 from shelf_project import TREE
 from support import run
@@ -33,6 +33,13 @@ def test_a_disk_that_fills_under_the_cache_changes_no_evidence(job):
     assert (done.returncode, job.pack()) == (0, job.expected)
     assert "could not be written" in done.stderr
     job.check_next_run()
+
+
+def test_a_disk_that_fills_under_the_register_leaves_the_old_one(tmp_path):
+    commit(tmp_path, TREE | {"evidence/api_mapping.csv": "python_name,owner\nshelf._native.grow,Ada\n"})
+    failed = suffer("gate", tmp_path, "--base", "HEAD", "--update", file_size=100)
+    assert (failed.returncode, "it was left as it was" in failed.stderr) == (2, True)
+    assert git(tmp_path, "status", "--porcelain") == ""
 
 
 def test_a_read_only_cache_serves_and_is_said_so(job):

@@ -7,10 +7,11 @@ import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
@@ -34,8 +35,9 @@ def in_workers(work: Callable[[Job], Done], jobs: Sequence[Job], workers: int) -
             while waiting and len(busy) < workers:
                 ours, theirs = multiprocessing.Pipe()
                 process = multiprocessing.Process(target=_serve, args=(work, theirs), daemon=True)
-                process.start()
-                processes[ours] = process
+                with _uninterrupted():
+                    process.start()
+                    processes[ours] = process
                 theirs.close()
                 assign(ours)
             pipe: Any = wait(list(busy))[0]
@@ -61,6 +63,19 @@ def allow(seconds: float) -> None:
     if hasattr(signal, "setitimer"):
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_PROF, seconds)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Holds Ctrl-C back, so that it cannot reach a new worker before that ignores it."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _end(pipe: Connection, process: multiprocessing.Process) -> None:
