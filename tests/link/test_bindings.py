@@ -457,3 +457,20 @@ def test_the_mapping_is_what_the_compiled_demo_exports(built_demo):
         mapped = {row.python_name for row in opened.linker.bindings() if not row.condition}
     assert mapped == set(json.loads(done.stdout))
     assert "ember._core.Executor.run_op" in mapped
+
+
+def test_a_cast_tells_overloads_apart_by_const(tmp_path):
+    sketch = """
+    --- a.cpp
+    void F(char *x) {}
+    void F(const char *x) {}
+    PYBIND11_MODULE(ext, m) {
+      m.def("changes", py::overload_cast<char *>(&F));
+      m.def("reads", py::overload_cast<const char *>(&F));
+    }
+    """
+    with project(tmp_path, sketch) as opened:
+        assert {row.python_name: row.native_line for row in opened.linker.bindings()} == {
+            "ext.changes": 1,
+            "ext.reads": 2,
+        }

@@ -310,3 +310,13 @@ def test_an_alias_that_names_itself_ends(tmp_path):
 def test_a_line_break_in_a_macro_moves_no_line(tmp_path):
     sketch = '--- a.cc\nvoid F() {}\n#define GO(x) x; /* one \\\n two */\nvoid Main() { GO(0) G(R"(\n)"); F(); }\n'
     assert edges(trace(tmp_path, sketch, "Main"))["Main", "F"].line == 5
+
+
+@pytest.mark.parametrize("twins", [("char *", "const char *"), ("S &&", "const S &")])
+def test_overloads_that_differ_only_in_how_they_take_an_argument_are_each_possible(tmp_path, twins):
+    declared = "".join(f"void F({each}x);\n" for each in twins)
+    defined = "".join(f"void F({each}x) {{}}\n" for each in twins)
+    sketch = f'--- f.h\nstruct S {{}};\n{declared}--- f.cc\n#include "f.h"\n{defined}'
+    chain = trace(tmp_path, sketch + f'--- a.cc\n#include "f.h"\nvoid Main({twins[1]}x) {{ F(x); }}\n', "Main")
+    assert [edge.confidence for edge in chain.edges] == ["possible", "possible"]
+    assert chain.stops == []

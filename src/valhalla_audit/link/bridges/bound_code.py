@@ -8,6 +8,7 @@ from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.link.bridges.records import Target, fact_key, type_key
 from valhalla_audit.link.bridges.values import Code, Marker, Opaque, Value
 from valhalla_audit.link.cpp import overloads
+from valhalla_audit.link.cpp.definitions import passing
 from valhalla_audit.link.cpp.pointers import named_function
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.resolver import CppResolver
@@ -55,7 +56,7 @@ def bound(cpp: CppResolver, value: Value, cls: Type | None, at: Place) -> Bound:
     explicit = cpp.names.arguments(type_name(node.spelled).last, reading.where)
     if explicit:
         functions = overloads.instantiated(cpp.names, functions, explicit, found.owner)
-    if value.signature is not None and overloads.distinct(functions) > 1:
+    if value.signature is not None and len(functions) > 1:
         functions = _picked(cpp, functions, value.signature, found.owner, bool(value.const))
     bindings = tuple(overloads.deduce(functions[0], found.owner, explicit, ()).items())
     is_heir = cls and cls.cls and found.owner and found.owner.cls and cpp.names.derives(cls, found.owner.cls)
@@ -68,7 +69,9 @@ def _picked(
     cpp: CppResolver, functions: list[Function], given: tuple[Type, ...], owner: Type | None, const: bool
 ) -> list[Function]:
     fitting = [each for each in functions if len(parameters(each.parameters)) == len(given)] or functions
-    return overloads.best(cpp.names, fitting, given, owner, const)
+    best = overloads.best(cpp.names, fitting, given, owner, const)
+    wanted = [each.const for each in given]
+    return [each for each in best if [how.startswith("const") for how in passing(each)] == wanted] or best
 
 
 def _special(cpp: CppResolver, marker: Marker, cls: Type, at: Place) -> Bound:

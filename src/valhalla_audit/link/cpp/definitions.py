@@ -23,6 +23,14 @@ def spelled_signature(function: Function) -> tuple[object, ...]:
     return (function.has(Trait.CONST), *shapes)
 
 
+def passing(function: Function) -> tuple[str, ...]:
+    """What tells apart overloads with one `spelled_signature`: whether each pointer or reference is const, or `&&`."""
+    spelled = ((type_name(each.type), each.type.rpartition(">")[2]) for each in parameters(function.parameters))
+    return tuple(
+        "const" * (name.const and bool(name.pointers or name.reference)) + "&" * end.count("&") for name, end in spelled
+    )
+
+
 class Definitions:
     def __init__(self, catalogue: Catalogue, includes: Includes, nearness: Nearness, names: Names) -> None:
         self._catalogue = catalogue
@@ -136,6 +144,8 @@ class Definitions:
         others = [each for each in others if _arity(each) == _arity(function)]
         spelled = spelled_signature(function)
         same = [each for each in others if spelled_signature(each) == spelled or self._same_types(each, function)]
+        if same[1:]:
+            same = [each for each in same if passing(each) == passing(function)] or same
         if loosely and function.has(Trait.TEMPLATE):
             same += [each for each in others if each.has(Trait.SPECIALISED) and each not in same]
         return same or (others if loosely else [])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from valhalla_audit.facts.cpp.schema import Function, Trait
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.link.cpp import standard
-from valhalla_audit.link.cpp.definitions import spelled_signature
+from valhalla_audit.link.cpp.definitions import Definitions, passing, spelled_signature
 from valhalla_audit.link.cpp.names import Names
 from valhalla_audit.link.cpp.types import PACK, Type
 
@@ -35,6 +35,11 @@ def by_count(functions: Sequence[Function], count: int | None) -> list[Function]
 def distinct(functions: Sequence[Function]) -> int:
     """How many overloads these declarations and definitions are."""
     return len({(function.scope[-1:], spelled_signature(function)) for function in functions}) if functions[1:] else 1
+
+
+def differ_in_passing(functions: Sequence[Function], definitions: Definitions) -> bool:
+    """As `f(T &&)` and `f(const T &)` do, or `f(char *)` and `f(const char *)`, in one build."""
+    return len(functions) > 1 and len(set(map(passing, functions))) > 1 and not definitions.exclusive(functions)
 
 
 def best(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp.schema import Fact, Function, Trait
 from valhalla_audit.link.cpp import overloads
@@ -57,6 +57,8 @@ def targets(reading: Reading, selection: Selection, most: int = MAX_OVERRIDERS) 
             [], "ambiguous", "the arguments' types do not settle the overload", steps(list(dict.fromkeys(found)))
         )
     result = Targets()
+    # Whether an argument is const, or a temporary, is not worked out.
+    is_tied = is_tied or overloads.differ_in_passing(functions, cpp.definitions)
     # A definition that the caller can see is the one that its declarations mean.
     defined = [each for each in functions if each.body]
     is_shadowed = not is_tied and defined and any(not cpp.catalogue.condition(f.path, f.line) for f in defined)
@@ -65,9 +67,9 @@ def targets(reading: Reading, selection: Selection, most: int = MAX_OVERRIDERS) 
         if selection.dispatched and receiver and receiver.cls and cpp.definitions.is_virtual(function):
             _dispatch(reading, function, receiver, result, most)
         else:
-            confidence: Confidence = "possible" if is_tied else "exact"
-            call = Callee(function, receiver or selection.owner, selection.bindings, "call", confidence)
-            _add_definitions(reading, call, result)
+            _add_definitions(reading, Callee(function, receiver or selection.owner, selection.bindings), result)
+    if is_tied:
+        result.callees = [structs.replace(each, confidence="possible") for each in result.callees]
     result.callees = list(dict.fromkeys(result.callees))
     if result.callees and result.reason == "external" and not selection.dispatched:
         result.reason = None
