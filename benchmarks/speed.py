@@ -1,99 +1,104 @@
 """Time the commands on one tree, each as a multiple of the time that merely parsing its files takes.
 
-    python benchmarks/speed.py FOLDER --name NAME --other NAME --change FILE
+    python benchmarks/speed.py FOLDER --name NAME --other NAME --edit FILE:LINE... [--peers SECONDS]
 
 The tree is copied first, and the cache starts empty. `--name` should be one of the audit's entries, and `--other`
-should not. Memory is the peak of the proportional set sizes of a command's processes added up, so this needs Linux.
+should not. Each edit repeats a line of a file, and is undone afterwards. `--peers` also runs cscope and Doxygen on the
+audited files, each for at most so long.
 """
 
 import argparse
-import csv
 import os
-import select
 import shutil
-import subprocess
-import sys
+import statistics
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-import tree_sitter_cpp
-import tree_sitter_python
-from tree_sitter import Language, Parser
+from timing import Cost, audited_files, parse_floor, timed, valhalla
 
-CPP = Parser(Language(tree_sitter_cpp.language()))
-PYTHON = Parser(Language(tree_sitter_python.language()))
-PARSED = {".py", ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".cu", ".cuh", ".inc", ".inl"}
-
-
-def parse(file: Path) -> None:
-    (PYTHON if file.suffix == ".py" else CPP).parse(file.read_bytes())
-
-
-def parse_floor(source: Path, pack: Path) -> float:
-    with (pack / "evidence/coverage.csv").open(encoding="utf-8-sig", newline="") as stream:
-        files = [source / row["path"] for row in csv.DictReader(stream) if row["status"] != "skipped"]
-    start = time.perf_counter()
-    with ProcessPoolExecutor() as pool:
-        list(pool.map(parse, [file for file in files if file.suffix in PARSED], chunksize=64))
-    return time.perf_counter() - start
+# The least that gives who calls whom: no pages and no drawings.
+DOXYGEN = """
+EXTRACT_ALL = YES
+EXTRACT_PRIVATE = YES
+EXTRACT_STATIC = YES
+REFERENCES_RELATION = YES
+EXTENSION_MAPPING = cu=C++ cuh=C++
+GENERATE_XML = YES
+XML_PROGRAMLISTING = NO
+GENERATE_HTML = NO
+GENERATE_LATEX = NO
+HAVE_DOT = NO
+NUM_PROC_THREADS = 0
+QUIET = YES
+WARN_LOGFILE = /dev/null
+"""
 
 
-def kibibytes(process: int) -> int:
-    with suppress(OSError, StopIteration):
-        lines = Path(f"/proc/{process}/smaps_rollup").read_text().splitlines()
-        children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
-        own = next(int(line.split()[1]) for line in lines if line.startswith("Pss:"))
-        return own + sum(kibibytes(int(child)) for child in children)
-    return 0
+@contextmanager
+def edited(source: Path, place: str, times: int) -> Iterator[None]:
+    name, _, number = place.rpartition(":")
+    file = source / name
+    before = file.read_bytes()
+    lines = before.splitlines(keepends=True)
+    lines.insert(int(number), lines[int(number) - 1] * times)
+    file.write_bytes(b"".join(lines))
+    yield
+    file.write_bytes(before)
 
 
-def timed(*arguments: object) -> tuple[float, int]:
-    """Seconds, and peak mebibytes as sampled twice a second."""
-    start, peak = time.perf_counter(), 0
-    command = [sys.executable, "-m", "valhalla_audit", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    done = os.pidfd_open(process.pid)
-    while not select.select([done], [], [], 0.5)[0]:
-        peak = max(peak, kibibytes(process.pid))
-    os.close(done)
-    if process.wait():
-        sys.exit(f"{' '.join(command)} exited {process.returncode}")
-    return time.perf_counter() - start, peak // 1024
+def peers(files: list[Path], scratch: Path, limit: float) -> Iterator[tuple[str, Cost]]:
+    listing, settings = scratch / "cscope.files", scratch / "Doxyfile"
+    listing.write_text("".join(f'"{file}"\n' for file in files))
+    yield "cscope: build its index", timed("cscope", "-bqk", "-i", listing, "-f", scratch / "cscope.out", limit=limit)
+    inputs = "".join(f'INPUT += "{file}"\n' for file in files)
+    settings.write_text(f'{DOXYGEN}OUTPUT_DIRECTORY = "{scratch}"\n{inputs}')
+    yield "Doxygen: XML with references", timed("doxygen", settings, limit=limit)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    for option in ("--name", "--other", "--change"):
-        parser.add_argument(option, required=True)
+    parser.add_argument("--name", required=True)
+    parser.add_argument("--other", required=True)
+    parser.add_argument("--edit", nargs="+", default=[])
+    parser.add_argument("--peers", type=float, metavar="SECONDS")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         source, pack = Path(scratch, "source"), Path(scratch, "pack")
         shutil.copytree(given.folder, source, symlinks=True)
         os.sync()
         os.environ["VALHALLA_CACHE"] = f"{scratch}/cache"
-        cold = timed("audit", source, "-o", pack)
-        floor = parse_floor(source, pack)
+        cold = valhalla("audit", source, "-o", pack)
+        files = audited_files(source, pack)
+        floor = statistics.median(parse_floor(files) for _ in range(3))
 
-        def report(work: str, seconds: float, peak: int) -> None:
-            print(f"{work:44}{seconds:7.2f} s{seconds / floor:7.2f} x" + f"{peak:7} MiB" * bool(peak), flush=True)
+        def report(work: str, cost: Cost) -> None:
+            figures = f"{cost.seconds:8.2f} s{cost.seconds / floor:7.2f} x" + f"{cost.peak:7} MiB" * bool(cost.peak)
+            print(f"{work:56}{figures}{'' if cost.is_finished else '  unfinished'}", flush=True)
 
-        report("parse floor", floor, 0)
-        report("cold audit", *cold)
-        report("audit again", *timed("audit", source, "-o", pack))
-        report("trace an entry of the audit", *timed("trace", given.name, "--source", source))
-        report("trace another name, first time", *timed("trace", given.other, "--source", source))
-        report("trace it again", *timed("trace", given.other, "--source", source))
-        report("locate", *timed("locate", given.other, "--source", source))
-        is_checkout = (source / ".git").exists()
-        for command in (["audit", source, "-o", pack], *[["gate", source, "--base", "HEAD"]] * 2 * is_checkout):
-            with (source / given.change).open("a") as stream:
-                stream.write("\n")
-            report(f"{command[0]} after one file changed", *timed(*command))
-        report("--help", *timed("--help"))
+        report("parse floor, median of three", Cost(floor))
+        report("cold audit", cold)
+        report("audit again", valhalla("audit", source, "-o", pack))
+        report("trace an entry of the audit", valhalla("trace", given.name, "--source", source))
+        report("trace another name, first time", valhalla("trace", given.other, "--source", source))
+        report("trace it again", valhalla("trace", given.other, "--source", source))
+        report("locate", valhalla("locate", given.other, "--source", source))
+        for place in given.edit:
+            with edited(source, place, 1):
+                report(f"audit after an edit to {Path(place).name}", valhalla("audit", source, "-o", pack))
+            if (source / ".git").exists():
+                with edited(source, place, 2):
+                    report(f"gate after another edit to {Path(place).name}", valhalla("gate", source, "--base", "HEAD"))
+            valhalla("audit", source, "-o", pack)
+        other = source.rename(Path(scratch, "elsewhere"))
+        os.environ["VALHALLA_CACHE"] = shutil.copytree(f"{scratch}/cache", f"{scratch}/carried")
+        report("audit in another folder, with a copy of the cache", valhalla("audit", other, "-o", pack))
+        other.rename(source)
+        report("--help", valhalla("--help"))
+        for work, cost in peers(files, Path(scratch), given.peers) if given.peers else ():
+            report(work, cost)
 
 
 if __name__ == "__main__":

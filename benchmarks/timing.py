@@ -1,0 +1,74 @@
+"""What the speed benchmarks share: the parse floor, and the time and memory of a command. Needs Linux."""
+
+import csv
+import os
+import select
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import tree_sitter_cpp
+import tree_sitter_python
+from tree_sitter import Language, Parser
+
+CPP = Parser(Language(tree_sitter_cpp.language()))
+PYTHON = Parser(Language(tree_sitter_python.language()))
+PARSED = {".py", ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".cu", ".cuh", ".inc", ".inl"}
+
+
+class Cost(NamedTuple):
+    """`peak` is in mebibytes: the proportional set sizes of a command's processes added up, sampled twice a second."""
+
+    seconds: float
+    peak: int = 0
+    is_finished: bool = True
+
+
+def audited_files(source: Path, pack: Path) -> list[Path]:
+    with (pack / "evidence/coverage.csv").open(encoding="utf-8-sig", newline="") as stream:
+        files = [source / row["path"] for row in csv.DictReader(stream) if row["status"] != "skipped"]
+    return [file for file in files if file.suffix in PARSED]
+
+
+def parse_floor(files: list[Path]) -> float:
+    """The seconds that it takes merely to parse the files, on every core."""
+    start = time.perf_counter()
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(_parse, files, chunksize=64))
+    return time.perf_counter() - start
+
+
+def _parse(file: Path) -> None:
+    (PYTHON if file.suffix == ".py" else CPP).parse(file.read_bytes())
+
+
+def valhalla(*arguments: object) -> Cost:
+    return timed(sys.executable, "-m", "valhalla_audit", *arguments)
+
+
+def timed(*arguments: object, limit: float = float("inf")) -> Cost:
+    """A command that runs for more than `limit` seconds is ended."""
+    start, peak = time.perf_counter(), 0
+    process = subprocess.Popen(list(map(str, arguments)), stdout=subprocess.DEVNULL)
+    done = os.pidfd_open(process.pid)
+    while not select.select([done], [], [], 0.5)[0] and time.perf_counter() - start < limit:
+        peak = max(peak, _kibibytes(process.pid))
+    os.close(done)
+    cost = Cost(time.perf_counter() - start, peak // 1024, process.poll() is not None)
+    process.kill()
+    if process.wait() and cost.is_finished:
+        sys.exit(f"{' '.join(map(str, arguments))} exited {process.returncode}")
+    return cost
+
+
+def _kibibytes(process: int) -> int:
+    with suppress(OSError, StopIteration):
+        lines = Path(f"/proc/{process}/smaps_rollup").read_text().splitlines()
+        children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
+        own = next(int(line.split()[1]) for line in lines if line.startswith("Pss:"))
+        return own + sum(_kibibytes(int(child)) for child in children)
+    return 0
