@@ -161,6 +161,6 @@ def test_work_done_beside_is_never_lost(cache, tmp_path, monkeypatch, dies):
 
     jobs = [beside.Job(work), beside.Job(os.getpid), beside.Job(work)]
     with open_project(tmp_path / "tree") as project:
-        with beside.beside(project.index, *jobs):
-            assert project.index.cpp("f2.cc").functions[0].name == "F2"
+        beside.side_by_side(project.index, *jobs)
+        assert project.index.cpp("f2.cc").functions[0].name == "F2"
         assert [job.result for job in jobs[::2]] == ["F1", "F1"]

@@ -16,7 +16,7 @@ from valhalla_audit.gate.parsing import unfinished, unparsed
 from valhalla_audit.gate.removals import still_used
 from valhalla_audit.index.index import Progress
 from valhalla_audit.model.errors import CannotCheckError, InputError
-from valhalla_audit.pipeline.beside import Job, beside
+from valhalla_audit.pipeline.beside import Job, side_by_side
 from valhalla_audit.pipeline.project import Project, open_project, plan_for
 from valhalla_audit.source.git import GitError, Repository
 from valhalla_audit.source.snapshot import open_tree
@@ -39,13 +39,15 @@ def decide(source: Path, revision: str, *, update: bool = False, progress: Progr
             notes += register.update_register(repository.folder, path, head.linker.bindings())
         changes = Changes(base.snapshot, head.snapshot)
         checked = Job(lambda: _check(changes, base, head))
-        with beside(head.index, checked):
-            impact = measure_impact(changes, head.linker)
+        impact = Job(lambda: measure_impact(changes, head.linker))
+        side_by_side(head.index, impact, checked)
         blocks, notes = checked.result[0], notes + checked.result[1]
         if _holds(repository, commit, path):
             command = shlex.join(["valhalla", "gate", str(source), "--base", revision, "--update"])
             blocks += _unregistered(head, path, command, notes)
-    return Decision(passed=not blocks, base=commit, prefix=repository.prefix, blocks=blocks, notes=notes, impact=impact)
+    return Decision(
+        passed=not blocks, base=commit, prefix=repository.prefix, blocks=blocks, notes=notes, impact=impact.result
+    )
 
 
 def _check(changes: Changes, base: Project, head: Project) -> tuple[list[Block], list[str]]:

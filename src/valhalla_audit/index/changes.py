@@ -6,12 +6,10 @@ from itertools import accumulate, pairwise
 import msgspec
 from msgspec.structs import astuple
 
-from valhalla_audit.facts.cpp.schema import CppFacts, Enum, Fact, Span
+from valhalla_audit.facts.cpp.schema import LONG, CppFacts, Enum, Fact, Span
 from valhalla_audit.index.extraction import Summary
 from valhalla_audit.source.store import Store
 from valhalla_audit.syntax.directives import Layout
-
-LONG = 8  # lines. No analysis may tell one distance from another once both are this long.
 
 
 class Reads(msgspec.Struct):

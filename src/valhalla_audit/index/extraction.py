@@ -1,6 +1,5 @@
 """Extract many files on all cores, and survive a worker that dies."""
 
-import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -63,16 +62,12 @@ def _unread(path: str, reason: str) -> Extracted:
     return Extracted(path, msgspec.msgpack.encode(Summary(gaps=[Gap(0, 0, reason)])))
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def extract_files(snapshot: Snapshot, paths: Sequence[str], masked: tuple[str, ...]) -> Iterator[list[Extracted]]:
     """Results in batches, in no set order."""
     if len(paths) < _WORTH_WORKERS and all(len(snapshot.text(path)) < _WORTH_GUARDING for path in paths):
         yield [extract_file(snapshot, path, masked) for path in paths]
         return
-    from valhalla_audit.index.workers import in_workers
+    from valhalla_audit.index.workers import cores, in_workers
 
     work = partial(_work, snapshot, masked)
     workers, size = min(cores(), _MAX_WORKERS), min(_BATCH_FILES, len(paths) // (2 * cores()) + 1)

@@ -10,7 +10,7 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
@@ -19,8 +19,19 @@ Job = TypeVar("Job")
 Done = TypeVar("Done")
 
 
-def in_workers(work: Callable[[Job], Done], jobs: Sequence[Job], workers: int) -> Iterator[tuple[Job, Done | None]]:
-    """Each job with its result, or with None if its worker died. In no set order. No worker outlasts the iterator."""
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_workers(
+    work: Callable[[Job], Done], jobs: Sequence[Job], workers: int, forked: bool = False
+) -> Generator[tuple[Job, Done | None], None, None]:
+    """Each job with its result, or with None if its worker died. In no set order. No worker outlasts the iterator.
+
+    `forked` workers start with all that this process holds, so `work` need not be fit to pickle. Each does one job, and
+    gives its memory back.
+    """
+    context: Any = multiprocessing.get_context("fork" if forked else None)
     waiting = list(reversed(jobs))
     processes: dict[Any, multiprocessing.Process] = {}  # by the pipe to each
     busy: dict[Any, Job] = {}
@@ -34,7 +45,7 @@ def in_workers(work: Callable[[Job], Done], jobs: Sequence[Job], workers: int) -
         while waiting or busy:
             while waiting and len(busy) < workers:
                 ours, theirs = multiprocessing.Pipe()
-                process = multiprocessing.Process(target=_serve, args=(work, theirs), daemon=True)
+                process = context.Process(target=_serve, args=(work, theirs), daemon=True)
                 with _uninterrupted():
                     process.start()
                     processes[ours] = process
@@ -48,7 +59,7 @@ def in_workers(work: Callable[[Job], Done], jobs: Sequence[Job], workers: int) -
                 done = None
             if isinstance(done, Exception):
                 raise done
-            if waiting and done is not None:
+            if waiting and done is not None and not forked:
                 assign(pipe)
             else:
                 _end(pipe, processes.pop(pipe))

@@ -10,13 +10,15 @@ from valhalla_audit.checks.waivers import conclude, read_waivers
 from valhalla_audit.flow.ownership.stories import tell
 from valhalla_audit.flow.ownership.verdicts import Judgement
 from valhalla_audit.link.registries.mapping import operator_mapping
+from valhalla_audit.model.bindings import Binding
 from valhalla_audit.model.chain import Chain
+from valhalla_audit.model.coverage import Coverage
 from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.lifecycle import Episode, Lifecycle
 from valhalla_audit.model.requirements import Anchored
 from valhalla_audit.model.result import Result
 from valhalla_audit.model.stability import OverflowTrail, Stability
-from valhalla_audit.pipeline.beside import Job, beside
+from valhalla_audit.pipeline.beside import Job, side_by_side
 from valhalla_audit.pipeline.entries import choose_entries
 from valhalla_audit.pipeline.project import Project
 from valhalla_audit.pipeline.requirements import anchor_requirements, with_commits
@@ -41,12 +43,12 @@ def run_audit(project: Project) -> Result:
     checked = Job(lambda: project.checked)
     census = Job(lambda: take_census(index, plan.settings))
     operators = Job(lambda: operator_mapping(project.linker.registries))
-    with beside(index, allocations, checked, census, operators):
-        traced = project.remember(f"chains {plan.settings.entries} {plan.optional_entries}", _Traced, _trace_all)
-        bindings, revision = project.linker.bindings(), project.snapshot.revision
+    linked, revision = Job(lambda: _link(project)), project.snapshot.revision
+    side_by_side(index, linked, allocations, checked, census, operators)
+    traced, bindings, coverage = linked.result
     return Result(
         revision=revision,
-        coverage=sorted(index.coverage(project.linker.natives.table.gaps) + project.linker.registries.coverage()),
+        coverage=coverage,
         bindings=bindings,
         operators=operators.result,
         requirements=with_commits(traced.requirements, revision),
@@ -64,6 +66,13 @@ def run_audit(project: Project) -> Result:
 def findings_of(checked: Checked, allocations: list[Judgement]) -> list[Finding]:
     """What every check finds, without fingerprints or waivers."""
     return [*checked.findings, *(finding for each in allocations for finding in each.findings)]
+
+
+def _link(project: Project) -> tuple[_Traced, list[Binding], list[Coverage]]:
+    plan, linker = project.plan, project.linker
+    traced = project.remember(f"chains {plan.settings.entries} {plan.optional_entries}", _Traced, _trace_all)
+    coverage = project.index.coverage(linker.natives.table.gaps) + linker.registries.coverage()
+    return traced, linker.bindings(), sorted(coverage)
 
 
 def _trace_all(project: Project) -> _Traced:

@@ -11,7 +11,7 @@ from valhalla_audit.pack.heat.reader import read_profile
 from valhalla_audit.pack.render import render
 from valhalla_audit.pack.writer import check_destination, write_pack
 from valhalla_audit.pipeline.audit import run_audit
-from valhalla_audit.pipeline.beside import Job, beside
+from valhalla_audit.pipeline.beside import Job, side_by_side
 from valhalla_audit.pipeline.observe import observe
 from valhalla_audit.pipeline.project import Project
 from valhalla_audit.pipeline.supplied import supplied_functions
@@ -41,15 +41,15 @@ class Delivery:
         result, snapshot = run_audit(project), project.snapshot
         context = Context(result, project.plan, snapshot)
         observed = Job(lambda: observe(result, snapshot, self._binaries))
-        with beside(project.index, observed):
-            rendered = render(context)
+        rendered = Job(lambda: render(context))
+        side_by_side(project.index, rendered, observed)
         observations = observed.result + supplied_functions(result, snapshot)
         notices = []
         if self._profile:
             observations.append(heat_map(self._profile, context))
             notices.append(observations[-1].summary)
         notices += write_pack(
-            context, self._output, rendered,
+            context, self._output, rendered.result,
             observations=observations, embed_sources=self._embed_sources, sign_key=self._sign_key,
         )  # fmt: skip
         return result, notices

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from weakref import WeakSet
 
@@ -84,16 +84,23 @@ class Store:
 
     @staticmethod
     @contextlib.contextmanager
-    def all_disconnected() -> Iterator[None]:
-        """For a fork, which no connection to SQLite survives."""
+    def disconnected() -> Iterator[Callable[[], contextlib.ExitStack]]:
+        """For forks, which no connection to SQLite survives. A child uses the stores within what is given."""
         stores = [store for store in _stores if store._database]
+
+        def connected() -> contextlib.ExitStack:
+            closing = contextlib.ExitStack()
+            for store in stores:
+                store._database = store._open()
+                closing.callback(store.close)
+            return closing
+
         for store in stores:
             store.close()
         try:
-            yield
+            yield connected
         finally:
-            for store in stores:
-                store._database = store._open()
+            connected()
 
     def get(self, key: str) -> bytes | None:
         return self.get_many([key]).get(key)

@@ -2,12 +2,14 @@
 
 import re
 import zlib
+from itertools import islice
 
 from msgspec import Struct, structs
 from tree_sitter import Node
 
 from valhalla_audit.facts.cpp.declarators import Declarator, declarator, text, type_text
 from valhalla_audit.facts.cpp.schema import (
+    LONG,
     MAX_ARGUMENT,
     Alias,
     Class,
@@ -39,6 +41,7 @@ _PART_TRAITS = {
 _STATIC, _MEMBER = Trait.STATIC, Trait.MEMBER
 _USE, _KERNEL = USE.decode(), b"__global__"
 _NAMES = frozenset({"identifier", "field_identifier", "type_identifier"})
+_WRITTEN_LINE = re.compile(rb"\n[^\S\n]*\S")
 _CONSTANT = re.compile(rb"\bk[A-Z]")
 
 _Parts = dict[str, Node]  # a node's children by their kind
@@ -262,7 +265,7 @@ class Declarations:
         )  # fmt: skip
 
     def _length(self, start: int, end: int) -> int:
-        return len(list(filter(bytes.strip, self._code[start:end].split(b"\n")[1:])))
+        return len(list(islice(_WRITTEN_LINE.finditer(self._code, start, end), LONG)))
 
     def _variable(self, node: Node, whole: Node, declared: Declarator, spelled: str, scope: Scope, traits: int) -> None:
         assert declared.name

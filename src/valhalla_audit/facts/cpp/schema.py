@@ -11,6 +11,8 @@ from valhalla_audit.syntax.directives import Define, Include, Layout
 
 Scope = tuple[str, ...]
 
+LONG = 8  # lines. No analysis tells longer stretches apart, so an edit inside one leaves a file's declarations alone.
+
 
 class Trait(IntEnum):
     """Bits of `Fact.traits`. Not a flag enumeration, whose operators would cost a tenth of extraction."""
@@ -69,7 +71,7 @@ class Function(Fact):
     body: Span | None
     pack: str = ""  # the template parameter that is a pack
     arguments: tuple[str, ...] = ()  # of a specialisation
-    length: int = 0  # the lines of code below its name; comments and blank lines must not sway what is taken for short
+    length: int = 0  # the lines below its name, up to `LONG`, less comments and blank lines
 
 
 class Class(Fact):
