@@ -1,6 +1,6 @@
-"""Audit one tree from an empty cache, and then the same tree side by side with others.
+"""Audit each of some trees from an empty cache, and then all of them side by side.
 
-python benchmarks/scaling.py SMALL OTHER...
+python benchmarks/scaling.py FOLDER...
 """
 
 import argparse
@@ -22,22 +22,21 @@ def measure(folders: list[Path]) -> None:
         cold, again = (valhalla("audit", source, "-o", pack) for _ in range(2))
         files = audited_files(source, pack)
         floor, millions = parse_floor(files), sum(file.read_bytes().count(b"\n") for file in files) / 1e6
-        print(f"{millions:.2f} million lines in {len(files):,} files; parse floor {floor:.1f} s")
-        for work, cost in (("cold", cold), ("again", again)):
-            print(
-                f"  {work:6}{cost.seconds:7.1f} s{cost.seconds / floor:6.2f} x{cost.peak:6} MiB;"
-                f" for a million lines, {cost.seconds / millions:.1f} s and {cost.peak / millions:.0f} MiB",
-                flush=True,
-            )
+        name = folders[0].name if len(folders) == 1 else "side by side"
+        print(
+            f"{name:18}{millions:6.2f} M lines; floor {floor:5.1f} s; cold {cold.seconds:5.1f} s, {cold.peak:5} MiB; "
+            f"again {again.seconds:4.1f} s",
+            flush=True,
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("small", type=Path)
-    parser.add_argument("others", type=Path, nargs="+")
-    given = parser.parse_args()
-    measure([given.small])
-    measure([given.small, *given.others])
+    parser.add_argument("folders", type=Path, nargs="+")
+    folders = parser.parse_args().folders
+    for folder in folders:
+        measure([folder])
+    measure(folders)
 
 
 if __name__ == "__main__":

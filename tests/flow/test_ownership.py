@@ -350,3 +350,9 @@ def test_in_a_large_tree_what_is_out_of_reach_is_unknown(tmp_path, monkeypatch):
     """
     with project(tmp_path, sketch) as opened:
         assert [each.row.verdict for each in opened.allocations] == ["unknown", "released"]
+
+
+def test_a_function_with_too_many_sites_to_follow_gives_unknowns(tmp_path):
+    steps = "".join(f"void *p{n} = malloc(4); if (!p{n}) return;\n" for n in range(400))
+    with project(tmp_path, f"--- a.cc\nvoid crowded() {{\n{steps}}}\n") as opened:
+        assert [each.row.verdict for each in opened.allocations] == ["unknown"] * 400

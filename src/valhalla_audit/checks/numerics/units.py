@@ -19,7 +19,6 @@ from valhalla_audit.flow.values.graph import Value
 from valhalla_audit.flow.values.live import LiveCode
 from valhalla_audit.flow.values.python import PythonValues, imports, operator_objects
 from valhalla_audit.flow.values.vocabulary import Vocabulary
-from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Symbol
@@ -84,7 +83,7 @@ class UnitReader:
 
     def _read_cpp(self, path: str, seen: Seen) -> None:
         needs = self.needs(path)
-        cpp = CppResolver(self._index, self._linker.plan, needs, self._linker.cpp.includes)
+        cpp = self._linker.cpp.within(needs)
         has_kernel = _KERNEL in self._index.snapshot.text(path)
         instances = Instances(cpp, self._vocabulary, path, self._sifter, needs)
         for instance in instances.read(self._build_types.choices(path, cpp) if has_kernel else {}):

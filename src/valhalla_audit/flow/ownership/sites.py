@@ -32,6 +32,7 @@ class Site(Struct, frozen=True, eq=False):
     api: str
     family: str
     size: str = ""
+    crowd: int = 1  # the sites in its function
 
     @property
     def line(self) -> int:
@@ -68,9 +69,10 @@ def sites_in(analysis: Analysis, path: str, words: Iterable[str]) -> Iterator[Si
             continue
         if pattern.search(blank_comments_and_literals(text[span.start : span.end])):
             reading = cpp.reading(fact)
-            for closure, nodes in grouped(reading, partial(_api, analysis, reading)):
+            groups = list(grouped(reading, partial(_api, analysis, reading)))
+            for closure, nodes in groups:
                 api, family, size = _api(analysis, reading, nodes[0]) or ("", "", "")
-                yield Site(fact, reading, closure, nodes, api, family, size)
+                yield Site(fact, reading, closure, nodes, api, family, size, len(groups))
 
 
 def grouped(

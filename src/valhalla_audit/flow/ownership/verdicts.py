@@ -25,6 +25,7 @@ from valhalla_audit.model.findings import Certainty, Finding
 from valhalla_audit.model.lifecycle import LEAKS, Allocation, Fate
 
 MAX_HANDED = 8
+MAX_CROWDING = 100_000  # the sites of one function times its points, since each site is followed alone
 
 LEAK = "memory-leak"
 LEAK_ON_PATH = "memory-leak-on-path"
@@ -76,7 +77,7 @@ class _Judge:
         if row := self._at_a_glance():
             return [Judgement(row)]
         routine = analysis.routine(site.reading, site.closure)
-        found = self._endings(routine)
+        found = self._endings(routine) if site.crowd * len(routine.graph.points) <= MAX_CROWDING else None
         if not found:
             why = "no path from here to an exit was found" if found == [] else "there are too many paths to follow"
             return [Judgement(structs.replace(self._row, steps=(Step(self._row.path, site.line, why),)))]

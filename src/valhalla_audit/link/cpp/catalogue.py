@@ -32,12 +32,19 @@ class _Tables:
 class Catalogue:
     """An unscoped enumerator is found as its `Enum`."""
 
-    def __init__(self, index: Index, configuration: Configuration, unit: Set[str] | None = None) -> None:
-        self._unit = unit
+    def __init__(self, index: Index, configuration: Configuration) -> None:
+        self._unit: Set[str] | None = None
         self.index = index
         self.configuration = configuration
         self._tables: dict[str, _Tables] = {}
+        self._mentions: dict[str, list[str]] = {}
         self._named: dict[str, list[Fact]] = {}
+
+    def within(self, unit: Set[str]) -> "Catalogue":
+        """One that knows only these files."""
+        part = Catalogue(self.index, self.configuration)
+        part._unit, part._tables = unit, self._tables
+        return part
 
     def files(self, key: str) -> list[str]:
         if self._unit is not None:
@@ -46,8 +53,10 @@ class Catalogue:
         return [path for path in self.index.defining(key) if files[path].language == "cpp"]
 
     def mentioning(self, word: str) -> list[str]:
-        files = self.index.snapshot.files
-        return [path for path in self.index.mentioning(word) if files[path].language == "cpp"]
+        if word not in self._mentions:
+            files = self.index.snapshot.files
+            self._mentions[word] = [path for path in self.index.mentioning(word) if files[path].language == "cpp"]
+        return self._mentions[word]
 
     def condition(self, path: str, line: int) -> str:
         """The `#if` condition of a line; empty in a file that is not C++."""

@@ -99,7 +99,7 @@ def _audience(cpp: CppResolver, symbol: Symbol) -> Callable[[str], bool]:
         return _anywhere
     owner = cpp.names.owner(function)
     if owner is None or owner.cls is None:
-        return partial(_sees_any, cpp, [function.path], set()) if function.has(Trait.LOCAL) else _anywhere
+        return partial(cpp.includes.sees, other=function.path) if function.has(Trait.LOCAL) else _anywhere
     if function.name.lstrip("~") == owner.cls.name:
         return _anywhere
     method, area = cpp.definitions.declaration(function), cpp.nearness.area(owner.cls.path)
@@ -110,8 +110,5 @@ def _audience(cpp: CppResolver, symbol: Symbol) -> Callable[[str], bool]:
             if sum(cpp.nearness.area(each.path) == area for each in rivals) <= MAX_OVERRIDERS:
                 classes.append(base.cls)
     naming = {path for each in classes for path in cpp.catalogue.mentioning(each.name)}
-    return partial(_sees_any, cpp, sorted({each.path for each in classes}), naming)
-
-
-def _sees_any(cpp: CppResolver, headers: list[str], besides: set[str], path: str) -> bool:
-    return path in besides or bool(cpp.includes.among(path, headers))
+    seen_from = cpp.includes.among(sorted({each.path for each in classes}))
+    return lambda path: path in naming or bool(seen_from(path))

@@ -2,7 +2,8 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.nearness import Nearness
@@ -17,7 +18,7 @@ def is_header(path: str) -> bool:
 class Includes:
     def __init__(self, index: Index, nearness: Nearness) -> None:
         self._index = index
-        self._nearness = nearness
+        self.nearness = nearness
         self._by_name: dict[str, list[str]] = defaultdict(list)
         for path, file in index.snapshot.files.items():
             if file.language == "cpp":
@@ -32,12 +33,14 @@ class Includes:
         if path == other:
             return True
         seen = self._seen.get(path) or self._close(path)
-        return other in self._bits and bool(seen >> self._bits[other] & 1)
+        return other in self._bits and bool(seen & 1 << self._bits[other])
 
-    def among(self, path: str, others: Sequence[str]) -> list[str]:
-        """Those that `path` sees."""
-        seen, bits = self._seen.get(path) or self._close(path), self._bits
-        return [other for other in others if other in bits and seen >> bits[other] & 1]
+    def among(self, others: Sequence[str]) -> Callable[[str], list[str]]:
+        """Gives a function that tells which of these a file sees. Most files see the same few."""
+        bits = {other: 1 << self._bits.setdefault(other, len(self._bits)) for other in others}
+        every = sum(bits.values())
+        named = cache(lambda seen: [other for other, bit in bits.items() if seen & bit])
+        return lambda path: named((self._seen.get(path) or self._close(path)) & every)
 
     def closure(self, path: str) -> set[str]:
         """The file, and all that it includes at any remove."""
@@ -73,7 +76,7 @@ class Includes:
             found = [path for path in named if path.lower() == beside.lower()]
         if angled and "/" not in name:  # `<string.h>` is not every file of that name
             found = [p for p in found if p.rpartition("/")[0].rpartition("/")[2] in ("", "include", "inc", "src")]
-        return self._nearness.nearest(origin, [path for path in found if path != origin], str)
+        return self.nearness.nearest(origin, [path for path in found if path != origin], str)
 
     def _close(self, start: str) -> int:
         """Fill in `_seen` for everything under `start`. Headers that include each other share one answer (Tarjan)."""

@@ -260,8 +260,8 @@ class Names:
     def _directives(self, path: str) -> dict[Scope, list[Scope]]:
         if path not in self._opened:
             opened = self._opened[path] = {}
-            files, headers = self._opening
-            seen = self._includes.among(path, headers)
+            files, headers_seen = self._opening
+            seen = headers_seen(path)
             for other in sorted({*seen, path}) if path in files else seen:
                 for directive in self._catalogue.index.cpp(other).directives:
                     scopes = opened.setdefault(directive.scope, [])
@@ -269,10 +269,10 @@ class Names:
         return self._opened[path]
 
     @cached_property
-    def _opening(self) -> tuple[set[str], list[str]]:
-        """The files that have using-directives, and the headers among them."""
+    def _opening(self) -> tuple[set[str], Callable[[str], list[str]]]:
+        """The files that have using-directives, and which of the headers among them a file sees."""
         files = self._catalogue.files(USING_DIRECTIVES)
-        return set(files), list(filter(is_header, files))
+        return set(files), self._includes.among(list(filter(is_header, files)))
 
     def _in_namespace(self, scope: Scope, parts: Sequence[Part], where: Where, types: bool, seen: bool) -> Found:
         for number, part in enumerate(parts):

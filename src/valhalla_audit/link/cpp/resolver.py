@@ -75,17 +75,15 @@ class CppFrame(Struct, frozen=True, cache_hash=True):
 
 
 class CppResolver:
-    """With a `unit`, it knows only those files, so that its answers depend on nothing else."""
-
     def __init__(
-        self, index: Index, plan: Plan, unit: Set[str] | None = None, includes: Includes | None = None
+        self, index: Index, plan: Plan, catalogue: Catalogue | None = None, includes: Includes | None = None
     ) -> None:
         self.index = index
         self.plan = plan
         self.hook: Hook | None = None
-        self.nearness = Nearness(plan.settings.secondary)
-        self.catalogue = Catalogue(index, Configuration(plan.defines, plan.undefines), unit)
-        self.includes = includes or Includes(index, self.nearness)
+        self.catalogue = catalogue or Catalogue(index, Configuration(plan.defines, plan.undefines))
+        self.includes = includes or Includes(index, Nearness(plan.settings.secondary))
+        self.nearness = self.includes.nearness
         self.bodies = Bodies(self.catalogue, self.includes, self.nearness, plan.settings.macro)
         self.names = Names(self.catalogue, self.includes, self.nearness, self._generated_members)
         self.definitions = Definitions(self.catalogue, self.includes, self.nearness, self.names)
@@ -98,6 +96,10 @@ class CppResolver:
     def afresh(self) -> CppResolver:
         """One that has answered nothing yet, and has no hook."""
         return CppResolver(self.index, self.plan)
+
+    def within(self, unit: Set[str]) -> CppResolver:
+        """The same, knowing only these files, so that its answers depend on nothing else."""
+        return CppResolver(self.index, self.plan, self.catalogue.within(unit), self.includes)
 
     def reading(
         self, fact: Function | Variable | MacroUse, this: Type | None = None, bindings: Bindings = ()
