@@ -317,7 +317,7 @@ def walk(root: Node, lambdas: bool = True) -> Iterator[Node]:
     while pending:
         node = pending.pop()
         yield node
-        if lambdas or type(node) is not Lambda:
+        if _CHILD_FIELDS[type(node)] and (lambdas or type(node) is not Lambda):
             _push(pending, node)
 
 

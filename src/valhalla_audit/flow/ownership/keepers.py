@@ -65,9 +65,7 @@ class _Search:
         self._owner = analysis.cpp.names.owner(variable)
         self._doubt: Step | None = None
         self._mismatch: Keeping | None = None  # a release by another family
-        self._releasing = re.compile(
-            rb"(?:%s)[^;]*%s\b" % (analysis.families.releasing, re.escape(variable.name.encode()))
-        )
+        self._naming = re.compile(rb"%s\b" % re.escape(variable.name.encode()))
 
     def run(self) -> Keeping:
         seen: set[Function] = set()
@@ -127,7 +125,8 @@ class _Search:
             else None
         )
         is_own = owner is not None and self._owner is not None and owner.cls is self._owner.cls
-        may_release = self._analysis.sources.has(function, self._releasing)
+        code = self._cpp.bodies.text(function.path, function.body) if function.body else b""
+        may_release = any(map(self._naming.search, self._analysis.families.releasing.findall(code)))
         return not may_release, not (is_own and function.name.startswith("~")), not is_own
 
     def _is_meant(self, reading: Reading, node: ir.Node) -> bool:
