@@ -2,6 +2,7 @@ import pytest
 from git_checkout import write
 from support import files_of
 
+from valhalla_audit.facts.cpp import extract
 from valhalla_audit.flow.ownership import survey
 from valhalla_audit.pipeline.project import open_project
 
@@ -84,3 +85,66 @@ def test_only_what_rests_on_an_edit_is_judged_again(tmp_path, monkeypatch):
     write(tmp_path / "another checkout", files | {"base.h": files["base.h"] + "void novel();\n"})
     assert judged(tmp_path / "another checkout") == before
     assert set(again) == {"alone.cc"}
+
+
+CALLER = '--- a.cc\n#include "lib.h"\nvoid use(Base *base) { char *p = (char *)malloc(4); %s; }\n'
+PASTING = "--- lib.h\n#define DO(x, p) DROP_##x(p)\n"
+SCHEMA = """--- valhalla.toml
+[[schema]]
+id = "ops"
+path = "ops.yaml"
+signature = "func"
+called_in = ["at"]
+types = { A = "Frees", B = "Drops" }
+--- lib.h
+struct Frees { void take(char *p) { free(p); } };
+struct Drops { void take(char *p) {} };
+--- ops.yaml
+- func: make() -> """
+HOOK = """--- lib.h
+extern void (*hook)(char *);
+--- hook.cc
+#include "lib.h"
+void frees(char *p) { free(p); }
+void (*hook)(char *) = frees;
+--- writer.cc
+#include "lib.h"
+void drops(char *p) {}
+void set() { """
+HEIR = '--- lib.h\nstruct Base { virtual void take(char *p) {} };\n--- heir.cc\n#include "lib.h"\nstruct Heir : Base { '
+INCLUDED = '--- lib.h\n#include "part.c"\n--- drop.h\n#define DROP(p) free(p)\n--- part.c\n'
+FREES, PRINTS = (f"#undef DROP\n#define DROP(p) {name}(p)\n" for name in ("free", "puts"))
+
+# The caller's statement, the other files, and how the last of those ends before and after.
+FAR_EDITS = {
+    "an included source defines a callee": ("drop(p)", INCLUDED, "", "static void drop(char *p) { free(p); }"),
+    "an included source includes more": ("DROP(p)", INCLUDED, "", '#include "drop.h"'),
+    "a pasted macro changes": ("DO(A, p)", PASTING, "#define DROP_A(p) free(p)", "#define DROP_A(p) puts(p)"),
+    "a pasted function appears": ("DO(A, p)", PASTING, "", "inline void DROP_A(char *p) { free(p); }"),
+    "two definitions change places": ("DROP(p)", "--- lib.h\n", FREES + PRINTS, PRINTS + FREES),
+    "a source's class overrides": ("base->take(p)", HEIR, "};", "void take(char *p) override { free(p); } };"),
+    "a schema gives another type": ("at::make().take(p)", SCHEMA, "A", "B"),
+    "a function pointer gets a writer": ("auto f = hook; f(p)", HOOK, "}", "hook = drops; }"),
+}
+
+
+@pytest.mark.parametrize("edit", FAR_EDITS)
+def test_an_edit_to_what_the_caller_never_names_gives_what_a_cold_run_gives(tmp_path, monkeypatch, edit):
+    statement, others, old, new = FAR_EDITS[edit]
+    write(tmp_path / "tree", files_of(CALLER % statement + others + old + "\n"))
+    before = judged(tmp_path / "tree")
+    write(tmp_path / "tree", files_of(CALLER % statement + others + new + "\n"))
+    warm = judged(tmp_path / "tree")
+    monkeypatch.setenv("VALHALLA_CACHE", str(tmp_path / "cold"))
+    assert warm == judged(tmp_path / "tree") != before
+
+
+def test_a_file_that_could_not_be_read_is_judged_once_it_can(tmp_path, monkeypatch):
+    def run_out(*arguments):
+        raise MemoryError
+
+    write(tmp_path, {"a.cc": "void lose() { malloc(4); }\n"})
+    with monkeypatch.context() as patch:
+        patch.setattr(extract, "extract", run_out)
+        assert judged(tmp_path) == []
+    assert [each.row.verdict for each in judged(tmp_path)] == ["leak"]

@@ -4,8 +4,9 @@ from unittest import mock
 
 import pytest
 from git_checkout import write
-from support import files_of
+from support import files_of, trace
 
+from valhalla_audit.model.errors import InputError
 from valhalla_audit.pipeline import audit
 from valhalla_audit.pipeline.project import open_project
 
@@ -51,8 +52,8 @@ EDITS = {
 
 
 def audited(folder):
-    with open_project(folder) as project, mock.patch.object(audit, "trace", wraps=audit.trace) as trace:
-        return audit.run_audit(project), trace.called
+    with open_project(folder) as project, mock.patch.object(audit, "trace", wraps=audit.trace) as spy:
+        return audit.run_audit(project), spy.called
 
 
 @pytest.mark.parametrize("edit", EDITS)
@@ -67,3 +68,26 @@ def test_chains_are_traced_again_only_when_an_edit_can_change_them(tmp_path, mon
     warm = audited(tmp_path / "tree")
     monkeypatch.setenv("VALHALLA_CACHE", str(tmp_path / "cold"))
     assert warm == (audited(tmp_path / "tree")[0], is_traced)
+
+
+def test_a_line_that_held_nothing_is_looked_at_again(tmp_path):
+    settings = '[[requirement]]\nid = "R"\ntext = "x"\nnative = ["a.cc:3"]\n'
+    write(tmp_path, {"valhalla.toml": settings, "src/a.cc": "void f() {}\n"})
+    assert [row.status for row in audited(tmp_path)[0].requirements] == ["no match"]
+    write(tmp_path, {"src/a.cc": "\n\nvoid f() {}\n"})
+    assert [row.status for row in audited(tmp_path)[0].requirements] == ["located"]
+
+
+def test_a_build_script_counts_even_when_it_is_excluded(tmp_path):
+    module = 'void f() {}\nPYBIND11_MODULE(EXT_NAME, m) { m.def("f", &f); }\n'
+    write(tmp_path, {"valhalla.toml": 'exclude = ["CMakeLists.txt"]\n', "m.cc": module})
+    assert "fast.f" not in [row.python_name for row in audited(tmp_path)[0].bindings]
+    write(tmp_path, {"CMakeLists.txt": "pybind11_add_module(fast m.cc)\n"})
+    assert "fast.f" in [row.python_name for row in audited(tmp_path)[0].bindings]
+
+
+def test_a_package_does_not_answer_to_the_name_of_its_copy(tmp_path):
+    package = "--- __init__.py\ndef f(): pass\n"
+    trace(tmp_path / "first", package, "first.f")
+    with pytest.raises(InputError, match="no symbol"):
+        trace(tmp_path / "second", package, "first.f")

@@ -6,6 +6,7 @@ Reading a file's declarations does not make a value rest on their line numbers: 
 """
 
 import hashlib
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
@@ -16,7 +17,7 @@ import msgspec
 from valhalla_audit.index.changes import Reads, Version, difference, version
 from valhalla_audit.index.identity import analysis_digest
 from valhalla_audit.source.selection import DATA_SUFFIXES, suffix_of
-from valhalla_audit.source.snapshot import Snapshot
+from valhalla_audit.source.snapshot import BUILD_SCRIPTS, Snapshot
 from valhalla_audit.source.store import Store
 from valhalla_audit.source.tree import UnreadableError
 from valhalla_audit.templates.plan import Plan
@@ -177,8 +178,11 @@ class Derived:
         snapshot, plan = self._index.snapshot, self._plan
         data = [snapshot.digest(path) for path in snapshot.others if suffix_of(path) in DATA_SUFFIXES]
         settings = msgspec.structs.replace(plan.settings, entries=())
-        paths = list(snapshot.files), snapshot.others, [row.path for row in snapshot.skipped]
-        return _digest(analysis_digest(), settings, plan.defines, plan.undefines, paths, data)
+        scripts = [path for path in snapshot.tree.paths if path.endswith(BUILD_SCRIPTS)]  # read even when left out
+        paths = list(snapshot.files), snapshot.others, [row.path for row in snapshot.skipped], scripts
+        # A source that is itself a package answers to its folder's name.
+        package = os.fsencode(snapshot.root.name) if "__init__.py" in snapshot.files else b""
+        return _digest(analysis_digest(), settings, plan.defines, plan.undefines, paths, data, package)
 
     @cached_property
     def _state(self) -> str:

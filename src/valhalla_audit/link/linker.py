@@ -129,6 +129,7 @@ class Linker:
         return [frame for each in paths for frame in self._in_file(each, line)]
 
     def _in_file(self, path: str, line: int) -> list[Frame]:
+        self.index.reads.files.add(path)  # the answer rests on line numbers even when it is empty
         file = self.index.snapshot.files.get(path)
         if file and file.language != "cpp":
             return list(filter(None, [self.python.at(path, line)]))

@@ -44,7 +44,7 @@ class Analysis:
         routine = self._routines.get(closure or reading)
         if routine is None or routine.reading is not reading:
             routine = self._routines[closure or reading] = Routine(reading, closure)
-        self.sources.read(routine.path)
+        self.sources.follow(reading.body)
         return routine
 
     def callees(self, reading: Reading, selection: Selection) -> Targets:

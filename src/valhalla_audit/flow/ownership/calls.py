@@ -255,6 +255,8 @@ def _through_pointer(run: Evaluation, node: ir.Call, selection: Selection) -> li
     found = [
         run.analysis.callees(h.reading, h.selection) if h.selection else None for h in search.held(run.reading, pointer)
     ]
+    if search.went_far:
+        run.analysis.sources.read_anything()
     if search.open or not found or not all(each and each.callees and not each.reason for each in found):
         return None
     return [callee for each in found if each for callee in each.callees]

@@ -11,7 +11,7 @@ import re
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from valhalla_audit.facts.cpp.extract import key_of
 from valhalla_audit.facts.cpp.schema import Class, CppFacts, Enum, Fact, MacroUse, Span, Trait
@@ -22,7 +22,9 @@ from valhalla_audit.index.changes import signature, version
 from valhalla_audit.index.identity import analysis_digest
 from valhalla_audit.index.index import Index
 from valhalla_audit.index.latest import Latest
+from valhalla_audit.index.postings import is_unread
 from valhalla_audit.link.cpp.includes import is_header
+from valhalla_audit.link.registries.patterns import Paths
 from valhalla_audit.syntax.directives import Define
 from valhalla_audit.templates.plan import Plan
 
@@ -50,6 +52,8 @@ def load(index: Index, plan: Plan) -> tuple[Ledger, list[str] | None]:
     data = _latest(index, plan).load() if index.derived.trusting else None
     old = msgspec.msgpack.decode(data, type=Ledger) if data else None
     contents = {path: key for path, key in index.content_keys.items() if index.snapshot.files[path].language == "cpp"}
+    if not index.is_whole():  # a file that could not be read counts as absent, since the next run may read it
+        contents = {path: key for path, key in contents.items() if not is_unread(index.gaps(path))}
     change = _change(index, old, contents) if old else None
     if old is None or change is None:
         return Ledger(contents), None
@@ -58,6 +62,7 @@ def load(index: Index, plan: Plan) -> tuple[Ledger, list[str] | None]:
         for path, entry in old.entries.items()
         if path not in change.files and change.files.isdisjoint(entry.basis.files)
         if change.words.isdisjoint(entry.basis.words) and change.keys.isdisjoint(entry.basis.keys)
+        if not (change.any_name and entry.basis.any_name) and not (change.files and entry.basis.any_file)
     }
     stale = (change.files | (old.entries.keys() - entries.keys())) & contents.keys()
     return Ledger(contents, old.words, entries), sorted(stale)
@@ -69,7 +74,11 @@ def save(index: Index, plan: Plan, ledger: Ledger) -> None:
 
 def _latest(index: Index, plan: Plan) -> Latest:
     settings = msgspec.structs.replace(plan.settings, entries=(), waiver=())
-    terms = ["ledger", analysis_digest(), is_large(index), settings, plan.defines, plan.undefines]
+    # A schema gives the types of the results of generated functions.
+    listed = [path for path in index.snapshot.others if path[-2:].lower() == "ml"] if settings.schema else []
+    schemas = Paths([each.path for each in settings.schema])
+    data = [index.snapshot.digest(path) for path in listed if path in schemas]
+    terms = ["ledger", analysis_digest(), is_large(index), settings, plan.defines, plan.undefines, data]
     return Latest(index.store, index.snapshot, msgspec.msgpack.encode(terms))
 
 
@@ -89,6 +98,9 @@ def _change(index: Index, old: Ledger, contents: dict[str, str]) -> Basis | None
         if was.declarations != now.declarations:
             change.keys.update(map(key_of, now.cpp.declared()))
             before, after = _offer(path, was.cpp), _offer(path, now.cpp)
+            is_reordered = [said for said in before if said in after] != [said for said in after if said in before]
+            if is_reordered or (not is_header(path) and _is_included(index, path)):
+                return None
             altered |= {said: each for said, each in (before | after).items() if (said in before) != (said in after)}
     if not all(_is_only_named(each, old.words) for each in altered.values()):
         return None
@@ -98,15 +110,27 @@ def _change(index: Index, old: Ledger, contents: dict[str, str]) -> Basis | None
     if len(users) > _MOST_FILES or any(_passes_on(index, path, names, altered) for path in users):
         return None
     change.files |= users
+    change.any_name = bool(altered)
     return change
 
 
+def _is_included(index: Index, path: str) -> bool:
+    """Whether another file may include a source file, and so see all that it declares."""
+    name = path.rpartition("/")[2]
+    naming = set.intersection(*(set(index.mentioning(word)) for word in _WORD.findall(name) if word.isascii()))
+    return any(each[1:].rpartition("/")[2] == name for other in naming for each in index.includes(other))
+
+
 def _offer(path: str, facts: CppFacts) -> _Offer:
-    """A source file's functions are left out, since each entry's basis keeps track of those."""
+    """Of a source file's functions, only those that may override: each entry's basis keeps track of the others."""
     seen: list[Fact] = [*facts.classes, *facts.aliases, *facts.enums]
     seen += [each for each in facts.variables if is_header(path) or not each.has(Trait.LOCAL)]
     if is_header(path):
         seen += [*facts.functions, *facts.uses, *facts.directives]
+    else:
+        heirs = {each.name for each in facts.classes if each.bases}
+        methods = (each for each in facts.functions if each.has(Trait.MEMBER) and each.scope[-1] in heirs)
+        seen += [replace(each, length=0) for each in methods]
     said: dict[Fact | Define, object] = {each: (each.name, each.parameters, each.body) for each in facts.defines}
     said |= {each: signature(each) for each in seen}
     return {msgspec.msgpack.encode([path, facts.layout.condition_at(each.line), said[each]]): each for each in said}

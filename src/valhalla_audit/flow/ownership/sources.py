@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from valhalla_audit.facts.cpp.schema import Fact, Function, Trait
+from valhalla_audit.link.cpp.bodies import Body
 from valhalla_audit.link.cpp.includes import is_header
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import outer_scope
@@ -24,11 +25,15 @@ class Basis(Struct):
     files: set[str] = set()
     words: set[str] = set()
     keys: set[str] = set()
+    any_name: bool = False  # it may rest on a name that a macro builds, and so no file has
+    any_file: bool = False  # it comes of a search that kept no record
 
     def add(self, other: Basis) -> None:
         self.files |= other.files
         self.words |= other.words
         self.keys |= other.keys
+        self.any_name |= other.any_name
+        self.any_file |= other.any_file
 
 
 class Sources:
@@ -53,6 +58,13 @@ class Sources:
 
     def read(self, path: str) -> None:
         self._basis.files.add(path)
+
+    def read_anything(self) -> None:
+        self._basis.any_file = True
+
+    def follow(self, body: Body) -> None:
+        self._basis.files.add(body.path)
+        self._basis.any_name |= body.builds_names
 
     def define(self, word: str, fact: Fact) -> None:
         """The answer rests on a declaration, and on any file that may define it."""

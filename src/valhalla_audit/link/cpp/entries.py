@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from posixpath import dirname
 
 from valhalla_audit.facts.cpp.schema import Class, Function, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
@@ -99,7 +100,8 @@ def _audience(cpp: CppResolver, symbol: Symbol) -> Callable[[str], bool]:
         return _anywhere
     owner = cpp.names.owner(function)
     if owner is None or owner.cls is None:
-        return partial(cpp.includes.sees, other=function.path) if function.has(Trait.LOCAL) else _anywhere
+        is_private = function.has(Trait.LOCAL) and not is_header(function.path)
+        return partial(cpp.includes.sees, other=function.path) if is_private else _anywhere
     if function.name.lstrip("~") == owner.cls.name:
         return _anywhere
     method, area = cpp.definitions.declaration(function), cpp.nearness.area(owner.cls.path)
@@ -111,4 +113,12 @@ def _audience(cpp: CppResolver, symbol: Symbol) -> Callable[[str], bool]:
                 classes.append(base.cls)
     naming = {path for each in classes for path in cpp.catalogue.mentioning(each.name)}
     seen_from = cpp.includes.among(sorted({each.path for each in classes}))
-    return lambda path: path in naming or bool(seen_from(path))
+    headers = sorted(filter(is_header, naming))
+    announced_to = cpp.includes.among([path for path in headers if not seen_from(path)])
+    folders = set(map(dirname, headers))  # a header may count on what its includer took from beside it
+
+    def can_name(path: str) -> bool:
+        is_beside = is_header(path) and dirname(path) in folders
+        return path in naming or is_beside or bool(seen_from(path) or announced_to(path))
+
+    return can_name

@@ -67,11 +67,13 @@ def root_of(node: ir.Expression) -> ir.Expression:
 class Pointers:
     """One search. With a `key`, a table that has rows for that string gives only those rows.
 
-    After `held`, `open` says that the value may also come from a parameter or from code outside the tree.
+    After `held`, `open` says that the value may also come from a parameter or from code outside the tree;
+    `went_far`, that the search left the function that it started in.
     """
 
     def __init__(self, key: str = "", count: int | None = None) -> None:
         self.open = False
+        self.went_far = False
         self._key = key
         self._count = count
         self._seen: set[object] = set()
@@ -145,6 +147,7 @@ class Pointers:
 
     def _stored(self, reading: Reading, node: ir.Name | ir.Member, field: _Field | None) -> Iterator[Held]:
         cpp, found = reading.cpp, reading.find(node)
+        self.went_far |= bool(found.variables)
         for variable in found.variables:
             if not self._is_new(variable, field):
                 continue
@@ -183,7 +186,7 @@ class Pointers:
     def _returned(self, reading: Reading, call: ir.Call, field: _Field | None) -> Iterator[Held]:
         selection = reading.select(call)
         if selection.functions and not selection.constructs:
-            found = targets(reading, selection)
+            found, self.went_far = targets(reading, selection), True
             self.open = self.open or found.reason is not None
             for callee in found.callees:
                 inner = reading.cpp.reading(callee.function, callee.this, callee.bindings)
