@@ -16,6 +16,8 @@ LIMIT_VARIABLE = "VALHALLA_CACHE_LIMIT_MB"
 DEFAULT_LIMIT_MB = 2048
 
 _BATCH = 500
+_PATIENCE = 30  # seconds
+_PAUSES = (0.01, 0.05, 0.25, 1.0)  # seconds
 _SETUP = """
     PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
     CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, used INTEGER, checksum INTEGER, data BLOB);
@@ -32,6 +34,20 @@ def size_limit() -> int:
 
 def _checksum(key: str, data: bytes) -> int:
     return zlib.crc32(data, zlib.crc32(key.encode()))
+
+
+def _set_up(database: sqlite3.Connection) -> None:
+    """When two runs make the file at once, SQLite refuses one of them without waiting."""
+    for pause in _PAUSES:
+        started = time.monotonic()
+        try:
+            database.executescript(_SETUP)
+            return
+        except sqlite3.OperationalError as error:
+            if "locked" not in str(error) or time.monotonic() - started > _PATIENCE / 2:
+                raise
+            time.sleep(pause)
+    database.executescript(_SETUP)
 
 
 class Store:
@@ -52,8 +68,8 @@ class Store:
         database = None
         try:
             self.file.parent.mkdir(parents=True, exist_ok=True)
-            database = sqlite3.connect(self.file, timeout=30)
-            database.executescript(_SETUP)
+            database = sqlite3.connect(self.file, timeout=_PATIENCE)
+            _set_up(database)
         except (OSError, sqlite3.Error) as error:
             if database:
                 database.close()
