@@ -1,23 +1,27 @@
 """Time the commands on one tree, each as a multiple of the time that merely parsing its files takes.
 
-    python benchmarks/speed.py FOLDER --name NAME --other NAME --edit FILE:LINE... [--peers SECONDS]
+    python benchmarks/speed.py FOLDER --name NAME --other NAME --edit FILE:LINE... [--random N] [--peers SECONDS]
 
 The tree is copied first, and the cache starts empty. `--name` should be one of the audit's entries, and `--other`
-should not. Each edit repeats a line of a file, and is undone afterwards. `--peers` also runs cscope and Doxygen on the
-audited files, each for at most so long.
+should not. Each edit repeats a line of a file, and is undone afterwards. `--random` goes on to repeat a statement in
+each of so many files, with an audit after each. `--peers` runs cscope and Doxygen on the audited files, for at most so
+long.
 """
 
 import argparse
 import os
+import random
+import re
 import shutil
 import statistics
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from timing import Cost, audited_files, parse_floor, timed, valhalla
 
+STATEMENT = re.compile(rb"\s*(?:\w[^(){}]*(?:\([^(){}]*\))?;|[\w.]+ = [^(\[{]*(?:\([^()]*\))?)\s*")
 # The least that gives who calls whom: no pages and no drawings.
 DOXYGEN = """
 EXTRACT_ALL = YES
@@ -48,6 +52,14 @@ def edited(source: Path, place: str, times: int) -> Iterator[None]:
     file.write_bytes(before)
 
 
+def statements(files: list[Path], count: int) -> Iterator[str]:
+    chance = random.Random(0)
+    for file in chance.sample(files, len(files)):
+        lines = [n for n, line in enumerate(file.read_bytes().splitlines(), 1) if STATEMENT.fullmatch(line)]
+        if lines and (count := count - 1) >= 0:
+            yield f"{file}:{chance.choice(lines)}"
+
+
 def peers(files: list[Path], scratch: Path, limit: float) -> Iterator[tuple[str, Cost]]:
     listing, settings = scratch / "cscope.files", scratch / "Doxyfile"
     listing.write_text("".join(f'"{file}"\n' for file in files))
@@ -63,6 +75,7 @@ def main() -> None:
     parser.add_argument("--name", required=True)
     parser.add_argument("--other", required=True)
     parser.add_argument("--edit", nargs="+", default=[])
+    parser.add_argument("--random", type=int, default=0, metavar="N")
     parser.add_argument("--peers", type=float, metavar="SECONDS")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -92,6 +105,11 @@ def main() -> None:
                 with edited(source, place, 2):
                     report(f"gate after another edit to {Path(place).name}", valhalla("gate", source, "--base", "HEAD"))
             valhalla("audit", source, "-o", pack)
+        with ExitStack() as edits:
+            for place in list(statements(files, given.random)):
+                edits.enter_context(edited(source, place, 1))
+                report(f"audit after a random edit to {Path(place).name[-26:]}", valhalla("audit", source, "-o", pack))
+        valhalla("audit", source, "-o", pack)
         other = source.rename(Path(scratch, "elsewhere"))
         os.environ["VALHALLA_CACHE"] = shutil.copytree(f"{scratch}/cache", f"{scratch}/carried")
         report("audit in another folder, with a copy of the cache", valhalla("audit", other, "-o", pack))
