@@ -27,9 +27,17 @@ key_is = "value"
 --- api.h
 void Emit(const char *name);
 void Helper();
+--- other.h
+namespace unseen {
+void Helper();
+}
+void Far();
+--- far.cc
+void Far() {}
 --- main.cc
 #include "api.h"
-void Main() { Emit("Add"); Helper(); }
+#include "other.h"
+void Main() { Emit("Add"); Helper(); Far(); }
 --- add.cc
 struct AddKernel { void Launch() {} };
 REGISTER(Add, AddKernel);
@@ -44,6 +52,8 @@ EDITS = {
     "a body that nothing reads": ("aside.cc", "{}", "{ Other(); }", False),
     "an include that nothing follows": ("aside.cc", "void", '#include "api.h"\nvoid', False),
     "another key's registration moves": ("mul.cc", "struct", "\n\nstruct", False),
+    "a header declares another name": ("other.h", "void Far();", "void Far();\nvoid Farther();", False),
+    "a header changes the name that was read": ("other.h", "void Far();", "inline void Far() {}", True),
     "the traced registration moves": ("add.cc", "REGISTER", "\n\nREGISTER", True),
     "another file takes the key": ("mul.cc", "(Mul,", "(Add,", True),
     "the key gets a second kernel": ("aside.cc", "{}", "{}\nREGISTER(Add, Aside);", True),

@@ -1,22 +1,36 @@
 """The questions that can be put to an index, and which of them an edit gives other answers to."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 
 import msgspec
 from msgspec.structs import astuple
 
+from valhalla_audit.facts.cpp.extract import key_of
 from valhalla_audit.facts.cpp.schema import LONG, CppFacts, Enum, Fact, Span
 from valhalla_audit.index.extraction import Summary
 from valhalla_audit.source.store import Store
 from valhalla_audit.syntax.directives import Layout
 
 
+class Part:
+    """What may be read of a file's facts, apart from the declarations with one name or key. Each has its conditions."""
+
+    ALL = ""
+    CONDITIONS = "#if"
+    DEFINES = "#define"
+    CLASSES = "#classes"
+    ALIASES = "#aliases"
+    USES = "#uses"
+    DIRECTIVES = "#directives"
+
+
 class Reads(msgspec.Struct):
     """`everything` stands for any question that cannot be listed."""
 
     files: set[str] = set()  # whose text was read
-    declarations: set[str] = set()  # the C++ files whose facts were read
+    declarations: set[tuple[str, str]] = set()  # each a C++ file, and the part of its facts that was read
     includes: set[str] = set()
     keys: set[str] = set()
     prefixes: set[str] = set()  # of keys
@@ -63,7 +77,10 @@ def difference(edits: Iterable[tuple[str, Version, Version]]) -> Reads:
     change = Reads()
     for path, was, now in edits:
         change.files.add(path)
-        change.declarations.update([path] * (was.declarations != now.declarations))
+        if was.declarations != now.declarations:
+            before, after = _parts(was.cpp), _parts(now.cpp)
+            parts = (part for part in before | after if before.get(part) != after.get(part))
+            change.declarations.update((path, part) for part in (Part.ALL, *parts))
         change.includes.update([path] * (was.includes != now.includes))
         change.keys |= was.keys ^ now.keys
         change.words |= was.words ^ now.words
@@ -76,6 +93,23 @@ def signature(fact: Fact) -> list[object]:
     if type(fact) is Enum:
         fields[-1] = [(member.name, member.value) for member in fact.members]
     return [name, scope, traits, *[each.checksum if type(each) is Span else each for each in fields]]
+
+
+def _parts(facts: CppFacts) -> dict[str, list[object]]:
+    condition_at = facts.layout.condition_at
+    parts: dict[str, list[object]] = defaultdict(list)
+    parts[Part.CONDITIONS] += facts.layout.conditions
+    parts[Part.DEFINES] += [(each.name, each.parameters, each.body, condition_at(each.line)) for each in facts.defines]
+    listed: dict[str, Sequence[Fact]] = {
+        Part.CLASSES: facts.classes, Part.ALIASES: facts.aliases, Part.USES: facts.uses,
+        Part.DIRECTIVES: facts.directives,
+    }  # fmt: skip
+    places = [(part, fact) for part in listed for fact in listed[part]]
+    places += [(name, fact) for fact in facts.declared() for name in {fact.name, key_of(fact)}]
+    places += [(member.name, enum) for enum in facts.enums for member in enum.members]
+    for part, fact in places:
+        parts[part].append((signature(fact), condition_at(fact.line), min(fact.end_line - fact.line, LONG)))
+    return parts
 
 
 def _unplaced(facts: CppFacts) -> bytes:

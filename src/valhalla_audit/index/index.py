@@ -9,7 +9,7 @@ import msgspec
 
 from valhalla_audit.facts.cpp.schema import CppFacts
 from valhalla_audit.facts.python.schema import PythonFacts
-from valhalla_audit.index.changes import Reads
+from valhalla_audit.index.changes import Part, Reads
 from valhalla_audit.index.derived import Derived
 from valhalla_audit.index.extraction import Extracted, Summary, extract_file, extract_files
 from valhalla_audit.index.identity import extractor_digest
@@ -61,16 +61,20 @@ class Index:
     def close(self) -> None:
         self.store.close()
 
-    def cpp(self, path: str) -> CppFacts:
-        self.reads.declarations.add(path)
+    def cpp(self, path: str, part: str = Part.ALL) -> CppFacts:
+        """Naming a `Part`, a name or a key is a promise to read no more, so that edits to the rest undo nothing."""
+        self.reads.declarations.add((path, part))
         facts = self._cpp.get(path)
         if facts is None:
-            facts = self._cpp[path] = self.cpp_once(path)
+            facts = self._cpp[path] = self._decode(path)
         return facts
 
     def cpp_once(self, path: str) -> CppFacts:
         """A copy that is not kept, for those who go through a whole tree."""
-        self.reads.declarations.add(path)
+        self.reads.declarations.add((path, Part.ALL))
+        return self._decode(path)
+
+    def _decode(self, path: str) -> CppFacts:
         data = self._stored("f", path) or self._again(path).facts
         facts = _CPP.decode(data) if data else CppFacts(Layout(), [], [])
         for fact in (*facts.declared(), *facts.uses, *facts.directives):

@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from valhalla_audit.facts.cpp.extract import key_of
-from valhalla_audit.facts.cpp.schema import Class, CppFacts, Enum, Fact, MacroUse, Span, Trait
+from valhalla_audit.facts.cpp.schema import Class, CppFacts, Enum, Fact, Function, MacroUse, Span, Trait
 from valhalla_audit.flow.ownership.effort import is_large
 from valhalla_audit.flow.ownership.sources import Basis
 from valhalla_audit.flow.ownership.verdicts import Judgement
@@ -129,10 +129,9 @@ def _offer(path: str, facts: CppFacts) -> _Offer:
         seen += [*facts.functions, *facts.uses, *facts.directives]
     else:
         heirs = {each.name for each in facts.classes if each.bases}
-        methods = (each for each in facts.functions if each.has(Trait.MEMBER) and each.scope[-1] in heirs)
-        seen += [replace(each, length=0) for each in methods]
+        seen += [each for each in facts.functions if each.has(Trait.MEMBER) and each.scope[-1] in heirs]
     said: dict[Fact | Define, object] = {each: (each.name, each.parameters, each.body) for each in facts.defines}
-    said |= {each: signature(each) for each in seen}
+    said |= {each: signature(replace(each, length=0) if type(each) is Function else each) for each in seen}
     return {msgspec.msgpack.encode([path, facts.layout.condition_at(each.line), said[each]]): each for each in said}
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from valhalla_audit.facts.cpp.schema import Function, MacroUse
+from valhalla_audit.index.changes import Part
 from valhalla_audit.link.bridges.machine import Machine
 from valhalla_audit.link.bridges.values import Exported, Member
 from valhalla_audit.link.cpp.resolver import CppResolver
@@ -21,7 +22,9 @@ def wrappers(cpp: CppResolver, words: Sequence[str]) -> list[str]:
     """The tree's macros whose expansions have one of these words in them."""
     found = list(words)
     for word in found:
-        defines = (each for path in cpp.catalogue.mentioning(word) for each in cpp.index.cpp(path).defines)
+        defines = (
+            each for path in cpp.catalogue.mentioning(word) for each in cpp.index.cpp(path, Part.DEFINES).defines
+        )
         found += dict.fromkeys(
             each.name for each in defines if word in each.body and each.name not in found and len(found) < MAX_WRAPPERS
         )

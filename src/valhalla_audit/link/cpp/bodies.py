@@ -11,6 +11,7 @@ from valhalla_audit.facts.cpp.lower_expressions import MAX_NESTING
 from valhalla_audit.facts.cpp.lower_statements import Lowering
 from valhalla_audit.facts.cpp.meanings import Meanings
 from valhalla_audit.facts.cpp.schema import CppFacts, Fact, Function, MacroUse, Span, Variable
+from valhalla_audit.index.changes import Part
 from valhalla_audit.link.cpp.catalogue import Catalogue
 from valhalla_audit.link.cpp.includes import Includes, is_header
 from valhalla_audit.link.nearness import Nearness
@@ -108,7 +109,11 @@ class Bodies:
     def defines(self, name: str) -> list[Define]:
         """Every definition of a macro in the tree."""
         if name not in self._defines:
-            found = (each for path in self._catalogue.files(f"#{name}") for each in self._index.cpp(path).defines)
+            found = (
+                each
+                for path in self._catalogue.files(f"#{name}")
+                for each in self._index.cpp(path, Part.DEFINES).defines
+            )
             self._defines[name] = [
                 each
                 for each in found

@@ -7,6 +7,7 @@ from typing import TypeVar
 from valhalla_audit.facts.cpp.extract import key_of
 from valhalla_audit.facts.cpp.schema import Class, CppFacts, Fact, Function, MacroUse, Scope, Trait
 from valhalla_audit.facts.cpp.spelling import type_name
+from valhalla_audit.index.changes import Part
 from valhalla_audit.index.index import Index
 from valhalla_audit.model.condition import Configuration
 
@@ -61,7 +62,9 @@ class Catalogue:
     def condition(self, path: str, line: int) -> str:
         """The `#if` condition of a line; empty in a file that is not C++."""
         file = self.index.snapshot.files.get(path)
-        return self.index.cpp(path).layout.condition_at(line) if file and file.language == "cpp" else ""
+        return (
+            self.index.cpp(path, Part.CONDITIONS).layout.condition_at(line) if file and file.language == "cpp" else ""
+        )
 
     def active(self, facts: Sequence[F]) -> list[F]:
         return [fact for fact in facts if self.configuration.allows(self.condition(fact.path, fact.line))]
@@ -69,12 +72,12 @@ class Catalogue:
     def named(self, key: str) -> list[Fact]:
         """By `extract.key_of`, in path order."""
         if key not in self._named:
-            self._named[key] = [fact for path in self.files(key) for fact in self._of(path).by_key.get(key, ())]
+            self._named[key] = [fact for path in self.files(key) for fact in self._of(path, key).by_key.get(key, ())]
         return self._named[key]
 
     def members(self, cls: Class, name: str) -> list[Fact]:
         """What is written inside the class itself."""
-        found = self._of(cls.path).members.get(((*cls.scope, *cls.qualifier, cls.name), name), ())
+        found = self._of(cls.path, name).members.get(((*cls.scope, *cls.qualifier, cls.name), name), ())
         return [fact for fact in found if cls.line <= fact.line <= cls.end_line]
 
     def inside(self, cls: Class, facts: Sequence[F]) -> list[F]:
@@ -84,27 +87,27 @@ class Catalogue:
 
     def enclosing(self, fact: Fact) -> Class | None:
         """The class that a declaration is written in."""
-        for cls in self._of(fact.path).by_key.get(fact.scope[-1], ()) if fact.has(Trait.MEMBER) else ():
+        for cls in self._of(fact.path, Part.CLASSES).by_key.get(fact.scope[-1], ()) if fact.has(Trait.MEMBER) else ():
             if isinstance(cls, Class) and cls is not fact and cls.line <= fact.line <= cls.end_line:
                 return cls
         return None
 
     def with_base(self, name: str) -> list[Class]:
         """The classes that name a base with this last name."""
-        classes = (cls for path in self.files(f"base:{name}") for cls in self.index.cpp(path).classes)
+        classes = (cls for path in self.files(f"base:{name}") for cls in self.index.cpp(path, Part.CLASSES).classes)
         return self.active([cls for cls in classes if any(type_name(base).last.name == name for base in cls.bases)])
 
     def uses(self, macro: str) -> list[MacroUse]:
         """The uses of a macro outside functions, in path order."""
-        found = (use for path in self.files(f"use:{macro}") for use in self.index.cpp(path).uses)
+        found = (use for path in self.files(f"use:{macro}") for use in self.index.cpp(path, Part.USES).uses)
         return self.active([use for use in found if use.name == macro])
 
     def definitions(self, path: str) -> list[Function]:
         return self.active([function for function in self.index.cpp(path).functions if function.body])
 
-    def _of(self, path: str) -> _Tables:
+    def _of(self, path: str, part: str) -> _Tables:
+        facts = self.index.cpp(path, part)
         if path not in self._tables:
-            facts = self.index.cpp(path)
             declared = self.active(facts.declared()) if facts.layout.lines else facts.declared()
             self._tables[path] = _Tables(facts, declared)
         return self._tables[path]

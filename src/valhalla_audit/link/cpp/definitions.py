@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from valhalla_audit.facts.cpp.schema import Class, Function, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
+from valhalla_audit.index.changes import Part
 from valhalla_audit.link.cpp.catalogue import Catalogue
 from valhalla_audit.link.cpp.includes import Includes
 from valhalla_audit.link.cpp.names import Names
@@ -170,9 +171,8 @@ class Definitions:
         return self._heirs[cls]
 
     def _find_children(self, cls: Class) -> list[Class]:
-        aliases = [
-            a.name for a in self._catalogue.index.cpp(cls.path).aliases if type_name(a.target).last.name == cls.name
-        ]
+        declared = self._catalogue.index.cpp(cls.path, Part.ALIASES).aliases
+        aliases = [each.name for each in declared if type_name(each.target).last.name == cls.name]
         named = [heir for name in dict.fromkeys([cls.name, *aliases]) for heir in self._catalogue.with_base(name)]
         return [heir for heir in named if any(base.cls is cls for base in self._names.bases(class_type(heir)))]
 

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from valhalla_audit.facts.cpp.extract import USING_DIRECTIVES
 from valhalla_audit.facts.cpp.schema import Alias, Class, Enum, Fact, Function, Scope, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import FUNDAMENTAL, Part, TypeName, type_name
+from valhalla_audit.index import changes
 from valhalla_audit.link.cpp.catalogue import Catalogue
 from valhalla_audit.link.cpp.includes import Includes, is_header
 from valhalla_audit.link.cpp.types import DEPENDENT, PACK, Bindings, Type, Where, class_type, outer_scope, qualified
@@ -263,7 +264,7 @@ class Names:
             files, headers_seen = self._opening
             seen = headers_seen(path)
             for other in sorted({*seen, path}) if path in files else seen:
-                for directive in self._catalogue.index.cpp(other).directives:
+                for directive in self._catalogue.index.cpp(other, changes.Part.DIRECTIVES).directives:
                     scopes = opened.setdefault(directive.scope, [])
                     scopes += [s for s in _meanings(directive.scope, directive.target) if s not in scopes]
         return self._opened[path]

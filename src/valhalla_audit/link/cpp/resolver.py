@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Class, Fact, Function, MacroUse, Trait, Variable
+from valhalla_audit.index.changes import Part
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.cpp.bodies import Bodies, Body
 from valhalla_audit.link.cpp.catalogue import Catalogue
@@ -196,7 +197,7 @@ class CppResolver:
     def _generated_members(self, cls: Class, name: str) -> list[Fact]:
         if cls not in self._members:
             self._members[cls] = []
-            for use in self.catalogue.inside(cls, self.index.cpp(cls.path).uses):
+            for use in self.catalogue.inside(cls, self.index.cpp(cls.path, Part.USES).uses):
                 self._members[cls] += [
                     fact for fact in self.bodies.generated(use).declared() if fact.scope == use.scope
                 ]
