@@ -89,7 +89,7 @@ def main() -> None:
 
         def report(work: str, cost: Cost) -> None:
             figures = f"{cost.seconds:8.2f} s{cost.seconds / floor:7.2f} x" + f"{cost.peak:7} MiB" * bool(cost.peak)
-            print(f"{work:56}{figures}{'' if cost.is_finished else '  unfinished'}", flush=True)
+            print(f"{work:56}{figures}  {cost.failure}".rstrip(), flush=True)
 
         report("parse floor, median of three", Cost(floor))
         report("cold audit", cold)

@@ -25,7 +25,7 @@ class Cost(NamedTuple):
 
     seconds: float
     peak: int = 0
-    is_finished: bool = True
+    failure: str = ""
 
 
 def audited_files(source: Path, pack: Path) -> list[Path]:
@@ -47,7 +47,10 @@ def _parse(file: Path) -> None:
 
 
 def valhalla(*arguments: object) -> Cost:
-    return timed(sys.executable, "-m", "valhalla_audit", *arguments)
+    cost = timed(sys.executable, "-m", "valhalla_audit", *arguments)
+    if cost.failure:
+        sys.exit(f"valhalla {' '.join(map(str, arguments))}: {cost.failure}")
+    return cost
 
 
 def timed(*arguments: object, limit: float = float("inf")) -> Cost:
@@ -58,11 +61,10 @@ def timed(*arguments: object, limit: float = float("inf")) -> Cost:
     while not select.select([done], [], [], 0.5)[0] and time.perf_counter() - start < limit:
         peak = max(peak, _kibibytes(process.pid))
     os.close(done)
-    cost = Cost(time.perf_counter() - start, peak // 1024, process.poll() is not None)
+    seconds, code = time.perf_counter() - start, process.poll()
     process.kill()
-    if process.wait() and cost.is_finished:
-        sys.exit(f"{' '.join(map(str, arguments))} exited {process.returncode}")
-    return cost
+    process.wait()
+    return Cost(seconds, peak // 1024, "unfinished" if code is None else f"exit code {code}" * bool(code))
 
 
 def _kibibytes(process: int) -> int:
