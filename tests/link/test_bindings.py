@@ -474,3 +474,11 @@ def test_a_cast_tells_overloads_apart_by_const(tmp_path):
             "ext.changes": 1,
             "ext.reads": 2,
         }
+
+
+@pytest.mark.parametrize(("lines", "names"), [(29, ["ext.named"]), (30, [])])
+def test_a_function_that_makes_a_name_is_followed_only_when_short(tmp_path, lines, names):
+    steps = "  Step();\n" * (lines - 2)
+    helper = f'--- name.h\ninline std::string Name() {{\n{steps}  return "named";\n}}\n'
+    code = '#include "name.h"\nvoid F() {}\nPYBIND11_MODULE(ext, m) { m.def(Name().c_str(), &F); }'
+    assert [name for name in mapping(tmp_path, code, helper) if name == "ext.named"] == names

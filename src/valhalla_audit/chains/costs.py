@@ -25,7 +25,7 @@ _OFF_THE_RUNTIME = 3.0
 _SETTING_UP = 1.0
 _ACCESSOR = 1.5
 _SAME_SUBJECT = 0.3  # a factor
-_SHORT_LINES = 4  # at most `facts.cpp.schema.LONG`
+_SHORT_LINES = 4  # at most `facts.cpp.schema.LONG_FUNCTION`
 _FARTHEST = 4  # folders
 
 

@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from valhalla_audit.facts.cpp.declarators import Declarator, declarator, text, type_text
 from valhalla_audit.facts.cpp.schema import (
-    LONG,
+    LONG_FUNCTION,
     MAX_ARGUMENT,
     Alias,
     Class,
@@ -265,7 +265,7 @@ class Declarations:
         )  # fmt: skip
 
     def _length(self, start: int, end: int) -> int:
-        return len(list(islice(_WRITTEN_LINE.finditer(self._code, start, end), LONG)))
+        return len(list(islice(_WRITTEN_LINE.finditer(self._code, start, end), LONG_FUNCTION)))
 
     def _variable(self, node: Node, whole: Node, declared: Declarator, spelled: str, scope: Scope, traits: int) -> None:
         assert declared.name

@@ -11,7 +11,9 @@ from valhalla_audit.syntax.directives import Define, Include, Layout
 
 Scope = tuple[str, ...]
 
-LONG = 8  # lines. No analysis tells longer stretches apart, so an edit inside one leaves a file's declarations alone.
+# Lines. No analysis may tell longer ones apart, so that an edit inside one leaves a file's declarations alone.
+LONG = 8  # between two places of a file
+LONG_FUNCTION = 30
 
 
 class Trait(IntEnum):
@@ -71,7 +73,7 @@ class Function(Fact):
     body: Span | None
     pack: str = ""  # the template parameter that is a pack
     arguments: tuple[str, ...] = ()  # of a specialisation
-    length: int = 0  # the lines below its name, up to `LONG`, less comments and blank lines
+    length: int = 0  # the lines below its name, up to `LONG_FUNCTION`, less comments and blank lines
 
 
 class Class(Fact):

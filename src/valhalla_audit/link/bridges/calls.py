@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.facts.cpp.schema import Function, Trait
+from valhalla_audit.facts.cpp.schema import LONG_FUNCTION, Function, Trait
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.bridges import compile_time
 from valhalla_audit.link.bridges.run import UNHANDLED, Invocation, Run, Unhandled
@@ -273,7 +273,7 @@ class Calls:
         if any(map(carries_bindings, [*arguments, this])):
             return True
         returns = self._cpp.names.type(function.returns, self._cpp.names.where(function))
-        is_short = function.length < 30
+        is_short = function.length < LONG_FUNCTION
         if is_short and (standard.category(returns) == "string" or returns.name == "auto"):
             return not arguments or any(isinstance(each, Text | int) for each in arguments) or bool(function.template)
         return (function.path in self.files and not any(isinstance(each, Code) for each in arguments[:1])) or (
