@@ -149,6 +149,17 @@ def test_a_build_script_that_was_read_counts_too(cache, tmp_path):
             assert [row.python_name for row in project.linker.bindings()] == [f"{name}.f"]
 
 
+def test_work_is_done_here_when_no_process_can_be_started(cache, tmp_path, monkeypatch):
+    monkeypatch.setattr(beside, "_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(beside, "cores", lambda: 2)
+    with open_project(tmp_path / "tree") as project:
+        project.index.extract()
+        monkeypatch.setattr(os, "fork", mock.Mock(side_effect=BlockingIOError))
+        job = beside.Job(lambda: project.index.cpp("f1.cc").functions[0].name)
+        beside.side_by_side(project.index, job)
+        assert job.result == "F1"
+
+
 @pytest.mark.parametrize("dies", [False, True])
 def test_work_done_beside_is_never_lost(cache, tmp_path, monkeypatch, dies):
     monkeypatch.setattr(beside, "_WORTH_A_PROCESS", 0)

@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -32,7 +32,8 @@ def side_by_side(index: Index, *jobs: Job[Any]) -> None:
     is_safe = sys.platform == "linux" and threading.active_count() == 1
     if is_safe and cores() > 1 and len(index.snapshot.files) >= _WORTH_A_PROCESS:
         index.extract()
-        jobs = _in_other_processes(jobs) + jobs
+        with suppress(OSError):  # the system has no process to spare
+            jobs = _in_other_processes(jobs) + jobs
     for job in jobs:
         _ = job.result
 
