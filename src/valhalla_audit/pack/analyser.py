@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from valhalla_audit.model.encoding import with_lf
 from valhalla_audit.pack.manifest import digests, pretty_json, sha256
 
 # Compiled parts differ by platform, so their versions stand for them.
@@ -35,7 +36,7 @@ def this_analyser() -> Analyser:
 
 def _contents(folder: Path, prefix: str) -> dict[str, bytes]:
     return {
-        prefix + file.relative_to(folder).as_posix(): file.read_bytes().replace(b"\r\n", b"\n")
+        prefix + file.relative_to(folder).as_posix(): with_lf(file.read_bytes())
         for file in folder.rglob("*")
         if file.is_file() and file.parent.name != "__pycache__" and not file.name.startswith(".")
     }

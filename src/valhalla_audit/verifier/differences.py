@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from rapidfuzz.distance import Prefix
 
+from valhalla_audit.model.encoding import with_lf
 from valhalla_audit.model.text import shortened
 from valhalla_audit.pack.anchors import place_fields
 from valhalla_audit.pack.manifest import Files
@@ -41,7 +42,7 @@ def differences(held: Files, fresh: Files) -> Iterator[Problem]:
             yield Problem(file, "dropped: a fresh audit gives this file")
         elif held[file] == fresh[file]:
             continue
-        elif held[file].replace(b"\r\n", b"\n") == fresh[file].replace(b"\r\n", b"\n"):
+        elif with_lf(held[file]) == with_lf(fresh[file]):
             yield Problem(file, "changed: only its line ends")
         else:
             found = list(_row_differences(file, held[file], fresh[file]))

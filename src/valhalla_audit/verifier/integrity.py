@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from valhalla_audit.model.encoding import with_lf
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.pack.analyser import this_analyser
 from valhalla_audit.pack.levels import INTACT
@@ -50,7 +51,7 @@ def _against_list(files: Files, listed: dict[str, str], folder: str) -> Iterator
 
 def _with_written_line_ends(path: str, data: bytes) -> bytes:
     """A pack is written with LF, but for the CRLF that ends a row of CSV, outside its quotes."""
-    parts = data.replace(b"\r\n", b"\n").split(b'"')
+    parts = with_lf(data).split(b'"')
     if path.endswith(".csv"):
         parts[::2] = [part.replace(b"\n", b"\r\n") for part in parts[::2]]
     return b'"'.join(parts)
