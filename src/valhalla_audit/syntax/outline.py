@@ -22,6 +22,10 @@ _LEAD = re.compile(
     + rb"(?=\s*(?:[;}]|\Z)|[ \t]*\n\s*(?:[A-Z_]{3}\w*\s*[(\n]|\w+\s*:[^:]))))?"
 )
 _MACRO_NAME = re.compile(MACRO_NAME.encode() + rb"|[A-Z][A-Z0-9]+_\w+")
+# The grammar reads `T (*name)() = f;` as a call, unless a specifier stands before it.
+_POINTER = re.compile(
+    rb"\s*(?P<type>[\w:]+(?:<[^;(){}]*>)?)\s*\(\s*(?P<cls>(?:\w+::)+)?[*&]\s*[\w:]+\s*(?:\[\w*\]\s*)*\)\s*\("
+)
 _NOT_MACROS = frozenset(b"static_assert decltype operator explicit alignas asm __asm__ void int typeof using".split())
 _LONG = 120
 _LONG_BLANK = re.compile(rb"\s{%d,}" % _LONG)
@@ -92,8 +96,13 @@ class Outline:
                 self.uses[use.start] = use
                 self._replace(use.start, use.end, USE + b" _;")
                 position = use.end
-            elif (position := self._declaration(position, scopes)) < 0:
-                break
+            else:
+                if pointer := _POINTER.match(code, position):
+                    self._replace(pointer.start("type"), pointer.start("type"), b"inline ")
+                    if pointer["cls"]:
+                        self._replace(*pointer.span("cls"), b"")
+                if (position := self._declaration(position, scopes)) < 0:
+                    break
         if scopes:
             self.unbalanced.append(scopes[-1][1])
             self._replace(len(code), len(code), b"};" * len(scopes))

@@ -29,6 +29,8 @@ _WORD_BESIDE_QUOTE = re.compile(rf'"{SPACE}+\w')
 _LITERAL_SUFFIX = re.compile(r'("\d+")(?: *(_a)\b|_\w+|sv?\b)')
 _NAMED_OPERATOR = re.compile(r"\boperator ?(\(\)|\[\]|[-+*/%^&|~!=<>]{1,3}| [\w:]+) ?(?=\()")
 _REFERENCE_IN_PARENTHESES = re.compile(rf"([;{{}}]{SPACE}*(?:const )?[\w:]+(?:<[^;()]*>)? ?& ?\w+) ?(?=\((?!\)))")
+# Only after a fundamental type is this sure to be a declaration: `at(*grid)(row) = 0` assigns to an element.
+_FUNCTION_POINTER = re.compile(rf"([;{{}}]{SPACE}*)(?=(?:void|bool|char|int|long|float|double|\w+_t) ?\(\* ?\w+\) ?\()")
 _BARE_MACRO_CONDITION = re.compile(r"if(?<!\wif) +([A-Z_0-9]+) *(?=\{)")
 _KEYWORD_AS_NAME = re.compile(r"\b(?<!= )(new|delete|class|template)(?=\.|->| ?[;,)]| ?=[^=])")
 _NEW_POINTERS = re.compile(r"\b(new\b(?: ?\([\w:]+\))?) ?((?:const )?[\w:]+(?:<[^;()]*>)?(?: ?\*)*?) ?\* ?\[")
@@ -63,6 +65,8 @@ def rewrite(snippet: str) -> str:
         snippet = _LAUNCH.sub(lambda m: f"({LAUNCH}({m[1]}){m[2] or ','}", snippet)
     if "::*" in snippet or ":: *" in snippet:
         snippet = _DATA_MEMBER_POINTER.sub("*", _MEMBER_POINTER.sub("(*", snippet))
+    if "(*" in snippet:
+        snippet = _FUNCTION_POINTER.sub(r"\1register ", snippet)
     if '"' in snippet:
         snippet = _LITERAL_SUFFIX.sub(_unsuffixed, snippet)
         if _WORD_BESIDE_QUOTE.search(snippet) or _WORD_BESIDE_QUOTE.search(snippet[::-1]):

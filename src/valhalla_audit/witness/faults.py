@@ -110,6 +110,8 @@ class Witness:
         said = frozenset().union(*(words(self._code(place)) for place in telling))
         if _is_named(target, said) or any(self._decorates(target, place) for place in telling):
             return True
+        if _is_mangled(name, edge.token, source) or _is_mangled(edge.token, name, target):
+            return True
         names_class = bool(scope) and scope[-1] in said
         if _is_special(name):
             is_own_member = target.name.startswith(f"{source.name}.")
@@ -128,6 +130,11 @@ def _is_named(node: Node, said: frozenset[str]) -> bool:
     # The body after a macro goes by the macro and its arguments.
     wanted = words(name.partition("(")[2]) or words(name)
     return bool(wanted) and wanted <= said
+
+
+def _is_mangled(stored: str, written: str, inside: Node) -> bool:
+    """Inside the class `Box`, Python reads `__x` as `_Box__x`."""
+    return written.startswith("__") and any(stored == f"_{cls.lstrip('_')}{written}" for cls in parts(inside.name))
 
 
 def _key(word: str) -> str:

@@ -35,7 +35,7 @@ _WORD_TRAITS = {
 }  # fmt: skip
 _TRAIT_NODES = frozenset({"virtual", "virtual_specifier", "storage_class_specifier", "explicit_function_specifier"})
 _PART_TRAITS = {
-    "default_method_clause": Trait.DEFAULTED, "delete_method_clause": Trait.DEFAULTED,
+    "default_method_clause": Trait.DEFAULTED, "delete_method_clause": Trait.DEFAULTED | Trait.DELETED,
     "pure_virtual_clause": Trait.PURE, "number_literal": Trait.PURE,
 }  # fmt: skip
 _STATIC, _MEMBER = Trait.STATIC, Trait.MEMBER
@@ -192,7 +192,9 @@ class Declarations:
             found.arguments = special
             self._facts.classes.append(found)
             scope = (*scope, *qualifier, name)
-        self._each(body, _Around(scope, around.traits & Trait.LOCAL | (Trait.MEMBER if scope else 0)))
+        is_variant = node.type == "union_specifier" or (not name and around.traits & Trait.VARIANT)
+        inner = around.traits & Trait.LOCAL | (Trait.MEMBER if scope else 0) | (Trait.VARIANT if is_variant else 0)
+        self._each(body, _Around(scope, inner))
         return name
 
     def _value_text(self, enumerator: Node) -> str:
@@ -226,7 +228,8 @@ class Declarations:
                 declared.function = declared.name  # a conversion
             if declared.function is not None and not _is_construction(declared.function):
                 self._function(node, parts, declared, spelled, around, traits)
-            elif node.type != "function_definition":
+            elif node.type != "function_definition" or "(*)" in declared.suffix:
+                declared.value = declared.value or node.child_by_field_name("body")  # `void (*name)(){f}`
                 self._variable(node, each, declared, spelled, around.scope, traits)
 
     def _function(

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from tree_sitter import Node
 
 from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.mangling import mangled
 
 MAX_DEPTH = 80
 MAX_STRING = 256
@@ -31,9 +32,10 @@ def parts(node: Node) -> list[Node]:
 
 
 class ExpressionLowering:
-    """`text` is what was parsed; it starts on line `first_line` of its file."""
+    """`text` is what was parsed; it starts on line `first_line` of its file, inside the class `in_class`."""
 
-    def __init__(self, text: bytes, first_line: int) -> None:
+    def __init__(self, text: bytes, first_line: int, in_class: str) -> None:
+        self._in_class = in_class
         self._text = text
         self._first_line = first_line
         self._depth = 0
@@ -47,10 +49,19 @@ class ExpressionLowering:
     def text(self, node: Node | None) -> str:
         return self._text[node.start_byte : node.end_byte].decode(errors="replace") if node else ""
 
+    def identifier(self, node: Node | None) -> str:
+        return mangled(self.text(node), self._in_class)
+
+    def name(self, node: Node) -> py.Name:
+        written = self.text(node)
+        if written.startswith("__") and (stored := mangled(written, self._in_class)) != written:
+            return py.Name(stored, self.line(node), written)
+        return py.Name(written, self.line(node))
+
     def expression(self, node: Node) -> py.Expression:
         kind = node.type
         if kind == "identifier":
-            return py.Name(self.text(node), self.line(node))
+            return self.name(node)
         lower = self._EXPRESSIONS.get(kind)
         if lower is None or self._depth >= MAX_DEPTH:
             return py.Opaque(self.line(node), cut=lower is not None)
@@ -88,7 +99,7 @@ class ExpressionLowering:
             splat = _SPLATS.get(head.type)
             if splat or head.type == "identifier":
                 default, annotation = self.optional(child, "value"), self.optional(child, "type")
-                name = self.text(head).lstrip("* ")
+                name = mangled(self.text(head).lstrip("* "), self._in_class)
                 found.append(py.Parameter(name, splat or plain, self.line(head), default, annotation))
             if splat or head.type == "keyword_separator":
                 plain = "keyword"
@@ -105,8 +116,8 @@ class ExpressionLowering:
         return self.expression(inner[0]) if inner else py.Opaque(self.line(node))
 
     def _attribute(self, node: Node) -> py.Expression:
-        name = node.children[-1]
-        return py.Attribute(self.expression(node.children[0]), self.text(name), self.line(name))
+        name = self.name(node.children[-1])
+        return py.Attribute(self.expression(node.children[0]), name.name, name.line, name.written)
 
     def _call(self, node: Node) -> py.Expression:
         arguments = node.child_by_field_name("arguments")
@@ -183,8 +194,7 @@ class ExpressionLowering:
         return py.Lambda(parameters, self.field(node, "body"), self.line(node), self.end_line(node))
 
     def _walrus(self, node: Node) -> py.Expression:
-        target = py.Name(self.text(node.child_by_field_name("name")), self.line(node))
-        return py.Walrus(target, self.field(node, "value"))
+        return py.Walrus(self.name(node.child_by_field_name("name") or node), self.field(node, "value"))
 
     def _yield(self, node: Node) -> py.Expression:
         return py.Yield(self._inner(node), any(child.type == "from" for child in node.children), self.line(node))

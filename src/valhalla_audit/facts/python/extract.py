@@ -44,7 +44,8 @@ def lower_function(text: bytes, definition: py.FunctionDef) -> py.Function:
     source = text[definition.start : definition.end]
     for node in _parser().parse(source).root_node.named_children:
         if node.type == "function_definition" and (name := node.child_by_field_name("name")):
-            return Lowering(source, definition.start, definition.line - name.start_point[0]).function(node)
+            first_line = definition.line - name.start_point[0]
+            return Lowering(source, definition.start, first_line, definition.in_class).function(node)
     return py.Function([], None, [])
 
 

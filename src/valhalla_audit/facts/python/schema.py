@@ -11,17 +11,21 @@ class Syntax(Struct, array_like=True, tag=True, gc=False, eq=False):
     """A statement or an expression. Nodes compare by identity, so each can key a table."""
 
 
-class Name(Syntax):
+class Name(Syntax, omit_defaults=True):
+    """`name` is what Python looks up. Where that is a private name, mangled, `written` is what the source has."""
+
     name: str
     line: int
+    written: str = ""
 
 
-class Attribute(Syntax):
-    """`line` is the one that `name` stands on."""
+class Attribute(Syntax, omit_defaults=True):
+    """`line` is the one that `name` stands on. `written` is as for a `Name`."""
 
     value: Expression
     name: str
     line: int
+    written: str = ""
 
 
 class Constant(Syntax):
@@ -54,7 +58,7 @@ class Subscript(Syntax):
 class Operation(Syntax):
     """One operator as written (`+`, `not in`, `and`, `await`), or `f` for the pieces of a string.
 
-    A slice is `:`, with None for a bound that is left out.
+    A slice is `:`, with None for a bound that is left out. A class pattern is `case`, of the subject and the class.
     """
 
     operator: str
@@ -206,7 +210,7 @@ class Branch(Struct, array_like=True, gc=False):
 
 
 class If(Syntax):
-    """With its `elif`s. A `match` is an `If` whose tests are opaque."""
+    """With its `elif`s. A `match` is an `If` whose tests are opaque, but for the class that a pattern asks for."""
 
     branches: list[Branch]
     otherwise: list[Statement]
@@ -251,7 +255,10 @@ class With(Syntax):
 
 
 class FunctionDef(Syntax):
-    """`start` and `end` are byte offsets from `def` to the end of the body, which `lower_function` reads."""
+    """`start` and `end` are byte offsets from `def` to the end of the body, which `lower_function` reads.
+
+    `name` is as written, and `in_class` is the innermost class round the definition, which mangles private names.
+    """
 
     name: str
     decorators: list[Expression]
@@ -259,6 +266,7 @@ class FunctionDef(Syntax):
     end_line: int
     start: int
     end: int
+    in_class: str = ""
 
 
 class ClassDef(Syntax):
@@ -268,6 +276,7 @@ class ClassDef(Syntax):
     body: list[Statement]
     line: int
     end_line: int
+    in_class: str = ""
 
 
 Statement = (

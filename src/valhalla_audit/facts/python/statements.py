@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.expressions import MAX_DEPTH, ExpressionLowering, parts
+from valhalla_audit.facts.python.mangling import mangled
 
 _LEAVES: dict[str, Literal["return", "raise", "break", "continue"]] = {
     "return_statement": "return",
@@ -15,14 +16,16 @@ _LEAVES: dict[str, Literal["return", "raise", "break", "continue"]] = {
     "continue_statement": "continue",
 }
 
+_SUBJECT = "_subject of match"  # no identifier, so no code can mean it
+
 Lowered = Iterable[py.Statement]
 
 
 class Lowering(ExpressionLowering):
     """`text` is what was parsed; it starts at byte `offset` and on line `first_line` of its file."""
 
-    def __init__(self, text: bytes, offset: int = 0, first_line: int = 1) -> None:
-        super().__init__(text, first_line)
+    def __init__(self, text: bytes, offset: int = 0, first_line: int = 1, in_class: str = "") -> None:
+        super().__init__(text, first_line, in_class)
         self._offset = offset
 
     def block(self, node: Node | None) -> list[py.Statement]:
@@ -75,7 +78,7 @@ class Lowering(ExpressionLowering):
         yield py.Delete(targets.items if isinstance(targets, py.Display) else [targets], self.line(node))
 
     def _declare(self, node: Node) -> Lowered:
-        yield py.Declare([self.text(child) for child in parts(node)], node.type == "global_statement")
+        yield py.Declare([self.identifier(child) for child in parts(node)], node.type == "global_statement")
 
     def _import(self, node: Node) -> Lowered:
         origin = self._dotted(node.child_by_field_name("module_name"))
@@ -84,8 +87,8 @@ class Lowering(ExpressionLowering):
         if node.children[-1].type == "wildcard_import":
             yield py.Import(module, level, "*", "", self.line(node))
         for child in node.children_by_field_name("name"):
-            name = self._dotted(child.child_by_field_name("name") or child)
-            alias = self.text(child.child_by_field_name("alias"))
+            name = mangled(self._dotted(child.child_by_field_name("name") or child), self._in_class)
+            alias = self.identifier(child.child_by_field_name("alias"))
             yield py.Import(module if origin else name, level, name if origin else "", alias, self.line(child))
 
     def _dotted(self, node: Node | None) -> str:
@@ -103,31 +106,54 @@ class Lowering(ExpressionLowering):
         yield statement
 
     def _match(self, node: Node) -> Lowered:
-        yield py.Evaluate(self.several(node.children_by_field_name("subject"), node), self.line(node))
+        subject, line = self.several(node.children_by_field_name("subject"), node), self.line(node)
+        if not isinstance(subject, py.Name):
+            yield py.Assign([py.Name(_SUBJECT, line)], subject, line)
+            subject = py.Name(_SUBJECT, line)
         body = node.child_by_field_name("body")
-        yield py.If([self._case(case) for case in (parts(body) if body else ()) if case.type == "case_clause"], [])
+        cases = [case for case in (parts(body) if body else ()) if case.type == "case_clause"]
+        yield py.If([self._case(case, subject) for case in cases], [])
 
-    def _case(self, node: Node) -> py.Branch:
-        line = self.line(node)
-        captures: list[py.Expression] = [py.Name(name, line) for name in self._captures(node)]
-        guard = node.child_by_field_name("guard")
-        opening: list[py.Statement] = [py.Assign(captures, py.Opaque(line), line)] if captures else []
-        return py.Branch(
-            py.Opaque(line), [*opening, *(self._expressions(guard) if guard else ()), *self._body(node)], line
-        )
+    def _case(self, node: Node, subject: py.Name) -> py.Branch:
+        line, guard = self.line(node), node.child_by_field_name("guard")
+        patterns = [child for child in node.named_children if child.type == "case_pattern"]
+        is_sequence = any(child.type == "," for child in node.children)
+        whole = patterns[0] if patterns and not is_sequence else None
+        body: list[py.Statement] = []
+        for pattern in patterns:
+            body += (py.Assign([name], value, line) for name, value in self._captures(pattern, whole and subject))
+        test: py.Expression = py.Opaque(line)
+        while whole and whole.type in ("case_pattern", "as_pattern") and parts(whole):
+            whole = parts(whole)[0]
+        if whole and whole.type == "class_pattern":
+            asked = py.Operation("case", [subject, self._dotted_name(parts(whole)[0])], line)
+            test = py.Operation("and", [asked, test], line) if guard or parts(whole)[1:] else asked
+        return py.Branch(test, [*body, *(self._expressions(guard) if guard else ()), *self._body(node)], line)
 
-    def _captures(self, case: Node) -> Iterable[str]:
-        """The names that a `case` binds: lone ones, other than a pattern's class or keyword."""
-        pending = [child for child in case.named_children if child.type == "case_pattern"]
+    def _captures(self, pattern: Node, subject: py.Expression | None) -> Iterable[tuple[py.Name, py.Expression]]:
+        """The names that a pattern binds, each with the part of the subject that it gets where that is known."""
+        pending = [(pattern, subject)]
         while pending:
-            node = pending.pop()
+            node, value = pending.pop()
             children = parts(node)
             if node.type == "identifier":
-                yield self.text(node)
-            elif node.type in ("class_pattern", "keyword_pattern"):
-                pending += children[1:]
+                yield self.name(node), value or py.Opaque(self.line(node))
+            elif node.type == "class_pattern":
+                inner = [each for child in children[1:] for each in parts(child)]
+                pending += [(each, value if each.type == "keyword_pattern" else None) for each in inner]
+            elif node.type == "keyword_pattern":
+                field = value and py.Attribute(value, self.text(children[0]), self.line(node))
+                pending += [(each, field) for each in children[1:]]
             elif node.type != "dotted_name" or len(children) == 1:
-                pending += children
+                is_whole = node.type in ("case_pattern", "as_pattern", "union_pattern", "dotted_name")
+                pending += [(each, value if is_whole else None) for each in children]
+
+    def _dotted_name(self, node: Node) -> py.Expression:
+        first, *rest = map(self.name, parts(node) or [node])
+        found: py.Expression = first
+        for each in rest:
+            found = py.Attribute(found, each.name, each.line, each.written)
+        return found
 
     def _loop(self, node: Node) -> Lowered:
         source = self.field(node, "right" if node.type == "for_statement" else "condition")
@@ -173,10 +199,13 @@ class Lowering(ExpressionLowering):
         lines = self.line(name), self.end_line(node)
         if node.type == "class_definition":
             bases = self.arguments(node.child_by_field_name("superclasses"))
-            yield py.ClassDef(self.text(name), decorators or [], bases, self._body(node), *lines)
+            outer, self._in_class = self._in_class, self.text(name)
+            body = self._body(node)
+            self._in_class = outer
+            yield py.ClassDef(self.text(name), decorators or [], bases, body, *lines, outer)
         else:
             span = node.start_byte + self._offset, node.end_byte + self._offset
-            yield py.FunctionDef(self.text(name), decorators or [], *lines, *span)
+            yield py.FunctionDef(self.text(name), decorators or [], *lines, *span, self._in_class)
 
     _STATEMENTS: ClassVar[dict[str, Callable[["Lowering", Node], Lowered]]] = {
         "expression_statement": _expressions,

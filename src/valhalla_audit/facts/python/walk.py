@@ -105,10 +105,10 @@ def leaves(pattern: py.Expression) -> Iterator[py.Expression]:
 
 
 def head(expression: py.Expression) -> tuple[str, int]:
-    """The word that stands for a callee, and its line: `c` in `a.b.c`, `a.c(b)` or `c[b]`. Empty for a literal."""
+    """The word that is written for a callee, and its line: `c` in `a.b.c`, `a.c(b)` or `c[b]`. Empty for a literal."""
     match expression:
-        case py.Name(name, line) | py.Attribute(_, name, line):
-            return name, line
+        case py.Name(name, line, written) | py.Attribute(_, name, line, written):
+            return written or name, line
         case py.Call(inner) | py.Subscript(inner) | py.Walrus(value=inner) | py.Conditional(then=inner):
             return head(inner)
         case py.Lambda(line=line):

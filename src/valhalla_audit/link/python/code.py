@@ -8,6 +8,7 @@ from functools import cached_property
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.extract import lower_function
+from valhalla_audit.facts.python.mangling import private_part
 from valhalla_audit.facts.python.walk import descendants, dotted, expressions
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.python.scopes import Point, Scope
@@ -88,16 +89,12 @@ class Code:
         ]
         if self.spells("nonlocal "):
             names += self.positions
-        if self.spells("isinstance"):
-            tests = [point.statement.branches for point in self.scope.points if isinstance(point.statement, py.If)]
-            calls = [
-                node
-                for each in tests
-                for branch in each
-                for node in descendants(branch.test)
-                if isinstance(node, py.Call)
-            ]
-            names += [dotted(call.arguments[0].value) for call in calls if call.arguments]
+        if self.spells("isinstance") or self.spells("case "):
+            choices = [point.statement for point in self.scope.points if isinstance(point.statement, py.If)]
+            for node in descendants([branch.test for each in choices for branch in each.branches]):
+                match node:
+                    case py.Call(arguments=[py.Argument(subject), *_]) | py.Operation("case", [subject, _]):
+                        names.append(dotted(subject))
         return frozenset(names)
 
     @property
@@ -171,7 +168,7 @@ class Code:
         """Whether a function has the word after its name: a quick way to rule it out without lowering it."""
         if isinstance(self.node, py.FunctionDef):
             text = self.source.text
-            return text.find(word.encode(), text.find(b"(", self.node.start), self.node.end) >= 0
+            return text.find(private_part(word).encode(), text.find(b"(", self.node.start), self.node.end) >= 0
         return True
 
     def matches(self, pattern: re.Pattern[bytes]) -> bool:

@@ -43,11 +43,11 @@ class Evaluation(Part):
     def of(self, expression: py.Expression, env: Env) -> Values:
         world = self.world
         match expression:
-            case py.Name(name, line):
-                return world.variables.read(name, env).spelt(name, env.path, line)
-            case py.Attribute(owner, name, line):
+            case py.Name(name, line, written):
+                return world.variables.read(name, env).spelt(written or name, env.path, line)
+            case py.Attribute(owner, name, line, written):
                 found = world.attributes.get(self.of(owner, env), name)
-                return world.heap.set_locally(found, expression, env).spelt(name, env.path, line)
+                return world.heap.set_locally(found, expression, env).spelt(written or name, env.path, line)
             case py.Constant(constant):
                 return (
                     DATA if isinstance(constant, float) else one(Const(+constant if constant in (0, 1) else constant))

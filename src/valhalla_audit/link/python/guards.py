@@ -158,10 +158,12 @@ def _in_loop(point: Point) -> bool:
 
 
 def _class_tests(test: py.Expression, outcome: bool) -> Iterator[tuple[str, py.Expression, bool]]:
-    """The results of `isinstance(name, ...)` that follow from a test's outcome."""
+    """The results of `isinstance(name, ...)`, or of a class pattern, that follow from a test's outcome."""
     match test:
         case py.Call(py.Name("isinstance"), [py.Argument(py.Name(subject)), py.Argument(kinds)]):
             yield subject, kinds, outcome
+        case py.Operation("case", [py.Name(subject), kind]):
+            yield subject, kind, outcome
         case py.Operation("not", [operand]):
             yield from _class_tests(operand, not outcome)
         case py.Operation(word, operands) if word == ("and" if outcome else "or"):

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.mangling import mangled
 from valhalla_audit.facts.python.walk import blocks, descendants, dotted, expressions, leaves
 
 STAR = "*"
@@ -135,7 +136,7 @@ def copied_namespace(statement: py.Statement) -> py.Expression | None:
 def _bound(statement: py.Statement) -> list[str]:
     match statement:
         case py.FunctionDef() | py.ClassDef():
-            return [statement.name]
+            return [mangled(statement.name, statement.in_class)]
         case py.Import():
             return [statement.alias or statement.name or statement.module.partition(".")[0]]
         case py.Try():

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from valhalla_audit.facts.python import schema as py
-from valhalla_audit.facts.python.walk import dotted, expressions, head, leaves, operands
+from valhalla_audit.facts.python.walk import expressions, head, leaves, operands
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.protocols import FUNCTIONS, ITERATING, runs_arguments
 from valhalla_audit.link.python.scopes import targets
@@ -113,8 +113,8 @@ class Sites(Part):
         match expression:
             case py.Call():
                 yield from self._call(expression, env)
-            case py.Attribute(owner, name, line):
-                yield from self._getters(self._glance(owner, env), name, name, line)
+            case py.Attribute(owner, name):
+                yield from self._getters(self._glance(owner, env), name, *head(expression))
             case py.Subscript(owner, index, line):
                 if methods := self.world.attributes.special(self._glance(owner, env), "__getitem__"):
                     yield Site(methods, passing(self._glance(index, env)), "[", line)
@@ -208,11 +208,11 @@ class Sites(Part):
 
     def _setters(self, leaf: py.Expression, env: Env) -> Iterator[Site]:
         match leaf:
-            case py.Attribute(owner, name, line):
+            case py.Attribute(owner, name):
                 owners = self._glance(owner, env)
                 confidence: Confidence = "exact" if len(owners) == 1 else "possible"
                 for setter, trail in owners.each(lambda each: self.world.attributes.setters(each, name)).flows:
-                    yield Site(one(setter, trail), passing(UNKNOWN), name, line, stores=True, confidence=confidence)
+                    yield Site(one(setter, trail), passing(UNKNOWN), *head(leaf), stores=True, confidence=confidence)
             case py.Subscript(owner, _, line):
                 yield self._special(owner, "__setitem__", env, passing(UNKNOWN, UNKNOWN), "[", line)
 
@@ -230,10 +230,12 @@ def _is_closure(value: Value) -> bool:
 
 def _written(callee: py.Expression) -> str:
     match callee:
-        case py.Attribute(owner, name):
-            return f"{_written(owner)}.{name}"
+        case py.Name():
+            return head(callee)[0]
+        case py.Attribute(owner):
+            return f"{_written(owner)}.{head(callee)[0]}"
         case py.Call(function):
             return f"{_written(function)}()"
         case py.Subscript(owner):
             return f"{_written(owner)}[]"
-    return dotted(callee) or "(...)"
+    return "(...)"

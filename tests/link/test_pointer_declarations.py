@@ -1,0 +1,34 @@
+"""Pointers to functions that the grammar would read as calls."""
+
+import pytest
+from witnessing import check_witnessed
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "extern void (*hook)();\nvoid (*hook)() = danger;\nvoid Main() { hook(); }",
+        "Status (*hook)(Mode) = danger;\nvoid Main() { hook(1); }",
+        "std::vector<int> (*hook)() = &danger;\nvoid Main() { hook(); }",
+        "void (&hook)() = danger;\nvoid Main() { hook(); }",
+        "void (*hook)(){danger};\nvoid Main() { hook(); }",
+        "void (*hooks[])() = {danger};\nvoid Main() { hooks[0](); }",
+        "struct S { static void (*hook)(); };\nvoid (*S::hook)() = danger;\nvoid Main() { S::hook(); }",
+        "struct S { void (*hook)(){danger}; void Main() { hook(); } };",
+        "void Main() { void (*hook)() = danger; hook(); }",
+    ],
+)
+def test_an_initialiser_is_a_target(tmp_path, code):
+    chain = check_witnessed(tmp_path, f"--- a.cc\nvoid danger(...) {{}}  // reaches\n{code}\n", "Main")
+    assert [edge.kind for edge in chain.edges] == ["indirect"]
+
+
+def test_a_pointer_to_a_member(tmp_path):
+    sketch = """
+        --- a.cc
+        struct S { void Safe() {}
+          void Danger() {} };  // reaches
+        void (S::*hook)() = &S::Danger;
+        void Main(S &s) { (s.*hook)(); }
+    """
+    check_witnessed(tmp_path, sketch, "Main")
