@@ -8,9 +8,9 @@ from valhalla_audit.chains.graph import Graph
 from valhalla_audit.chains.search import Search
 from valhalla_audit.link.frames import Fixed, Frame, Halt, Hop
 from valhalla_audit.link.linker import Linker
-from valhalla_audit.locate.grep import split_name
 from valhalla_audit.model.chain import MAX_NODES, Chain, Symbol
 from valhalla_audit.model.condition import conjoin
+from valhalla_audit.model.patterns import split_name
 
 MAX_CANDIDATES = 600  # functions read in search of one symbol's callers
 READ_PER_NODE = 8  # and in all, for each node allowed

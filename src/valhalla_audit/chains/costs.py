@@ -5,11 +5,8 @@ glue and registries cost almost nothing. The path that a template calls its runt
 since every entry has the same side roads there.
 """
 
-import fnmatch
 import math
-import re
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 
 from valhalla_audit.chains.interest import subject_of
 from valhalla_audit.link.cpp.resolver import CppFrame
@@ -17,6 +14,7 @@ from valhalla_audit.link.frames import Hop
 from valhalla_audit.link.nearness import shared_folders
 from valhalla_audit.link.registries.entries import Handed
 from valhalla_audit.model.chain import Symbol
+from valhalla_audit.model.patterns import GLOB, Patterns
 from valhalla_audit.templates.schema import Template
 
 _BORDER = 0.1
@@ -31,8 +29,8 @@ _FARTHEST = 4  # folders
 
 class Costs:
     def __init__(self, settings: Template, entry: Symbol) -> None:
-        self._is_utility = cache(_matcher(settings.fold))
-        self._is_runtime = cache(_matcher(settings.runtime))
+        self._is_utility = Patterns(settings.fold, GLOB).matches
+        self._is_runtime = Patterns(settings.runtime, GLOB).matches
         self._subject = subject_of(entry.name)
 
     def of(self, source: Symbol, hops: Sequence[Hop]) -> list[float]:
@@ -60,8 +58,3 @@ class Costs:
         if self._subject & subject_of(target.name):
             return cost * _SAME_SUBJECT
         return cost + _OFF_THE_RUNTIME * self._is_runtime(source.name)
-
-
-def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
-    match = re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)").match
-    return lambda name: match(name) is not None

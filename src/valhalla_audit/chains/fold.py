@@ -4,16 +4,16 @@ Its landmarks come first (kernels, registrations, glue), with the nodes where th
 the calls in between; then whatever else has most to do with the entry.
 """
 
-import fnmatch
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 
 from msgspec import Struct
 
 from valhalla_audit.chains.interest import OUT_OF_THE_WAY, Interest
 from valhalla_audit.model.chain import Chain, Edge, Node, Stop
+from valhalla_audit.model.patterns import GLOB, Patterns
 
 STORY_NODES = 60
 _LANDMARK_SHARE = 0.65
@@ -79,16 +79,12 @@ def short_name(node: Node) -> str:
     return separator.join(name.split(separator)[-2:])
 
 
-def matcher_of(globs: Sequence[str]) -> Callable[[str], object]:
-    return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)").match
-
-
 class Folding(Interest):
     """A chain, ready to be folded to any size."""
 
     def __init__(self, chain: Chain, utilities: Sequence[str]) -> None:
         self.chain = chain
-        self.is_utility = matcher_of(utilities)
+        self.is_utility = Patterns(utilities, GLOB).matches
         self.utilities = {node.id for node in chain.nodes[1:] if self.is_utility(node.name)}
         super().__init__(chain, self.utilities)
         self._landmarks = [self.nodes[name] for name in self.order if self._is_landmark(self.nodes[name])]

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from valhalla_audit.checks.inspection import Call, Inspection
 from valhalla_audit.checks.outcome import Outcome
-from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.checks.possible_values import Value, values_of
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function
@@ -12,6 +11,7 @@ from valhalla_audit.facts.cpp.spelling import parameters
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.templates.rules import ArgumentRule, Scalar
 
 

@@ -2,10 +2,10 @@
 
 from valhalla_audit.checks.inspection import Call, Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
-from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.checks.uses import Use, field_uses
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Trait
+from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.model.text import counted
 from valhalla_audit.templates.rules import BoundaryRule
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 
 from valhalla_audit.checks.guards import Guard
-from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.cpp.types import qualified
+from valhalla_audit.model.patterns import Patterns
 
 MAX_FOLLOWED = 3  # locals and getters that a test is followed through
 

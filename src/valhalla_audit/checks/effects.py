@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 from msgspec import Struct
 
 from valhalla_audit.checks.path_class import is_error_level
-from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.checks.uses import Use
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
@@ -14,6 +13,7 @@ from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.pointers import root_of
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.types import Type
+from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.templates.rules import Effect
 
 _FUNCTIONS: dict[Effect, Patterns] = {

@@ -8,9 +8,10 @@ from valhalla_audit.checks.inspection import Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
 from valhalla_audit.checks.possible_values import Value
 from valhalla_audit.checks.subjects import Subject, known, symbols
-from valhalla_audit.locate.grep import Query, cpp_definitions, split_name
+from valhalla_audit.locate.grep import Query, cpp_definitions
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.options import Option
+from valhalla_audit.model.patterns import split_name
 from valhalla_audit.model.text import counted
 from valhalla_audit.source.selection import path_matcher
 from valhalla_audit.templates.rules import Expected, FactRule, Range, Scalar

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from valhalla_audit.checks.inspection import Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
-from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Function
@@ -16,6 +15,7 @@ from valhalla_audit.flow.values.live import LiveCode
 from valhalla_audit.flow.values.vocabulary import Vocabulary
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.findings import Certainty
+from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.model.text import shortened
 from valhalla_audit.templates.flow import FlowRule
 

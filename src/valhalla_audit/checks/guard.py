@@ -4,9 +4,9 @@ from valhalla_audit.checks.callers import covered_by_callers
 from valhalla_audit.checks.conditions import demands
 from valhalla_audit.checks.inspection import Call, Inspection
 from valhalla_audit.checks.outcome import Outcome
-from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.templates.rules import GuardRule
 
 

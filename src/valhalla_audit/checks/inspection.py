@@ -11,7 +11,6 @@ from valhalla_audit.checks.guards import Guards
 from valhalla_audit.checks.numerics.survey import Survey, survey
 from valhalla_audit.checks.outcome import Site
 from valhalla_audit.checks.path_class import Classifier
-from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.checks.timeline import Moment, Timeline
 from valhalla_audit.checks.uses import Use, uses_in
 from valhalla_audit.facts.cpp import ir
@@ -21,10 +20,11 @@ from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.resolver import CppFrame
 from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.linker import Linker
-from valhalla_audit.locate.grep import Query, cpp_definitions, split_name
+from valhalla_audit.locate.grep import Query, cpp_definitions
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.model.findings import Certainty
+from valhalla_audit.model.patterns import Patterns, split_name
 from valhalla_audit.source.selection import path_matcher
 
 MAX_CALLERS_READ = 200

@@ -7,7 +7,6 @@ from msgspec import Struct, structs
 from valhalla_audit.checks.argument import argument_values
 from valhalla_audit.checks.inspection import Call, Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
-from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.checks.possible_values import Value, values_of
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Enum, Function
@@ -15,6 +14,7 @@ from valhalla_audit.facts.cpp.spelling import parameters
 from valhalla_audit.link.cpp import constants
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.options import Option
+from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.templates.options import OptionTable
 
 

@@ -8,7 +8,6 @@ from valhalla_audit.checks.conditions import implies, is_on, simplified
 from valhalla_audit.checks.inspection import Call, Holder, Inspection
 from valhalla_audit.checks.outcome import Outcome
 from valhalla_audit.checks.path_class import PathClass
-from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.checks.timeline import Timeline
 from valhalla_audit.checks.uses import Use
 from valhalla_audit.facts.cpp import ir
@@ -17,6 +16,7 @@ from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.flow.graph import Point
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.templates.rules import OrderRule
 
 MAX_HELPER_DEPTH = 2

@@ -5,10 +5,10 @@ from enum import IntEnum
 
 from valhalla_audit.checks.conditions import demands, implies, meaning, names_in
 from valhalla_audit.checks.guards import Guard, Guards, leaves
-from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.templates.rules import GuardNames
 
 _ERROR_LEVELS = ("err", "fatal", "exception", "critical")

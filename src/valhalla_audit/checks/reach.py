@@ -12,7 +12,6 @@ from valhalla_audit.checks.effects import Hit, effects_in
 from valhalla_audit.checks.inspection import Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
 from valhalla_audit.checks.path_class import PathClass
-from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.checks.possible_values import is_never
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.link.cpp.resolver import CppFrame
@@ -20,6 +19,7 @@ from valhalla_audit.link.frames import Frame, Halt, Hop
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.condition import conjoin
 from valhalla_audit.model.findings import Certainty
+from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.model.text import counted
 from valhalla_audit.templates.rules import ReachRule
 

@@ -18,8 +18,9 @@ from valhalla_audit.facts.python.walk import definitions, dotted, statements
 from valhalla_audit.link.cpp.constants import enumerator
 from valhalla_audit.link.cpp.types import Where
 from valhalla_audit.link.python.layout import stem_of
-from valhalla_audit.locate.grep import Definition, Query, cpp_definitions, split_name
+from valhalla_audit.locate.grep import Definition, Query, cpp_definitions
 from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.patterns import split_name
 from valhalla_audit.templates.rules import Scalar
 
 

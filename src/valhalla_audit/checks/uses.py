@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Fact, Function
 from valhalla_audit.facts.cpp.spelling import type_name
@@ -12,6 +11,7 @@ from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.pointers import named_function
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.types import Type, qualified
+from valhalla_audit.model.patterns import Patterns
 
 
 class Use(Struct, eq=False):

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 from functools import cache
 
 from msgspec import Struct, structs
@@ -13,6 +12,7 @@ from valhalla_audit.checks.waiver_comments import waiver_comments
 from valhalla_audit.index.index import Index
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.findings import Finding
+from valhalla_audit.model.patterns import GLOB, GLOB_OF_END, Patterns
 from valhalla_audit.source.selection import path_matcher
 from valhalla_audit.templates.loader import PROJECT_FILE
 from valhalla_audit.templates.plan import Plan
@@ -48,15 +48,14 @@ class Written(Struct, frozen=True, kw_only=True):
 
     def matches(self, finding: Finding) -> bool:
         table = self.table
-        if self.rule and not fnmatchcase(finding.rule, self.rule):
+        if self.rule and finding.rule not in Patterns([self.rule], GLOB):
             return False
         if table is None:
             return (finding.path, finding.line) == (self.path, self.covers)
         covers = _path_matcher((table.path,) if table.path else ())
-        names = (table.function, f"*::{table.function}", f"*.{table.function}")
         return (
             table.fingerprint.strip().lower() in ("", finding.fingerprint)
-            and (not table.function or any(fnmatchcase(finding.function, name) for name in names))
+            and (not table.function or finding.function in Patterns([table.function], GLOB_OF_END))
             and (covers is None or covers(finding.path))
         )
 

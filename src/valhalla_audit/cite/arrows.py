@@ -4,7 +4,6 @@ import builtins
 import re
 from collections import deque
 
-from valhalla_audit.chains.fold import matcher_of
 from valhalla_audit.cite.citations import Arrow, Name, Ruling
 from valhalla_audit.cite.definitions import Definition, Definitions
 from valhalla_audit.cite.names import Names
@@ -13,6 +12,7 @@ from valhalla_audit.cite.usage import Usage
 from valhalla_audit.link.frames import Frame, Halt, Hop
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.chain import Symbol
+from valhalla_audit.model.patterns import GLOB, Patterns
 
 _MAX_FRAMES = 1000
 _FRAMES_IF_SIBLINGS = 100
@@ -26,7 +26,7 @@ class Arrows:
         self._usage = usage
         self._names = names
         self._frames = linker.frames
-        self._is_utility = matcher_of(linker.plan.settings.fold)
+        self._is_utility = Patterns(linker.plan.settings.fold, GLOB).matches
 
     def judge(self, arrow: Arrow) -> Ruling | None:
         """None for an arrow that is about something else: a mapping, a conversion, a return type."""

@@ -18,10 +18,11 @@ from valhalla_audit.link.python.resolver import PythonResolver
 from valhalla_audit.link.registries.calls import Calls
 from valhalla_audit.link.registries.registries import Registries
 from valhalla_audit.link.registries.reverse import Reverse
-from valhalla_audit.locate.grep import Query, split_name
+from valhalla_audit.locate.grep import Query
 from valhalla_audit.model.bindings import Binding
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.errors import InputError
+from valhalla_audit.model.patterns import split_name
 from valhalla_audit.templates.plan import Plan
 
 _PLACE = re.compile(r"(.+):(\d{1,9})")

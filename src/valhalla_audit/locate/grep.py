@@ -1,7 +1,6 @@
 """Find definitions by name or by pattern, in the facts and so never in a comment or a string."""
 
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
@@ -10,8 +9,7 @@ from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.facts.python.walk import definitions
 from valhalla_audit.index.index import Index
 from valhalla_audit.model.anchors import Place
-
-_FEW_FILES = 20
+from valhalla_audit.model.patterns import GLOB, LITERAL, SEARCH, Patterns, split_name
 
 
 class Query:
@@ -20,40 +18,27 @@ class Query:
     def __init__(self, text: str) -> None:
         self.text = text
         self.is_pattern = "operator" not in text and any(character in text for character in "*?[")
-        self.is_rooted = text.startswith("::")
         self.parts = split_name(text) or [""]
         self.last = self.parts[-1]
+        self._patterns = Patterns([text.removeprefix("::")], SEARCH) if self.is_pattern else Patterns([text], LITERAL)
 
     def matches(self, name: str) -> bool:
-        if not self.is_pattern and not name.endswith(self.last):
-            return False
-        parts = split_name(name)
-        if self.is_pattern:
-            return any(fnmatchcase(".".join(parts[start:]), ".".join(self.parts)) for start in range(len(parts)))
-        return (parts if self.is_rooted else parts[-len(self.parts) :]) == self.parts
+        return (self.is_pattern or name.endswith(self.last)) and name in self._patterns
 
     def files(self, index: Index) -> list[str]:
         """The files that may define a match."""
-        last = self.last.lstrip("~")
+        last, scope = self.last.lstrip("~"), "".join(self.parts[-2:-1])
         if not self.is_pattern:
             paths = index.mentioning("operator" if last.startswith("operator") and not last.isidentifier() else last)
-            if len(paths) < _FEW_FILES or not "".join(self.parts[-2:-1]).isidentifier():
+            if not scope.isidentifier():
                 return paths
-            scoped = set(index.mentioning(self.parts[-2]))
-            return [path for path in paths if path in scoped]
+            # A C++ file spells the scopes of what it declares, but a Python module need not spell its own name.
+            scoped, files = set(index.mentioning(scope)), index.snapshot.files
+            return [path for path in paths if path in scoped or files[path].language != "cpp"]
         if not last.strip("*"):
-            return (
-                index.mentioning(self.parts[-2])
-                if "".join(self.parts[-2:-1]).isidentifier()
-                else list(index.snapshot.files)
-            )
-        return sorted(
-            {path for word in sorted(index.words) if fnmatchcase(word, last) for path in index.mentioning(word)}
-        )
-
-
-def split_name(name: str) -> list[str]:
-    return [part for part in name.replace("::", ".").split(".") if part]
+            return index.mentioning(scope) if scope.isidentifier() else list(index.snapshot.files)
+        words = filter(Patterns([last], GLOB).matches, sorted(index.words))
+        return sorted({path for word in words for path in index.mentioning(word)})
 
 
 class Definition(Struct, frozen=True):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
@@ -10,6 +9,7 @@ from valhalla_audit.checks.numerics import exponentials
 from valhalla_audit.flow.values.formats import BITS, EXP_OVERFLOWS_ABOVE, HALVES, LEAST, rounds_to_zero
 from valhalla_audit.flow.values.graph import UNCHANGING, Value
 from valhalla_audit.model.findings import Certainty
+from valhalla_audit.model.patterns import GLOB, Patterns
 from valhalla_audit.templates.flow import Hazard
 from valhalla_audit.templates.numerics import Numerics
 
@@ -116,7 +116,7 @@ def _is_epsilon(value: Value) -> bool:
 
 def _is_called(value: Value, patterns: tuple[str, ...]) -> bool:
     name = value.variable.rpartition(".")[2].lower().strip("_")
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
+    return name in Patterns(patterns, GLOB)
 
 
 def _unbounded_exp(value: Value, subject: str) -> Iterator[Suspect]:

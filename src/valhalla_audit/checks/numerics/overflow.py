@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from msgspec import Struct, structs
 
 from valhalla_audit.chains.search import trace
-from valhalla_audit.checks.patterns import Patterns
 from valhalla_audit.link.frames import Expansion, Frame, Hop
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.chain import Chain, Edge, Node, Symbol
+from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.model.stability import OverflowTrail, TrailStep
 from valhalla_audit.templates.numerics import OverflowStage
 

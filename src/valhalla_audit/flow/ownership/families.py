@@ -3,12 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from fnmatch import translate
 from typing import Generic, TypeVar
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.types import Type
+from valhalla_audit.model.patterns import GLOB, LITERAL, Patterns
 from valhalla_audit.templates.allocators import Allocator, Releaser
 from valhalla_audit.templates.schema import Template
 
@@ -40,7 +40,7 @@ class ByName(Generic[Table]):
         for name, table in rivals:
             if is_unresolved and name.startswith("*::"):
                 return table
-            if f"::{called}".endswith("::" + name.removeprefix("*::")) if "::" in name else is_free and not is_own:
+            if called in Patterns([name.removeprefix("*::")], LITERAL) if "::" in name else is_free and not is_own:
                 return table
         return None
 
@@ -56,21 +56,17 @@ class Families:
         words = ("delete", "Free", *self.releasers.named)
         self.releasing = re.compile(rb"(?:%s)([^;]*)" % b"|".join(re.escape(word.encode()) for word in words))
         self._owners = frozenset(name.rpartition("::")[2] for name in settings.memory.owners)
-        self._borrowers = _any_of(settings.memory.borrowers)
-        self._failures = _any_of(settings.memory.failure)
+        self._borrowers = Patterns(settings.memory.borrowers, GLOB)
+        self._failures = Patterns(settings.memory.failure, GLOB)
 
     def borrows(self, name: str) -> bool:
-        return bool(self._borrowers.match(name.removeprefix("std::")))
+        return name.removeprefix("std::") in self._borrowers
 
     def is_failure(self, name: str) -> bool:
-        return bool(self._failures.match(name))
+        return name in self._failures
 
     def is_owner(self, of: Type | None) -> bool:
         return of is not None and not of.pointers and of.last in self._owners
-
-
-def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
-    return re.compile("|".join(map(translate, patterns)) or "(?!)")
 
 
 def family_of(node: ir.New) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from functools import partial
 from itertools import count, takewhile
 
@@ -16,6 +15,7 @@ from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.condition import conjoin
 from valhalla_audit.model.lifecycle import Episode, Stage
+from valhalla_audit.model.patterns import GLOB_OF_CPP_END, Patterns
 from valhalla_audit.templates.allocators import Subject
 
 MAX_FRAMES = 150  # that one search reads
@@ -95,7 +95,7 @@ class _Story:
 
 
 def _matches(symbol: Symbol, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(f"::{symbol.name}", f"*::{pattern}") for pattern in patterns)
+    return symbol.name in Patterns(patterns, GLOB_OF_CPP_END)
 
 
 def _distance(one: str, other: str) -> int:

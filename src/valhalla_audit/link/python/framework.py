@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
@@ -30,6 +29,7 @@ from valhalla_audit.link.python.values import (
     union,
 )
 from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.patterns import GLOB, Patterns
 from valhalla_audit.templates.python import OperatorClass
 
 
@@ -60,7 +60,7 @@ class Framework(Part):
         if not isinstance(callee, Instance):
             return None
         if (rule := self._operator_class(callee.cls)) and (keys := self.operator_keys(callee)):
-            is_known = rule.returns and not any(fnmatchcase(key, each) for key in keys for each in rule.returns_other)
+            is_known = rule.returns and not any(map(Patterns(rule.returns_other, GLOB).matches, keys))
             return self._presumed(rule.returns) if is_known else UNKNOWN
         methods = union([methods for methods, _ in self.conventional(callee, "__call__")])
         return self.world.calls.result(methods, arguments) if methods else None

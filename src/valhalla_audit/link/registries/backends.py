@@ -1,12 +1,12 @@
 """Which back end a registration's label, or a file, belongs to."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from functools import cache
 
 from msgspec import Struct
 
 from valhalla_audit.link.registries.patterns import Paths
+from valhalla_audit.model.patterns import GLOB, Patterns
 from valhalla_audit.templates.registries import ANY_BACKEND, Backend
 
 
@@ -41,4 +41,4 @@ class Backends:
 
 
 def _among(label: str, patterns: Sequence[str]) -> bool:
-    return any(fnmatchcase(label, pattern) for pattern in patterns)
+    return label in Patterns(patterns, GLOB)

@@ -13,13 +13,13 @@ from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.cpp.types import Type, Where
 from valhalla_audit.link.frames import Expansion, Fixed, Frame, Halt, Hop
 from valhalla_audit.link.registries.entries import Handed
-from valhalla_audit.link.registries.patterns import Names
 from valhalla_audit.link.registries.registries import RUNNING, Registries
 from valhalla_audit.link.registries.schemas import Declared, SchemaMatcher
 from valhalla_audit.link.registries.targets import line_naming, methods
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import EdgeKind
 from valhalla_audit.model.condition import conjoin
+from valhalla_audit.model.patterns import GLOB_OF_END, Patterns
 from valhalla_audit.templates.registries import Boundary, Dispatch
 from valhalla_audit.templates.schema import Template
 
@@ -32,11 +32,11 @@ class Calls:
     def __init__(self, registries: Registries, settings: Template) -> None:
         self._registries = registries
         self._cpp = registries.cpp
-        self._stops = [(Names(table.call), table) for table in settings.stop]
-        self._dispatches = [(Names(table.call), table) for table in settings.dispatch]
+        self._stops = [(Patterns(table.call, GLOB_OF_END), table) for table in settings.stop]
+        self._dispatches = [(Patterns(table.call, GLOB_OF_END), table) for table in settings.dispatch]
         tables: list[Boundary | Dispatch] = [*settings.stop, *settings.dispatch]
-        self._either = Names([name for table in tables for name in table.call])
-        self._handovers = [(Names([table.base]), table) for table in settings.handover]
+        self._either = Patterns([name for table in tables for name in table.call], GLOB_OF_END)
+        self._handovers = [(Patterns([table.base], GLOB_OF_END), table) for table in settings.handover]
         self._callable = [table for table in settings.registry if table.called_by_key]
 
     def call(self, reading: Reading, call: ir.Call, selection: Selection, key: str) -> Expansion | None:

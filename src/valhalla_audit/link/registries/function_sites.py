@@ -9,7 +9,8 @@ from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.frames import Expansion, Hop
 from valhalla_audit.link.registries.entries import Entry
 from valhalla_audit.link.registries.keys import Keys
-from valhalla_audit.link.registries.patterns import Names, Paths
+from valhalla_audit.link.registries.patterns import Paths
+from valhalla_audit.model.patterns import GLOB_OF_END, Patterns
 from valhalla_audit.templates.registries import Registry
 
 
@@ -18,8 +19,8 @@ class FunctionMatcher:
         self._cpp = cpp
         self._registry = registry
         self._keys = keys
-        self._names = Names(registry.function)
-        self._mentions = Names(registry.mentions)
+        self._names = Patterns(registry.function, GLOB_OF_END)
+        self._mentions = Patterns(registry.mentions, GLOB_OF_END)
 
     def entries(self) -> Iterator[Entry]:
         registry = self._registry

@@ -7,8 +7,9 @@ from valhalla_audit.facts.python import schema as py
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.frames import Expansion, Frame, Hop
 from valhalla_audit.link.registries.entries import Entry
-from valhalla_audit.link.registries.patterns import Names, Paths
+from valhalla_audit.link.registries.patterns import Paths
 from valhalla_audit.model.chain import Symbol
+from valhalla_audit.model.patterns import GLOB_OF_END, Patterns
 from valhalla_audit.templates.registries import Registry
 
 
@@ -29,7 +30,7 @@ class PythonMatcher:
         self._index = index
         self._registry = registry
         self._python = python
-        self._names = Names(registry.python)
+        self._names = Patterns(registry.python, GLOB_OF_END)
 
     def entries(self) -> Iterator[Entry]:
         registry, files = self._registry, self._index.snapshot.files
