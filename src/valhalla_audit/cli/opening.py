@@ -1,6 +1,7 @@
 """Open a project for a command: from its options, and with a progress bar on a terminal."""
 
 import gc
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -14,24 +15,35 @@ from valhalla_audit.templates.plan import Request
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_WORTH_A_BAR = 100  # files
+_WORTH_A_BAR = 100  # steps
 
 
 class _Bar:
+    """Drawn by the calls that update it: a thread of its own would make it unsafe to fork."""
+
     def __init__(self) -> None:
         self._progress: Progress | None = None
+        self._stage = ""
+        self._process = os.getpid()
 
-    def update(self, done: int, total: int) -> None:
+    def update(self, stage: str, done: int, total: int) -> None:
+        if os.getpid() != self._process:
+            return
+        if stage != self._stage:
+            self.close()
         if self._progress is None and total >= _WORTH_A_BAR:
             from rich import progress
             from rich.console import Console
 
             columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
-            self._progress = progress.Progress("Reading files", *columns, console=Console(stderr=True), transient=True)
+            self._progress = progress.Progress(
+                f"Reading {stage}", *columns, console=Console(stderr=True), transient=True, auto_refresh=False
+            )
+            self._stage = stage
             self._progress.add_task("", total=total)
             self._progress.start()
         if self._progress:
-            self._progress.update(self._progress.task_ids[0], completed=done)
+            self._progress.update(self._progress.task_ids[0], completed=done, total=total, refresh=True)
         if done == total:
             self.close()
 
@@ -54,6 +66,6 @@ def opened(source: Path, rev: str | None = None, **options: Sequence[str] | None
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+def progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
     with closing(_Bar()) as bar:
         yield bar.update if sys.stderr.isatty() else None

@@ -51,8 +51,7 @@ def decide(source: Path, revision: str, *, update: bool = False, progress: Progr
 
 
 def _check(changes: Changes, base: Project, head: Project) -> tuple[list[Block], list[str]]:
-    """What blocks the change, and the notes on it. Its resolvers are not those of the search for impact."""
-    base, head = base.afresh(), head.afresh()
+    """What blocks the change, and the notes on it."""
     notes: list[str] = []
     blocks = [
         *unparsed(changes, base.index, head.index, notes),

@@ -33,7 +33,7 @@ def still_used(base: Linker, head: Linker, notes: list[str]) -> Iterator[Block]:
 
 def _is_inherited(name: str, linker: Linker) -> bool:
     owner, _, member = name.rpartition(".")
-    return any(member in linker.natives.members.get(base, ()) for base in linker.natives.lineage(owner))
+    return any(member in linker.natives.names(base) for base in linker.natives.lineage(owner))
 
 
 def _fix(removed: Binding, added: list[Binding]) -> str:

@@ -1,90 +1,78 @@
-"""The questions that can be put to an index, and which of them an edit gives other answers to."""
+"""Which inputs (see `reads.py`) differ between two states of a tree."""
 
+import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import accumulate, pairwise
 
 import msgspec
 from msgspec.structs import astuple
 
-from valhalla_audit.facts.cpp.extract import key_of
-from valhalla_audit.facts.cpp.schema import LONG, CppFacts, Enum, Fact, Span
+from valhalla_audit.facts.cpp.schema import LONG, CppFacts, Enum, Fact, Span, Trait
 from valhalla_audit.index.extraction import Summary
+from valhalla_audit.index.reads import Input, bare_name
+from valhalla_audit.source.selection import folders_above, is_header, kind_of
 from valhalla_audit.source.store import Store
 from valhalla_audit.syntax.directives import Layout
 
+State = Mapping[str, str]
+"""For each path, the key of its facts; or else `NO_FACTS`, and whatever tells one version of it from another."""
+NO_FACTS = "-"
 
-class Part:
-    """What may be read of a file's facts, apart from the declarations with one name or key. Each has its conditions."""
-
-    ALL = ""
-    CONDITIONS = "#if"
-    DEFINES = "#define"
-    CLASSES = "#classes"
-    ALIASES = "#aliases"
-    USES = "#uses"
-    DIRECTIVES = "#directives"
+_MAX_CHANGED_FILES = 1000  # with more, little would be saved
 
 
-class Reads(msgspec.Struct):
-    """`everything` stands for any question that cannot be listed."""
+class Change(msgspec.Struct):
+    """`moved` holds the C++ files whose lines may have other numbers, which no input covers."""
 
-    files: set[str] = set()  # whose text was read
-    declarations: set[tuple[str, str]] = set()  # each a C++ file, and the part of its facts that was read
-    includes: set[str] = set()
-    keys: set[str] = set()
-    prefixes: set[str] = set()  # of keys
-    words: set[str] = set()
-    everything: bool = False
-    values: dict[str, str] = {}  # the gist of each remembered value, by name
-
-    def meets(self, change: "Reads") -> bool:
-        prefixes = tuple(self.prefixes)
-        return (
-            self.everything
-            or bool(self.files & change.files or self.declarations & change.declarations)
-            or bool(self.includes & change.includes or self.keys & change.keys or self.words & change.words)
-            or any(key.startswith(prefixes) for key in change.keys)
-        )
+    inputs: set[int]
+    moved: list[bytes]
 
 
-class Version(msgspec.Struct):
+class _Version(msgspec.Struct):
     """What the cache knows of one content of a file. The default is that of a file which is not there."""
 
     keys: set[str] = set()
     words: set[str] = set()
     includes: list[str] = []
-    declarations: bytes = b""
     cpp: CppFacts = msgspec.field(default_factory=lambda: CppFacts(Layout(), [], []))
 
 
-def version(store: Store, content_key: str, is_cpp: bool) -> Version | None:
-    """None when the cache has lost it. An empty key stands for no file."""
-    if not content_key:
-        return Version()
-    encoded, words, facts = (store.get(part + content_key) for part in "swf")
-    if not encoded or not words or not facts:
+def change_between(before: State, after: State, store: Store, includers: Callable[[str], list[str]]) -> Change | None:
+    """None when the change is large, or the cache has lost what it would take to tell.
+
+    `includers` gives the files of `after` that may include a path.
+    """
+    paths = {path for path, _ in before.items() ^ after.items()}
+    if len(paths) > _MAX_CHANGED_FILES:
         return None
-    summary = msgspec.msgpack.decode(encoded, type=Summary)
-    found = Version(set(summary.keys), set(words.decode(errors="replace").split()), summary.includes, facts)
-    if is_cpp:
-        found.cpp = msgspec.msgpack.decode(facts, type=CppFacts)
-        found.declarations = _unplaced(found.cpp)
-    return found
+    found: set[tuple[Input, str]] = set()
+    seeing: list[str] = []
+    for path in paths:
+        is_cpp = kind_of(path) == "cpp"
+        was, now = (_version(store, state.get(path, NO_FACTS), is_cpp) for state in (before, after))
+        if was is None or now is None:
+            return None
+        is_shared = is_cpp and (is_header(path) or bool(includers(path)))
+        found.update(_edited(path, was, now, is_shared))
+        is_listed_anew = _standing(before, path) != _standing(after, path)
+        if is_listed_anew:
+            found.update(_listed(path, before, after))
+        if is_cpp and (is_listed_anew or was.includes != now.includes or _opened(was.cpp) != _opened(now.cpp)):
+            seeing.append(path)
+    seen = set(seeing)
+    for path in seeing:
+        fresh = [other for other in includers(path) if other not in seen]
+        seeing += fresh
+        seen.update(fresh)
+    found.update((Input.INCLUDES, path) for path in seeing)
+    moved = [path.encode(errors="replace") for path in paths if kind_of(path) == "cpp"]
+    return Change({kind.of(subject) for kind, subject in found}, moved)
 
 
-def difference(edits: Iterable[tuple[str, Version, Version]]) -> Reads:
-    change = Reads()
-    for path, was, now in edits:
-        change.files.add(path)
-        if was.declarations != now.declarations:
-            before, after = _parts(was.cpp), _parts(now.cpp)
-            parts = (part for part in before | after if before.get(part) != after.get(part))
-            change.declarations.update((path, part) for part in (Part.ALL, *parts))
-        change.includes.update([path] * (was.includes != now.includes))
-        change.keys |= was.keys ^ now.keys
-        change.words |= was.words ^ now.words
-    return change
+def included_name(name: str) -> str:
+    """What the path of every file that an `#include` of this name may mean ends in, after a `/` and in lower case."""
+    return posixpath.normpath(name).rpartition("../")[2].lower()
 
 
 def signature(fact: Fact) -> list[object]:
@@ -95,21 +83,78 @@ def signature(fact: Fact) -> list[object]:
     return [name, scope, traits, *[each.checksum if type(each) is Span else each for each in fields]]
 
 
-def _parts(facts: CppFacts) -> dict[str, list[object]]:
+def _version(store: Store, content_key: str, is_cpp: bool) -> _Version | None:
+    if content_key.startswith(NO_FACTS):
+        return _Version()
+    encoded, words, facts = (store.get(part + content_key) for part in "swf")
+    if not encoded or not words or not facts:
+        return None
+    summary = msgspec.msgpack.decode(encoded, type=Summary)
+    found = _Version(set(summary.keys), set(words.decode(errors="replace").split()), summary.includes)
+    if is_cpp:
+        found.cpp = msgspec.msgpack.decode(facts, type=CppFacts)
+    return found
+
+
+def _standing(state: State, path: str) -> str:
+    """Whether a file is absent, read as code, or else how it is listed."""
+    key = state.get(path, "")
+    return key[:2] if key.startswith(NO_FACTS) else str(bool(key))
+
+
+def _edited(path: str, was: _Version, now: _Version, is_shared: bool) -> Iterator[tuple[Input, str]]:
+    yield Input.TEXT, path
+    if _unplaced(was.cpp) != _unplaced(now.cpp):
+        yield Input.DECLARATIONS, path
+        before, after = _by_key(was.cpp), _by_key(now.cpp)
+        for key in (key for key in before | after if before.get(key) != after.get(key)):
+            yield from ((kind, key) for kind in (Input.DECLARED, Input.SHARED)[: 1 + is_shared])
+    for key in was.keys ^ now.keys:
+        yield Input.OFFERED, key
+        yield from ((Input.KEYS, key[:length]) for length in range(len(key) + 1))
+    if words := was.words ^ now.words:
+        yield from ((Input.MENTIONED, word) for word in ("", *words))
+
+
+def _listed(path: str, before: State, after: State) -> Iterator[tuple[Input, str]]:
+    kind = kind_of(path)
+    yield Input.LISTED, kind
+    yield Input.NAMED, bare_name(path)
+    if kind in ("python", "stub"):
+        if bare_name(path) == "__init__":
+            yield Input.NAMED, bare_name(f"{posixpath.dirname(path)}.py")
+        for folder in (*folders_above(path), ""):
+            if _has_python(before, folder) != _has_python(after, folder):
+                yield Input.NAMED, bare_name(f"{folder}.py")
+
+
+def _has_python(state: State, folder: str) -> bool:
+    start = folder and f"{folder}/"
+    inside = (path for path in state if path.startswith(start) and not state[path].startswith(NO_FACTS))
+    return any(kind_of(path) in ("python", "stub") for path in inside)
+
+
+def _opened(facts: CppFacts) -> list[object]:
+    return [(each.scope, each.target) for each in facts.directives]
+
+
+def _by_key(facts: CppFacts) -> dict[str, list[object]]:
+    from valhalla_audit.facts.cpp.extract import key_of
+    from valhalla_audit.facts.cpp.spelling import type_name
+
     condition_at = facts.layout.condition_at
-    parts: dict[str, list[object]] = defaultdict(list)
-    parts[Part.CONDITIONS] += facts.layout.conditions
-    parts[Part.DEFINES] += [(each.name, each.parameters, each.body, condition_at(each.line)) for each in facts.defines]
-    listed: dict[str, Sequence[Fact]] = {
-        Part.CLASSES: facts.classes, Part.ALIASES: facts.aliases, Part.USES: facts.uses,
-        Part.DIRECTIVES: facts.directives,
-    }  # fmt: skip
-    places = [(part, fact) for part in listed for fact in listed[part]]
-    places += [(name, fact) for fact in facts.declared() for name in {fact.name, key_of(fact)}]
-    places += [(member.name, enum) for enum in facts.enums for member in enum.members]
-    for part, fact in places:
-        parts[part].append((signature(fact), condition_at(fact.line), min(fact.end_line - fact.line, LONG)))
-    return parts
+    found: dict[str, list[object]] = defaultdict(list)
+    for each in facts.defines:
+        found[f"#{each.name}"].append((each.parameters, each.body, condition_at(each.line)))
+    places: list[tuple[str, Fact]] = [(f"use:{use.name}", use) for use in facts.uses]
+    places += [(f"base:{type_name(base).last.name}", cls) for cls in facts.classes for base in cls.bases]
+    for fact in facts.declared():
+        names = [fact.name, *(member.name for member in fact.members)] if type(fact) is Enum else [fact.name]
+        keys: Iterable[str] = [f"{fact.scope[-1]}::{name}" for name in names] if fact.has(Trait.MEMBER) else names[1:]
+        places += [(key, fact) for key in {key_of(fact), *keys}]
+    for key, fact in places:
+        found[key].append((signature(fact), condition_at(fact.line), min(fact.end_line - fact.line, LONG)))
+    return found
 
 
 def _unplaced(facts: CppFacts) -> bytes:

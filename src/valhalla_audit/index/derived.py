@@ -1,189 +1,327 @@
-"""Values worked out from a snapshot, kept for as long as nothing that they rest on changes.
+"""Values worked out from a snapshot, stored for as long as none of their inputs (see `reads.py`) changes.
 
-A value rests on the questions that were put to the index while it was worked out, and on the remembered values that it
-used. Resolvers remember their answers and do not ask twice, so each value must be worked out with resolvers of its own.
+Three shapes share one mechanism:
+
+- A `Family` holds a value for each of many units, such as files, and each rests on its own inputs.
+- `remember` keeps one value, and passes its inputs on to whatever uses it.
+- A `Table` is one value that other answers look things up in. They rest on the parts that they read, so a change
+  spreads no further when the table is worked out again and those parts come out as they were.
+
 Reading a file's declarations does not make a value rest on their line numbers: naming the file in the value does.
 """
 
+from __future__ import annotations
+
 import hashlib
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from array import array
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from zlib import crc32
 
 import msgspec
+from msgspec import msgpack
 
-from valhalla_audit.index.changes import Reads, Version, difference, version
+from valhalla_audit.index.changes import Change, change_between
 from valhalla_audit.index.identity import analysis_digest
-from valhalla_audit.source.selection import DATA_SUFFIXES, suffix_of
-from valhalla_audit.source.snapshot import BUILD_SCRIPTS, Snapshot
-from valhalla_audit.source.store import Store
-from valhalla_audit.source.tree import UnreadableError
+from valhalla_audit.index.latest import Latest
+from valhalla_audit.index.reads import Input, Read
 from valhalla_audit.templates.plan import Plan
+
+if TYPE_CHECKING:
+    from valhalla_audit.index.index import Index
 
 T = TypeVar("T")
 
-_MAX_CHANGED_FILES = 200
+_BUCKETS = 128  # of a family's units, so that an edit rewrites little
+_UNITS_A_JOB = 24
+_WORTH_WORKERS = 60  # units
+_BUCKET = msgpack.Decoder(dict[str, bytes])
+_UNWATCHED = Input.UNWATCHED.of()
 
 
-class _Record(msgspec.Struct):
-    """What tells whether a stored value still holds. `reads` is large, and needed only once the code has changed."""
+class Unit(msgspec.Struct, array_like=True, gc=False):
+    """An encoded value with its inputs, as an array. `tables` has the version of each table that it read."""
 
-    gist: str
-    values: dict[str, str]
-    others: dict[str, str]  # the digests of the files read that are not code
-    reads: msgspec.Raw
-
-
-class Contents(Protocol):
-    """The index, as far as telling what a change to a file did."""
-
-    snapshot: Snapshot
-    store: Store
-    reads: Reads
-    content_keys: dict[str, str]
-
-    def is_whole(self) -> bool: ...
+    value: bytes
+    inputs: bytes
+    tables: dict[str, str]
+    is_storable: bool
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(msgspec.msgpack.encode(parts)).hexdigest()[:40]
+class _Manifest(msgspec.Struct):
+    """A family as it held in one state. Each bucket has the keys of its values and of their inputs."""
+
+    state: str = ""
+    tables: dict[str, str] = {}
+    buckets: dict[int, tuple[str, str]] = {}
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(msgpack.encode(parts)).hexdigest()[:40]
 
 
 class Derived:
-    """With `trusting` off, nothing is taken from an earlier run."""
+    """With `trusting` off, nothing is taken from an earlier run, and nothing is stored."""
 
-    def __init__(self, index: Contents, plan: Plan, trusting: bool) -> None:
-        self._index = index
-        self._plan = plan
+    def __init__(self, index: Index, plan: Plan, trusting: bool) -> None:
+        self.index = index
         self.trusting = trusting
-        self._data: dict[str, bytes] = {}
-        self._gists: dict[str, str] = {}  # of the values that are known to hold
-        self._states: dict[str, str] = {}  # that those were stored under
+        self.tables: dict[str, Table[Any]] = {}
+        self._plan = plan
+        self._families: dict[str, Family] = {}
         self._change_since = cache(self._compare)
-        self._has_stored = False
+        self._is_state_stored = False
 
-    def remember(
-        self,
-        name: str,
-        kind: Any,
-        compute: Callable[[], T],
-        *,
-        gist: Callable[[T], object] | None = None,
-        refresh: Callable[[], object] | None = None,
-    ) -> T:
-        """A value of type `kind`, computed again only when the plan, or something that it read, has changed.
+    def family(self, name: str) -> Family:
+        if name not in self._families:
+            self._families[name] = Family(self, name)
+        return self._families[name]
 
-        Other values that use this one hold for as long as its `gist` stays the same, which by default is all of it.
-        `refresh` brings the values that this one may use up to date, which is worth it when they come out as they were.
-        """
-        if name not in self._data and self.trusting and self._holds(name, refresh):
-            self._data[name] = self._index.store.get(self._key("d", name, self._states[name])) or b""
-        if not self._data.get(name):
-            with self._apart():
-                found = compute()
-                self.keep(name, found, gist(found) if gist else None)
-        self._index.reads.values[name] = self._gists[name]
-        value: T = msgspec.msgpack.decode(self._data[name], type=kind)
+    def remember(self, name: str, kind: Any, compute: Callable[[], T]) -> T:
+        """A value of type `kind`, worked out again only when the plan, or something that it read, has changed."""
+        family = self.family(name)
+        if (data := family.get("")) is None or (inputs := family.inputs("")) is None:
+            unit = self.work_out(compute)
+            family.put("", unit)
+            family.save()
+            data, inputs = unit.value, array("I", unit.inputs)
+        self.index.reads.current.add(Read(tuple(inputs)))
+        value: T = msgpack.decode(data, type=kind)
         return value
 
-    def keep(self, name: str, value: object, gist: object = None) -> None:
-        """Store a value that rests on what has been read so far."""
-        index, snapshot, reads = self._index, self._index.snapshot, self._index.reads
-        data = self._data[name] = msgspec.msgpack.encode(value)
-        self._gists[name] = _digest(data if gist is None else gist)
-        reads.files |= snapshot.read
-        if index.is_whole():
-            others = {path: self._digest_of(path) for path in reads.files if path not in snapshot.files}
-            record = _Record(self._gists[name], reads.values, others, msgspec.Raw(msgspec.msgpack.encode(reads)))
-            entries = {
-                self._key("d", name, self._state): data,
-                self._key("r", name, self._state): msgspec.msgpack.encode(record),
-                self._key("l", name, ""): self._state.encode(),
-            }
-            if not self._has_stored:
-                entries[f"k{self._state}"] = " ".join(index.content_keys.values()).encode()
-            self._has_stored = True
-            index.store.put_many(entries)
+    def each(self, name: str, kind: Any, units: Sequence[str], compute: Callable[[str], T]) -> dict[str, T]:
+        """A value of type `kind` for each unit, in their order. Those that do not hold are worked out on all cores.
 
-    @contextmanager
-    def _apart(self) -> Iterator[None]:
-        index, snapshot = self._index, self._index.snapshot
-        outer = index.reads, snapshot.read
-        index.reads, snapshot.read = Reads(), set()
-        try:
-            yield
-        finally:
-            index.reads, snapshot.read = outer
+        The inputs are not passed on, so a remembered value must not be made from these.
+        """
+        from valhalla_audit.index.workers import in_shards
 
-    def _holds(self, name: str, refresh: Callable[[], object] | None = None) -> bool:
-        """Whether a value that was stored for this very snapshot holds, or else the latest for the same paths."""
-        if name in self._gists:
-            return True
-        store = self._index.store
-        for state in dict.fromkeys((self._state, (store.get(self._key("l", name, "")) or b"").decode())):
-            encoded = store.get(self._key("r", name, state))
-            record = msgspec.msgpack.decode(encoded, type=_Record) if encoded else None
-            if record is None or not self._is_untouched(name, record, state):
-                continue
-            if refresh and not all(map(self._holds, record.values)):
-                with self._apart():
-                    refresh()
-            if all(self._holds(other) and self._gists[other] == gist for other, gist in record.values.items()):
-                self._gists[name], self._states[name] = record.gist, state
-                return True
-        return False
+        def work(batch: Sequence[str]) -> list[Unit]:
+            done = [self.work_out(lambda: compute(unit)) for unit in batch]  # noqa: B023
+            self.index.make_room()
+            return done
 
-    def _is_untouched(self, name: str, record: _Record, state: str) -> bool:
-        with self._apart():
-            if any(self._digest_of(path) != digest for path, digest in record.others.items()):
-                return False
-        if state == self._state:
-            return True
-        change = self._change_since(state)
-        if change is None or msgspec.msgpack.decode(record.reads, type=Reads).meets(change):
-            return False
-        data = self._index.store.get(self._key("d", name, state))
-        return data is not None and not any(path.encode() in data for path in change.files)
+        self.index.reads.note(Input.UNWATCHED)
+        family = self.family(name)
+        missing = [unit for unit in units if family.get(unit) is None]
+        batches = [missing[start : start + _UNITS_A_JOB] for start in range(0, len(missing), _UNITS_A_JOB)]
+        if is_shared := len(missing) >= _WORTH_WORKERS:
+            self.read_tables()
+        done = 0
+        for batch, results in in_shards(work, batches, is_shared):
+            for unit, result in zip(batch, results, strict=True):
+                family.put(unit, result)
+            done += len(batch)
+            self.index.progress(name, done, len(missing))
+        family.save()
+        decode = msgpack.Decoder(kind).decode
+        return {unit: decode(family.get(unit) or b"") for unit in units}
 
-    def _digest_of(self, path: str) -> str:
-        try:
-            return self._index.snapshot.digest(path)
-        except UnreadableError:
-            return ""
+    def read_tables(self) -> None:
+        """Bring every table up to date, so that workers need not each do so."""
+        for table in list(self.tables.values()):
+            _ = table.version
 
-    def _compare(self, state: str) -> Reads | None:
-        """None when the change is large, or the cache has lost what it would take to tell."""
-        index = self._index
-        edits: list[tuple[str, Version, Version]] = []
-        before = (index.store.get(f"k{state}") or b"").decode().split()
-        if len(before) != len(index.content_keys) or not index.is_whole():
+    def work_out(self, compute: Callable[[], object]) -> Unit:
+        value, inputs = self.index.reads.apart(compute)
+        return self.unit(msgpack.encode(value), inputs)
+
+    def unit(self, value: bytes, inputs: Collection[int]) -> Unit:
+        tables = {name: table.version for name, table in self.tables.items() if table.mark in inputs}
+        return Unit(value, array("I", inputs).tobytes(), tables, _UNWATCHED not in inputs)
+
+    def put_blobs(self, blobs: Iterable[bytes]) -> list[str]:
+        """Store each under a key that is made from it."""
+        keyed = [("b" + hashlib.sha256(blob).hexdigest()[:32], blob) for blob in blobs]
+        self.index.store.put_many(dict(keyed))
+        return [key for key, _ in keyed]
+
+    def manifest(self, name: str) -> tuple[_Manifest, Change | None]:
+        """That of this very state, with no change; or else the latest, with what has changed since."""
+        store = self.index.store
+        data = (store.get(self._key(name)) or self._latest(name).load()) if self.trusting else None
+        found = msgpack.decode(data, type=_Manifest) if data else _Manifest()
+        if found.state in ("", self.state):
+            return found, None
+        change = self._change_since(found.state)
+        parts = [self._parts_changed(table, version) for table, version in found.tables.items()] if change else []
+        if change is None or None in parts:
+            return _Manifest(), None
+        return found, Change(change.inputs.union(*filter(None, parts)), change.moved)
+
+    def put_manifest(self, name: str, manifest: _Manifest) -> None:
+        data = msgpack.encode(manifest)
+        state = {} if self._is_state_stored else {f"k{self.state}": msgpack.encode(self.index.state)}
+        self.index.store.put_many({self._key(name): data, **state})
+        self._latest(name).save(data)
+        self._is_state_stored = True
+
+    @cached_property
+    def state(self) -> str:
+        return digest(self.index.state)
+
+    def _parts_changed(self, name: str, version: str) -> set[int] | None:
+        table = self.tables.get(name)
+        if table is None or table.version == version:
+            return None if table is None else set()
+        before, after = map(self.index.store.get, (version, table.version))
+        if before is None or after is None:
             return None
-        for old, (path, new) in zip(before, index.content_keys.items(), strict=True):
-            if old != new:
-                is_cpp = index.snapshot.files[path].language == "cpp"
-                was, now = (version(index.store, key, is_cpp) for key in (old, new))
-                if not was or not now or len(edits) == _MAX_CHANGED_FILES:
-                    return None
-                edits.append((path, was, now))
-        return difference(edits)
+        return {part for part, _ in msgpack.decode(before).items() ^ msgpack.decode(after).items()}
 
-    def _key(self, part: str, name: str, state: str) -> str:
-        return part + _digest(self._terms, name, state)
+    def _compare(self, state: str) -> Change | None:
+        index = self.index
+        before = index.store.get(f"k{state}")
+        return change_between(msgpack.decode(before), index.state, index.store, index.includers) if before else None
+
+    def _key(self, name: str) -> str:
+        return "m" + digest(self._terms, name, self.state)
+
+    def _latest(self, name: str) -> Latest:
+        return Latest(self.index.store, self.index.snapshot, f"{self._terms} {name}".encode(errors="replace"))
 
     @cached_property
     def _terms(self) -> str:
         """All that must be the same for an earlier value to be considered at all."""
-        snapshot, plan = self._index.snapshot, self._plan
-        data = [snapshot.digest(path) for path in snapshot.others if suffix_of(path) in DATA_SUFFIXES]
+        snapshot, plan = self.index.snapshot, self._plan
         settings = msgspec.structs.replace(plan.settings, entries=())
-        scripts = [path for path in snapshot.tree.paths if path.endswith(BUILD_SCRIPTS)]  # read even when left out
-        paths = list(snapshot.files), snapshot.others, [row.path for row in snapshot.skipped], scripts
         # A source that is itself a package answers to its folder's name.
         package = os.fsencode(snapshot.root.name) if "__init__.py" in snapshot.files else b""
-        return _digest(analysis_digest(), settings, plan.defines, plan.undefines, paths, data, package)
+        return digest(analysis_digest(), settings, plan.defines, plan.undefines, package)
+
+
+class Family:
+    """The encoded values of units. One that no longer holds, or that the cache has lost, is absent."""
+
+    def __init__(self, derived: Derived, name: str) -> None:
+        self._derived = derived
+        self._name = name
+        self._store = derived.index.store
+        self._values: dict[int, dict[str, bytes]] = {}
+        self._inputs: dict[int, dict[str, bytes]] = {}
+        self._unstorable: dict[str, bytes] = {}
+        self._changed: set[int] = set()
+        self._manifest, change = derived.index.reads.apart(lambda: derived.manifest(name))[0]
+        if change:
+            self._manifest.tables = {table: derived.tables[table].version for table in self._manifest.tables}
+            self._drop(change)
+
+    def get(self, unit: str) -> bytes | None:
+        found = self._loaded(self._values, _bucket_of(unit), 0).get(unit)
+        return self._unstorable.get(unit) if found is None else found
+
+    def inputs(self, unit: str) -> Sequence[int] | None:
+        found = self._loaded(self._inputs, _bucket_of(unit), 1).get(unit)
+        return [_UNWATCHED] if unit in self._unstorable else None if found is None else array("I", found)
+
+    def items(self) -> Iterable[tuple[str, bytes]]:
+        for bucket in {*self._manifest.buckets, *self._values}:
+            yield from self._loaded(self._values, bucket, 0).items()
+        yield from self._unstorable.items()
+
+    def put(self, name: str, unit: Unit) -> None:
+        self.discard(name)
+        if unit.is_storable:
+            bucket = _bucket_of(name)
+            self._values[bucket][name], self._inputs[bucket][name] = unit.value, unit.inputs
+            self._manifest.tables |= unit.tables
+        else:
+            self._unstorable[name] = unit.value
+
+    def discard(self, name: str) -> None:
+        bucket = _bucket_of(name)
+        for part, buckets in enumerate((self._values, self._inputs)):
+            self._loaded(buckets, bucket, part).pop(name, None)
+        self._unstorable.pop(name, None)
+        self._changed.add(bucket)
+
+    def save(self) -> None:
+        derived, manifest = self._derived, self._manifest
+        if derived.trusting and (self._changed or manifest.state != derived.state):
+            parts = (self._values, self._inputs)
+            keys = iter(derived.put_blobs(msgpack.encode(each[bucket]) for bucket in self._changed for each in parts))
+            manifest.buckets |= {bucket: (next(keys), next(keys)) for bucket in self._changed}
+            manifest.state, self._changed = derived.state, set()
+            derived.put_manifest(self._name, manifest)
+            self._inputs.clear()  # large, and seldom wanted again
+
+    def _loaded(self, buckets: dict[int, dict[str, bytes]], bucket: int, part: int) -> dict[str, bytes]:
+        if bucket not in buckets:
+            data = self._store.get(self._manifest.buckets[bucket][part]) if bucket in self._manifest.buckets else None
+            buckets[bucket] = _BUCKET.decode(data) if data else {}
+        return buckets[bucket]
+
+    def _drop(self, change: Change) -> None:
+        for bucket in self._manifest.buckets:
+            values, inputs = self._loaded(self._values, bucket, 0), self._loaded(self._inputs, bucket, 1)
+            for name, value in list(values.items()):
+                is_untouched = name in inputs and change.inputs.isdisjoint(array("I", inputs[name]))
+                if not is_untouched or any(path in value for path in change.moved):
+                    self.discard(name)
+            if bucket not in self._changed:
+                del self._inputs[bucket]
+
+
+class Table(Generic[T]):
+    """`parts` says what a reader of each part can see of the value, in a form that can be encoded.
+
+    A part that leaves out line numbers does not change when lines move; a reader that passes them on names their file.
+    """
+
+    def __init__(
+        self,
+        derived: Derived,
+        name: str,
+        kind: Any,
+        compute: Callable[[], T],
+        parts: Callable[[T], Mapping[str, object]],
+    ) -> None:
+        derived.tables[name] = self
+        self.mark = Input.TABLE.of(name) + 2**31  # unlike any other input, and read with every part
+        self._derived = derived
+        self._name = name
+        self._kind = kind
+        self._compute = compute
+        self._parts = parts
+        self._reads: dict[str | None, Read] = {}
+
+    def read(self, part: str | None = None) -> T:
+        """The whole value, for a caller that will look at one part alone; with no part, at any."""
+        if part not in self._reads:
+            self._reads[part] = Read((self.mark, self._input(part), *self._stored[2]))
+        self._derived.index.reads.current.add(self._reads[part])
+        return self._value
+
+    @property
+    def version(self) -> str:
+        return self._stored[0]
+
+    def _input(self, part: str | None) -> int:
+        return Input.TABLE.of(f"{self._name} *" if part is None else f"{self._name}: {part}")
 
     @cached_property
-    def _state(self) -> str:
-        return _digest(list(self._index.content_keys.values()))
+    def _value(self) -> T:
+        value: T = msgpack.decode(self._stored[1], type=self._kind)
+        return value
+
+    @cached_property
+    def _stored(self) -> tuple[str, msgspec.Raw, list[int]]:
+        """Its version, its value, and the input that keeps its readers from being stored when it cannot be."""
+        derived, kind = self._derived, tuple[str, msgspec.Raw]
+        found, inputs = derived.index.reads.apart(lambda: derived.remember(self._name, kind, self._versioned))
+        return *found, [_UNWATCHED] * (_UNWATCHED in inputs)
+
+    def _versioned(self) -> tuple[str, msgspec.Raw]:
+        value = self._compute()
+        data = msgpack.encode(value)
+        prints = {self._input(None): crc32(data)}
+        for part, seen in self._parts(value).items():
+            key = self._input(part)
+            prints[key] = crc32(msgpack.encode(seen), prints.get(key, 0))
+        return self._derived.put_blobs([msgpack.encode(prints)])[0], msgspec.Raw(data)
+
+
+def _bucket_of(unit: str) -> int:
+    return crc32(unit.encode(errors="replace")) % _BUCKETS

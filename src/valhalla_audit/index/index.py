@@ -9,23 +9,27 @@ import msgspec
 
 from valhalla_audit.facts.cpp.schema import CppFacts
 from valhalla_audit.facts.python.schema import PythonFacts
-from valhalla_audit.index.changes import Part, Reads
+from valhalla_audit.index.changes import NO_FACTS, included_name
 from valhalla_audit.index.derived import Derived
 from valhalla_audit.index.extraction import Extracted, Summary, extract_file, extract_files
 from valhalla_audit.index.identity import extractor_digest
 from valhalla_audit.index.latest import Latest
+from valhalla_audit.index.memo import Memo
 from valhalla_audit.index.postings import Postings, is_unread
+from valhalla_audit.index.reads import Input, Recorder, bare_name
 from valhalla_audit.model.coverage import Coverage, Gap
 from valhalla_audit.source.cache import cache_folder
+from valhalla_audit.source.selection import Kind, kind_of
 from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.source.store import Store
 from valhalla_audit.syntax.directives import Layout
 from valhalla_audit.templates.plan import Plan
 
-Progress = Callable[[int, int], None]  # files done, of so many
+Progress = Callable[[str, int, int], None]  # a stage, and how many of its steps are done, of so many
 
 _GAPS_NAMED = 5
 _BATCH = 500
+_MAX_KEPT = 120_000  # answers in one memo, between units of work
 _SUMMARY = msgspec.msgpack.Decoder(Summary)
 _INCLUDES = msgspec.msgpack.Decoder(tuple[msgspec.Raw, msgspec.Raw, list[str]])  # of a summary
 _CPP = msgspec.msgpack.Decoder(CppFacts)
@@ -34,16 +38,19 @@ _CPP = msgspec.msgpack.Decoder(CppFacts)
 class Index:
     """Files are extracted when the first question is asked, and `reads` notes each question.
 
-    With `trusting` off, `remember` recalls no earlier run.
+    With `trusting` off, `derived` recalls no earlier run.
     """
 
     def __init__(self, snapshot: Snapshot, plan: Plan, progress: Progress | None = None, trusting: bool = True) -> None:
         self.snapshot = snapshot
-        self.reads = Reads()
+        self.reads = Recorder()
         self.derived = Derived(self, plan, trusting)
         self.remember = self.derived.remember
         self.store = Store(cache_folder())
-        self._progress = progress
+        self.progress: Progress = progress or (lambda stage, done, total: None)
+        self._memos: list[Memo] = []
+        self._watched = snapshot.watched()
+        snapshot.on_read = self._note_text
         self._masked = tuple(name for macro in plan.settings.macro if macro.means == "mask" for name in macro.names)
         cpp = extractor_digest("cpp") + hashlib.sha256(" ".join(self._masked).encode()).hexdigest()[:8]
         python = extractor_digest("python")
@@ -61,9 +68,34 @@ class Index:
     def close(self) -> None:
         self.store.close()
 
-    def cpp(self, path: str, part: str = Part.ALL) -> CppFacts:
-        """Naming a `Part`, a name or a key is a promise to read no more, so that edits to the rest undo nothing."""
-        self.reads.declarations.add((path, part))
+    def memo(self, **limits: int) -> Memo:
+        """One whose memory `make_room` may take back."""
+        self._memos.append(Memo(self.reads, **limits))
+        return self._memos[-1]
+
+    def make_room(self) -> None:
+        """For use between units of work, when no question is open and no answer is held."""
+        self.reads.current.clear()
+        if any(len(memo.settled) > _MAX_KEPT for memo in self._memos):
+            for memo in self._memos:
+                memo.forget()
+
+    def listed(self, kind: Kind) -> list[str]:
+        """The audited files of one kind. Going through `snapshot.files` instead would not be noted as a read."""
+        self.reads.note(Input.LISTED, kind)
+        return self._listing.get(kind, [])
+
+    def has_file(self, path: str) -> bool:
+        """Whether the tree lists a path, audited or not."""
+        self.reads.note(Input.NAMED, bare_name(path))
+        return path in self.snapshot.tree
+
+    def cpp(self, path: str) -> CppFacts:
+        self.reads.note(Input.DECLARATIONS, path)
+        return self.cpp_unnoted(path)
+
+    def cpp_unnoted(self, path: str) -> CppFacts:
+        """For a caller that notes a narrower input itself, and looks at no more."""
         facts = self._cpp.get(path)
         if facts is None:
             facts = self._cpp[path] = self._decode(path)
@@ -71,7 +103,7 @@ class Index:
 
     def cpp_once(self, path: str) -> CppFacts:
         """A copy that is not kept, for those who go through a whole tree."""
-        self.reads.declarations.add((path, Part.ALL))
+        self.reads.note(Input.DECLARATIONS, path)
         return self._decode(path)
 
     def _decode(self, path: str) -> CppFacts:
@@ -84,27 +116,38 @@ class Index:
         return facts
 
     def python(self, path: str) -> PythonFacts:
-        self.reads.files.add(path)
+        self.reads.note(Input.TEXT, path)
         if path not in self._python:
             data = self._stored("f", path) or self._again(path).facts
             self._python[path] = msgspec.msgpack.decode(data, type=PythonFacts) if data else PythonFacts([], 1)
         return self._python[path]
 
     def gaps(self, path: str) -> list[Gap]:
-        self.reads.files.add(path)
+        self.reads.note(Input.TEXT, path)
         return self._postings.gaps.get(path, [])
 
     def includes(self, path: str) -> list[str]:
         """The names that a file includes, each after the `<` or `"` that opens it."""
-        self.reads.includes.add(path)
+        self.reads.note(Input.INCLUDES, path)
         if path not in self._includes:
             data = self._stored("s", path) or self._again(path).summary
             self._includes[path] = _INCLUDES.decode(data)[2] if data else []
         return self._includes[path]
 
+    def includers(self, path: str) -> list[str]:
+        """The files with an `#include` that may mean a path, whether or not that is there. This is not noted."""
+        ending = f"/{path}".lower()
+        named = self._postings.having("includes", ending.rpartition("/")[2])
+        names = self.reads.apart(lambda: list(map(self.includes, named)))[0]
+        pairs = zip(named, names, strict=True)
+        return [each for each, own in pairs if any(ending.endswith("/" + included_name(name[1:])) for name in own)]
+
     def defining(self, key: str) -> list[str]:
         """The files, of any language, whose extractor offers this key. In path order."""
-        self.reads.keys.add(key)
+        self.reads.note(Input.OFFERED, key)
+        return self.defining_unnoted(key)
+
+    def defining_unnoted(self, key: str) -> list[str]:
         paths = self._defining.get(key)
         if paths is None:
             paths = self._defining[key] = self._postings.having("keys", key)
@@ -112,12 +155,12 @@ class Index:
 
     def all_keys(self, prefix: str = "") -> list[str]:
         """Those that start with `prefix`, in order."""
-        self.reads.prefixes.add(prefix)
+        self.reads.note(Input.KEYS, prefix)
         return sorted(self._postings.terms("keys", prefix))
 
     def mentioning(self, word: str) -> list[str]:
         """The files that have this identifier anywhere in their text, comments included. In path order."""
-        self.reads.words.add(word)
+        self.reads.note(Input.MENTIONED, word)
         if word not in self._mentions:
             self._mentions[word] = self._postings.having("words", word)
         return self._mentions[word]
@@ -125,7 +168,7 @@ class Index:
     @property
     def words(self) -> set[str]:
         """Every identifier in the code, comments included."""
-        self.reads.everything = True
+        self.reads.note(Input.MENTIONED)
         return self._words
 
     def coverage(self, further: Sequence[tuple[str, Gap]] = ()) -> list[Coverage]:
@@ -144,6 +187,26 @@ class Index:
         return not self._unread
 
     @cached_property
+    def state(self) -> dict[str, str]:
+        """See `changes.State`. A file that could not be extracted has no facts, since the next run may manage it."""
+        audited = {*self.snapshot.others, *self._unread}
+        found = {
+            path: f"{NO_FACTS}{int(path in audited)}{self._watched.get(path, '')[:32]}"
+            for path in self.snapshot.tree.paths
+        }
+        return found | {path: key for path, key in self.content_keys.items() if path not in audited}
+
+    def _note_text(self, path: str) -> None:
+        self.reads.note(*((Input.TEXT, path) if path in self._watched else (Input.UNWATCHED, "")))
+
+    @cached_property
+    def _listing(self) -> dict[Kind, list[str]]:
+        found: dict[Kind, list[str]] = {}
+        for path in (*self.snapshot.files, *self.snapshot.others):
+            found.setdefault(kind_of(path), []).append(path)
+        return found
+
+    @cached_property
     def _words(self) -> set[str]:
         return self._postings.terms("words")
 
@@ -153,8 +216,9 @@ class Index:
 
     @cached_property
     def _postings(self) -> Postings:
-        latest = Latest(self.store, self.snapshot, f"postings {self._extractors}".encode())
-        return Postings(self.store, latest, self.content_keys, self._outlines)
+        latest = Latest(self.store, self.snapshot, f"words, keys and includes {self._extractors}".encode())
+        # No answer rests on a file for its having been extracted.
+        return self.reads.apart(lambda: Postings(self.store, latest, self.content_keys, self._outlines))[0]
 
     def _outlines(self, paths: Sequence[str]) -> Iterator[tuple[str, Summary, bytes]]:
         missing = []
@@ -170,14 +234,12 @@ class Index:
             yield each.path, _SUMMARY.decode(each.summary), each.words
 
     def _extracted(self, paths: Sequence[str]) -> Iterator[list[Extracted]]:
-        done, read = 0, set(self.snapshot.read)
+        done = 0
         for batch in extract_files(self.snapshot, paths, self._masked):
             self._keep(batch)
             done += len(batch)
-            if self._progress:
-                self._progress(done, len(paths))
+            self.progress("files", done, len(paths))
             yield batch
-        self.snapshot.read = read  # no value rests on a file for its having been extracted
 
     def _keep(self, batch: Sequence[Extracted]) -> None:
         entries: dict[str, bytes] = {}

@@ -1,4 +1,4 @@
-"""Which files have each word, and which offer each key.
+"""Which files have each word, offer each key, and include a file of each name.
 
 Turning a large tree's files inside out takes seconds, so the tables are stored in shards that load as they are needed.
 They name files by content. Any tree that shares nearly all its contents can use them, with its other files on top.
@@ -18,11 +18,11 @@ from valhalla_audit.index.latest import Latest
 from valhalla_audit.model.coverage import Gap
 from valhalla_audit.source.store import Store
 
-Table = Literal["words", "keys"]
+Table = Literal["words", "keys", "includes"]
 # Each path's summary and words, in any order.
 Outlines = Callable[[Sequence[str]], Iterable[tuple[str, Summary, bytes]]]
 
-_TABLES: tuple[Table, ...] = ("words", "keys")
+_TABLES: tuple[Table, ...] = ("words", "keys", "includes")
 _SHARDS = 512
 _WORTH_STORING = 200  # files
 _SHARE_ON_TOP = 0.03  # with more of the files outside the stored tables, those are made again
@@ -87,7 +87,7 @@ class Postings:
         self.gaps = {path: found for number, found in gaps.items() for path in self._paths[number]}
 
     def _add(self, numbers: range) -> Iterator[tuple[int, list[Gap]]]:
-        words, keys = (self._on_top[table] for table in _TABLES)
+        words, keys, includes = (self._on_top[table] for table in _TABLES)
         number_of = {self._paths[number][0]: number for number in numbers}
         for path, summary, text in self._outlines(list(number_of)):
             number = array(_NUMBERS, [number_of[path]]).tobytes()
@@ -95,13 +95,15 @@ class Postings:
                 words[word] += number
             for key in summary.keys:
                 keys[key.encode()] += number
+            for name in {each[1:].rpartition("/")[2].lower() for each in summary.includes}:
+                includes[name.encode()] += number
             if summary.gaps:
                 yield number_of[path], summary.gaps
 
     def _save(self) -> None:
         # A file that could not be read is left out, so that the next run tries it again.
         contents = ["" if is_unread(self._gaps.get(n, [])) else key for n, key in enumerate(self._contents)]
-        self._name = hashlib.sha256(" ".join(contents).encode()).hexdigest()[:32]
+        self._name = hashlib.sha256(" ".join([*_TABLES, *contents]).encode()).hexdigest()[:32]
         for table in _TABLES:
             shards: list[dict[bytes, bytearray]] = [{} for _ in range(_SHARDS)]
             for term, numbers in self._on_top[table].items():

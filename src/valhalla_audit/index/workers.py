@@ -11,25 +11,62 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
+from valhalla_audit.source.store import Store
+
 Job = TypeVar("Job")
 Done = TypeVar("Done")
+
+_MAX_FORKS = 8  # each holds resolvers of its own
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def in_shards(
+    work: Callable[[Job], Done], jobs: Sequence[Job], is_worth_it: bool = True, fresh: bool = False
+) -> Iterator[tuple[Job, Done]]:
+    """Each job with its result, in no set order, from forked workers where that is safe and worth it.
+
+    Once a job fails, or its worker dies, the rest are done in this process, which so meets any error itself.
+    `fresh` workers do one job each, and give their memory back.
+    """
+    left = dict.fromkeys(range(len(jobs)))
+
+    def attempt(number: int) -> list[Done]:
+        try:
+            return [work(jobs[number])]
+        except Exception:
+            return []
+        finally:
+            Store.note_all_uses()
+
+    is_safe = sys.platform == "linux" and threading.active_count() == 1 and not multiprocessing.current_process().daemon
+    if is_worth_it and is_safe and cores() > 1 and len(jobs) > 1:
+        results = in_workers(attempt, list(left), min(cores(), _MAX_FORKS), forked=True, fresh=fresh)
+        with closing(results):
+            while True:
+                try:
+                    number, done = next(results, (0, None))
+                except OSError:  # the system has no process to spare
+                    break
+                if not done:
+                    break
+                del left[number]
+                yield jobs[number], done[0]
+    yield from ((jobs[number], work(jobs[number])) for number in left)
+
+
 def in_workers(
-    work: Callable[[Job], Done], jobs: Sequence[Job], workers: int, forked: bool = False
+    work: Callable[[Job], Done], jobs: Sequence[Job], workers: int, forked: bool = False, fresh: bool = False
 ) -> Generator[tuple[Job, Done | None], None, None]:
     """Each job with its result, or with None if its worker died. In no set order. No worker outlasts the iterator.
 
-    `forked` workers start with all that this process holds, so `work` need not be fit to pickle. Each does one job, and
-    gives its memory back.
+    `forked` workers start with all that this process holds, so `work` need not be fit to pickle.
     """
     context: Any = multiprocessing.get_context("fork" if forked else None)
     waiting = list(reversed(jobs))
@@ -46,7 +83,7 @@ def in_workers(
             while waiting and len(busy) < workers:
                 ours, theirs = multiprocessing.Pipe()
                 process = context.Process(target=_serve, args=(work, theirs), daemon=True)
-                with _uninterrupted():
+                with _uninterrupted(), Store.disconnected():
                     process.start()
                     processes[ours] = process
                 theirs.close()
@@ -59,7 +96,7 @@ def in_workers(
                 done = None
             if isinstance(done, Exception):
                 raise done
-            if waiting and done is not None and not forked:
+            if waiting and done is not None and not fresh:
                 assign(pipe)
             else:
                 _end(pipe, processes.pop(pipe))
@@ -99,6 +136,7 @@ def _serve(work: Callable[[Any], object], pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     gc.freeze()
+    Store.reconnect()
     with suppress(EOFError, OSError):
         while True:
             job = pipe.recv()

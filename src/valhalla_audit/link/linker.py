@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.index.index import Index
+from valhalla_audit.index.reads import Input, bare_name
 from valhalla_audit.link.bridges.foreign import foreign_rows
 from valhalla_audit.link.bridges.natives import Bindings
 from valhalla_audit.link.bridges.records import Table
@@ -50,18 +51,11 @@ class Linker:
         self.backward = backward
         self.backend = backend
         self.cpp = CppResolver(index, plan)
-        self.natives = Bindings(self.cpp, lambda: index.remember("bindings", Table, lambda: self._afresh()._survey()))
-        self.registries = Registries(self.cpp, plan.settings, lambda: self._afresh().registries)
+        self.natives = Bindings(self.cpp, self._survey)
+        self.registries = Registries(self.cpp, plan.settings)
         self.python = self.registries.python = PythonResolver(index, plan, self.natives, self.registries)
         self.cpp.hook = _Hook(self)
         self._reverse = Reverse(self.registries)
-
-    def _afresh(self) -> "Linker":
-        return Linker(self.index, self.plan)
-
-    def read_tables(self) -> list[object]:
-        """The bindings and every registry: what is worked out for the whole tree, and remembered."""
-        return [self.natives.table, *map(self.registries.by_key, self.registries.tables)]
 
     def _survey(self) -> Table:
         from valhalla_audit.link.bridges.survey import survey
@@ -70,7 +64,7 @@ class Linker:
 
     def bindings(self) -> list[Binding]:
         """The rows of `api_mapping.csv`."""
-        foreign: list[Binding] = self.index.remember("foreign", list[Binding], lambda: self._afresh()._foreign())
+        foreign: list[Binding] = self.index.remember("foreign", list[Binding], self._foreign)
         return sorted(self.natives.rows() + foreign)
 
     def _foreign(self) -> list[Binding]:
@@ -124,13 +118,14 @@ class Linker:
 
     def _at(self, path: str, line: int) -> list[Frame]:
         ending, snapshot = "/" + path.replace("\\", "/").removeprefix("./"), self.index.snapshot
+        self.index.reads.note(Input.NAMED, bare_name(ending))
         known = (*snapshot.files, *snapshot.others)
         paths = [ending[1:]] if ending[1:] in known else [each for each in known if each.endswith(ending)]
         paths = paths or [each for each in known if f"/{each}".lower().endswith(ending.lower())]
         return [frame for each in paths for frame in self._in_file(each, line)]
 
     def _in_file(self, path: str, line: int) -> list[Frame]:
-        self.index.reads.files.add(path)  # the answer rests on line numbers even when it is empty
+        self.index.reads.note(Input.TEXT, path)  # the answer rests on line numbers even when it is empty
         file = self.index.snapshot.files.get(path)
         if file and file.language != "cpp":
             return list(filter(None, [self.python.at(path, line)]))

@@ -1,15 +1,11 @@
 """Run stages side by side, each in a forked process."""
 
-import sys
-import threading
 from collections.abc import Callable
-from contextlib import closing, suppress
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from valhalla_audit.index.index import Index
-from valhalla_audit.index.workers import cores, in_workers
-from valhalla_audit.source.store import Store
+from valhalla_audit.index.workers import in_shards
 
 T = TypeVar("T")
 
@@ -28,30 +24,7 @@ class Job(Generic[T]):
 
 
 def side_by_side(index: Index, *jobs: Job[Any]) -> None:
-    """Jobs start in order. One that fails, or whose process dies, is done again here once the others have stopped."""
-    is_safe = sys.platform == "linux" and threading.active_count() == 1
-    if is_safe and cores() > 1 and len(index.snapshot.files) >= _WORTH_A_PROCESS:
-        index.extract()
-        with suppress(OSError):  # the system has no process to spare
-            jobs = _in_other_processes(jobs) + jobs
-    for job in jobs:
-        _ = job.result
-
-
-def _in_other_processes(jobs: tuple[Job[Any], ...]) -> tuple[Job[Any], ...]:
-    """Stops at the first job that gives no result, and gives that."""
-    with Store.disconnected() as connected:
-
-        def work(number: int) -> list[object]:
-            try:
-                with connected():
-                    return [jobs[number].result]
-            except Exception:
-                return []
-
-        with closing(in_workers(work, range(len(jobs)), cores(), forked=True)) as results:
-            for number, done in results:
-                if not done:
-                    return (jobs[number],)
-                jobs[number].result = done[0]
-    return ()
+    """Jobs start in order."""
+    index.extract()
+    for job, result in in_shards(lambda job: job.result, jobs, len(index.snapshot.files) >= _WORTH_A_PROCESS, True):
+        job.result = result

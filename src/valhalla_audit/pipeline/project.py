@@ -60,17 +60,10 @@ class Project:
         self._closing.callback(index.close)
         return index
 
-    def afresh(self) -> Project:
-        """The same files, with resolvers that have answered nothing yet."""
-        other = Project(self._tree, self.plan, self._reread, self._progress, self._closing)
-        other.snapshot, other.index = self.snapshot, self.index
-        return other
-
     def remember(self, name: str, kind: type[T], compute: Callable[[Project], T]) -> T:
-        """A value that is worked out afresh only when something that it read has changed."""
-        return self.index.remember(
-            name, kind, lambda: compute(self.afresh()), refresh=lambda: self.afresh().linker.read_tables()
-        )
+        """A value that is worked out again only when something that it read has changed."""
+        _ = self.linker  # its tables are among the things that the value may have read
+        return self.index.remember(name, kind, lambda: compute(self))
 
     @cached_property
     def linker(self) -> Linker:
@@ -82,7 +75,7 @@ class Project:
     def allocations(self) -> list[Judgement]:
         from valhalla_audit.flow.ownership.survey import survey
 
-        return survey(self.afresh().linker.cpp, self.plan)
+        return survey(self.linker.cpp, self.plan)
 
     @cached_property
     def checked(self) -> Checked:
@@ -91,7 +84,7 @@ class Project:
 
         # A fact about files looks beyond the code, which is all that the index remembers by.
         if any(isinstance(rule, FactRule) and rule.files for rule in self.plan.settings.rule):
-            return check_rules(Inspection(self.afresh().linker))
+            return check_rules(Inspection(self.linker))
         return self.remember("rules", Checked, lambda project: check_rules(Inspection(project.linker)))
 
 

@@ -41,7 +41,6 @@ def run_trace(
 
 def keep_trace(project: Project, chain: Chain) -> None:
     """Let `trace` with no options answer from a chain that an audit has made."""
-    project.index.derived.keep(repr(Question(chain.entry)), Trace(chain))
 
 
 def answer(project: Project, asked: Question) -> Trace:

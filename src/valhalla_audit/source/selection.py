@@ -7,6 +7,7 @@ from typing import Literal
 from valhalla_audit.model.errors import InputError
 
 Language = Literal["python", "stub", "cpp"]
+Kind = Language | Literal["data", "other"]
 
 _CPP = ".c .cc .cpp .cxx .c++ .h .hh .hpp .hxx .h++ .cu .cuh .hip .inc .inl .ipp .tpp .tcc .def .asc .cce"
 LANGUAGES: dict[str, Language] = {".py": "python", ".pyi": "stub", **dict.fromkeys(_CPP.split(), "cpp")}
@@ -16,6 +17,7 @@ UNREAD_LANGUAGES = {".pyx": "Cython", ".pxd": "Cython", ".pxi": "Cython", ".i": 
 DATA_SUFFIXES = frozenset({".yaml", ".yml", ".toml"})
 LEFT_OUT = frozenset({"test", "tests", "third_party", "3rdparty", "thirdparty", "vendor", "extern"})
 
+_UNIT_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".hip", ".asc", ".cce", ".mm")
 _ENVIRONMENT_MARKS = ("/pyvenv.cfg", "/conda-meta/history")
 _WINDOWS_SEPARATOR = re.compile(r"\\(?=[\w*]|$)")  # before anything else, a backslash is an escape
 
@@ -24,6 +26,15 @@ def suffix_of(path: str) -> str:
     """The end of a file's name from its last dot, in lower case; empty when it has none."""
     _, dot, ending = path.rpartition(".")
     return "" if not dot or "/" in ending else dot + ending.lower()
+
+
+def kind_of(path: str) -> Kind:
+    suffix = suffix_of(path)
+    return LANGUAGES.get(suffix) or ("data" if suffix in DATA_SUFFIXES else "other")
+
+
+def is_header(path: str) -> bool:
+    return not path.lower().endswith(_UNIT_SUFFIXES)
 
 
 def folders_above(path: str) -> Iterator[str]:

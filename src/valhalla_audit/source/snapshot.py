@@ -1,6 +1,7 @@
 """The files under audit, as they stood at one moment."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -73,7 +74,7 @@ class Snapshot:
         self._selection = Selection(tree.paths, include, exclude)
         self._recent: dict[str, bytes] = {}
         self._recent_size = 0
-        self.read: set[str] = set()  # the paths whose bytes have been asked for
+        self.on_read: Callable[[str], None] = lambda path: None  # told whenever a file's bytes are asked for
         self._last_lines: tuple[str, list[bytes]] = ("", [])
 
         chosen, skipped = self._choose()
@@ -119,10 +120,19 @@ class Snapshot:
         except UnreadableError:
             return False
 
+    def watched(self) -> dict[str, str]:
+        """The digests of the files that analysis may read: code, data, and build scripts even if they are left out."""
+        found = {path: content.digest for path, content in self._contents.items()}
+        for path in self.tree.paths:
+            if path.endswith(BUILD_SCRIPTS) and path not in found:
+                with suppress(UnreadableError):
+                    found[path] = self.digest(path)
+        return found
+
     def raw(self, path: str) -> bytes:
         """The bytes of any listed file, as stored. They never differ between two calls: that is an error."""
         raw = self.tree.raw(path)
-        self.read.add(path)
+        self.on_read(path)
         digest = digest_of(raw)
         if self._digests.setdefault(path, digest) != digest:
             raise InputError(f"{path} changed while it was being audited", "run the command again")
@@ -132,11 +142,12 @@ class Snapshot:
         """The SHA-256 of any listed file, with CRLF read as LF."""
         if path not in self._digests:
             self.raw(path)
+        self.on_read(path)
         return self._digests[path]
 
     def text(self, path: str) -> bytes:
         """Any listed file as valid UTF-8, with LF line ends and no byte order mark. Offsets in facts count these."""
-        self.read.add(path)
+        self.on_read(path)
         text = self._recent.pop(path, None)
         if text is None:
             text = to_text(self.raw(path))
@@ -148,7 +159,7 @@ class Snapshot:
 
     def line(self, path: str, number: int) -> str:
         """One line of a file, without its end; empty when there is no such line."""
-        self.read.add(path)
+        self.on_read(path)
         if self._last_lines[0] != path:
             self._last_lines = (path, self.text(path).split(b"\n"))
         lines = self._last_lines[1]

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from weakref import WeakSet
 
@@ -61,6 +61,7 @@ class Store:
         self._unwritten: dict[str, bytes] = {}
         self._stale: list[str] = []
         self._grown = False
+        self._is_suspended = False
         self._database = self._open()
         _stores.add(self)
 
@@ -100,23 +101,28 @@ class Store:
 
     @staticmethod
     @contextlib.contextmanager
-    def disconnected() -> Iterator[Callable[[], contextlib.ExitStack]]:
-        """For forks, which no connection to SQLite survives. A child uses the stores within what is given."""
-        stores = [store for store in _stores if store._database]
-
-        def connected() -> contextlib.ExitStack:
-            closing = contextlib.ExitStack()
-            for store in stores:
-                store._database = store._open()
-                closing.callback(store.close)
-            return closing
-
-        for store in stores:
-            store.close()
+    def disconnected() -> Iterator[None]:
+        """For forks, which no connection to SQLite survives. A child calls `reconnect`."""
+        for store in _stores:
+            if store._database:
+                store._database.close()
+                store._database, store._is_suspended = None, True
         try:
-            yield connected
+            yield
         finally:
-            connected()
+            Store.reconnect()
+
+    @staticmethod
+    def reconnect() -> None:
+        for store in _stores:
+            if store._is_suspended:
+                store._database, store._is_suspended = store._open(), False
+
+    @staticmethod
+    def note_all_uses() -> None:
+        """For a worker, which may be ended before it closes anything."""
+        for store in _stores:
+            store._note_uses()
 
     def get(self, key: str) -> bytes | None:
         return self.get_many([key]).get(key)
@@ -145,15 +151,21 @@ class Store:
                 return
         self._unwritten.update(entries)
 
-    def close(self) -> None:
-        """Note what was used today, and drop what has gone unused longest until the cache fits its limit."""
+    def _note_uses(self) -> None:
         with self._tolerating_faults():
-            if self._database and not self.trouble and (self._stale or self._grown):
+            if self._database and not self.trouble and self._stale:
                 with self._database:
                     touched = [(self._today, key) for key in self._stale]
                     self._database.executemany("UPDATE entries SET used = ? WHERE key = ?", touched)
+                self._stale, self._grown = [], True
+
+    def close(self) -> None:
+        """Note what was used today, and drop what has gone unused longest until the cache fits its limit."""
+        self._note_uses()
+        with self._tolerating_faults():
+            if self._database and not self.trouble and self._grown:
                 self._shrink(self._database)
-                self._stale, self._grown = [], False
+                self._grown = False
         if self._database:
             self._database.close()
             self._database = None

@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from valhalla_audit.checks.numerics.units import Seen, UnitReader
 from valhalla_audit.checks.outcome import Outcome, Site
 from valhalla_audit.index.identity import analysis_digest
+from valhalla_audit.index.reads import Input
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.stability import NarrowingCast
 from valhalla_audit.model.text import counted
@@ -80,7 +81,8 @@ def _keys(linker: Linker, reader: UnitReader) -> dict[str, str]:
     keys = {}
     for path in reader.worth_reading():
         needs = reader.needs(path)
-        index.reads.files |= needs
+        for each in needs:
+            index.reads.note(Input.TEXT, each)
         contents = "".join([each + index.content_keys[each] for each in sorted(needs)])
         keys[path] = "n" + hashlib.sha256(f"{common}{path}{contents}".encode()).hexdigest()
     return keys

@@ -18,13 +18,14 @@ from valhalla_audit.facts.cpp.schema import Class, CppFacts, Enum, Fact, Functio
 from valhalla_audit.flow.ownership.effort import is_large
 from valhalla_audit.flow.ownership.sources import Basis
 from valhalla_audit.flow.ownership.verdicts import Judgement
-from valhalla_audit.index.changes import signature, version
+from valhalla_audit.index.changes import _unplaced, signature
+from valhalla_audit.index.changes import _version as version
 from valhalla_audit.index.identity import analysis_digest
 from valhalla_audit.index.index import Index
 from valhalla_audit.index.latest import Latest
 from valhalla_audit.index.postings import is_unread
-from valhalla_audit.link.cpp.includes import is_header
 from valhalla_audit.link.registries.patterns import Paths
+from valhalla_audit.source.selection import is_header
 from valhalla_audit.syntax.directives import Define
 from valhalla_audit.templates.plan import Plan
 
@@ -88,14 +89,14 @@ def _change(index: Index, old: Ledger, contents: dict[str, str]) -> Basis | None
     change = Basis({path for path, _ in contents.items() ^ old.contents.items()})
     altered: _Offer = {}
     for path in change.files:
-        was, now = (version(index.store, each.get(path, ""), True) for each in (old.contents, contents))
+        was, now = (version(index.store, each.get(path, "-"), True) for each in (old.contents, contents))
         if not was or not now or len(change.files) > _MOST_FILES:
             return None
         if is_header(path) and (was.includes != now.includes or (path in contents) != (path in old.contents)):
             return None
         # A file that declares or includes something else may give a new meaning to any word in it.
-        change.words |= was.words ^ now.words if was.declarations == now.declarations else was.words | now.words
-        if was.declarations != now.declarations:
+        change.words |= was.words ^ now.words if _unplaced(was.cpp) == _unplaced(now.cpp) else was.words | now.words
+        if _unplaced(was.cpp) != _unplaced(now.cpp):
             change.keys.update(map(key_of, now.cpp.declared()))
             before, after = _offer(path, was.cpp), _offer(path, now.cpp)
             is_reordered = [said for said in before if said in after] != [said for said in after if said in before]

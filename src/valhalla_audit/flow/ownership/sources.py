@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from valhalla_audit.facts.cpp.schema import Fact, Function, Trait
 from valhalla_audit.link.cpp.bodies import Body
-from valhalla_audit.link.cpp.includes import is_header
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import outer_scope
+from valhalla_audit.source.selection import is_header
 
 T = TypeVar("T")
 

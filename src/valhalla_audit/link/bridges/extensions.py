@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from valhalla_audit.facts.cpp.schema import Function, MacroUse
-from valhalla_audit.index.changes import Part
 from valhalla_audit.link.bridges.machine import Machine
 from valhalla_audit.link.bridges.values import Exported, Member
 from valhalla_audit.link.cpp.resolver import CppResolver
@@ -22,9 +21,7 @@ def wrappers(cpp: CppResolver, words: Sequence[str]) -> list[str]:
     """The tree's macros whose expansions have one of these words in them."""
     found = list(words)
     for word in found:
-        defines = (
-            each for path in cpp.catalogue.mentioning(word) for each in cpp.index.cpp(path, Part.DEFINES).defines
-        )
+        defines = (each for path in cpp.catalogue.mentioning(word) for each in cpp.index.cpp(path).defines)
         found += dict.fromkeys(
             each.name for each in defines if word in each.body and each.name not in found and len(found) < MAX_WRAPPERS
         )
@@ -72,7 +69,7 @@ def built_name(cpp: CppResolver, source: str, macro: str = "") -> str:
         for script in BUILD_SCRIPTS:
             path = "/".join([*folders[:depth], script])
             with suppress(UnreadableError):
-                text = snapshot.text(path).decode() if path in snapshot.tree else ""
+                text = snapshot.text(path).decode() if cpp.index.has_file(path) else ""
                 if name := _name_in(text, source.rpartition("/")[2], macro, is_alone):
                     return name
     return ""

@@ -11,8 +11,10 @@ from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, MacroUse, Variable
+from valhalla_audit.index import derived
+from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.bridges.foreign import c_functions
-from valhalla_audit.link.bridges.records import Entry, Owner, Table, Target, bindings_of, fact_of, type_of
+from valhalla_audit.link.bridges.records import Entry, Owner, Table, Target, Translator, bindings_of, fact_of, type_of
 from valhalla_audit.link.bridges.translators import as_handlers
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.resolver import CppFrame, CppResolver
@@ -26,27 +28,41 @@ Kind = Literal["module", "class", "instance", "function", "property", "constant"
 
 
 class Bindings:
-    """Implements `Natives`. `load` is called when a binding is first asked for."""
+    """Implements `Natives`. `survey` is called when a binding is first asked for, unless its table is stored."""
 
-    def __init__(self, cpp: CppResolver, load: Callable[[], Table]) -> None:
+    def __init__(self, cpp: CppResolver, survey: Callable[[], Table]) -> None:
         self.cpp = cpp
-        self._load = load
+        self.memo = cpp.memo
+        self._stored = derived.Table(cpp.index.derived, "bindings", Table, survey, _parts)
 
-    @cached_property
+    @property
     def table(self) -> Table:
-        return self._load()
+        """All of it. Whatever reads this is worked out again when any binding changes."""
+        return self._stored.read()
+
+    @property
+    def translators(self) -> list[Translator]:
+        return self._stored.read("translators").translators
+
+    def owner(self, name: str) -> Owner | None:
+        self._stored.read(f"owner {name}")
+        return self._owners.get(name)
+
+    def member(self, owner: str, name: str) -> list[Entry]:
+        self._stored.read(f"member {owner}.{name}")
+        return self._members.get(owner, {}).get(name, [])
+
+    def names(self, owner: str) -> list[str]:
+        self._stored.read(f"names {owner}")
+        return list(self._members.get(owner, ()))
 
     @cached_property
-    def owners(self) -> dict[str, Owner]:
-        return {owner.name: owner for owner in self.table.owners}
+    def _owners(self) -> dict[str, Owner]:
+        return {owner.name: owner for owner in self._stored.read("").owners}
 
     @cached_property
-    def members(self) -> dict[str, dict[str, list[Entry]]]:
-        found: dict[str, dict[str, list[Entry]]] = defaultdict(dict)
-        for entry in self.table.entries:
-            owner, _, name = entry.row.python_name.rpartition(".")
-            found[owner].setdefault(name, []).append(entry)
-        return found
+    def _members(self) -> dict[str, dict[str, list[Entry]]]:
+        return _by_owner(self._stored.read(""))
 
     def rows(self) -> list[Binding]:
         """A sub-module has no row: its name is in those of its members."""
@@ -54,12 +70,13 @@ class Bindings:
         return list(dict.fromkeys(entry.row for entry in listed))
 
     def _is_module(self, name: str) -> bool:
-        return name in self.owners and self.owners[name].kind == "module"
+        owner = self.owner(name)
+        return owner is not None and owner.kind == "module"
 
     def module(self, dotted: str) -> NativeObject | None:
         parts = dotted.split(".")
         for length in range(len(parts), 0, -1):
-            if extension := self.table.extensions.get(".".join(parts[:length])):
+            if extension := self._stored.read("extensions").extensions.get(".".join(parts[:length])):
                 found: NativeObject | None = NativeObject(extension, "module", self)
                 for part in parts[length:]:
                     found = found.attribute(part) if found else None
@@ -73,22 +90,19 @@ class Bindings:
         """The dotted names under which a C++ class is bound."""
         return [
             name
-            for name, bound in self._types.get(of.name, ())
+            for name, bound in self._bound_as(of.name)
             if not (of.arguments and bound.arguments) or bound.plain() == of.plain()
         ]
 
-    @cached_property
-    def _types(self) -> dict[str, list[tuple[str, Type]]]:
-        found = defaultdict(list)
-        for owner in self.table.owners:
-            if owner.type:
-                found[owner.type.name].append((owner.name, type_of(self.cpp, owner.type)))
-        return found
+    @memoised("fact", [])
+    def _bound_as(self, name: str) -> list[tuple[str, Type]]:
+        owners = self._stored.read("types").owners
+        return [(each.name, type_of(self.cpp, each.type)) for each in owners if each.type and each.type.name == name]
 
     def lineage(self, name: str) -> list[str]:
         found = [name]
-        for each in found:
-            found += [base for base in (self.owners[each].bases if each in self.owners else ()) if base not in found]
+        for owner in map(self.owner, found):
+            found += [base for base in (owner.bases if owner else ()) if base not in found]
         return found
 
     def frame(self, entry: Entry, store: bool = False) -> BindingFrame:
@@ -119,11 +133,7 @@ class Bindings:
         name = symbol.name.rpartition("::")[2].rpartition(".")[2].lstrip("~")
         if symbol.role == "glue":
             owner = symbol.name.rpartition(".")[0]
-            entries = (
-                self.members[owner.rpartition(".")[0]].get(owner.rpartition(".")[2], [])
-                if name in ("__init__", "__new__")
-                else []
-            )
+            entries = self.member(*owner.rpartition(".")[::2]) if name in ("__init__", "__new__") else []
             yield from map(self.frame, entries)
             return
         files = set(self.cpp.catalogue.mentioning(name)) if name.isidentifier() else set()
@@ -142,6 +152,24 @@ class Bindings:
         return False
 
 
+def _by_owner(table: Table) -> dict[str, dict[str, list[Entry]]]:
+    found: dict[str, dict[str, list[Entry]]] = defaultdict(dict)
+    for entry in table.entries:
+        owner, _, name = entry.row.python_name.rpartition(".")
+        found[owner].setdefault(name, []).append(entry)
+    return found
+
+
+def _parts(table: Table) -> dict[str, object]:
+    parts: dict[str, object] = {"translators": table.translators, "extensions": table.extensions}
+    parts |= {f"owner {owner.name}": owner for owner in table.owners}
+    parts["types"] = [(owner.name, owner.type) for owner in table.owners]
+    for owner, members in _by_owner(table).items():
+        parts[f"names {owner}"] = list(members)
+        parts |= {f"member {owner}.{name}": entries for name, entries in members.items()}
+    return parts
+
+
 class BindingFrame(Struct, frozen=True, cache_hash=True):
     """A binding. One that is written as a lambda makes that lambda's calls."""
 
@@ -153,7 +181,7 @@ class BindingFrame(Struct, frozen=True, cache_hash=True):
     def expand(self) -> Expansion:
         if self.entry.row.kind in ("class", "enum"):
             return self._construction()
-        inner, around = self._call(), as_handlers(self.bindings.table.translators, self.entry.row.mechanism)
+        inner, around = self._call(), as_handlers(self.bindings.translators, self.entry.row.mechanism)
         hops = [structs.replace(hop, catches=hop.catches + around) for hop in inner.hops]
         return Expansion(hops, inner.halts, [structs.replace(t, catches=t.catches + around) for t in inner.throws])
 
@@ -184,7 +212,7 @@ class BindingFrame(Struct, frozen=True, cache_hash=True):
             result.halts.append(
                 Halt(row.native_symbol or row.python_name, "external", row.binding_path, row.binding_line)
             )
-        cpp, owner = self.bindings.cpp, self.bindings.owners.get(row.python_name.rpartition(".")[0])
+        cpp, owner = self.bindings.cpp, self.bindings.owner(row.python_name.rpartition(".")[0])
         if row.kind == "constructor" and cpp.hook and owner and owner.type and owner.type.cls:
             reading = cpp.read_text("", Where(row.binding_path), row.binding_line)
             extra = cpp.hook.constructed(reading, ir.Node(row.binding_line), type_of(cpp, owner.type))
@@ -224,12 +252,12 @@ class NativeObject(Struct, frozen=True, cache_hash=True):
     bindings: Bindings
 
     def entries(self, name: str) -> list[Entry]:
-        found = (self.bindings.members.get(each, {}).get(name) for each in self.bindings.lineage(self.name))
+        found = (self.bindings.member(each, name) for each in self.bindings.lineage(self.name))
         return next(filter(None, found), [])
 
     def attribute(self, name: str) -> NativeObject | None:
         for entry in self.entries(name)[:1]:
-            row, held = entry.row, self.bindings.owners.get(entry.holds)
+            row, held = entry.row, self.bindings.owner(entry.holds)
             if held:
                 kind: Kind = "instance" if row.kind == "constant" else "module" if held.kind == "module" else "class"
                 return NativeObject(held.name, kind, self.bindings)
@@ -239,13 +267,11 @@ class NativeObject(Struct, frozen=True, cache_hash=True):
         return None
 
     def names(self) -> Sequence[str]:
-        return list(self.bindings.members.get(self.name, ()))
+        return self.bindings.names(self.name)
 
     def _own(self) -> list[Entry]:
         owner, _, name = self.name.rpartition(".")
-        return (
-            self.bindings.members.get(owner, {}).get(name, []) if self.kind in ("class", "function", "property") else []
-        )
+        return self.bindings.member(owner, name) if self.kind in ("class", "function", "property") else []
 
     def enter(self, store: bool = False) -> Sequence[Frame | Halt]:
         entries = self.bindings.cpp.nearness.preferred("", self._own(), lambda entry: entry.module_path)

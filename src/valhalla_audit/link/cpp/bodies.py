@@ -11,11 +11,12 @@ from valhalla_audit.facts.cpp.lower_expressions import MAX_NESTING
 from valhalla_audit.facts.cpp.lower_statements import Lowering
 from valhalla_audit.facts.cpp.meanings import Meanings
 from valhalla_audit.facts.cpp.schema import CppFacts, Fact, Function, MacroUse, Span, Variable
-from valhalla_audit.index.changes import Part
+from valhalla_audit.index.memo import Memo, memoised
+from valhalla_audit.index.reads import Read
 from valhalla_audit.link.cpp.catalogue import Catalogue
-from valhalla_audit.link.cpp.includes import Includes, is_header
-from valhalla_audit.link.nearness import Nearness
+from valhalla_audit.link.cpp.includes import Includes
 from valhalla_audit.model.condition import conjoin, integer
+from valhalla_audit.source.selection import is_header
 from valhalla_audit.syntax.directives import Define, Layout
 from valhalla_audit.syntax.expansion import Expander, ExpansionLimitError
 from valhalla_audit.syntax.lexical import blank
@@ -64,7 +65,8 @@ class Body(Struct, eq=False, dict=True):
 
 
 class Bodies:
-    def __init__(self, catalogue: Catalogue, includes: Includes, nearness: Nearness, macros: Sequence[Macro]) -> None:
+    def __init__(self, memo: Memo, catalogue: Catalogue, includes: Includes, macros: Sequence[Macro]) -> None:
+        self.memo = memo
         self.meanings = Meanings(macros)
         self.literals = Literals()
         self.made_by: dict[Fact, MacroUse] = {}  # for what `generated` gave
@@ -72,19 +74,9 @@ class Bodies:
         self._catalogue = catalogue
         self._index = catalogue.index
         self._includes = includes
-        self._nearness = nearness
-        self._lowered: dict[Fact, Body] = {}
-        self._generated: dict[MacroUse, CppFacts] = {}
+        self._nearness = includes.nearness
+        self._generated: dict[MacroUse, tuple[CppFacts, Read]] = {}  # for good, since facts compare by identity
         self._generated_code: dict[Fact, tuple[str, list[tuple[int, Define]]]] = {}
-        self._defines: dict[str, list[Define]] = {}
-        self._visible: dict[tuple[str, str], list[Define]] = {}
-        self._expandable: dict[str, bool] = {}
-
-    def of(self, fact: Function | Variable | MacroUse) -> Body:
-        """A function's body, a variable's initialiser (see `Body.value`), or a macro's use read as statements."""
-        if fact not in self._lowered:
-            self._lowered[fact] = self._lower(fact)
-        return self._lowered[fact]
 
     def text(self, path: str, span: Span) -> bytes:
         return self._index.snapshot.text(path)[span.start : span.end]
@@ -103,23 +95,16 @@ class Bodies:
     def generated(self, use: MacroUse) -> CppFacts:
         """What a macro's use declares once it is expanded. Each fact stands on the line of the use."""
         if use not in self._generated:
-            self._generated[use] = self._generate(use)
-        return self._generated[use]
+            facts, inputs = self._index.reads.apart(lambda: self._generate(use))
+            self._generated[use] = facts, Read(tuple(inputs))
+        facts, read = self._generated[use]
+        self._index.reads.current.add(read)
+        return facts
 
+    @memoised("fact", [])
     def defines(self, name: str) -> list[Define]:
         """Every definition of a macro in the tree."""
-        if name not in self._defines:
-            found = (
-                each
-                for path in self._catalogue.files(f"#{name}")
-                for each in self._index.cpp(path, Part.DEFINES).defines
-            )
-            self._defines[name] = [
-                each
-                for each in found
-                if each.name == name and self._catalogue.configuration.allows(self.condition(each))
-            ]
-        return self._defines[name]
+        return self._catalogue.defines(name)
 
     def condition(self, define: Define) -> str:
         return self._catalogue.condition(define.path, define.line)
@@ -131,9 +116,7 @@ class Bodies:
 
     def alternatives(self, name: str, path: str, line: int) -> list[Define]:
         """The definitions that may be in force at a line, one for each condition."""
-        if (name, path) not in self._visible:
-            self._visible[name, path] = self._seen_from(path, self.defines(name))
-        seen = self._visible[name, path]
+        seen = self._seen_from(path, name)
         found = [each for each in seen if each.path == path and each.line <= line]
         found = found or self._nearness.nearest(path, [each for each in seen if each.path != path], _path)
         if len(found) < 2:
@@ -142,7 +125,9 @@ class Bodies:
         latest = {self.condition(each): each for each in found}
         return [each for key, each in latest.items() if self._catalogue.configuration.allows(conjoin(here, key))]
 
-    def _seen_from(self, path: str, defines: list[Define]) -> list[Define]:
+    @memoised("fact", [])
+    def _seen_from(self, path: str, name: str) -> list[Define]:
+        defines = self.defines(name)
         seen = [each for each in defines if self._includes.sees(path, each.path)]
         if seen or not is_header(path) or len({each.path for each in defines}) != 1:
             return seen
@@ -161,11 +146,8 @@ class Bodies:
         return Expander(self.literals, lookup, self._is_expandable)
 
     def _is_expandable(self, name: str) -> bool:
-        known = self._expandable.get(name)
-        if known is None:
-            is_defined = bool(self._index.defining(f"#{name}")) and not name.startswith(_LIBRARY_MACROS)
-            known = self._expandable[name] = is_defined and not self.meanings.of(name)
-        return known
+        is_defined = self._index.defining(f"#{name}")
+        return bool(is_defined) and not name.startswith(_LIBRARY_MACROS) and not self.meanings.of(name)
 
     def _snippets(self, path: str, span: Span) -> list[tuple[str, str]]:
         text = self.text(path, span)
@@ -176,7 +158,9 @@ class Bodies:
             if self._catalogue.configuration.allows(condition)
         ]
 
-    def _lower(self, fact: Function | Variable | MacroUse) -> Body:
+    @memoised("fact", None)
+    def of(self, fact: Function | Variable | MacroUse) -> Body:
+        """A function's body, a variable's initialiser (see `Body.value`), or a macro's use read as statements."""
         span = fact.body if isinstance(fact, Function) else fact.value if isinstance(fact, Variable) else fact.span
         if span is None:
             return Body(fact.path, ir.Block(fact.line, [], fact.end_line))

@@ -7,9 +7,11 @@ from typing import TypeVar
 from valhalla_audit.facts.cpp.extract import key_of
 from valhalla_audit.facts.cpp.schema import Class, CppFacts, Fact, Function, MacroUse, Scope, Trait
 from valhalla_audit.facts.cpp.spelling import type_name
-from valhalla_audit.index.changes import Part
 from valhalla_audit.index.index import Index
+from valhalla_audit.index.reads import Input
+from valhalla_audit.link.cpp.types import outer_scope
 from valhalla_audit.model.condition import Configuration
+from valhalla_audit.syntax.directives import Define
 
 F = TypeVar("F", bound=Fact)
 
@@ -31,15 +33,16 @@ class _Tables:
 
 
 class Catalogue:
-    """An unscoped enumerator is found as its `Enum`."""
+    """An unscoped enumerator is found as its `Enum`. Each question notes its own input, kept answer or not."""
 
     def __init__(self, index: Index, configuration: Configuration) -> None:
         self._unit: Set[str] | None = None
         self.index = index
         self.configuration = configuration
         self._tables: dict[str, _Tables] = {}
-        self._mentions: dict[str, list[str]] = {}
+        self._note = index.reads.note
         self._named: dict[str, list[Fact]] = {}
+        self._by_scope: dict[str, dict[Scope, list[Fact]]] = {}
 
     def within(self, unit: Set[str]) -> "Catalogue":
         """One that knows only these files."""
@@ -48,36 +51,54 @@ class Catalogue:
         return part
 
     def files(self, key: str) -> list[str]:
+        self._note(Input.OFFERED, key)
+        return self._files(key)
+
+    def _files(self, key: str) -> list[str]:
         if self._unit is not None:
-            return list(filter(self._unit.__contains__, self.index.defining(key)))
+            return list(filter(self._unit.__contains__, self.index.defining_unnoted(key)))
         files = self.index.snapshot.files
-        return [path for path in self.index.defining(key) if files[path].language == "cpp"]
+        return [path for path in self.index.defining_unnoted(key) if files[path].language == "cpp"]
 
     def mentioning(self, word: str) -> list[str]:
-        if word not in self._mentions:
-            files = self.index.snapshot.files
-            self._mentions[word] = [path for path in self.index.mentioning(word) if files[path].language == "cpp"]
-        return self._mentions[word]
+        files = self.index.snapshot.files
+        return [path for path in self.index.mentioning(word) if files[path].language == "cpp"]
 
     def condition(self, path: str, line: int) -> str:
-        """The `#if` condition of a line; empty in a file that is not C++."""
+        """The `#if` condition of a line; empty in a file that is not C++.
+
+        Nothing is noted: the line comes from a declaration, whose input covers its condition, or from the text.
+        """
         file = self.index.snapshot.files.get(path)
-        return (
-            self.index.cpp(path, Part.CONDITIONS).layout.condition_at(line) if file and file.language == "cpp" else ""
-        )
+        return self.index.cpp_unnoted(path).layout.condition_at(line) if file and file.language == "cpp" else ""
 
     def active(self, facts: Sequence[F]) -> list[F]:
         return [fact for fact in facts if self.configuration.allows(self.condition(fact.path, fact.line))]
 
     def named(self, key: str) -> list[Fact]:
         """By `extract.key_of`, in path order."""
+        self._note(Input.DECLARED, key)
+        return self._with_key(key)
+
+    def named_by_scope(self, key: str) -> dict[Scope, list[Fact]]:
+        """For name lookup, which passes over what a file cannot include, and notes the file's own declarations."""
+        self._note(Input.SHARED, key)
+        if key not in self._by_scope:
+            by_scope = self._by_scope[key] = {}
+            for fact in self._with_key(key):
+                if not fact.has(Trait.MEMBER):
+                    by_scope.setdefault(outer_scope(fact), []).append(fact)
+        return self._by_scope[key]
+
+    def _with_key(self, key: str) -> list[Fact]:
         if key not in self._named:
-            self._named[key] = [fact for path in self.files(key) for fact in self._of(path, key).by_key.get(key, ())]
+            self._named[key] = [fact for path in self._files(key) for fact in self._of(path).by_key.get(key, ())]
         return self._named[key]
 
     def members(self, cls: Class, name: str) -> list[Fact]:
         """What is written inside the class itself."""
-        found = self._of(cls.path, name).members.get(((*cls.scope, *cls.qualifier, cls.name), name), ())
+        self._note(Input.DECLARED, f"{cls.name}::{name}")
+        found = self._of(cls.path).members.get(((*cls.scope, *cls.qualifier, cls.name), name), ())
         return [fact for fact in found if cls.line <= fact.line <= cls.end_line]
 
     def inside(self, cls: Class, facts: Sequence[F]) -> list[F]:
@@ -87,27 +108,39 @@ class Catalogue:
 
     def enclosing(self, fact: Fact) -> Class | None:
         """The class that a declaration is written in."""
-        for cls in self._of(fact.path, Part.CLASSES).by_key.get(fact.scope[-1], ()) if fact.has(Trait.MEMBER) else ():
+        if not fact.has(Trait.MEMBER):
+            return None
+        self._note(Input.DECLARED, fact.scope[-1])
+        for cls in self._of(fact.path).by_key.get(fact.scope[-1], ()):
             if isinstance(cls, Class) and cls is not fact and cls.line <= fact.line <= cls.end_line:
                 return cls
         return None
 
     def with_base(self, name: str) -> list[Class]:
         """The classes that name a base with this last name."""
-        classes = (cls for path in self.files(f"base:{name}") for cls in self.index.cpp(path, Part.CLASSES).classes)
+        classes = (cls for facts in self._offering(f"base:{name}") for cls in facts.classes)
         return self.active([cls for cls in classes if any(type_name(base).last.name == name for base in cls.bases)])
 
     def uses(self, macro: str) -> list[MacroUse]:
         """The uses of a macro outside functions, in path order."""
-        found = (use for path in self.files(f"use:{macro}") for use in self.index.cpp(path, Part.USES).uses)
+        found = (use for facts in self._offering(f"use:{macro}") for use in facts.uses)
         return self.active([use for use in found if use.name == macro])
+
+    def defines(self, macro: str) -> list[Define]:
+        """Every definition of a macro, in path order."""
+        found = (each for facts in self._offering(f"#{macro}") for each in facts.defines if each.name == macro)
+        return [each for each in found if self.configuration.allows(self.condition(each.path, each.line))]
+
+    def _offering(self, key: str) -> list[CppFacts]:
+        self._note(Input.DECLARED, key)
+        return list(map(self.index.cpp_unnoted, self._files(key)))
 
     def definitions(self, path: str) -> list[Function]:
         return self.active([function for function in self.index.cpp(path).functions if function.body])
 
-    def _of(self, path: str, part: str) -> _Tables:
-        facts = self.index.cpp(path, part)
+    def _of(self, path: str) -> _Tables:
         if path not in self._tables:
+            facts = self.index.cpp_unnoted(path)
             declared = self.active(facts.declared()) if facts.layout.lines else facts.declared()
             self._tables[path] = _Tables(facts, declared)
         return self._tables[path]

@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 from itertools import combinations
 from pathlib import PurePosixPath
 
 from valhalla_audit.facts.cpp.schema import Class, Function, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
-from valhalla_audit.index.changes import Part
+from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.catalogue import Catalogue
 from valhalla_audit.link.cpp.includes import Includes
 from valhalla_audit.link.cpp.names import Names
@@ -38,16 +37,11 @@ class Definitions:
         self._includes = includes
         self._nearness = nearness
         self._names = names
-        self._definitions: dict[Function, list[Function]] = {}
-        self._heirs: dict[Class, list[Class]] = {}
-        self._children = cache(self._find_children)
-        self._virtual: dict[Function, bool] = {}
+        self.memo = names.memo
 
     def of(self, declared: Function) -> list[Function]:
         """Every definition of a declaration in the tree."""
-        if declared not in self._definitions:
-            self._definitions[declared] = [declared] if declared.body else self._search(declared)
-        return self._definitions[declared]
+        return [declared] if declared.body else self._search(declared)
 
     def linked(self, declared: Function, caller: str) -> tuple[list[Function], bool]:
         """The definitions that a call from a file may be linked with, and whether no build could have two of them."""
@@ -102,6 +96,7 @@ class Definitions:
         declared = self._catalogue.inside(cls, self._catalogue.index.cpp(cls.path).functions)
         return list(dict.fromkeys(definition for each in declared for definition in self.of(each)))
 
+    @memoised("fact", [])
     def _search(self, declared: Function) -> list[Function]:
         if declared.has(Trait.DEFAULTED):
             return []
@@ -160,18 +155,18 @@ class Definitions:
 
     # Virtual methods
 
+    @memoised("fact", [])
     def heirs(self, cls: Class) -> list[Class]:
         """The classes derived from one, at every remove."""
-        if cls not in self._heirs:
-            found, seen = [cls], {cls}
-            for each in found:
-                found += [heir for heir in dict.fromkeys(self._children(each)) if heir not in seen]
-                seen.update(self._children(each))
-            self._heirs[cls] = found[1:]
-        return self._heirs[cls]
+        found, seen = [cls], {cls}
+        for each in found:
+            found += [heir for heir in dict.fromkeys(self._children(each)) if heir not in seen]
+            seen.update(self._children(each))
+        return found[1:]
 
-    def _find_children(self, cls: Class) -> list[Class]:
-        declared = self._catalogue.index.cpp(cls.path, Part.ALIASES).aliases
+    @memoised("fact", [])
+    def _children(self, cls: Class) -> list[Class]:
+        declared = self._catalogue.index.cpp(cls.path).aliases
         aliases = [each.name for each in declared if type_name(each.target).last.name == cls.name]
         named = [heir for name in dict.fromkeys([cls.name, *aliases]) for heir in self._catalogue.with_base(name)]
         return [heir for heir in named if any(base.cls is cls for base in self._names.bases(class_type(heir)))]
@@ -187,13 +182,12 @@ class Definitions:
         is_only = len(marked) == 1 and sum(_arity(each) == _arity(method) for each in overloads) == 1
         return same or (marked if is_only else [])
 
+    @memoised("fact", False)
     def is_virtual(self, method: Function) -> bool:
-        if method not in self._virtual:
-            owner = self._names.owner(method)
-            lineage = self._names.lineage(owner)[1:] if owner and not method.has(Trait.VIRTUAL | Trait.STATIC) else []
-            inherited = (each for base in lineage if base.cls for each in self.overriding(base.cls, method))
-            self._virtual[method] = method.has(Trait.VIRTUAL) or any(each.has(Trait.VIRTUAL) for each in inherited)
-        return self._virtual[method]
+        owner = self._names.owner(method)
+        lineage = self._names.lineage(owner)[1:] if owner and not method.has(Trait.VIRTUAL | Trait.STATIC) else []
+        inherited = (each for base in lineage if base.cls for each in self.overriding(base.cls, method))
+        return method.has(Trait.VIRTUAL) or any(each.has(Trait.VIRTUAL) for each in inherited)
 
     def final_overrider(self, of: Type, method: Function) -> tuple[list[Function], Type]:
         """The declarations that an object of exactly this class runs for a virtual method, and their class."""
@@ -202,13 +196,14 @@ class Definitions:
                 return found, each
         return [method], self._names.owner(method) or of
 
+    @memoised("fact", {})
     def overriders(self, of: Class, method: Function) -> dict[Class, list[Function]]:
         """The declarations that override a method in the classes derived from `of`."""
         found = defaultdict(list)
         for heir in self.heirs(of):
             for each in self.overriding(heir, method):
                 found[heir].append(each)
-        return found
+        return dict(found)
 
 
 def _arity(function: Function) -> int:

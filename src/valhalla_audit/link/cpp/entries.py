@@ -7,13 +7,13 @@ from posixpath import dirname
 
 from valhalla_audit.facts.cpp.schema import Class, Function, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
-from valhalla_audit.link.cpp.includes import is_header
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.targets import MAX_OVERRIDERS
 from valhalla_audit.link.cpp.types import Type, class_type
 from valhalla_audit.link.frames import Fixed, Frame, Hop
 from valhalla_audit.locate.grep import Query, cpp_definitions
 from valhalla_audit.model.chain import Symbol
+from valhalla_audit.source.selection import is_header
 
 _FEW_FILES = 20
 _MAX_WORDS = 16  # the name, and the macros and tables that have it

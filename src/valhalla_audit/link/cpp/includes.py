@@ -3,26 +3,20 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from valhalla_audit.index.index import Index
+from valhalla_audit.index.reads import Input
 from valhalla_audit.link.nearness import Nearness
-
-_UNIT_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".hip", ".asc", ".cce", ".mm")
-
-
-def is_header(path: str) -> bool:
-    return not path.lower().endswith(_UNIT_SUFFIXES)
 
 
 class Includes:
+    """Each question notes its own input, kept answer or not."""
+
     def __init__(self, index: Index, nearness: Nearness) -> None:
         self._index = index
         self.nearness = nearness
-        self._by_name: dict[str, list[str]] = defaultdict(list)
-        for path, file in index.snapshot.files.items():
-            if file.language == "cpp":
-                self._by_name[path.rpartition("/")[2].lower()].append(path)
+        self._note = index.reads.note
         self._ending_in: dict[str, list[str]] = {}
         self._direct: dict[str, list[str]] = {}
         self._bits: dict[str, int] = {}
@@ -32,6 +26,7 @@ class Includes:
         """Whether `path` is `other`, or includes it at any remove."""
         if path == other:
             return True
+        self._note(Input.INCLUDES, path)
         seen = self._seen.get(path) or self._close(path)
         return other in self._bits and bool(seen & 1 << self._bits[other])
 
@@ -40,7 +35,12 @@ class Includes:
         bits = {other: 1 << self._bits.setdefault(other, len(self._bits)) for other in others}
         every = sum(bits.values())
         named = cache(lambda seen: [other for other, bit in bits.items() if seen & bit])
-        return lambda path: named((self._seen.get(path) or self._close(path)) & every)
+
+        def seen_by(path: str) -> list[str]:
+            self._note(Input.INCLUDES, path)
+            return named((self._seen.get(path) or self._close(path)) & every)
+
+        return seen_by
 
     def closure(self, path: str) -> set[str]:
         """The file, and all that it includes at any remove."""
@@ -51,11 +51,20 @@ class Includes:
         return found
 
     def direct(self, path: str) -> list[str]:
+        self._note(Input.INCLUDES, path)
         if path not in self._direct:
             file = self._index.snapshot.files.get(path)
             names = self._index.includes(path) if file and file.language == "cpp" else []
             self._direct[path] = [found for name in names for found in self._find(path, name[1:], name[0] == "<")]
         return self._direct[path]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path, file in self._index.snapshot.files.items():
+            if file.language == "cpp":
+                found[path.rpartition("/")[2].lower()].append(path)
+        return found
 
     def _find(self, origin: str, name: str, angled: bool) -> list[str]:
         named = self._by_name.get(name.rpartition("/")[2].lower())
@@ -101,4 +110,4 @@ class Includes:
                 del stack[height:]
             return low, seen
 
-        return visit(start)[1]
+        return self._index.reads.apart(lambda: visit(start)[1])[0]  # the input of `start` covers those below it

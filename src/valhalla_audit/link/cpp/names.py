@@ -9,11 +9,13 @@ from msgspec import Struct, structs
 from valhalla_audit.facts.cpp.extract import USING_DIRECTIVES
 from valhalla_audit.facts.cpp.schema import Alias, Class, Enum, Fact, Function, Scope, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import FUNDAMENTAL, Part, TypeName, type_name
-from valhalla_audit.index import changes
+from valhalla_audit.index.memo import Memo, memoised
+from valhalla_audit.index.reads import Input
 from valhalla_audit.link.cpp.catalogue import Catalogue
-from valhalla_audit.link.cpp.includes import Includes, is_header
+from valhalla_audit.link.cpp.includes import Includes
 from valhalla_audit.link.cpp.types import DEPENDENT, PACK, Bindings, Type, Where, class_type, outer_scope, qualified
 from valhalla_audit.link.nearness import Nearness, shared_folders
+from valhalla_audit.source.selection import is_header
 
 _COMPUTED = re.compile(r"[|+/!?=-]")  # a template argument that is an expression
 MAX_DEPTH = 24  # of aliases within aliases, and of bases above bases
@@ -50,6 +52,7 @@ class Names:
 
     def __init__(
         self,
+        memo: Memo,
         catalogue: Catalogue,
         includes: Includes,
         nearness: Nearness,
@@ -59,28 +62,18 @@ class Names:
         self._includes = includes
         self._nearness = nearness
         self._generated = generated
-        self._lookups: dict[tuple[TypeName, Where, bool], Found] = {}
-        self._types: dict[tuple[str, Where], Type] = {}
-        self._members: dict[tuple[Type, str], Found] = {}
-        self._bases: dict[Type, tuple[Type, ...]] = {}
-        self._owners: dict[Fact, Type | None] = {}
-        self._by_scope: dict[str, dict[Scope, list[Fact]]] = {}
-        self._opened: dict[str, dict[Scope, list[Scope]]] = {}
-        self._depth = 0
+        self.memo = memo
 
     # Points of view
 
+    @memoised("step", None)
     def owner(self, fact: Fact) -> Type | None:
         """The class that a member belongs to, whether it is written inside that class or not."""
-        if fact not in self._owners:
-            self._owners[fact] = None
-            qualifier = outer_scope(fact)[len(fact.scope) :]
-            if qualifier:
-                named = self.type("::".join(qualifier), Where(fact.path, fact.scope))
-                self._owners[fact] = named.plain() if named.cls else None
-            elif cls := self._catalogue.enclosing(fact):
-                self._owners[fact] = class_type(cls)
-        return self._owners[fact]
+        if qualifier := outer_scope(fact)[len(fact.scope) :]:
+            named = self.type("::".join(qualifier), Where(fact.path, fact.scope))
+            return named.plain() if named.cls else None
+        cls = self._catalogue.enclosing(fact)
+        return class_type(cls) if cls else None
 
     def where(self, fact: Fact, owner: Type | None = None, bindings: Bindings = ()) -> Where:
         """The point of a declaration. `owner` brings its class's template arguments, and `bindings` its own."""
@@ -100,19 +93,14 @@ class Names:
 
     def type(self, spelled: str, where: Where) -> Type:
         """What a type means at a point, through every alias. `auto` and `decltype` come back as external names."""
-        key = (spelled, where)
-        if key not in self._types:
-            if self._depth > MAX_DEPTH:
-                return Type(type_name(spelled).plain)
-            self._types[key] = Type(type_name(spelled).plain)  # in case it is defined in terms of itself
-            self._depth += 1
-            name = type_name(spelled)
-            is_computed = name.last.name == "decltype" or _COMPUTED.search(spelled.partition("<")[0])
-            self._types[key] = Type(spelled.replace(" ", "")) if is_computed else self._type(name, where)
-            self._depth -= 1
-        return self._types[key]
+        return self._type(spelled, where) or Type(type_name(spelled).plain)
 
-    def _type(self, name: TypeName, where: Where) -> Type:
+    @memoised("call", None)
+    def _type(self, spelled: str, where: Where) -> Type | None:
+        """None for one that is defined in terms of itself, or through too many others."""
+        name = type_name(spelled)
+        if name.last.name == "decltype" or _COMPUTED.search(spelled.partition("<")[0]):
+            return Type(spelled.replace(" ", ""))
         found = self._named_type(TypeName(name.parts, name.rooted), where)
         if name.pointers or name.const:
             found = structs.replace(found, pointers=found.pointers + name.pointers, const=name.const or found.const)
@@ -172,18 +160,23 @@ class Names:
 
     def bases(self, of: Type) -> tuple[Type, ...]:
         """The direct bases, external ones included."""
-        of = of.plain()
-        if of not in self._bases:
-            self._bases[of] = ()
-            if cls := of.cls:
-                names = dict.fromkeys(cls.template, DEPENDENT) | dict(zip(cls.template, of.arguments, strict=False))
-                where = Where(cls.path, outer_scope(cls), self.owner(cls), tuple(names.items()))
-                self._bases[of] = tuple(b for base in cls.bases if (b := self.type(base, where)).cls is not cls)
-        return self._bases[of]
+        return self._bases(of.plain()) if of.cls and of.cls.bases else ()
+
+    @memoised("step", ())
+    def _bases(self, of: Type) -> tuple[Type, ...]:
+        cls = of.cls
+        assert cls
+        names = dict.fromkeys(cls.template, DEPENDENT) | dict(zip(cls.template, of.arguments, strict=False))
+        where = Where(cls.path, outer_scope(cls), self.owner(cls), tuple(names.items()))
+        return tuple(each for base in cls.bases if (each := self.type(base, where)).cls is not cls)
 
     def lineage(self, of: Type) -> list[Type]:
         """The class, then its bases at every remove, nearest first."""
-        found = [of.plain()]
+        return (of.cls and of.cls.bases and self._lineage(of.plain())) or [of.plain()]
+
+    @memoised("step", [])
+    def _lineage(self, of: Type) -> list[Type]:
+        found = [of]
         for each in found:
             found += [base for base in self.bases(each) if base not in found and len(found) < 4 * MAX_DEPTH]
         return found
@@ -195,12 +188,9 @@ class Names:
 
     def member(self, of: Type, name: str) -> Found:
         """A member of a class or of its bases."""
-        key = (of.plain(), name)
-        if key not in self._members:
-            self._members[key] = NOTHING
-            self._members[key] = self._member(*key)
-        return self._members[key]
+        return self._member(of.plain(), name) if of.cls else NOTHING
 
+    @memoised("step", NOTHING)
     def _member(self, of: Type, name: str) -> Found:
         lineage = [(each, each.cls) for each in self.lineage(of) if each.cls]
         for find in (self._catalogue.members, self._generated):
@@ -211,12 +201,9 @@ class Names:
 
     def lookup(self, name: TypeName, where: Where, types: bool = False) -> Found:
         """What a name, qualified or not, means at a point. With `types`, functions and variables are passed over."""
-        key = (name, where, types)
-        if key not in self._lookups:
-            self._lookups[key] = NOTHING
-            self._lookups[key] = self._lookup(name, where, types) if 0 < len(name.parts) < MAX_DEPTH else NOTHING
-        return self._lookups[key]
+        return self._lookup(name, where, types) if 0 < len(name.parts) < MAX_DEPTH else NOTHING
 
+    @memoised("step", NOTHING)
     def _lookup(self, name: TypeName, where: Where, types: bool) -> Found:
         first, rest = name.parts[0], name.parts[1:]
         if not name.rooted:
@@ -236,6 +223,7 @@ class Names:
                 if (found := self._narrowed(found, first.name, types or bool(rest))).facts:
                     return self._onwards(found, name.parts, where, types)
                 owner = self.owner(owner.cls)
+        self._note_own(where.path)
         namespaces = [[()]] if name.rooted else list(self._namespaces(where))
         for seen in (True, False):
             for level in namespaces:
@@ -246,7 +234,13 @@ class Names:
 
     def in_namespace(self, scope: Scope, name: str, where: Where) -> Found:
         """What argument-dependent lookup finds in one namespace."""
+        self._note_own(where.path)
         return self._in_namespace(scope, (Part(name),), where, False, True)
+
+    def _note_own(self, path: str) -> None:
+        """`Catalogue.named_by_scope` does not cover what only this file can see."""
+        if not is_header(path):
+            self._catalogue.index.reads.note(Input.DECLARATIONS, path)
 
     def _namespaces(self, where: Where) -> Iterator[list[Scope]]:
         """Innermost first; each with the namespaces that using-directives open into it."""
@@ -258,44 +252,37 @@ class Names:
                 level += [other for other in opened.get(scope, ()) if other not in level and len(level) < 64]
             yield level + local if length == 0 else level
 
+    @memoised("fact", {})
     def _directives(self, path: str) -> dict[Scope, list[Scope]]:
-        if path not in self._opened:
-            opened = self._opened[path] = {}
-            files, headers_seen = self._opening
-            seen = headers_seen(path)
-            for other in sorted({*seen, path}) if path in files else seen:
-                for directive in self._catalogue.index.cpp(other, changes.Part.DIRECTIVES).directives:
-                    scopes = opened.setdefault(directive.scope, [])
-                    scopes += [s for s in _meanings(directive.scope, directive.target) if s not in scopes]
-        return self._opened[path]
+        """What a file includes covers the using-directives there."""
+        index, opened = self._catalogue.index, dict[Scope, list[Scope]]()
+        files, headers_seen = self._opening
+        seen = headers_seen(path)
+        for other in sorted({*seen, path}) if path in files else seen:
+            for directive in index.cpp_unnoted(other).directives:
+                scopes = opened.setdefault(directive.scope, [])
+                scopes += [s for s in _meanings(directive.scope, directive.target) if s not in scopes]
+        return opened
 
     @cached_property
     def _opening(self) -> tuple[set[str], Callable[[str], list[str]]]:
         """The files that have using-directives, and which of the headers among them a file sees."""
-        files = self._catalogue.files(USING_DIRECTIVES)
+        files = self._catalogue.index.reads.apart(lambda: self._catalogue.files(USING_DIRECTIVES))[0]
         return set(files), self._includes.among(list(filter(is_header, files)))
 
     def _in_namespace(self, scope: Scope, parts: Sequence[Part], where: Where, types: bool, seen: bool) -> Found:
         for number, part in enumerate(parts):
             is_last = number == len(parts) - 1
-            facts = self._declared(part.name).get(scope, [])
+            facts = self._catalogue.named_by_scope(part.name).get(scope, [])
             if not facts and number and is_last:
                 opened = self._directives(where.path).get(scope, ())
-                facts = [fact for other in opened for fact in self._declared(part.name).get(other, ())]
+                facts = [fact for other in opened for fact in self._catalogue.named_by_scope(part.name).get(other, ())]
             if facts:
                 found = self._narrowed(Found(self._reachable(facts, where.path, seen)), part.name, types or not is_last)
                 if found.facts:
                     return self._onwards(self._through_usings(found, part.name, types), parts[number:], where, types)
             scope = (*scope, part.name)
         return NOTHING
-
-    def _declared(self, name: str) -> dict[Scope, list[Fact]]:
-        if name not in self._by_scope:
-            by_scope = self._by_scope[name] = {}
-            for fact in self._catalogue.named(name):
-                if not fact.has(Trait.MEMBER):
-                    by_scope.setdefault(outer_scope(fact), []).append(fact)
-        return self._by_scope[name]
 
     def _reachable(self, facts: Sequence[Fact], path: str, seen: bool) -> tuple[Fact, ...]:
         """What the file includes; or, as a last resort, what a header that is generated or absent would bring in."""
@@ -348,7 +335,8 @@ class Names:
         if of.cls and of.arguments and found.facts and not found.functions and self._may_be_specialised(of.cls):
             return NOTHING  # a trait: the answer may be a specialisation's, and which one applies is not worked out
         if not found.facts and of.cls:  # a nested class may be defined outside its parent
-            nested = self._declared(parts[0].name).get((*outer_scope(of.cls), of.cls.name), [])
+            self._note_own(where.path)
+            nested = self._catalogue.named_by_scope(parts[0].name).get((*outer_scope(of.cls), of.cls.name), [])
             found = Found(self._reachable([fact for fact in nested if isinstance(fact, Class)], where.path, True))
         return self._onwards(found, parts, where, types) if found.facts else NOTHING
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
 
 from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Class, Enum, Function, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import FUNDAMENTAL, TypeName, type_name
+from valhalla_audit.index.reads import Accrued
 from valhalla_audit.link.cpp import overloads, standard
 from valhalla_audit.link.cpp.bodies import Body
 from valhalla_audit.link.cpp.names import NOTHING, Found
@@ -18,6 +19,9 @@ from valhalla_audit.link.cpp.types import DEPENDENT, Bindings, Type, Where, qual
 
 if TYPE_CHECKING:
     from valhalla_audit.link.cpp.resolver import CppResolver
+
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 _COMPARISONS = frozenset({"==", "!=", "<", ">", "<=", ">=", "&&", "||", "!"})
 _CONSTANTS = {"string": standard.TEXT, "character": Type("char"), "bool": standard.BOOL, "null": standard.NULL}
@@ -52,23 +56,48 @@ class Reading:
         self._names = cpp.names
         self._types: dict[ir.Node, Type | None] = {}
         self._selections: dict[ir.Node, Selection] = {}
+        self._recorder = cpp.index.reads
+        self._accrued = Accrued()
 
-    @cached_property
+    @property
     def body(self) -> Body:
-        return self._lower()
+        self._recorder.current.add(self._accrued)
+        return self._body
 
-    @cached_property
+    @property
     def nodes(self) -> list[ir.Node]:
         """Every node of the body in source order, those of its lambdas included."""
-        return list(ir.walk(self.body.block))
+        self._recorder.current.add(self._accrued)
+        return self._nodes
 
-    @cached_property
+    @property
     def lambdas(self) -> list[ir.Lambda]:
         return [node for node in self.nodes if type(node) is ir.Lambda]
 
-    @cached_property
+    @property
     def where(self) -> Where:
-        usings = [node for node in self.nodes if type(node) is ir.Using]
+        self._recorder.current.add(self._accrued)
+        return self._where
+
+    def _accruing(self, work: Callable[[*Ts], T], *arguments: *Ts) -> T:
+        recorder = self._recorder
+        outer, recorder.current = recorder.current, self._accrued.reads
+        try:
+            return work(*arguments)
+        finally:
+            recorder.current = outer
+
+    @cached_property
+    def _body(self) -> Body:
+        return self._accruing(self._lower)
+
+    @cached_property
+    def _nodes(self) -> list[ir.Node]:
+        return list(ir.walk(self._body.block))
+
+    @cached_property
+    def _where(self) -> Where:
+        usings = [node for node in self._nodes if type(node) is ir.Using]
         if not usings:
             return self._declared_at
         opened = tuple(each.target for each in usings if not each.name)
@@ -98,9 +127,13 @@ class Reading:
 
     def type_of(self, node: ir.Expression | ir.Declare) -> Type | None:
         """None when it is not known. References are seen through."""
+        self._recorder.current.add(self._accrued)
         if node not in self._types:
             self._types[node] = None
-            self._types[node] = self._local(node) if isinstance(node, ir.Declare) else self._expression(node)
+            if isinstance(node, ir.Declare):
+                self._types[node] = self._accruing(self._local, node)
+            else:
+                self._types[node] = self._accruing(self._expression, node)
         return self._types[node]
 
     def receiver(self, member: ir.Member) -> Type | None:
@@ -234,13 +267,17 @@ class Reading:
     # Calls
 
     def select(self, call: ir.Call) -> Selection:
+        self._recorder.current.add(self._accrued)
         if call not in self._selections:
             self._selections[call] = Selection(ir.called_name(call))
-            selection = self._select(call)
-            if selection.result is None and (hook := self.cpp.hook) and (result := hook.result(self, call, selection)):
-                selection = structs.replace(selection, result=result)
-            self._selections[call] = selection
+            self._selections[call] = self._accruing(self._select_with_result, call)
         return self._selections[call]
+
+    def _select_with_result(self, call: ir.Call) -> Selection:
+        selection = self._select(call)
+        if selection.result is None and (hook := self.cpp.hook) and (result := hook.result(self, call, selection)):
+            return structs.replace(selection, result=result)
+        return selection
 
     def operator(self, node: ir.Unary | ir.Binary | ir.Index | ir.Assign) -> Selection | None:
         """The member function that an operator on an object of one of the tree's classes calls."""

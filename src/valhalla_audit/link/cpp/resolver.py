@@ -11,14 +11,14 @@ from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Class, Fact, Function, MacroUse, Trait, Variable
-from valhalla_audit.index.changes import Part
 from valhalla_audit.index.index import Index
+from valhalla_audit.index.memo import Memo, memoised
 from valhalla_audit.link.cpp.bodies import Bodies, Body
 from valhalla_audit.link.cpp.catalogue import Catalogue
 from valhalla_audit.link.cpp.definitions import Definitions
 from valhalla_audit.link.cpp.expansion import Expander
 from valhalla_audit.link.cpp.includes import Includes
-from valhalla_audit.link.cpp.names import Names
+from valhalla_audit.link.cpp.names import MAX_DEPTH, Names
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.types import Bindings, Type, Where, qualified
 from valhalla_audit.link.frames import Expansion, Fixed
@@ -66,13 +66,7 @@ class CppFrame(Struct, frozen=True, cache_hash=True):
 
     def expander(self) -> Expander:
         """The expansion, with the node of the body behind each hop."""
-        expanders = self.reading.cpp.expanders
-        if self not in expanders:
-            expander = expanders[self] = Expander(self.reading, self.key)
-            expander.expand(self.root or self.reading.body.block)
-            if self.function:
-                expander.implied(self.function)
-        return expanders[self]
+        return self.reading.cpp.expander(self)
 
 
 class CppResolver:
@@ -85,18 +79,10 @@ class CppResolver:
         self.catalogue = catalogue or Catalogue(index, Configuration(plan.defines, plan.undefines))
         self.includes = includes or Includes(index, Nearness(plan.settings.secondary))
         self.nearness = self.includes.nearness
-        self.bodies = Bodies(self.catalogue, self.includes, self.nearness, plan.settings.macro)
-        self.names = Names(self.catalogue, self.includes, self.nearness, self._generated_members)
+        self.memo = Memo(index.reads, MAX_DEPTH) if catalogue else index.memo(max_calls=MAX_DEPTH)
+        self.bodies = Bodies(self.memo, self.catalogue, self.includes, plan.settings.macro)
+        self.names = Names(self.memo, self.catalogue, self.includes, self.nearness, self._generated_members)
         self.definitions = Definitions(self.catalogue, self.includes, self.nearness, self.names)
-        self.expanders: dict[CppFrame, Expander] = {}
-        self._readings: dict[tuple[Fact, Type | None, Bindings], Reading] = {}
-        self._polymorphic: dict[Class, bool] = {}
-        self._symbols: dict[Fact, Symbol] = {}
-        self._members: dict[Class, list[Fact]] = {}
-
-    def afresh(self) -> CppResolver:
-        """One that has answered nothing yet, and has no hook."""
-        return CppResolver(self.index, self.plan)
 
     def within(self, unit: Set[str]) -> CppResolver:
         """The same, knowing only these files, so that its answers depend on nothing else."""
@@ -110,16 +96,24 @@ class CppResolver:
         this = structs.replace(_shallow(this), pointers=0, const=False) if this and this.cls and owner else None
         this = None if this == owner else this
         bindings = tuple((name, _shallow(value)) for name, value in bindings if value.kind != "dependent")
-        key = (fact, this, bindings)
-        if key not in self._readings:
-            if this and owner:
-                owner = next((each for each in self.names.lineage(this) if each.cls is owner.cls), owner)
-            if fact.has(Trait.CONST) and (this := this or owner):
-                this = structs.replace(this, const=True)
-            self._readings[key] = Reading(
-                self, lambda: self.bodies.of(fact), self.names.where(fact, owner, bindings), this
-            )
-        return self._readings[key]
+        return self._reading(fact, this, bindings)
+
+    @memoised("fact", None)
+    def _reading(self, fact: Function | Variable | MacroUse, this: Type | None, bindings: Bindings) -> Reading:
+        owner = self.names.owner(fact)
+        if this and owner:
+            owner = next((each for each in self.names.lineage(this) if each.cls is owner.cls), owner)
+        if fact.has(Trait.CONST) and (this := this or owner):
+            this = structs.replace(this, const=True)
+        return Reading(self, lambda: self.bodies.of(fact), self.names.where(fact, owner, bindings), this)
+
+    @memoised("fact", None)
+    def expander(self, frame: CppFrame) -> Expander:
+        expander = Expander(frame.reading, frame.key)
+        expander.expand(frame.root or frame.reading.body.block)
+        if frame.function:
+            expander.implied(frame.function)
+        return expander
 
     def read_text(self, statements: str, where: Where, line: int, parameters: str = "()") -> Reading:
         """Statements taken to stand at a line of any file: a formula in a schema, a macro's argument."""
@@ -134,16 +128,15 @@ class CppResolver:
             this = structs.replace(this, arguments=())
         return CppFrame(self.symbol(function), self.reading(function, this, bindings), function, None, key)
 
+    @memoised("fact", False)
     def _is_polymorphic(self, of: Type) -> bool:
         """Whether knowing an object's class can change what the methods that it inherits call."""
-        assert of.cls
-        if of.cls not in self._polymorphic:
-            lineage = self.names.lineage(of)
-            methods = (
-                f for t in lineage if t.cls for f in self.catalogue.inside(t.cls, self.index.cpp(t.cls.path).functions)
-            )
-            self._polymorphic[of.cls] = any(t.arguments for t in lineage) or any(f.has(Trait.VIRTUAL) for f in methods)
-        return self._polymorphic[of.cls]
+        lineage = self.names.lineage(of)
+        return any(each.arguments or (each.cls and self._has_virtual(each.cls)) for each in lineage)
+
+    @memoised("fact", False)
+    def _has_virtual(self, cls: Class) -> bool:
+        return any(each.has(Trait.VIRTUAL) for each in self.catalogue.inside(cls, self.index.cpp(cls.path).functions))
 
     def lambda_frame(
         self, reading: Reading, node: ir.Lambda, name: str = "", role: Role = "cpp", key: str = ""
@@ -157,14 +150,13 @@ class CppResolver:
     def class_frame(self, cls: Class) -> Fixed:
         return Fixed(self.symbol(cls))
 
+    @memoised("fact", None)
     def symbol(self, fact: Fact) -> Symbol:
-        if fact not in self._symbols:
-            owner = self.names.owner(fact)
-            name = f"{owner.name}::{fact.name}" if owner else qualified(fact)
-            condition = self.catalogue.condition(fact.path, fact.line)
-            role: Role = "kernel" if fact.has(Trait.KERNEL) else "cpp"
-            self._symbols[fact] = Symbol(name, role, fact.path, fact.line, fact.end_line, condition)
-        return self._symbols[fact]
+        owner = self.names.owner(fact)
+        name = f"{owner.name}::{fact.name}" if owner else qualified(fact)
+        condition = self.catalogue.condition(fact.path, fact.line)
+        role: Role = "kernel" if fact.has(Trait.KERNEL) else "cpp"
+        return Symbol(name, role, fact.path, fact.line, fact.end_line, condition)
 
     def function_at(self, path: str, line: int) -> Function | None:
         around = [each for each in self.catalogue.definitions(path) if each.line <= line <= each.end_line]
@@ -195,13 +187,13 @@ class CppResolver:
         return token, (Step(pasting[-1].path, pasting[-1].line, f"the macro {pasting[-1].name} builds the name"),), ""
 
     def _generated_members(self, cls: Class, name: str) -> list[Fact]:
-        if cls not in self._members:
-            self._members[cls] = []
-            for use in self.catalogue.inside(cls, self.index.cpp(cls.path, Part.USES).uses):
-                self._members[cls] += [
-                    fact for fact in self.bodies.generated(use).declared() if fact.scope == use.scope
-                ]
-        return [fact for fact in self._members[cls] if fact.name == name and fact.has(Trait.MEMBER)]
+        return [fact for fact in self._made_by_macros(cls) if fact.name == name]
+
+    @memoised("step", [])
+    def _made_by_macros(self, cls: Class) -> list[Fact]:
+        uses = self.catalogue.inside(cls, self.index.cpp(cls.path).uses)
+        made = ((use, fact) for use in uses for fact in self.bodies.generated(use).declared())
+        return [fact for use, fact in made if fact.scope == use.scope and fact.has(Trait.MEMBER)]
 
 
 def _has_class(of: Type) -> bool:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from valhalla_audit.facts.python import schema as py
+from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.frames import Halt, Native
-from valhalla_audit.link.python.memo import memoised
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,

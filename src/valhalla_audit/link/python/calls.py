@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import head
+from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.code import Code
-from valhalla_audit.link.python.memo import memoised
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
     ANYTHING,

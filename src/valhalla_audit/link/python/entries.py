@@ -97,7 +97,7 @@ class Entries(Part):
             owners = [code for code in owners if f".{code.name}.{parts[-1]}".endswith(suffix)]
             found = [frame for code in owners for frame in self._below(one(Class.of(code)), parts[-1:])]
         stems = [
-            stem for stem in layout.modules if stem.endswith(parts[-1]) and f".{layout.name(stem)}".endswith(suffix)
+            stem for stem in layout.stems() if stem.endswith(parts[-1]) and f".{layout.name(stem)}".endswith(suffix)
         ]
         return (
             found or self._inside_source(parts) or self.frames(Values(tuple((imports.at(stem), ()) for stem in stems)))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from valhalla_audit.facts.python import schema as py
-from valhalla_audit.link.python.memo import memoised
+from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.protocols import BINARY, COMPARISONS, UNARY
 from valhalla_audit.link.python.values import (

@@ -30,7 +30,7 @@ class CodeFrame(Struct, frozen=True, cache_hash=True):
         return self.activation.code.symbol
 
     def expand(self) -> Expansion:
-        return self.world.expansion(self)
+        return self.world.expand(self)
 
 
 class ClassFrame(Struct, frozen=True, cache_hash=True):
@@ -47,4 +47,4 @@ class ClassFrame(Struct, frozen=True, cache_hash=True):
         return self.instance.cls.code.symbol
 
     def expand(self) -> Expansion:
-        return self.world.expansion(self)
+        return self.world.expand(self)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import dotted
-from valhalla_audit.link.python.memo import memoised
+from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.scopes import Block, Point
 from valhalla_audit.link.python.values import (

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.python import schema as py
+from valhalla_audit.index.memo import memoised
+from valhalla_audit.index.reads import Input
 from valhalla_audit.link.python.code import Code, Source
 from valhalla_audit.link.python.layout import relative_stem, stem_of
-from valhalla_audit.link.python.memo import memoised
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.scopes import STAR, copied_namespace
 from valhalla_audit.link.python.values import (
@@ -46,12 +47,14 @@ class Imports(Part):
         self._sources: dict[str, Source] = {}
 
     def source(self, path: str) -> Source:
-        if path not in self._sources:
-            self._sources[path] = Source(self.world.index, path, self._layout.name(stem_of(path)))
+        self.world.index.reads.note(Input.TEXT, path)
+        name = self._layout.name(stem_of(path))
+        if path not in self._sources:  # kept for good, since code compares by identity
+            self._sources[path] = Source(self.world.index, path, name)
         return self._sources[path]
 
     def at(self, stem: str) -> Module:
-        path = self._layout.modules.get(stem)
+        path = self._layout.path(stem)
         source = self.source(path) if path else None
         return Module(source.name if source else self._layout.name(stem), stem, source)
 
@@ -99,7 +102,7 @@ class Imports(Part):
         if package:
             return self._inside(self.absolute(package, importer), name)
         stem = self._layout.top_level(name, importer)
-        if stem in self._layout.modules:
+        if stem is not None and self._layout.path(stem):
             return self.at(stem)
         return self._built(name) or (Foreign(name) if stem is None else self.at(stem))
 
@@ -207,13 +210,13 @@ class Imports(Part):
         return self._built(dotted) or Foreign(dotted, package.reason, package.detail)
 
     def _submodule(self, package: Module, name: str) -> Value | None:
-        if package.stem not in self._layout.folders:
+        if not self._layout.is_folder(package.stem):
             return None
         stem = posixpath.join(package.stem, name)
-        if stem in self._layout.modules:
+        if self._layout.path(stem):
             return self.at(stem)
         dotted = f"{package.name}.{name}" if package.stem or self._layout.prefix else name
-        return self._built(dotted) or (self.at(stem) if stem in self._layout.folders else None)
+        return self._built(dotted) or (self.at(stem) if self._layout.is_folder(stem) else None)
 
     def _built(self, dotted: str) -> Value | None:
         """An extension module: by its bindings, or else by the file that the build makes it from."""

@@ -1,6 +1,9 @@
 """The abstract interpreter: parts that answer questions about values, and ask one another as they need to."""
 
+from msgspec import Struct
+
 from valhalla_audit.index.index import Index
+from valhalla_audit.index.memo import Memo, memoised
 from valhalla_audit.link.frames import Expansion, Natives
 from valhalla_audit.link.python.annotations import Annotations
 from valhalla_audit.link.python.attributes import Attributes
@@ -17,7 +20,6 @@ from valhalla_audit.link.python.heap import Heap
 from valhalla_audit.link.python.hops import Expander
 from valhalla_audit.link.python.imports import Imports
 from valhalla_audit.link.python.layout import Layout
-from valhalla_audit.link.python.memo import Memo
 from valhalla_audit.link.python.mentions import Mentions
 from valhalla_audit.link.python.operators import Operators
 from valhalla_audit.link.python.registrations import Registrations
@@ -26,6 +28,9 @@ from valhalla_audit.link.python.standard import Standard
 from valhalla_audit.link.python.stops import Stops
 from valhalla_audit.link.python.variables import Variables
 from valhalla_audit.templates.plan import Plan
+
+MAX_CALLS = 5  # nested, in search of one value
+MAX_WORK = 250_000  # questions under one; code that people write stays far below it
 
 
 class Interpreter:
@@ -37,7 +42,7 @@ class Interpreter:
         self.natives = natives
         self.operators = operators
         self.layout = Layout(index, plan.settings.secondary)
-        self.memo = Memo()
+        self.memo = index.memo(max_calls=MAX_CALLS, max_work=MAX_WORK)
 
         self.annotations = Annotations(self)
         self.attributes = Attributes(self)
@@ -58,9 +63,15 @@ class Interpreter:
         self.mentions = Mentions(self)
         self.sites = Sites(self)
         self.stops = Stops(self)
-        self._expansions: dict[CodeFrame | ClassFrame, Expansion] = {}
+        self.expand = _Expansions(self, index.memo()).of
 
-    def expansion(self, frame: CodeFrame | ClassFrame) -> Expansion:
-        if frame not in self._expansions:
-            self._expansions[frame] = Expander(self, frame).expansion()
-        return self._expansions[frame]
+
+class _Expansions(Struct, frozen=True):
+    """Kept apart from the questions about values, so that one past a limit costs a call site and not its function."""
+
+    world: Interpreter
+    memo: Memo
+
+    @memoised("fact", Expansion())
+    def of(self, frame: CodeFrame | ClassFrame) -> Expansion:
+        return Expander(self.world, frame).expansion()

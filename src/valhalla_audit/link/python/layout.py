@@ -11,6 +11,8 @@ from functools import cached_property
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import statements
 from valhalla_audit.index.index import Index
+from valhalla_audit.index.memo import memoised
+from valhalla_audit.index.reads import Input, bare_name
 from valhalla_audit.model.chain import StopReason
 from valhalla_audit.source.selection import path_matcher, suffix_of
 
@@ -30,23 +32,47 @@ class Layout:
     def __init__(self, index: Index, secondary: Sequence[str] = ()) -> None:
         self._index = index
         self._secondary = path_matcher(secondary)
-        self.modules: dict[str, str] = {}
-        self.stubs: dict[str, str] = {}
-        self.folders: set[str] = set()
+        self.memo = index.memo()
+        self._modules: dict[str, str] = {}
+        self._stubs: dict[str, str] = {}
+        self._folders: set[str] = set()
         for path, file in index.snapshot.files.items():
             if file.language != "cpp":
-                (self.stubs if file.language == "stub" else self.modules)[stem_of(path)] = path
-                self.folders.update(_ancestors(path))
+                (self._stubs if file.language == "stub" else self._modules)[stem_of(path)] = path
+                self._folders.update(_ancestors(path))
 
     def is_secondary(self, path: str) -> bool:
         return self._secondary is not None and self._secondary(path)
 
     def is_package(self, stem: str) -> bool:
-        return stem in self.folders and self.modules.get(stem, "").lower().endswith(f"{_INIT}.py")
+        return self.is_folder(stem) and self.path(stem).lower().endswith(f"{_INIT}.py")
+
+    def is_folder(self, stem: str) -> bool:
+        """Whether it holds any Python."""
+        self._note(stem)
+        return stem in self._folders
+
+    def path(self, stem: str) -> str:
+        """The file of a module; empty when there is none."""
+        self._note(stem)
+        return self._modules.get(stem, "")
+
+    def stems(self) -> list[str]:
+        """Those of all modules."""
+        return list(dict.fromkeys(map(stem_of, self._index.listed("python"))))
+
+    def stubs(self, name: str) -> list[str]:
+        """The stems of the stubs with this last name."""
+        self._note(name)
+        return [stem for stem in self._stubs if posixpath.basename(stem) == name]
+
+    def _note(self, stem: str) -> None:
+        self._index.reads.note(Input.NAMED, bare_name(f"{stem}.py"))
 
     def exists(self, stem: str) -> bool:
-        return stem in self.modules or stem in self.folders
+        return bool(self.path(stem)) or self.is_folder(stem)
 
+    @memoised("fact", "")
     def name(self, stem: str) -> str:
         """The dotted name: from the outermost package round it, or else from the nearest folder of sources."""
         parts = stem.split("/") if stem else []
@@ -65,31 +91,35 @@ class Layout:
         beside = set(_ancestors(importer))
 
         def rank(stem: str) -> tuple[bool, bool, bool, int, int, str]:
-            path = self.modules.get(stem, stem + "/")
+            path = self.path(stem) or stem + "/"
             near = len(posixpath.commonpath([stem, importer]))
             foreign = posixpath.dirname(stem) not in beside
-            return stem not in self.modules, foreign, foreign and self.is_secondary(path), -near, stem.count("/"), stem
+            return not self.path(stem), foreign, foreign and self.is_secondary(path), -near, stem.count("/"), stem
 
         def visible(stem: str) -> bool:
             folder = posixpath.dirname(stem)
             if name in sys.stdlib_module_names:
-                return stem in self.modules and bool(importer) and folder == posixpath.dirname(importer)
+                return bool(self.path(stem) and importer) and folder == posixpath.dirname(importer)
             return folder in beside or self.is_package(stem) or posixpath.basename(folder) in ("", *_SOURCE_FOLDERS)
 
-        return min(filter(visible, self._roots.get(name, ())), key=rank, default=None)
+        return min(filter(visible, self._roots(name)), key=rank, default=None)
 
+    @memoised("fact", [])
     def packages(self) -> list[str]:
         """The stems of the outermost modules and packages, in path order."""
-        names = ((stem, self.name(stem)) for stem in self.modules)
+        names = ((stem, self.name(stem)) for stem in self.stems())
         return [stem for stem, name in names if "." not in name or name == self.prefix]
 
     def inside(self, stem: str) -> list[str]:
         """The names of the modules and packages in a folder."""
+        self._index.reads.note(Input.LISTED, "python")
         return self._contents.get(stem, [])
 
     def unread(self, dotted: str) -> tuple[StopReason, str] | None:
         """Why a module that the tree builds has no code to follow: it is made from Cython or SWIG, or only declared."""
         last = dotted.rpartition(".")[2]
+        self._note(last)
+        self._note(last.removeprefix("_"))
         for path in (*self._interfaces.get(last, ()), *self._interfaces.get(last.removeprefix("_"), ())):
             reason, detail = _UNREAD[suffix_of(path)]
             name = self.name(stem_of(path))
@@ -98,15 +128,18 @@ class Layout:
         return None
 
     def stub(self, dotted: str) -> str | None:
-        return self._stub_names.get(dotted)
+        stems = [stem for name in ("", dotted.rpartition(".")[2]) for stem in self.stubs(name)]
+        return next((self._stubs[stem] for stem in reversed(stems) if self.name(stem) == dotted), None)
 
-    @cached_property
+    @property
     def prefix(self) -> str:
         """The dotted name of the source folder, where that is a package which its own absolute imports name."""
-        if not self.is_package(""):
-            return ""
+        return self._prefix() if self.is_package("") else ""
+
+    @memoised("fact", "")
+    def _prefix(self) -> str:
         votes: Counter[str] = Counter()
-        paths = sorted(self.modules.values(), key=lambda path: (path.count("/"), path))
+        paths = sorted(self._index.listed("python"), key=lambda path: (path.count("/"), path))
         for statement in _imports(self._index, paths[:_SAMPLED_FILES]):
             parts = [part for part in (*statement.module.split("."), statement.name) if part not in ("", "*")]
             if not statement.level and parts[0] not in sys.stdlib_module_names:
@@ -114,32 +147,31 @@ class Layout:
                 votes[".".join(parts[:at])] += bool(at)
         return max(sorted(votes), key=lambda name: votes[name], default="")
 
+    def _roots(self, name: str) -> list[str]:
+        """The modules and folders of this name that are not part of a package."""
+        self._note(name)
+        placed = ((stem, posixpath.dirname(stem)) for stem in self._by_name.get(name, ()))
+        return [stem for stem, folder in placed if not self.is_package(folder) or not (folder or self.prefix)]
+
     @cached_property
-    def _roots(self) -> dict[str, list[str]]:
-        """The modules and folders that are not part of a package, by name."""
-        roots: dict[str, list[str]] = {}
-        for stem in sorted({*self.modules, *self.folders} - {""}):
-            folder, name = posixpath.split(stem)
-            if not self.is_package(folder) or not (folder or self.prefix):
-                roots.setdefault(name, []).append(stem)
-        return roots
+    def _by_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for stem in sorted({*self._modules, *self._folders} - {""}):
+            found.setdefault(posixpath.basename(stem), []).append(stem)
+        return found
 
     @cached_property
     def _contents(self) -> dict[str, list[str]]:
         contents: dict[str, list[str]] = {}
-        for folder, name in map(posixpath.split, filter(None, self.modules)):
+        for folder, name in map(posixpath.split, filter(None, self._modules)):
             contents.setdefault(folder, []).append(name)
         return contents
-
-    @cached_property
-    def _stub_names(self) -> dict[str, str]:
-        return {self.name(stem): path for stem, path in self.stubs.items()}
 
     @cached_property
     def _interfaces(self) -> dict[str, list[str]]:
         snapshot = self._index.snapshot
         found: dict[str, list[str]] = {}
-        for path in (*snapshot.others, *(row.path for row in snapshot.skipped), *self.stubs.values()):
+        for path in (*snapshot.others, *(row.path for row in snapshot.skipped), *self._stubs.values()):
             if suffix_of(path) in _UNREAD:
                 found.setdefault(posixpath.basename(stem_of(path)), []).append(path)
         return found
@@ -161,8 +193,8 @@ def import_names(index: Index, extension: str) -> list[str]:
     layout = Layout(index)
     files = index.snapshot.files
     votes: Counter[str] = Counter()
-    for stem in layout.stubs:
-        if posixpath.basename(stem) == extension and stem not in layout.modules:
+    for stem in layout.stubs(extension):
+        if not layout.path(stem):
             votes[layout.name(stem)] += 1
     importers = [path for path in index.mentioning(extension) if files[path].language != "cpp"]
     for path in sorted(importers, key=lambda path: (path.count("/"), path))[:_SAMPLED_FILES]:
@@ -176,7 +208,7 @@ def import_names(index: Index, extension: str) -> list[str]:
     def rank(name: str) -> tuple[bool, int, str]:
         first, _, rest = name.partition(".")
         root = layout.top_level(first)
-        return root is not None and posixpath.join(root, *rest.split(".")) in layout.modules, -votes[name], name
+        return root is not None and bool(layout.path(posixpath.join(root, *rest.split(".")))), -votes[name], name
 
     return sorted(votes, key=rank)
 

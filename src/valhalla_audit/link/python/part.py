@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from valhalla_audit.link.python.interpreter import Interpreter
     from valhalla_audit.link.python.values import Env, Values
 
+GLANCED_CALLS = 1  # nested calls that are followed for a value where a vague one will do
+
 
 class Part:
     def __init__(self, world: Interpreter) -> None:

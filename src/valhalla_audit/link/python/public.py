@@ -9,6 +9,7 @@ from itertools import count
 from typing import TYPE_CHECKING
 
 from valhalla_audit.link.frames import Frame
+from valhalla_audit.link.python.part import GLANCED_CALLS
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
     Class,
@@ -52,7 +53,7 @@ class PublicNames:
 
     def _roots(self) -> list[Module]:
         layout, imports = self._world.layout, self._world.imports
-        stems = [stem for stem in layout.packages() if not layout.is_secondary(layout.modules[stem])]
+        stems = [stem for stem in layout.packages() if not layout.is_secondary(layout.path(stem))]
         stems = [stem for stem in stems if not stem or _is_public(layout.name(stem))]
         stems = [stem for stem in stems if not any(map(_SCRIPTS.fullmatch, re.split("[/-]", stem)))]
         stems = [stem for stem in stems if layout.is_package(stem)] or stems
@@ -104,7 +105,7 @@ class PublicNames:
 
     def _returned(self, function: Value) -> list[Class]:
         world = self._world
-        made = world.memo.glancing(lambda: world.calls.result(one(function), ANY_ARGUMENTS))
+        made = world.memo.within(GLANCED_CALLS, lambda: world.calls.result(one(function), ANY_ARGUMENTS))
         return [each.cls for each in made if isinstance(each, Instance) and not each.cls.code.in_function]
 
 

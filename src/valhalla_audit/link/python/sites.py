@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import expressions, head, leaves, operands
-from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.part import GLANCED_CALLS, Part
 from valhalla_audit.link.python.protocols import FUNCTIONS, ITERATING, runs_arguments
 from valhalla_audit.link.python.scopes import targets
 from valhalla_audit.link.python.values import (
@@ -152,7 +152,7 @@ class Sites(Part):
     def _call(self, call: py.Call, env: Env) -> Iterator[Site]:
         callees, arguments = self.value(call.function, env), ANY_ARGUMENTS
         if any(map(self._uses_arguments, callees)):
-            arguments = self.memo.glancing(lambda: self.world.evaluation.arguments(call, env))
+            arguments = self.memo.within(GLANCED_CALLS, lambda: self.world.evaluation.arguments(call, env))
         token, line = head(call.function)
         receivers = self.value(call.function.value, env) if isinstance(call.function, py.Attribute) else NOTHING
         confidence: Confidence = "possible" if self._may_be_heir(call.function, env) else "exact"
@@ -217,7 +217,7 @@ class Sites(Part):
                 yield self._special(owner, "__setitem__", env, passing(UNKNOWN, UNKNOWN), "[", line)
 
     def _glance(self, expression: py.Expression, env: Env) -> Values:
-        return self.memo.glancing(lambda: self.value(expression, env))
+        return self.memo.within(GLANCED_CALLS, lambda: self.value(expression, env))
 
     def _special(self, owner: py.Expression, name: str, env: Env, arguments: Arguments, token: str, line: int) -> Site:
         return Site(self.world.attributes.special(self._glance(owner, env), name), arguments, token, line)

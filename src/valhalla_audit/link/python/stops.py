@@ -7,9 +7,9 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.frames import Halt
 from valhalla_audit.link.python.code import Code
-from valhalla_audit.link.python.memo import memoised
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.sites import Site
 from valhalla_audit.link.python.values import EXHAUSTED, Foreign, Library, Operator, Value

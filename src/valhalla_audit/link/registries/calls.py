@@ -52,9 +52,7 @@ class Calls:
 
     def result(self, reading: Reading, call: ir.Call, selection: Selection) -> Type | None:
         for matcher in self._generating if not selection.functions else ():
-            declared = _entries(matcher, reading, call, selection) or matcher.by_name.get(
-                _own(matcher, reading, call), []
-            )
+            declared = _entries(matcher, reading, call, selection) or matcher.named(_own(matcher, reading, call))
             results = {matcher.schema.types.get(each.signature.result) for each in declared}
             if len(results) == 1 and (spelled := results.pop()):
                 return self._cpp.names.type(spelled, Where(reading.body.path))
@@ -163,7 +161,7 @@ def _namespaces(reading: Reading, callee: ir.Name) -> Iterator[str]:
 def _own(matcher: SchemaMatcher, reading: Reading, call: ir.Call) -> str:
     """The name of one of the functions that implement a schema, when that is what a call means."""
     callee = call.callee
-    if not isinstance(callee, ir.Name) or callee.last not in matcher.function_names:
+    if not isinstance(callee, ir.Name) or not matcher.implements(callee.last):
         return ""
     return callee.last if matcher.schema.scope in _namespaces(reading, callee) else ""
 
@@ -175,7 +173,7 @@ def _entries(matcher: SchemaMatcher, reading: Reading, call: ir.Call, selection:
     named = [
         declared
         for suffix in suffixes
-        for declared in matcher.by_name.get(name.removesuffix(suffix), ())
+        for declared in matcher.named(name.removesuffix(suffix))
         if declared.writes_output == (suffix in schema.out_suffixes)
     ]
     if not named:

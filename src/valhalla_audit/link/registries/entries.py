@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from valhalla_audit.link.frames import Expansion, Halt, Hop
 
@@ -24,6 +24,9 @@ class Entry(Struct, frozen=True, array_like=True, cache_hash=True):
     @property
     def short_key(self) -> str:
         return self.key.rpartition("::")[2]
+
+    def unplaced(self) -> "Entry":
+        return structs.replace(self, line=0, end_line=0)
 
 
 class Join(Hop, frozen=True):

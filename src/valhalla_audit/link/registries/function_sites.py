@@ -42,7 +42,7 @@ class FunctionMatcher:
         if all(map(str.isidentifier, words)):
             files = sorted({path for word in words for path in catalogue.mentioning(word)})
         else:
-            files = [path for path, file in self._cpp.index.snapshot.files.items() if file.language == "cpp"]
+            files = self._cpp.index.listed("cpp")
         for path in filter(Paths(registry.paths).__contains__, files):
             for function in catalogue.definitions(path):
                 is_kind = function.has(Trait.KERNEL) or not registry.kernels_only

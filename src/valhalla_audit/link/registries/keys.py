@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
 
 from msgspec import Struct
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.spelling import type_name
+from valhalla_audit.index.derived import Table
+from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.constants import constant
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.resolver import CppResolver
@@ -36,7 +37,9 @@ class Keys:
     def __init__(self, cpp: CppResolver, macros: Sequence[KeyConstant]) -> None:
         self._cpp = cpp
         self._macros = macros
-        self._values: dict[_Definition, Key | None] = {}
+        self.memo = cpp.memo
+        kind = dict[str, list[_Definition]]
+        self._made = Table(cpp.index.derived, "key constants", kind, self._made_by_macros, lambda made: made)
 
     def word(self, reading: Reading, node: ir.Expression) -> Key | None:
         """An identifier taken as it is written, or a string."""
@@ -65,7 +68,7 @@ class Keys:
             text = constant(reading, name)
             return Key(text, Step(reading.body.path, name.local.line, "the key")) if isinstance(text, str) else None
         found: list[Key | None] = []
-        if made := self._made_by_macros.get(name.last):
+        if made := self._made.read(name.last).get(name.last):
             nearest = self._cpp.nearness.nearest(reading.body.path, made, lambda each: each.path)
             found += [self._defined(each, depth) for each in nearest]
         for declared in () if made else reading.find(name).variables:
@@ -74,26 +77,20 @@ class Keys:
                 found.append(self.value(inner, value, depth) if (value := inner.body.value) else None)
         return found[0] if len({key and key.text for key in found}) == 1 else None
 
+    @memoised("fact", None)
     def _defined(self, definition: _Definition, depth: int) -> Key | None:
-        if definition not in self._values:
-            reading, value = read_expression(
-                self._cpp, definition.value, Where(definition.path, definition.scope), definition.line
-            )
-            self._values[definition] = self.value(reading, value, depth) if value else None
-        return self._values[definition]
+        where = Where(definition.path, definition.scope)
+        reading, value = read_expression(self._cpp, definition.value, where, definition.line)
+        return self.value(reading, value, depth) if value else None
 
-    @cached_property
     def _made_by_macros(self) -> dict[str, list[_Definition]]:
-        def collect() -> dict[str, list[_Definition]]:
-            made, catalogue = defaultdict(list), self._cpp.afresh().catalogue
-            for macro in self._macros:
-                for use in catalogue.uses(macro.macro):
-                    if max(macro.name, macro.value) < len(use.arguments):
-                        definition = _Definition(use.path, use.line, use.scope, use.arguments[macro.value])
-                        made[use.arguments[macro.name]].append(definition)
-            return made
-
-        return self._cpp.index.remember("key constants", dict[str, list[_Definition]], collect) if self._macros else {}
+        made = defaultdict(list)
+        for macro in self._macros:
+            for use in self._cpp.catalogue.uses(macro.macro):
+                if max(macro.name, macro.value) < len(use.arguments):
+                    definition = _Definition(use.path, use.line, use.scope, use.arguments[macro.value])
+                    made[use.arguments[macro.name]].append(definition)
+        return made
 
 
 def read_expression(cpp: CppResolver, text: str, where: Where, line: int) -> tuple[Reading, ir.Expression | None]:

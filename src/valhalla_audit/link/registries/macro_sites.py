@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 
 from msgspec import Struct
 
@@ -12,6 +12,7 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Function, MacroUse
 from valhalla_audit.facts.schema_files import parse_signature
+from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Where
@@ -33,21 +34,20 @@ class Wrappers:
 
     def __init__(self, cpp: CppResolver) -> None:
         self._cpp = cpp
-        self._reached: dict[str, list[str]] = {}
+        self.memo = cpp.memo
 
-    @cached_property
+    @property
     def used(self) -> list[str]:
         return sorted(key.removeprefix(_USE) for key in self._cpp.index.all_keys(_USE))
 
+    @memoised("fact", [])
     def reached(self, name: str) -> list[str]:
         """The macro itself, and those that its expansion may use."""
-        if name not in self._reached:
-            bodies, found = self._cpp.bodies, [name]
-            for each in found:
-                for define in () if bodies.meanings.of(each) else bodies.defines(each):
-                    found += [word for word in dict.fromkeys(_CALLED.findall(define.body)) if word not in found]
-            self._reached[name] = found
-        return self._reached[name]
+        bodies, found = self._cpp.bodies, [name]
+        for each in found:
+            for define in () if bodies.meanings.of(each) else bodies.defines(each):
+                found += [word for word in dict.fromkeys(_CALLED.findall(define.body)) if word not in found]
+        return found
 
     def lines(self, use: MacroUse) -> list[Step]:
         """Every line of the definitions that a use is expanded with."""
@@ -78,7 +78,7 @@ class MacroMatcher:
         self._registry = registry
         self._keys = keys
         self._wrappers = wrappers
-        self._found: dict[MacroUse, list[Site]] = {}
+        self.memo = cpp.memo
 
     def entries(self) -> Iterator[Entry]:
         paths = Paths(self._registry.paths)
@@ -95,10 +95,9 @@ class MacroMatcher:
     def _leads_here(self, name: str) -> bool:
         return any(each in self._registry.macro for each in self._wrappers.reached(name))
 
+    @memoised("fact", [])
     def _sites(self, written: MacroUse) -> list[Site]:
-        if written not in self._found:
-            self._found[written] = list(self._search(written))
-        return self._found[written]
+        return list(self._search(written))
 
     def _search(self, written: MacroUse) -> Iterator[Site]:
         is_direct = written.name in self._registry.macro

@@ -17,7 +17,7 @@ _DEFINED_IN_PYTHON = "Python class"
 
 
 def operator_mapping(registries: Registries) -> list[Registration]:
-    return registries.cpp.index.remember("operator mapping", list[Registration], lambda: _mapping(registries.afresh()))
+    return registries.cpp.index.remember("operator mapping", list[Registration], lambda: _mapping(registries))
 
 
 def _mapping(registries: Registries) -> list[Registration]:

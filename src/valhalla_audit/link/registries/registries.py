@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
+from valhalla_audit.index.derived import Table
+from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop
 from valhalla_audit.link.registries.backends import Backends, Device
@@ -47,14 +49,11 @@ class Registered(Struct, frozen=True, cache_hash=True):
 
 
 class Registries:
-    """`python` is set once the Python resolver, which itself asks for operators, has been built.
+    """`python` is set once the Python resolver, which itself asks for operators, has been built."""
 
-    `afresh` gives the registries of a linker that has answered nothing yet, to work out what is to be remembered.
-    """
-
-    def __init__(self, cpp: CppResolver, settings: Template, afresh: Callable[[], Registries]) -> None:
+    def __init__(self, cpp: CppResolver, settings: Template) -> None:
         self.python: PythonSide | None = None
-        self.afresh = afresh
+        self.memo = cpp.memo
         self.cpp = cpp
         self.backends = Backends(settings.backend)
         self.keys = Keys(cpp, settings.key_constant)
@@ -65,9 +64,10 @@ class Registries:
         wrappers = Wrappers(cpp)
         self._matchers: dict[str, Matcher] = {each.schema.id: each for each in self.schemas}
         self._matchers.update((each.id, self._matcher(each, wrappers)) for each in settings.registry)
-        self._by_key: dict[str, dict[str, list[Entry]]] = {}
-        self._frames: dict[tuple[Entry, str], Registered] = {}
-        self._resolved: dict[Entry, Expansion] = {}
+        self._stored = {
+            id_: Table(cpp.index.derived, f"registry {id_}", dict[str, list[Entry]], partial(self._by_key, id_), _parts)
+            for id_ in self.tables
+        }
 
     def _matcher(self, registry: Registry, wrappers: Wrappers) -> Matcher:
         if registry.python:
@@ -132,19 +132,24 @@ class Registries:
 
     def in_table(self, table: str, key: str) -> list[Registered]:
         spelled = _loosely(key) if self._is_loose(table) else key
-        return [self.frame(entry, key) for entry in self.by_key(table).get(spelled, ())]
+        return [self.frame(entry, key) for entry in self._entries(table, spelled)]
 
     def by_key(self, table: str) -> dict[str, list[Entry]]:
-        """A table's entries. Those that differ only in their line, say for each element type, count once."""
-        if table not in self._by_key:
-            distinct: dict[Entry, Entry] = {}
-            for entry in self._entries(table):
-                distinct.setdefault(structs.replace(entry, line=0, end_line=0) if entry.target else entry, entry)
-            found = defaultdict(list)
-            for entry in distinct.values():
-                found[_loosely(entry.key) if self._is_loose(table) else entry.key].append(entry)
-            self._by_key[table] = dict(found)
-        return self._by_key[table]
+        """All of a table's entries."""
+        return self._stored[table].read()
+
+    def _entries(self, table: str, key: str) -> list[Entry]:
+        return self._stored[table].read(key).get(key, []) if table in self._stored else []
+
+    def _by_key(self, table: str) -> dict[str, list[Entry]]:
+        """Entries that differ only in their line, say for each element type, count once."""
+        distinct: dict[Entry, Entry] = {}
+        for entry in sorted(self._matchers[table].entries(), key=lambda entry: (entry.path, entry.line)):
+            distinct.setdefault(entry.unplaced() if entry.target else entry, entry)
+        found = defaultdict(list)
+        for entry in distinct.values():
+            found[_loosely(entry.key) if self._is_loose(table) else entry.key].append(entry)
+        return dict(found)
 
     def coverage(self) -> list[Coverage]:
         """A row for each schema file that was read."""
@@ -156,41 +161,28 @@ class Registries:
 
     def labels(self) -> set[str]:
         """Every name that a registration gives to a back end."""
-        found = {entry.label for table in self.tables for entry in self._entries(table) if entry.label}
+        found = {entry.label for table in self.tables for same in self.by_key(table).values() for entry in same}
+        found.discard("")
         return found.union(*(each.labels() for each in self.schemas if each.schema.purpose == "kernel"))
 
     def everything(self) -> Iterator[Registered]:
         """Every entry, each under the key that other registries know it by."""
         for table in self.tables:
             for spelled, entries in self.by_key(table).items():
-                key = self._spellings.get(spelled) if self._is_loose(table) else None
+                key = self._spellings().get(spelled) if self._is_loose(table) else None
                 yield from (self.frame(entry, key or entry.key) for entry in entries)
 
+    @memoised("fact", None)
     def frame(self, entry: Entry, key: str) -> Registered:
-        if (entry, key) not in self._frames:
-            table = self.tables[entry.table]
-            device = self.backends.labelled(entry.label) if entry.label else self.backends.holding(entry.path)
-            note = ", ".join(filter(None, (table.id, entry.overload, device.variant)))
-            symbol = Symbol(
-                key, "registry", entry.path, entry.line, entry.end_line, entry.condition, device.backend, note
-            )
-            self._frames[entry, key] = Registered(symbol, entry, table.purpose, device, self)
-        return self._frames[entry, key]
+        table = self.tables[entry.table]
+        device = self.backends.labelled(entry.label) if entry.label else self.backends.holding(entry.path)
+        note = ", ".join(filter(None, (table.id, entry.overload, device.variant)))
+        symbol = Symbol(key, "registry", entry.path, entry.line, entry.end_line, entry.condition, device.backend, note)
+        return Registered(symbol, entry, table.purpose, device, self)
 
+    @memoised("fact", Expansion())
     def resolve(self, entry: Entry) -> Expansion:
-        if entry not in self._resolved:
-            self._resolved[entry] = self._matchers[entry.table].resolve(entry)
-        return self._resolved[entry]
-
-    def _entries(self, table: str) -> list[Entry]:
-        matcher = self._matchers.get(table)
-        if matcher is None or isinstance(matcher, SchemaMatcher):
-            return list(matcher.entries()) if matcher else []
-
-        def collect() -> list[Entry]:
-            return sorted(self.afresh()._matchers[table].entries(), key=lambda entry: (entry.path, entry.line))
-
-        return self.cpp.index.remember(f"registry {table}", list[Entry], collect, gist=_without_lines)
+        return self._matchers[entry.table].resolve(entry)
 
     def _space(self, table: str) -> str:
         found = self.tables[table]
@@ -201,22 +193,22 @@ class Registries:
         found = self.tables.get(table)
         return isinstance(found, Registry) and bool(found.function) and not found.mentions
 
-    @cached_property
+    @memoised("fact", {})
     def _spellings(self) -> dict[str, str]:
         return {_loosely(key): key for table in self.tables if not self._is_loose(table) for key in self.by_key(table)}
 
     def _schema_entries(self, key: str) -> Iterator[tuple[SchemaMatcher, Entry]]:
         for matcher in self.schemas:
             if matcher.schema.purpose == "kernel":
-                yield from ((matcher, entry) for entry in self.by_key(matcher.schema.id).get(key, ()))
+                yield from ((matcher, entry) for entry in self._entries(matcher.schema.id, key))
 
     def _writes_output(self, entry: Entry) -> bool:
         matcher = self._matchers[entry.table]
         return isinstance(matcher, SchemaMatcher) and matcher.declared(entry).writes_output
 
 
-def _without_lines(entries: list[Entry]) -> list[Entry]:
-    return [structs.replace(entry, line=0, end_line=0) for entry in entries]
+def _parts(table: dict[str, list[Entry]]) -> dict[str, list[Entry]]:
+    return {key: [entry.unplaced() for entry in entries] for key, entries in table.items()}
 
 
 def _is_fallback(table: Registry | Schema) -> bool:

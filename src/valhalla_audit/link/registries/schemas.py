@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 
 from msgspec import Struct
 
@@ -11,6 +10,7 @@ from valhalla_audit.facts import schema_files
 from valhalla_audit.facts.cpp.schema import Function, Trait
 from valhalla_audit.facts.cpp.spelling import parameters
 from valhalla_audit.facts.schema_files import Field, Signature
+from valhalla_audit.index.derived import Table
 from valhalla_audit.link.cpp.resolver import CppFrame, CppResolver
 from valhalla_audit.link.cpp.types import Where, outer_scope
 from valhalla_audit.link.frames import Expansion, Frame, Hop
@@ -47,47 +47,54 @@ class Declared(Struct, frozen=True, array_like=True):
         return value in _WORD.findall(found.value) if found else not value
 
 
+class _Read(Struct):
+    by_name: dict[str, list[Declared]]
+    functions: dict[str, None]  # that the entries name
+    gaps: dict[str, list[Gap]]
+
+
 class SchemaMatcher:
     def __init__(self, cpp: CppResolver, schema: Schema, lookup: Lookup) -> None:
         self.schema = schema
         self._cpp = cpp
         self._lookup = lookup
         self._scope = tuple(filter(None, schema.scope.split("::")))
-
-    @cached_property
-    def _read(self) -> tuple[list[Declared], dict[str, list[Gap]]]:
-        kind = tuple[list[Declared], dict[str, list[Gap]]]
-        return self._cpp.index.remember(f"schema {self.schema.id}", kind, self._read_files)
+        derived = cpp.index.derived
+        self._stored = Table(derived, f"schema {schema.id}", _Read, self._read_files, self._parts)
+        self._made = Table(derived, f"macro-made {schema.id}", dict[str, list[str]], self._made_by_macros, dict)
 
     @property
     def gaps(self) -> dict[str, list[Gap]]:
         """For each schema file, what could not be read."""
-        return self._read[1]
+        return self._stored.read("#gaps").gaps
 
-    @cached_property
-    def by_name(self) -> dict[str, list[Declared]]:
-        """The overloads of each name."""
-        found = defaultdict(list)
-        for each in self._read[0]:
-            found[each.signature.name].append(each)
-        return dict(found)
+    def named(self, name: str) -> list[Declared]:
+        """The overloads of a name."""
+        return self._stored.read(name).by_name.get(name, [])
 
-    @cached_property
-    def function_names(self) -> frozenset[str]:
-        return frozenset(name for each in self._read[0] for _, name, _, _ in self._implementations(each))
+    def implements(self, function: str) -> bool:
+        """Whether some entry names a function."""
+        return function in self._stored.read(f"#function {function}").functions
+
+    def _all(self) -> Iterator[Declared]:
+        return (each for overloads in self._stored.read().by_name.values() for each in overloads)
+
+    @staticmethod
+    def _parts(read: _Read) -> dict[str, object]:
+        return {"#gaps": read.gaps, **read.by_name, **{f"#function {name}": True for name in read.functions}}
 
     def labels(self) -> set[str]:
-        return {label for each in self._read[0] for _, _, labels, _ in self._implementations(each) for label in labels}
+        return {label for each in self._all() for _, _, labels, _ in self._implementations(each) for label in labels}
 
     def delegating_to(self, name: str) -> Iterator[Entry]:
-        delegates = ((each.entry, each.fields.get(self.schema.delegate)) for each in self._read[0])
+        delegates = ((each.entry, each.fields.get(self.schema.delegate)) for each in self._all())
         return (entry for entry, field in delegates if field and field.value.partition(".")[0] == name)
 
     def entries(self) -> Iterator[Entry]:
-        return (each.entry for each in self._read[0])
+        return (each.entry for each in self._all())
 
     def declared(self, entry: Entry) -> Declared:
-        return next(each for each in self.by_name[entry.short_key] if each.entry == entry)
+        return next(each for each in self.named(entry.short_key) if each.entry == entry)
 
     def resolve(self, entry: Entry) -> Expansion:
         declared = self.declared(entry)
@@ -112,23 +119,27 @@ class SchemaMatcher:
         found = [each for each in cpp.catalogue.named(name) if isinstance(each, Function) and each.body]
         found = [each for each in found if outer_scope(each) == scope]
         found = [each for each in found if not each.has(Trait.LOCAL)] or found
-        paths = () if found else self._made_by_macros.get(name, ())
+        paths = () if found else self._made.read(name).get(name, ())
         return found or [each for path in paths for each in defined_in(cpp, path, name)]
 
-    def _read_files(self) -> tuple[list[Declared], dict[str, list[Gap]]]:
+    def _read_files(self) -> _Read:
         schema, snapshot = self.schema, self._cpp.index.snapshot
-        declared, gaps = [], {}
-        for path in filter(Paths([schema.path]).__contains__, (p for p in snapshot.others if p[-2:].lower() == "ml")):
+        declared: dict[str, list[Declared]] = defaultdict(list)
+        gaps = {}
+        for path in filter(Paths([schema.path]).__contains__, self._cpp.index.listed("data")):
             items, gaps[path] = schema_files.extract(snapshot.text(path))
             for item in items:
                 field = item.get(schema.signature)
                 if field and (signature := schema_files.parse_signature(field.value)):
                     key = "::".join(filter(None, (schema.namespace, signature.name)))
                     entry = Entry(schema.id, key, path, field.line, item.end_line, overload=signature.overload)
-                    declared.append(Declared(entry, signature, item))
+                    declared[signature.name].append(Declared(entry, signature, item))
                 elif field or not item.name:
                     gaps[path].append(Gap(item.line, item.end_line, f"entry without a readable '{schema.signature}'"))
-        return declared, gaps
+        named = (
+            found for overloads in declared.values() for each in overloads for found in self._implementations(each)
+        )
+        return _Read(declared, dict.fromkeys(name for _, name, _, _ in named), gaps)
 
     def _implementations(self, declared: Declared) -> Iterator[tuple[int, str, tuple[str, ...], tuple[str, ...]]]:
         """Each function that an entry names: its line, its name, the back ends' labels, and its namespace."""
@@ -146,7 +157,7 @@ class SchemaMatcher:
     def _delegated(self, declared: Declared) -> Iterator[Hop]:
         field = declared.fields.get(self.schema.delegate) if self.schema.delegate else None
         name, _, overload = field.value.partition(".") if field else ("", "", "")
-        for other in self.by_name.get(name, ()):
+        for other in self.named(name):
             if field and other.signature.overload == overload and other is not declared:
                 for frame in self._lookup(self.schema.id, other.entry.key):
                     if frame.symbol.line == other.entry.line:
@@ -170,23 +181,17 @@ class SchemaMatcher:
         best = max(map(likeness, found), default=None)
         return [each for each in found if likeness(each) == best]
 
-    @cached_property
     def _made_by_macros(self) -> dict[str, list[str]]:
         """The files, beside and below the schema, whose macros define functions in its namespace."""
-
-        def collect() -> dict[str, list[str]]:
-            cpp, made = self._cpp.afresh(), defaultdict[str, dict[str, None]](dict)
-            folders = tuple(path.rpartition("/")[0] for path in self.gaps)
-            for path, file in cpp.index.snapshot.files.items():
-                facts = cpp.index.cpp(path) if file.language == "cpp" and path.startswith(folders) else None
-                own = {define.name for define in facts.defines} if facts else set()
-                for use in facts.uses if facts else ():
-                    if use.name in own and use.scope == self._scope:
-                        for function in cpp.bodies.generated(use).functions:
-                            made[function.name][path] = None
-            return {name: list(paths) for name, paths in made.items()}
-
-        return self._cpp.index.remember(f"macro-made {self.schema.id}", dict[str, list[str]], collect)
+        cpp, made = self._cpp, defaultdict[str, dict[str, None]](dict)
+        folders = tuple(path.rpartition("/")[0] for path in self.gaps)
+        for path in (path for path in cpp.index.listed("cpp") if path.startswith(folders)):
+            facts = cpp.index.cpp(path)
+            own = {define.name for define in facts.defines}
+            for use in (use for use in facts.uses if use.name in own and use.scope == self._scope):
+                for function in cpp.bodies.generated(use).functions:
+                    made[function.name][path] = None
+        return {name: list(paths) for name, paths in made.items()}
 
     def _formulas(self, declared: Declared, table: Field) -> Iterator[Hop]:
         """A field that is named after parameters holds the C++ expression for their gradients."""

@@ -2,12 +2,13 @@ import random
 
 import pytest
 
-from valhalla_audit.link.python import memo
+from valhalla_audit.index import memo
+from valhalla_audit.index.reads import Recorder
 
 
 class Sums:
     def __init__(self):
-        self.memo = memo.Memo()
+        self.memo = memo.Memo(Recorder(), max_work=50)
 
     @memo.memoised("step", None)
     def leaf(self, number):
@@ -24,7 +25,6 @@ class Sums:
 
 @pytest.mark.parametrize("order", ["rising", "falling", "shuffled"])
 def test_what_is_given_up_does_not_depend_on_what_was_asked_before(monkeypatch, order):
-    monkeypatch.setattr(memo, "MAX_WORK", 50)
     monkeypatch.setattr(memo, "MAX_OPEN", 20)
     expected = {("wide", n): sum(range(n)) if n < 50 else None for n in range(70)}
     expected |= {("deep", n): n if n < 20 else None for n in range(70)}
