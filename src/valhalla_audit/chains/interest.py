@@ -5,12 +5,12 @@ its name, that leads to a kernel, or that has much below it, and less likely one
 `remoteness` adds up how unlikely each step of its likeliest path is, and how far each drifts from the subject.
 """
 
-import heapq
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache
 
+from valhalla_audit.chains.walk import Walk
 from valhalla_audit.model.chain import Chain, Edge, Node
 from valhalla_audit.model.text import humps
 
@@ -136,27 +136,12 @@ class Interest:
         return 0.6 if self._subjects[far].isdisjoint(self._subjects[near]) else 0.2
 
     def _search(self, steps: Callable[[str], dict[str, float]]) -> tuple[dict[str, str], dict[str, float]]:
-        parents: dict[str, str] = {}
-        distances: dict[str, float] = {}
-        queue = [(0.0, 0, self.root, "")]
-        pushed = 0
-        while queue:
-            distance, _, node, parent = heapq.heappop(queue)
-            if node not in parents:
-                parents[node], distances[node] = parent, distance
-                for far, step in steps(node).items():
-                    pushed += 1
-                    heapq.heappush(queue, (distance + step, pushed, far, node))
-        return parents, distances
+        walk = Walk([self.root], lambda node, cost: ((far, cost + step) for far, step in steps(node).items()))
+        return {node: walk.parents[node] or "" for node in walk}, walk.costs
 
 
-def _closure(pending: list[str], steps: Callable[[str], Iterable[str]]) -> set[str]:
-    found = set(pending)
-    while pending:
-        fresh = [node for node in steps(pending.pop()) if node not in found]
-        found.update(fresh)
-        pending += fresh
-    return found
+def _closure(starts: list[str], steps: Callable[[str], Iterable[str]]) -> set[str]:
+    return set(Walk(starts, lambda node, _: ((each, 0) for each in steps(node))))
 
 
 def _own_name(name: str) -> str:
