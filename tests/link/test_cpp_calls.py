@@ -239,24 +239,6 @@ def test_what_is_not_known_is_a_stop(tmp_path, code, name, reason, candidates):
     ]
 
 
-def test_a_function_defined_twice_is_ambiguous(tmp_path):
-    sketch = """
-        --- api.h
-        void F();
-        --- linux.cc
-        #include "api.h"
-        void F() {}
-        --- windows.cc
-        #include "api.h"
-        void F() {}
-        --- main.cc
-        #include "api.h"
-        void Main() { F(); }
-    """
-    [stop] = check_trace(tmp_path, sketch, "Main").stops
-    assert (stop.reason, [each.path for each in stop.candidates]) == ("ambiguous", ["linux.cc", "windows.cc"])
-
-
 TWINS = """
     --- a.cc
     #if VERSION >= 2

@@ -16,8 +16,8 @@ USE = b"__use"  # the type of the declaration that stands for a macro use in the
 _LEAD = re.compile(
     rb"\s*(?:(?:public|private|protected)\s*:(?!:)\s*)*"
     rb"(?:(?P<use>(?:static\s+)?(?P<name>[A-Za-z_]\w*))\s*\("
-    # What declares nothing: an explicit instantiation, or a macro that stands alone.
-    rb"|(?P<bare>(?:extern\s+)?template\s+\w[^;{}]*;|"
+    # What declares nothing: an explicit instantiation, text left over from an `#error`, or a macro that stands alone.
+    rb'|(?P<bare>(?:extern\s+)?template\s+\w[^;{}]*;|"\s*"|'
     + MACRO_NAME.encode()
     + rb"(?=\s*(?:[;}]|\Z)|[ \t]*\n\s*(?:[A-Z_]{3}\w*\s*[(\n]|\w+\s*:[^:]))))?"
 )

@@ -116,6 +116,11 @@ class Witness:
         if _is_special(name):
             is_own_member = target.name.startswith(f"{source.name}.")
             return edge.kind in ("protocol", "destruct") or names_class or is_own_member
+        if edge.kind == "protocol" and edge.token == "for" and name in ("begin", "end"):
+            return True
+        if edge.kind == "construct" and own_place in places[1:]:
+            # A class and its constructor may share a line, and then the step that cites the class is not the target's.
+            return re.search(rf"\b(?:class|struct)\b[^{{(]*\b{re.escape(name)}\b", self._code(own_place)) is not None
         if edge.kind in ("protocol", "registry"):
             return names_class  # a framework's convention chooses the method
         if edge.kind == "generated":

@@ -35,7 +35,7 @@ _WORD_TRAITS = {
 }  # fmt: skip
 _TRAIT_NODES = frozenset({"virtual", "virtual_specifier", "storage_class_specifier", "explicit_function_specifier"})
 _PART_TRAITS = {
-    "default_method_clause": Trait.DEFAULTED, "delete_method_clause": Trait.DEFAULTED | Trait.DELETED,
+    "default_method_clause": Trait.DEFAULTED, "delete_method_clause": Trait.DEFAULTED,
     "pure_virtual_clause": Trait.PURE, "number_literal": Trait.PURE,
 }  # fmt: skip
 _STATIC, _MEMBER = Trait.STATIC, Trait.MEMBER

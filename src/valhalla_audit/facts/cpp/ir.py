@@ -150,6 +150,7 @@ class Unparsed(Expression):
     """Code that the parser did not understand, with the pieces of it that it did. Anything may happen here."""
 
     pieces: tuple[Node, ...]
+    too_deep: bool = False  # it was left out for its depth
 
 
 class Block(Statement):
@@ -326,6 +327,10 @@ def bare(expression: Expression) -> Expression:
     while isinstance(expression, Cast):
         expression = expression.operand
     return expression
+
+
+def is_pack(argument: Expression) -> bool:
+    return isinstance(argument, Unary) and argument.op == "..."
 
 
 def is_hint(name: Name) -> bool:

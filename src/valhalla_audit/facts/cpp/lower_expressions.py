@@ -24,6 +24,11 @@ def _with_operator(spelled: str) -> str:
     return f"{before}operator{bytes.fromhex(digits).decode(errors='replace')}" if is_ours else spelled
 
 
+def _forwards_pack(item: ir.Expression) -> bool:
+    given = item.arguments if isinstance(item, ir.Call) and ir.called_name(item) in ("forward", "move") else ()
+    return any(isinstance(each, ir.Name) and each.local and each.local.type.endswith("...") for each in given)
+
+
 class ExpressionLowering(ABC):
     """`rows` gives the source line of each parsed row. `scope` holds the locals that are visible at the moment."""
 
@@ -55,7 +60,7 @@ class ExpressionLowering(ABC):
             return ir.Unparsed(self.line(parent) if parent else self.rows[0], ())
         if self._depth > MAX_NESTING:
             self.too_deep = True
-            return ir.Unparsed(self.line(node), ())
+            return ir.Unparsed(self.line(node), (), too_deep=True)
         self._depth += 1
         lowered = self._HANDLERS.get(node.type, ExpressionLowering.unparsed)(self, node)
         self._depth -= 1
@@ -65,7 +70,12 @@ class ExpressionLowering(ABC):
         return self.expression(node.child_by_field_name(name), node)
 
     def listed(self, node: Node | None) -> tuple[ir.Expression, ...]:
-        return tuple([self.expression(each) for each in node.named_children]) if node else ()
+        if node is None:
+            return ()
+        items = [self.expression(each) for each in node.named_children]
+        if items and node.type == "initializer_list" and _forwards_pack(items[-1]):
+            items[-1] = ir.Unary(items[-1].line, "...", items[-1])  # taken out for the grammar's sake
+        return tuple(items)
 
     def unparsed(self, node: Node) -> ir.Expression:
         pieces: list[ir.Node] = []

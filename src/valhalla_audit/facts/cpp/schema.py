@@ -35,7 +35,6 @@ class Trait(IntEnum):
     MACRO = 8192  # a body that follows a macro; the name is the macro with its arguments
     EXPLICIT = 16384
     VARIANT = 32768  # a member of a union, which nothing constructs or destroys unasked
-    DELETED = 65536
 
 
 class Span(Struct, array_like=True, frozen=True, gc=False):

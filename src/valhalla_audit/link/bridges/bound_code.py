@@ -5,7 +5,7 @@ from msgspec import Struct
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Fact, Function, Trait
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
-from valhalla_audit.link.bridges.records import Target, fact_key, type_key
+from valhalla_audit.link.bridges.records import Target, Twin, fact_key, type_key
 from valhalla_audit.link.bridges.values import Code, Marker, Opaque, Value
 from valhalla_audit.link.cpp import overloads
 from valhalla_audit.link.cpp.definitions import passing
@@ -27,6 +27,7 @@ class Bound(Struct):
     place: Place | None = None
     targets: list[Target] = []
     candidates: tuple[Step, ...] = ()
+    twins: tuple[Twin, ...] = ()
 
 
 def bound(cpp: CppResolver, value: Value, cls: Type | None, at: Place) -> Bound:
@@ -58,6 +59,8 @@ def bound(cpp: CppResolver, value: Value, cls: Type | None, at: Place) -> Bound:
         functions = overloads.instantiated(cpp.names, functions, explicit, found.owner)
     if value.signature is not None and len(functions) > 1:
         functions = _picked(cpp, functions, value.signature, found.owner, bool(value.const))
+    if overloads.distinct(functions) > 1 and cpp.definitions.are_c(functions):
+        functions = [each for each in functions if type_name(each.returns).plain == "PyObject"] or functions
     bindings = tuple(overloads.deduce(functions[0], found.owner, explicit, ()).items())
     is_heir = cls and cls.cls and found.owner and found.owner.cls and cpp.names.derives(cls, found.owner.cls)
     receiver = cls if is_heir and selection.receiver else selection.receiver
@@ -102,11 +105,14 @@ def _naming(cpp: CppResolver, word: str, at: Place) -> tuple[Step, ...]:
 def _of_selection(reading: Reading, selection: Selection, via: tuple[Step, ...], exact: bool) -> Bound:
     cpp, found = reading.cpp, targets(reading, selection)
     own = [each for declared in selection.functions for each in cpp.definitions.linked(declared, reading.body.path)[0]]
-    own = list(dict.fromkeys(own)) or list(selection.functions)
+    defined = list(dict.fromkeys(own))
+    own = defined or list(selection.functions)
     is_clear = found.reason != "ambiguous" and (
-        overloads.distinct(selection.functions) == 1 or cpp.definitions.exclusive(own)
+        overloads.distinct(selection.functions) == 1 or cpp.definitions.exclusive(own) or cpp.definitions.are_c(own)
     )
     result = Bound(cpp.symbol(own[0]).name, Place(own[0].path, own[0].line) if is_clear else None)
+    if is_clear and len({each.path for each in defined}) > 1:
+        result.twins = tuple(Twin(each.path, each.line, cpp.symbol(each).condition) for each in defined)
     for callee in found.callees:
         is_exact = exact and callee.confidence == "exact"
         result.targets.append(_target(cpp, callee.function, callee.this, callee.bindings, None, is_exact, via))

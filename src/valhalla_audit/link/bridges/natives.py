@@ -67,7 +67,7 @@ class Bindings:
     def rows(self) -> list[Binding]:
         """A sub-module has no row: its name is in those of its members."""
         listed = (each for each in self.table.entries if each.row.kind == "constant" or not self._is_module(each.holds))
-        return list(dict.fromkeys(entry.row for entry in listed))
+        return list(dict.fromkeys(row for entry in listed for row in entry.rows()))
 
     def _is_module(self, name: str) -> bool:
         owner = self.owner(name)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp.schema import Class, Fact, Function, MacroUse, Variable
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Bindings, Type
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.bindings import Binding
+from valhalla_audit.model.condition import conjoin, satisfiable
 from valhalla_audit.model.coverage import Gap
 
 
@@ -42,8 +43,16 @@ class Target(Struct, frozen=True, array_like=True):
     via: tuple[Step, ...] = ()
 
 
+class Twin(Struct, frozen=True, array_like=True):
+    """One of several files' definitions of a bound function."""
+
+    path: str
+    line: int
+    condition: str
+
+
 class Entry(Struct, frozen=True, array_like=True):
-    """One row, with what it runs. `holds` is the dotted name of the class or module that it stands for."""
+    """One binding, with what it runs. `holds` is the dotted name of the class or module that it stands for."""
 
     row: Binding
     targets: tuple[Target, ...] = ()
@@ -51,6 +60,20 @@ class Entry(Struct, frozen=True, array_like=True):
     candidates: tuple[Step, ...] = ()  # when it cannot be told which of several functions is meant
     holds: str = ""
     module_path: str = ""  # of the file that starts its extension
+    twins: tuple[Twin, ...] = ()
+
+    def rows(self) -> list[Binding]:
+        """One for each definition that a build may choose."""
+        rows = (
+            structs.replace(
+                self.row,
+                native_path=each.path,
+                native_line=each.line,
+                condition=conjoin(self.row.condition, each.condition),
+            )
+            for each in self.twins
+        )
+        return [row for row in rows if satisfiable(row.condition)] or [self.row]
 
 
 class Owner(Struct, frozen=True, array_like=True):

@@ -120,7 +120,8 @@ class _Listing:
             (member.doc or (held.doc if held and member.kind != "constant" else "")).strip(),
         )  # fmt: skip
         holds = self.names.get(held, "") if held else ""
-        return Entry(row, tuple(code.targets), tuple(setter.targets), code.candidates, holds, module_path)
+        twins = named.twins if place is named.place else ()
+        return Entry(row, tuple(code.targets), tuple(setter.targets), code.candidates, holds, module_path, twins)
 
     def _enum_place(self, held: Exported) -> Place | None:
         assert held.type

@@ -1,9 +1,9 @@
 """From a function's declaration to its definitions, and from a virtual method to its overriders."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
-from pathlib import PurePosixPath
 
 from valhalla_audit.facts.cpp.schema import Class, Function, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
@@ -12,8 +12,10 @@ from valhalla_audit.link.cpp.catalogue import Catalogue
 from valhalla_audit.link.cpp.includes import Includes
 from valhalla_audit.link.cpp.names import Names
 from valhalla_audit.link.cpp.types import Type, class_type, outer_scope
-from valhalla_audit.link.nearness import Nearness
+from valhalla_audit.link.nearness import Nearness, shared_folders
 from valhalla_audit.model.condition import conjoin, satisfiable
+
+_TEST_DOUBLE = re.compile(r"(?:^|[/_.-])(?:(?:unit|g)?tests?|testing|mocks?|fakes?)[/_.-]", re.IGNORECASE)
 
 
 def spelled_signature(function: Function) -> tuple[object, ...]:
@@ -51,13 +53,51 @@ class Definitions:
             if not each.has(Trait.LOCAL) or self._includes.sees(caller, each.path) or each.path == declared.path
         ]
         if len(found) > 1:
-            stem = PurePosixPath(declared.path).with_suffix("")
             found = [each for each in found if self._includes.sees(each.path, declared.path)] or found
             found = self._nearness.preferred(caller, found, lambda each: each.path)
             if not self.exclusive(found):
-                beside = [each for each in found if PurePosixPath(each.path).with_suffix("") == stem]
-                found = [each for each in found if each.path == caller] or beside or found
+                found = [each for each in found if each.path == caller] or self._of_one_program(found, declared, caller)
         return found, self.exclusive(found)
+
+    def _of_one_program(self, found: list[Function], declared: Function, caller: str) -> list[Function]:
+        """Without those that the source shows to be another program's. What is left may be one for each platform."""
+        if not _TEST_DOUBLE.search(caller):
+            found = [each for each in found if not _TEST_DOUBLE.search(each.path)] or found
+        found = [each for each in found if not self._has_main(each.path)] or found
+        named = self._catalogue.named(declared.name) if not declared.has(Trait.MEMBER) else []
+        others = {
+            each.path for each in named if isinstance(each, Function) and not each.body and each.scope == declared.scope
+        }
+        others = {path for path in others if not self._includes.sees(caller, path)}
+
+        def is_claimed(path: str) -> bool:
+            own = shared_folders(path, declared.path)
+            claims = (
+                self._includes.sees(path, other) or shared_folders(path, other) > own for other in others - {path}
+            )
+            return not self._includes.sees(path, declared.path) and any(claims)
+
+        return [each for each in found if not is_claimed(each.path)] or found
+
+    def _has_main(self, path: str) -> bool:
+        return any(each.name == "main" and not each.scope for each in self._catalogue.definitions(path))
+
+    @memoised("fact", None)
+    def defaulted(self, declared: Function) -> Function | None:
+        """The `= default` or `= delete` that stands for a function's body, in its class or outside."""
+        if declared.has(Trait.DEFAULTED):
+            return declared
+        if declared.body or not declared.has(Trait.MEMBER) or not (owner := self._names.owner(declared)):
+            return None
+        named = self._catalogue.named(f"{declared.scope[-1]}::{declared.name}")
+        found = [each for each in named if isinstance(each, Function) and each.has(Trait.DEFAULTED)]
+        found = [each for each in found if (other := self._names.owner(each)) and other.cls is owner.cls]
+        return next(iter(self._matching(declared, found, False)), None) if not self.of(declared) else None
+
+    def are_c(self, functions: Sequence[Function]) -> bool:
+        """C has no overloads, so functions of one name that it defines differently are for different builds."""
+        defined = [each for function in functions for each in self.of(function)]
+        return bool(defined) and all(each.path.endswith(".c") for each in defined)
 
     def exclusive(self, functions: Sequence[Function]) -> bool:
         """Whether `#if` conditions choose between them. Those of different files often do so without contradicting."""

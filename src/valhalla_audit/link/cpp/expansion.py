@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.facts.cpp.schema import Alias, Function, Variable
-from valhalla_audit.facts.cpp.spelling import TypeName, type_name
-from valhalla_audit.link.cpp import standard
+from valhalla_audit.facts.cpp.schema import Function, Variable
+from valhalla_audit.facts.cpp.spelling import type_name
+from valhalla_audit.link.cpp import standard, trails
+from valhalla_audit.link.cpp.forwarding import emplaced, forwarded
 from valhalla_audit.link.cpp.handlers import catches, thrown
 from valhalla_audit.link.cpp.pointers import Held, Pointers, named_function, root_of
+from valhalla_audit.link.cpp.ranges import range_calls
 from valhalla_audit.link.cpp.reading import Reading, Selection
-from valhalla_audit.link.cpp.targets import Callee, Targets, destructors, targets
-from valhalla_audit.link.cpp.types import Type
+from valhalla_audit.link.cpp.subobjects import Implied
+from valhalla_audit.link.cpp.targets import Callee, Targets, targets
+from valhalla_audit.link.cpp.types import Type, without_bounds
 from valhalla_audit.link.frames import Catch, Expansion, Frame, Halt, Hop
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Confidence, EdgeKind
@@ -25,7 +30,6 @@ if TYPE_CHECKING:
 
 MAX_HELD = 24  # past this many different functions, a call through a value is a stop that lists them
 MAX_CANDIDATES = 20
-_MAX_ALIASES = 4
 
 
 def _word(node: ir.Expression) -> str:
@@ -53,6 +57,7 @@ class Expander:
         self.sites: list[tuple[ir.Node, Hop]] = []
         self._reading = reading
         self._cpp: CppResolver = reading.cpp
+        self._subobjects = reading.cpp.subobjects
         self._path = reading.body.path
         self._key = key
         self._deferred = False  # inside a lambda that this body does not call itself
@@ -76,29 +81,44 @@ class Expander:
                 pending.append((child, deferred, inner + self._catches))
         self._deferred, self._catches = False, ()
         if self._reading.body.excess:
-            name = "macros" if self._reading.body.excess.startswith("macros") else "deeply nested code"
+            is_deep = any(isinstance(node, ir.Unparsed) and node.too_deep for node in self._reading.nodes)
+            name = "deeply nested code" if is_deep else "macros"
             self._halt(root, name, Targets([], "budget", self._reading.body.excess))
         return self.result
 
     def implied(self, function: Function) -> None:
-        """Add the constructors and destructors of bases, which a constructor or a destructor runs unasked."""
-        owner = self._reading.where.owner
+        """Add what a constructor or a destructor runs unasked, for the bases and fields of its class."""
+        reading, owner = self._reading, self._reading.where.owner
         if owner is None or owner.cls is None or function.name.lstrip("~") != owner.cls.name:
             return
-        named = {self._reading.type(n.name).cls for n in self._reading.nodes if isinstance(n, ir.Initialise)}
         at = ir.Node(function.line)
-        for base in self._cpp.names.bases(owner) if owner.cls not in named else ():
-            via = (Step(owner.cls.path, self._line_naming(owner.cls.path, owner.cls.line, base.last), "base class"),)
-            if base.cls and function.name.startswith("~"):
-                exact = Type(base.name, "class", base.cls, base.arguments, exact=True)
-                self._add(at, owner.cls.name, destructors(self._reading, exact), "destruct", via)
-            elif base.cls and base.cls not in named:
-                self._add(
-                    at, owner.cls.name, targets(self._reading, self._reading.construct(base, ())), "construct", via
-                )
+        if function.name.startswith("~"):
+            self._unasked(at, owner.cls.name, self._subobjects.destroyed_after(owner, self._path), "destruct")
+            return
+        named = {node.name for node in reading.nodes if isinstance(node, ir.Initialise)}
+        classes = {reading.type(name).cls for name in named}
+        for part in self._subobjects.of(owner) if owner.cls not in classes else ():
+            if part.field.name not in named if part.field else part.type.cls not in classes:
+                self._unasked(at, owner.cls.name, self._subobjects.constructing(part, owner), "construct")
 
-    def _line_naming(self, path: str, line: int, word: str, last: int = 0) -> int:
-        return next((n for n in range(line, (last or line + 5) + 1) if word in self._cpp.words_on(path, n)), line)
+    def _unasked(
+        self, node: ir.Node, token: str, implied: Iterable[Implied], kind: EdgeKind, via: tuple[Step, ...] = ()
+    ) -> None:
+        for each in implied:
+            if isinstance(each.runs, Variable):
+                assert each.owner.cls
+                steps = (
+                    *via,
+                    *each.via,
+                    Step(each.owner.cls.path, each.owner.cls.line, "it has a default initialiser"),
+                )
+                frame = self._cpp.initialiser_frame(each.runs, each.owner)
+                self._hop(node, token, frame, "protocol", each.confidence, steps, each.condition)
+            elif isinstance(each.runs, Selection):
+                found = targets(self._reading, each.runs)
+                self._add(node, token, found, kind, via + each.via, each.runs.name, each.confidence, each.condition)
+            else:
+                self._halt(node, f"{each.owner.name}::~{each.owner.last}", each.runs)
 
     def _binds(self, call: ir.Call) -> bool:
         """What `.def` is given runs when Python calls the binding, and not on behalf of the code that binds it."""
@@ -128,67 +148,94 @@ class Expander:
                 of = field if field and field.kind != "function" else reading.type(node.name)
                 if not field or field.exact or not field.cls:
                     self._construct(node, node.name, of, node.arguments)
+            case ir.ForEach():
+                for each in range_calls(reading, node):
+                    self._add(node, "for", targets(reading, each), "protocol", self._typed(node.range), each.name)
             case ir.Delete() if (pointer := reading.type_of(node.operand)) and pointer.cls and pointer.pointers == 1:
-                self._add(node, "delete", destructors(reading, pointer.plain()), "destruct", self._typed(node.operand))
+                destroyed = self._subobjects.destroyed(pointer.plain())
+                self._unasked(node, "delete", destroyed, "destruct", self._typed(node.operand))
             case ir.Binary() | ir.Index() | ir.Unary() | ir.Assign() if selection := reading.operator(node):
                 token = "[" if isinstance(node, ir.Index) else node.op
                 self._add(node, token, targets(reading, selection), "protocol", name=selection.name)
+            case ir.Index() if (table := reading.type_of(node.base)) and standard.is_map(table):
+                for mapped in standard.contents(table)[1:]:
+                    self._inserted(node, "[", node.base, mapped, (), "possible")
             case ir.Throw() if node.value or node.macro:
                 self.result.throws.append(thrown(reading, node, self._catches))
             case ir.Unparsed():
                 self._halt(node, "unparsed code", Targets([], "generated", "this line was not understood"))
 
     def _declare(self, local: ir.Declare) -> None:
-        of = self._reading.type_of(local)
-        if of is None or type_name(local.type).reference:
+        reading, spelled = self._reading, without_bounds(local.type)
+        of = reading.type_of(local) if spelled == local.type else reading.type(spelled)
+        if of is None or type_name(spelled).reference:
             return
-        is_deduced = type_name(local.type).plain == "auto"
-        if local.value is None or (isinstance(local.value, ir.Braces) and not local.value.type):
-            given = local.value.items if isinstance(local.value, ir.Braces) else local.arguments or ()
-            if not is_deduced:
-                self._construct(local, local.type, of, given)
-        if of.cls and not of.pointers and not local.static:
-            exact = Type(of.name, "class", of.cls, of.arguments, exact=True)
-            self._add(local, local.name, destructors(self._reading, exact), "destruct")
+        given = (local.arguments or ()) if local.value is None else reading.initialising(local.value)
+        if given is not None and type_name(spelled).plain != "auto" and (spelled == local.type or not given):
+            self._construct(local, spelled, of, given)
+        if not of.pointers and not local.static and (of.cls or of.arguments):
+            exact = structs.replace(of, const=False, exact=of.cls is not None)
+            self._unasked(local, local.name, self._subobjects.destroyed(exact), "destruct")
 
     def _construct(self, node: ir.Node, spelled: str, of: Type, given: Sequence[ir.Expression]) -> None:
         self._handed_over(node, given)
         if of.cls and not of.pointers:
-            self._constructed(node, spelled, self._reading.construct(of, given))
+            self._constructed(node, spelled, self._reading.construct(of, given), given)
 
-    def _constructed(self, node: ir.Node, spelled: str, selection: Selection) -> None:
-        made, token = selection.constructs, type_name(spelled).last.name
+    def _constructed(self, node: ir.Node, spelled: str, selection: Selection, given: Sequence[ir.Expression]) -> None:
+        made, token, reading = selection.constructs, type_name(spelled).last.name, self._reading
         assert made and made.cls
-        found = targets(self._reading, selection)
-        via = self._spelling(node.line, spelled, made.last)
-        self._add(node, token, found, "construct", via, made.name)
-        if not found.callees and not found.reason and self._cpp.names.bases(made):
-            self._hop(node, token, self._cpp.class_frame(made.cls), "construct", "exact", via)
-        if self._cpp.hook and (extra := self._cpp.hook.constructed(self._reading, node, made)):
+        via = trails.through_aliases(self._cpp, Step(self._path, node.line), spelled, reading.where, made, self._usings)
+        self._built(node, token, selection, given, via, "exact")
+        if self._cpp.hook and (extra := self._cpp.hook.constructed(reading, node, made)):
             self._take(node, extra)
 
-    def _spelling(self, line: int, spelled: str, word: str) -> tuple[Step, ...]:
-        """The declarations of the field and the aliases through which a line comes to mean a class."""
-        cpp, where = self._cpp, self._reading.where
-        steps = [Step(self._path, line)]
-        while word not in cpp.words_on(steps[-1].path, steps[-1].line) and len(steps) <= _MAX_ALIASES:
-            name = type_name(spelled)
-            name = (
-                type_name(name.last.arguments[0]) if name.last.name in standard.MAKERS and name.last.arguments else name
-            )
-            local = next((n for n in self._reading.nodes if isinstance(n, ir.Using) and n.name == name.plain), None)
-            fact = next(iter(cpp.names.lookup(TypeName(name.parts), where).facts), None)
-            if local and len(steps) == 1:
-                steps.append(Step(self._path, local.line, "an alias"))
-                spelled = local.target
-            elif isinstance(fact, Alias | Variable):
-                steps.append(
-                    Step(fact.path, self._line_naming(fact.path, fact.line, word, fact.end_line), "declared here")
-                )
-                spelled, where = fact.target if isinstance(fact, Alias) else fact.type, cpp.names.where(fact)
-            else:
-                return ()
-        return tuple(steps[1:])
+    def _inserted(
+        self,
+        node: ir.Node,
+        token: str,
+        container: ir.Expression,
+        of: Type,
+        given: Sequence[ir.Expression],
+        confidence: Confidence,
+    ) -> None:
+        """A standard container builds an element in place."""
+        if of.cls is None or of.pointers:
+            return
+        reading, here = self._reading, Step(self._path, node.line)
+        start, spelled, where = trails.declaration(reading, container) or (here, "", reading.where)
+        via = (start,) * (start is not here) + trails.through_aliases(
+            self._cpp, start, spelled, where, of, self._usings
+        )
+        # One argument of unknown type may well be a finished element.
+        is_vague = len(given) == 1 and reading.type_of(given[0]) is None
+        self._built(node, token, reading.construct(of, given), given, via, "possible" if is_vague else confidence)
+
+    def _built(
+        self,
+        node: ir.Node,
+        token: str,
+        selection: Selection,
+        given: Sequence[ir.Expression],
+        via: tuple[Step, ...],
+        confidence: Confidence,
+    ) -> None:
+        made, found = selection.constructs, targets(self._reading, selection)
+        assert made and made.cls
+        maker = selection.owner.cls if selection.owner else made.cls
+        bases = self._subobjects.of(made) if maker is not made.cls else ()
+        inherited = tuple(each.step for each in bases if each.type.cls is maker and not each.field)
+        self._add(node, token, found, "construct", via + inherited, made.name, confidence)
+        if not found.callees and not found.reason and self._cpp.names.bases(made):
+            self._hop(node, token, self._cpp.class_frame(made.cls), "construct", confidence, via)
+        implied = self._subobjects.left_to_default(self._reading, selection, given)
+        self._unasked(
+            node, token, implied if confidence == "exact" else map(Implied.doubted, implied), "construct", via
+        )
+
+    @cached_property
+    def _usings(self) -> tuple[ir.Using, ...]:
+        return tuple(node for node in self._reading.nodes if isinstance(node, ir.Using))
 
     def _call(self, call: ir.Call) -> None:
         reading, selection = self._reading, self._reading.select(call)
@@ -200,10 +247,16 @@ class Expander:
         if selection.pointer:
             self._indirect(call, selection.pointer, token)
         elif selection.constructs and selection.constructs.cls:
-            self._constructed(call, call.callee.spelled if isinstance(call.callee, ir.Name) else token, selection)
+            spelled = call.callee.spelled if isinstance(call.callee, ir.Name) else token
+            self._constructed(call, spelled, selection, call.arguments[token == "allocate_shared" :])
         elif selection.functions:
             kind: EdgeKind | None = "protocol" if selection.functions[0].name == "operator()" else None
+            if pack := forwarded(reading, call, selection):
+                selection = structs.replace(selection, bindings=selection.bindings + pack)
             self._add(call, token, targets(reading, selection), "launch" if call.launch else kind, name=selection.name)
+        elif isinstance(call.callee, ir.Member) and selection.receiver and _is_emplacing(token, selection.receiver):
+            for of, given in emplaced(reading, call, selection.receiver):
+                self._inserted(call, token, call.callee.base, of, given, "exact")
         elif isinstance(call.callee, ir.Member) and selection.receiver is None:
             self._halt(call, token, Targets([], "dynamic", "the type of the object is not known"))
         elif not _is_routine(selection):
@@ -275,10 +328,11 @@ class Expander:
         via: tuple[Step, ...] = (),
         name: str = "",
         confidence: Confidence = "exact",
+        condition: str = "",
     ) -> None:
         for callee in found.callees:
             frame = self._cpp.frame(callee.function, callee.this, callee.bindings, self._key_for(callee))
-            self._hop(node, token, frame, kind or callee.kind, max(confidence, callee.confidence), via)
+            self._hop(node, token, frame, kind or callee.kind, max(confidence, callee.confidence), via, condition)
         if found.reason:
             self._halt(node, name or token, found)
 
@@ -289,10 +343,17 @@ class Expander:
         return self._key if is_own or callee.function.path.rpartition("/")[0] == self._path.rpartition("/")[0] else ""
 
     def _hop(
-        self, node: ir.Node, token: str, target: Frame, kind: EdgeKind, confidence: Confidence, via: tuple[Step, ...]
+        self,
+        node: ir.Node,
+        token: str,
+        target: Frame,
+        kind: EdgeKind,
+        confidence: Confidence,
+        via: tuple[Step, ...],
+        condition: str = "",
     ) -> None:
         token, through, macro_condition = self._cpp.origin(self._reading.body, node.line, token)
-        condition = conjoin(self._reading.condition(node), macro_condition)
+        condition = conjoin(self._reading.condition(node), macro_condition, condition)
         if self._deferred:
             kind, confidence = "callback" if kind == "call" else kind, "possible"
         if self._cpp.catalogue.configuration.allows(conjoin(condition, target.symbol.condition)):
@@ -310,6 +371,10 @@ class Expander:
         self.result.halts += expansion.halts
         self.result.throws += expansion.throws
         self.sites += ((node, hop) for hop in expansion.hops)
+
+
+def _is_emplacing(method: str, receiver: Type) -> bool:
+    return method in standard.EMPLACING and standard.is_standard(receiver)
 
 
 def _is_routine(selection: Selection) -> bool:

@@ -15,7 +15,7 @@ from valhalla_audit.index.reads import Accrued
 from valhalla_audit.link.cpp import overloads, standard
 from valhalla_audit.link.cpp.bodies import Body
 from valhalla_audit.link.cpp.names import NOTHING, Found
-from valhalla_audit.link.cpp.types import DEPENDENT, Bindings, Type, Where, qualified
+from valhalla_audit.link.cpp.types import DEPENDENT, PACK, Bindings, Type, Where, qualified
 
 if TYPE_CHECKING:
     from valhalla_audit.link.cpp.resolver import CppResolver
@@ -135,6 +135,30 @@ class Reading:
             else:
                 self._types[node] = self._accruing(self._expression, node)
         return self._types[node]
+
+    def typed(self, of: Type | None, line: int) -> ir.Expression:
+        """A stand-in for an argument that the language or a parameter pack supplies."""
+        node = ir.Unevaluated(line, "")
+        self._types[node] = of
+        return node
+
+    def spread(self, given: Sequence[ir.Expression]) -> Sequence[ir.Expression]:
+        """Arguments, with a last `pack...` or `std::forward<T>(pack)...` written out where its types are known."""
+        if not given or not isinstance(last := given[-1], ir.Unary) or not ir.is_pack(last):
+            return given
+        inner = last.operand
+        if isinstance(inner, ir.Call) and ir.called_name(inner) in ("forward", "move") and len(inner.arguments) == 1:
+            inner = inner.arguments[0]
+        pack = self.type_of(inner) if isinstance(inner, ir.Name) else None
+        if pack is None or pack.name != PACK:
+            return given
+        return (*given[:-1], *(self.typed(None if each == DEPENDENT else each, last.line) for each in pack.arguments))
+
+    def initialising(self, value: ir.Expression) -> Sequence[ir.Expression] | None:
+        """The arguments that `T name = value` gives to a constructor; None when the value may be the object itself."""
+        if isinstance(value, ir.Braces) and not value.type:
+            return value.items
+        return (value,) if isinstance(value, ir.Constant) else None
 
     def receiver(self, member: ir.Member) -> Type | None:
         """The type of the object whose member is meant, behind any pointer."""
@@ -288,11 +312,11 @@ class Reading:
             return None
         found = self._names.member(of, "operator[]" if isinstance(node, ir.Index) else f"operator{node.op}")
         given = [each for each in operands[1:] if isinstance(each, ir.Expression)]
-        return self._among(found, given, (), of, True) if overloads.by_count(found.functions, len(given)) else None
+        return self.among(found, given, (), of, True) if overloads.by_count(found.functions, len(given)) else None
 
     def construct(self, of: Type, given: Sequence[ir.Expression]) -> Selection:
         """The constructors that may build an object from these arguments."""
-        found = self._names.member(of, of.cls.name) if of.cls else NOTHING
+        found, given = self._names.member(of, of.cls.name) if of.cls else NOTHING, self.spread(given)
         if of.cls and not found.functions:
             inherited = (self._names.member(b, b.cls.name) for b in self._names.bases(of) if b.cls)
             is_inherited = any(self.cpp.catalogue.members(of.cls, b.last) for b in self._names.bases(of))
@@ -307,7 +331,7 @@ class Reading:
         if is_copy:
             taking = [f for f in found.functions if of.last in f.parameters and "," not in f.parameters]
             found = Found(tuple(taking), found.owner)
-        chosen = self._among(found, given, (), made, False) if found.functions else Selection(of.name, receiver=made)
+        chosen = self.among(found, given, (), made, False) if found.functions else Selection(of.name, receiver=made)
         return structs.replace(chosen, constructs=made, result=made)
 
     def _select(self, call: ir.Call) -> Selection:
@@ -326,7 +350,7 @@ class Reading:
             found = Found(tuple(dict.fromkeys((*found.facts, *self._by_arguments(callee.text, call.arguments)))))
         if found.functions and (not found.owner or found.owner.last != callee.last):
             on_this = found.owner and self.this and found.owner.cls and self._names.derives(self.this, found.owner.cls)
-            return self._among(found, call.arguments, explicit, self.this if on_this else None, len(spelled.parts) == 1)
+            return self.among(found, call.arguments, explicit, self.this if on_this else None, len(spelled.parts) == 1)
         if found.facts or is_type or any(callee.text == name for name, _ in self.where.usings):
             named = self.type(callee.spelled)
             if named.cls or named.last != callee.last or is_type or named.kind == "enum":
@@ -363,7 +387,7 @@ class Reading:
             return self._select_value(callee, given)
         if found.functions:
             explicit = self._names.arguments(type_name(callee.spelled).last, self.where)
-            return self._among(found, given, explicit, receiver, "::" not in callee.spelled.partition("<")[0])
+            return self.among(found, given, explicit, receiver, "::" not in callee.spelled.partition("<")[0])
         if callee.name in ("first", "second"):
             return self._select_value(callee, given)
         outside = next((each for each in self._names.lineage(receiver) if not each.cls), receiver)
@@ -374,7 +398,7 @@ class Reading:
         of = self.type_of(callee)
         name = callee.last if isinstance(callee, ir.Name) else callee.name if isinstance(callee, ir.Member) else ""
         if of and of.cls and (found := self._names.member(of, "operator()")).functions:
-            return self._among(found, given, (), of, True)
+            return self.among(found, given, (), of, True)
         while of and of.kind != "function" and of.last == "function" and of.arguments:
             of = of.arguments[0]
         result = of.arguments[0] if of and of.kind == "function" and of.arguments else None
@@ -394,7 +418,7 @@ class Reading:
             function for scope in scopes for function in self._names.in_namespace(scope, name, self.where).functions
         ]
 
-    def _among(
+    def among(
         self,
         found: Found,
         given: Sequence[ir.Expression],
@@ -402,7 +426,9 @@ class Reading:
         receiver: Type | None,
         dispatched: bool,
     ) -> Selection:
-        has_pack = any(isinstance(each, ir.Unary) and each.op == "..." for each in given)
+        """The overloads that a call with these arguments, template arguments and object leaves."""
+        given = self.spread(given)
+        has_pack = any(map(ir.is_pack, given))
         functions = overloads.by_count(found.functions, None if has_pack else len(given))
         if explicit:
             functions = overloads.instantiated(self._names, functions, explicit, found.owner)

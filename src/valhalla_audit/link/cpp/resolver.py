@@ -20,7 +20,8 @@ from valhalla_audit.link.cpp.expansion import Expander
 from valhalla_audit.link.cpp.includes import Includes
 from valhalla_audit.link.cpp.names import MAX_DEPTH, Names
 from valhalla_audit.link.cpp.reading import Reading, Selection
-from valhalla_audit.link.cpp.types import Bindings, Type, Where, qualified
+from valhalla_audit.link.cpp.subobjects import Subobjects
+from valhalla_audit.link.cpp.types import PACK, Bindings, Type, Where, qualified
 from valhalla_audit.link.frames import Expansion, Fixed
 from valhalla_audit.link.nearness import Nearness
 from valhalla_audit.model.anchors import Step
@@ -83,6 +84,7 @@ class CppResolver:
         self.bodies = Bodies(self.memo, self.catalogue, self.includes, plan.settings.macro)
         self.names = Names(self.memo, self.catalogue, self.includes, self.nearness, self._generated_members)
         self.definitions = Definitions(self.catalogue, self.includes, self.nearness, self.names)
+        self.subobjects = Subobjects(self)
 
     def within(self, unit: Set[str]) -> CppResolver:
         """The same, knowing only these files, so that its answers depend on nothing else."""
@@ -121,7 +123,7 @@ class CppResolver:
 
     def frame(self, function: Function, this: Type | None = None, bindings: Bindings = (), key: str = "") -> CppFrame:
         # Only arguments that are the tree's classes change what a template calls.
-        bindings = tuple((name, value) for name, value in bindings if _has_class(value))
+        bindings = tuple((name, value) for name, value in bindings if _has_class(value) or value.name == PACK)
         if this and this.cls and not this.arguments and not self._is_polymorphic(this):
             this = None
         if this and not any(map(_has_class, this.arguments)):
@@ -146,6 +148,9 @@ class CppResolver:
             name, role, reading.body.path, node.line, max(node.body.end_line, node.line), reading.condition(node)
         )
         return CppFrame(symbol, reading, None, node.body, key)
+
+    def initialiser_frame(self, field: Variable, owner: Type) -> CppFrame:
+        return CppFrame(self.symbol(field), self.reading(field, owner if owner.arguments else None), None)
 
     def class_frame(self, cls: Class) -> Fixed:
         return Fixed(self.symbol(cls))

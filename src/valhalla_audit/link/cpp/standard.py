@@ -15,10 +15,12 @@ SMART_POINTERS = frozenset({"shared_ptr", "unique_ptr", "weak_ptr", "auto_ptr"})
 MAKERS = {"make_shared": "std::shared_ptr", "make_unique": "std::unique_ptr", "allocate_shared": "std::shared_ptr"}
 PASS_THROUGH = frozenset({"move", "forward", "ref", "cref", "as_const", "max", "min", "next", "prev", "exchange"})
 
+EMPLACING = frozenset({"emplace", "emplace_back", "emplace_front", "emplace_hint", "emplace_after", "try_emplace"})
+
 _HOLDERS = SMART_POINTERS | {"optional", "iterator", "reference_wrapper", "atomic"}
 _SEQUENCES = frozenset({
     "vector", "list", "deque", "array", "set", "unordered_set", "multiset", "queue", "stack", "priority_queue",
-    "initializer_list", "span", "forward_list", "valarray",
+    "initializer_list", "span", "forward_list", "valarray", "unordered_multiset",
 })  # fmt: skip
 _MAPS = frozenset({"map", "unordered_map", "multimap", "unordered_multimap"})
 _STRINGS = frozenset({"string", "string_view", "basic_string", "wstring"})
@@ -53,6 +55,25 @@ def category(of: Type) -> str:
 
 def is_container(of: Type) -> bool:
     return of.kind == "external" and not of.pointers and (of.last in _SEQUENCES or of.last in _MAPS)
+
+
+def is_map(of: Type) -> bool:
+    return is_container(of) and of.last in _MAPS
+
+
+def contents(of: Type) -> tuple[Type, ...]:
+    """The types of the objects that it holds by value, and so builds and destroys."""
+    if of.pointers or not is_standard(of) or of.last in ("span", "initializer_list"):
+        return ()
+    if of.last in ("pair", "tuple", "variant"):
+        return of.arguments
+    return of.arguments[: 2 if of.last in _MAPS else int(of.last in _SEQUENCES or of.last == "optional")]
+
+
+def takes_position(container: Type, method: str) -> bool:
+    """Whether the first argument of `emplace`, or of one of its kin, says where."""
+    is_ordered = container.last in ("vector", "list", "deque")
+    return method in ("emplace_hint", "emplace_after") or (method == "emplace" and is_ordered)
 
 
 def held(of: Type) -> Type | None:

@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 from valhalla_audit.facts.cpp.schema import Fact, Function, Trait
 from valhalla_audit.link.cpp import overloads
 from valhalla_audit.link.cpp.reading import Reading, Selection
-from valhalla_audit.link.cpp.types import Bindings, Type, class_type, qualified
+from valhalla_audit.link.cpp.types import PACK, Bindings, Type, class_type, qualified
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Confidence, EdgeKind, StopReason
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from valhalla_audit.link.cpp.resolver import CppResolver
 
 MAX_OVERRIDERS = 16  # past this many, a virtual call is a stop that lists them
+MAX_TWINS = 16  # the same for the definitions of one function
 
 
 class Callee(Struct, frozen=True):
@@ -49,9 +50,11 @@ def targets(reading: Reading, selection: Selection, most: int = MAX_OVERRIDERS) 
     cpp, functions = reading.cpp, selection.functions
     if not functions:
         return _undeclared(cpp, selection)
-    is_generic = any(each.template for each in functions) or any(t.kind == "dependent" for _, t in reading.where.names)
+    is_generic = any(each.template for each in functions) or any(
+        of.kind == "dependent" or of.name == PACK for _, of in reading.where.names
+    )
     is_tied = overloads.distinct(functions) > 1 and not cpp.definitions.exclusive(functions)
-    if is_tied and not is_generic:
+    if is_tied and not is_generic and not cpp.definitions.are_c(functions):
         found = [each for function in functions for each in cpp.definitions.of(function) or [function]]
         return Targets(
             [], "ambiguous", "the arguments' types do not settle the overload", steps(list(dict.fromkeys(found)))
@@ -68,12 +71,18 @@ def targets(reading: Reading, selection: Selection, most: int = MAX_OVERRIDERS) 
             _dispatch(reading, function, receiver, result, most)
         else:
             _add_definitions(reading, Callee(function, receiver or selection.owner, selection.bindings), result)
-    if is_tied:
+    if is_tied or (len(functions) > 1 and _are_twins(cpp, result.callees)):
         result.callees = [structs.replace(each, confidence="possible") for each in result.callees]
     result.callees = list(dict.fromkeys(result.callees))
     if result.callees and result.reason == "external" and not selection.dispatched:
         result.reason = None
     return result
+
+
+def _are_twins(cpp: CppResolver, callees: Sequence[Callee]) -> bool:
+    """Each platform's header may declare, or itself define, a function of its own."""
+    functions = list(dict.fromkeys(each.function for each in callees))
+    return len({each.path for each in functions}) > 1 and not cpp.definitions.exclusive(functions)
 
 
 def _undeclared(cpp: CppResolver, selection: Selection) -> Targets:
@@ -92,15 +101,21 @@ def _add_definitions(reading: Reading, call: Callee, result: Targets) -> None:
     declared = call.function
     found, is_settled = reading.cpp.definitions.linked(declared, reading.body.path)
     is_specialised = declared.template and len({each.has(Trait.SPECIALISED) for each in found} - {False}) > 0
-    if not found and not declared.has(Trait.DEFAULTED | Trait.PURE):
+    if not found and not declared.has(Trait.PURE) and not reading.cpp.definitions.defaulted(declared):
         result.reason, result.detail = result.reason or "external", result.detail or "declared here, defined elsewhere"
         result.candidates += steps([declared])
-    elif not is_settled and not is_specialised:
+    elif not is_settled and not is_specialised and not _may_be_twins(reading.cpp, found):
         result.reason, result.detail = "ambiguous", "defined more than once: the build chooses"
         result.candidates += steps(found)
     else:
         confidence = call.confidence if is_settled else "possible"
         result.callees += [Callee(each, call.this, call.bindings, call.kind, confidence) for each in found]
+
+
+def _may_be_twins(cpp: CppResolver, definitions: Sequence[Function]) -> bool:
+    """Two that one build must hold together are overloads that could not be told apart."""
+    homes = {(each.path, cpp.catalogue.condition(each.path, each.line)) for each in definitions}
+    return len(homes) == len(definitions) <= MAX_TWINS
 
 
 def _dispatch(reading: Reading, method: Function, receiver: Type, result: Targets, most: int) -> None:

@@ -66,5 +66,12 @@ def qualified(fact: Fact) -> str:
     return "::".join((*outer_scope(fact), fact.name))
 
 
+def without_bounds(spelled: str) -> str:
+    """The type of an array's elements, from the way that a declaration's type is kept."""
+    while spelled.endswith("[]"):
+        spelled = spelled[:-2]
+    return spelled
+
+
 def class_type(cls: Class, arguments: tuple[Type, ...] = ()) -> Type:
     return Type(qualified(cls), "class", cls, arguments)
