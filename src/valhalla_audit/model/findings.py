@@ -31,6 +31,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     subject: str = ""
     condition: str = ""
     waiver: str = ""
+    apis: tuple[str, ...] = ()  # some of the public APIs that reach its function, the nearest first
+    api_count: int = 0  # of all that do
 
     @property
     def confident(self) -> bool:

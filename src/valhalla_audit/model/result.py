@@ -11,6 +11,7 @@ from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.lifecycle import Lifecycle
 from valhalla_audit.model.operators import Registration
 from valhalla_audit.model.options import Option
+from valhalla_audit.model.reach import Reach
 from valhalla_audit.model.requirements import Anchored
 from valhalla_audit.model.revision import Revision
 from valhalla_audit.model.stability import Stability
@@ -32,3 +33,4 @@ class Result(Struct, frozen=True, kw_only=True):
     claims: list[ClaimRow] = []
     census: list[CensusRow] = []
     stability: Stability = Stability()
+    reach: Reach | None = None  # none after `--quick`

@@ -20,6 +20,7 @@ class NarrowingCast(Struct, frozen=True, order=True):
     rounding: str
     condition: str = ""
     roots: tuple[Step, ...] = ()
+    api_count: int = 0  # of the public APIs that reach its function
     entries: tuple[str, ...] = ()
 
 
