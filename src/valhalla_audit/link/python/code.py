@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -9,7 +10,7 @@ from functools import cached_property
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.extract import lower_function
 from valhalla_audit.facts.python.mangling import private_part
-from valhalla_audit.facts.python.walk import descendants, dotted, expressions
+from valhalla_audit.facts.python.walk import descendants, dotted, expressions, operands
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.python.scopes import Point, Scope
 from valhalla_audit.model.chain import Symbol
@@ -134,6 +135,22 @@ class Code:
                 case py.Call(py.Name("getattr"), [_, py.Argument(key), *_]):
                     choosers.append(key)
         return frozenset(node.name for node in descendants(choosers) if isinstance(node, py.Name))
+
+    @cached_property
+    def operands(self) -> frozenset[str]:
+        """The names that it does more with than hand them on: it reads their attributes, or computes with them."""
+        handed: set[py.Syntax] = set()
+        for node, _ in self.nodes():
+            match node:
+                case py.Call(py.Name("isinstance" | "type" | "id" | "str" | "repr")) | py.Operation("is" | "is not"):
+                    handed.update(operands(node))
+                case py.Call(py.Name(name)) if hasattr(builtins, name):
+                    pass
+                case py.Call(_, arguments):
+                    handed.update(each.value for each in arguments)
+                case py.Display(items=items):
+                    handed.update(items)
+        return frozenset(node.name for node, _ in self.nodes() if isinstance(node, py.Name) and node not in handed)
 
     def nodes(self) -> Iterator[tuple[py.Syntax, Point]]:
         """Every expression that its statements evaluate."""

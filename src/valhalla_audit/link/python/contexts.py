@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
@@ -24,6 +26,7 @@ from valhalla_audit.link.python.values import (
     Function,
     Instance,
     Intrinsic,
+    Key,
     Mark,
     NativeValue,
     Partial,
@@ -39,6 +42,9 @@ if TYPE_CHECKING:
     from valhalla_audit.link.python.interpreter import Interpreter
 
 MAX_NESTING = 4
+_OBJECT_DEPTH = 1  # deeper in a frame's context only code and strings are kept, since the rest would multiply frames
+_MAX_PLAIN = 4  # classes of plain objects in one parameter
+_TRAIL = 2  # steps kept in a frame's context: the line that names a value, and any that decorates it
 _MAX_INDEX = 8  # larger numbers are data, and seldom choose an item
 
 
@@ -57,24 +63,114 @@ class Contexts(Part):
         """What an instance remembers of the arguments that built it. Options matter only to one that is called."""
         is_callable = self._is_callable(cls)
 
+        is_native = any(isinstance(each, NativeValue) for each in self.world.classes.ancestry(cls))
+
+        def is_copied(value: Value) -> bool:
+            """An object is often built from another of its class, and one of a bound class from any plain object."""
+            return (isinstance(value, Instance) and value.cls == cls) or (is_native and self._is_plain_object(value))
+
         def remembered(values: Values) -> Values:
-            others = values.replaced(lambda each: ANYTHING if isinstance(each, Instance) and each.cls == cls else each)
-            return self.bounded(self._essential(values if is_callable else others, is_callable), MAX_NESTING - 1)
+            others = values.replaced(lambda each: ANYTHING if is_copied(each) else each)
+            return self.bounded(self.essential(values if is_callable else others, is_callable), MAX_NESTING - 1)
 
         kept = arguments.changed(remembered)
         return ANY_ARGUMENTS if kept.everything() == UNKNOWN or not (kept.everything() or is_callable) else kept
 
     def for_evaluation(self, arguments: Arguments) -> Arguments:
-        return arguments.changed(lambda values: self._essential(values, True))
+        return arguments.changed(lambda values: self.essential(values, True))
 
     def for_frame(self, activation: Activation) -> Activation:
         """An activation with only what can change the calls that it makes."""
-        if activation.arguments is None:
-            return activation
-        code = activation.code
-        given = zip(code.function.parameters, activation.arguments, strict=True)
-        kept = [self._essential(values, bool(values.strings()) and each.name in code.keys) for each, values in given]
-        return replace(activation, arguments=tuple(kept))
+        run, code = self.coarse(activation), activation.code
+        if run.arguments is None or code.in_function:
+            return run
+        has_company = sum(values != UNKNOWN for values in run.arguments) > 1
+
+        def widened(values: Values, position: int) -> Values:
+            stand_in = self.world.consulting.stand_in
+            plain = [isinstance(each, Instance) and stand_in(each, code, position, has_company) for each in values]
+            return union([one(new) if new else one(*flow) for new, flow in zip(plain, values.flows, strict=True)])
+
+        return replace(run, arguments=tuple([widened(values, at) for at, values in enumerate(run.arguments)]))
+
+    def coarse(self, activation: Activation) -> Activation:
+        """Without the data, and without the objects that lie deep inside others."""
+        code, arguments = activation.code, None
+        if activation.arguments is not None:
+            given = zip(code.function.parameters, activation.arguments, strict=True)
+            arguments = tuple([self._coarse_argument(values, each.name, code) for each, values in given])
+        closure = activation.closure
+        return Activation(code, closure and self._coarse_closure(closure, code, 1), arguments)
+
+    def coarse_instance(self, instance: Instance, depth: int = 0) -> Instance:
+        given = instance.arguments and instance.arguments.changed(lambda values: self._coarse(values, depth + 1))
+        cls = instance.cls
+        if cls.code.in_function:
+            cls = Class(cls.code, self._coarse_closure(cls.closure, cls.code, depth + 1))
+        if given and given.everything() == UNKNOWN:
+            given = ANY_ARGUMENTS
+        return replace(instance, cls=cls, arguments=given)
+
+    def _coarse_argument(self, values: Values, name: str, code: Code) -> Values:
+        kept = self.essential(values, bool(values.strings()) and name in code.keys)
+        return self._coarse(kept, 0, name in code.operands)
+
+    def _coarse(self, values: Values, depth: int, is_operand: bool = False) -> Values:
+        """A guess at a plain object is kept only where it is used, and not where it is merely handed on."""
+        if values is UNKNOWN:
+            return values
+        flows = {self._coarse_value(value, depth): trail[:_TRAIL] for value, trail in reversed(values.flows)}
+        flows = dict(reversed(flows.items()))
+        plain = [each for each in flows if self._is_plain_object(each)]
+        marks = [each for each in flows if isinstance(each, Mark)]
+        if plain and (marks or len(plain) > _MAX_PLAIN):
+            for each in (*plain, *marks):
+                del flows[each]
+            if is_operand and len(classes := {_class_name(each): each for each in plain}) <= _MAX_PLAIN:
+                flows |= {classes[name]: () for name in sorted(classes)}
+            flows[GUESSED if is_operand and marks == [GUESSED] and flows else ANYTHING] = ()
+        return UNKNOWN if flows.keys() == {ANYTHING} else Values(tuple(flows.items()))
+
+    def _is_plain_object(self, value: Value) -> bool:
+        """One that is not called, and was given no code that it might call."""
+        if isinstance(value, Instance):
+            is_bare = not value.arguments or value.arguments == ANY_ARGUMENTS
+            return is_bare and not value.home and not self._is_callable(value.cls)
+        return isinstance(value, NativeValue) and value.native.kind == "instance"
+
+    def _coarse_value(self, value: Value, depth: int) -> Value:
+        match value:
+            case Instance():
+                return self.coarse_instance(value, depth) if depth <= _OBJECT_DEPTH or value.home else ANYTHING
+            case Const(int() | None) if depth > _OBJECT_DEPTH:
+                return ANYTHING
+            case Function() | Class() if value.code.in_function:
+                return replace(value, closure=self._coarse_closure(value.closure, value.code, depth + 1))
+            case Decorated(function, wrapper):
+                inner = (self._coarse_value(each, depth) for each in (function, wrapper))
+                return replace(value, **dict(zip(("function", "wrapper"), inner, strict=True)))
+            case Partial(callee, arguments):
+                return Partial(self._coarse_value(callee, depth), arguments.changed(lambda v: self._coarse(v, depth)))
+            case Table(entries):
+                kept = tuple([(key, self._coarse(values, depth + bool(depth))) for key, values in entries])
+                return _trimmed(kept, value.keyed) if kept else value
+        return value
+
+    def _coarse_closure(self, env: Env, inner: Code, depth: int) -> Env:
+        """What the code `inner` can see of the run that made it."""
+        run, code = env.activation, env.code
+        if not (code.is_function or code.in_function):
+            return env
+        arguments = None
+        if run.arguments is not None:
+            sees_all = any(name != inner.short_name and inner.spells(name) for name in code.scope.binders)
+            arguments = tuple([
+                self._coarse(values, depth) if sees_all or inner.spells(each.name) else UNKNOWN
+                for each, values in zip(code.function.parameters, run.arguments, strict=True)
+            ])  # fmt: skip
+        outer = run.closure and self._coarse_closure(run.closure, code, depth + code.is_function)
+        extra = tuple([(name, self._coarse(values, depth)) for name, values in env.extra])
+        return Env(Activation(code, outer, arguments), env.point, extra)
 
     def _is_callable(self, cls: Class) -> bool:
         ancestry = self.world.classes.ancestry(cls)
@@ -131,7 +227,7 @@ class Contexts(Part):
         extra = tuple([(name, self.bounded(values, depth - 1) if depth else UNKNOWN) for name, values in env.extra])
         return Env(Activation(run.code, run.closure and self._closure(run.closure, depth), arguments), env.point, extra)
 
-    def _essential(self, values: Values, keep_constants: bool) -> Values:
+    def essential(self, values: Values, keep_constants: bool) -> Values:
         """Plain data becomes unknown, and trails are kept only for what can be called."""
         if not values or values is UNKNOWN:
             return values
@@ -167,12 +263,20 @@ class Contexts(Part):
             flat = values.replaced(
                 lambda each: each if not isinstance(each, Table) or self._holds_code(each) else ANYTHING
             )
-            return self._essential(flat, keep_constants and table.keyed)
+            return self.essential(flat, keep_constants and table.keyed)
 
-        entries = [(key, kept(values)) for key, values in table.entries]
-        whole = len(entries)
-        while entries and entries[-1][1] == UNKNOWN:
-            entries.pop()
-        if not entries:
-            return ANYTHING
-        return Table((*entries, (None, UNKNOWN)) if len(entries) < whole else tuple(entries), table.keyed)
+        return _trimmed([(key, kept(values)) for key, values in table.entries], table.keyed)
+
+
+def _trimmed(entries: Sequence[tuple[Key, Values]], keyed: bool) -> Value:
+    """A table whose unknown items at the end count as one."""
+    known = list(entries)
+    while known and known[-1][1] == UNKNOWN:
+        known.pop()
+    if not known:
+        return ANYTHING
+    return Table((*known, (None, UNKNOWN)) if len(known) < len(entries) else tuple(known), keyed)
+
+
+def _class_name(value: Value) -> str:
+    return value.cls.code.name if isinstance(value, Instance) else value.spelling()

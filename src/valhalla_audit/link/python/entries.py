@@ -143,13 +143,13 @@ class Entries(Part):
             case Instance() if world.attributes.special(one(value), "__call__") or world.framework.operator_keys(value):
                 return [ClassFrame(world, value, built=False)]
             case Function():
-                return [CodeFrame(world, world.contexts.for_frame(world.calls.activation(value, arguments)), True)]
+                return [CodeFrame(world, world.contexts.coarse(world.calls.activation(value, arguments)), True)]
             case Partial(callee, given) | Pending(callee, given):
                 return self._frames(callee, given.then(arguments))
             case Decorated(function, wrapper, trail):
                 runs = world.calls.wrapped(value, arguments) or [world.calls.activation(function, arguments)]
                 bound = one(Partial(wrapper, Arguments(arguments.positional)), trail)
-                return [CodeFrame(world, world.contexts.for_frame(runs[0]), True, bound)]
+                return [CodeFrame(world, world.contexts.coarse(runs[0]), True, bound)]
             case NativeValue(native) if native.kind != "module":
                 return _as_one(native.enter())
             case Operator(key):

@@ -157,7 +157,9 @@ class Expander:
                 return True
             case Class():
                 instance = Instance(callee, world.contexts.for_instance(callee, invocation.arguments))
-                self._hop(site, ClassFrame(world, instance, called=False), "construct", trail)
+                self._hop(
+                    site, ClassFrame(world, world.contexts.coarse_instance(instance), called=False), "construct", trail
+                )
                 return True
             case NativeValue(native):
                 targets, kind = native.enter(site.stores), "construct" if native.kind == "class" else kind

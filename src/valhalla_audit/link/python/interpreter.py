@@ -9,6 +9,7 @@ from valhalla_audit.link.python.annotations import Annotations
 from valhalla_audit.link.python.attributes import Attributes
 from valhalla_audit.link.python.calls import Calls
 from valhalla_audit.link.python.classes import Classes
+from valhalla_audit.link.python.consulting import Consulting
 from valhalla_audit.link.python.containers import Containers
 from valhalla_audit.link.python.contexts import Contexts
 from valhalla_audit.link.python.entries import Entries
@@ -48,6 +49,7 @@ class Interpreter:
         self.attributes = Attributes(self)
         self.calls = Calls(self)
         self.classes = Classes(self)
+        self.consulting = Consulting(self)
         self.containers = Containers(self)
         self.contexts = Contexts(self)
         self.evaluation = Evaluation(self)

@@ -347,3 +347,23 @@ class Operator(Value, frozen=True):
 
     def spelling(self) -> str:
         return self.key.rpartition(":")[2]
+
+
+def nested(value: Value) -> Iterator[Values]:
+    """The objects that one keeps: its contents, its arguments, or those of the runs that it closes over."""
+    match value:
+        case Function() | Class():
+            outer: Env | None = value.closure
+            while outer:
+                yield from outer.activation.arguments or ()
+                outer = outer.activation.closure
+        case Instance(arguments=Arguments() as arguments):
+            yield arguments.everything()
+        case Partial(callee, arguments) | Pending(callee, arguments):
+            yield one(callee) | arguments.everything()
+        case Decorated(function, wrapper):
+            yield one(function) | one(wrapper)
+        case Table():
+            yield value.contents()
+        case Super(receiver=receiver) | Intrinsic(receiver):
+            yield one(receiver)
