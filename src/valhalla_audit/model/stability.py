@@ -20,8 +20,9 @@ class NarrowingCast(Struct, frozen=True, order=True):
     rounding: str
     condition: str = ""
     roots: tuple[Step, ...] = ()
-    api_count: int = 0  # of the public APIs that reach its function
     entries: tuple[str, ...] = ()
+    apis: tuple[str, ...] = ()  # as in a `Finding`
+    api_count: int = 0
 
 
 class TrailStep(Struct, frozen=True):
