@@ -24,10 +24,17 @@ def audit(
     undefines: Sequence[str] = (),
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
+    quick: bool = False,
 ) -> Result:
-    """Audit a project. With `output`, also write the pack there."""
+    """Audit a project. With `output`, also write the pack there. With `quick`, the result has no `reach`."""
     request = _request(
-        entries=entries, templates=templates, defines=defines, undefines=undefines, include=include, exclude=exclude
+        quick,
+        entries=entries,
+        templates=templates,
+        defines=defines,
+        undefines=undefines,
+        include=include,
+        exclude=exclude,
     )
     delivery = None if output is None else Delivery(Path(source), Path(output))
     with open_project(Path(source), request, rev) as project:
@@ -54,5 +61,6 @@ def trace(
         return run_trace(project, name, to=to, callers=callers, backward=backward, backend=backend).chain
 
 
-def _request(**options: Sequence[str]) -> Request:
-    return Request(**{name: (given,) if isinstance(given, str) else tuple(given) for name, given in options.items()})
+def _request(quick: bool = False, **options: Sequence[str]) -> Request:
+    lists = {name: (given,) if isinstance(given, str) else tuple(given) for name, given in options.items()}
+    return Request(quick=quick, **lists)

@@ -54,9 +54,11 @@ class _Bar:
 
 
 @contextmanager
-def opened(source: Path, rev: str | None = None, **options: Sequence[str] | None) -> Iterator[Project]:
-    """`options` are the fields of a `Request`."""
-    request = Request(**{name: tuple(values or ()) for name, values in options.items()})
+def opened(
+    source: Path, rev: str | None = None, quick: bool = False, /, **options: Sequence[str] | None
+) -> Iterator[Project]:
+    """`options` are the other fields of a `Request`."""
+    request = Request(quick=quick, **{name: tuple(values or ()) for name, values in options.items()})
     with progress_bar() as progress, open_project(source, request, rev, progress=progress) as project:
         store = project.index.store
         yield project

@@ -19,6 +19,7 @@ class Request(Struct, frozen=True, omit_defaults=True, kw_only=True):
     undefines: tuple[str, ...] = ()
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    quick: bool = False
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -34,6 +35,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     defines: tuple[str, ...] = ()
     undefines: tuple[str, ...] = ()
     link_base: str = ""  # the repository's web address, for permanent links
+    quick: bool = False  # trace only the entries, and not every public API
 
 
 def detect(tree: Tree) -> dict[str, str]:
@@ -64,4 +66,5 @@ def make_plan(request: Request, paths: Sequence[str], read: Callable[[str], byte
         defines=request.defines,
         undefines=request.undefines,
         link_base=settings.link_base,
+        quick=request.quick,
     )

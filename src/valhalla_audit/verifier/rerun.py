@@ -53,7 +53,11 @@ def check_rerun(pack: Received, source: Path, rev: str | None, accept_plan: bool
 def _with_todays_templates(plan: Plan, own: Plan) -> Plan:
     entries = plan.settings.entries
     return replace(
-        own, settings=replace(own.settings, entries=entries), optional_entries=entries, link_base=plan.link_base
+        own,
+        settings=replace(own.settings, entries=entries),
+        optional_entries=entries,
+        link_base=plan.link_base,
+        quick=plan.quick,
     )
 
 

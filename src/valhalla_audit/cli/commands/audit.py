@@ -30,6 +30,12 @@ def audit(
     undefine: options.Undefines = None,
     include: options.Include = None,
     exclude: options.Exclude = None,
+    quick: Annotated[
+        bool,
+        typer.Option(
+            "--quick", help="Trace only the entries: leave out api_reach.csv, kernel_reach.csv and their paths."
+        ),
+    ] = False,
     binary: options.Binaries = None,
     profile: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Lay a profiler's times over the chains.")
@@ -49,7 +55,7 @@ def audit(
 
     delivery = Delivery(source, output, binary or (), profile, embed_sources, sign)
     settings = {"templates": template, "defines": define, "undefines": undefine, "include": include, "exclude": exclude}
-    with opened(source, rev, entries=entry, **settings) as project:
+    with opened(source, rev, quick, entries=entry, **settings) as project:
         result, notices = delivery.run(project)
     say(*(f"note: {notice}" for notice in notices), err=True)
     say(*summary(result, project.plan, source, output))
