@@ -3,7 +3,8 @@
 import pytest
 from support import marked, project
 
-from valhalla_audit.flow.ownership import effort
+from valhalla_audit.flow.ownership.callers import MAX_CALLS
+from valhalla_audit.flow.ownership.keepers import MAX_KEEPERS
 
 CASES = {}
 
@@ -338,18 +339,43 @@ def test_verdicts(tmp_path, name):
         assert set(fates(opened).items()) ^ set(marked(CASES[name], "fate").items()) == set()
 
 
-def test_in_a_large_tree_what_is_out_of_reach_is_unknown(tmp_path, monkeypatch):
-    monkeypatch.setattr(effort, "LARGE_TREE", 0)
+def test_what_is_too_many_calls_deep_is_unknown(tmp_path):
+    chain = "".join(f"void pass{n}(void *p) {{ pass{n - 1}(p); }}\n" for n in range(1, 6))
+    uses = "void near() { pass4(malloc(4)); }\nvoid far() { pass5(malloc(4)); }\n"
+    with project(tmp_path, f"--- a.cc\nvoid pass0(void *p) {{ free(p); }}\n{chain}{uses}") as opened:
+        assert [each.row.verdict for each in opened.allocations] == ["released", "unknown"]
+
+
+def test_a_wrapper_with_too_many_calls_says_so_and_takes_no_verdict_from_them(tmp_path):
+    calls = "".join(f"void use{n}() {{ make(); }}\n" for n in range(MAX_CALLS + 1))
+    with project(tmp_path, f"--- a.cc\nvoid *make() {{ return malloc(4); }}\n{calls}") as opened:
+        wrapper, *callers = (each.row for each in opened.allocations)
+    assert (wrapper.verdict, len(callers)) == ("returned", MAX_CALLS)
+    assert f"more than {MAX_CALLS} calls" in wrapper.steps[-1].note
+
+
+def test_a_field_with_too_many_users_is_unknown(tmp_path):
+    uses = "".join(f"int use{n}(Box *box) {{ return box->data[0]; }}\n" for n in range(MAX_KEEPERS + 1))
+    box = "struct Box { char *data; void fill() { data = (char *)malloc(4); } };"
+    with project(tmp_path, f"--- a.cc\n{box}\n{uses}") as opened:
+        assert [each.row.verdict for each in opened.allocations] == ["unknown"]
+
+
+def test_a_release_inside_a_macro_or_a_second_call_in_another_file_is_found(tmp_path):
     sketch = """
-        --- a.cc
-        void third(void *p) { free(p); cudaFree(p); }
-        void second(void *p) { third(p); }
-        void first(void *p) { second(p); }
-        void host() { first(malloc(4)); }
-        void device() { void *p; cudaMalloc(&p, 4); first(p); }
+        --- box.h
+        #define DROP(box) free((box)->data)
+        struct Box { char *data; void fill(); };
+        --- box.cc
+        #include "box.h"
+        void Box::fill() { data = (char *)malloc(4); }  // fate: leak-on-path overwritten/medium
+        --- use.cc
+        #include "box.h"
+        void drop(Box *box) { DROP(box); }
+        void twice(Box *box) { box->fill(); box->fill(); }
     """
     with project(tmp_path, sketch) as opened:
-        assert [each.row.verdict for each in opened.allocations] == ["unknown", "released"]
+        assert fates(opened) == marked(sketch, "fate")
 
 
 def test_a_function_with_too_many_sites_to_follow_gives_unknowns(tmp_path):

@@ -27,7 +27,7 @@ def argument_values(call: Call, position: int, inspection: Inspection) -> list[V
     """What a call is given at a position, or else what its declaration supplies. Empty when there is neither."""
     use = call.use
     if position < len(use.arguments):
-        return values_of(inspection, use.reading, use.arguments[position])
+        return values_of(inspection, use.reading, use.arguments[position], use.last)
     for function in use.declarations:
         if isinstance(function, Function) and (default := default_of(function, position, inspection)):
             return values_of(inspection, *default)

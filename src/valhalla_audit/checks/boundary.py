@@ -5,6 +5,8 @@ from valhalla_audit.checks.outcome import Outcome, Site
 from valhalla_audit.checks.uses import Use, field_uses
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Trait
+from valhalla_audit.link.cpp.words import any_of, file_spells
+from valhalla_audit.link.cpp.writes import writes_to
 from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.model.text import counted
 from valhalla_audit.templates.rules import BoundaryRule
@@ -28,40 +30,35 @@ def check(rule: BoundaryRule, inspection: Inspection) -> Outcome:
         if trusted.matches(name):
             outcome.kept.append(site)
         elif is_bound(name) and not forbidden.matches(name):
-            is_allowed = use.is_one_of(allowed) or (rule.allow_const and _only_reads(use, inspection))
-            (outcome.kept if is_allowed else outcome.violations).append(site)
+            is_allowed = use.is_one_of(allowed) or (rule.allow_const and _only_reads(use))
+            if is_allowed is None:
+                outcome.doubts.append(inspection.site(call, f"{name} gives {use.name} to code that may change it"))
+            else:
+                (outcome.kept if is_allowed else outcome.violations).append(site)
     if not outcome.kept and inspection.is_named(forbidden):
         outcome.kept += _bound_code(rule, inspection)
     return outcome
 
 
-def _only_reads(use: Use, inspection: Inspection) -> bool:
+def _only_reads(use: Use) -> bool | None:
+    """None when a field goes to code whose declaration is not known."""
     if any(isinstance(each, Function) for each in use.declarations):
         return all(each.has(Trait.CONST) for each in use.declarations)
-    if not use.declarations:
+    if not use.declarations or not isinstance(use.node, ir.Member):
         return False
-    for parent, child in inspection.guards(use.reading).ancestry(use.node):
-        if isinstance(parent, ir.Call) and child is parent.callee:
-            functions = use.reading.select(parent).functions
-            return all(each.has(Trait.CONST) for each in functions) if functions else ir.called_name(parent) in _READS
-        if not isinstance(parent, ir.Member | ir.Index) or child is not parent.base:
-            is_stored_to = isinstance(parent, ir.Assign) and child is parent.target
-            return not is_stored_to and not (isinstance(parent, ir.Unary) and parent.op in ("++", "--", "&"))
-    return True
-
-
-_READS = frozenset({"size", "empty", "count", "find", "at", "c_str", "length", "front", "back", "begin", "end", "get"})
+    kinds = {write.kind for write in writes_to(use.reading, use.node.name) if write.variable is use.node}
+    return None if kinds == {"presume"} else not kinds
 
 
 def _bound_code(rule: BoundaryRule, inspection: Inspection) -> list[Site]:
     """Where nothing forbidden is used at all, the rule holds provided that there is code for it to bind."""
     callers = Patterns(rule.callers)
-    files = inspection.index.snapshot.files
-    paths = [path for path in files if files[path].language == "cpp"]
-    if callers:
-        paths = sorted(
-            {path for word in inspection.words(callers) for path in inspection.cpp.catalogue.mentioning(word)}
-        )
+    if not callers:
+        paths = inspection.index.listed("cpp")
+    else:
+        cpp, words = inspection.cpp, inspection.words(callers)
+        paths = sorted({path for word in words for path in cpp.catalogue.mentioning(word)})
+        paths = [path for path in paths if file_spells(cpp, path, any_of(*words))]
     paths = [path for path in paths if inspection.covers(rule, path)]
     for path in paths:
         for function in inspection.cpp.catalogue.definitions(path):

@@ -9,17 +9,20 @@ from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.model.anchors import Step
 
 MAX_CLIMB = 3
+MAX_GAPS_SHOWN = 5
 
 
 class Cover(Struct, frozen=True):
     """`steps` show what covers a call, or else a way to it that nothing covers.
 
-    That way `is_sure` when it starts at a function that nothing in the tree calls.
+    That way `is_sure` when it starts at a function that nothing in the tree calls. With `gaps`, every caller that was
+    found covers the call, but there may be others.
     """
 
     is_covered: bool
     steps: tuple[Step, ...] = ()
     is_sure: bool = True
+    gaps: tuple[Step, ...] = ()
 
 
 def covered_by_callers(
@@ -30,14 +33,16 @@ def covered_by_callers(
         return Cover(True, (step,))
     inside = {each.holder for each in (*above, call)}
     steps: tuple[Step, ...] = ()
+    gaps: tuple[Step, ...] = ()
     for caller in inspection.callers(call.holder) if isinstance(call.holder, Function) else ():
-        if caller is None or len(above) == MAX_CLIMB:
+        if isinstance(caller, Step):
+            gaps += (caller,)
+        elif len(above) == MAX_CLIMB:
             return Cover(False, is_sure=False)
-        if caller.holder in inside:
-            continue
-        cover = covered_by_callers(caller, cover_of, inspection, (*above, call))
-        step = Step(caller.use.path, caller.use.line, f"calls {caller.use.name}")
-        if not cover.is_covered:
-            return Cover(False, (*cover.steps, step), cover.is_sure)
-        steps = steps or (*cover.steps, step)
-    return Cover(bool(steps), steps)
+        elif caller.holder not in inside:
+            cover = covered_by_callers(caller, cover_of, inspection, (*above, call))
+            step = Step(caller.use.path, caller.use.line, f"calls {caller.use.name}")
+            if not cover.is_covered:
+                return Cover(False, (*cover.steps, step), cover.is_sure)
+            steps, gaps = steps or (*cover.steps, step), gaps + cover.gaps
+    return Cover(True, steps, gaps=gaps[:MAX_GAPS_SHOWN]) if steps else Cover(False, is_sure=not gaps)

@@ -7,6 +7,7 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.cpp.types import qualified
+from valhalla_audit.link.cpp.writes import changes_to
 from valhalla_audit.model.patterns import Patterns
 
 MAX_FOLLOWED = 3  # locals and getters that a test is followed through
@@ -14,19 +15,22 @@ MAX_FOLLOWED = 3  # locals and getters that a test is followed through
 Judge = Callable[[Reading, ir.Expression, bool], bool]
 
 
-def implies(reading: Reading, test: ir.Expression, outcome: bool, judge: Judge, depth: int = 0) -> bool:
+def implies(
+    reading: Reading, test: ir.Expression, outcome: bool, judge: Judge, hopeful: bool = False, depth: int = 0
+) -> bool:
     """Whether a test cannot have this outcome unless `judge` accepts one of its simple parts, with that part's outcome.
 
-    A local that is set once stands for its value, and a function of one `return` for what it returns.
+    A local that is set once stands for its value, and a function of one `return` for what it returns. With `hopeful`,
+    so does a local that other code only may write: what holds then, and not otherwise, is not known.
     """
     test, outcome = simplified(test, outcome)
     if isinstance(test, ir.Binary) and test.op in ("&&", "||"):
-        sides = (implies(reading, side, outcome, judge, depth) for side in (test.left, test.right))
+        sides = (implies(reading, side, outcome, judge, hopeful, depth) for side in (test.left, test.right))
         return any(sides) if outcome == (test.op == "&&") else all(sides)
     if judge(reading, test, outcome):
         return True
-    meant = meaning(reading, test) if depth < MAX_FOLLOWED else None
-    return meant is not None and implies(*meant, outcome, judge, depth + 1)
+    meant = meaning(reading, test, hopeful) if depth < MAX_FOLLOWED else None
+    return meant is not None and implies(*meant, outcome, judge, hopeful, depth + 1)
 
 
 def simplified(test: ir.Expression, outcome: bool) -> tuple[ir.Expression, bool]:
@@ -55,11 +59,11 @@ def _truth(node: ir.Expression) -> bool | None:
     return False if isinstance(node, ir.Name) and node.text == "NULL" else None
 
 
-def meaning(reading: Reading, node: ir.Expression) -> tuple[Reading, ir.Expression] | None:
+def meaning(reading: Reading, node: ir.Expression, hopeful: bool = False) -> tuple[Reading, ir.Expression] | None:
     """The value of a local that is set once, or what a function of one `return` gives."""
     if isinstance(node, ir.Name) and (local := node.local) and local.value and local.parameter is None:
-        assigned = (each.target for each in reading.nodes if isinstance(each, ir.Assign))
-        return None if any(isinstance(t, ir.Name) and t.local is local for t in assigned) else (reading, local.value)
+        is_changed = any(write.sure or not hopeful for write in changes_to(reading, local))
+        return None if is_changed else (reading, local.value)
     if isinstance(node, ir.Call) and len(callees := targets(reading, reading.select(node)).callees) == 1:
         inner = reading.cpp.reading(callees[0].function)
         match inner.body.block.statements:
@@ -90,9 +94,10 @@ def is_on(names: Patterns, wanted: bool = True, either_order: bool = False) -> J
     return judge
 
 
-def demands(reading: Reading, guard: Guard, names: Patterns, wanted: bool = True) -> bool:
+def demands(reading: Reading, guard: Guard, names: Patterns, wanted: bool = True, hopeful: bool = False) -> bool:
     """Whether a guard lets code run only when one of the names is as wanted.
 
     Levels are compared either way round, so leaving early on any comparison of the name counts.
     """
-    return bool(names) and implies(reading, guard.test, guard.outcome, is_on(names, wanted, guard.is_early_exit))
+    judge = is_on(names, wanted, guard.is_early_exit)
+    return bool(names) and implies(reading, guard.test, guard.outcome, judge, hopeful)

@@ -13,6 +13,7 @@ from valhalla_audit.flow.values.formats import bits, is_integer
 from valhalla_audit.flow.values.graph import UNCHANGING, Value
 from valhalla_audit.flow.values.live import LiveCode
 from valhalla_audit.flow.values.vocabulary import Vocabulary
+from valhalla_audit.link.cpp.words import code_of
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.findings import Certainty
 from valhalla_audit.model.patterns import Patterns
@@ -47,11 +48,10 @@ def _functions(rule: FlowRule, inspection: Inspection, words: Sequence[str]) -> 
         yield from inspection.mentioning(rule, words)
         return
     pieces = [max(name.lower().split("*"), key=len).encode() for name in rule.names]
-    snapshot = inspection.index.snapshot
-    for path, file in snapshot.files.items():
-        if file.language == "cpp" and inspection.covers(rule, path):
+    for path in inspection.index.listed("cpp"):
+        if inspection.covers(rule, path):
             for function in inspection.cpp.catalogue.definitions(path):
-                text = inspection.cpp.bodies.text(path, function.body).lower() if function.body else b""
+                text = code_of(inspection.cpp, function).lower()
                 if any(piece in text for piece in pieces):
                     yield function
 

@@ -1,10 +1,13 @@
 """Guard rules: a call stands under a run-time test, or its result is used."""
 
+from functools import partial
+
 from valhalla_audit.checks.callers import covered_by_callers
 from valhalla_audit.checks.conditions import demands
 from valhalla_audit.checks.inspection import Call, Inspection
 from valhalla_audit.checks.outcome import Outcome
 from valhalla_audit.facts.cpp import ir
+from valhalla_audit.link.cpp.writes import writes_in, writes_to
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.templates.rules import GuardRule
@@ -24,15 +27,22 @@ def check(rule: GuardRule, inspection: Inspection) -> Outcome:
 def _check_test(rule: GuardRule, call: Call, inspection: Inspection, outcome: Outcome) -> None:
     names = Patterns(rule.when or rule.unless)
 
-    def test_of(call: Call) -> Step | None:
+    def test_of(call: Call, hopeful: bool = False) -> Step | None:
         reading = call.use.reading
         guards = inspection.guards(reading).of(call.use.node)
-        return next((g.step(call.use.path) for g in guards if demands(reading, g, names, bool(rule.when))), None)
+        demanding = (each for each in guards if demands(reading, each, names, bool(rule.when), hopeful))
+        return next((each.step(call.use.path) for each in demanding), None)
 
     cover = covered_by_callers(call, test_of, inspection)
     state = f"{names} is {'true' if rule.when else 'false'}"
-    if cover.is_covered:
+    if cover.gaps:
+        message = f"{call.use.last} runs only when {state}, unless {inspection.name(call.holder)} has other callers"
+        outcome.doubts.append(inspection.site(call, message, cover.gaps))
+    elif cover.is_covered:
         outcome.kept.append(inspection.site(call, f"{call.use.last} runs only when {state}", cover.steps))
+    elif (hoped := covered_by_callers(call, partial(test_of, hopeful=True), inspection)).is_covered:
+        message = f"the test that {state} is of a copy, which other code may have changed"
+        outcome.doubts.append(inspection.site(call, message, hoped.steps))
     else:
         steps = (*cover.steps, *inspection.witness(call.use.reading, call.use.node))
         message = f"{inspection.name(call.holder)} calls {call.use.last} with no test that {state}"
@@ -69,15 +79,15 @@ def _is_read(local: ir.Declare, stored: ir.Node, call: Call, inspection: Inspect
     loops = [parent for parent, _ in guards.ancestry(stored) if isinstance(parent, ir.Loop | ir.ForEach)]
     later = nodes[nodes.index(loops[-1] if loops else stored) :]
     later += [inner for node in nodes if isinstance(node, ir.Lambda) for inner in ir.walk(node)]
-    written = {node.target for node in later if isinstance(node, ir.Assign) and node.op == "="}
+    assigned = (write for write in writes_to(call.use.reading, local) if write.value)
+    written = {write.variable for write in assigned if isinstance(write.node, ir.Assign)}
     return any(isinstance(node, ir.Name) and node.local is local and node not in written for node in later)
 
 
 def _tested_output(call: Call, inspection: Inspection) -> Step | None:
-    """A later test of a local whose address the call was given."""
+    """A later test of a local that the call was given to fill."""
     use = call.use
-    given = (each.operand for each in map(ir.bare, use.arguments) if isinstance(each, ir.Unary) and each.op == "&")
-    outputs = {each.local for each in given if isinstance(each, ir.Name) and each.local}
+    outputs = {write.local for write in writes_in(use.reading, use.node) if write.kind == "expose" and write.local}
     nodes = use.reading.nodes
     for node in nodes[nodes.index(use.node) :]:
         if isinstance(node, ir.If) and any(isinstance(n, ir.Name) and n.local in outputs for n in ir.walk(node.test)):

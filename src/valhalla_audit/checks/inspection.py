@@ -1,6 +1,5 @@
 """The code that rules are tried on."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import Protocol
@@ -11,14 +10,23 @@ from valhalla_audit.checks.guards import Guards
 from valhalla_audit.checks.numerics.survey import Survey, survey
 from valhalla_audit.checks.outcome import Site
 from valhalla_audit.checks.path_class import Classifier
+from valhalla_audit.checks.python_literals import without_comments
 from valhalla_audit.checks.timeline import Moment, Timeline
 from valhalla_audit.checks.uses import Use, uses_in
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.facts.cpp.schema import Function, Variable
-from valhalla_audit.link.cpp import entries
+from valhalla_audit.facts.cpp.schema import Function
+from valhalla_audit.index.memo import memoised
+from valhalla_audit.link.cpp.call_sites import call_sites
 from valhalla_audit.link.cpp.reading import Reading
-from valhalla_audit.link.cpp.resolver import CppFrame
-from valhalla_audit.link.cpp.targets import targets
+from valhalla_audit.link.cpp.words import (
+    Holder,
+    any_of,
+    file_spells,
+    holders_in,
+    line_spells,
+    unread_lines,
+    with_macros,
+)
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.locate.grep import Query, cpp_definitions
 from valhalla_audit.model.anchors import Step
@@ -27,15 +35,20 @@ from valhalla_audit.model.findings import Certainty
 from valhalla_audit.model.patterns import Patterns, split_name
 from valhalla_audit.source.selection import path_matcher
 
-MAX_CALLERS_READ = 200
+MAX_CALLERS = 200
 MAX_WORDS = 2_000
-
-Holder = Function | Variable
 
 
 class Scoped(Protocol):
     @property
     def paths(self) -> tuple[str, ...]: ...
+
+
+class _Everywhere(Struct, frozen=True):
+    paths: tuple[str, ...] = ()
+
+
+EVERYWHERE: Scoped = _Everywhere()
 
 
 class Call(Struct, frozen=True):
@@ -52,15 +65,25 @@ class Inspection:
         self.linker = linker
         self.index = linker.index
         self.cpp = linker.cpp
-        self.classifier = Classifier(linker.plan.settings.guards)
-        self.guards = cache(Guards)
-        self.uses = cache(uses_in)
-        self.words = cache(self._words)
-        self.timeline = cache(lambda reading, block: Timeline(reading, block, self.uses(reading)))
+        self.memo = linker.index.memo()
+        self.classifier = Classifier(self.memo, linker.plan.settings.guards)
         self._matcher = cache(path_matcher)
+
+    @memoised("fact", None)
+    def guards(self, reading: Reading) -> Guards:
+        return Guards(reading)
+
+    @memoised("fact", [])
+    def uses(self, reading: Reading) -> list[Use]:
+        return uses_in(reading)
+
+    @memoised("fact", None)
+    def timeline(self, reading: Reading, block: ir.Block) -> Timeline:
+        return Timeline(reading, block, self.uses(reading))
 
     @cached_property
     def numerics(self) -> Survey:
+        """No kept answer may use this: its files are kept one by one."""
         return survey(self.linker)
 
     def covers(self, rule: Scoped, path: str) -> bool:
@@ -68,30 +91,22 @@ class Inspection:
         return matches is None or matches(path)
 
     def mentioning(self, rule: Scoped, words: Iterable[str]) -> list[Function]:
-        """The C++ functions in the rule's paths whose text has one of the words, in source order."""
+        """The C++ functions in the rule's paths whose code has one of the words, in source order."""
         return [holder for holder in self.holders(rule, words) if isinstance(holder, Function)]
 
     def holders(self, rule: Scoped, words: Iterable[str]) -> list[Holder]:
         """The same, with the variables whose initialisers have one."""
         found: list[Holder] = []
         for path, present in self._files(rule, words).items():
-            variables = self.cpp.catalogue.active([each for each in self.index.cpp(path).variables if each.value])
-            holders: list[Holder] = [*self.cpp.catalogue.definitions(path), *variables]
-            holders.sort(key=lambda each: each.line)
-            found += (each for each in holders if any(self._spells(each, word) for word in present))
+            pattern = any_of(*present)
+            taking = (each for each in self.cpp.catalogue.definitions(path) if pattern.search(each.parameters.encode()))
+            found += sorted(dict.fromkeys([*holders_in(self.cpp, path, pattern), *taking]), key=lambda each: each.line)
         return found
 
-    def _words(self, patterns: Patterns) -> list[str]:
+    @memoised("fact", [])
+    def words(self, patterns: Patterns) -> list[str]:
         """The identifiers of which a use of the patterns must spell one, be it through the tree's own macros."""
-        words = dict.fromkeys(word for text in patterns.texts for word in self._spellings(text))
-        pending = list(words)
-        for word in pending:
-            spelt = re.compile(rf"\b{re.escape(word)}\b")
-            for path in self.cpp.catalogue.mentioning(word):
-                macros = [d.name for d in self.index.cpp(path).defines if word in d.body and spelt.search(d.body)]
-                pending += [name for name in macros if name not in words]
-                words |= dict.fromkeys(macros)
-        return list(words)
+        return with_macros(self.cpp, (word for text in patterns.texts for word in self._spellings(text)))
 
     def calls(self, rule: Scoped, patterns: Patterns) -> tuple[list[Call], list[Site]]:
         """Every use of the patterns in the rule's paths, and the places where there may be another."""
@@ -108,15 +123,12 @@ class Inspection:
     def unread(self, rule: Scoped, words: Sequence[str]) -> Iterator[Site]:
         """The lines that have one of the words and were not understood."""
         for path, present in self._files(rule, words).items():
-            for gap in self.index.gaps(path):
-                rows = range(gap.line, gap.end_line + 1)
-                line = next((row for row in rows if set(present) & set(self.cpp.words_on(path, row))), 0)
-                if line:
-                    yield Site(path=path, line=line, message=f"this line was not read: {gap.reason}")
+            for line, reason in unread_lines(self.cpp, path, any_of(*present)):
+                yield Site(path=path, line=line, message=f"this line was not read: {reason}")
         for holder in self.holders(rule, words):
             reading = self.cpp.reading(holder)
             for node in () if reading.body.whole else reading.nodes:
-                if isinstance(node, ir.Unparsed) and set(words) & set(self.cpp.words_on(holder.path, node.line)):
+                if isinstance(node, ir.Unparsed) and line_spells(self.cpp, holder.path, node.line, any_of(*words)):
                     yield Site(path=holder.path, line=node.line, message="this line was not understood")
 
     def site(self, call: Call, message: str, steps: Iterable[Step] = (), confidence: Certainty = "high") -> Site:
@@ -151,17 +163,15 @@ class Inspection:
                 break
         return timeline, moments
 
-    def callers(self, function: Function) -> Iterator[Call | None]:
-        """The places in the tree that call a function or hand it over. They end with None when there are too many."""
-        symbol = self.cpp.symbol(function)
-        for number, frame in enumerate(entries.callers(self.cpp, symbol)):
-            if number == MAX_CALLERS_READ:
-                yield None
-                return
-            if isinstance(frame, CppFrame) and frame.function:
-                for node in _leading_to(function, frame):
-                    given = node.arguments if isinstance(node, ir.Call | ir.New | ir.Declare | ir.Initialise) else None
-                    yield Call(frame.function, Use(frame.reading, node, symbol.name, given or ()))
+    def callers(self, function: Function) -> Iterator[Call | Step]:
+        """The places in the tree that call a function or hand it over. A `Step` is one that may hide more."""
+        for site in call_sites(self.cpp, function, MAX_CALLERS):
+            if isinstance(site, Step):
+                yield site
+                continue
+            node = site.node
+            given = node.arguments if isinstance(node, ir.Call | ir.New | ir.Declare | ir.Initialise) else None
+            yield Call(site.holder, Use(self.cpp.reading(site.holder), node, self.name(function), given or ()))
 
     def _files(self, rule: Scoped, words: Iterable[str]) -> dict[str, list[str]]:
         present: dict[str, list[str]] = {}
@@ -184,30 +194,19 @@ class Inspection:
             return [scope[-1], *(each.name for each in variables if scope[-1] in each.type)]
         fits, piece = Patterns([last]), max(last.split("*"), key=len)
         words = sorted(word for word in self.index.words if piece in word and fits.matches(word))
+        words = list(filter(self._is_in_code, words)) if len(words) > MAX_WORDS else words
         if len(words) > MAX_WORDS:
             raise InputError(f"'{text}' in a rule matches {len(words):,} names", f"narrow it to at most {MAX_WORDS:,}")
         return words
 
     def is_named(self, patterns: Patterns) -> bool:
         """Whether any file spells one of the names. If none does, a misspelt rule would seem to hold."""
-        return any(self.index.mentioning(word) for text in patterns.texts for word in self._spellings(text))
+        return any(self._is_in_code(word) for text in patterns.texts for word in self._spellings(text))
 
-    def _spells(self, holder: Holder, word: str) -> bool:
-        return self.cpp.bodies.mentions(holder, word) or (isinstance(holder, Function) and word in holder.parameters)
+    def _is_in_code(self, word: str) -> bool:
+        return any(self._has_in_code(path, word) for path in self.index.mentioning(word))
 
-
-def _leading_to(function: Function, frame: CppFrame) -> list[ir.Node]:
-    """The nodes of a frame that run a function. Where its name is only ever called, nothing else need be resolved."""
-    reading, name = frame.reading, function.name
-    named = [
-        n for n in reading.nodes if (type(n) is ir.Name and n.last == name) or (type(n) is ir.Member and n.name == name)
-    ]
-    calls = [node for node in reading.nodes if type(node) is ir.Call and node.callee in named]
-    if calls and len(calls) == len(named):
-        return [
-            call
-            for call in calls
-            if any(c.function is function for c in targets(reading, reading.select(call)).callees)
-        ]
-    symbol = reading.cpp.symbol(function)
-    return list(dict.fromkeys(node for node, hop in frame.expander().sites if hop.target.symbol == symbol))
+    def _has_in_code(self, path: str, word: str) -> bool:
+        if self.index.snapshot.files[path].language == "cpp":
+            return file_spells(self.cpp, path, any_of(word))
+        return bool(any_of(word).search(without_comments(self.index.snapshot.text(path))))

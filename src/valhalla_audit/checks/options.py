@@ -5,7 +5,7 @@ from collections import Counter
 from msgspec import Struct, structs
 
 from valhalla_audit.checks.argument import argument_values
-from valhalla_audit.checks.inspection import Call, Inspection
+from valhalla_audit.checks.inspection import EVERYWHERE, Call, Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
 from valhalla_audit.checks.possible_values import Value, values_of
 from valhalla_audit.facts.cpp import ir
@@ -23,10 +23,6 @@ class Table(Struct):
 
     options: list[Option]
     unread: Outcome
-
-
-class _Everywhere(Struct, frozen=True):
-    paths: tuple[str, ...] = ()
 
 
 def read_table(table: OptionTable, inspection: Inspection) -> Table:
@@ -86,7 +82,7 @@ def _keys(table: OptionTable, call: Call, inspection: Inspection) -> list[str]:
 def _with_reads(table: OptionTable, found: Table, inspection: Inspection) -> Table:
     if not table.read_by:
         return found
-    calls, doubts = inspection.calls(_Everywhere(), Patterns(table.read_by))
+    calls, doubts = inspection.calls(EVERYWHERE, Patterns(table.read_by))
     given = [(call, value) for call in calls for value in _given(call, inspection)]
     computed = [Step(c.use.path, c.use.line, f"looks up {v}, which may be any") for c, v in given if not v.is_known]
     computed += [Step(doubt.path, doubt.line, doubt.message) for doubt in doubts]
@@ -106,7 +102,9 @@ def _with_reads(table: OptionTable, found: Table, inspection: Inspection) -> Tab
 
 def _given(call: Call, inspection: Inspection) -> list[Value]:
     """The constants that a look-up is given; failing any, whatever else it is given."""
-    values = [value for each in call.use.arguments for value in values_of(inspection, call.use.reading, each)]
+    values = [
+        value for each in call.use.arguments for value in values_of(inspection, call.use.reading, each, call.use.last)
+    ]
     return [value for value in values if value.is_known] or values
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 
-from valhalla_audit.checks.inspection import Call, Holder, Inspection
+from valhalla_audit.checks.inspection import Call, Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
 from valhalla_audit.checks.pairing import Pairing
 from valhalla_audit.checks.uses import Use
+from valhalla_audit.link.cpp.words import Holder
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.templates.rules import OrderRule

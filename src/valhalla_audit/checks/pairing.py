@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterator
 from functools import cache, cached_property
 
-from valhalla_audit.checks.callers import covered_by_callers
+from valhalla_audit.checks.callers import Cover, covered_by_callers
 from valhalla_audit.checks.conditions import implies, is_on, simplified
-from valhalla_audit.checks.inspection import Call, Holder, Inspection
+from valhalla_audit.checks.inspection import EVERYWHERE, Call, Inspection
 from valhalla_audit.checks.outcome import Outcome
 from valhalla_audit.checks.path_class import PathClass
 from valhalla_audit.checks.timeline import Timeline
@@ -15,6 +15,8 @@ from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.flow.graph import Point
 from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.link.cpp.words import Holder, any_of, spells, with_macros
+from valhalla_audit.link.cpp.writes import writes_in
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.templates.rules import OrderRule
@@ -25,8 +27,10 @@ Branch = tuple[Point, int]  # a point, and which of its ways on
 
 
 class Pairing:
-    def __init__(self, rule: OrderRule, inspection: Inspection) -> None:
+    def __init__(self, rule: OrderRule, inspection: Inspection, hopeful: bool = False) -> None:
+        """`hopeful` is as for `implies`."""
         self._rule = rule
+        self._hopeful = hopeful
         self._inspection = inspection
         self._needs_first = rule.needs == "first"
         self._needed = Patterns(rule.first if self._needs_first else rule.then)
@@ -39,21 +43,31 @@ class Pairing:
         calls, doubts = inspection.calls(self._rule, self._needy)
         outcome = Outcome(doubts=doubts)
         side = "before" if self._needs_first else "after"
+        hoping = Pairing(self._rule, inspection, hopeful=True) if self._when else None
         for call in calls:
             use = call.use
             if not self._needs_first and _is_handed_on(use) and not self._after(call):
                 message = f"what {use.last} gives is kept or returned, so {self._needed} may come elsewhere"
                 outcome.doubts.append(inspection.site(call, message))
                 continue
-            cover = covered_by_callers(call, self._before if self._needs_first else self._after, inspection)
-            if cover.is_covered:
+            cover = self._cover(call)
+            if cover.gaps:
+                message = f"{self._needed} comes {side} {use.last}, unless its function has other callers"
+                outcome.doubts.append(inspection.site(call, message, cover.gaps))
+            elif cover.is_covered:
                 outcome.kept.append(inspection.site(call, f"{self._needed} comes {side} {use.last}", cover.steps))
+            elif hoping and hoping._cover(call).is_covered:
+                message = f"the test of {self._when} is of a copy, which other code may have changed"
+                outcome.doubts.append(inspection.site(call, message))
             else:
                 message = f"on some path, {inspection.name(call.holder)} has no {self._needed} {side} {use.last}"
                 is_sure = self._supplier(inspection.when(use)[0]) or (cover.is_sure and self._needs_first)
                 steps = [*cover.steps, *(() if self._needs_first else self._way_out(use))]
                 outcome.violations.append(inspection.site(call, message, steps, "high" if is_sure else "medium"))
         return outcome
+
+    def _cover(self, call: Call) -> Cover:
+        return covered_by_callers(call, self._before if self._needs_first else self._after, self._inspection)
 
     def _before(self, call: Call) -> Step | None:
         timeline, moments = self._inspection.when(call.use)
@@ -127,8 +141,8 @@ class Pairing:
         while isinstance(parent := guards.parents.get(whole), ir.Binary) and parent.op == "&&":
             whole = parent
         if whole is not point.node and slot == 1:
-            return implies(reading, whole, True, is_on(self._when))
-        return implies(reading, point.node, slot == 0, is_on(self._when, wanted=False))
+            return implies(reading, whole, True, is_on(self._when), self._hopeful)
+        return implies(reading, point.node, slot == 0, is_on(self._when, wanted=False), self._hopeful)
 
     def _supplies(self, use: Use, depth: int = 0) -> bool:
         if use.is_one_of(self._needed):
@@ -137,17 +151,19 @@ class Pairing:
         return bool(definitions) and all(self._always(each, depth + 1) for each in definitions)
 
     @cached_property
-    def _leads(self) -> set[str]:
+    def _leads(self) -> list[str]:
         """The words of the needed calls, and the names of the functions that have one."""
-        words = self._inspection.words(self._needed)
-        return {*words, *(function.name for word in words for function in self._inspection.cpp.mentioning(word))}
+        inspection = self._inspection
+        words = inspection.words(self._needed)
+        names = sorted({each.name for each in inspection.holders(EVERYWHERE, words) if each.name.isidentifier()})
+        return words + with_macros(inspection.cpp, names)
 
     def _always_does(self, function: Function, depth: int) -> bool:
         """Whether a function makes the needed call on every path that does not fail."""
         inspection = self._inspection
         words = self._leads if depth < MAX_HELPER_DEPTH else inspection.words(self._needed)
         reading = inspection.cpp.reading(function)
-        if not any(inspection.cpp.bodies.mentions(function, word) for word in words):
+        if not spells(inspection.cpp, function, any_of(*words)):
             return False
         if not any(self._supplies(use, depth) for use in inspection.uses(reading)):
             return False
@@ -177,8 +193,9 @@ class Pairing:
 def _result_of(use: Use, store: ir.Node | None) -> Callable[[ir.Expression], bool]:
     """Recognises a call, and the variable that it is stored in until that is assigned something else."""
     name = store.name if isinstance(store, ir.Declare) else spell(store.target) if isinstance(store, ir.Assign) else ""
-    stores = [node for node in use.reading.nodes if isinstance(node, ir.Assign) and spell(node.target) == name]
-    others = [node.line for node in stores if node.line > use.line and not spell(node.value).startswith(use.last)]
+    stores = writes_in(use.reading, use.reading.body.block, lambda variable: spell(variable) == name)
+    later = (each for each in stores if each.node.line > use.line and not each.steps and each.kind != "presume")
+    others = [each.node.line for each in later if not (each.value and spell(each.value).startswith(use.last))]
 
     def is_result(node: ir.Expression) -> bool:
         node = ir.bare(node)
@@ -195,14 +212,11 @@ def _is_handed_on(use: Use) -> bool:
         value = ir.bare(value)
         return value in holders or (isinstance(value, ir.Name) and value.local in holders)
 
-    for node in use.reading.nodes:
-        match node:
-            case ir.Declare(value=ir.Expression() as value, static=False) if has_it(value):
-                holders.add(node)
-            case ir.Assign(target=ir.Name(local=ir.Declare(static=False, parameter=None) as local)):
-                holders.update([local] if has_it(node.value) else [])
-            case ir.Assign(value=value) | ir.Declare(value=ir.Expression() as value) if has_it(value):
+    for write in writes_in(use.reading, use.reading.body.block):
+        if any(map(has_it, write.values)):
+            local = write.local
+            if local is None or local.static or local.parameter is not None or write.steps:
                 return True
-            case ir.Return(value=ir.Expression() as value) | ir.Initialise(arguments=(value,)) if has_it(value):
-                return True
-    return False
+            holders.add(local)
+    returned = (node.value for node in use.reading.nodes if isinstance(node, ir.Return) and node.value)
+    return any(map(has_it, returned))

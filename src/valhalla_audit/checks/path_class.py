@@ -7,12 +7,13 @@ from valhalla_audit.checks.conditions import demands, implies, meaning, names_in
 from valhalla_audit.checks.guards import Guard, Guards, leaves
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
+from valhalla_audit.index.memo import Memo, memoised
 from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.link.cpp.writes import writes_in
 from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.templates.rules import GuardNames
 
 _ERROR_LEVELS = ("err", "fatal", "exception", "critical")
-_FILLING = frozenset({"reset", "insert", "emplace", "try_emplace", "push_back", "emplace_back", "resize", "store"})
 
 
 class PathClass(IntEnum):
@@ -32,20 +33,15 @@ def is_error_level(level: str) -> bool:
 
 
 class Classifier:
-    def __init__(self, names: GuardNames) -> None:
+    def __init__(self, memo: Memo, names: GuardNames) -> None:
+        self.memo = memo
         self._switches = Patterns(names.switches, any_case=True)
         self._successes = Patterns(names.successes, any_case=True)
-        self._of_guard: dict[Guard, PathClass] = {}
 
     def of(self, guards: Guards, node: ir.Node) -> PathClass:
         classes = [self.of_guard(guards, guard) for guard in guards.of(node)]
         classes += [self._inside(guards, parent, child) for parent, child in guards.ancestry(node)]
         return max([*classes, PathClass.FIRST_CALL if _is_static(node) else PathClass.STEADY_STATE])
-
-    def of_guard(self, guards: Guards, guard: Guard) -> PathClass:
-        if guard not in self._of_guard:
-            self._of_guard[guard] = self._judge(guards, guard)
-        return self._of_guard[guard]
 
     def is_check(self, guards: Guards, guard: Guard) -> bool:
         """Whether a guard says no more than that an earlier step did not fail."""
@@ -56,7 +52,8 @@ class Classifier:
         inner = left_by.statements[-1] if isinstance(left_by, ir.Block) else left_by
         return inner is not None and self.of(guards, inner) is PathClass.ERROR_PATH
 
-    def _judge(self, guards: Guards, guard: Guard) -> PathClass:
+    @memoised("fact", PathClass.STEADY_STATE)
+    def of_guard(self, guards: Guards, guard: Guard) -> PathClass:
         reading, owner = guards.reading, guard.owner
         if isinstance(owner, ir.If) and owner.macro and guard.outcome:
             macro = reading.cpp.bodies.meanings.of(owner.macro)
@@ -144,14 +141,7 @@ def _unset_state(reading: Reading, test: ir.Expression, outcome: bool) -> str | 
 
 def _is_filled(guards: Guards, guard: Guard, state: str) -> bool:
     """Whether the code under a guard gives the variable a value, or hands it to a call that may."""
-    for node in guards.reading.nodes:
-        filled: Sequence[ir.Expression] = ()
-        if isinstance(node, ir.Assign):
-            filled = [node.target.base if isinstance(node.target, ir.Index) else node.target]
-        elif isinstance(node, ir.Call):
-            filled = [each.operand if isinstance(each, ir.Unary) else each for each in map(ir.bare, node.arguments)]
-            if isinstance(node.callee, ir.Member) and node.callee.name in _FILLING:
-                filled = [node.callee.base]
-        if any(spell(each) == state for each in filled) and guard in guards.of(node):
-            return True
-    return False
+    reading = guards.reading
+    writes = writes_in(reading, reading.body.block, lambda variable: spell(variable) == state)
+    filling = (each for each in writes if each.kind != "initialise" and each.changes_variable)
+    return any(guard in guards.of(each.node) for each in filling)

@@ -8,25 +8,27 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
 from msgspec import Struct, structs
 
 from valhalla_audit.checks.conditions import simplified
 from valhalla_audit.checks.guards import Guard
-from valhalla_audit.checks.inspection import Inspection
+from valhalla_audit.checks.inspection import Call, Inspection
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Trait, Variable
-from valhalla_audit.facts.cpp.spelling import parameters, type_name
+from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.flow.graph import Point, build_graph, evaluated
 from valhalla_audit.link.cpp import constants
+from valhalla_audit.link.cpp.passing import is_const
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.targets import targets
+from valhalla_audit.link.cpp.writers import MAX_WRITERS, initialisers, writers
+from valhalla_audit.link.cpp.writes import Named, Write, variable_name, writes_in, writes_to
 from valhalla_audit.model.anchors import Step
 
 MAX_DEPTH = 6
-MAX_WRITING_FILES = 40
 
 
 class Value(Struct, frozen=True):
@@ -58,9 +60,14 @@ class Value(Struct, frozen=True):
 Held = frozenset[Value]
 
 
-def values_of(inspection: Inspection, reading: Reading, node: ir.Expression, depth: int = 0) -> list[Value]:
-    """Through locals, `?:`, named constants, fields, parameters and results. In order of place."""
-    found = _Evaluation(inspection, reading, node, depth).of(node)
+def values_of(
+    inspection: Inspection, reading: Reading, node: ir.Expression, taker: str = "", depth: int = 0
+) -> list[Value]:
+    """Through locals, `?:`, named constants, fields, parameters and results. In order of place.
+
+    `taker` is the function that a rule says is given the value, and so is not presumed to write it.
+    """
+    found = _Evaluation(inspection, reading, node, taker, depth).of(node)
     return sorted(found, key=lambda value: (value.origin, str(value), value.names, value.remote, value.picked))
 
 
@@ -77,60 +84,23 @@ def is_never(inspection: Inspection, reading: Reading, guard: Guard) -> bool:
     return all(value not in (None, wanted) for value in stored)
 
 
-def _stores(inspection: Inspection, variable: Variable) -> Iterator[tuple[Reading, ir.Expression | None]]:
+def _stores(
+    inspection: Inspection, variable: Variable, taker: str = ""
+) -> Iterator[tuple[Reading, ir.Expression | None]]:
     """Everything that a field or a global is initialised with or assigned; None stands for what cannot be followed."""
     cpp = inspection.cpp
-    stores = [(cpp.reading(each), cpp.reading(each).body.value) for each in cpp.definitions.of_variable(variable)]
+    stores = initialisers(cpp, variable)
     yield from stores
-    if stores and type_name(variable.type).const and not type_name(variable.type).pointers:
-        return
-    paths = [path for path in cpp.catalogue.mentioning(variable.name) if cpp.includes.sees(path, variable.path)]
-    is_stored = bool(stores)
-    for path in paths[:MAX_WRITING_FILES]:
-        for function in cpp.catalogue.definitions(path):
-            for value in (
-                _writes(cpp.reading(function), variable) if cpp.bodies.mentions(function, variable.name) else ()
-            ):
-                is_stored = True
-                yield cpp.reading(function), value
-    if len(paths) > MAX_WRITING_FILES or not is_stored:
+    search = writers(cpp, variable, MAX_WRITERS)
+    found = [each for each in search.found if _counts(each.write, taker)]
+    yield from ((cpp.reading(each.holder), each.write.value if each.is_identified else None) for each in found)
+    if search.gaps or not (stores or found):
         yield cpp.reading(variable), None
 
 
-def _writes(reading: Reading, variable: Variable) -> Iterator[ir.Expression | None]:
-    """What a body stores in a variable; None for a change that cannot be followed."""
-
-    def is_it(node: ir.Expression) -> bool:
-        if isinstance(node, ir.Member) and node.name == variable.name and reading.receiver(node) is None:
-            return True
-        is_named = getattr(node, "name", None) == variable.name or getattr(node, "last", None) == variable.name
-        return is_named and variable in reading.find(node).variables
-
-    for node in reading.nodes:
-        if isinstance(node, ir.Initialise) and is_it(ir.Name(node.line, node.name, node.name)):
-            yield node.arguments[0] if len(node.arguments) == 1 else None
-        yield from (value for target, value in _changes(reading, node) if is_it(target))
-
-
-def _changes(reading: Reading, node: ir.Node) -> Iterator[tuple[ir.Expression, ir.Expression | None]]:
-    """What one node assigns, or lets other code assign, each with the new value where that is known."""
-    match node:
-        case ir.Assign():
-            yield node.target, node.value if node.op == "=" else None
-        case ir.Unary(op="++" | "--" | "&"):
-            yield node.operand, None
-        case ir.Binary(op=">>"):
-            yield node.right, None
-        case ir.Declare(value=ir.Expression() as value) if _is_open_reference(node.type):
-            yield value, None
-        case ir.Call() if any(isinstance(each, ir.Name | ir.Member) for each in node.arguments):
-            for function in reading.select(node).functions[:1]:
-                pairs = zip(node.arguments, parameters(function.parameters), strict=False)
-                yield from ((given, None) for given, taken in pairs if _is_open_reference(taken.type))
-
-
-def _is_open_reference(spelled: str) -> bool:
-    return type_name(spelled).reference and not type_name(spelled).const and not spelled.endswith("&&")
+def _counts(write: Write, taker: str) -> bool:
+    is_taken = write.kind == "presume" and isinstance(write.node, ir.Call) and ir.called_name(write.node) == taker
+    return write.changes_variable and not (taker and is_taken)
 
 
 def _limit(reading: Reading, node: ir.Expression) -> int | None:
@@ -149,6 +119,10 @@ def _limit(reading: Reading, node: ir.Expression) -> int | None:
     return {"max": span - 1, "min": 0 if sized[1] else -span}.get(parts[1].name)
 
 
+def _is_local(local: ir.Declare, variable: Named) -> bool:
+    return isinstance(variable, ir.Name) and variable.local is local
+
+
 def _unknown(path: str, line: int, what: str) -> Held:
     return frozenset({Value(Step(path, line, what))})
 
@@ -160,7 +134,8 @@ def _remote(values: Sequence[Value]) -> Held:
 class _Evaluation:
     """The values of one expression. The tests that it stands under rule out the branches that disagree with them."""
 
-    def __init__(self, inspection: Inspection, reading: Reading, at: ir.Node, depth: int) -> None:
+    def __init__(self, inspection: Inspection, reading: Reading, at: ir.Node, taker: str, depth: int) -> None:
+        self._taker = taker
         self._inspection = inspection
         self._reading = reading
         self._guards = inspection.guards(reading)
@@ -191,6 +166,9 @@ class _Evaluation:
             return self._picked(node, results)
         return frozenset({Value(origin, (), value)})
 
+    def _elsewhere(self, reading: Reading, node: ir.Expression) -> list[Value]:
+        return values_of(self._inspection, reading, node, self._taker, self._depth + 2)
+
     def _picked(self, node: ir.Expression, held: Held) -> Held:
         if set(self._guards.of(node)) <= set(self._guards.of(self._at)):
             return held
@@ -199,9 +177,9 @@ class _Evaluation:
     def _variable(self, node: ir.Expression, variable: Variable, origin: Step) -> Held:
         is_field = variable.has(Trait.MEMBER) and not variable.has(Trait.STATIC)
         held: list[Value] = []
-        for at, stored in _stores(self._inspection, variable):
+        for at, stored in _stores(self._inspection, variable, self._taker):
             unknown = _unknown(variable.path, variable.line, variable.name)
-            held += values_of(self._inspection, at, stored, self._depth + 2) if stored else unknown
+            held += self._elsewhere(at, stored) if stored else unknown
         if type_name(variable.type).const and not is_field:
             return frozenset(Value(origin, (variable.name, *value.names), value.constant) for value in held)
         # Another object's field may have been filled by braces, or from a file.
@@ -216,7 +194,7 @@ class _Evaluation:
             inner = self._reading.cpp.reading(callee.function)
             for node in ir.walk(inner.body.block, lambdas=False):
                 if isinstance(node, ir.Return) and node.value:
-                    results += values_of(self._inspection, inner, node.value, self._depth + 2)
+                    results += self._elsewhere(inner, node.value)
         return _remote(results)
 
     def _arguments(self, parameter: ir.Declare) -> Held:
@@ -225,8 +203,8 @@ class _Evaluation:
         unknown, position = _unknown(body.path, parameter.line, parameter.name), parameter.parameter or 0
         found: list[Value] = []
         for call in self._inspection.callers(function) if function else ():
-            if call and position < len(call.use.arguments):
-                found += values_of(self._inspection, call.use.reading, call.use.arguments[position], self._depth + 2)
+            if isinstance(call, Call) and position < len(call.use.arguments):
+                found += self._elsewhere(call.use.reading, call.use.arguments[position])
             else:
                 found += unknown
         return _remote(found) or unknown
@@ -243,7 +221,8 @@ class _Evaluation:
 
     def _local(self, local: ir.Declare, use: ir.Name) -> Held:
         """Carry the local's values along the control flow, as far as the use."""
-        if local.value and local.parameter is None and type_name(local.type).const:
+        is_alias = type_name(local.type).reference
+        if local.value and local.parameter is None and (is_alias or is_const(self._reading, use)):
             return self.of(local.value)
         lambdas = (parent for parent, _ in self._guards.ancestry(local) if isinstance(parent, ir.Lambda))
         graph = build_graph(next((each.body for each in lambdas), self._reading.body.block))
@@ -265,15 +244,13 @@ class _Evaluation:
         self, point: Point, local: ir.Declare, held: Held, outer: dict[ir.Declare, Held]
     ) -> Iterator[tuple[Point, Held]]:
         code = evaluated(point)
-        for node in ir.walk(code) if code else ():
-            changes = [v for t, v in _changes(self._reading, node) if isinstance(t, ir.Name) and t.local is local]
-            if node is local and (local.value or local.arguments):
-                changes = [local.value or ir.Braces(local.line, "", local.arguments or ())]
-            for value in changes:
-                self._followed = {**outer, local: held}
-                new = self.of(value) if value else _unknown(self._reading.body.path, node.line, local.name)
-                is_certain = node is code or (isinstance(code, ir.Evaluate) and node is code.expression)
-                held = new if is_certain else held | new
+        for write in writes_in(self._reading, code, partial(_is_local, local)) if code else ():
+            if not _counts(write, self._taker):
+                continue
+            self._followed, node = {**outer, local: held}, write.node
+            new = self.of(write.value) if write.value else _unknown(self._reading.body.path, node.line, local.name)
+            is_certain = write.sure and (node is code or (isinstance(code, ir.Evaluate) and node is code.expression))
+            held = new if is_certain else held | new
         for slot, following in enumerate((*point.next, *point.handlers)):
             is_test = point.kind == "test" and slot < 2 and isinstance(code, ir.Expression)
             narrowed = (
@@ -307,14 +284,17 @@ class _Evaluation:
 
     def _settle(self) -> dict[str, bool]:
         """The outcomes of the simple tests above the expression whose names this function never assigns."""
-        nodes = self._reading.nodes
-        changed = {spell(node.target) for node in nodes if isinstance(node, ir.Assign)}
         pending = [(guard.test, guard.outcome) for guard in self._guards.of(self._at)]
         settled = {}
         while pending:
             test, outcome = simplified(*pending.pop())
             if isinstance(test, ir.Binary) and test.op == ("&&" if outcome else "||"):
                 pending += [(test.left, outcome), (test.right, outcome)]
-            elif not any(isinstance(part, ir.Name | ir.Member) and spell(part) in changed for part in ir.walk(test)):
+            elif not any(self._is_changed(part) for part in ir.walk(test) if isinstance(part, ir.Name | ir.Member)):
                 settled[spell(test)] = outcome
         return settled
+
+    def _is_changed(self, variable: Named) -> bool:
+        local = variable.local if isinstance(variable, ir.Name) else None
+        found = writes_to(self._reading, local or variable_name(variable))
+        return any(each.kind != "initialise" and _counts(each, self._taker) for each in found)

@@ -1,10 +1,19 @@
 """What Python code says without being run: literals, and the module's constants."""
 
+import re
+
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import statements
 from valhalla_audit.templates.rules import Scalar
 
 MAX_FOLLOWED = 8
+
+_COMMENT_OR_STRING = re.compile(rb"""#[^\n]*|("{3}|'{3}).*?\1|(["'])(?:\\.|(?!\2)[^\\\n])*\2""", re.DOTALL)
+
+
+def without_comments(text: bytes) -> bytes:
+    """Python source less its comments and its docstrings, or any other string in triple quotes."""
+    return _COMMENT_OR_STRING.sub(lambda match: match[0] if match[2] else b"", text)
 
 
 def literal(node: py.Expression | None, module: py.PythonFacts, depth: int = 0) -> Scalar | None:

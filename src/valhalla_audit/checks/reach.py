@@ -1,12 +1,12 @@
 """Reach rules: what may, or must, be called under some roots."""
 
-import heapq
 from collections.abc import Iterator
 from functools import cache, partial
-from itertools import count
+from typing import Any
 
 from msgspec import Struct
 
+from valhalla_audit.chains.walk import Walk
 from valhalla_audit.checks.conditions import demands, meaning
 from valhalla_audit.checks.effects import Hit, effects_in
 from valhalla_audit.checks.inspection import Inspection
@@ -14,7 +14,9 @@ from valhalla_audit.checks.outcome import Outcome, Site
 from valhalla_audit.checks.path_class import PathClass
 from valhalla_audit.checks.possible_values import is_never
 from valhalla_audit.facts.cpp import ir
+from valhalla_audit.link.cpp.pointers import Pointers
 from valhalla_audit.link.cpp.resolver import CppFrame
+from valhalla_audit.link.cpp.words import any_of, spells
 from valhalla_audit.link.frames import Frame, Halt, Hop
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.condition import conjoin
@@ -34,6 +36,11 @@ class Rank(Struct, frozen=True, order=True):
     runs: PathClass = PathClass.STEADY_STATE
     possible: bool = False
     length: int = 0
+
+    @property
+    def cost(self) -> int:
+        """A number that orders ranks as they order themselves."""
+        return ((self.idle * len(PathClass) + self.runs) * 2 + self.possible) * (MAX_FRAMES + 1) + self.length
 
 
 class Way(Struct, frozen=True, eq=False):
@@ -79,7 +86,7 @@ def _handed(frame: Frame, takers: Patterns, inspection: Inspection) -> Iterator[
     if not isinstance(frame, CppFrame) or not frame.function:
         return
     cpp, reading = inspection.cpp, frame.reading
-    is_likely = any(cpp.bodies.mentions(frame.function, word) for word in inspection.words(takers))
+    is_likely = spells(cpp, frame.function, any_of(*inspection.words(takers)))
     given = [
         each
         for use in (inspection.uses(reading) if is_likely else ())
@@ -87,7 +94,7 @@ def _handed(frame: Frame, takers: Patterns, inspection: Inspection) -> Iterator[
         for each in use.arguments
     ]
     for node in (node for argument in given for node in ir.walk(argument, lambdas=False)):
-        meant = meaning(reading, node) if isinstance(node, ir.Name) else None
+        meant = meaning(reading, node, hopeful=True) if isinstance(node, ir.Name) else None
         if isinstance(written := meant[1] if meant else node, ir.Lambda):
             yield cpp.lambda_frame(reading, written)
         elif isinstance(node, ir.Name):
@@ -105,28 +112,35 @@ class Search:
         self._stops = Patterns(rule.stops)
         self._excuses = Patterns(rule.unless)
         self._is_never = cache(partial(is_never, inspection))
+        self._ways = {
+            root: Way(root, Rank(), Step(root.symbol.path, root.symbol.line, root.symbol.name), root.symbol.condition)
+            for root in roots
+        }
         self._seen: set[Frame] = set()
         self._reached: dict[tuple[str, int, str], Reached] = {}
         self._gaps: set[Step] = set()
         self._outside: set[str] = set()
 
     def run(self) -> None:
-        order = count()
-        starts = (
-            Way(f, Rank(), Step(f.symbol.path, f.symbol.line, f.symbol.name), f.symbol.condition) for f in self._roots
-        )
-        queue = [(way.rank, next(order), way) for way in starts]
-        while queue and not (self._rule.require and not self._missing()):
-            way = heapq.heappop(queue)[2]
-            if way.frame in self._seen:
-                continue
-            if len(self._seen) == MAX_FRAMES:
-                self._gaps.add(Step(way.step.path, way.step.line, f"the search ends after {MAX_FRAMES:,} functions"))
+        for _ in Walk[Any](self._roots, self._steps, self._admits):
+            if self._rule.require and not self._missing():
                 return
-            self._seen.add(way.frame)
-            self._look(way)
-            for onward in self._onward(way):
-                heapq.heappush(queue, (onward.rank, next(order), onward))
+        if unvisited := self._ways.keys() - self._seen:
+            step = min((self._ways[frame] for frame in unvisited), key=lambda way: (way.rank, way.step)).step
+            self._gaps.add(Step(step.path, step.line, f"the search ends after {MAX_FRAMES:,} functions"))
+
+    def _admits(self, _: Frame) -> bool:
+        return len(self._seen) < MAX_FRAMES
+
+    def _steps(self, frame: Frame, _: float) -> Iterator[tuple[Frame, float]]:
+        way = self._ways[frame]
+        self._seen.add(frame)
+        self._look(way)
+        for onward in self._onward(way):
+            known = self._ways.get(onward.frame)
+            if known is None or (onward.rank < known.rank and onward.frame not in self._seen):
+                self._ways[onward.frame] = onward
+                yield onward.frame, onward.rank.cost
 
     def forbidden(self) -> Outcome:
         outcome = Outcome(doubts=self._gap_sites())
@@ -165,6 +179,16 @@ class Search:
                 self._record(Reached(rank, way, hit.name, hit.node.line, hit.verb, hit.certain, hit.node))
         for halt in frame.expand().halts:
             self._halted(way, halt)
+        if isinstance(frame, CppFrame):
+            self._gaps.update(self._unfollowed_values(way, frame))
+
+    def _unfollowed_values(self, way: Way, frame: CppFrame) -> Iterator[Step]:
+        """A call through a pointer has a hop to each function that was found in it, and those may not be all."""
+        for call in dict.fromkeys(node for node, _ in frame.expander().sites if isinstance(node, ir.Call)):
+            if (pointer := frame.reading.select(call).pointer) and self._through(way, call):
+                search = Pointers(frame.key, len(call.arguments))
+                search.held(frame.reading, pointer)
+                yield from search.gaps
 
     def _hits(self, frame: CppFrame) -> Iterator[Hit]:
         uses = self._inspection.uses(frame.reading)
@@ -213,18 +237,19 @@ class Search:
     def _through(self, way: Way, node: ir.Node | None, hop: Hop | None = None) -> Rank | None:
         """The rank of a way that goes on through a node of its frame; None when the rule passes over that node."""
         rank, frame = way.rank, way.frame
-        idle, runs = rank.idle, rank.runs
+        idle, runs, possible = rank.idle, rank.runs, rank.possible or bool(hop and hop.confidence == "possible")
         if node is not None and isinstance(frame, CppFrame):
             guards = self._inspection.guards(frame.reading)
             tests = guards.of(node)
             if any(demands(frame.reading, guard, self._excuses) for guard in tests):
                 return None
+            possible = possible or any(demands(frame.reading, each, self._excuses, hopeful=True) for each in tests)
             if not self._rule.every_path and not self._rule.require:
                 runs = max(runs, self._inspection.classifier.of(guards, node))
             if runs is PathClass.ERROR_PATH:
                 return None
             idle = idle or any(self._is_never(frame.reading, guard) for guard in tests)
-        return Rank(idle, runs, rank.possible or bool(hop and hop.confidence == "possible"), rank.length + 1)
+        return Rank(idle, runs, possible, rank.length + 1)
 
     def _record(self, reached: Reached) -> None:
         path = reached.way.frame.symbol.path

@@ -1,6 +1,7 @@
 """Try a plan's rules, and turn their outcomes into findings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 
 from msgspec import Struct
 
@@ -8,7 +9,7 @@ from valhalla_audit.checks import argument, boundary, fact, flow, guard, order, 
 from valhalla_audit.checks.claims import weigh
 from valhalla_audit.checks.inspection import Inspection
 from valhalla_audit.checks.option_dictionaries import check_dictionaries
-from valhalla_audit.checks.options import read_table
+from valhalla_audit.checks.options import Table, read_table
 from valhalla_audit.checks.outcome import NOTHING_SELECTED, Outcome, Site
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.claims import ClaimRow
@@ -18,6 +19,7 @@ from valhalla_audit.model.stability import NarrowingCast
 from valhalla_audit.model.text import counted
 from valhalla_audit.templates import rules
 from valhalla_audit.templates.flow import FlowRule
+from valhalla_audit.templates.options import OptionTable
 from valhalla_audit.templates.rule_base import RuleBase
 
 MAX_KEPT_SHOWN = 20
@@ -35,22 +37,49 @@ class Checked(Struct, frozen=True):
 
 
 def check_rules(inspection: Inspection) -> Checked:
-    settings = inspection.linker.plan.settings
-    tables = [(table, read_table(table, inspection)) for table in settings.options]
+    settings, remember = inspection.linker.plan.settings, inspection.index.remember
+    tables = _option_tables(inspection)
     options = [option for _, found in tables for option in found.options]
-    tried: list[tuple[RuleBase, Outcome]] = [(rule, check_rule(rule, inspection, options)) for rule in settings.rule]
-    for table, found in tables:
+    tried: list[tuple[RuleBase, Outcome]] = []
+    for number, rule in enumerate(settings.rule):
+        check = partial(_check_rule, rule, inspection)
+        tried.append((rule, remember(f"rule {number}", Outcome, check) if _can_be_kept(rule) else check()))
+    for number, (table, found) in enumerate(tables):
         if table.read_by:
             tried.append((table.unread_rule, found.unread))
         if table.dictionaries:
-            tried.append((table.python_rule, check_dictionaries(table.dictionaries, options, inspection.index)))
+            check = partial(_check_dictionaries, table, inspection)
+            tried.append((table.python_rule, remember(f"dictionaries {number}", Outcome, check)))
     outcomes = {rule.id: outcome for rule, outcome in tried}
     findings = [finding for rule, outcome in tried for finding in findings_of(rule, outcome)]
     claims = [row for claim in settings.claim for row in weigh(claim, outcomes)]
     return Checked(findings, options, claims, inspection.numerics.casts)
 
 
-def check_rule(rule: rules.Rule, inspection: Inspection, options: Sequence[Option] = ()) -> Outcome:
+def _option_tables(inspection: Inspection) -> list[tuple[OptionTable, Table]]:
+    """A rule that uses the options asks for them itself, and so rests on what they do."""
+    return [
+        (table, inspection.index.remember(f"options {number}", Table, partial(read_table, table, inspection)))
+        for number, table in enumerate(inspection.linker.plan.settings.options)
+    ]
+
+
+def _options(inspection: Inspection) -> list[Option]:
+    return [option for _, found in _option_tables(inspection) for option in found.options]
+
+
+def _can_be_kept(rule: rules.Rule) -> bool:
+    """Hazards are kept for each file. Facts about files and their lines come from the census, beyond the index."""
+    if isinstance(rule, rules.FactRule):
+        return not rule.files and rule.expect.lines is None
+    return not (isinstance(rule, FlowRule) and rule.hazard)
+
+
+def _check_dictionaries(table: OptionTable, inspection: Inspection) -> Outcome:
+    return check_dictionaries(table.dictionaries, _options(inspection), inspection.index)
+
+
+def _check_rule(rule: rules.Rule, inspection: Inspection) -> Outcome:
     match rule:
         case rules.ReachRule():
             return reach.check(rule, inspection)
@@ -65,7 +94,7 @@ def check_rule(rule: rules.Rule, inspection: Inspection, options: Sequence[Optio
         case FlowRule():
             return flow.check(rule, inspection)
         case rules.FactRule():
-            return fact.check(rule, inspection, options)
+            return fact.check(rule, inspection, _options(inspection) if rule.option else ())
         case rules.ReviewRule():
             return review.check(rule, inspection)
 

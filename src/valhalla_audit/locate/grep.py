@@ -36,7 +36,9 @@ class Query:
             scoped, files = set(index.mentioning(scope)), index.snapshot.files
             return [path for path in paths if path in scoped or files[path].language != "cpp"]
         if not last.strip("*"):
-            return index.mentioning(scope) if scope.isidentifier() else list(index.snapshot.files)
+            if scope.isidentifier():
+                return index.mentioning(scope)
+            return sorted([*index.listed("cpp"), *index.listed("python"), *index.listed("stub")])
         words = filter(Patterns([last], GLOB).matches, sorted(index.words))
         return sorted({path for word in words for path in index.mentioning(word)})
 

@@ -19,7 +19,6 @@ from valhalla_audit.pack.links import link_base
 from valhalla_audit.source.selection import Selection
 from valhalla_audit.source.snapshot import Snapshot, Tree, open_tree
 from valhalla_audit.templates.plan import Plan, Request, make_plan
-from valhalla_audit.templates.rules import FactRule
 
 if TYPE_CHECKING:
     from valhalla_audit.checks.runner import Checked
@@ -80,12 +79,9 @@ class Project:
     @cached_property
     def checked(self) -> Checked:
         from valhalla_audit.checks.inspection import Inspection
-        from valhalla_audit.checks.runner import Checked, check_rules
+        from valhalla_audit.checks.runner import check_rules
 
-        # A fact about files looks beyond the code, which is all that the index remembers by.
-        if any(isinstance(rule, FactRule) and rule.files for rule in self.plan.settings.rule):
-            return check_rules(Inspection(self.linker))
-        return self.remember("rules", Checked, lambda project: check_rules(Inspection(project.linker)))
+        return check_rules(Inspection(self.linker))
 
 
 def plan_for(tree: Tree, request: Request) -> Plan:

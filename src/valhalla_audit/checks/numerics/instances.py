@@ -17,6 +17,7 @@ from valhalla_audit.flow.values.vocabulary import Vocabulary
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Bindings, Type, Where
+from valhalla_audit.link.cpp.words import code_of
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.syntax.expansion import ExpansionLimitError
 from valhalla_audit.syntax.lexical import Lines, blank, blank_comments_and_literals
@@ -94,7 +95,7 @@ class Instances:
 
     def _switched(self, function: Function) -> Iterator[Bindings]:
         for switch in self._vocabulary.settings.type_switch:
-            if self._cpp.bodies.mentions(function, switch.prefix):
+            if switch.prefix.encode() in code_of(self._cpp, function):
                 yield from (((switch.binds, Type(self._vocabulary.type_for(format))),) for format in HALVES)
 
     def _has_half(self, of: Type | None, origin: Origin) -> bool:

@@ -9,6 +9,7 @@ from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.flow.values.formats import HALVES
 from valhalla_audit.flow.values.vocabulary import Vocabulary
 from valhalla_audit.index.index import Index
+from valhalla_audit.index.memo import memoised
 from valhalla_audit.syntax.lexical import blank_comments_and_literals
 
 _WORD = re.compile(r"[A-Za-z_]\w*")
@@ -20,6 +21,10 @@ _ADDED_TO = re.compile(r"[;{})](?=[\s*(]*(\w+)[^;{}=]*(?:\+=[^;{]*;|=[^;{]*\b\1\
 _AXIS = re.compile(r"[=(,]\s*-?[1-9]\s*[,)]")
 _WIDE = r"\b(?:u?int\w*|s?size_t|unsigned|long|float|double|string)[\s*&]+(?:[^;(){}]*,\s*)?"
 _VARYING = r"\s*\((?![\s\-\d.eEfF]*\))"
+
+
+Templates = dict[str, list[Function | str]]
+"""By name: a file's templates with that name or in a class of that name, and the text of such aliases and macros."""
 
 
 class Sifter:
@@ -39,9 +44,7 @@ class Sifter:
         self._python = {
             name: call for call in vocabulary.settings.call if call.language == "python" for name in call.names
         }
-        self._tabled: set[str] = set()
-        self._templates: dict[str, list[tuple[str, Function | str]]] = defaultdict(list)
-        self._summary = cache(self._summarise)
+        self.memo = index.memo()
 
     def is_start(self, function: Function, unit: "Unit") -> bool:
         """Whether a function matters as it is written, before any template has its arguments."""
@@ -77,26 +80,21 @@ class Sifter:
         return self._summary(function)[0]
 
     def unit(self, files: Set[str]) -> "Unit":
-        for path in files - self._tabled:
-            self._table(path)
-        self._tabled |= files
-        return Unit(self, files)
-
-    def named(self, word: str) -> list[tuple[str, Function | str]]:
-        """The templates with this name or in a class of this name, and the text of such aliases and macros."""
-        return self._templates.get(word, [])
+        return Unit(self, list(map(self._templates, sorted(files))))
 
     def words(self, function: Function | str) -> frozenset[str]:
         return self._summary(function)[1]
 
-    def _table(self, path: str) -> None:
+    @memoised("fact", {})
+    def _templates(self, path: str) -> Templates:
+        found: Templates = defaultdict(list)
         facts = self._index.cpp(path)
         generic = {cls.name for cls in facts.classes if cls.template}
         for function in facts.functions:
             owner = (*function.scope, *function.qualifier)[-1:]
             if function.body and (function.template or generic.intersection(owner)):
                 for name in {function.name, *(owner if function.qualifier else generic.intersection(owner))}:
-                    self._templates[name].append((path, function))
+                    found[name].append(function)
         spelled = [(define.name, define.body) for define in facts.defines]
         spelled += [
             (name, alias.target)
@@ -106,14 +104,16 @@ class Sifter:
         spelled += [(cls.name, base) for cls in facts.classes for base in cls.bases]
         for name, text in spelled:
             if "<" in text or "template" in text:
-                self._templates[name].append((path, text))
+                found[name].append(text)
+        return found
 
     def _code(self, function: Function) -> str:
         assert function.body
         text = self._index.snapshot.text(function.path)[function.body.start : function.body.end]
         return f"{function.returns} {function.parameters}{blank_comments_and_literals(text).decode(errors='replace')}"
 
-    def _summarise(self, function: Function | str) -> tuple[bool, frozenset[str]]:
+    @memoised("fact", (False, frozenset()))
+    def _summary(self, function: Function | str) -> tuple[bool, frozenset[str]]:
         if isinstance(function, str):
             words = frozenset(_WORD.findall(function))
             return bool(words & self._arithmetic), words
@@ -135,9 +135,12 @@ class Sifter:
 class Unit:
     """The same, among the files of one translation unit."""
 
-    def __init__(self, sifter: Sifter, files: Set[str]) -> None:
+    def __init__(self, sifter: Sifter, tables: Iterable[Templates]) -> None:
         self._sifter = sifter
-        self._files = files
+        self._tables: dict[str, list[Templates]] = defaultdict(list)
+        for table in tables:
+            for name in table:
+                self._tables[name].append(table)
         self._barren: set[str] = set()
 
     def leads(self, function: Function) -> bool:
@@ -145,12 +148,10 @@ class Unit:
         return self._sifter.has_arithmetic(function) or self.names_a_lead(self._sifter.words(function))
 
     def names_a_lead(self, words: Iterable[str]) -> bool:
-        pending = [word for word in words if word not in self._barren]
+        pending = [word for word in sorted(words) if word not in self._barren]
         seen = set(pending)
         for word in pending:
-            for path, meant in self._sifter.named(word):
-                if path not in self._files:
-                    continue
+            for meant in (each for table in self._tables.get(word, ()) for each in table[word]):
                 if self._sifter.has_arithmetic(meant):
                     return True
                 inner = self._sifter.words(meant)

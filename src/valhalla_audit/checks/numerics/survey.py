@@ -1,16 +1,12 @@
-"""The hazards and narrowing casts of a whole tree. A file is read again only when something that it needs changes."""
+"""The hazards and narrowing casts of a whole tree, kept file by file."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 
-import msgspec
 from msgspec import Struct, structs
 
 from valhalla_audit.checks.numerics.units import Seen, UnitReader
 from valhalla_audit.checks.outcome import Outcome, Site
-from valhalla_audit.index.identity import analysis_digest
-from valhalla_audit.index.reads import Input
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.stability import NarrowingCast
 from valhalla_audit.model.text import counted
@@ -63,26 +59,9 @@ def _merged(casts: Iterable[NarrowingCast]) -> list[NarrowingCast]:
 def _read_all(linker: Linker) -> list[Seen]:
     if not linker.plan.settings.numerics.type:
         return []
-    store, reader = linker.index.store, UnitReader(linker)
-    keys = _keys(linker, reader)
-    stored = store.get_many(list(keys.values()))
-    fresh = {key: msgspec.msgpack.encode(reader.read(path)) for path, key in keys.items() if key not in stored}
-    if fresh:
-        store.put_many(fresh)
-    return [msgspec.msgpack.decode(fresh.get(key) or stored[key], type=Seen) for key in keys.values()]
-
-
-def _keys(linker: Linker, reader: UnitReader) -> dict[str, str]:
-    """For each file worth reading, a digest of all that it needs."""
-    plan, index = linker.plan, linker.index
-    settings = plan.settings
-    terms = [analysis_digest(), settings.numerics, settings.macro, settings.secondary, plan.defines, plan.undefines]
-    common = hashlib.sha256(msgspec.msgpack.encode(terms)).hexdigest()
-    keys = {}
-    for path in reader.worth_reading():
-        needs = reader.needs(path)
-        for each in needs:
-            index.reads.note(Input.TEXT, each)
-        contents = "".join([each + index.content_keys[each] for each in sorted(needs)])
-        keys[path] = "n" + hashlib.sha256(f"{common}{path}{contents}".encode()).hexdigest()
-    return keys
+    reader = UnitReader(linker)
+    # A unit's name has the files that list its types, so that it is another unit when one comes or goes.
+    units = {"\n".join([path, *reader.type_lists(path)]): path for path in reader.worth_reading()}
+    return list(
+        linker.index.derived.each("numerics", Seen, list(units), lambda unit: reader.read(units[unit])).values()
+    )

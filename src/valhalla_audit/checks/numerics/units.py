@@ -9,6 +9,7 @@ from valhalla_audit.checks.numerics.hazards import is_narrowing, suspects
 from valhalla_audit.checks.numerics.instances import MAX_INSTANCES, Instances, Origin
 from valhalla_audit.checks.numerics.sifting import Sifter
 from valhalla_audit.checks.outcome import Site
+from valhalla_audit.checks.python_literals import without_comments
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.extract import lower_function
@@ -19,6 +20,7 @@ from valhalla_audit.flow.values.graph import Value
 from valhalla_audit.flow.values.live import LiveCode
 from valhalla_audit.flow.values.python import PythonValues, imports, operator_objects
 from valhalla_audit.flow.values.vocabulary import Vocabulary
+from valhalla_audit.link.cpp.words import any_of, file_spells
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Symbol
@@ -27,7 +29,7 @@ from valhalla_audit.source.selection import path_matcher
 from valhalla_audit.templates.flow import Hazard
 
 _STEPS_SHOWN = 4
-_KERNEL = b"__global__"
+_KERNEL = "__global__"
 
 
 class Seen(Struct, array_like=True):
@@ -48,7 +50,7 @@ class UnitReader:
         cpp = [*vocabulary.half_words, *vocabulary.half_casts("cpp"), *vocabulary.words("cpp", "exp", "root")]
         python = [*vocabulary.half_words, *vocabulary.half_casts("python")]
         python += vocabulary.words("python", "exp", "root", "sum", "reduce")
-        kernels = [_KERNEL.decode()] if vocabulary.settings.build_type else []
+        kernels = [_KERNEL] if vocabulary.settings.build_type else []
         self._wanted = {"cpp": {*cpp, *kernels}, "python": set(python)}
         self._sifter = Sifter(linker.index, vocabulary)
         self._covers = path_matcher(vocabulary.settings.paths)
@@ -64,12 +66,9 @@ class UnitReader:
         }
         return sorted(filter(self._covers, paths))
 
-    def needs(self, path: str) -> set[str]:
-        """The files on which what is seen in one depends."""
-        if self._index.snapshot.files[path].language != "cpp":
-            return {path}
-        closure = self._linker.cpp.includes.closure
-        return closure(path).union(*map(closure, self._build_types.definitions(path)))
+    def type_lists(self, path: str) -> list[str]:
+        """The files that say which types the build gives one."""
+        return self._build_types.definitions(path) if self._index.snapshot.files[path].language == "cpp" else []
 
     def read(self, path: str) -> Seen:
         seen = Seen()
@@ -82,9 +81,12 @@ class UnitReader:
         return Seen(list(dict.fromkeys(seen.hazards)), list(dict.fromkeys(seen.casts)), seen.functions, seen.gaps)
 
     def _read_cpp(self, path: str, seen: Seen) -> None:
-        needs = self.needs(path)
+        if not file_spells(self._linker.cpp, path, any_of(*sorted(self._wanted["cpp"]))):
+            return
+        closure = self._linker.cpp.includes.closure
+        needs = closure(path).union(*map(closure, self.type_lists(path)))
         cpp = self._linker.cpp.within(needs)
-        has_kernel = _KERNEL in self._index.snapshot.text(path)
+        has_kernel = file_spells(cpp, path, any_of(_KERNEL))
         instances = Instances(cpp, self._vocabulary, path, self._sifter, needs)
         for instance in instances.read(self._build_types.choices(path, cpp) if has_kernel else {}):
             seen.functions += 1
@@ -172,8 +174,8 @@ class UnitReader:
 
 
 def _code(text: bytes, function: py.FunctionDef) -> str:
-    """Without docstrings, whose examples name nearly every type and operator."""
-    return b"".join(text[function.start : function.end].split(b'"""')[::2]).decode(errors="replace")
+    """The examples in docstrings name nearly every type and operator."""
+    return without_comments(text[function.start : function.end]).decode(errors="replace")
 
 
 def _shown(steps: tuple[Step, ...]) -> Iterator[Step]:

@@ -2,49 +2,65 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import defaultdict
 from functools import partial
 
+from msgspec import Struct
+
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.facts.cpp.schema import Function, Trait
+from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.flow.ownership.analysis import Analysis
 from valhalla_audit.flow.ownership.sites import Site, grouped
-from valhalla_audit.flow.ownership.sources import is_private
-from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.index.memo import memoised
+from valhalla_audit.link.cpp.call_sites import CallSite, call_sites
+from valhalla_audit.link.cpp.words import Holder, any_of, code_of
+from valhalla_audit.model.anchors import Step
+
+MAX_CALLS = 40  # of one function
+
+_LOOPS = any_of("for", "while", "do")
 
 
-def call_sites(analysis: Analysis, function: Function, family: str, most_files: int) -> tuple[list[Site], bool]:
-    """The calls that can run nothing but the function, and whether the tree can have no other use of it."""
-    key = ("callers", function, family, most_files)
-    return analysis.sources.memo(key, lambda: _search(analysis, function, family, most_files))
+class Callers(Struct, frozen=True):
+    """The calls that can run nothing but the function. `gaps` are its other uses, and the places that may hide one."""
+
+    sites: tuple[Site, ...] = ()
+    gaps: tuple[Step, ...] = ()
 
 
-def _search(analysis: Analysis, function: Function, family: str, most_files: int) -> tuple[list[Site], bool]:
-    cpp, sources, most = analysis.cpp, analysis.sources, analysis.effort(family).callers
-    if not function.name.isidentifier() or function.has(Trait.MACRO):
-        return [], False
-    paths = sources.files_using(function) if most_files or is_private(function) else []
-    if len(paths) > 1 and (declared := cpp.definitions.declaration(function)).has(Trait.MEMBER):
-        paths = [path for path in paths if cpp.includes.sees(path, declared.path)]
-    users = sources.mentioning(paths, function.name) if len(paths) <= max(most_files, 1) else []
-    is_whole = 0 < len(users) <= most
-    if not is_whole:
-        users = sources.mentioning([function.path], function.name)[:most]
-    sites = [site for user in users if user is not function for site in _calls(analysis, user, function, family)]
-    return sites, is_whole and {site.within for site in sites} >= set(users) - {function}
+@memoised("fact", Callers())
+def callers_of(analysis: Analysis, function: Function, family: str, repeating: bool) -> Callers:
+    """With `repeating`, only in its own file, and where the text leaves room for a second call."""
+    cpp = analysis.cpp
+    nodes: dict[Holder, set[ir.Node]] = defaultdict(set)
+    gaps = []
+    within = partial(_may_repeat, analysis, function) if repeating else None
+    for found in call_sites(cpp, function, MAX_CALLS, dispatched=False, within=within):
+        if isinstance(found, Step):
+            gaps.append(found)
+        elif found.holder is function:
+            continue
+        elif found.is_exact and not _is_declared(analysis, found):
+            nodes[found.holder].add(found.node)
+        else:
+            gaps.append(Step(found.holder.path, found.node.line, f"`{function.name}` may run here"))
+    sites = (
+        Site(holder, cpp.reading(holder), closure, group, cpp.symbol(function).name, family)
+        for holder, wanted in nodes.items()
+        for closure, group in grouped(cpp.reading(holder), wanted.__contains__)
+    )
+    return Callers(tuple(sites), tuple(gaps))
 
 
-def _calls(analysis: Analysis, user: Function, function: Function, family: str) -> Iterator[Site]:
-    reading = analysis.cpp.reading(user)
-    for closure, nodes in grouped(reading, partial(_runs, analysis, reading, function)):
-        yield Site(user, reading, closure, nodes, analysis.cpp.symbol(function).name, family)
+def _may_repeat(analysis: Analysis, function: Function, holder: Holder) -> bool:
+    if holder.path == function.path:
+        return True
+    code = code_of(analysis.cpp, holder)
+    places = [match.start() for match in any_of(function.name).finditer(code)]
+    return len(places) != 1 or b"goto" in code or bool(_LOOPS.search(code, 0, places[0]))
 
 
-def _runs(analysis: Analysis, reading: Reading, function: Function, node: ir.Call | ir.New) -> bool:
-    if not isinstance(node, ir.Call) or ir.called_name(node) != function.name:
-        return False
-    if analysis.families.allocators.of(reading, node):  # declared, so it is a site already
-        return False
-    found = analysis.callees(reading, reading.select(node))
-    runs = [each for each in found.callees if each.function is function]
-    return bool(runs) and (len(found.callees) == 1 or runs[0].confidence == "exact")
+def _is_declared(analysis: Analysis, site: CallSite) -> bool:
+    """A call of a declared allocator is a site already."""
+    reading = analysis.cpp.reading(site.holder)
+    return isinstance(site.node, ir.Call) and analysis.families.allocators.of(reading, site.node) is not None

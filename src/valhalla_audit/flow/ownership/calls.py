@@ -13,7 +13,7 @@ from valhalla_audit.flow.ownership import closures, library, objects
 from valhalla_audit.flow.ownership.evaluation import Evaluation, PathEndError
 from valhalla_audit.flow.ownership.families import NEW
 from valhalla_audit.flow.ownership.routines import lambda_of
-from valhalla_audit.flow.ownership.state import RELEASES, Release
+from valhalla_audit.flow.ownership.state import Release
 from valhalla_audit.flow.ownership.summaries import Argument, Crossing, Invocation, enter, lend, resume, telling
 from valhalla_audit.flow.ownership.values import (
     BUNDLED,
@@ -22,6 +22,7 @@ from valhalla_audit.flow.ownership.values import (
     NONZERO,
     SUCCESS,
     TARGET,
+    TESTED,
     THIS,
     ZERO,
     Address,
@@ -33,12 +34,15 @@ from valhalla_audit.flow.ownership.values import (
     Value,
     is_remote,
     is_telling,
+    name_of,
 )
 from valhalla_audit.link.cpp import standard
+from valhalla_audit.link.cpp.passing import Access, of_argument
 from valhalla_audit.link.cpp.pointers import Pointers
 from valhalla_audit.link.cpp.reading import Selection
 from valhalla_audit.link.cpp.targets import Callee
 from valhalla_audit.link.cpp.types import Type
+from valhalla_audit.link.cpp.writes import Write, changes_to, variable_name, writes_in
 from valhalla_audit.model.condition import conjoin, satisfiable
 from valhalla_audit.templates.allocators import Allocator
 
@@ -102,7 +106,7 @@ def release(run: Evaluation, node: ir.Expression, operand: ir.Expression, api: s
             state.again = done
             run.note(node.line, "{} releases it again", node)
         raise PathEndError
-    run.note(node.line, f"{{}} {RELEASES}", node)
+    run.note(node.line, "{} releases it", node, "disposal")
     state.phase, state.release, state.exposed = "released", done, False
     if is_vague:
         state.cells = {at: each for at, each in state.cells.items() if not isinstance(each, Held)}
@@ -177,7 +181,11 @@ def _ordinary(run: Evaluation, node: ir.Call, selection: Selection) -> Value:
 
 def _is_linkable(run: Evaluation, node: ir.Call, position: int, argument: Argument) -> bool:
     """An intrusive list holds an object by a node inside it."""
-    if argument.at[0] != INSIDE or len(argument.at) != 2 or not _may_set(run, node, position):
+    if (
+        argument.at[0] != INSIDE
+        or len(argument.at) != 2
+        or of_argument(node, position, run.reading) is not Access.WRITES
+    ):
         return False
     of = run.reading.type_of(argument.node)
     return of is not None and of.cls is not None and not of.pointers
@@ -232,11 +240,8 @@ def _callees(run: Evaluation, node: ir.Call, selection: Selection) -> list[Calle
     base = ir.bare(node.callee.base) if isinstance(node.callee, ir.Member) else None
     local = base.local if isinstance(base, ir.Name) else None
     made = ir.bare(local.value) if local and local.value and selection.dispatched else None
-    if isinstance(made, ir.New) or (isinstance(made, ir.Call) and run.reading.select(made).constructs):
-        is_fixed = not any(
-            isinstance(each, ir.Assign) and isinstance(each.target, ir.Name) and each.target.local is local
-            for each in run.reading.nodes
-        )
+    if local and (isinstance(made, ir.New) or (isinstance(made, ir.Call) and run.reading.select(made).constructs)):
+        is_fixed = not any(not write.steps for write in changes_to(run.reading, local))
         if is_fixed and (of := run.reading.type_of(made)) and of.cls:
             selection = structs.replace(selection, receiver=structs.replace(of.plain(), exact=True))
     found = run.analysis.callees(run.reading, selection)
@@ -255,8 +260,6 @@ def _through_pointer(run: Evaluation, node: ir.Call, selection: Selection) -> li
     found = [
         run.analysis.callees(h.reading, h.selection) if h.selection else None for h in search.held(run.reading, pointer)
     ]
-    if search.went_far:
-        run.analysis.sources.read_anything()
     if search.open or not found or not all(each and each.callees and not each.reason for each in found):
         return None
     return [callee for each in found if each for callee in each.callees]
@@ -346,33 +349,33 @@ def _is_standard(node: ir.Call) -> bool:
 
 
 def _forget_arguments(run: Evaluation, node: ir.Call) -> None:
-    """A callee may set the flags that it can reach."""
+    """A callee may set the flags that it can reach.
+
+    A write that is only presumed is passed over: to forget a flag opens paths, and so could show a leak that is none.
+    """
     cells = run.state.cells
-    if not any(isinstance(value, Known) for value in cells.values()):
+    known = [(at, value) for at, value in cells.items() if isinstance(value, Known)]
+    if not known:
         return
-    written: set[object] = set()
-    for inner in ir.walk(node):
-        for position, argument in enumerate(inner.arguments) if isinstance(inner, ir.Call) else ():
-            given = ir.bare(argument)
-            is_address = isinstance(given, ir.Unary) and given.op == "&"
-            given = given.operand if isinstance(given, ir.Unary) else given
-            local = given.local if isinstance(given, ir.Name) else None
-            is_known = local is not None and any(at[0] is local for at in cells)
-            if is_known and isinstance(inner, ir.Call) and (is_address or _may_set(run, inner, position)):
-                written.add(local)
-        if isinstance(inner, ir.Assign) and isinstance(inner.target, ir.Name) and run.quiet:
-            written.add(inner.target.local)
-    if action := lambda_of(node.callee):
-        written.update(each.local for each in ir.walk(action) if isinstance(each, ir.Name))
-    for at, value in list(cells.items()):
-        is_set_field = isinstance(value, Known) and not value.assumed and TARGET in at
-        if isinstance(value, Known) and (at[0] in written or is_set_field):
+    names = {name_of(step) for at, _ in known for step in at}
+    written = {
+        write.local or write.name
+        for write in writes_in(run.reading, node, lambda variable: variable_name(variable) in names)
+        if write.kind != "presume" and write.changes_variable and (run.quiet or not _is_evaluated(write, node))
+    }
+    spelled = set(map(name_of, written))
+    for at, value in known:
+        is_written = not spelled.isdisjoint(at[2:]) if at[0] == TESTED else _is_among(at, written)
+        if is_written or (not value.assumed and TARGET in at):
             del cells[at]
 
 
-def _may_set(run: Evaluation, call: ir.Call, position: int) -> bool:
-    for function in run.reading.select(call).functions[:1]:
-        declared = parameters(function.parameters)
-        spelled = type_name(declared[position].type) if position < len(declared) else None
-        return spelled is not None and spelled.reference and not spelled.const
-    return False
+def _is_evaluated(write: Write, call: ir.Call) -> bool:
+    """Whether working out a call's arguments has made the write already."""
+    is_operator = isinstance(write.node, ir.Assign | ir.Unary) and write.kind != "expose"
+    return is_operator and write.node in ir.walk(call, lambdas=False)
+
+
+def _is_among(at: Location, written: set[ir.Declare | str]) -> bool:
+    """A local is known by its declaration; a global or a field, by its name."""
+    return at[0] in written or (not isinstance(at[-1], ir.Declare) and name_of(at[-1]) in written)

@@ -9,10 +9,9 @@ from msgspec import structs
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.spelling import type_name
-from valhalla_audit.flow.ownership.effort import FULL
 from valhalla_audit.flow.ownership.evaluation import Evaluation, PathEndError
 from valhalla_audit.flow.ownership.routines import lambda_of, words_of
-from valhalla_audit.flow.ownership.summaries import Argument, ThrownError
+from valhalla_audit.flow.ownership.summaries import MAX_CALL_DEPTH, Argument, ThrownError
 from valhalla_audit.flow.ownership.values import Address, Held, Value
 
 if TYPE_CHECKING:
@@ -80,7 +79,7 @@ def hand_over(run: Evaluation, action: ir.Lambda, with_block: bool = False) -> N
 
 
 def _outcomes(run: Evaluation, action: ir.Lambda, arguments: Sequence[Argument]) -> list[Outcome] | None:
-    if run.quest.depth >= FULL.calls:
+    if run.quest.depth >= MAX_CALL_DEPTH:
         return None
     start = run.state.fork()
     for parameter, argument in zip(action.parameters, arguments, strict=False):

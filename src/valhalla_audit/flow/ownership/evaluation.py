@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, NoReturn
 
@@ -14,7 +13,7 @@ from valhalla_audit.facts.cpp.schema import Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.flow.graph import Point
 from valhalla_audit.flow.ownership.routines import words_of
-from valhalla_audit.flow.ownership.state import OVERWRITTEN, TAKES, Event, State, quoted
+from valhalla_audit.flow.ownership.state import TAKES, Event, EventKind, State, quoted
 from valhalla_audit.flow.ownership.values import (
     BUNDLED,
     ELEMENT,
@@ -38,10 +37,11 @@ from valhalla_audit.flow.ownership.values import (
     is_telling,
 )
 from valhalla_audit.link.cpp import standard
-from valhalla_audit.link.cpp.constants import constant
-from valhalla_audit.link.cpp.types import qualified
+from valhalla_audit.link.cpp.constants import apply, combine, constant
+from valhalla_audit.link.cpp.passing import Access, of_extraction
+from valhalla_audit.link.cpp.users import is_same
+from valhalla_audit.link.cpp.words import any_of, line_spells
 from valhalla_audit.model.anchors import Step
-from valhalla_audit.model.condition import calculate
 
 if TYPE_CHECKING:
     from valhalla_audit.flow.ownership.exploration import Exploration
@@ -50,7 +50,6 @@ MAX_STEPS = 8  # of a location; a list that is walked in a loop would add one ea
 
 _OPPOSITES = {"!=": "==", ">=": "<", "<=": ">"}
 _COMPARISONS = frozenset({*_OPPOSITES, *_OPPOSITES.values()})
-_UNION = re.compile(r"\bunion\b")
 
 
 class PathEndError(Exception):
@@ -98,16 +97,16 @@ class Evaluation(ABC):
     def has_chosen(self) -> bool:
         return bool(self._chosen)
 
-    def note(self, line: int, note: str, about: ir.Expression | None = None, is_branch: bool = False) -> None:
+    def note(self, line: int, note: str, about: ir.Expression | None = None, kind: EventKind = "step") -> None:
         if self.state.phase != "before":
-            self.state.trail = Event(self.state.trail, self.routine.path, line, note, about, is_branch)
+            self.state.trail = Event(self.state.trail, self.routine.path, line, note, about, kind)
 
     def doubt(self, line: int, why: str) -> None:
         self.state.doubt = self.state.doubt or Step(self.routine.path, line, why)
 
     def keep(self, line: int, owner: str) -> NoReturn:
         if self.state.phase == "live":
-            self.note(line, f"{owner} {TAKES}")
+            self.note(line, f"{owner} {TAKES}", kind="disposal")
             self.state.phase, self.state.owner = "kept", owner
         raise PathEndError
 
@@ -161,7 +160,7 @@ class Evaluation(ABC):
         return (node,)
 
     def _variable(self, node: ir.Name) -> Location:
-        found = self.analysis.fixed.found(self.reading, node)
+        found = self.reading.find(node)
         variable = next(iter(found.variables), None)
         if variable and self._is_watched(variable):
             return (WATCHED,)
@@ -180,13 +179,13 @@ class Evaluation(ABC):
 
     def _is_watched(self, variable: Variable) -> bool:
         watched = self.quest.watched
-        return watched is not None and (variable is watched or qualified(variable) == qualified(watched))
+        return watched is not None and is_same(self.reading.cpp, variable, watched)
 
     def _is_union(self, node: ir.Member) -> bool:
         of = self.reading.receiver(node)
         if of is None or of.cls is None:
             return False
-        return bool(_UNION.search(self.reading.cpp.index.snapshot.line(of.cls.path, of.cls.line)))
+        return line_spells(self.reading.cpp, of.cls.path, of.cls.line, any_of("union"))
 
     def store(self, at: Location, value: Value, line: int) -> None:
         state = self.state
@@ -202,7 +201,7 @@ class Evaluation(ABC):
         was_held = bool(state.holders(at))
         state.write(at, value)
         if was_held and state.phase == "live" and not state.holders():
-            self.note(line, OVERWRITTEN)
+            self.note(line, "the last pointer to it is overwritten", kind="overwrite")
 
     def is_inside(self, value: Value) -> bool:
         """Whether the pointer is the value, or part of it, and not only behind it."""
@@ -279,19 +278,22 @@ class Evaluation(ABC):
             is_first = (node.op, number) == ("++", 0) and self.quest.origin
             self.store(self.place(node.operand), Known(1) if is_first else None, node.line)
             return None
-        return value if isinstance(value, Held) else Known(-number) if node.op == "-" and number is not None else None
+        folded = apply(node.op, number)
+        return value if isinstance(value, Held) else Known(folded) if isinstance(folded, int) else None
 
     def _binary(self, node: ir.Binary) -> Value:
         if node.op in _COMPARISONS or node.op in ("&&", "||"):
             return self._logical(node)
         left, right = self.value(node.left), self.value(node.right)
+        if node.op == ">>" and of_extraction(node, self.reading) is Access.WRITES:
+            self.store(self.place(node.right), None, node.line)
         if node.op == ",":
             return right
         if isinstance(left, Held) != isinstance(right, Held) and node.op in ("+", "-", "&", "|"):
             return left if isinstance(left, Held) else right if node.op == "+" else None
         if isinstance(left, Known) and isinstance(right, Known) and left.equal and right.equal:
-            number = None if left.value is None or right.value is None else calculate(node.op, left.value, right.value)
-            if number in (0, 1):
+            number = combine(node.op, left.value, right.value)
+            if isinstance(number, int) and number in (0, 1):
                 return Known(number, telling=left.telling or right.telling)
         return MURKY if is_telling(left) or is_telling(right) else None
 
@@ -320,7 +322,7 @@ class Evaluation(ABC):
         answer = compare(op, self.state.resolved(left), self.state.resolved(right))
         if answer is None:
             answer = self._assume(ir.Binary(node.line, text[1], text[0], text[2]), left, right) != (op in _OPPOSITES)
-            self.note(node.line, "{} is true" if answer else "{} is false", node, is_branch=True)
+            self.note(node.line, "{} is true" if answer else "{} is false", node, kind="branch")
         return answer
 
     def _operand(self, node: ir.Expression) -> Value:

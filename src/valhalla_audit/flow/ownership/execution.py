@@ -78,7 +78,7 @@ class Execution(Evaluation):
             return int(not allows(ways[0]))
         way = self.choose(2)
         self.state.cells[COMPILED,] = Known(name=ways[way])
-        self.note(node.line, f"this is {('compiled', 'left out')[way]} when {ways[way]}", is_branch=True)
+        self.note(node.line, f"this is {('compiled', 'left out')[way]} when {ways[way]}", kind="branch")
         return way
 
     def _each(self, node: ir.ForEach) -> int:

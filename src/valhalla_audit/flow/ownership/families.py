@@ -14,6 +14,7 @@ from valhalla_audit.templates.schema import Template
 
 NEW = "new"
 NEW_ARRAY = "new[]"
+HOST_FAMILIES = frozenset({"c", "c-aligned", NEW, NEW_ARRAY})
 
 Table = TypeVar("Table", Allocator, Releaser)
 

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
-from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.flow.ownership.analysis import Analysis
 from valhalla_audit.flow.ownership.exploration import Quest, is_given_up
-from valhalla_audit.flow.ownership.state import RELEASES, TAKES, Release, State
-from valhalla_audit.flow.ownership.values import ELEMENT, WATCHED, Held, Location, Part
+from valhalla_audit.flow.ownership.state import Release, State
+from valhalla_audit.flow.ownership.values import ELEMENT, WATCHED, Held, Location, Part, meanings
+from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp import standard
-from valhalla_audit.link.cpp.reading import Reading
-from valhalla_audit.link.cpp.types import qualified
+from valhalla_audit.link.cpp.users import means, users
+from valhalla_audit.link.cpp.words import Holder, any_of, code_of, holders_in
+from valhalla_audit.link.cpp.writes import Named, variable_name
 from valhalla_audit.model.anchors import Step
 
-MAX_FILES = 40
+MAX_KEEPERS = 30  # functions that refer to one variable
+MAX_KEEPERS_IN_DOUBT = 8  # the same, once no leak can be proved
+MAX_MOVES = 1  # from one field to another
 
 
 class Keeping(Struct, frozen=True):
@@ -44,12 +46,18 @@ def keeping(analysis: Analysis, at: Location, held: Held, family: str, moves: in
     """None when no declaration is known for the location."""
     found = []
     for variable, rest in variables_on(at):
-        search = _Search(analysis, variable, {(WATCHED, *rest): held}, family, moves)
-        found.append(analysis.sources.memo((variable, rest, held, family, moves), search.run))
+        found.append(_keeping(analysis, variable, rest, meanings(rest), held, family, moves))
         if found[-1].verdict == "released":
             return found[-1]
     # The object around a field matters only for a release that the field's own search could not see.
     return found[0] if found else None
+
+
+@memoised("fact", None)
+def _keeping(
+    analysis: Analysis, variable: Variable, rest: Location, _: object, held: Held, family: str, moves: int
+) -> Keeping:
+    return _Search(analysis, variable, {(WATCHED, *rest): held}, family, moves).run()
 
 
 class _Search:
@@ -60,27 +68,25 @@ class _Search:
         self._cells = cells
         self._family = family
         self._moves = moves
-        self._effort = analysis.effort(family)
         self._name = analysis.cpp.symbol(variable).name
         self._owner = analysis.cpp.names.owner(variable)
         self._doubt: Step | None = None
         self._mismatch: Keeping | None = None  # a release by another family
-        self._naming = re.compile(rb"%s\b" % re.escape(variable.name.encode()))
+        self._naming = any_of(variable.name)
 
     def run(self) -> Keeping:
-        seen: set[Function] = set()
-        self._analysis.sources.read(self._variable.path)
-        for paths in self._circles():
-            functions = self._analysis.sources.mentioning(paths, self._variable.name)
-            for function in sorted((each for each in functions if each not in seen), key=self._likelihood):
-                seen.add(function)
-                if len(seen) > (self._effort.keepers_in_doubt if self._doubt else self._effort.keepers):
-                    self._give_up("too many functions mention")
-                    break
-                if found := self._read(function):
-                    return found
-            if any(self._variable.name in each.body for path in paths for each in self._cpp.index.cpp(path).defines):
-                self._give_up("a macro mentions")
+        seen: set[Holder] = set()
+        for holder in (each for circle in self._circles() for each in sorted(circle, key=self._likelihood)):
+            if holder in seen or not self._refers(holder):
+                continue
+            seen.add(holder)
+            if len(seen) > (MAX_KEEPERS_IN_DOUBT if self._doubt else MAX_KEEPERS):
+                self._give_up("too many functions use")
+                break
+            if isinstance(holder, Variable):
+                self._doubt = self._doubt or Step(holder.path, holder.line, f"this initialiser uses `{self._name}`")
+            elif found := self._read(holder):
+                return found
         if not self._is_raw():
             self._give_up("its type may release or share what is in")
         if self._mismatch:
@@ -99,25 +105,19 @@ class _Search:
     def _give_up(self, why: str) -> None:
         self._doubt = self._doubt or Step(self._variable.path, self._variable.line, f"{why} `{self._name}`")
 
-    def _circles(self) -> Iterator[list[str]]:
-        """The files of the destructor, where the answer usually is, and then all that may use the variable."""
-        cpp, variable, sources = self._cpp, self._variable, self._analysis.sources
+    def _circles(self) -> Iterator[Sequence[Holder]]:
+        """The files of the destructor, where the answer usually is, and then all the code that may use the variable."""
+        cpp = self._cpp
         cls = self._owner.cls if self._owner else None
-        if cls:
-            for destructor in cpp.catalogue.members(cls, f"~{cls.name}"):
-                sources.define(destructor.name, destructor)
-                defined = cpp.definitions.of(destructor) if isinstance(destructor, Function) else []
-                yield list(dict.fromkeys(each.path for each in defined))
-        paths = sources.files_using(variable)
-        if cls and len(paths) > 1:
-            # Other classes have fields of the same name.
-            paths = [path for path in paths if cpp.includes.sees(path, cls.path)]
-        if len(paths) > MAX_FILES:
-            self._give_up("too many files mention")
-            paths = cpp.nearness.nearest(variable.path, paths, str)[:MAX_FILES]
-        yield paths
+        declared = cpp.catalogue.members(cls, f"~{cls.name}") if cls else []
+        defined = (each for fact in declared if isinstance(fact, Function) for each in cpp.definitions.of(fact))
+        for path in dict.fromkeys(each.path for each in defined):
+            yield holders_in(cpp, path, self._naming)
+        found = users(cpp, self._variable, ())
+        yield found.holders
+        self._doubt = self._doubt or next(iter(found.gaps), None)
 
-    def _likelihood(self, function: Function) -> tuple[bool, bool, bool]:
+    def _likelihood(self, function: Holder) -> tuple[bool, bool, bool]:
         """Only the order of the search depends on these guesses. A search that stops early proves nothing."""
         owner = (
             self._cpp.names.owner(function)
@@ -125,23 +125,21 @@ class _Search:
             else None
         )
         is_own = owner is not None and self._owner is not None and owner.cls is self._owner.cls
-        code = self._cpp.bodies.text(function.path, function.body) if function.body else b""
+        code = code_of(self._cpp, function)
         may_release = any(map(self._naming.search, self._analysis.families.releasing.findall(code)))
         return not may_release, not (is_own and function.name.startswith("~")), not is_own
 
-    def _is_meant(self, reading: Reading, node: ir.Node) -> bool:
-        """Whether a node may be the variable. Where the type of its object is not known, that is a doubt."""
-        name = node.name if isinstance(node, ir.Member) else node.last if isinstance(node, ir.Name) else ""
-        if name != self._variable.name or not isinstance(node, ir.Expression):
-            return False
-        if isinstance(node, ir.Member) and not ((of := reading.receiver(node)) and of.kind != "dependent"):
-            self._doubt = self._doubt or Step(reading.body.path, node.line, f"this may be `{self._name}`")
-        return any(qualified(each) == qualified(self._variable) for each in reading.find(node).variables)
+    def _refers(self, holder: Holder) -> bool:
+        """Where the class of an object is not known, so that its field may be the variable, that is a doubt."""
+        reading, variable = self._cpp.reading(holder), self._variable
+        named = (node for node in reading.nodes if isinstance(node, Named) and variable_name(node) == variable.name)
+        answers = {means(reading, node, variable): node for node in reversed(list(named))}
+        if None in answers:
+            self._doubt = self._doubt or Step(holder.path, answers[None].line, f"this may be `{self._name}`")
+        return not reading.body.whole or True in answers or None in answers
 
     def _read(self, function: Function) -> Keeping | None:
         reading = self._cpp.reading(function)
-        if reading.body.whole and not any(self._is_meant(reading, node) for node in reading.nodes):
-            return None
         quest = Quest(self._family, watched=self._variable, coarse=True)
         outcomes = self._analysis.explore(self._analysis.routine(reading), State(dict(self._cells), "live"), quest)
         name = self._cpp.symbol(function).name
@@ -150,7 +148,7 @@ class _Search:
         states = [outcome.state for outcome in outcomes or ()]
         for state in states:
             if is_given_up(state):
-                last = [event.step for event in state.events() if event.note.endswith((RELEASES, TAKES))][:1]
+                last = [event.step for event in state.events() if event.kind == "disposal"][:1]
                 steps = (Step(function.path, function.line, f"`{name}` gives up what `{self._name}` holds"), *last)
                 found = Keeping("released", self._name, steps, state.release)
                 if not state.release or state.release.family == self._family:
@@ -160,7 +158,7 @@ class _Search:
             self._doubt = self._doubt or state.doubt or next(iter(state.lent), None)
             for at in (at for at in state.holders() if at[0] != WATCHED):
                 held = state.cells[at]
-                is_followed = self._moves < self._effort.moves
+                is_followed = self._moves < MAX_MOVES
                 moved = (
                     keeping(self._analysis, at, held, self._family, self._moves + 1)
                     if is_followed and isinstance(held, Held)

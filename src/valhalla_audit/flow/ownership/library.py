@@ -8,16 +8,14 @@ from valhalla_audit.flow.ownership.summaries import Invocation, lend
 from valhalla_audit.flow.ownership.values import BUNDLED, INSIDE, NONZERO, ZERO, Address, Held, Location, Value
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.reading import Selection
+from valhalla_audit.link.cpp.writes import INSERTING
 
 NEVER_RETURN = frozenset({
     "exit", "_exit", "_Exit", "quick_exit", "abort", "terminate", "unreachable", "longjmp", "__builtin_unreachable",
     "__builtin_trap", "__assert_fail",
 })  # fmt: skip
 
-_STORING = frozenset({
-    "push_back", "push_front", "push", "emplace", "emplace_back", "emplace_front", "insert", "insert_or_assign",
-    "try_emplace", "assign", "resize", "store", "exchange",
-})  # fmt: skip
+_STORING = INSERTING | {"resize", "store", "exchange"}
 _BUNDLING = frozenset({"make_pair", "make_tuple", "make_optional", "forward_as_tuple", "get", "begin", "end", "find"})
 _GIVE_BACK_FIRST = frozenset({"memcpy", "memmove", "memset", "strcpy", "strncpy", "strcat", "strncat", "launder"})
 _SEARCHING = frozenset({"for_each", "find_if", "any_of", "all_of", "none_of", "count", "count_if", "remove_if"})

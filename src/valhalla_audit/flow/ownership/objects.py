@@ -18,6 +18,7 @@ from valhalla_audit.flow.ownership.values import HEAP, INSIDE, NONZERO, TARGET, 
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.targets import destructors
 from valhalla_audit.link.cpp.types import Type
+from valhalla_audit.link.cpp.words import spells
 
 _BARE_THIS = re.compile(rb"this\b(?<!\wthis)(?!\s*->)")
 
@@ -40,7 +41,7 @@ def _is_object(run: Evaluation, node: ir.Expression) -> bool:
 
 def gives_itself_away(run: Evaluation, function: Function) -> bool:
     """Whether a method uses `this` as a value, as one must that registers or deletes its own object."""
-    return run.analysis.sources.has(function, _BARE_THIS)
+    return spells(run.analysis.cpp, function, _BARE_THIS)
 
 
 def build(run: Evaluation, node: ir.Node, of: Type | None, given: Sequence[ir.Expression]) -> Value:
@@ -119,7 +120,6 @@ def construct_block(run: Evaluation, node: ir.New) -> None:
     for each in cpp.names.lineage(of):
         declared = cpp.catalogue.members(each.cls, each.cls.name) if each.cls else []
         for constructor in (fact for fact in declared if isinstance(fact, Function)):
-            run.analysis.sources.define(constructor.name, constructor)
             for definition in cpp.definitions.of(constructor):
                 if gives_itself_away(run, definition):
                     step = Invocation(node, f"{each.last}::{each.last}", ())
@@ -188,8 +188,6 @@ def destroy(run: Evaluation, node: ir.Node, of: Type | None, at: Location) -> No
             lend(run, Invocation(node, f"~{inner.last}", ())) if destructors(run.reading, inner).callees else None
     for each in run.reading.cpp.names.lineage(owners[0]):
         declared = run.reading.cpp.catalogue.members(each.cls, f"~{each.last}") if each.cls else []
-        for destructor in declared:
-            run.analysis.sources.define(destructor.name, destructor)
         callees = destructors(run.reading, structs.replace(each, exact=True)).callees if declared else []
         if callees and run.state.phase == "live":
             quest, run.quest = run.quest, structs.replace(run.quest, thorough=True)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.flow.graph import evaluated
 from valhalla_audit.flow.ownership.analysis import Analysis
-from valhalla_audit.flow.ownership.callers import call_sites
+from valhalla_audit.flow.ownership.callers import callers_of
 from valhalla_audit.flow.ownership.endings import Ending
 from valhalla_audit.flow.ownership.exploration import Origin, Outcome, Quest
 from valhalla_audit.flow.ownership.routines import Routine, words_of
 from valhalla_audit.flow.ownership.sites import Site
-from valhalla_audit.flow.ownership.state import OVERWRITTEN, State
+from valhalla_audit.flow.ownership.state import State
 from valhalla_audit.flow.ownership.values import THIS, Held
+from valhalla_audit.link.cpp.writes import writes_in
 
 MAX_CLIMB = 2
 
@@ -23,7 +26,8 @@ def displaces(analysis: Analysis, site: Site, ending: Ending, coarse: bool = Fal
         return False
     routine = analysis.routine(site.reading, site.closure)
     outcomes = analysis.explore(routine, State({ending.holder: Held.BLOCK}, "live"), Quest(site.family, coarse=coarse))
-    return any(_is_lost_again(each, site, _assigned(routine)) for each in outcomes or ())
+    lost = [each for each in outcomes or () if each.end == "lost"]
+    return any(_is_lost_again(each, site, _assigned(routine)) for each in lost)
 
 
 def second_call(analysis: Analysis, site: Site, ending: Ending) -> Ending | None:
@@ -33,8 +37,6 @@ def second_call(analysis: Analysis, site: Site, ending: Ending) -> Ending | None
         return None
     owner = site.reading.this
     if owner and owner.last == function.name:
-        return None
-    if not analysis.effort(site.family).witness_files and not _is_named_twice(analysis, function):
         return None
     if not displaces(analysis, site, ending, coarse=True):
         return None
@@ -49,23 +51,16 @@ def second_call(analysis: Analysis, site: Site, ending: Ending) -> Ending | None
     )
 
 
-def _is_named_twice(analysis: Analysis, function: Function) -> bool:
-    """Whether the text of its own file leaves room for a second call: one function names it twice."""
-    users = analysis.sources.mentioning([function.path], function.name)
-    texts = (analysis.cpp.bodies.text(each.path, each.body) for each in users if each.body)
-    return any(text.count(f"{function.name}(".encode()) > 1 for text in texts)
-
-
 def _climb(
     analysis: Analysis, site: Site, function: Function, made: Origin, flags: set[str], levels: int
 ) -> Ending | None:
-    calls, _ = call_sites(analysis, function, site.family, analysis.effort(site.family).witness_files)
+    calls = callers_of(analysis, function, site.family, True).sites
     for call in calls:
-        routine = analysis.routine(call.reading, call.closure)
-        is_repeated = _is_repeated(routine, call, calls)
+        is_repeated = _is_repeated(analysis, call, calls)
         may_climb = levels > 1 and not call.closure and call.within.path == function.path and call.reading.this
-        if not is_repeated and not may_climb:
+        if not is_repeated and not (may_climb and _is_called_again(analysis, call)):
             continue
+        routine = analysis.routine(call.reading, call.closure)
         quest = Quest(site.family, Origin(call.nodes, made.wrapper, made.handed), thorough=is_repeated)
         outcomes = analysis.explore(routine, State(), quest) or []
         written = flags | _assigned(routine)
@@ -81,8 +76,17 @@ def _climb(
     return None
 
 
-def _is_repeated(routine: Routine, call: Site, calls: list[Site]) -> bool:
+def _is_called_again(analysis: Analysis, call: Site) -> bool:
+    """Whether some caller may run the function around a call twice."""
+    calls = callers_of(analysis, call.within, call.family, True).sites if isinstance(call.within, Function) else ()
+    return any(_is_repeated(analysis, each, calls) for each in calls)
+
+
+def _is_repeated(analysis: Analysis, call: Site, calls: Sequence[Site]) -> bool:
     nodes = {node for each in calls if each.within is call.within for node in each.nodes}
+    if len(nodes) == 1 and not any(isinstance(node, ir.Loop | ir.ForEach | ir.Label) for node in call.reading.nodes):
+        return False
+    routine = analysis.routine(call.reading, call.closure)
     points = [
         (point, found)
         for point, words in zip(routine.graph.points, routine.words, strict=True)
@@ -103,16 +107,19 @@ def _is_lost_again(outcome: Outcome, site: Site, flags: set[str]) -> bool:
     if outcome.end != "lost" or state.doubt or state.lent or state.weak:
         return False
     events = state.events()
-    overwritten = [event for event in events if event.note == OVERWRITTEN]
-    is_at_site = any(event.path == site.within.path and event.line >= site.line - 2 for event in overwritten)
+    overwritten = [event for event in events if event.kind == "overwrite"]
+    first = _first_line(site)
+    is_at_site = any(event.path == site.within.path and event.line >= first for event in overwritten)
     return is_at_site and not any(event.is_branch and event.about and flags & words_of(event.about) for event in events)
 
 
+def _first_line(site: Site) -> int:
+    """Of the statement that allocates."""
+    statements = (node for node in site.reading.nodes if isinstance(node, ir.Evaluate))
+    around = (each for each in statements if site.nodes[0] in ir.walk(each, lambdas=False))
+    return min((node.line for each in around for node in ir.walk(each)), default=site.line)
+
+
 def _assigned(routine: Routine) -> set[str]:
-    targets = (
-        node.target if isinstance(node, ir.Assign) else node.operand
-        for node in routine.reading.nodes
-        if isinstance(node, ir.Assign) or (isinstance(node, ir.Unary) and node.op in ("++", "--"))
-    )
-    names = (each for each in targets if isinstance(each, ir.Member) or (isinstance(each, ir.Name) and not each.local))
-    return {each.name if isinstance(each, ir.Member) else each.last for each in names}
+    writes = writes_in(routine.reading, routine.reading.body.block, lambda each: not getattr(each, "local", None))
+    return {each.name for each in writes if not each.steps and each.kind not in ("initialise", "presume")}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -15,11 +14,7 @@ from valhalla_audit.facts.cpp.schema import Function, Variable
 from valhalla_audit.flow.ownership.analysis import Analysis
 from valhalla_audit.flow.ownership.families import NEW, family_of
 from valhalla_audit.link.cpp.reading import Reading
-from valhalla_audit.syntax.lexical import blank_comments_and_literals
-
-MAX_MACRO_DEPTH = 3
-
-_WORD = re.compile(r"\w+")
+from valhalla_audit.link.cpp.words import any_of, holders_in, with_macros
 
 
 class Site(Struct, frozen=True, eq=False):
@@ -41,38 +36,17 @@ class Site(Struct, frozen=True, eq=False):
 
 def allocating_words(analysis: Analysis) -> list[str]:
     """The identifiers without which code cannot allocate: the allocators' names, and the macros that use them."""
-    cpp = analysis.cpp
-    words = fresh = {NEW, *analysis.families.allocators.named}
-    for _ in range(MAX_MACRO_DEPTH):
-        paths = {path for word in fresh for path in cpp.catalogue.mentioning(word)}
-        defines = (each for path in paths for each in cpp.index.cpp(path).defines)
-        using = {each.name for each in defines if _uses(each.body, fresh)}
-        fresh = {name for name in using - words if not cpp.bodies.meanings.of(name)}
-        words = words | fresh
-    return sorted(words)
-
-
-def _uses(code: str, words: set[str]) -> bool:
-    return not words.isdisjoint(_WORD.findall(code)) and not words.isdisjoint(
-        _WORD.findall(blank_comments_and_literals(code.encode()).decode())
-    )
+    return sorted(with_macros(analysis.cpp, [NEW, *analysis.families.allocators.named]))
 
 
 def sites_in(analysis: Analysis, path: str, words: Iterable[str]) -> Iterator[Site]:
     """`words` are the allocating words that the file mentions."""
-    cpp = analysis.cpp
-    facts, text = cpp.index.cpp(path), cpp.index.snapshot.text(path)
-    pattern = re.compile("|".join(rf"{re.escape(word)}\b(?<!\w{re.escape(word)})" for word in words).encode())
-    for fact in (*cpp.catalogue.definitions(path), *cpp.catalogue.active(facts.variables)):
-        span = fact.body if isinstance(fact, Function) else fact.value if isinstance(fact, Variable) else None
-        if not isinstance(fact, Function | Variable) or not span or not pattern.search(text, span.start, span.end):
-            continue
-        if pattern.search(blank_comments_and_literals(text[span.start : span.end])):
-            reading = cpp.reading(fact)
-            groups = list(grouped(reading, partial(_api, analysis, reading)))
-            for closure, nodes in groups:
-                api, family, size = _api(analysis, reading, nodes[0]) or ("", "", "")
-                yield Site(fact, reading, closure, nodes, api, family, size, len(groups))
+    for holder in holders_in(analysis.cpp, path, any_of(*words)):
+        reading = analysis.cpp.reading(holder)
+        groups = list(grouped(reading, partial(_api, analysis, reading)))
+        for closure, nodes in groups:
+            api, family, size = _api(analysis, reading, nodes[0]) or ("", "", "")
+            yield Site(holder, reading, closure, nodes, api, family, size, len(groups))
 
 
 def grouped(

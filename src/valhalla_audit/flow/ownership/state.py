@@ -32,10 +32,9 @@ from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.text import shortened
 
 Phase = Literal["before", "live", "released", "kept"]
+EventKind = Literal["step", "branch", "disposal", "overwrite"]  # a disposal releases the block, or takes it over
 
-RELEASES = "releases it"
 TAKES = "takes it over"
-OVERWRITTEN = "the last pointer to it is overwritten"
 
 _WIDTH = 100
 _STANDING = (Held, Guard)
@@ -50,7 +49,11 @@ class Event(Struct, frozen=True, eq=False):
     line: int
     note: str
     about: ir.Expression | None = None
-    is_branch: bool = False
+    kind: EventKind = "step"
+
+    @property
+    def is_branch(self) -> bool:
+        return self.kind == "branch"
 
     @property
     def step(self) -> Step:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Iterator
 from functools import partial
-from itertools import count, takewhile
+from itertools import islice, takewhile
+from typing import Any
 
 from msgspec import Struct
 
+from valhalla_audit.chains.walk import Walk
 from valhalla_audit.link.frames import Frame
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.anchors import Step
@@ -59,27 +60,31 @@ class _Story:
         """The shortest chain to each end. Creation ends at its binding; the others at a driver or a pool."""
         first = start.symbol
         episode = partial(Episode, subject=self._subject.id, stage=stage, start=first.name)
-        order = count()
-        queue = [(0, next(order), _Way(start, (Step(first.path, first.line, first.name),), first.condition))]
-        seen: set[Frame] = set()  # frames, as one function goes different ways for objects of different classes
-        while queue and len(seen) < MAX_FRAMES:
-            cost, _, way = heapq.heappop(queue)
-            if way.frame in seen:
-                continue
-            seen.add(way.frame)
-            symbol = way.frame.symbol
-            if stage == "create" and symbol.role == "glue":
+        # By frame, as one function goes different ways for objects of different classes.
+        ways = {start: (0.0, _Way(start, (Step(first.path, first.line, first.name),), first.condition))}
+
+        def is_end(symbol: Symbol) -> bool:
+            if stage == "create":
+                return symbol.role == "glue"
+            return symbol != first and _matches(symbol, self._subject.pools)
+
+        def steps(frame: Frame, cost: float) -> Iterator[tuple[Frame, float]]:
+            for way in () if is_end(frame.symbol) else self._onward(ways[frame][1], stage):
+                total = cost + _HOP + _distance(frame.symbol.path, way.frame.symbol.path)
+                if way.frame not in ways or total < ways[way.frame][0]:
+                    ways[way.frame] = total, way
+                    yield way.frame, total
+
+        for frame in islice(Walk[Any]([start], steps), MAX_FRAMES):
+            symbol, way = frame.symbol, ways[frame][1]
+            if is_end(symbol):
                 yield episode(end=symbol.name, steps=way.steps)
-                return
-            if stage != "create" and symbol != first and _matches(symbol, self._subject.pools):
-                yield episode(end=symbol.name, steps=way.steps)
+                if stage == "create":
+                    return
                 continue
-            for halt in (each for each in way.frame.expand().halts if each.name in apis):
+            for halt in (each for each in frame.expand().halts if each.name in apis):
                 last = Step(halt.path, halt.line, f"{symbol.name} calls {halt.name}")
                 yield episode(end=halt.name, steps=(*way.steps, last))
-            for following in self._onward(way, stage):
-                distance = _distance(symbol.path, following.frame.symbol.path)
-                heapq.heappush(queue, (cost + _HOP + distance, next(order), following))
 
     def _onward(self, way: _Way, stage: Stage) -> Iterator[_Way]:
         allows = self._linker.cpp.catalogue.configuration.allows

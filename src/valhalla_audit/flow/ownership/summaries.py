@@ -12,7 +12,7 @@ from valhalla_audit.facts.cpp.schema import Variable
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.flow.ownership.evaluation import Evaluation, PathEndError
 from valhalla_audit.flow.ownership.routines import Routine
-from valhalla_audit.flow.ownership.state import Event, State
+from valhalla_audit.flow.ownership.state import State
 from valhalla_audit.flow.ownership.values import (
     BUNDLED,
     COMPILED,
@@ -39,6 +39,7 @@ from valhalla_audit.model.condition import conjoin, satisfiable
 if TYPE_CHECKING:
     from valhalla_audit.flow.ownership.exploration import Outcome
 
+MAX_CALL_DEPTH = 5  # into the functions that are given the pointer
 MAX_BUNDLE_DEPTH = 2  # what is known of a container is too vague to be worth more
 
 
@@ -120,7 +121,7 @@ class Crossing:
             if inner.condition and satisfiable(both := conjoin(state.condition, inner.condition)):
                 state.cells[COMPILED,] = Known(name=both)
             for event in inner.events():
-                state.trail = Event(state.trail, event.path, event.line, event.note, event.about, event.is_branch)
+                state.trail = structs.replace(event, previous=state.trail)
         if inner.phase == "released" and state.phase != "released":
             state.exposed = False
             if Held.BUNDLE in self.cells.values():
@@ -147,9 +148,7 @@ def enter(run: Evaluation, call: Invocation, callees: Sequence[Callee]) -> Value
         reading = run.analysis.cpp.reading(callee.function, callee.this if quest.thorough else None, callee.bindings)
         routine = run.analysis.routine(reading)
         crossing = Crossing(run.state, routine, call)
-        deepest = (
-            MAX_BUNDLE_DEPTH if Held.BUNDLE in crossing.cells.values() else run.analysis.effort(quest.family).calls
-        )
+        deepest = MAX_BUNDLE_DEPTH if Held.BUNDLE in crossing.cells.values() else MAX_CALL_DEPTH
         is_readable = quest.depth <= deepest and reading.body.whole
         outcomes = run.analysis.summary(routine, crossing.cells, run.state.phase, quest) if is_readable else None
         if outcomes is None:

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import partial
 
 from msgspec import structs
 
-from valhalla_audit.flow.ownership import ledger as ledgers
 from valhalla_audit.flow.ownership.analysis import Analysis
 from valhalla_audit.flow.ownership.sites import allocating_words, sites_in
 from valhalla_audit.flow.ownership.verdicts import Judgement, judge
@@ -21,20 +19,16 @@ _WORST_FIRST = ("leak", "leak-on-path", "unknown", "returned", "owned", "release
 def survey(cpp: CppResolver, plan: Plan) -> list[Judgement]:
     """In order of place."""
     analysis, index = Analysis(cpp, plan.settings), cpp.index
-    ledger, stale = ledgers.load(index, plan)
-    if stale is None:
-        ledger.words = allocating_words(analysis)
     mentioned: dict[str, list[str]] = defaultdict(list)
-    for word in ledger.words if stale != [] else ():
+    for word in index.remember("allocating words", list[str], lambda: allocating_words(analysis)):
         for path in cpp.catalogue.mentioning(word):
             mentioned[path].append(word)
-    for path in sorted(mentioned if stale is None else mentioned.keys() & stale):
-        judgements, basis = analysis.sources.recording(partial(_judge_file, analysis, path, mentioned[path]))
-        if judgements or basis.files:
-            ledger.entries[path] = ledgers.Entry(basis, judgements)
-    if stale != []:
-        ledgers.save(index, plan, ledger)
-    return _merged(each for path in sorted(ledger.entries) for each in ledger.entries[path].judgements)
+    # A unit's name has its words, so that it is another unit when one of the file's macros starts to allocate.
+    units = {f"{path}\n{' '.join(words)}": (path, words) for path, words in sorted(mentioned.items())}
+    judged = index.derived.each(
+        "allocations", list[Judgement], list(units), lambda unit: _judge_file(analysis, *units[unit])
+    )
+    return _merged(each for judgements in judged.values() for each in judgements)
 
 
 def _judge_file(analysis: Analysis, path: str, words: list[str]) -> list[Judgement]:

@@ -125,6 +125,12 @@ def is_remote(location: Location) -> bool:
     return isinstance(location[-1], Part) and TARGET in location
 
 
+def meanings(location: Location) -> tuple[object, ...]:
+    """What tells apart locations that are spelled alike. A kept answer must not carry one asker's field to another."""
+    parts = (step for step in location if isinstance(step, Part))
+    return tuple((each.reading.find(each.node).facts[:1], each.reading.type_of(each.node)) for each in parts)
+
+
 def name_of(step: object) -> str:
     """The identifier behind a root or a step; empty for a temporary."""
     return step if isinstance(step, str) else getattr(step, "name", "")

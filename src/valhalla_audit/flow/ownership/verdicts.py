@@ -10,7 +10,7 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
 from valhalla_audit.flow.ownership.analysis import Analysis
-from valhalla_audit.flow.ownership.callers import call_sites
+from valhalla_audit.flow.ownership.callers import callers_of
 from valhalla_audit.flow.ownership.endings import Ending, endings
 from valhalla_audit.flow.ownership.exploration import Origin, Outcome, Quest
 from valhalla_audit.flow.ownership.families import NEW
@@ -19,11 +19,13 @@ from valhalla_audit.flow.ownership.routines import Routine
 from valhalla_audit.flow.ownership.sites import Site, pointer_of
 from valhalla_audit.flow.ownership.state import TAKES, Release, State
 from valhalla_audit.flow.ownership.values import THIS
+from valhalla_audit.link.cpp.words import any_of, spells
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.condition import conjoin, disjoin
 from valhalla_audit.model.findings import Certainty, Finding
 from valhalla_audit.model.lifecycle import LEAKS, Allocation, Fate
 
+MAX_WRAPPERS = 3  # deep, out to the callers that are handed the block
 MAX_HANDED = 8
 MAX_CROWDING = 100_000  # the sites of one function times its points, since each site is followed alone
 
@@ -48,7 +50,7 @@ class Judgement(Struct):
 
 def judge(analysis: Analysis, site: Site) -> list[Judgement]:
     """The site's own judgement, then those of the calls through which its block is handed out."""
-    return _Judge(analysis, site, Origin(site.nodes), analysis.effort(site.family).wrappers).run()
+    return _Judge(analysis, site, Origin(site.nodes), MAX_WRAPPERS).run()
 
 
 class _Judge:
@@ -85,7 +87,11 @@ class _Judge:
         own = Judgement(self._verdict(found), self._findings)
         if not _handed(found) or not self._levels or site.closure or not isinstance(site.within, Function):
             return [own]
-        calls, is_whole = call_sites(analysis, site.within, site.family, analysis.effort(site.family).caller_files)
+        callers = callers_of(analysis, site.within, site.family, False)
+        calls = callers.sites
+        for gap in callers.gaps[-1:] if own.row.verdict == "returned" else ():
+            unlisted = structs.replace(gap, note=f"some callers may have no row: {gap.note}")
+            own.row = structs.replace(own.row, steps=(*own.row.steps, unlisted))
         # Callers need to know which result goes with the block, and a coarse pass does not say.
         handed = _handed(self._explore(routine, coarse=False) or ()) if calls else ()
         if not handed:
@@ -93,7 +99,7 @@ class _Judge:
         origins = [Origin(call.nodes, routine, handed[:MAX_HANDED]) for call in calls]
         later = [_Judge(analysis, *each, self._levels - 1).run() for each in zip(calls, origins, strict=True)]
         if own.row.verdict == "returned" and later:
-            is_at_fault = any(each.end == "throw" for each in handed) or (is_whole and len(calls) == 1)
+            is_at_fault = any(each.end == "throw" for each in handed) or (not callers.gaps and len(calls) == 1)
             own.row = _as_its_callers(own.row, [each[0].row for each in later], is_at_fault)
         return [own, *(judgement for each in later for judgement in each)]
 
@@ -103,7 +109,7 @@ class _Judge:
         if (
             site.family != NEW
             or not isinstance(node, ir.New)
-            or self._analysis.cpp.bodies.mentions(site.within, "release")
+            or spells(self._analysis.cpp, site.within, any_of("release"))
         ):
             return None
         for call in site.reading.nodes:

@@ -11,6 +11,7 @@ from valhalla_audit.flow.values.graph import OPERATORS, Operation, Tracer, Value
 from valhalla_audit.flow.values.live import LiveCode
 from valhalla_audit.flow.values.vocabulary import Vocabulary, operands_of
 from valhalla_audit.link.cpp.constants import combine, constant
+from valhalla_audit.link.cpp.writes import writes_in
 from valhalla_audit.templates.numerics import NumericCall
 
 _SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
@@ -94,27 +95,22 @@ class CppValues(Tracer):
             self._statement(node.body)
 
         outer = self._changing, self._moving
-        written = list(self._written(node))
-        self._changing = set(map(place_of, written))
+        writes = [each for each in writes_in(self._reading, node) if not each.is_to_field]
+        made = [each for each in writes if each.kind in ("assign", "update")]
+        self._changing = {place_of(each.variable) for each in made} | set(map(place_of, self._destinations(node)))
         declared = {each.name for each in ir.walk(node) if isinstance(each, ir.Declare)}
-        handed = {
-            place_of(each)
-            for each in ir.walk(node)
-            if isinstance(each, ir.Unary) and each.op == "&" and isinstance(each.operand, ir.Name)
-        }
-        self._moving = declared | handed | {place_of(each) for each in written if not _is_element(each)}
+        moved = (each for each in writes if not each.steps and each.kind not in ("initialise", "presume"))
+        self._moving = declared | {place_of(each.variable) for each in moved}
         self._repeat(sorted(self._changing - declared - {""}), run, node.line)
         self._changing, self._moving = outer
 
-    def _written(self, loop: ir.Node) -> Iterator[ir.Expression]:
+    def _destinations(self, loop: ir.Node) -> Iterator[ir.Expression]:
+        """What the calls that a template describes write their results to."""
         for node in ir.walk(loop):
-            match node:
-                case ir.Assign(target=target) | ir.Unary(op="++" | "--", operand=target):
-                    yield target
-                case ir.Evaluate(expression=ir.Call() as call):
-                    known = self._vocabulary.call("cpp", ir.called_name(call), True)
-                    if known and known.destination is not None:
-                        yield from (ir.Unary(call.line, "*", each) for each in call.arguments[known.destination :][:1])
+            if isinstance(node, ir.Evaluate) and isinstance(call := node.expression, ir.Call):
+                known = self._vocabulary.call("cpp", ir.called_name(call), True)
+                if known and known.destination is not None:
+                    yield from (ir.Unary(call.line, "*", each) for each in call.arguments[known.destination :][:1])
 
     def _declare(self, node: ir.Declare) -> None:
         given = [self._value(each) for each in ([node.value] if node.value else node.arguments or ())]
@@ -260,16 +256,16 @@ class CppValues(Tracer):
         receiver = [self._value(callee.base)] if isinstance(callee, ir.Member) else []
         value = self._make("call", name, call.line, [*given, *receiver], "" if is_statement else self.elements.of(call))
         for argument, held in zip(arguments, given, strict=True):
-            if place_of(argument) and self._may_change(argument, held):
+            if place_of(argument) and self._may_change(call, argument, held):
                 self._held[place_of(argument)] = self._make("call", name, call.line, [held])
                 self.nodes[self._held[place_of(argument)]] = call
         return value
 
-    def _may_change(self, argument: ir.Expression, held: Value) -> bool:
+    def _may_change(self, call: ir.Call, argument: ir.Expression, held: Value) -> bool:
         """Whether a call that is not described may write its argument. A number may go by reference, to be filled."""
         if held.number is None or isinstance(argument, ir.Unary):
             return self.elements.is_array(argument)
-        return isinstance(argument, ir.Name) and argument.local is not None and not type_name(argument.local.type).const
+        return any(each.local for each in writes_in(self._reading, call, lambda variable: variable is argument))
 
     def _known_call(self, call: ir.Call, known: NumericCall) -> Value:
         name, explicit = ir.called_name(call), self.elements.explicit(call)

@@ -8,7 +8,7 @@ from valhalla_audit.facts.cpp.schema import Trait
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.flow.values.formats import bits, built_in_format, common_format
 from valhalla_audit.flow.values.vocabulary import Vocabulary
-from valhalla_audit.link.cpp.constants import combine, constant
+from valhalla_audit.link.cpp.constants import Value, constant, fold
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.types import Bindings, Type
 
@@ -86,31 +86,21 @@ class Elements:
 
     # Tests
 
-    def decide(self, node: ir.Expression, depth: int = MAX_DEPTH) -> int | None:
+    def decide(self, node: ir.Expression, depth: int = 0) -> int | None:
         """The value of an integer or a test that the template's arguments fix; None when they do not."""
+        value = fold(node, self._operand, depth)
+        return value if isinstance(value, int) else None
+
+    def _operand(self, node: ir.Expression, depth: int) -> Value | None:
         match node:
-            case _ if depth == 0:
-                return None
-            case ir.Unary(op="!"):
-                inner = self.decide(node.operand, depth - 1)
-                return None if inner is None else int(not inner)
-            case ir.Binary():
-                left, right = self.decide(node.left, depth - 1), self.decide(node.right, depth - 1)
-                if node.op in ("&&", "||"):
-                    decisive = node.op == "||"
-                    if any(side is not None and bool(side) == decisive for side in (left, right)):
-                        return int(decisive)
-                value = None if left is None else combine(node.op, left, right)
-                return value if isinstance(value, int) else None
             case ir.Unevaluated() if size := _SIZE_OF.fullmatch(node.spelled):
                 return None if self.reading.type(size[1]).pointers else bits(self.named(size[1])) // 8 or None
             case ir.Call(callee=ir.Name() as name, arguments=()) | (ir.Name() as name) if self._compared(name):
                 return self._is_same(*self._compared(name))
-            case ir.Name():
-                return self._named_value(node, depth)
-            case ir.Constant() | ir.Cast():
-                value = constant(self.reading, node)
-                return value if isinstance(value, int) else None
+            case ir.Name() if defined := self._definition(node):
+                return defined[0].decide(defined[1], depth)
+            case ir.Constant() | ir.Name(local=None):
+                return constant(self.reading, node, depth)
         return None
 
     def depends_on_types(self, node: ir.Node, depth: int = MAX_DEPTH) -> bool:
@@ -142,13 +132,6 @@ class Elements:
         others = [each for each, format in zip(types, formats, strict=True) if not format]
         is_plain = all(each.kind != "dependent" and each.last.islower() and each.last != "type" for each in others)
         return 0 if any(formats) and is_plain and others[0].last not in _CONDITIONALS else None
-
-    def _named_value(self, name: ir.Name, depth: int) -> int | None:
-        if defined := self._definition(name):
-            elements, value = defined
-            return elements.decide(value, depth - 1)
-        fixed = None if name.local else constant(self.reading, name)
-        return fixed if isinstance(fixed, int) else None
 
     def _definition(self, name: ir.Name) -> "tuple[Elements, ir.Expression] | None":
         """The initialiser of a constant, and the context to read it in."""

@@ -29,9 +29,10 @@ from valhalla_audit.link.bridges.values import (
     carries_bindings,
 )  # fmt: skip
 from valhalla_audit.link.cpp import standard
-from valhalla_audit.link.cpp.constants import combine
+from valhalla_audit.link.cpp.constants import apply, combine
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Type
+from valhalla_audit.link.cpp.writes import Named, writes_in
 from valhalla_audit.model.condition import conjoin, negate
 from valhalla_audit.model.coverage import Gap
 
@@ -191,16 +192,14 @@ class Machine:
 
     @staticmethod
     def _forget_counters(run: Run, node: ir.Loop) -> None:
-        for inner in ir.walk(node):
-            changed = (
-                inner.target
-                if isinstance(inner, ir.Assign)
-                else inner.operand
-                if isinstance(inner, ir.Unary) and inner.op in ("++", "--")
-                else None
-            )
-            if isinstance(changed, ir.Name) and changed.local and isinstance(run.locals.get(changed.local), int):
-                run.locals[changed.local] = None
+        numbers = {local for local, value in run.locals.items() if isinstance(value, int)}
+
+        def is_counted(variable: Named) -> bool:
+            return isinstance(variable, ir.Name) and variable.local in numbers
+
+        for write in writes_in(run.reading, node, is_counted):
+            if write.local and write.changes_variable and write.kind not in ("initialise", "presume"):
+                run.locals[write.local] = None
 
     def _declared(self, run: Run, node: ir.Declare) -> Value:
         if node.part_of:
@@ -341,9 +340,8 @@ class Machine:
             return Code(run.origin, run.reading, node.operand)
         if not isinstance(operand, int) or node.op in "&*...":
             return (0 if isinstance(operand, Text) else None) if node.op == "!" else operand
-        result = {"!": int(not operand), "-": -operand, "~": ~operand, "++": operand + 1, "--": operand - 1}.get(
-            node.op, operand
-        )
+        folded = combine(node.op[0], operand, 1) if node.op in ("++", "--") else apply(node.op, operand)
+        result = folded if isinstance(folded, int) else None
         if node.op in ("++", "--") and isinstance(node.operand, ir.Name) and node.operand.local:
             run.locals[node.operand.local] = result
         return result
@@ -352,8 +350,6 @@ class Machine:
         left, right = self.value(run, node.left), self.value(run, node.right)
         if node.op == ",":
             return right
-        if node.op in ("&&", "||") and any(isinstance(v, int) and bool(v) == (node.op == "||") for v in (left, right)):
-            return int(node.op == "||")
         return _combined(node.op, left, right)
 
     def _assign(self, run: Run, node: ir.Assign) -> Value:
@@ -399,7 +395,7 @@ def _combined(op: str, left: Value, right: Value) -> Value:
     plain = [
         each.value if isinstance(each, Text) else each if isinstance(each, int) else None for each in (left, right)
     ]
-    result = None if plain[0] is None else combine(op, plain[0], plain[1])
+    result = combine(op, plain[0], plain[1])
     return Text(result) if isinstance(result, str) else result if isinstance(result, int) else None
 
 

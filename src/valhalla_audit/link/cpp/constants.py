@@ -1,58 +1,81 @@
-"""The values of constant expressions."""
+"""The one constant folder, and the values of C++'s constant expressions."""
+
+from collections.abc import Callable
+from functools import partial
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Enum, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.link.cpp.writes import changes_to
 from valhalla_audit.model.condition import calculate, integer
 
 Value = str | int | float
+Leaf = Callable[[ir.Expression, int], Value | None]
+"""Gives the value of a literal, a name, a call or a `sizeof`. It passes on the depth if it folds something in turn."""
+
 MAX_DEPTH = 32
 MAX_LENGTH = 100_000  # of a string that is put together
 
 _FLOAT_OPERATIONS = {"+": float.__add__, "-": float.__sub__, "*": float.__mul__, "/": float.__truediv__}
 
 
-def constant(reading: Reading, node: ir.Expression, depth: int = 0) -> Value | None:
-    """A string or a number, through named constants, enumerators and macros; None when it is not fixed."""
-    if depth > MAX_DEPTH:
+def fold(node: ir.Expression, leaf: Leaf, depth: int = 0) -> Value | None:
+    """The value of an expression whose operands `leaf` gives; None when it is not fixed."""
+    if (depth := depth + 1) > MAX_DEPTH:
         return None
     match node:
-        case ir.Constant():
-            return _literal(node)
-        case ir.Cast():
-            return constant(reading, node.operand, depth + 1)
-        case ir.Braces(items=(only,)):
-            return constant(reading, only, depth + 1)
-        case ir.Name():
-            return _named(reading, node, depth + 1)
+        case ir.Cast(operand=inner) | ir.Braces(items=(inner,)):
+            return fold(inner, leaf, depth)
         case ir.Unary():
-            value = constant(reading, node.operand, depth + 1)
-            if isinstance(value, int | float) and node.op in ("-", "+", "!"):
-                return {"-": -value, "+": value, "!": int(not value)}[node.op]
-            return ~value if isinstance(value, int) and node.op == "~" else None
+            return apply(node.op, fold(node.operand, leaf, depth))
         case ir.Binary():
-            left = constant(reading, node.left, depth + 1)
-            return None if left is None else combine(node.op, left, constant(reading, node.right, depth + 1))
+            left = fold(node.left, leaf, depth)
+            is_open = left is not None or node.op in ("&&", "||")
+            return combine(node.op, left, fold(node.right, leaf, depth)) if is_open else None
         case ir.Conditional():
-            test = constant(reading, node.test, depth + 1)
-            return None if test is None else constant(reading, node.then if test else node.otherwise, depth + 1)
-        case ir.Call(callee=ir.Member(name="c_str" | "data") as callee, arguments=()):
-            return constant(reading, callee.base, depth + 1)
-        case ir.Call(callee=ir.Name() as name, arguments=(only,)) if standard.category(reading.type(name.spelled)):
-            return constant(reading, only, depth + 1)
-    return None
+            test = fold(node.test, leaf, depth)
+            return None if test is None else fold(node.otherwise if test == 0 else node.then, leaf, depth)
+    return leaf(node, depth)
 
 
-def combine(op: str, left: Value, right: Value | None) -> Value | None:
+def apply(op: str, value: Value | None) -> Value | None:
+    """A unary operator."""
+    if isinstance(value, int | float) and op in ("-", "+", "!"):
+        return {"-": -value, "+": value, "!": int(not value)}[op]
+    return ~value if isinstance(value, int) and op == "~" else None
+
+
+def combine(op: str, left: Value | None, right: Value | None) -> Value | None:
+    """A binary operator. One operand may settle `&&` or `||` alone."""
+    if op in ("&&", "||") and any(isinstance(each, int) and bool(each) == (op == "||") for each in (left, right)):
+        return int(op == "||")
     if isinstance(left, int) and isinstance(right, int):
         return calculate(op, left, right)
     if isinstance(left, str) and isinstance(right, str):
         return left + right if op == "+" and len(left) + len(right) <= MAX_LENGTH else None
-    if isinstance(left, str) or isinstance(right, str | None) or op not in _FLOAT_OPERATIONS or (op, right) == ("/", 0):
+    if isinstance(left, str | None) or isinstance(right, str | None) or (op, right) == ("/", 0):
         return None
-    return _FLOAT_OPERATIONS[op](float(left), float(right))
+    return _FLOAT_OPERATIONS[op](float(left), float(right)) if op in _FLOAT_OPERATIONS else None
+
+
+def constant(reading: Reading, node: ir.Expression, depth: int = 0) -> Value | None:
+    """A string or a number, through named constants, enumerators and macros; None when it is not fixed."""
+    return fold(node, partial(_leaf, reading), depth)
+
+
+def _leaf(reading: Reading, node: ir.Expression, depth: int) -> Value | None:
+    match node:
+        case ir.Constant():
+            return _literal(node)
+        case ir.Name():
+            return _named(reading, node, depth)
+        case ir.Call(callee=ir.Member(name="c_str" | "data") as callee, arguments=()):
+            return constant(reading, callee.base, depth)
+        case ir.Call(callee=ir.Name() as name, arguments=(only,)) if standard.category(reading.type(name.spelled)):
+            return constant(reading, only, depth)
+    return None
 
 
 def enumerator(reading: Reading, enum: Enum, name: str, depth: int = 0) -> int | None:
@@ -102,11 +125,8 @@ def _is_fixed(spelled: str) -> bool:
 def _named(reading: Reading, name: ir.Name, depth: int) -> Value | None:
     if local := name.local:
         value = local.value or (local.arguments[0] if local.arguments and len(local.arguments) == 1 else None)
-        is_assigned = any(
-            isinstance(node, ir.Assign) and isinstance(node.target, ir.Name) and node.target.local is local
-            for node in reading.nodes
-        )
-        return constant(reading, value, depth) if value and _is_fixed(local.type) and not is_assigned else None
+        is_fixed = _is_fixed(local.type) and not (type_name(local.type).pointers and changes_to(reading, local))
+        return constant(reading, value, depth) if value and is_fixed else None
     if bound := dict(reading.where.names).get(name.text):
         return {"true": 1, "false": 0}.get(bound.name, integer(bound.name))
     found = reading.find(name)

@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
+from valhalla_audit.facts.cpp.schema import Trait, Variable
 from valhalla_audit.link.cpp import overloads
 from valhalla_audit.link.cpp.constants import constant
 from valhalla_audit.link.cpp.names import Found
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.cpp.types import qualified
+from valhalla_audit.link.cpp.users import means
+from valhalla_audit.link.cpp.writers import MAX_WRITERS, initialisers, writers
+from valhalla_audit.link.cpp.writes import Write, writes_to
 from valhalla_audit.model.anchors import Step
 
 MAX_STEPS = 20_000
-MAX_WRITING_FILES = 6
-
-_STORING = frozenset({"push_back", "emplace_back", "emplace", "insert", "push", "push_front", "try_emplace", "assign"})
 
 
 class Held(Struct, frozen=True):
@@ -68,22 +68,25 @@ class Pointers:
     """One search. With a `key`, a table that has rows for that string gives only those rows.
 
     After `held`, `open` says that the value may also come from a parameter or from code outside the tree;
-    `went_far`, that the search left the function that it started in.
+    `gaps` are the places in the tree that may give it a value which could not be followed.
     """
 
     def __init__(self, key: str = "", count: int | None = None) -> None:
         self.open = False
-        self.went_far = False
+        self.gaps: list[Step] = []
         self._key = key
         self._count = count
         self._seen: set[object] = set()
 
     def held(self, reading: Reading, node: ir.Expression) -> list[Held]:
-        return list(self._from(reading, node, None))
+        found = list(self._from(reading, node, None))
+        if len(self._seen) > MAX_STEPS:
+            self.gaps.append(Step(reading.body.path, node.line, f"the search ends after {MAX_STEPS:,} values"))
+        self.open = self.open or bool(self.gaps)
+        return found
 
     def _is_new(self, *mark: object) -> bool:
-        self.open = self.open or len(self._seen) >= MAX_STEPS
-        if mark in self._seen or len(self._seen) >= MAX_STEPS:
+        if mark in self._seen or len(self._seen) > MAX_STEPS:
             return False
         self._seen.add(mark)
         return True
@@ -141,52 +144,55 @@ class Pointers:
         given = ir.Braces(local.line, "", local.arguments) if local.arguments else None
         for value in filter(None, (source.value, source.element_of, given)):
             yield from self._from(reading, value, field)
-        for target, value in _writes(reading):
-            if isinstance(target, ir.Name) and target.local is local:
-                yield from self._from(reading, value, field)
+        for write in writes_to(reading, local):
+            if write.kind != "initialise":
+                yield from self._written(reading, write, field)
+
+    def _written(self, reading: Reading, write: Write, field: _Field | None) -> Iterator[Held]:
+        if write.is_to_field:
+            return
+        if write.kind in ("expose", "presume") and write.changes_variable:
+            self.gaps.append(Step(reading.body.path, write.node.line, f"`{write.name}` may be written here"))
+        for value in write.values:
+            yield from self._from(reading, value, field)
 
     def _stored(self, reading: Reading, node: ir.Name | ir.Member, field: _Field | None) -> Iterator[Held]:
-        cpp, found = reading.cpp, reading.find(node)
-        self.went_far |= bool(found.variables)
+        found = reading.find(node)
         for variable in found.variables:
-            if not self._is_new(variable, field):
-                continue
-            for defined in cpp.definitions.of_variable(variable):
-                inner = cpp.reading(defined)
-                if value := inner.body.value:
-                    yield from self._from(inner, value, field)
-            for function in self._writers(reading, variable):
-                owner = cpp.names.owner(function)
-                is_own = reading.this and owner and owner.cls and cpp.names.derives(reading.this, owner.cls)
-                inner = cpp.reading(function, reading.this if is_own else None)
-                for target, value in _writes(inner):
-                    is_named = variable.name in (getattr(target, "last", ""), getattr(target, "name", ""))
-                    if is_named and _is_same(inner, target, variable):
-                        yield from self._from(inner, value, field)
-        if isinstance(node, ir.Member) and not (isinstance(node.base, ir.Name) and node.base.text == "this"):
+            if self._is_new(variable, field):
+                yield from self._variable(reading, variable, _is_own(node), field)
+        if isinstance(node, ir.Member) and not _is_own(node):
             yield from self._from(reading, node.base, _column(reading, found) or field)
         elif not found.facts:
             self.open = True
 
-    @staticmethod
-    def _writers(reading: Reading, variable: Variable) -> list[Function]:
-        """The functions that may assign a variable: for a field, the methods of the object's own classes."""
+    def _variable(self, reading: Reading, variable: Variable, is_own: bool, field: _Field | None) -> Iterator[Held]:
         cpp = reading.cpp
-        owner = cpp.names.owner(variable)
-        functions = cpp.catalogue.definitions(variable.path) + cpp.catalogue.definitions(reading.body.path)
-        if owner and owner.cls and reading.this and cpp.names.derives(reading.this, owner.cls):
-            lineage = (each.cls for each in cpp.names.lineage(reading.this) if each.cls)
-            functions = [method for cls in lineage for method in cpp.definitions.methods(cls)]
-        elif owner and owner.cls:
-            functions += cpp.definitions.methods(owner.cls)
-        elif variable.has(Trait.EXTERN) and len(paths := cpp.catalogue.mentioning(variable.name)) <= MAX_WRITING_FILES:
-            functions += [function for path in paths for function in cpp.catalogue.definitions(path)]
-        return [function for function in dict.fromkeys(functions) if cpp.bodies.mentions(function, variable.name)]
+        for inner, value in initialisers(cpp, variable):
+            if value:
+                yield from self._from(inner, value, field)
+            else:
+                self.gaps.append(Step(inner.body.path, inner.body.block.line, "this initialiser was not understood"))
+        is_field = variable.has(Trait.MEMBER) and not variable.has(Trait.STATIC)
+        this = reading.this if is_own and is_field else None
+        search = writers(cpp, variable, MAX_WRITERS)
+        self.gaps += search.gaps
+        for writer in search.found:
+            owner, write = cpp.names.owner(writer.holder), writer.write
+            is_inherited = reading.this and owner and owner.cls and cpp.names.derives(reading.this, owner.cls)
+            may_be_derived = this and this.cls and owner and not this.exact and cpp.names.derives(owner, this.cls)
+            if this and _is_own(write.variable) and not (is_inherited or may_be_derived):
+                continue  # it writes the field of another kind of object
+            inner = cpp.reading(writer.holder, reading.this if is_inherited else None)
+            if meant := writer.is_identified or means(inner, write.variable, variable):
+                yield from self._written(inner, write, field)
+            elif meant is None and not write.is_to_field:
+                self.gaps.append(writer.step)
 
     def _returned(self, reading: Reading, call: ir.Call, field: _Field | None) -> Iterator[Held]:
         selection = reading.select(call)
         if selection.functions and not selection.constructs:
-            found, self.went_far = targets(reading, selection), True
+            found = targets(reading, selection)
             self.open = self.open or found.reason is not None
             for callee in found.callees:
                 inner = reading.cpp.reading(callee.function, callee.this, callee.bindings)
@@ -219,16 +225,6 @@ def _column(reading: Reading, found: Found) -> _Field | None:
     return _Field(wanted.name, fields.index(wanted)) if wanted in fields else None
 
 
-def _is_same(reading: Reading, target: ir.Expression, variable: Variable) -> bool:
-    return any(each is variable or qualified(each) == qualified(variable) for each in reading.find(target).variables)
-
-
-def _writes(reading: Reading) -> Iterator[tuple[ir.Expression, ir.Expression]]:
-    """Each variable or field that a body stores into, with the value."""
-    for node in reading.nodes:
-        if isinstance(node, ir.Assign):
-            yield root_of(node.target), node.value
-        elif isinstance(node, ir.Initialise):
-            yield from ((ir.Name(node.line, node.name, node.name), argument) for argument in node.arguments)
-        elif isinstance(node, ir.Call) and isinstance(node.callee, ir.Member) and node.callee.name in _STORING:
-            yield from ((root_of(node.callee.base), argument) for argument in node.arguments)
+def _is_own(node: ir.Name | ir.Member) -> bool:
+    """Whether a field would be that of the method's own object."""
+    return isinstance(node, ir.Name) or (isinstance(node.base, ir.Name) and node.base.text == "this")

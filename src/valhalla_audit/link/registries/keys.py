@@ -9,14 +9,12 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.index.derived import Table
 from valhalla_audit.index.memo import memoised
-from valhalla_audit.link.cpp.constants import constant
+from valhalla_audit.link.cpp.constants import constant, fold
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Where
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.templates.registries import KeyConstant
-
-MAX_DEPTH = 12
 
 
 class Key(Struct, frozen=True):
@@ -48,19 +46,27 @@ class Keys:
 
     def value(self, reading: Reading, node: ir.Expression, depth: int = 0) -> Key | None:
         """A string constant, or the one that a constant object was built from: `kPrimAdd->name()` gives `Add`."""
-        if depth > MAX_DEPTH:
-            return None
-        match ir.bare(node):
-            case ir.Constant(kind="string") as literal:
-                return self.word(reading, literal)
-            case ir.Name() as name:
-                return self._named(reading, name, depth + 1)
+        spelled: list[Key] = []
+
+        def leaf(operand: ir.Expression, depth: int) -> str | None:
+            key = self._operand(reading, operand, depth)
+            spelled.extend(filter(None, [key]))
+            return key.text if key else None
+
+        # A key that is put together from pieces has no line that could witness it.
+        text = fold(node, leaf, depth)
+        return next((key for key in spelled if key.text == text), None)
+
+    def _operand(self, reading: Reading, node: ir.Expression, depth: int) -> Key | None:
+        match node:
+            case ir.Constant(kind="string"):
+                return self.word(reading, node)
+            case ir.Name():
+                return self._named(reading, node, depth)
             case ir.Call(callee=ir.Member(base=base), arguments=()):
-                return self.value(reading, base, depth + 1)
+                return self.value(reading, base, depth)
             case ir.Call(callee=ir.Name() as callee, arguments=(first, *_)) if _only_wraps(reading, callee):
-                return self.value(reading, first, depth + 1)
-            case ir.Braces(items=(only,)):
-                return self.value(reading, only, depth + 1)
+                return self.value(reading, first, depth)
         return None
 
     def _named(self, reading: Reading, name: ir.Name, depth: int) -> Key | None:

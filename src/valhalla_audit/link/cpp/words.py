@@ -1,0 +1,113 @@
+"""Which code spells a word, itself or through macros. Comments and strings are not code.
+
+The index knows which files have a word anywhere. That only narrows a search: no answer may turn on it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, TypeVar
+
+from valhalla_audit.facts.cpp.schema import Function, MacroUse, Span, Variable
+from valhalla_audit.index.memo import memoised
+from valhalla_audit.syntax.directives import Define
+from valhalla_audit.syntax.lexical import blank_comments_and_literals
+
+if TYPE_CHECKING:
+    from valhalla_audit.link.cpp.resolver import CppResolver
+
+Holder = Function | Variable
+F = TypeVar("F", bound=Holder | MacroUse)
+
+
+@lru_cache(maxsize=1024)
+def any_of(*words: str) -> re.Pattern[bytes]:
+    """Each word comes before its look-behind, so that the search can skip ahead to it."""
+    escaped = (re.escape(word.encode()) for word in words)
+    return re.compile(b"|".join(rb"%s\b(?<!\w%s)" % (word, word) for word in escaped) or b"(?!)")
+
+
+def code_of(cpp: CppResolver, fact: Holder | MacroUse) -> bytes:
+    """A body, an initialiser or a macro's use, before macros are expanded."""
+    span = _span(fact)
+    return blank_comments_and_literals(cpp.bodies.text(fact.path, span)) if span else b""
+
+
+def spells(cpp: CppResolver, fact: Holder | MacroUse, pattern: re.Pattern[bytes]) -> bool:
+    """What a macro declares has no text of its own, and is taken to spell anything."""
+    span = _span(fact)
+    if span is None or fact in cpp.bodies.made_by:
+        return span is not None
+    is_in_text = pattern.search(cpp.index.snapshot.text(fact.path), span.start, span.end)
+    return bool(is_in_text and pattern.search(code_of(cpp, fact)))
+
+
+def file_code(cpp: CppResolver, path: str) -> bytes:
+    return blank_comments_and_literals(cpp.index.snapshot.text(path))
+
+
+def file_spells(cpp: CppResolver, path: str, pattern: re.Pattern[bytes]) -> bool:
+    return bool(pattern.search(cpp.index.snapshot.text(path)) and pattern.search(file_code(cpp, path)))
+
+
+def line_spells(cpp: CppResolver, path: str, line: int, pattern: re.Pattern[bytes]) -> bool:
+    return bool(pattern.search(blank_comments_and_literals(cpp.index.snapshot.line(path, line).encode())))
+
+
+def holders_in(cpp: CppResolver, path: str, pattern: re.Pattern[bytes]) -> list[Holder]:
+    """The functions of a file whose bodies spell something, then the variables whose initialisers do."""
+    facts = cpp.index.cpp(path)
+    holders: list[Holder] = [*facts.functions, *facts.variables]
+    return spelling(cpp, path, holders, pattern)
+
+
+def spelling(cpp: CppResolver, path: str, facts: Sequence[F], pattern: re.Pattern[bytes]) -> list[F]:
+    """Those of one file's facts that spell something, and that `-D` and `-U` leave."""
+    text = cpp.index.snapshot.text(path)
+    likely = (each for each in facts if (span := _span(each)) and pattern.search(text, span.start, span.end))
+    return cpp.catalogue.active([each for each in likely if pattern.search(code_of(cpp, each))])
+
+
+def unread_lines(cpp: CppResolver, path: str, pattern: re.Pattern[bytes]) -> Iterator[tuple[int, str]]:
+    """In each stretch that indexing did not understand, the first line that spells something, with the reason."""
+    gaps = cpp.index.gaps(path)
+    written = cpp.index.snapshot.text(path).split(b"\n") if gaps else []
+    gaps = [gap for gap in gaps if not gap.line or any(map(pattern.search, written[gap.line - 1 : gap.end_line]))]
+    lines = file_code(cpp, path).split(b"\n") if gaps else []
+    for gap in gaps:
+        rows = range(gap.line, min(gap.end_line, len(lines)) + 1) if gap.line else range(1, len(lines) + 1)
+        if line := next((row for row in rows if pattern.search(lines[row - 1])), 0):
+            yield line, gap.reason
+
+
+def macro_code(define: Define) -> bytes:
+    return blank_comments_and_literals(define.body.encode())
+
+
+@memoised("fact", [])
+def macros_spelling(cpp: CppResolver, word: str) -> list[Define]:
+    """Not those that a template gives a meaning to, since they are never expanded."""
+    defines = (each for path in cpp.catalogue.mentioning(word) for each in cpp.index.cpp(path).defines)
+    return [
+        each
+        for each in defines
+        if word in each.body and word not in (each.parameters or ()) and any_of(word).search(macro_code(each))
+        if not cpp.bodies.meanings.of(each.name)
+    ]
+
+
+def with_macros(cpp: CppResolver, words: Iterable[str]) -> list[str]:
+    """The words, and the macros that lead to one at any remove."""
+    found = dict.fromkeys(words)
+    pending = list(found)
+    for word in pending:
+        fresh = dict.fromkeys(each.name for each in macros_spelling(cpp, word) if each.name not in found)
+        found |= fresh
+        pending += fresh
+    return pending
+
+
+def _span(fact: Holder | MacroUse) -> Span | None:
+    return fact.body if isinstance(fact, Function) else fact.value if isinstance(fact, Variable) else fact.span
