@@ -64,7 +64,8 @@ def macro_argument(cpp: CppResolver, use: MacroUse) -> str:
 def built_name(cpp: CppResolver, source: str, macro: str = "") -> str:
     """The name that CMake, Meson or setuptools builds a source file under, dotted where the build says so."""
     snapshot, folders = cpp.index.snapshot, source.split("/")[:-1]
-    is_alone = bool(macro) and len(cpp.catalogue.mentioning(macro)) == 1
+    others = (path for path in (cpp.catalogue.mentioning(macro) if macro else ()) if path != source)
+    is_alone = not any(macro in use.arguments for path in others for use in cpp.index.cpp(path).uses)
     for depth in range(len(folders), -1, -1):
         for script in BUILD_SCRIPTS:
             path = "/".join([*folders[:depth], script])

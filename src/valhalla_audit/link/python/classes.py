@@ -21,10 +21,7 @@ from valhalla_audit.link.python.values import (
     Table,
     Value,
 )
-from valhalla_audit.source.selection import suffix_of
 
-_MAX_FILES = 40
-_MAX_SAMPLED_FILES = 8
 _EMPTY_BASES = frozenset({"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"})
 _CONTAINERS = frozenset(f"builtins.{name}" for name in ("list", "tuple", "set", "frozenset"))
 _BUILT_IN_KINDS = _CONTAINERS | {
@@ -58,24 +55,23 @@ class Classes(Part):
                         return meta if isinstance(meta, Class) else None
         return None
 
-    @memoised("fact", None)
-    def overriding(self, cls: Class, name: str) -> list[Class] | None:
-        """The heirs that define a method of this name; None when too many files would have to be read."""
-        if sum(suffix_of(path) == ".py" for path in self.world.index.defining(name)) > _MAX_FILES:
-            return None
-        owners = [code.parent for code in self.world.imports.defining(name) if code.parent and code.parent.is_class]
-        heirs = [Class.of(code) for code in dict.fromkeys(owners) if code is not cls.code]
-        return [heir for heir in heirs if self.inherits(heir, cls)]
+    def overriding(self, cls: Class, name: str) -> list[Class]:
+        """The heirs that define a method of this name."""
+        return self._definers(name).get(cls.code, [])
 
-    @memoised("fact", ())
-    def children_overriding(self, cls: Class, name: str) -> list[Code]:
-        """Some overrides of a method, found quickly: those in the files that name the class as a base."""
-        index = self.world.index
-        paths = sorted(set(index.defining(name)) & set(index.defining(EXTENDS + cls.spelling())))
-        sources = [self.world.imports.source(path) for path in paths[:_MAX_SAMPLED_FILES] if suffix_of(path) == ".py"]
-        classes = [code for source in sources for code in source.top.children if code.is_class and code is not cls.code]
-        methods = [(owner, code) for owner in classes for code in owner.children if code.short_name == name]
-        return [code for owner, code in methods if self.inherits(Class.of(owner), cls)]
+    @memoised("fact", {})
+    def _definers(self, name: str) -> dict[Code, list[Class]]:
+        """The classes with a method of this name, under each of their ancestors."""
+        found: dict[Code, list[Class]] = {}
+        for cls in self._having(name):
+            for ancestor in self.ancestry(cls)[1:]:
+                if isinstance(ancestor, Class):
+                    found.setdefault(ancestor.code, []).append(cls)
+        return found
+
+    def _having(self, method: str) -> list[Class]:
+        owners = (code.parent for code in self.world.imports.defining(method) if code.parent and code.parent.is_class)
+        return list(map(Class.of, dict.fromkeys(owners)))
 
     def heirs(self, base: Class) -> Iterator[Class]:
         """The classes at the top of modules that inherit from it, nearest first. A base under an alias is missed."""
@@ -96,9 +92,7 @@ class Classes(Part):
     @memoised("fact", ())
     def donors(self, name: str) -> list[tuple[Class, NativeValue]]:
         """The classes with a method of this name whose members are copied into a native class, and that class."""
-        owners = [code.parent for code in self.world.imports.defining(name, _MAX_SAMPLED_FILES) if code.parent]
-        classes = [Class.of(code) for code in dict.fromkeys(owners) if code.is_class and code.decorators]
-        return [(cls, extended) for cls in classes if (extended := self.extended_by(cls))]
+        return [(cls, extended) for cls in self._having(name) if (extended := self.extended_by(cls))]
 
     @memoised("fact", None)
     def extended_by(self, cls: Class) -> NativeValue | None:

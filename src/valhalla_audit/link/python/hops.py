@@ -194,13 +194,12 @@ class Expander:
         """A receiver that may be of any heir: the overrides of an abstract method are hops, and others are a stop."""
         world, cls = self._world, receiver.cls
         methods = world.attributes.special(one(receiver), site.token).where(lambda each: isinstance(each, Partial))
-        if not any(map(_is_abstract, methods)):
-            if methods and (near := world.classes.children_overriding(cls, site.token)):
-                self._halts.append(world.stops.overridden(site, self._path, cls.code, near))
-            return
-        heirs = world.classes.overriding(cls, site.token)
-        if not heirs or len(heirs) > MAX_CALLEES:
-            self._halts.append(world.stops.overridden(site, self._path, cls.code))
+        heirs = world.classes.overriding(cls, site.token) if methods else []
+        is_abstract = any(map(_is_abstract, methods))
+        if not is_abstract or not 0 < len(heirs) <= MAX_CALLEES:
+            if heirs or is_abstract:
+                overrides = [code for heir in heirs for code in heir.code.children if code.short_name == site.token]
+                self._halts.append(world.stops.overridden(site, self._path, cls.code, overrides))
             return
         for heir in heirs:
             override = world.attributes.special(one(Instance(heir)), site.token)

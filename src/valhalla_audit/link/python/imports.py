@@ -37,9 +37,6 @@ if TYPE_CHECKING:
     from valhalla_audit.link.python.interpreter import Interpreter
 
 
-MAX_MARKED = 300
-
-
 class Imports(Part):
     def __init__(self, world: Interpreter) -> None:
         super().__init__(world)
@@ -67,11 +64,10 @@ class Imports(Part):
         return sorted(path for path in found if suffix_of(path) == ".py")
 
     def marked(self, key: str) -> list[Source]:
-        """The modules that the extractor has given one of its marks; none when there are too many to read."""
-        paths = [path for path in self.world.index.defining(key) if suffix_of(path) == ".py"]
-        return [self.source(path) for path in paths] if len(paths) <= MAX_MARKED else []
+        """The modules that the extractor has given one of its marks."""
+        return [self.source(path) for path in self.world.index.defining(key) if suffix_of(path) == ".py"]
 
-    def defining(self, name: str, max_files: int | None = None) -> Iterator[Code]:
+    def defining(self, name: str) -> Iterator[Code]:
         """The functions, classes and methods of that name; those in secondary folders come last."""
 
         def search(code: Code) -> Iterator[Code]:
@@ -83,7 +79,7 @@ class Imports(Part):
 
         paths = [path for path in self.world.index.defining(name) if suffix_of(path) == ".py"]
         paths.sort(key=lambda path: (self._layout.is_secondary(path), path.count("/"), path))
-        for path in paths[:max_files]:
+        for path in paths:
             yield from search(self.source(path).top)
 
     @memoised("fact", UNKNOWN, TOO_DEEP)

@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import groupby
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import statements
@@ -18,7 +19,6 @@ from valhalla_audit.source.selection import path_matcher, suffix_of
 
 _INIT = "__init__"
 _SOURCE_FOLDERS = frozenset({"src", "python", "lib"})
-_SAMPLED_FILES = 40
 _UNREAD: dict[str, tuple[StopReason, str]] = {
     ".pyx": ("external", "Cython module {}, which is not read"),
     ".i": ("generated", "SWIG generates this module from {}"),
@@ -138,14 +138,18 @@ class Layout:
 
     @memoised("fact", "")
     def _prefix(self) -> str:
-        votes: Counter[str] = Counter()
-        paths = sorted(self._index.listed("python"), key=lambda path: (path.count("/"), path))
-        for statement in _imports(self._index, paths[:_SAMPLED_FILES]):
-            parts = [part for part in (*statement.module.split("."), statement.name) if part not in ("", "*")]
-            if not statement.level and parts[0] not in sys.stdlib_module_names:
-                at = next((at for at in range(1, len(parts)) if self.exists(parts[at])), 0)
-                votes[".".join(parts[:at])] += bool(at)
-        return max(sorted(votes), key=lambda name: votes[name], default="")
+        """The shallowest files that import the package by any name decide."""
+        paths = sorted(self._index.listed("python"), key=_depth)
+        for _, level in groupby(paths, _depth):
+            votes: Counter[str] = Counter()
+            for statement in _imports(self._index, level):
+                parts = [part for part in (*statement.module.split("."), statement.name) if part not in ("", "*")]
+                is_absolute = not statement.level and parts[0] not in sys.stdlib_module_names
+                if is_absolute and (at := next((at for at in range(1, len(parts)) if self.exists(parts[at])), 0)):
+                    votes[".".join(parts[:at])] += 1
+            if votes:
+                return max(sorted(votes), key=votes.__getitem__)
+        return ""
 
     def _roots(self, name: str) -> list[str]:
         """The modules and folders of this name that are not part of a package."""
@@ -197,7 +201,7 @@ def import_names(index: Index, extension: str) -> list[str]:
         if not layout.path(stem):
             votes[layout.name(stem)] += 1
     importers = [path for path in index.mentioning(extension) if files[path].language != "cpp"]
-    for path in sorted(importers, key=lambda path: (path.count("/"), path))[:_SAMPLED_FILES]:
+    for path in importers:
         for statement in _imports(index, [path]):
             base = relative_stem(path, statement.level) if statement.level else None
             package = layout.name(base).split(".") if base is not None and (base or layout.prefix) else []
@@ -216,6 +220,10 @@ def import_names(index: Index, extension: str) -> list[str]:
 def _imports(index: Index, paths: Iterable[str]) -> Iterator[py.Import]:
     for path in paths:
         yield from (each for each in statements(index.python(path).body) if isinstance(each, py.Import))
+
+
+def _depth(path: str) -> int:
+    return path.count("/")
 
 
 def _ancestors(path: str) -> Iterator[str]:

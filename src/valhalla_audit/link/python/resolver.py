@@ -1,6 +1,7 @@
 """What the linker asks of the Python side."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.frames import Frame, Natives
@@ -57,7 +58,7 @@ class PythonResolver:
         keys = [
             key for key in world.index.all_keys() if any(suffix_of(path) == ".py" for path in world.index.defining(key))
         ]
-        found += [code.name for key in nearest(keys) for code in world.imports.defining(key, _SUGGESTIONS)]
+        found += [code.name for key in nearest(keys) for code in islice(world.imports.defining(key), _SUGGESTIONS)]
         return list(dict.fromkeys(found))[:_SUGGESTIONS]
 
     def public_callables(self) -> Iterator[tuple[str, Frame]]:

@@ -60,7 +60,7 @@ class Stops(Part):
 
     @memoised("fact", ())
     def _methods_named(self, name: str) -> tuple[Step, ...]:
-        found = self.world.imports.defining(name, MAX_CANDIDATES)
+        found = self.world.imports.defining(name)
         return _candidates(code for code in found if code.parent and code.parent.is_class)
 
 

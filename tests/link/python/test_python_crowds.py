@@ -1,0 +1,85 @@
+"""How many other files have a name changes no answer."""
+
+from support import check_trace, project
+
+
+def crowd(count, text, folder="a"):
+    return "".join(f"--- {folder}{number:03}.py\n{text}\n" for number in range(count))
+
+
+def test_the_overrides_of_an_abstract_method_are_found_among_namesakes(tmp_path):
+    sketch = """--- app.py
+class Job:
+    def run(self): raise NotImplementedError  # reaches
+    def start(self): self.run()
+--- jobs.py
+from app import Job
+class Backup(Job):
+    def run(self): ...  # reaches
+"""
+    chain = check_trace(tmp_path, sketch + crowd(45, "class Other:\n    def run(self): ..."), "app.Job.start")
+    assert not chain.stops
+
+
+def test_an_override_is_a_stop_however_far_it_lies(tmp_path):
+    sketch = """--- app.py
+class Job:
+    def run(self): return 1  # reaches
+    def start(self): self.run()
+class Nightly(Job): ...
+--- jobs.py
+from app import Nightly as Base
+class Backup(Base):
+    def run(self): ...
+"""
+    others = crowd(10, "class Job: ...\nclass Other(Job):\n    def run(self): ...")
+    (stop,) = check_trace(tmp_path, sketch + others, "app.Job.start").stops
+    assert [each.note for each in stop.candidates] == ["jobs.Backup.run"]
+
+
+def test_what_top_level_code_stores_is_found_among_namesakes(tmp_path):
+    sketch = """--- app.py
+class Job: ...
+def main(): Job.hook()
+--- patch.py
+from app import Job
+def hook(): ...  # reaches
+Job.hook = hook
+"""
+    check_trace(tmp_path, sketch + crowd(301, "other.hook = 1"), "app.main")
+
+
+def test_a_method_added_to_a_bound_class_is_found_among_namesakes(tmp_path):
+    sketch = """--- core.cpp
+struct Tape {};
+PYBIND11_MODULE(_core, m) { py::class_<Tape>(m, "Tape"); }
+--- more.py
+from _core import Tape
+def extends(native):
+    def copy(cls):
+        for name, member in vars(cls).items():
+            setattr(native, name, member)
+    return copy
+@extends(Tape)
+class More:
+    def trim(self): ...  # reaches
+def main(tape: Tape): tape.trim()
+"""
+    check_trace(tmp_path, sketch + crowd(10, "def trim(): ..."), "more.main")
+
+
+def test_comments_do_not_hide_the_import_that_names_an_extension(tmp_path):
+    sketch = """--- core.cpp
+PYBIND11_MODULE(_core, m) { m.def("f", [] {}); }
+--- kit/__init__.py
+from . import _core
+"""
+    with project(tmp_path, sketch + crowd(45, "# _core")) as opened:
+        assert [row.python_name for row in opened.linker.bindings()] == ["kit._core.f"]
+
+
+def test_empty_modules_do_not_hide_the_name_of_the_source(tmp_path):
+    sketch = (
+        "--- __init__.py\n--- util.py\ndef f(): ...  # reaches\n--- z.py\nimport kit.util\ndef main(): kit.util.f()\n"
+    )
+    assert check_trace(tmp_path, sketch + crowd(45, ""), "main").entry.endswith("main")
