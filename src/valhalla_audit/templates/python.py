@@ -41,28 +41,50 @@ class Namespace(_Table, frozen=True, kw_only=True):
 
     Each `{}` in `key` takes one attribute's name, so `{}::{}` reads `owner.a.b` as `a::b`. `where` gives values that
     the operator's schema entry must list; an empty one asks for an entry without that field. `renames` gives the
-    operators of attributes that are bound under another name, such as `__add__`.
+    operators of attributes that are bound under another name, such as `__add__`. `wrapped` lists the attributes whose
+    hand-written binding gets to the operator of its name only through generated code.
     """
 
     owner: tuple[str, ...]
     key: str = "{}"
     where: dict[str, str] = {}
     renames: dict[str, str] = {}
+    wrapped: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if "{}" not in self.key:
             raise ValueError("'key' needs a {} for the attribute's name")
 
 
+class Hint(_Table, frozen=True, kw_only=True):
+    """A `[[python.hint]]` table: where no annotation says so, these usually hold an instance of `type`.
+
+    `results` are patterns of the dotted names of native functions. `parameters` are the names of parameters of the
+    Python functions whose dotted names match `functions`.
+    """
+
+    type: str
+    results: tuple[str, ...] = ()
+    parameters: tuple[str, ...] = ()
+    functions: tuple[str, ...] = ("*",)
+
+    def __post_init__(self) -> None:
+        if not self.results and not self.parameters:
+            raise ValueError("a hint needs the key 'results', the key 'parameters', or both")
+
+
 class PythonRules(_Table, frozen=True, kw_only=True):
     """The `[python]` table.
 
     `identity` lists functions that stand for their first argument, such as caches and docstring setters. `types` gives
-    the class of each type that a schema's operators return.
+    the class of each type that a schema's operators return. `setters` names methods that, given a name and a value,
+    store an attribute of their object.
     """
 
     convention: tuple[Convention, ...] = ()
     operator: tuple[OperatorClass, ...] = ()
     namespace: tuple[Namespace, ...] = ()
+    hint: tuple[Hint, ...] = ()
     identity: tuple[str, ...] = ()
+    setters: tuple[str, ...] = ()
     types: dict[str, str] = {}

@@ -15,7 +15,7 @@ class Job:
 --- jobs.py
 from app import Job
 class Backup(Job):
-    def run(self): ...  # reaches
+    def run(self): return 1  # reaches
 """
     chain = check_trace(tmp_path, sketch + crowd(45, "class Other:\n    def run(self): ..."), "app.Job.start")
     assert not chain.stops

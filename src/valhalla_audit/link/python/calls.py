@@ -218,7 +218,9 @@ class Calls(Part):
                 return one(Instance(callee, self.world.contexts.for_instance(callee, arguments)), invocation.trail)
             case NativeValue(native):
                 made = native.result()
-                return one(NativeValue(made), invocation.trail) if made else self.world.annotations.of_native(native)
+                if made:
+                    return one(NativeValue(made), invocation.trail)
+                return self.world.framework.native_result(native.name) or self.world.annotations.of_native(native)
             case Operator(key):
                 return self.world.framework.schema_result(key)
             case Foreign() | Intrinsic():

@@ -11,7 +11,10 @@ from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.protocols import BINARY, COMPARISONS, UNARY
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
+    ANYTHING,
     DATA,
+    GUESS,
+    GUESSED,
     NONE,
     NOTHING,
     PLAIN,
@@ -115,8 +118,10 @@ class Evaluation(Part):
             if not methods and operator == "!=":
                 methods = special(left, "__eq__")
             yield methods, passing(right)
-            if not methods and all(isinstance(each, Const) or each is PLAIN for each in left):
+            if not methods and all(isinstance(each, Const) or each in (PLAIN, GUESSED) for each in left):
                 yield special(right, reflected), passing(left)
+            elif not methods and operator in BINARY and ANYTHING in left and (found := special(right, reflected)):
+                yield found | GUESS, passing(left)  # it runs if the unknown operand declines
 
     @memoised("step", NOTHING, TOO_DEEP)
     def _call(self, call: py.Call, env: Env) -> Values:
@@ -124,6 +129,9 @@ class Evaluation(Part):
             case py.Call(py.Name("super"), []):
                 return self._super(env)
         callees, calls = self.of(call.function, env), self.world.calls
+        is_identity = callees and call.arguments and all(map(self.world.framework.is_identity, callees))
+        if is_identity and not self.of(call.arguments[0].value, env):
+            return NOTHING  # an import that leads back here, and not an unknown object
         needed = not all(map(calls.ignores_arguments, callees))
         found = calls.result(callees, self.arguments(call, env) if needed else ANY_ARGUMENTS)
         match call:

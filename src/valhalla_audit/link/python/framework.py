@@ -22,6 +22,7 @@ from valhalla_audit.link.python.values import (
     Module,
     NativeValue,
     Operator,
+    Table,
     Trail,
     Value,
     Values,
@@ -50,6 +51,13 @@ class Framework(Part):
     def renames(self, name: str) -> bool:
         return any(name in namespace.renames for namespace in self.world.rules.namespace)
 
+    def wrapped_by(self, binding: str) -> Iterator[str]:
+        """The keys of the operators that a hand-written binding of this dotted name runs through generated code."""
+        owner, _, name = binding.rpartition(".")
+        for namespace in self.world.rules.namespace:
+            if name in namespace.wrapped and self._is_one_of(Foreign(owner), namespace.owner):
+                yield namespace.key.replace("{}", name, 1)
+
     def is_identity(self, callee: Value) -> bool:
         return self._is_one_of(callee, self.world.rules.identity)
 
@@ -65,17 +73,40 @@ class Framework(Part):
         methods = union([methods for methods, _ in self.conventional(callee, "__call__")])
         return self.world.calls.result(methods, arguments) if methods else None
 
-    def input_of(self, run: Activation) -> Values:
-        """What a convention says of the first argument after the receiver."""
-        for convention in self.world.rules.convention:
+    def parameter(self, run: Activation, name: str) -> Values:
+        """What a hint says of a parameter, or a convention of the first after the receiver."""
+        for hint in self.world.rules.hint:
+            if name in hint.parameters and Patterns(hint.functions, GLOB).matches(run.code.name):
+                return self._presumed(hint.type)
+        for convention in self.world.rules.convention if run.code.positions[name] == 1 else ():
             if convention.takes and run.code.short_name in convention.runs:
                 receivers = self.world.variables.parameter(run.code.function.parameters[0].name, run)
                 if any(isinstance(each, Instance) and self._extends(each.cls, convention.base) for each in receivers):
                     return self._presumed(convention.takes)
         return UNKNOWN
 
+    def native_result(self, name: str) -> Values:
+        hints = (hint for hint in self.world.rules.hint if Patterns(hint.results, GLOB).matches(name))
+        return union([self._guessed(hint.type) for hint in hints])
+
+    @memoised("fact", UNKNOWN)
     def schema_result(self, key: str) -> Values:
-        name = self.world.rules.types.get(self.world.operators.result(key))
+        """Where overloads give an object or a tuple of them, a subscript most likely takes an item of the tuple."""
+        spelled = [each for each in self.world.operators.results(key) if each != "()"]
+        found = union([self._of_schema_type(each) for each in spelled]) or UNKNOWN
+        if any(isinstance(each, Table) for each in found):
+            return found.replaced(_as_presumed)
+        return found
+
+    def _of_schema_type(self, spelled: str) -> Values:
+        """`Tensor`, `Tensor[]` or `(Tensor values, Tensor indices)`."""
+        if spelled.startswith("("):
+            items = map(self._of_schema_type, spelled[1:-1].split(","))
+            return one(Table(tuple(enumerate(items))))
+        kind = next(iter(spelled.split()), "")
+        if kind.endswith("[]"):
+            return one(Table.of(self._of_schema_type(kind[:-2])))
+        name = self.world.rules.types.get(kind)
         return self._guessed(name) if name else UNKNOWN
 
     @memoised("fact", ())
@@ -134,11 +165,14 @@ class Framework(Part):
         yield from map(_dotted, self.world.imports.named(name))
 
     def _presumed(self, class_name: str) -> Values:
-        guessed = self._guessed(class_name)
-        return guessed.replaced(lambda each: replace(each, presumed=True) if isinstance(each, Instance) else each)
+        return self._guessed(class_name).replaced(_as_presumed)
 
     def _guessed(self, class_name: str) -> Values:
         return self.world.annotations.instances(self.world.imports.named(class_name)) | GUESS
+
+
+def _as_presumed(value: Value) -> Value:
+    return replace(value, presumed=True) if isinstance(value, Instance) else value
 
 
 def _dotted(value: Value) -> str:

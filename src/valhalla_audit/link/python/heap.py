@@ -46,7 +46,9 @@ class Heap(Part):
     def attribute(self, instance: Instance, name: str) -> Values:
         """What the methods of its class store in an attribute of an instance."""
         stores = self._stores(instance, name, lambda write: _sets(write, name))
-        found = union([self._written(*store) for store in self._latest(stores, name)])
+        found = union(
+            [*(self._written(*store) for store in self._latest(stores, name)), *self._set_by_name(instance, name)]
+        )
         if not _has_table(found):
             return found
         return self._filled(found, self._stores(instance, name, lambda write: _fills(write, name)))
@@ -133,6 +135,18 @@ class Heap(Part):
                 runs = self.world.registrations.of(code, writes) or [Activation.of(code)]
                 stores += [(write, Env(run, write.point)) for run in runs for write in writes]
         return self._filled(self.filled_local(found, name, Activation(source.top).end()), stores)
+
+    def _set_by_name(self, instance: Instance, name: str) -> Iterator[Values]:
+        """What its methods hand, with this name, to one that a template says sets attributes."""
+        setters = self.world.rules.setters
+        for code in self._methods(instance.cls, name) if setters else ():
+            for point in code.scope.points if any(map(code.spells, setters)) else ():
+                match point.statement:
+                    case py.Evaluate(py.Call(py.Attribute(py.Name(owner), setter), [key, value, *_]), line):
+                        is_named = isinstance(key.value, py.Constant) and key.value.value == name
+                        if is_named and setter in setters and code.positions.get(owner) == 0:
+                            stored = self.value(value.value, Env(Activation.of(code), point))
+                            yield stored.through(code.source.path, line, f"stored in {owner}.{name}")
 
     def _stores(self, instance: Instance, word: str, wanted: Callable[[Write], bool], key: str = "") -> list[Store]:
         """The wanted writes to an instance: those of its construction in order, then those of any later call."""

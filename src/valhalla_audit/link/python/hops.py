@@ -163,6 +163,8 @@ class Expander:
                 return True
             case NativeValue(native):
                 targets, kind = native.enter(site.stores), "construct" if native.kind == "class" else kind
+                for key in world.framework.wrapped_by(native.name):
+                    self._cross(replace(site, confidence="possible"), world.operators.enter(key), "generated", trail)
             case Operator(key):
                 targets, kind = world.operators.enter(key), "generated"
             case Library(_, name):

@@ -123,7 +123,7 @@ class Imports(Part):
             return NOTHING  # it is bound by an import that leads back here
         if module.source and (hook := self.world.variables.of_module(module.source, "__getattr__")):
             return hook.replaced(lambda callee: Pending(callee, passing(one(Const(name)))))
-        unbound = Foreign(f"{module.name}.{name}", "dynamic", f"no statement of {module.name} binds this name")
+        unbound = _unbound(module.name, name)
         return self.world.heap.attached(module, name) or one(unbound if module.source else Foreign(unbound.name))
 
     @memoised("fact", NOTHING, TOO_DEEP)
@@ -132,7 +132,9 @@ class Imports(Part):
 
         def offered(origin: Value) -> Values:
             if isinstance(origin, Module):
-                return self.attribute(origin, name) if name in self.exports(origin) else NOTHING
+                found = self.attribute(origin, name) if name in self.exports(origin) else NOTHING
+                # `f = decorate(package.f)` in a module that the package then imports from: an earlier binding holds.
+                return found.where(lambda each: each != _unbound(env.code.source.name, name))
             if isinstance(origin, NativeValue) and (member := origin.native.attribute(name)):
                 hidden = name.startswith("_") and isinstance(env.point.statement, py.Import)
                 return NOTHING if hidden else one(NativeValue(member))
@@ -222,3 +224,7 @@ class Imports(Part):
             return NativeValue(native)
         unread = self._layout.unread(dotted)
         return Foreign(dotted, *unread) if unread else None
+
+
+def _unbound(module: str, name: str) -> Foreign:
+    return Foreign(f"{module}.{name}", "dynamic", f"no statement of {module} binds this name")

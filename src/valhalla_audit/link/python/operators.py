@@ -18,5 +18,5 @@ class Operators(Protocol):
         An empty value asks for an entry that lacks the field.
         """
 
-    def result(self, key: str) -> str:
-        """The type that every schema entry of the key returns, as the schema spells it; otherwise empty."""
+    def results(self, key: str) -> Sequence[str]:
+        """The types that the schema entries of the key return, as the schema spells them."""

@@ -84,7 +84,7 @@ class Variables(Part):
             return one(Table(((None, UNKNOWN),), parameter.kind == "**")) if given == UNKNOWN else given
         if parameter.annotation and activation.closure:
             return self.world.annotations.refine(given, parameter.annotation, activation.closure)
-        return self.world.framework.input_of(activation) if at == 1 and given == UNKNOWN else given
+        return self.world.framework.parameter(activation, name) if given == UNKNOWN else given
 
     def assigned(self, leaf: py.Expression, env: Env) -> Values:
         """What the statement at `env` stores into one leaf of its targets."""

@@ -94,9 +94,8 @@ class Registries:
         declared = (each for matcher, entry in self._schema_entries(key) for each in [matcher.declared(entry)])
         return any(all(each.lists(*pair) for pair in where.items()) for each in declared)
 
-    def result(self, key: str) -> str:
-        results = {matcher.declared(entry).signature.result for matcher, entry in self._schema_entries(key)}
-        return results.pop() if len(results) == 1 else ""
+    def results(self, key: str) -> list[str]:
+        return sorted({matcher.declared(entry).signature.result for matcher, entry in self._schema_entries(key)})
 
     # Lookup
 
