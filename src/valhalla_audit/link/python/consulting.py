@@ -107,9 +107,7 @@ class Consulting:
         shared = world.attributes.member(world.classes.ancestry(plain.cls), name)
         if methods := [each for each in shared if isinstance(each, Function)]:
             is_open = not instance.arguments
-            return not is_open or not (
-                methods[0].code.is_abstract or world.classes.children_overriding(instance.cls, name)
-            )
+            return not is_open or not (methods[0].code.is_abstract or world.classes.overriding(instance.cls, name))
         if instance.home and world.heap.attached(instance, name):
             return False
         usual = world.heap.attribute(plain, name)
