@@ -144,6 +144,15 @@ CONSTRUCTION = {
         struct Engine : Base { using Base::Base; Lock lock; };
         void Main() { new Engine(1); }
     """,
+    "declarators on lines of their own": """
+        --- a.cc
+        struct Lock {
+          Lock() {}  // reaches
+          Lock(int) {} };  // reaches
+        void Main() {
+          Lock first,
+               second{1}; }
+    """,
     "aggregates and copies": """
         --- a.cc
         struct Given { Given() {} };

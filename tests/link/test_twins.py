@@ -66,6 +66,21 @@ TWINS = {
         #include "os.h"
         int Main(void) { return Uptime(CLOCK); }
     """,
+    "through a pointer that each platform initialises": """
+        --- os.h
+        extern int (*uptime)();
+        --- os.cc
+        #include "os.h"
+        static int Portable() { return 1; }  // reaches
+        int (*uptime)() = Portable;
+        --- windows/os.cc
+        #include "../os.h"
+        static int Windows() { return 2; }  // reaches
+        int (*uptime)() = Windows;
+        --- main.cc
+        #include "os.h"
+        int Main() { return uptime(); }
+    """,
     "with no header, beside strangers": """
         --- valhalla.toml
         secondary = ["/old/"]

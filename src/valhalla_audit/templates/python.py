@@ -59,18 +59,18 @@ class Namespace(_Table, frozen=True, kw_only=True):
 class Hint(_Table, frozen=True, kw_only=True):
     """A `[[python.hint]]` table: where no annotation says so, these usually hold an instance of `type`.
 
-    `results` are patterns of the dotted names of native functions. `parameters` are the names of parameters of the
-    Python functions whose dotted names match `functions`.
+    `results` are patterns of the dotted names of native functions. `variables` are the names of parameters and locals
+    of the Python functions whose dotted names match `functions`.
     """
 
     type: str
     results: tuple[str, ...] = ()
-    parameters: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
     functions: tuple[str, ...] = ("*",)
 
     def __post_init__(self) -> None:
-        if not self.results and not self.parameters:
-            raise ValueError("a hint needs the key 'results', the key 'parameters', or both")
+        if not self.results and not self.variables:
+            raise ValueError("a hint needs the key 'results', the key 'variables', or both")
 
 
 class PythonRules(_Table, frozen=True, kw_only=True):

@@ -15,7 +15,7 @@ results = ["kit._C.Base.to*"]
 
 [[python.hint]]
 type = "kit.Tensor"
-parameters = ["input"]
+variables = ["input"]
 functions = ["kit.layers.*"]
 
 [[python.namespace]]
@@ -85,6 +85,11 @@ def test_results_lead_on_to_operators(tmp_path, body, expected):
 @pytest.mark.parametrize(("module", "expected"), [("kit.layers", {"neg"}), ("app", set())])
 def test_a_hint_on_a_parameter_holds_only_in_its_functions(tmp_path, module, expected):
     assert operators(tmp_path, "def main(other, input): input.neg(); other.sort()", module) == expected
+
+
+@pytest.mark.parametrize(("value", "expected"), [("options.get('input')", {"neg"}), ("[]", set())])
+def test_a_hint_on_a_local_replaces_only_what_is_not_known(tmp_path, value, expected):
+    assert operators(tmp_path, f"def main(**options): input = {value}; input.neg()", "kit.layers") == expected
 
 
 def test_a_setter_stores_the_attribute_that_it_names(tmp_path):

@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
+from typing import TypeVar
 
-from valhalla_audit.facts.cpp.schema import Class, Function, Trait, Variable
+from valhalla_audit.facts.cpp.schema import Class, Fact, Function, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.catalogue import Catalogue
@@ -14,6 +15,8 @@ from valhalla_audit.link.cpp.names import Names
 from valhalla_audit.link.cpp.types import Type, class_type, outer_scope
 from valhalla_audit.link.nearness import Nearness, shared_folders
 from valhalla_audit.model.condition import conjoin, satisfiable
+
+F = TypeVar("F", Function, Variable)
 
 _TEST_DOUBLE = re.compile(r"(?:^|[/_.-])(?:(?:unit|g)?tests?|testing|mocks?|fakes?)[/_.-]", re.IGNORECASE)
 
@@ -59,15 +62,13 @@ class Definitions:
                 found = [each for each in found if each.path == caller] or self._of_one_program(found, declared, caller)
         return found, self.exclusive(found)
 
-    def _of_one_program(self, found: list[Function], declared: Function, caller: str) -> list[Function]:
+    def _of_one_program(self, found: list[F], declared: F, caller: str) -> list[F]:
         """Without those that the source shows to be another program's. What is left may be one for each platform."""
         if not _TEST_DOUBLE.search(caller):
             found = [each for each in found if not _TEST_DOUBLE.search(each.path)] or found
         found = [each for each in found if not self._has_main(each.path)] or found
         named = self._catalogue.named(declared.name) if not declared.has(Trait.MEMBER) else []
-        others = {
-            each.path for each in named if isinstance(each, Function) and not each.body and each.scope == declared.scope
-        }
+        others = {each.path for each in named if _only_declares(each) and each.scope == declared.scope}
         others = {path for path in others if not self._includes.sees(caller, path)}
 
         def is_claimed(path: str) -> bool:
@@ -114,7 +115,7 @@ class Definitions:
         return next(iter(self._matching(definition, declared, True)), definition)
 
     def of_variable(self, declared: Variable) -> list[Variable]:
-        """The declarations of a variable that give it a value."""
+        """The declarations of a variable that give it a value, nearest first."""
         if declared.value:
             return [declared]
         owner = self._names.owner(declared)
@@ -129,7 +130,11 @@ class Definitions:
         found = [each for each in found if outer_scope(each) == declared.scope]
         own = [each for each in found if each.path == declared.path]
         found = own or [each for each in found if declared.has(Trait.EXTERN) and not each.has(Trait.LOCAL)]
-        return self._nearness.nearest(declared.path, found, lambda each: each.path)
+        found = self._nearness.preferred(declared.path, found, lambda each: each.path)
+        if len(found) > 1:
+            found = [each for each in found if self._includes.sees(each.path, declared.path)] or found
+            found = self._of_one_program(found, declared, declared.path)
+        return sorted(found, key=lambda each: -shared_folders(declared.path, each.path))
 
     def methods(self, cls: Class) -> list[Function]:
         """The definitions of all the methods that a class itself declares."""
@@ -244,6 +249,10 @@ class Definitions:
             for each in self.overriding(heir, method):
                 found[heir].append(each)
         return dict(found)
+
+
+def _only_declares(fact: Fact) -> bool:
+    return not fact.body if isinstance(fact, Function) else isinstance(fact, Variable) and not fact.value
 
 
 def _arity(function: Function) -> int:

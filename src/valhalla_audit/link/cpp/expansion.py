@@ -186,6 +186,9 @@ class Expander:
         made, token, reading = selection.constructs, type_name(spelled).last.name, self._reading
         assert made and made.cls
         via = trails.through_aliases(self._cpp, Step(self._path, node.line), spelled, reading.where, made, self._usings)
+        written = self._cpp.words_on(self._path, node.line)
+        if isinstance(node, ir.Declare) and token not in written and node.name in written:
+            token = node.name  # a later declarator, on a line of its own
         self._built(node, token, selection, given, via, "exact")
         if self._cpp.hook and (extra := self._cpp.hook.constructed(reading, node, made)):
             self._take(node, extra)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.index.memo import memoised
+from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
     GUESS,
@@ -73,11 +74,15 @@ class Framework(Part):
         methods = union([methods for methods, _ in self.conventional(callee, "__call__")])
         return self.world.calls.result(methods, arguments) if methods else None
 
+    def variable(self, function: Code, name: str) -> Values:
+        """What a hint says of a parameter or a local; nothing when there is none."""
+        hints = (hint for hint in self.world.rules.hint if name in hint.variables)
+        return union([self._presumed(each.type) for each in hints if function.name in Patterns(each.functions, GLOB)])
+
     def parameter(self, run: Activation, name: str) -> Values:
         """What a hint says of a parameter, or a convention of the first after the receiver."""
-        for hint in self.world.rules.hint:
-            if name in hint.parameters and Patterns(hint.functions, GLOB).matches(run.code.name):
-                return self._presumed(hint.type)
+        if hinted := self.variable(run.code, name):
+            return hinted
         for convention in self.world.rules.convention if run.code.positions[name] == 1 else ():
             if convention.takes and run.code.short_name in convention.runs:
                 receivers = self.world.variables.parameter(run.code.function.parameters[0].name, run)

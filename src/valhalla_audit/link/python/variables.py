@@ -14,6 +14,7 @@ from valhalla_audit.link.python.code import Code, Source
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.scopes import STAR, Block, targets, walruses
 from valhalla_audit.link.python.values import (
+    ANYTHING,
     DATA,
     NONE,
     NOTHING,
@@ -239,6 +240,8 @@ class Variables(Part):
         if leaf is None:
             return self._walrus(name, env)
         found = self.assigned(leaf, env).through(env.path, leaf.line, f"assigned to {name}")
+        if env.code.is_function and ANYTHING in found and (hinted := self.world.framework.variable(env.code, name)):
+            return found.where(lambda each: each is not ANYTHING) | hinted
         if env.code.node is None and isinstance(statement, py.Assign):
             home = env.code.source, name
             return found.replaced(
