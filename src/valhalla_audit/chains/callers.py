@@ -1,114 +1,160 @@
-"""Search backwards: what reaches a function, and by which paths an entry reaches it."""
+"""Search backwards through the stored graph: the exact reverse of what `search.py` follows."""
 
-from collections import deque
-from collections.abc import Callable, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
 
-from valhalla_audit.chains.graph import Graph
-from valhalla_audit.chains.search import Search
+import numpy as np
+from msgspec import structs
+
+from valhalla_audit.chains.found import Found
+from valhalla_audit.chains.walk import Walk
+from valhalla_audit.graph.arrays import NOWHERE, ints
+from valhalla_audit.graph.graph import Graph
+from valhalla_audit.graph.shapes import checksum
+from valhalla_audit.graph.stored import Vertex
 from valhalla_audit.link.frames import Fixed, Frame, Halt, Hop
-from valhalla_audit.link.linker import Linker
-from valhalla_audit.model.chain import MAX_NODES, Chain, Symbol
+from valhalla_audit.model.chain import Chain, Symbol
 from valhalla_audit.model.condition import conjoin
-from valhalla_audit.model.patterns import split_name
 
-MAX_CANDIDATES = 600  # functions read in search of one symbol's callers
-READ_PER_NODE = 8  # and in all, for each node allowed
-_TO_BUDGET = 6  # a search for one target may look at this many times the nodes allowed
+_DIRECT_SHARE = 0.8  # of the nodes, that direct callers may take before any is followed to an API
+_UNREACHED = 1000  # further than any frame is from an API
+_MAX_CONDITIONS = 6  # under which one frame is followed
 
-
-def climb(linker: Linker, starts: Sequence[Symbol], limit: int) -> tuple[Graph, bool]:
-    """The callers of some symbols at every remove, those that lead to Python first; and whether any were left out."""
-    graph = Graph(starts[0])
-    graph.parents.update(dict.fromkeys(starts))
-    queue = deque((start, start.condition) for start in starts)
-    allows = linker.cpp.catalogue.configuration.allows
-    reads, truncated = limit * READ_PER_NODE, False
-    while queue:
-        target, condition = queue.popleft()
-        for number, frame in enumerate(linker.callers(target)):
-            reads -= 1
-            if number == MAX_CANDIDATES or reads < 0 or len(graph.parents) >= limit:
-                graph.add_halt(
-                    target, Halt(target.name, "budget", target.path, target.line, "it may have more callers")
-                )
-                truncated = True
-                break
-            source = frame.symbol
-            for hop in frame.expand().hops:
-                if hop.target.symbol == target and allows(both := conjoin(condition, hop.condition, source.condition)):
-                    graph.add_hop(source, hop)
-                    if source not in graph.parents:
-                        graph.parents[source] = target
-                        is_border = source.role == "glue" or (source.role == "python" and target.role != "python")
-                        (queue.appendleft if is_border else queue.append)((source, both))
-    return graph, truncated
+_State = tuple[int, str]  # a frame, under the `#if` conditions on the way from it
 
 
-def trace_callers(linker: Linker, name: str, entry: Frame, limit: int = MAX_NODES) -> Chain:
-    overloads = [hop for hop in entry.expand().hops if hop.kind == "overload"]
-    graph, truncated = climb(linker, [entry.symbol, *(hop.target.symbol for hop in overloads)], limit)
+class _Climb:
+    """Direct callers first, then whichever is nearest to a public API."""
+
+    def __init__(self, graph: Graph, root: Symbol, starts: Sequence[int], limit: int) -> None:
+        self.found = Found(root)
+        self._graph = graph
+        self._calls = calls = graph.calls
+        self._limit = limit
+        self._starts = set(starts)
+        self._direct: set[int] = set()
+        self._kept: dict[int, Symbol] = {}
+        self._conditions: dict[int, set[str]] = {}
+        self._taken: list[int] = []
+        walk = Walk([(each, self._symbol(each).condition) for each in starts], self._steps, self._admits)
+        for frame, condition in walk:
+            parent = walk.parents[frame, condition]
+            self.found.parents.setdefault(self._symbol(frame), self._symbol(parent[0]) if parent else root)
+        self.truncated = self._add_hops(np.unique(ints(self._taken)))
+        self.truncated |= bool(len(calls.cut)) and self._add_cuts()
+
+    def _symbol(self, frame: int) -> Symbol:
+        return self._kept.get(int(self._calls.symbols[frame])) or self._graph.frame(self._calls, frame).symbol
+
+    def _admits(self, state: _State) -> bool:
+        frame, condition = state
+        key = int(self._calls.symbols[frame])
+        if key not in self._kept and len(self._kept) >= self._limit:
+            return False
+        known = self._conditions.setdefault(frame, set())
+        if "" in known:
+            return False
+        known.add(condition)
+        self._kept[key] = self._symbol(frame)
+        return True
+
+    def _steps(self, state: _State, cost: float) -> Iterator[tuple[_State, float]]:
+        calls, (frame, condition) = self._calls, state
+        edges = calls.callers.of_one(frame)
+        callers = calls.sources[edges]
+        depths = np.where(calls.depths[callers] == NOWHERE, max(cost, _UNREACHED) + 1, calls.depths[callers])
+        columns = edges, callers, calls.symbols[callers], calls.condition_numbers[edges]
+        rows = zip(depths.tolist(), *(each.tolist() for each in columns), strict=True)
+        for depth, edge, caller, symbol, number in sorted(rows):
+            if self._graph.allows(both := conjoin(condition, calls.conditions[number])):
+                self._taken.append(edge)
+                if frame in self._starts and len(self._direct) < self._limit * _DIRECT_SHARE:
+                    self._direct.add(symbol)
+                is_crowded = len(self._conditions.get(caller, ())) >= _MAX_CONDITIONS
+                yield (caller, "" if is_crowded else both), 0 if symbol in self._direct else depth + 1
+
+    def _add_hops(self, edges: np.ndarray) -> bool:
+        """Whether any caller was left out."""
+        calls, kept = self._calls, self._kept
+        sources, targets = calls.symbols[calls.sources[edges]], calls.symbols[calls.targets[edges]]
+        is_kept = np.isin(sources, ints(kept))
+        keys = np.stack((sources, targets, calls.flags[edges], calls.condition_numbers[edges]))[:, is_kept]
+        wanted: dict[int, list[int]] = {}
+        for edge in edges[is_kept][np.unique(keys, axis=1, return_index=True)[1]].tolist():
+            wanted.setdefault(int(calls.sources[edge]), []).append(int(calls.numbers[calls.targets[edge]]))
+        for caller in sorted(wanted, key=lambda each: _place(self._symbol(each))):
+            hops = self._graph.frame(calls, caller).hops_by_callee()
+            for hop in (hop for callee in hops if callee in wanted[caller] for hop in hops[callee]):
+                self.found.add_hop(self._symbol(caller), hop)
+        for symbol in (kept[key] for key in np.unique(targets[~is_kept]).tolist()):
+            self.found.add_halt(symbol, Halt(symbol.name, "budget", symbol.path, symbol.line, "it has more callers"))
+        return not is_kept.all()
+
+    def _add_cuts(self) -> bool:
+        calls = self._calls
+        cut = [self._kept[key] for key in np.unique(calls.symbols[calls.cut]).tolist() if key in self._kept]
+        for each in cut:
+            self.found.add_halt(each, Halt(each.name, "budget", each.path, each.line, "not read for every caller"))
+        return bool(cut)
+
+    def symbols(self) -> list[Symbol]:
+        """The nearest first, and equally near ones by their places."""
+        return sorted(self.found.parents, key=lambda each: (len(self.found.path_to(each)), _place(each)))
+
+
+def _place(symbol: Symbol) -> tuple[str, int, Symbol]:
+    return symbol.path, symbol.line, symbol
+
+
+def frames_of(graph: Graph, symbols: Sequence[Symbol]) -> list[int]:
+    """Every context in which the graph has these symbols."""
+    calls = graph.calls
+    here = (calls.in_file(symbol.path) for symbol in symbols)
+    near = (frames[calls.nodes["line"][frames] == symbol.line] for frames, symbol in zip(here, symbols, strict=True))
+    candidates = dict.fromkeys(frame for frames in near for frame in frames.tolist())
+    return [frame for frame in candidates if graph.frame(calls, frame).symbol in symbols]
+
+
+def leading_to(graph: Graph, symbols: Sequence[Symbol], word: str) -> Callable[[Frame], bool]:
+    """Whether a frame may lead to any of the symbols; with none, to a stop whose name ends in the word."""
+    calls = graph.calls
+    ends = ints(frames_of(graph, symbols)) if symbols else calls.stopping[calls.stops["name"] == checksum(word)]
+    is_leading = calls.leading_to(ends)
+
+    def guide(frame: Frame) -> bool:
+        (position,) = calls.numbered(ints([frame.number if isinstance(frame, Vertex) else frame.identity().number]))
+        return bool(position == NOWHERE or is_leading[position])
+
+    return guide
+
+
+def trace_callers(graph: Graph, name: str, entry: Frame, limit: int) -> Chain:
+    overloads = [hop for hop in entry.expand().hops if hop.kind == "overload"] if isinstance(entry, Fixed) else []
+    starts = frames_of(graph, [hop.target.symbol for hop in overloads] or [entry.symbol])
+    climb = _Climb(graph, entry.symbol, starts, limit - bool(overloads))
     for hop in overloads:
-        graph.parents[hop.target.symbol] = entry.symbol
-        graph.hops[hop.target.symbol, entry.symbol] = [hop]
-    return graph.chain(name, list(graph.parents), truncated, "callers")
+        climb.found.hops[hop.target.symbol, entry.symbol] = [hop]
+    return climb.found.chain(name, climb.symbols(), climb.truncated, "callers")
 
 
-def trace_outside_callers(linker: Linker, name: str, is_stop: Callable[[str], bool], limit: int) -> Chain | None:
+def trace_outside_callers(graph: Graph, name: str, word: str, is_it: Callable[[str], bool], limit: int) -> Chain | None:
     """The callers of a function that the tree only calls. Its node stands at the first of those calls."""
-    word, cpp = split_name(name)[-1], linker.cpp
-    frames = map(cpp.frame, islice(cpp.mentioning(word), MAX_CANDIDATES + 1))
-    read = [(frame.symbol, frame.expand().halts) for frame in frames]
-    calls = [
-        (symbol, halt) for symbol, halts in read for halt in halts if halt.reason == "external" and is_stop(halt.name)
-    ]
-    if not calls:
+    calls = graph.calls
+    frames = np.unique(calls.stopping[calls.stops["name"] == checksum(word)])
+    found: dict[Symbol, tuple[list[int], Halt]] = {}
+    for frame in frames[np.lexsort((calls.symbols[frames], calls.depths[frames] == NOWHERE))].tolist():
+        vertex = graph.frame(calls, frame)
+        for halt in [each for each in vertex.expand().halts if each.reason == "external" and is_it(each.name)][:1]:
+            found.setdefault(vertex.symbol, ([], halt))[0].append(frame)
+        if len(found) > limit:
+            break
+    if not found:
         return None
-    first, kept = calls[0][1], calls[: max(limit - 1, 1)]
+    kept = sorted(list(found)[: max(limit - 1, 1)], key=_place)
+    first = found[kept[0]][1]
     outside = Fixed(Symbol(first.name, "cpp", first.path, first.line, first.line, note="outside the tree"))
-    graph, truncated = climb(linker, [symbol for symbol, _ in kept], limit - 1)
-    graph.parents = {outside.symbol: None} | {
-        symbol: parent or outside.symbol for symbol, parent in graph.parents.items()
-    }
-    for symbol, halt in kept:
-        condition = cpp.catalogue.condition(halt.path, halt.line)
-        graph.add_hop(symbol, Hop(outside, "call", "exact", halt.path, halt.line, word, condition))
-    return graph.chain(name, list(graph.parents), truncated or kept != calls or len(read) > MAX_CANDIDATES, "callers")
-
-
-def trace_to(
-    linker: Linker,
-    name: str,
-    entry: Frame,
-    targets: Sequence[Symbol],
-    is_stop: Callable[[str], bool],
-    limit: int = MAX_NODES,
-) -> tuple[Chain, list[str]]:
-    """The paths from an entry to any of the targets, or to a stop whose name `is_stop`; and the ids of their ends."""
-    guides = climb(linker, targets, limit // 4)[0].parents if targets else {}
-    search, wanted = Search(linker, entry, guides), set(targets)
-    graph = search.graph
-
-    def is_end(symbol: Symbol) -> bool:
-        return symbol in wanted or any(is_stop(halt.name) for halt in graph.halts.get(symbol, {}).values())
-
-    if search.run(limit * _TO_BUDGET, is_end):
-        search.run(len(search.expanded) + limit // 2)
-    ends = [symbol for symbol in graph.parents if is_end(symbol)]
-    sources: dict[Symbol, list[Symbol]] = {}
-    for source, target in graph.hops:
-        sources.setdefault(target, []).append(source)
-    leading, on_a_path = list(ends), set(ends)
-    for symbol in leading:
-        new = [source for source in sources.get(symbol, ()) if source not in on_a_path]
-        leading += new
-        on_a_path.update(new)
-    graph.parents = {s: parent for s, parent in graph.parents.items() if s in on_a_path or parent is None}
-    graph.halts = {s: {key: h for key, h in graph.halts.get(s, {}).items() if is_stop(h.name)} for s in ends}
-    graph.throws = {}
-    symbols = graph.fitting(ends, limit)
-    truncated = not search.exhausted or len(symbols) < len(graph.parents)
-    chain = graph.chain(name, symbols, truncated, "backward" if linker.backward else "forward")
-    return search.with_kernels(chain, symbols), [
-        node.id for node, symbol in zip(chain.nodes, symbols, strict=True) if symbol in ends
-    ]
+    climb = _Climb(graph, outside.symbol, [frame for symbol in kept for frame in found[symbol][0]], max(limit - 1, 1))
+    for symbol, (_, halt) in ((symbol, found[symbol]) for symbol in kept):
+        condition = graph.linker.cpp.catalogue.condition(halt.path, halt.line)
+        climb.found.add_hop(symbol, Hop(outside, "call", "exact", halt.path, halt.line, word, condition))
+    chain = climb.found.chain(name, climb.symbols(), climb.truncated, "callers")
+    return structs.replace(chain, truncated=chain.truncated or len(kept) < len(found))

@@ -9,10 +9,8 @@ import math
 from collections.abc import Sequence
 
 from valhalla_audit.chains.interest import subject_of
-from valhalla_audit.link.cpp.resolver import CppFrame
 from valhalla_audit.link.frames import Hop
 from valhalla_audit.link.nearness import shared_folders
-from valhalla_audit.link.registries.entries import Handed
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.patterns import GLOB, Patterns
 from valhalla_audit.templates.schema import Template
@@ -23,7 +21,6 @@ _OFF_THE_RUNTIME = 3.0
 _SETTING_UP = 1.0
 _ACCESSOR = 1.5
 _SAME_SUBJECT = 0.3  # a factor
-_SHORT_LINES = 4  # at most `facts.cpp.schema.LONG_FUNCTION`
 _FARTHEST = 4  # folders
 
 
@@ -45,7 +42,7 @@ class Costs:
             return 0
         if self._is_utility(target.name):
             return _UTILITY
-        is_join = hop.kind == "registry" or isinstance(hop, Handed)
+        is_join = hop.kind == "registry" or bool(hop.handed)
         if is_join or source.role in ("glue", "registry") or target.role in ("glue", "kernel"):
             return _BORDER
         cost = crowd + _SETTING_UP * (hop.kind in ("construct", "destruct"))
@@ -53,8 +50,7 @@ class Costs:
             # Native code does its own work in long functions near by; short ones far away are mostly accessors.
             folders = 1 + source.path.count("/") - shared_folders(source.path, target.path)
             cost += 0.4 * min(folders, _FARTHEST) * (target.path != source.path)
-            function = hop.target.function if isinstance(hop.target, CppFrame) else None
-            cost += _ACCESSOR * ((function.length if function else target.end_line - target.line) < _SHORT_LINES)
+            cost += _ACCESSOR * hop.target.traits.is_short
         if self._subject & subject_of(target.name):
             return cost * _SAME_SUBJECT
         return cost + _OFF_THE_RUNTIME * self._is_runtime(source.name)

@@ -4,11 +4,9 @@ from collections.abc import Collection, Iterator
 
 from msgspec import structs
 
-from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop
-from valhalla_audit.link.linker import Linker
-from valhalla_audit.link.registries.backends import Device
-from valhalla_audit.link.registries.entries import Handed
-from valhalla_audit.link.registries.registries import Registered
+from valhalla_audit.graph.shapes import kernel_backends
+from valhalla_audit.link.frames import Device, Expansion, Frame, Halt, Hop
+from valhalla_audit.link.registries.registries import Registries
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.errors import InputError
@@ -18,45 +16,41 @@ _VARIANTS_NAMED = 4
 
 
 class Course:
-    """With `every_case`, special cases such as sparse kernels are followed like the rest."""
+    """`backend` keeps only that one's registrations. With `every_case`, special cases are followed like the rest."""
 
-    def __init__(self, linker: Linker, every_case: bool) -> None:
+    def __init__(self, registries: Registries, backend: str, every_case: bool) -> None:
         self.kernels: dict[Symbol, set[str]] = {}  # what registrations name as kernels, with their back ends
-        self._registries = linker.registries
-        self._backends = linker.registries.backends
+        self.has_set_aside = False
+        self._registries = registries
+        self._backends = registries.backends
         self._every_case = every_case
-        self._wanted = self._device(linker.backend) if linker.backend else None
+        self._wanted = self._device(backend) if backend else None
 
     def steer(self, frame: Frame, expansion: Expansion) -> tuple[list[Hop], list[Halt]]:
         """The hops to take and the halts to report, with one more for the special cases that are passed over."""
         hops, halts = expansion.hops, expansion.halts
-        if isinstance(frame, Registered) and hops:
-            halts = [halt for halt in halts if any(map(self._is_followed, frame.devices(halt)))]
+        if frame.traits.purpose and hops:
+            halts = [halt for halt in halts if any(map(self._is_followed, halt.devices))]
         if self._wanted:
             hops = [hop for hop in hops if self._serves(frame, hop, self._wanted)]
         aside = self._special_cases(frame, hops)
+        self.has_set_aside |= bool(aside)
         hops = [hop for hop in hops if hop not in aside] if aside else hops
-        if isinstance(frame, Registered) and frame.purpose == "kernel":
-            for hop in hops:
-                backends = {device.backend for device in frame.devices(hop) if device.is_specific}
-                if backends and not isinstance(hop.target, Registered):
-                    self.kernels.setdefault(hop.target.symbol, set()).update(backends)
         for hop in hops:
-            if isinstance(hop, Handed) and hop.to_kernel:
-                self.kernels.setdefault(hop.target.symbol, set())
+            if (backends := kernel_backends(frame, hop)) is not None:
+                self.kernels.setdefault(hop.target.symbol, set()).update(backends)
         return hops, [*halts, *_summary(aside)]
 
     def reverse(self, hops: Collection[Hop]) -> Iterator[tuple[Hop, bool]]:
         """Swap each operator that has a gradient for that gradient. The flag says that the hop was left as it was."""
-        operators = {hop: hop.target for hop in hops if isinstance(hop.target, Registered)}
-        gradients = {hop: self._registries.gradients(frame) for hop, frame in operators.items()}
-        turned = {hop.target.symbol.name for hop, found in gradients.items() if found}
+        operators = {hop: hop.target.expand() for hop in hops if hop.target.traits.purpose}
+        turned = {hop.target.symbol.name for hop, found in operators.items() if found.gradients}
         for hop in hops:
             if hop not in operators or hop.target.symbol.name not in turned:
                 yield hop, True
                 continue
-            yield from ((structs.replace(hop, target=gradient), False) for gradient in gradients[hop])
-            if self._registries.is_composite(operators[hop]):
+            yield from ((structs.replace(hop, target=gradient), False) for gradient in operators[hop].gradients)
+            if operators[hop].is_composite:
                 yield structs.replace(hop, confidence="possible"), True
 
     def _device(self, name: str) -> Device:
@@ -74,14 +68,12 @@ class Course:
         wanted = self._wanted or Device(device.backend)
         return device.variant in ("", wanted.variant) and (not device.is_specific or device.backend == wanted.backend)
 
-    def _devices(self, frame: Frame, hop: Hop) -> list[Device]:
-        if isinstance(hop.target, Registered):
-            return [hop.target.device]
-        return frame.devices(hop) if isinstance(frame, Registered) else []
+    def _devices(self, hop: Hop) -> list[Device]:
+        return [device] if (device := hop.target.traits.device) else list(hop.devices)
 
     def _serves(self, frame: Frame, hop: Hop, wanted: Device) -> bool:
-        devices = self._devices(frame, hop) or [self._backends.holding(hop.target.symbol.path)]
-        if not isinstance(frame, Registered) and not isinstance(hop.target, Registered):
+        devices = self._devices(hop) or [self._backends.holding(hop.target.symbol.path)]
+        if not frame.traits.purpose and not hop.target.traits.purpose:
             # Code that has reached a back end's folder by a registration may go on within it.
             devices.append(wanted if devices[0] == self._backends.holding(frame.symbol.path) else devices[0])
         return any(not device.is_specific or device.backend == wanted.backend for device in devices)
@@ -93,12 +85,12 @@ class Course:
         asked = self._wanted.variant if self._wanted else ""
         special, ordinary = {}, set()
         for hop in hops:
-            if devices := self._devices(frame, hop):
-                registered = hop.target if isinstance(hop.target, Registered) else frame
+            if devices := self._devices(hop):
+                registered = hop.target if hop.target.traits.purpose else frame
                 if all(device.variant not in ("", asked) for device in devices):
-                    special[hop] = (registered.symbol.name if registered is not frame else frame.symbol.name, devices)
-                elif isinstance(registered, Registered) and registered.purpose == "kernel":
-                    ordinary.add(frame.symbol.name if isinstance(frame, Registered) else registered.symbol.name)
+                    special[hop] = (registered.symbol.name, devices)
+                elif registered.traits.purpose == "kernel":
+                    ordinary.add(frame.symbol.name if frame.traits.purpose else registered.symbol.name)
         return {hop: devices for hop, (key, devices) in special.items() if key in ordinary}
 
 

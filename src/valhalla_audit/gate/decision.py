@@ -1,33 +1,30 @@
 """Runs each of the gate's checks on the two trees."""
 
-import re
 import shlex
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
 from valhalla_audit.gate import register
 from valhalla_audit.gate.chains import broken_chains
-from valhalla_audit.gate.changes import Changes
 from valhalla_audit.gate.findings import new_findings, violations
 from valhalla_audit.gate.impact import measure_impact
 from valhalla_audit.gate.outcome import Block, Decision
 from valhalla_audit.gate.parsing import unfinished, unparsed
 from valhalla_audit.gate.removals import still_used
 from valhalla_audit.index.index import Progress
-from valhalla_audit.model.errors import CannotCheckError, InputError
-from valhalla_audit.pipeline.beside import Job, side_by_side
+from valhalla_audit.model.errors import InputError
 from valhalla_audit.pipeline.project import Project, open_project, plan_for
+from valhalla_audit.source.base import base_commit, repository_of
+from valhalla_audit.source.changes import Changes
 from valhalla_audit.source.git import GitError, Repository
-from valhalla_audit.source.snapshot import open_tree
 from valhalla_audit.templates.departures import hidden_by
 from valhalla_audit.templates.plan import Request
 
 
 def decide(source: Path, revision: str, *, update: bool = False, progress: Progress | None = None) -> Decision:
     """Compare the working tree with a revision. With `update`, the register is rewritten first."""
-    repository = _repository(source)
-    commit = _base_commit(repository, revision)
+    repository = repository_of(source)
+    commit = base_commit(repository, revision)
     with (
         open_project(source, rev=commit, progress=progress) as base,
         open_project(source, plan=base.plan, progress=progress) as head,
@@ -38,57 +35,23 @@ def decide(source: Path, revision: str, *, update: bool = False, progress: Progr
         if update:
             notes += register.update_register(repository.folder, path, head.linker.bindings())
         changes = Changes(base.snapshot, head.snapshot)
-        checked = Job(lambda: _check(changes, base, head))
-        impact = Job(lambda: measure_impact(changes, head.linker))
-        side_by_side(head.index, impact, checked)
-        blocks, notes = checked.result[0], notes + checked.result[1]
+        blocks = _check(changes, base, head, notes)
+        impact = measure_impact(base, head)
         if _holds(repository, commit, path):
             command = shlex.join(["valhalla", "gate", str(source), "--base", revision, "--update"])
             blocks += _unregistered(head, path, command, notes)
-    return Decision(
-        passed=not blocks, base=commit, prefix=repository.prefix, blocks=blocks, notes=notes, impact=impact.result
-    )
+    return Decision(passed=not blocks, base=commit, prefix=repository.prefix, blocks=blocks, notes=notes, impact=impact)
 
 
-def _check(changes: Changes, base: Project, head: Project) -> tuple[list[Block], list[str]]:
-    """What blocks the change, and the notes on it."""
-    notes: list[str] = []
-    blocks = [
+def _check(changes: Changes, base: Project, head: Project, notes: list[str]) -> list[Block]:
+    """What blocks the change."""
+    return [
         *unparsed(changes, base.index, head.index, notes),
         *unfinished(changes, base.linker, head.linker),
         *still_used(base.linker, head.linker, notes),
         *broken_chains(base, head, notes),
         *new_findings(violations(head), changes, base, head, notes),
     ]
-    return blocks, notes
-
-
-def _repository(source: Path) -> Repository:
-    with closing(open_tree(source)) as tree:
-        if not tree.repository or not tree.repository.has_work_tree:
-            raise InputError(f"{source} is not in a git checkout, so it has no base to compare with")
-        return tree.repository
-
-
-def _base_commit(repository: Repository, revision: str) -> str:
-    if commit := repository.commit_of(revision):
-        return commit
-    if not repository.shallow:
-        raise InputError(f"no commit named '{revision}' in {repository.folder}", "fetch it, or check its spelling")
-    raise CannotCheckError(f"this shallow clone lacks the base '{revision}'", f"run: {_fetch_command(revision)}")
-
-
-def _fetch_command(revision: str) -> str:
-    if relative := re.fullmatch(r"[^~^]+((?:[~^]\d{0,9})+)", revision):
-        steps = sum(int(count or 1) if sign == "~" else 1 for sign, count in re.findall(r"([~^])(\d*)", relative[1]))
-        return f"git fetch --deepen={steps}"
-    if re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", revision):
-        return f"git fetch --depth=1 origin {revision}"
-    if re.fullmatch(r"[0-9a-f]{7,}", revision):
-        return "git fetch --unshallow"  # a server takes no shortened id
-    branch = revision.removeprefix("origin/")
-    kept_as = f"refs/remotes/{revision}" if branch != revision else revision
-    return f"git fetch --depth=1 origin {shlex.quote(f'{branch}:{kept_as}')}"
 
 
 def _ancestry(repository: Repository, commit: str, revision: str) -> Iterator[str]:

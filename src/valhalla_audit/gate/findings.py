@@ -8,11 +8,11 @@ from rapidfuzz import fuzz
 
 from valhalla_audit.checks.fingerprints import normalised
 from valhalla_audit.checks.waivers import conclude, read_waivers, split_by_base
-from valhalla_audit.gate.changes import Changes
 from valhalla_audit.gate.outcome import Block
 from valhalla_audit.model.findings import Finding
 from valhalla_audit.pipeline.audit import findings_of
 from valhalla_audit.pipeline.project import Project
+from valhalla_audit.source.changes import Changes
 
 _ALIKE = 75  # of 100
 

@@ -95,7 +95,7 @@ def _verdict(decision: Decision) -> str:
 def _impact(impact: Impact) -> str:
     apis = f"{'at least ' if impact.truncated else ''}{counted(len(impact.apis), 'public Python API')}"
     apis += f" and {counted(len(impact.bindings), 'binding')}"
-    return f"{apis} can reach the {counted(impact.changed_functions, 'changed native function')}"
+    return f"{apis} can reach the {counted(impact.changed_functions, 'changed definition')}"
 
 
 def _changed(reach: Reach) -> str:

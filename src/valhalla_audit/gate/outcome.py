@@ -26,7 +26,7 @@ class Block(Finding, frozen=True, kw_only=True):
 
 
 class Reach(Struct, frozen=True):
-    """A public Python API, and the changed native functions that it can reach."""
+    """A public Python API, and the changed definitions that it can reach."""
 
     api: str
     path: str
@@ -35,12 +35,13 @@ class Reach(Struct, frozen=True):
 
 
 class Impact(Struct, frozen=True):
-    """`apis` come nearest first. `truncated` says that the search ran out of budget, so that there may be more."""
+    """`apis` come nearest first. `truncated` says that there may be more, which one of the `gaps` hides."""
 
     changed_functions: int
     bindings: list[str]
     apis: list[Reach]
     truncated: bool
+    gaps: list[Step] = []
 
 
 class Decision(Struct, frozen=True, kw_only=True):

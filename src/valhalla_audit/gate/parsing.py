@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from valhalla_audit.gate.changes import Changes
 from valhalla_audit.gate.outcome import UNPARSED, Block, block
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.coverage import Gap
 from valhalla_audit.pack.manifest import MANIFEST
+from valhalla_audit.source.changes import Changes
 
 # No compiler takes these, whereas other gaps in C++ may be valid code that the grammar lacks.
 _MALFORMED = re.compile(r"unbalanced brace|#\w+ without #\w+")

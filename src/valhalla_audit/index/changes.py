@@ -46,7 +46,7 @@ def change_between(before: State, after: State, store: Store, includers: Callabl
     paths = {path for path, _ in before.items() ^ after.items()}
     if len(paths) > _MAX_CHANGED_FILES:
         return None
-    found: set[tuple[Input, str]] = set()
+    found = {(Input.EVERYTHING, "")}
     seeing: list[str] = []
     for path in paths:
         is_cpp = kind_of(path) == "cpp"
@@ -121,7 +121,9 @@ def _listed(path: str, before: State, after: State) -> Iterator[tuple[Input, str
     yield Input.LISTED, kind
     yield Input.NAMED, bare_name(path)
     if kind in ("python", "stub"):
+        yield Input.FOLDER, posixpath.dirname(path)
         if bare_name(path) == "__init__":
+            yield Input.FOLDER, posixpath.dirname(posixpath.dirname(path))
             yield Input.NAMED, bare_name(f"{posixpath.dirname(path)}.py")
         for folder in (*folders_above(path), ""):
             if _has_python(before, folder) != _has_python(after, folder):

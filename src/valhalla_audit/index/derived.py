@@ -16,7 +16,7 @@ import hashlib
 import os
 from array import array
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from zlib import crc32
 
@@ -94,16 +94,15 @@ class Derived:
     def each(self, name: str, kind: Any, units: Sequence[str], compute: Callable[[str], T]) -> dict[str, T]:
         """A value of type `kind` for each unit, in their order. Those that do not hold are worked out on all cores.
 
-        The inputs are not passed on, so a remembered value must not be made from these.
+        A value that is made from these holds only until anything at all changes.
         """
         from valhalla_audit.index.workers import in_shards
 
         def work(batch: Sequence[str]) -> list[Unit]:
-            done = [self.work_out(lambda: compute(unit)) for unit in batch]  # noqa: B023
             self.index.make_room()
-            return done
+            return [self.work_out(partial(compute, unit)) for unit in batch]
 
-        self.index.reads.note(Input.UNWATCHED)
+        self.index.reads.note(Input.EVERYTHING)
         family = self.family(name)
         missing = [unit for unit in units if family.get(unit) is None]
         batches = [missing[start : start + _UNITS_A_JOB] for start in range(0, len(missing), _UNITS_A_JOB)]
@@ -116,12 +115,25 @@ class Derived:
             done += len(batch)
             self.index.progress(name, done, len(missing))
         family.save()
+        if not family.is_all_storable:
+            self.index.reads.note(Input.UNWATCHED)
         decode = msgpack.Decoder(kind).decode
         return {unit: decode(family.get(unit) or b"") for unit in units}
 
+    def is_current(self, name: str) -> bool:
+        """Whether a value was stored for this very state of the tree."""
+        return self.trusting and self.index.store.get(self._key(name)) is not None
+
     def read_tables(self) -> None:
         """Bring every table up to date, so that workers need not each do so."""
-        for table in list(self.tables.values()):
+        from valhalla_audit.index.workers import in_shards
+
+        tables = [table for table in self.tables.values() if not table.is_loaded]
+        stale = [table for name, table in self.tables.items() if table in tables and not self.is_current(name)]
+        if self.trusting and not self.index.store.trouble and len(self.index.snapshot.files) >= _WORTH_WORKERS:
+            for done, _ in enumerate(in_shards(lambda table: table.version, stale), 1):
+                self.index.progress("tables", done, len(stale))
+        for table in tables:
             _ = table.version
 
     def work_out(self, compute: Callable[[], object]) -> Unit:
@@ -208,6 +220,10 @@ class Family:
             self._manifest.tables = {table: derived.tables[table].version for table in self._manifest.tables}
             self._drop(change)
 
+    @property
+    def is_all_storable(self) -> bool:
+        return not self._unstorable
+
     def get(self, unit: str) -> bytes | None:
         found = self._loaded(self._values, _bucket_of(unit), 0).get(unit)
         return self._unstorable.get(unit) if found is None else found
@@ -230,6 +246,16 @@ class Family:
         else:
             self._unstorable[name] = unit.value
 
+    def extend(self, name: str, unit: Unit) -> bool:
+        """Replace a value with one that also rests on all that the old one did. False if that is not known."""
+        known = self.inputs(name) if self.get(name) else ()
+        if known:
+            inputs = {*known, *array("I", unit.inputs)}
+            unit = Unit(unit.value, array("I", inputs).tobytes(), unit.tables, _UNWATCHED not in inputs)
+        if known is not None:
+            self.put(name, unit)
+        return known is not None
+
     def discard(self, name: str) -> None:
         bucket = _bucket_of(name)
         for part, buckets in enumerate((self._values, self._inputs)):
@@ -241,6 +267,7 @@ class Family:
         derived, manifest = self._derived, self._manifest
         if derived.trusting and (self._changed or manifest.state != derived.state):
             parts = (self._values, self._inputs)
+            derived.index.store.demote([key for bucket in self._changed for key in manifest.buckets.get(bucket, ())])
             keys = iter(derived.put_blobs(msgpack.encode(each[bucket]) for bucket in self._changed for each in parts))
             manifest.buckets |= {bucket: (next(keys), next(keys)) for bucket in self._changed}
             manifest.state, self._changed = derived.state, set()
@@ -293,6 +320,10 @@ class Table(Generic[T]):
             self._reads[part] = Read((self.mark, self._input(part), *self._stored[2]))
         self._derived.index.reads.current.add(self._reads[part])
         return self._value
+
+    @property
+    def is_loaded(self) -> bool:
+        return "_stored" in vars(self)
 
     @property
     def version(self) -> str:

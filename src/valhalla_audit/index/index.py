@@ -29,7 +29,7 @@ Progress = Callable[[str, int, int], None]  # a stage, and how many of its steps
 
 _GAPS_NAMED = 5
 _BATCH = 500
-_MAX_KEPT = 120_000  # answers in one memo, between units of work
+_MAX_KEPT = 200_000  # answers in one memo, between units of work
 _SUMMARY = msgspec.msgpack.Decoder(Summary)
 _INCLUDES = msgspec.msgpack.Decoder(tuple[msgspec.Raw, msgspec.Raw, list[str]])  # of a summary
 _CPP = msgspec.msgpack.Decoder(CppFacts)
@@ -73,12 +73,12 @@ class Index:
         self._memos.append(Memo(self.reads, **limits))
         return self._memos[-1]
 
-    def make_room(self) -> None:
-        """For use between units of work, when no question is open and no answer is held."""
-        self.reads.current.clear()
-        if any(len(memo.settled) > _MAX_KEPT for memo in self._memos):
-            for memo in self._memos:
-                memo.forget()
+    def make_room(self) -> bool:
+        """For use between units of work, when no question is open. True when answers were forgotten."""
+        full = [memo for memo in self._memos if len(memo.settled) > _MAX_KEPT]
+        for memo in full:
+            memo.forget()
+        return bool(full)
 
     def listed(self, kind: Kind) -> list[str]:
         """The audited files of one kind. Going through `snapshot.files` instead would not be noted as a read."""
@@ -125,6 +125,10 @@ class Index:
     def gaps(self, path: str) -> list[Gap]:
         self.reads.note(Input.TEXT, path)
         return self._postings.gaps.get(path, [])
+
+    def all_gaps(self) -> dict[str, list[Gap]]:
+        self.reads.note(Input.EVERYTHING)
+        return self._postings.gaps
 
     def includes(self, path: str) -> list[str]:
         """The names that a file includes, each after the `<` or `"` that opens it."""

@@ -20,7 +20,7 @@ from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple, cast
 
 from msgspec import Struct
 
-from valhalla_audit.index.reads import Accrued, Read, Recorder, inputs_of
+from valhalla_audit.index.reads import Accrued, Deferred, Read, Recorder, inputs_of
 
 MAX_OPEN = 1000  # past this a whole question is given up; code that people write stays far below it
 _NEVER = sys.maxsize
@@ -108,6 +108,7 @@ class Memo:
             self._given_up[question] = Read(tuple(inputs_of(abandoned)))
             return self._outermost(question, rule)
         finally:
+            self._provisional.clear()
             self.recorder.current = outer
 
     def _entry(self, question: tuple[Any, ...], rule: _Rule) -> _Entry:
@@ -159,7 +160,7 @@ class Memo:
         self.settled[(question, left) if entry.cut else question] = entry
         return entry
 
-    def _summed(self, answer: object, reads: set[Read | Accrued]) -> _Entry:
+    def _summed(self, answer: object, reads: set[Read | Deferred | Accrued]) -> _Entry:
         entry = _Entry((), self, answer)
         for each in reads:
             if type(each) is _Entry and each.memo is self:

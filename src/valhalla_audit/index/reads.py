@@ -6,7 +6,7 @@ An input is one question to the source, kept as a checksum. Two questions with o
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
 from typing import TypeVar
 from zlib import crc32
@@ -28,8 +28,10 @@ class Input(StrEnum):
     KEYS = "p"  # a prefix: which keys have it
     MENTIONED = "w"  # a word: which files have it; with no word, all words
     NAMED = "n"  # a name, as `bare_name` gives it: which files and folders have it
+    FOLDER = "o"  # a folder: which Python modules and packages are directly in it
     LISTED = "l"  # a kind of file: which there are
     TABLE = "v"  # a part of a stored table
+    EVERYTHING = "e"  # no subject: the whole tree
     UNWATCHED = "u"  # no subject: a file whose changes would go unnoticed, so that the answer cannot be stored
 
     def of(self, subject: str = "") -> int:
@@ -42,6 +44,18 @@ class Read(Struct, eq=False):
     inputs: tuple[int, ...] = ()
 
 
+class Deferred:
+    """The inputs of a stored value, which are loaded only if what used it is to be stored as well."""
+
+    def __init__(self, load: Callable[[], Sequence[int] | None]) -> None:
+        self._load = load
+
+    @property
+    def inputs(self) -> Sequence[int]:
+        loaded = self._load()
+        return [Input.UNWATCHED.of()] if loaded is None else loaded
+
+
 class Accrued:
     """What an object that works its answers out lazily has read so far. Each use of the object rests on all of it.
 
@@ -51,7 +65,7 @@ class Accrued:
     __slots__ = ("inputs", "reads")
 
     def __init__(self) -> None:
-        self.reads: set[Read | Accrued] = set()
+        self.reads: set[Read | Deferred | Accrued] = set()
         self.inputs: set[int] = set()
 
 
@@ -59,7 +73,7 @@ class Recorder:
     """`current` gathers what the answer that is being worked out reads."""
 
     def __init__(self) -> None:
-        self.current: set[Read | Accrued] = set()
+        self.current: set[Read | Deferred | Accrued] = set()
         self._known: dict[Input, dict[str, Read]] = {kind: {} for kind in Input}
 
     def note(self, kind: Input, subject: str = "") -> None:
@@ -77,7 +91,7 @@ class Recorder:
             self.current = outer
 
 
-def inputs_of(reads: Iterable[Read | Accrued]) -> set[int]:
+def inputs_of(reads: Iterable[Read | Deferred | Accrued]) -> set[int]:
     found: set[int] = set()
     pending: list[Accrued] = []
     for read in reads:

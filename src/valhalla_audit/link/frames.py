@@ -3,12 +3,60 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from hashlib import blake2b
 from typing import Literal, Protocol
+from zlib import crc32
 
-from msgspec import Struct, structs
+from msgspec import Struct, msgpack, structs
 
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Confidence, EdgeKind, StopReason, Symbol
+from valhalla_audit.model.operators import Purpose
+from valhalla_audit.templates.registries import ANY_BACKEND
+
+SHORT_LINES = 4  # at most `facts.cpp.schema.LONG_FUNCTION`
+OWN_BITS = 40  # of a frame's number, that tell it from the others of its home
+
+
+class Device(Struct, frozen=True, array_like=True):
+    """`variant` is the label of a special case: of a declared back end, or one that no template declares."""
+
+    backend: str = ""
+    variant: str = ""
+
+    @property
+    def is_specific(self) -> bool:
+        return self.backend not in ("", ANY_BACKEND)
+
+
+class Traits(Struct, frozen=True, array_like=True):
+    """What a search can tell of a frame without expanding it. A registration has a `purpose` and a `device`."""
+
+    purpose: Purpose | None = None
+    device: Device | None = None
+    is_short: bool = False
+
+
+class Identity(Struct, frozen=True):
+    """A frame's name in any run. Frames with equal keys expand alike for as long as the same inputs hold.
+
+    `key` can be encoded. Frames with one `home` are stored together, and those of one symbol and one `subject` count
+    against one limit. `inputs` are what its context rests on, and `cites` the files whose lines are in its key.
+    A frame that `is_definition` is one that `FrontEnd.definitions` gives.
+    """
+
+    key: object
+    home: str
+    subject: str = ""
+    is_definition: bool = False
+    inputs: tuple[int, ...] = ()
+    cites: tuple[str, ...] = ()
+
+    @property
+    def number(self) -> int:
+        """63 bits, of which the highest stand for the home."""
+        own = int.from_bytes(blake2b(msgpack.encode(self.key), digest_size=OWN_BITS // 8).digest())
+        return crc32(self.home.encode(errors="replace")) >> (OWN_BITS - 31) << OWN_BITS | own
 
 
 class Frame(Protocol):
@@ -17,7 +65,25 @@ class Frame(Protocol):
     @property
     def symbol(self) -> Symbol: ...
 
+    @property
+    def traits(self) -> Traits: ...
+
+    def identity(self) -> Identity: ...
+
     def expand(self) -> Expansion: ...
+
+
+class FrontEnd(Protocol):
+    """One language. It meets the others only in frames, and in the `Natives` that it offers or imports."""
+
+    def definitions(self, path: str) -> Sequence[Frame]:
+        """Each function and class of one of its files, as run from anywhere."""
+
+    def entries(self, name: str) -> list[Frame]:
+        """What a name, or the end of one, may mean."""
+
+    def at(self, path: str, line: int) -> Frame | None:
+        """The innermost definition round a line of one of its files."""
 
 
 class Catch(Struct, frozen=True):
@@ -45,6 +111,8 @@ class Hop(Struct, frozen=True):
     condition: str = ""
     via: tuple[Step, ...] = ()
     catches: tuple[Catch, ...] = ()
+    devices: tuple[Device, ...] = ()  # on which a registration's hop applies
+    handed: Literal["", "method", "kernel"] = ""  # what a framework later runs on an object that is built here
 
 
 class Halt(Struct, frozen=True):
@@ -56,6 +124,8 @@ class Halt(Struct, frozen=True):
     line: int
     detail: str = ""
     candidates: tuple[Step, ...] = ()
+    devices: tuple[Device, ...] = ()
+    through_value: bool = False  # the callee is whatever a variable holds, so the name says nothing of it
 
 
 class Thrown(Struct, frozen=True):
@@ -71,11 +141,17 @@ class Thrown(Struct, frozen=True):
 
 
 class Expansion(Struct):
-    """What one frame does, in source order."""
+    """What one frame does, in source order.
+
+    An operator has the `gradients` that build its backward step. It `is_composite` when, on some back end, that step
+    comes from the operators that it is written with.
+    """
 
     hops: list[Hop] = []
     halts: list[Halt] = []
     throws: list[Thrown] = []
+    gradients: list[Frame] = []
+    is_composite: bool = False
 
 
 class Fixed(Struct, frozen=True, cache_hash=True):
@@ -84,6 +160,15 @@ class Fixed(Struct, frozen=True, cache_hash=True):
     symbol: Symbol
     hops: tuple[Hop, ...] = ()
     halts: tuple[Halt, ...] = ()
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(is_short=self.symbol.end_line - self.symbol.line < SHORT_LINES)
+
+    def identity(self) -> Identity:
+        hops = [(hop.target.identity().number, *structs.astuple(hop)[1:]) for hop in self.hops]
+        path, inner = self.symbol.path, [each for hop in self.hops for each in hop.target.identity().cites]
+        return Identity((self.symbol, hops, self.halts), path, cites=(path, *(hop.path for hop in self.hops), *inner))
 
     def expand(self) -> Expansion:
         return Expansion(list(self.hops), list(self.halts))
@@ -127,6 +212,9 @@ class Natives(Protocol):
 
     def module(self, dotted: str) -> Native | None:
         """The extension module, or sub-module of one, that an absolute import names."""
+
+    def named(self, dotted: str) -> Native | None:
+        """The bound module or class that has this name as its own."""
 
     def c_function(self, name: str) -> Sequence[Frame]:
         """The definitions that a shared library would export under this unmangled name."""

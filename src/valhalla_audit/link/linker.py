@@ -1,7 +1,7 @@
 """The one linker: it joins the two languages' resolvers through the bridges and registries."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.index.index import Index
@@ -10,20 +10,19 @@ from valhalla_audit.link.bridges.foreign import foreign_rows
 from valhalla_audit.link.bridges.natives import Bindings
 from valhalla_audit.link.bridges.records import Table
 from valhalla_audit.link.bridges.trampolines import trampoline
-from valhalla_audit.link.cpp import entries as cpp_entries
+from valhalla_audit.link.cpp.entries import CppFrontEnd
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.resolver import CppResolver
-from valhalla_audit.link.frames import Expansion, Frame, gathered
+from valhalla_audit.link.frames import Expansion, Frame, FrontEnd, gathered
 from valhalla_audit.link.python.layout import import_names
 from valhalla_audit.link.python.resolver import PythonResolver
 from valhalla_audit.link.registries.calls import Calls
 from valhalla_audit.link.registries.registries import Registries
-from valhalla_audit.link.registries.reverse import Reverse
 from valhalla_audit.locate.grep import Query
 from valhalla_audit.model.bindings import Binding
-from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.model.patterns import split_name
+from valhalla_audit.source.selection import Language
 from valhalla_audit.templates.plan import Plan
 
 _PLACE = re.compile(r"(.+):(\d{1,9})")
@@ -43,19 +42,16 @@ class _Hook(Calls):
 
 
 class Linker:
-    """`backward` follows gradients in place of forward kernels; `backend` keeps only that one's registrations."""
-
-    def __init__(self, index: Index, plan: Plan, backward: bool = False, backend: str = "") -> None:
+    def __init__(self, index: Index, plan: Plan) -> None:
         self.index = index
         self.plan = plan
-        self.backward = backward
-        self.backend = backend
         self.cpp = CppResolver(index, plan)
         self.natives = Bindings(self.cpp, self._survey)
         self.registries = Registries(self.cpp, plan.settings)
         self.python = self.registries.python = PythonResolver(index, plan, self.natives, self.registries)
         self.cpp.hook = _Hook(self)
-        self._reverse = Reverse(self.registries)
+        self._native = CppFrontEnd(self.cpp)
+        self._front_ends: dict[Language, FrontEnd] = {"cpp": self._native, "python": self.python, "stub": self.python}
 
     def _survey(self) -> Table:
         from valhalla_audit.link.bridges.survey import survey
@@ -76,8 +72,8 @@ class Linker:
             return self._at(place[1], int(place[2]))
         found = self.python.entries(name) if "::" not in name else []
         if not found or "." not in name:
-            found += cpp_entries.entries(self.cpp, name)
-        found = found or self._bound(name) or self._reverse.named(name)
+            found += self._native.entries(name)
+        found = found or self._bound(name) or self.registries.named(name)
         whole = [frame for frame in found if split_name(frame.symbol.name) == split_name(name)]
         return self.cpp.nearness.preferred("", whole or found, lambda frame: frame.symbol.path)
 
@@ -102,19 +98,8 @@ class Linker:
         """The error for a name that means nothing, with the nearest that do."""
         return InputError(f"no symbol named '{name}' in {self.index.snapshot.root}", self._suggestion(name))
 
-    def callers(self, symbol: Symbol) -> Iterator[Frame]:
-        """Frames that may have a hop to the symbol, likeliest first. Expanding one tells whether it has."""
-        last = split_name(symbol.name)[-1]
-        if symbol.role != "python":
-            yield from self.natives.frames_to(symbol)
-        yield from self._reverse.callers(symbol)
-        if symbol.role in ("python", "glue", "registry") or (last.isidentifier() and last == symbol.name):
-            is_python = symbol.role == "python"
-            yield from (
-                self.python.callers_of(last, symbol.path, symbol.line) if is_python else self.python.callers_of(last)
-            )
-        if symbol.role not in ("python", "glue"):
-            yield from cpp_entries.callers(self.cpp, symbol)
+    def definitions(self, path: str) -> Sequence[Frame]:
+        return self._front_ends[self.index.snapshot.files[path].language].definitions(path)
 
     def _at(self, path: str, line: int) -> list[Frame]:
         ending, snapshot = "/" + path.replace("\\", "/").removeprefix("./"), self.index.snapshot
@@ -127,16 +112,15 @@ class Linker:
     def _in_file(self, path: str, line: int) -> list[Frame]:
         self.index.reads.note(Input.TEXT, path)  # the answer rests on line numbers even when it is empty
         file = self.index.snapshot.files.get(path)
-        if file and file.language != "cpp":
-            return list(filter(None, [self.python.at(path, line)]))
+        around = list(filter(None, [self._front_ends[file.language].at(path, line) if file else None]))
+        if around and around[0].symbol.role == "python":
+            return around
         bound = [
             each
             for each in self.natives.table.entries
             if (each.row.binding_path, each.row.binding_line) == (path, line)
         ]
-        function = self.cpp.function_at(path, line) if file else None
-        around: list[Frame] = [self.cpp.frame(function)] if function else []
-        return [*map(self.natives.frame, bound)] or self._reverse.at(path, line) or around
+        return [*map(self.natives.frame, bound)] or self.registries.at(path, line) or around
 
     def _suggestion(self, name: str) -> str:
         from rapidfuzz import fuzz, process
@@ -148,7 +132,7 @@ class Linker:
             last = (split_name(name) or [""])[-1]
             short = sorted({key.rpartition(":")[2] for key in self.index.all_keys() if not key.startswith("#")})
             near = process.extract(last, short, scorer=fuzz.ratio, processor=str.lower, limit=4, score_cutoff=70)
-            found = (frame for word, _, _ in near for frame in cpp_entries.entries(self.cpp, word)[:200])
+            found = (frame for word, _, _ in near for frame in self._native.entries(word)[:200])
             names = sorted({*best, *(frame.symbol.name for frame in found)})
             ranked = process.extract(name, names, scorer=fuzz.partial_ratio, processor=str.lower, limit=3)
             best = [each for each, _, _ in ranked]

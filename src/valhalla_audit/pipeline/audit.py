@@ -1,6 +1,9 @@
 """Run every stage of an audit."""
 
-from msgspec import Struct
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from msgspec import Struct, structs
 
 from valhalla_audit.census.count import take_census
 from valhalla_audit.chains.search import trace
@@ -9,57 +12,83 @@ from valhalla_audit.checks.runner import Checked
 from valhalla_audit.checks.waivers import conclude, read_waivers
 from valhalla_audit.flow.ownership.stories import tell
 from valhalla_audit.flow.ownership.verdicts import Judgement
+from valhalla_audit.graph.calls import Calls
+from valhalla_audit.graph.reach import Reaching
+from valhalla_audit.link.frames import Frame
 from valhalla_audit.link.registries.mapping import operator_mapping
-from valhalla_audit.model.bindings import Binding
+from valhalla_audit.model.anchors import Place
 from valhalla_audit.model.chain import Chain
-from valhalla_audit.model.coverage import Coverage
 from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.lifecycle import Episode, Lifecycle
+from valhalla_audit.model.reach import Reach
 from valhalla_audit.model.requirements import Anchored
 from valhalla_audit.model.result import Result
-from valhalla_audit.model.stability import OverflowTrail, Stability
+from valhalla_audit.model.stability import NarrowingCast, OverflowTrail, Stability
 from valhalla_audit.pipeline.beside import Job, side_by_side
-from valhalla_audit.pipeline.entries import choose_entries
+from valhalla_audit.pipeline.entries import Entry, default_entries, planned_entries
 from valhalla_audit.pipeline.project import Project
 from valhalla_audit.pipeline.requirements import anchor_requirements, with_commits
 from valhalla_audit.pipeline.stability import with_entries
-from valhalla_audit.pipeline.trace import keep_trace
+
+Cited = TypeVar("Cited", Finding, NarrowingCast)
 
 
-class _Traced(Struct):
-    """What comes of following calls. These share so many paths that they are best worked out together."""
+class _Reached(Struct):
+    """What comes of asking where every public API leads."""
+
+    reach: Reach | None = None
+    apis_at: dict[Place, tuple[tuple[str, ...], int]] = {}
+    chains: list[Chain] = []  # of the default entries
+    untraced: int = 0
+
+
+class _Followed(Struct):
+    """What comes of following the names that the plan gives."""
 
     chains: list[Chain]
-    untraced: int
     requirements: list[Anchored]
     episodes: list[Episode]
     trails: list[OverflowTrail]
 
 
 def run_audit(project: Project) -> Result:
-    """Each stage has resolvers of its own, so their order makes no difference. The longest start first."""
-    index, plan = project.index, project.plan
-    allocations = Job(lambda: project.allocations)
-    checked = Job(lambda: project.checked)
+    """The stages that are sharded by file come first, each on all cores. The rest run side by side."""
+    index, plan, linker = project.index, project.plan, project.linker
+    index.derived.read_tables()
+    entries = planned_entries(linker)
+    for _, entry in entries if not project.graph.is_built else ():
+        entry()  # a name that means nothing ends the audit now, and not after the long work
+    calls = project.graph.calls if not plan.quick else None if entries else project.graph.calls_of_apis()
+    allocations, checked = project.allocations, project.checked
+    findings = conclude(findings_of(checked, allocations), read_waivers(index, plan))
+    places = [Place(each.path, each.line) for each in findings] + [
+        Place(each.path, each.line) for each in checked.casts
+    ]
+    reached = Job(lambda: _reach(project, calls, places, not entries) if calls else _Reached())
+    followed = Job(lambda: _follow(project, entries))
     census = Job(lambda: take_census(index, plan.settings))
-    operators = Job(lambda: operator_mapping(project.linker.registries))
-    linked, revision = Job(lambda: _link(project)), project.snapshot.revision
-    side_by_side(index, linked, allocations, checked, census, operators)
-    traced, bindings, coverage = linked.result
+    operators = Job(lambda: operator_mapping(linker.registries))
+    bindings = Job(linker.bindings)
+    side_by_side(index, reached, followed, census, operators, bindings)
+    chains, revision = followed.result.chains + reached.result.chains, project.snapshot.revision
+    apis_at = reached.result.apis_at
     return Result(
         revision=revision,
-        coverage=coverage,
-        bindings=bindings,
+        coverage=sorted(index.coverage(linker.natives.table.gaps) + linker.registries.coverage()),
+        bindings=bindings.result,
         operators=operators.result,
-        requirements=with_commits(traced.requirements, revision),
-        chains=traced.chains,
-        untraced=traced.untraced,
-        lifecycle=Lifecycle(allocations=[each.row for each in allocations.result], episodes=traced.episodes),
-        findings=conclude(findings_of(checked.result, allocations.result), read_waivers(index, plan)),
-        options=checked.result.options,
-        claims=checked.result.claims,
+        requirements=with_commits(followed.result.requirements, revision),
+        chains=chains,
+        untraced=reached.result.untraced,
+        lifecycle=Lifecycle(allocations=[each.row for each in allocations], episodes=followed.result.episodes),
+        findings=[_with_apis(each, apis_at) for each in findings],
+        options=checked.options,
+        claims=checked.claims,
         census=census.result,
-        stability=Stability(with_entries(checked.result.casts, traced.chains), traced.trails),
+        stability=Stability(
+            [_with_apis(c, apis_at) for c in with_entries(checked.casts, chains)], followed.result.trails
+        ),
+        reach=reached.result.reach,
     )
 
 
@@ -68,18 +97,33 @@ def findings_of(checked: Checked, allocations: list[Judgement]) -> list[Finding]
     return [*checked.findings, *(finding for each in allocations for finding in each.findings)]
 
 
-def _link(project: Project) -> tuple[_Traced, list[Binding], list[Coverage]]:
-    plan, linker = project.plan, project.linker
-    traced = project.remember(f"chains {plan.settings.entries} {plan.optional_entries}", _Traced, _trace_all)
-    coverage = project.index.coverage(linker.natives.table.gaps) + linker.registries.coverage()
-    return traced, linker.bindings(), sorted(coverage)
+def _reach(project: Project, calls: Calls, places: list[Place], chooses_entries: bool) -> _Reached:
+    places = [] if project.plan.quick else list(dict.fromkeys(places))
+    reaching = Reaching(project.graph, calls, places)
+    entries, untraced = default_entries(project.linker, reaching) if chooses_entries else ([], 0)
+    numbers = {api.name: api.number for api in calls.apis}
+    reach = None if project.plan.quick else reaching.reach()
+    chains = [_chain(project, f"{name} {numbers.get(name)}", name, entry) for name, entry in entries]
+    return _Reached(reach, {place: reaching.apis_at(place) for place in places}, chains, untraced)
 
 
-def _trace_all(project: Project) -> _Traced:
-    linker = project.linker
-    entries, untraced = choose_entries(linker)
-    chains = [trace(linker, name, entry) for name, entry in entries]
-    for chain in chains:
-        if chain.entry in project.plan.settings.entries:
-            keep_trace(project, chain)
-    return _Traced(chains, untraced, anchor_requirements(project), tell(linker), overflow_trails(linker))
+def _follow(project: Project, entries: list[Entry]) -> _Followed:
+    remember, linker = project.index.remember, project.linker
+    return _Followed(
+        [_chain(project, name, name, entry) for name, entry in entries],
+        remember("requirements", list[Anchored], lambda: anchor_requirements(project)),
+        remember("episodes", list[Episode], lambda: tell(linker)),
+        remember("overflow", list[OverflowTrail], lambda: overflow_trails(linker)),
+    )
+
+
+def _chain(project: Project, key: str, name: str, entry: Callable[[], Frame]) -> Chain:
+    chain: Chain = project.index.remember(
+        f"chain {key}", Chain, lambda: trace(project.linker, name, project.graph.entry(entry()))
+    )
+    return chain
+
+
+def _with_apis(cited: Cited, apis_at: Mapping[Place, tuple[tuple[str, ...], int]]) -> Cited:
+    names, count = apis_at.get(Place(cited.path, cited.line), ((), 0))
+    return structs.replace(cited, apis=names, api_count=count)

@@ -1,95 +1,67 @@
-"""Choose what an audit traces."""
+"""Choose what an audit draws as chains."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
 
-from valhalla_audit.link.frames import Frame, gathered
+from valhalla_audit.graph.apis import Api
+from valhalla_audit.graph.reach import Reaching
+from valhalla_audit.link.frames import Frame
 from valhalla_audit.link.linker import Linker
-from valhalla_audit.model.chain import Symbol
+from valhalla_audit.model.reach import ApiReach
+from valhalla_audit.source.selection import kind_of
 
 DEFAULT_ENTRIES = 50
-MAX_CONTEXTS = 2  # of one function, unless an entry calls it directly
-MAX_FRAMES = 4_000  # Python frames read to learn which public callables reach native code
-COUNTING_FRAMES = 200  # read after enough are found, only to count the rest
+
+Entry = tuple[str, Callable[[], Frame]]
 
 
-def choose_entries(linker: Linker) -> tuple[list[tuple[str, Frame]], int]:
-    """The plan's entries or, failing those, public callables that reach native code; and how many more of those."""
+def planned_entries(linker: Linker) -> list[Entry]:
     plan = linker.plan
-    names = [name for name in plan.settings.entries if name not in plan.optional_entries or linker.frames(name)]
-    if names:
-        return [(name, linker.entry(name)) for name in names], 0
-    if not any(file.language == "cpp" for file in linker.index.snapshot.files.values()):
-        return [], 0
-    found = _reaching_native_code(linker) or _bound_functions(linker)
+    is_there = partial(_is_there, linker)
+    names = [name for name in plan.settings.entries if name not in plan.optional_entries or is_there(name)]
+    return [(name, partial(linker.entry, name)) for name in names]
+
+
+def _is_there(linker: Linker, name: str) -> bool:
+    return linker.index.remember(f"has {name}", bool, lambda: bool(linker.frames(name)))
+
+
+def default_entries(linker: Linker, reaching: Reaching) -> tuple[list[Entry], int]:
+    """The public APIs that best show the kernels, then others that reach native code; and how many more there are."""
+    rows = zip(reaching.apis, reaching.api_rows(), strict=True)
+    native = [(api, row) for api, row in rows if row.status in ("kernel", "native")]
+    shown = Counter(row.nearest_api for row in reaching.kernel_rows())
+    kinds = {row.python_name: row.kind for row in linker.natives.rows()}
+    idle = _idle_classes(linker)
+
+    def rank(pair: tuple[Api, ApiReach]) -> tuple[bool, bool, int, bool, int, int]:
+        (api, row), (owner, name) = pair, pair[0].name.split(".")[-2:]
+        own = row.bindings[0] if row.bindings and kind_of(api.path) == "cpp" else ""
+        holds_data = api.holds_data or own in idle or kinds.get(own) in ("property", "enum", "constant")
+        renown = len(linker.index.snapshot.files if api.name.count(".") == 1 else linker.index.mentioning(owner))
+        return name[:2] == "__", row.status != "kernel", -shown[api.name], holds_data, api.depth, -renown
+
+    found: list[Entry] = [(api.name, partial(_frame_of, linker, api)) for api, _ in sorted(native, key=rank)]
+    found = found or _bound_functions(linker)
     return found[:DEFAULT_ENTRIES], max(len(found) - DEFAULT_ENTRIES, 0)
 
 
-def _reaching_native_code(linker: Linker) -> list[tuple[str, Frame]]:
-    """Those that do some work come before those that hold data."""
-    reach, kinds = _Reach(), {row.python_name: row.kind for row in linker.natives.rows()}
-    working: list[tuple[str, Frame]] = []
-    holding: list[tuple[str, Frame]] = []
-    limit = MAX_FRAMES
-    for name, entry in linker.python.public_callables():
-        if len(working) >= DEFAULT_ENTRIES:
-            limit = min(limit, reach.frames + COUNTING_FRAMES)
-        if reach.frames >= limit:
-            break
-        if reach.is_native_under(entry):
-            is_working = len(working) >= DEFAULT_ENTRIES or not _holds_data(linker, entry, kinds)
-            (working if is_working else holding).append((name, entry))
-    return working + holding
+def _idle_classes(linker: Linker) -> set[str]:
+    """The bound classes whose construction runs nothing, as an exception's does not."""
+    entries = linker.natives.table.entries
+    built = (each for each in entries if each.targets and each.row.python_name.endswith((".__init__", ".__new__")))
+    busy = {each.row.python_name.rpartition(".")[0] for each in built}
+    return {each.row.python_name for each in entries if each.row.kind == "class"} - busy
 
 
-def _holds_data(linker: Linker, entry: Frame, kinds: Mapping[str, str]) -> bool:
-    """A property, an enumeration, or a bound class whose construction runs nothing, as an exception's does not."""
-    if entry.symbol.role == "python":
-        return linker.python.is_property(entry)
-    kind = kinds.get(entry.symbol.name)
-    if kind == "class":
-        return not any(hop.target.expand().hops for hop in entry.expand().hops)
-    return kind in ("property", "enum", "constant")
+def _frame_of(linker: Linker, api: Api) -> Frame:
+    frames = (frame for _, frame in linker.python.public.offer(api.owner).callables)
+    return next(frame for frame in frames if frame.identity().number == api.number)
 
 
-class _Reach:
-    """Searches only as far as the nearest native code, and reads each function in only a few contexts."""
-
-    def __init__(self) -> None:
-        self.frames = 0
-        self._known: dict[Frame, bool] = {}
-        self._contexts: dict[Symbol, set[Frame]] = defaultdict(set)
-
-    def is_native_under(self, entry: Frame) -> bool:
-        parents: dict[Frame, Frame | None] = {entry: None}
-        pending = [entry]
-        for frame in pending:
-            parent = parents[frame]
-            is_near = parent is None or parent is entry
-            hops = [] if frame.symbol.role != "python" or frame in self._known else self._hops(frame, is_near)
-            if any(each.symbol.role != "python" or self._known.get(each) for each in (frame, *hops)):
-                on_path: Frame | None = frame
-                while on_path is not None:
-                    self._known[on_path], on_path = True, parents[on_path]
-                return True
-            new = [each for each in dict.fromkeys(hops) if each not in parents]
-            parents.update(dict.fromkeys(new, frame))
-            pending += new
-        self._known.update(dict.fromkeys(pending, False))
-        return False
-
-    def _hops(self, frame: Frame, is_near: bool) -> list[Frame]:
-        contexts = self._contexts[frame.symbol]
-        if frame not in contexts:
-            if len(contexts) >= MAX_CONTEXTS and not is_near:
-                return []
-            contexts.add(frame)
-            self.frames += 1
-        return [hop.target for hop in frame.expand().hops]
-
-
-def _bound_functions(linker: Linker) -> list[tuple[str, Frame]]:
-    """For an extension that no Python in the tree wraps."""
+def _bound_functions(linker: Linker) -> list[Entry]:
+    """For a library that no Python in the tree wraps."""
     rows = (row for row in linker.bindings() if row.kind in ("function", "method", "static_method"))
     public = (row for row in rows if row.python_name[0] != "<" and row.python_name.rpartition(".")[2][:1] != "_")
     # A function of a shared library has no name in Python that could be imported.
@@ -97,4 +69,4 @@ def _bound_functions(linker: Linker) -> list[tuple[str, Frame]]:
         row.native_symbol if row.mechanism in ("ctypes", "cffi") else row.python_name for row in public
     )
     meanings = ((name, linker.frames(name)) for name in names)
-    return [(name, gathered(found)) for name, found in meanings if len({each.symbol.name for each in found}) == 1]
+    return [(name, partial(linker.entry, name)) for name, found in meanings if len({f.symbol.name for f in found}) == 1]

@@ -86,7 +86,7 @@ def _linked(matcher: Matcher, settings: Template) -> Iterator[Linker]:
 
 
 def _registered(linker: Linker, table: str) -> Iterator[str]:
-    for frame in linker.registries.everything():
+    for frame in (each for path in linker.registries.paths() for each in linker.registries.in_file(path)):
         if frame.entry.table == table:
             expansion = frame.expand()
             names = [hop.target.symbol.name for hop in expansion.hops] + [halt.name for halt in expansion.halts]

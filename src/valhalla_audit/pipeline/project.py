@@ -23,6 +23,7 @@ from valhalla_audit.templates.plan import Plan, Request, make_plan
 if TYPE_CHECKING:
     from valhalla_audit.checks.runner import Checked
     from valhalla_audit.flow.ownership.verdicts import Judgement
+    from valhalla_audit.graph.graph import Graph
     from valhalla_audit.link.linker import Linker
 
 T = TypeVar("T")
@@ -69,6 +70,12 @@ class Project:
         from valhalla_audit.link.linker import Linker
 
         return Linker(self.index, self.plan)
+
+    @cached_property
+    def graph(self) -> Graph:
+        from valhalla_audit.graph.graph import Graph
+
+        return Graph(self.linker)
 
     @cached_property
     def allocations(self) -> list[Judgement]:

@@ -1,7 +1,12 @@
 """Trace one name."""
 
+from functools import partial
+
 from msgspec import Struct
 
+from valhalla_audit.chains import search
+from valhalla_audit.chains.towards import Guide, trace_to
+from valhalla_audit.locate.grep import Query
 from valhalla_audit.model.chain import MAX_NODES, Chain
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.pipeline.project import Project
@@ -36,32 +41,18 @@ def run_trace(
     if callers and (to or backward):
         raise InputError(f"--callers cannot be combined with {'--to' if to else '--backward'}")
     question = Question(name, to, callers, backward, backend, limit)
-    return project.remember(repr(question), Trace, lambda fresh: answer(fresh, question))
-
-
-def keep_trace(project: Project, chain: Chain) -> None:
-    """Let `trace` with no options answer from a chain that an audit has made."""
+    if callers or project.graph.is_built:
+        return answer(project, question)
+    return project.remember(repr(question), Trace, lambda _: answer(project, question))
 
 
 def answer(project: Project, asked: Question) -> Trace:
-    """With the project's own resolvers, and nothing remembered."""
-    # Imported here, since a remembered answer needs no resolver.
-    from valhalla_audit.chains import callers, search
-    from valhalla_audit.link.linker import Linker
-    from valhalla_audit.locate.grep import Query
-
-    is_plain = not asked.backward and not asked.backend
-    linker = project.linker if is_plain else Linker(project.index, project.plan, asked.backward, asked.backend)
-    is_outside = asked.callers and Query(asked.name).last.isidentifier() and not linker.frames(asked.name)
-    if is_outside and (
-        chain := callers.trace_outside_callers(linker, asked.name, Query(asked.name).matches, asked.limit)
-    ):
-        return Trace(chain)
-    entry = linker.entry(asked.name)
+    linker, graph = project.linker, project.graph
     if asked.callers:
-        return Trace(callers.trace_callers(linker, asked.name, entry, asked.limit))
+        return Trace(_callers(project, asked))
+    entry = graph.entry(linker.entry(asked.name))
     if asked.to is None:
-        return Trace(search.trace(linker, asked.name, entry, asked.limit))
+        return Trace(search.trace(linker, asked.name, entry, asked.limit, asked.backward, asked.backend))
     targets, query = [frame.symbol for frame in linker.frames(asked.to)], Query(asked.to)
     if not targets and not project.index.mentioning(query.last):
         raise linker.unknown(asked.to)
@@ -69,4 +60,21 @@ def answer(project: Project, asked: Question) -> Trace:
     def is_stop(name: str) -> bool:
         return not targets and query.matches(name)
 
-    return Trace(*callers.trace_to(linker, asked.name, entry, targets, is_stop, asked.limit))
+    def guide() -> Guide:
+        from valhalla_audit.chains.callers import leading_to
+
+        return leading_to(graph, targets, query.last)
+
+    start = partial(search.Search, linker, entry, asked.backward, asked.backend)
+    return Trace(*trace_to(start, asked.name, targets, is_stop, guide, asked.limit))
+
+
+def _callers(project: Project, asked: Question) -> Chain:
+    from valhalla_audit.chains import callers  # a forward trace needs no arrays, which are slow to import
+
+    linker, query = project.linker, Query(asked.name)
+    is_outside = query.last.isidentifier() and not linker.frames(asked.name) and project.index.mentioning(query.last)
+    outside = is_outside and callers.trace_outside_callers(
+        project.graph, asked.name, query.last, query.matches, asked.limit
+    )
+    return outside or callers.trace_callers(project.graph, asked.name, linker.entry(asked.name), asked.limit)

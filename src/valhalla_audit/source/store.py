@@ -16,6 +16,7 @@ LIMIT_VARIABLE = "VALHALLA_CACHE_LIMIT_MB"
 DEFAULT_LIMIT_MB = 2048
 
 _BATCH = 500
+_LONG_AGO = 1000  # a day as wide as any other when stored, so that SQLite changes the row in place
 _PATIENCE = 30  # seconds
 _PAUSES = (0.01, 0.05, 0.25, 1.0)  # seconds
 _SETUP = """
@@ -150,6 +151,15 @@ class Store:
                 self._grown = True
                 return
         self._unwritten.update(entries)
+
+    def demote(self, keys: Sequence[str]) -> None:
+        """Make these the first to be dropped, unless they are used again."""
+        with self._tolerating_faults():
+            if keys and self._database and not self.trouble:
+                with self._database:
+                    self._database.executemany(
+                        "UPDATE entries SET used = ? WHERE key = ?", [(_LONG_AGO, k) for k in keys]
+                    )
 
     def _note_uses(self) -> None:
         with self._tolerating_faults():

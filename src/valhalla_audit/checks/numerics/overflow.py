@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct, structs
 
 from valhalla_audit.chains.search import trace
-from valhalla_audit.link.frames import Expansion, Frame, Hop
+from valhalla_audit.link.frames import Expansion, Frame, Hop, Identity, Traits
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.chain import Chain, Edge, Node, Symbol
 from valhalla_audit.model.patterns import Patterns
@@ -26,6 +26,13 @@ class _Narrowed(Struct, frozen=True):
     @property
     def symbol(self) -> Symbol:
         return self.frame.symbol
+
+    @property
+    def traits(self) -> Traits:
+        return self.frame.traits
+
+    def identity(self) -> Identity:
+        return self.frame.identity()
 
     def expand(self) -> Expansion:
         hops = filter(self._is_followed, self.frame.expand().hops)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Literal
 
@@ -13,13 +13,14 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, MacroUse, Variable
 from valhalla_audit.index import derived
 from valhalla_audit.index.memo import memoised
+from valhalla_audit.index.reads import Input
 from valhalla_audit.link.bridges.foreign import c_functions
 from valhalla_audit.link.bridges.records import Entry, Owner, Table, Target, Translator, bindings_of, fact_of, type_of
 from valhalla_audit.link.bridges.translators import as_handlers
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.resolver import CppFrame, CppResolver
 from valhalla_audit.link.cpp.types import Type, Where
-from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop
+from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop, Identity, Traits
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.bindings import Binding
 from valhalla_audit.model.chain import Symbol
@@ -83,6 +84,18 @@ class Bindings:
                 return found if found and found.kind == "module" else None
         return None
 
+    def named(self, dotted: str) -> NativeObject | None:
+        owner = self.owner(dotted)
+        return NativeObject(dotted, "module" if owner.kind == "module" else "class", self) if owner else None
+
+    def extensions(self) -> list[str]:
+        return sorted(set(self._stored.read("extensions").extensions.values()))
+
+    def frames(self) -> list[Frame]:
+        """Those of every binding, setters included."""
+        entries = self.table.entries
+        return [*map(self.frame, entries), *(self.frame(each, True) for each in entries if each.setters)]
+
     def c_function(self, name: str) -> Sequence[Frame]:
         return list(map(self.cpp.frame, c_functions(self.cpp, name)))
 
@@ -128,29 +141,6 @@ class Bindings:
         reading = cpp.reading(fact, this, bindings_of(cpp, target))
         return cpp.lambda_frame(reading, reading.lambdas[target.inner])
 
-    def frames_to(self, symbol: Symbol) -> Iterator[Frame]:
-        """The bindings that may lead to a symbol: by its name, through a lambda, or as a constructor's class."""
-        name = symbol.name.rpartition("::")[2].rpartition(".")[2].lstrip("~")
-        if symbol.role == "glue":
-            owner = symbol.name.rpartition(".")[0]
-            entries = self.member(*owner.rpartition(".")[::2]) if name in ("__init__", "__new__") else []
-            yield from map(self.frame, entries)
-            return
-        files = set(self.cpp.catalogue.mentioning(name)) if name.isidentifier() else set()
-        for entry in self.table.entries:
-            for store, targets in enumerate((entry.targets, entry.setters)):
-                near = [t for t in targets if t.fact.path in (files if t.inner is not None else (symbol.path,))]
-                if near and (entry.row.native_symbol.endswith(name) or self._has_word(near, name)):
-                    yield self.frame(entry, bool(store))
-
-    def _has_word(self, targets: Sequence[Target], word: str) -> bool:
-        for frame in filter(None, map(self.code, targets)):
-            symbol = frame.symbol
-            lines = range(symbol.line, (symbol.line if frame.function else symbol.end_line) + 1)
-            if any(word in self.cpp.index.snapshot.line(symbol.path, line) for line in lines):
-                return True
-        return False
-
 
 def _by_owner(table: Table) -> dict[str, dict[str, list[Entry]]]:
     found: dict[str, dict[str, list[Entry]]] = defaultdict(dict)
@@ -178,7 +168,20 @@ class BindingFrame(Struct, frozen=True, cache_hash=True):
     store: bool
     bindings: Bindings
 
+    @property
+    def traits(self) -> Traits:
+        return Traits()
+
+    def identity(self) -> Identity:
+        row = self.entry.row
+        key = row.python_name, self._rank(), self.store
+        return Identity(key, f"{row.binding_path} binding", inputs=(Input.TEXT.of(row.binding_path),))
+
+    def _rank(self) -> int:
+        return self.bindings.member(*self.entry.row.python_name.rpartition(".")[::2]).index(self.entry)
+
     def expand(self) -> Expansion:
+        self._rank()  # whoever gave the entry read its table, but a stored summary must do so itself
         if self.entry.row.kind in ("class", "enum"):
             return self._construction()
         inner, around = self._call(), as_handlers(self.bindings.translators, self.entry.row.mechanism)

@@ -101,6 +101,12 @@ class Catalogue:
         found = self._of(cls.path).members.get(((*cls.scope, *cls.qualifier, cls.name), name), ())
         return [fact for fact in found if cls.line <= fact.line <= cls.end_line]
 
+    def namesakes(self, fact: Fact) -> list[Fact]:
+        """The declarations of its own file under its key, itself among them unless a macro made it."""
+        tables = self._of(fact.path)
+        is_member = fact.has(Trait.MEMBER) and type(fact) is not Class
+        return tables.members.get((fact.scope, fact.name), []) if is_member else tables.by_key.get(key_of(fact), [])
+
     def inside(self, cls: Class, facts: Sequence[F]) -> list[F]:
         """Those of its file's facts that the class directly holds."""
         scope = (*cls.scope, *cls.qualifier, cls.name)

@@ -276,7 +276,7 @@ class Expander:
         for each in held:
             self._held(call, token, each, "launch" if call.launch else "indirect")
         if not held:
-            self._halt(call, token or "a computed function", Targets([], "dynamic", "called through a value"))
+            self._halt(call, token or "a computed function", Targets([], "dynamic", "called through a value"), True)
 
     def _held(self, node: ir.Node, token: str, held: Held, kind: EdgeKind) -> None:
         if held.selection:
@@ -364,10 +364,12 @@ class Expander:
             self.result.hops.append(hop)
             self.sites.append((node, hop))
 
-    def _halt(self, node: ir.Node, name: str, found: Targets) -> None:
+    def _halt(self, node: ir.Node, name: str, found: Targets, through_value: bool = False) -> None:
         if found.reason and self._cpp.catalogue.configuration.allows(self._reading.condition(node)):
             candidates = found.candidates[:MAX_CANDIDATES]
-            self.result.halts.append(Halt(name, found.reason, self._path, node.line, found.detail, candidates))
+            self.result.halts.append(
+                Halt(name, found.reason, self._path, node.line, found.detail, candidates, (), through_value)
+            )
 
     def _take(self, node: ir.Node, expansion: Expansion) -> None:
         self.result.hops += expansion.hops

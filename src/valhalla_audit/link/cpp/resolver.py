@@ -15,14 +15,16 @@ from valhalla_audit.index.index import Index
 from valhalla_audit.index.memo import Memo, memoised
 from valhalla_audit.link.cpp.bodies import Bodies, Body
 from valhalla_audit.link.cpp.catalogue import Catalogue
+from valhalla_audit.link.cpp.consulting import Consulting
 from valhalla_audit.link.cpp.definitions import Definitions
 from valhalla_audit.link.cpp.expansion import Expander
+from valhalla_audit.link.cpp.identity import identify
 from valhalla_audit.link.cpp.includes import Includes
 from valhalla_audit.link.cpp.names import MAX_DEPTH, Names
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.subobjects import Subobjects
 from valhalla_audit.link.cpp.types import PACK, Bindings, Type, Where, qualified
-from valhalla_audit.link.frames import Expansion, Fixed
+from valhalla_audit.link.frames import SHORT_LINES, Expansion, Fixed, Identity, Traits
 from valhalla_audit.link.nearness import Nearness
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Role, Symbol
@@ -54,20 +56,45 @@ class Hook(Protocol):
 
 
 class CppFrame(Struct, frozen=True, cache_hash=True):
-    """A function, or a lambda in it. `key` is the operator on whose behalf it runs, and narrows tables of functions."""
+    """A function or a field's initialiser in a context; or else code that `part` reads, such as a lambda.
+
+    `key` is the operator on whose behalf it runs, and narrows tables of functions.
+    """
 
     symbol: Symbol
-    reading: Reading
-    function: Function | None
-    root: ir.Node | None = None  # a part of the reading's body, when not all of it
+    cpp: CppResolver
+    fact: Function | Variable | None = None
+    this: Type | None = None
+    bindings: Bindings = ()
     key: str = ""
+    part: Reading | None = None
+    root: ir.Node | None = None  # of the part, when that is not its whole body
+
+    @property
+    def function(self) -> Function | None:
+        return self.fact if isinstance(self.fact, Function) else None
+
+    @property
+    def reading(self) -> Reading:
+        if self.part:
+            return self.part
+        assert self.fact
+        return self.cpp.reading(self.fact, self.this, self.bindings)
+
+    @property
+    def traits(self) -> Traits:
+        function, symbol = self.function, self.symbol
+        return Traits(is_short=(function.length if function else symbol.end_line - symbol.line) < SHORT_LINES)
+
+    def identity(self) -> Identity:
+        return identify(self)
 
     def expand(self) -> Expansion:
         return self.expander().result
 
     def expander(self) -> Expander:
         """The expansion, with the node of the body behind each hop."""
-        return self.reading.cpp.expander(self)
+        return self.cpp.expander(self)
 
 
 class CppResolver:
@@ -84,6 +111,7 @@ class CppResolver:
         self.bodies = Bodies(self.memo, self.catalogue, self.includes, plan.settings.macro)
         self.names = Names(self.memo, self.catalogue, self.includes, self.nearness, self._generated_members)
         self.definitions = Definitions(self.catalogue, self.includes, self.nearness, self.names)
+        self._consulting = Consulting(self)
         self.subobjects = Subobjects(self)
 
     def within(self, unit: Set[str]) -> CppResolver:
@@ -94,11 +122,13 @@ class CppResolver:
         self, fact: Function | Variable | MacroUse, this: Type | None = None, bindings: Bindings = ()
     ) -> Reading:
         """A body or an initialiser in a context. It is lowered when it is first looked at."""
-        owner = self.names.owner(fact)
+        return self._reading(fact, *self._context(fact, this, bindings))
+
+    def _context(self, fact: Fact, this: Type | None, bindings: Bindings) -> tuple[Type | None, Bindings]:
+        owner = self.names.owner(fact) if this else None
         this = structs.replace(_shallow(this), pointers=0, const=False) if this and this.cls and owner else None
-        this = None if this == owner else this
         bindings = tuple((name, _shallow(value)) for name, value in bindings if value.kind != "dependent")
-        return self._reading(fact, this, bindings)
+        return None if this == owner else this, bindings
 
     @memoised("fact", None)
     def _reading(self, fact: Function | Variable | MacroUse, this: Type | None, bindings: Bindings) -> Reading:
@@ -128,7 +158,13 @@ class CppResolver:
             this = None
         if this and not any(map(_has_class, this.arguments)):
             this = structs.replace(this, arguments=())
-        return CppFrame(self.symbol(function), self.reading(function, this, bindings), function, None, key)
+        this, bindings = self._context(function, this, bindings)
+        if this and not key and not self._is_generic(this) and not self._consulting.consults_class(function):
+            this = None
+        return CppFrame(self.symbol(function), self, function, this, bindings, key)
+
+    def _is_generic(self, of: Type) -> bool:
+        return any(each.arguments for each in self.names.lineage(of))
 
     @memoised("fact", False)
     def _is_polymorphic(self, of: Type) -> bool:
@@ -147,10 +183,10 @@ class CppResolver:
         symbol = Symbol(
             name, role, reading.body.path, node.line, max(node.body.end_line, node.line), reading.condition(node)
         )
-        return CppFrame(symbol, reading, None, node.body, key)
+        return CppFrame(symbol, self, key=key, part=reading, root=node.body)
 
     def initialiser_frame(self, field: Variable, owner: Type) -> CppFrame:
-        return CppFrame(self.symbol(field), self.reading(field, owner if owner.arguments else None), None)
+        return CppFrame(self.symbol(field), self, field, *self._context(field, owner if owner.arguments else None, ()))
 
     def class_frame(self, cls: Class) -> Fixed:
         return Fixed(self.symbol(cls))

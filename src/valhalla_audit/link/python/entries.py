@@ -90,7 +90,7 @@ class Entries(Part):
             each
             for code in imports.defining(parts[-1])
             if f".{code.name}".endswith(suffix)
-            for each in self._defined(code)
+            for each in self.defined(code)
         ]
         if not found and len(parts) > 1:
             owners = [code for code in imports.defining(parts[-2]) if code.is_class]
@@ -109,9 +109,10 @@ class Entries(Part):
             return self._below(one(self.world.imports.at("")), parts[1:])
         return []
 
-    def _defined(self, code: Code) -> list[Frame]:
+    def defined(self, code: Code) -> list[Frame]:
         """A definition as its scope finally binds it: of several overloads, the last."""
-        assert code.parent
+        if code.parent is None or code.in_function:
+            return [self.of_code(code)]
         owner = one(Class.of(code.parent)) if code.parent.is_class else self.world.imports.of_source(code.source)
         found = [frame for frame in self._below(owner, [code.short_name]) if frame.symbol.name == code.name]
         return found or [self.of_code(code)]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from valhalla_audit.link.frames import Expansion
+from valhalla_audit.link.frames import Expansion, Identity, Traits
 from valhalla_audit.link.python.values import Activation, Instance, Trail, Values
 from valhalla_audit.model.chain import Symbol
 
@@ -29,6 +29,13 @@ class CodeFrame(Struct, frozen=True, cache_hash=True):
     def symbol(self) -> Symbol:
         return self.activation.code.symbol
 
+    @property
+    def traits(self) -> Traits:
+        return Traits()
+
+    def identity(self) -> Identity:
+        return self.world.identities.of(self, self.activation)
+
     def expand(self) -> Expansion:
         return self.world.expand(self)
 
@@ -45,6 +52,13 @@ class ClassFrame(Struct, frozen=True, cache_hash=True):
     @property
     def symbol(self) -> Symbol:
         return self.instance.cls.code.symbol
+
+    @property
+    def traits(self) -> Traits:
+        return Traits()
+
+    def identity(self) -> Identity:
+        return self.world.identities.of(self, self.instance)
 
     def expand(self) -> Expansion:
         return self.world.expand(self)

@@ -32,7 +32,7 @@ from valhalla_audit.link.python.values import (
 )
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.patterns import GLOB, Patterns
-from valhalla_audit.templates.python import OperatorClass
+from valhalla_audit.templates.python import Namespace, OperatorClass
 
 
 class Framework(Part):
@@ -42,12 +42,16 @@ class Framework(Part):
         if isinstance(owner, Operator):
             key = owner.key.replace("{}", name, 1)
             return Operator(key) if key != owner.key else None
-        for namespace in self.world.rules.namespace:
-            if self._is_one_of(owner.cls if isinstance(owner, Instance) else owner, namespace.owner):
-                key = namespace.key.replace("{}", namespace.renames.get(name, name), 1)
-                if "{}" in key or declares(key, namespace.where):
-                    return Operator(key)
+        for namespace in self.namespaces(owner):
+            key = namespace.key.replace("{}", namespace.renames.get(name, name), 1)
+            if "{}" in key or declares(key, namespace.where):
+                return Operator(key)
         return None
+
+    def namespaces(self, owner: Value) -> list[Namespace]:
+        """The generated namespaces that an object is."""
+        meant = owner.cls if isinstance(owner, Instance) else owner
+        return [each for each in self.world.rules.namespace if self._is_one_of(meant, each.owner)]
 
     def renames(self, name: str) -> bool:
         return any(name in namespace.renames for namespace in self.world.rules.namespace)

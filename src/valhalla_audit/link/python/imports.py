@@ -172,6 +172,12 @@ class Imports(Part):
                     public += origin.native.names()
         return dict.fromkeys([*names, *(name for name in public if not name.startswith("_"))])
 
+    def star_origins(self, module: Module) -> list[Value]:
+        """The namespaces that a module copies whole."""
+        top = Activation(module.source.top) if module.source else None
+        points = top.code.scope.binders.get(STAR, ()) if top else ()
+        return [each for point in points if top for each in self._star_origin(Env(top, point))]
+
     def _star_origin(self, env: Env) -> Values:
         statement = env.point.statement
         if isinstance(statement, py.Import):

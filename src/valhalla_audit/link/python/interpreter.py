@@ -19,6 +19,7 @@ from valhalla_audit.link.python.framework import Framework
 from valhalla_audit.link.python.guards import Guards
 from valhalla_audit.link.python.heap import Heap
 from valhalla_audit.link.python.hops import Expander
+from valhalla_audit.link.python.identity import Identities
 from valhalla_audit.link.python.imports import Imports
 from valhalla_audit.link.python.layout import Layout
 from valhalla_audit.link.python.mentions import Mentions
@@ -56,6 +57,7 @@ class Interpreter:
         self.framework = Framework(self)
         self.guards = Guards(self)
         self.heap = Heap(self)
+        self.identities = Identities()
         self.imports = Imports(self)
         self.registrations = Registrations(self)
         self.standard = Standard(self)

@@ -112,7 +112,7 @@ class Layout:
 
     def inside(self, stem: str) -> list[str]:
         """The names of the modules and packages in a folder."""
-        self._index.reads.note(Input.LISTED, "python")
+        self._index.reads.note(Input.FOLDER, stem)
         return self._contents.get(stem, [])
 
     def unread(self, dotted: str) -> tuple[StopReason, str] | None:

@@ -20,3 +20,6 @@ class Operators(Protocol):
 
     def results(self, key: str) -> Sequence[str]:
         """The types that the schema entries of the key return, as the schema spells them."""
+
+    def keys_starting(self, prefix: str) -> Sequence[str]:
+        """All that start so, in order."""

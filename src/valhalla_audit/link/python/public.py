@@ -1,14 +1,16 @@
-"""What a tree's packages offer to their users, in the order in which a user would meet it."""
+"""What each module and class of a tree's packages offers to its users."""
 
 from __future__ import annotations
 
-import heapq
 import re
-from collections.abc import Iterator
-from itertools import count
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
 
 from valhalla_audit.link.frames import Frame
+from valhalla_audit.link.python.code import Code
+from valhalla_audit.link.python.frames import CodeFrame
 from valhalla_audit.link.python.part import GLANCED_CALLS
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
@@ -28,90 +30,135 @@ if TYPE_CHECKING:
 
 _TEST = r"tests?|tests?_\w+|\w+_tests?|conftest"
 _TESTS = re.compile(_TEST, re.IGNORECASE)
-_SCRIPTS = re.compile(rf"{_TEST}|setup|conf|noxfile|docs?|examples?|samples?|bench(marks?)?", re.IGNORECASE)
+_SCRIPT = r"setup|conf|noxfile|docs?|examples?|samples?|demos?|tutorials?|bench(marks?)?"
+_SCRIPTS = re.compile(rf"{_TEST}|{_SCRIPT}", re.IGNORECASE)
+_HELPERS = re.compile(r"tools?|scripts?|ci|build|cmake|\w*codegen\w*", re.IGNORECASE)
+_CONSTRUCTION = frozenset({"__init__", "__new__", "__init_subclass__", "__class_getitem__", "__post_init__"})
+
+Bond = Literal["module", "class", "result"]
+"""A sub-module, a class, or a class whose objects a function returns."""
+
+
+class Offer(Struct):
+    """`owners` are the modules and classes to look into next, each with its name here, and its key."""
+
+    callables: list[tuple[str, Frame]] = []
+    holding_data: list[str] = []  # the properties among them
+    owners: list[tuple[str, Bond, str]] = []
 
 
 class PublicNames:
-    """One walk. Shallow modules come first, each with its classes; among equals, those that more files name."""
+    """A module or a class goes by a key, from which it can be found again."""
 
     def __init__(self, world: Interpreter) -> None:
         self._world = world
-        self._pending: list[tuple[int, int, int, str, Value]] = []
-        self._order = count()
-        self._seen: set[object] = set()
-        self._functions: list[Value] = []
 
-    def callables(self) -> Iterator[tuple[str, Frame]]:
-        """Each once, under the first name that reaches it. The methods of private classes that they return are last."""
-        for root in self._roots():
-            self._add(root.name, root, 0)
-        yield from self._walk()
-        for function in list(self._functions):
-            for cls in self._returned(function):
-                self._add(cls.code.name, cls, 1)
-        yield from self._walk()
-
-    def _roots(self) -> list[Module]:
-        layout, imports = self._world.layout, self._world.imports
+    def roots(self) -> list[tuple[str, str]]:
+        """The name and the key of each package, or of each loose module if there is no package."""
+        layout = self._world.layout
         stems = [stem for stem in layout.packages() if not layout.is_secondary(layout.path(stem))]
-        stems = [stem for stem in stems if not stem or _is_public(layout.name(stem))]
+        stems = [stem for stem in stems if not stem or is_public(layout.name(stem))]
         stems = [stem for stem in stems if not any(map(_SCRIPTS.fullmatch, re.split("[/-]", stem)))]
+        stems = [stem for stem in stems if not any(map(_HELPERS.fullmatch, stem.split("/")))]
         stems = [stem for stem in stems if layout.is_package(stem)] or stems
-        return [imports.at(stem) for stem in sorted(stems, key=lambda stem: (stem.count("/"), stem))]
+        return [(layout.name(stem), f"module {stem}") for stem in sorted(stems, key=lambda s: (s.count("/"), s))]
 
-    def _add(self, name: str, owner: Value, depth: int) -> None:
-        if owner not in self._seen:
-            self._seen.add(owner)
-            is_root = isinstance(owner, Module) and not depth
-            renown = len(self._world.index.snapshot.files if is_root else self._naming(name))
-            heapq.heappush(self._pending, (depth, -renown, next(self._order), name, owner))
+    def offer(self, key: str) -> Offer:
+        entries, owner, found = self._world.entries, self._owner(key), Offer()
+        for name in self._names(owner) if owner else ():
+            assert owner
+            values = self._offered(owner, name)
+            for value in values:
+                found.owners += self._inside(name, value)
+            for frame in entries.frames(values.where(lambda each: not _is_module(each)))[:1]:
+                found.callables.append((name, frame))
+                found.holding_data += [name] * _is_property(frame)
+        return found
 
-    def _naming(self, name: str) -> list[str]:
-        return self._world.index.mentioning(name.rpartition(".")[2])
+    def _owner(self, key: str) -> Value | None:
+        world, (kind, _, name) = self._world, key.partition(" ")
+        if kind == "module":
+            return world.imports.at(name)
+        if kind == "class":
+            line, _, path = name.partition(" ")
+            code = world.entries.code_at(path, int(line))
+            return Class.of(code) if code.is_class else None
+        native = world.natives.named(name)
+        return NativeValue(native) if native else None
 
-    def _walk(self) -> Iterator[tuple[str, Frame]]:
-        entries = self._world.entries
-        while self._pending:
-            depth, _, _, prefix, owner = heapq.heappop(self._pending)
-            for name in filter(_is_public, entries.members(owner)):
-                dotted = f"{prefix}.{name}"
-                values = self._offered(owner, name, dotted)
-                for value in values:
-                    if isinstance(value, Module | Class | NativeValue):
-                        self._add(dotted, value, depth + _is_module(value))
-                    elif isinstance(value, Function | Decorated):
-                        self._functions.append(value)
-                for frame in entries.frames(values.where(lambda each: not _is_module(each)))[:1]:
-                    if frame.symbol not in self._seen:
-                        self._seen.add(frame.symbol)
-                        yield dotted, frame
+    def _names(self, owner: Value) -> list[str]:
+        """A class also offers what it inherits from a base that no user can name."""
+        world = self._world
+        holders = [owner]
+        for base in world.classes.ancestry(owner)[1:] if isinstance(owner, Class) else ():
+            if isinstance(base, Class) and is_public(base.code.short_name):
+                break
+            holders.append(base)
+        names = [name for each in holders for name in world.entries.members(each)]
+        names += self._generated(holders)
+        is_class = not _is_module(owner)
+        return [name for name in dict.fromkeys(names) if is_public(name) or (is_class and _is_operator(name))]
 
-    def _offered(self, owner: Value, name: str, dotted: str) -> Values:
+    def _generated(self, holders: Sequence[Value]) -> Iterator[str]:
+        """The operators that the build adds to a namespace, or that a module copies from one."""
+        world = self._world
+        for holder in holders:
+            origins = world.imports.star_origins(holder) if isinstance(holder, Module) else []
+            for namespace in (each for origin in (holder, *origins) for each in world.framework.namespaces(origin)):
+                prefix = namespace.key.partition("{}")[0]
+                yield from (key.removeprefix(prefix) for key in world.operators.keys_starting(prefix))
+                yield from namespace.renames
+
+    def _offered(self, owner: Value, name: str) -> Values:
         """A member, unless it is only there for the owner's own use."""
         is_plain = isinstance(owner, Module) and not self._world.layout.is_package(owner.stem)
 
         def belongs(value: Value) -> bool:
             match value:
                 case Module():
-                    return value.name == dotted and not _TESTS.fullmatch(name)
+                    is_below = isinstance(owner, Module) and value.stem == f"{owner.stem}/{name}".lstrip("/")
+                    return is_below and not _TESTS.fullmatch(name)
                 case NativeValue() if _is_module(value):
                     return not is_plain
                 case Class(code) | Function(code) | Decorated(Function(code)) if is_plain:
                     assert isinstance(owner, Module)
-                    return code.source is owner.source or code.in_function or not _is_public(code.name)
+                    return code.source is owner.source or code.in_function or not is_public(code.name)
             return True
 
         return self._world.entries.member(one(owner), name).where(belongs)
 
-    def _returned(self, function: Value) -> list[Class]:
+    def _inside(self, name: str, value: Value) -> Iterator[tuple[str, Bond, str]]:
         world = self._world
-        made = world.memo.within(GLANCED_CALLS, lambda: world.calls.result(one(function), ANY_ARGUMENTS))
-        return [each.cls for each in made if isinstance(each, Instance) and not each.cls.code.in_function]
+        match value:
+            case Module(stem=stem):
+                yield name, "module", f"module {stem}"
+            case Class(code):
+                yield name, "class", _class_key(code)
+            case NativeValue(native) if native.kind in ("module", "class"):
+                yield name, "module" if _is_module(value) else "class", f"native {native.name}"
+            case Function() | Decorated():
+                made = world.memo.within(GLANCED_CALLS, lambda: world.calls.result(one(value), ANY_ARGUMENTS))
+                classes = (each.cls.code for each in made if isinstance(each, Instance))
+                yield from ((code.name, "result", _class_key(code)) for code in classes if not code.in_function)
 
 
-def _is_public(dotted: str) -> bool:
+def is_public(dotted: str) -> bool:
     return all(part.isidentifier() and part[0] != "_" for part in dotted.split("."))
+
+
+def _is_operator(name: str) -> bool:
+    """A special method. Those that build an object belong to the row of its class."""
+    return name.startswith("__") and name.endswith("__") and name not in _CONSTRUCTION
+
+
+def _class_key(code: Code) -> str:
+    return f"class {code.symbol.line} {code.source.path}"
 
 
 def _is_module(value: Value) -> bool:
     return isinstance(value, Module) or (isinstance(value, NativeValue) and value.native.kind == "module")
+
+
+def _is_property(frame: Frame) -> bool:
+    code = frame.activation.code if isinstance(frame, CodeFrame) else None
+    return code is not None and (code.decorated_with("property") or code.decorated_with("cached_property"))

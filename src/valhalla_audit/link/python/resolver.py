@@ -1,6 +1,5 @@
 """What the linker asks of the Python side."""
 
-from collections.abc import Iterator
 from itertools import islice
 
 from valhalla_audit.index.index import Index
@@ -11,10 +10,19 @@ from valhalla_audit.link.python.interpreter import Interpreter
 from valhalla_audit.link.python.mentions import ForeignCall
 from valhalla_audit.link.python.operators import Operators
 from valhalla_audit.link.python.public import PublicNames
-from valhalla_audit.link.python.values import ANY_ARGUMENTS, Class, Decorated, Function, Instance, NativeValue, one
+from valhalla_audit.link.python.values import (
+    ANY_ARGUMENTS,
+    Class,
+    Decorated,
+    Function,
+    Instance,
+    Module,
+    NativeValue,
+    one,
+)
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Symbol
-from valhalla_audit.source.selection import suffix_of
+from valhalla_audit.source.selection import kind_of, suffix_of
 from valhalla_audit.templates.plan import Plan
 
 _SUGGESTIONS = 5
@@ -24,6 +32,7 @@ _LIKENESS = 75
 class PythonResolver:
     def __init__(self, index: Index, plan: Plan, natives: Natives, operators: Operators) -> None:
         self._world = Interpreter(index, plan, natives, operators)
+        self.public = PublicNames(self._world)
 
     def entries(self, name: str) -> list[Frame]:
         """What a dotted name, or a suffix of one, means. Several frames mean that it is ambiguous."""
@@ -61,21 +70,30 @@ class PythonResolver:
         found += [code.name for key in nearest(keys) for code in islice(world.imports.defining(key), _SUGGESTIONS)]
         return list(dict.fromkeys(found))[:_SUGGESTIONS]
 
-    def public_callables(self) -> Iterator[tuple[str, Frame]]:
-        """The public functions, classes and methods of the tree's packages, shallowest first."""
-        return PublicNames(self._world).callables()
+    def definitions(self, path: str) -> list[Frame]:
+        """The module's body, and each function and class in it at any depth. A stub has none."""
+        world = self._world
+        codes = [world.imports.source(path).top] if kind_of(path) == "python" else []
+        for code in codes:
+            codes += code.children
+        return [frame for code in codes for frame in self._as_defined(code)]
 
-    def is_property(self, frame: Frame) -> bool:
-        code = frame.activation.code if isinstance(frame, CodeFrame) else None
-        return code is not None and (code.decorated_with("property") or code.decorated_with("cached_property"))
+    def _as_defined(self, code: Code) -> list[Frame]:
+        """As its name gives it; and as it stands, if the name is later bound to another."""
+        found = self._world.entries.defined(code)
+        return found if any(frame.symbol == code.symbol for frame in found) else [self._world.entries.of_code(code)]
 
-    def callers_of(self, word: str, path: str = "", line: int = 0) -> Iterator[Frame]:
-        """Frames that may call something of this short name: those that mention it, or an alias of it.
-
-        `path` and `line` are those of a Python definition. They add the callers that reach a method without naming it.
-        """
-        definition = self._world.entries.code_at(path, line) if suffix_of(path) == ".py" and line else None
-        return self._world.mentions.callers(word, definition)
+    def variable(self, name: str) -> tuple[str, bool] | None:
+        """The file that binds a dotted name to something other than code, and whether a class there does."""
+        owner, _, last = name.rpartition(".")
+        for _, value in self._world.entries.owners(owner) if all(map(str.isidentifier, owner.split("."))) else ():
+            if isinstance(value, Module) and value.source and last in value.source.top.scope.binders:
+                return value.source.path, False
+            if isinstance(value, Class) and (
+                last in value.code.scope.binders or self._world.heap.is_stored(value, last)
+            ):
+                return value.code.source.path, True
+        return None
 
     def foreign_calls(self) -> list[ForeignCall]:
         """The symbols that the tree uses through ctypes or cffi."""

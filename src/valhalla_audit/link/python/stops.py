@@ -40,7 +40,7 @@ class Stops(Part):
 
     def among_many(self, site: Site, path: str, codes: Sequence[Code]) -> Halt:
         detail = "one of many callees, chosen at run time"
-        return Halt(site.written or site.token, "ambiguous", path, site.line, detail, _candidates(codes))
+        return Halt(site.written or site.token, "ambiguous", path, site.line, detail, _candidates(codes), (), True)
 
     def overridden(self, site: Site, path: str, cls: Code, overrides: Sequence[Code] = ()) -> Halt:
         detail = f"it depends on which heir of {cls.name} the object is"
@@ -50,7 +50,7 @@ class Stops(Part):
     def _unknown(self, site: Site, path: str, is_too_deep: bool) -> Halt | None:
         name = site.written or site.token
         if not name.endswith(f".{site.token}"):
-            halt = Halt(name, "dynamic", path, site.line, "the callee is only known at run time")
+            halt = Halt(name, "dynamic", path, site.line, "the callee is only known at run time", through_value=True)
         elif site.token in _PLAIN_METHODS and path not in self.world.index.defining(site.token):
             return None
         else:
@@ -78,7 +78,7 @@ def _named(site: Site, path: str, callee: Foreign) -> Halt | None:
     """None for a call that is not worth a reader's time."""
     name = callee.name.removeprefix("builtins.")
     if callee.name in _RUNS_TEXT:
-        return Halt(name, "dynamic", path, site.line, "runs code that is given as text")
+        return Halt(name, "dynamic", path, site.line, "runs code that is given as text", through_value=True)
     if (callee.name.startswith(_QUIET_MODULES) and name != "open") or ("()" in name and site.token in _PLAIN_METHODS):
         return None
     return Halt(name, callee.reason, path, site.line, callee.detail)

@@ -3,22 +3,10 @@
 from collections.abc import Sequence
 from functools import cache
 
-from msgspec import Struct
-
+from valhalla_audit.link.frames import Device
 from valhalla_audit.link.registries.patterns import Paths
 from valhalla_audit.model.patterns import GLOB, Patterns
 from valhalla_audit.templates.registries import ANY_BACKEND, Backend
-
-
-class Device(Struct, frozen=True):
-    """`variant` is the label of a special case: of a declared back end, or one that no template declares."""
-
-    backend: str = ""
-    variant: str = ""
-
-    @property
-    def is_specific(self) -> bool:
-        return self.backend not in ("", ANY_BACKEND)
 
 
 class Backends:

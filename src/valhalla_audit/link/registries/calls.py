@@ -12,7 +12,6 @@ from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.cpp.types import Type, Where
 from valhalla_audit.link.frames import Expansion, Fixed, Frame, Halt, Hop
-from valhalla_audit.link.registries.entries import Handed
 from valhalla_audit.link.registries.registries import RUNNING, Registries
 from valhalla_audit.link.registries.schemas import Declared, SchemaMatcher
 from valhalla_audit.link.registries.targets import line_naming, methods
@@ -67,7 +66,7 @@ class Calls:
             line = line_naming(self._cpp, made.last, path, node.line, node.line + _WRAPPED_LINES) or node.line
             for frame, via in (found for name in table.runs for found in methods(self._cpp, made, name)):
                 hop = self._hop(reading, line, made.last, frame, "protocol", False, via)
-                hops.append(Handed(**structs.asdict(hop), to_kernel=table.kernel))
+                hops.append(structs.replace(hop, handed="kernel" if table.kernel else "method"))
         return Expansion(hops) if hops else None
 
     @cached_property

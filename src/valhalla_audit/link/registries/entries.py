@@ -35,12 +35,6 @@ class Join(Hop, frozen=True):
     labels: tuple[str, ...] = ()
 
 
-class Handed(Hop, frozen=True):
-    """A hop from the building of an object to a method that the framework calls on it later."""
-
-    to_kernel: bool = False
-
-
 class Unjoined(Halt, frozen=True):
     """A function that a schema entry names for some back ends, and that the audited files do not define."""
 

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from msgspec import structs
 
-from valhalla_audit.link.registries.backends import Device
+from valhalla_audit.link.frames import Device
 from valhalla_audit.link.registries.registries import Registered, Registries
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.condition import conjoin, satisfiable
@@ -21,10 +21,16 @@ def operator_mapping(registries: Registries) -> list[Registration]:
 
 
 def _mapping(registries: Registries) -> list[Registration]:
-    rows = list(dict.fromkeys(row for frame in registries.everything() for row in _rows(frame)))
+    def in_file(path: str) -> list[Registration]:
+        return [row for frame in registries.in_file(path) for row in _rows(frame)]
+
+    index, python = registries.cpp.index, registries.python
+    by_file = index.derived.each("registrations", list[Registration], registries.paths(), in_file)
+    rows = list(dict.fromkeys(row for found in by_file.values() for row in found))
+    classes = index.remember("operator classes", list[tuple[str, Symbol]], python.operator_classes) if python else []
     rows += [
         Registration(operator=key, purpose="definition", registry=_DEFINED_IN_PYTHON, path=each.path, line=each.line)
-        for key, each in (registries.python.operator_classes() if registries.python else ())
+        for key, each in classes
     ]
     return sorted(_with_gaps(registries, _with_duplicates(registries, rows)))
 
@@ -63,11 +69,11 @@ def _kernels(frame: Registered, seen: frozenset[Registered]) -> Iterator[tuple[D
     """Each function that a registration names, also through the entry that it delegates to. Overloads count once."""
     names = set()
     for halt in frame.expand().halts:
-        yield from ((device, Symbol(halt.name, "cpp", "", 0, 0)) for device in frame.devices(halt))
+        yield from ((device, Symbol(halt.name, "cpp", "", 0, 0)) for device in halt.devices)
     for hop in frame.expand().hops:
         target = hop.target
         if not isinstance(target, Registered):
-            for device in frame.devices(hop):
+            for device in hop.devices:
                 if (name := (device, target.symbol.name, target.symbol.condition)) not in names:
                     names.add(name)
                     yield device, target.symbol

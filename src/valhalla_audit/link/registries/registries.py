@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from valhalla_audit.index.derived import Table
 from valhalla_audit.index.memo import memoised
+from valhalla_audit.index.reads import Input
 from valhalla_audit.link.cpp.resolver import CppResolver
-from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop
-from valhalla_audit.link.registries.backends import Backends, Device
+from valhalla_audit.link.frames import Device, Expansion, Frame, Halt, Hop, Identity, Traits
+from valhalla_audit.link.registries.backends import Backends
 from valhalla_audit.link.registries.entries import Entry, Join, Matcher, Unjoined
 from valhalla_audit.link.registries.function_sites import FunctionMatcher
 from valhalla_audit.link.registries.keys import Keys
@@ -39,13 +40,17 @@ class Registered(Struct, frozen=True, cache_hash=True):
     device: Device
     registries: Registries
 
-    def expand(self) -> Expansion:
-        return self.registries.resolve(self.entry)
+    @property
+    def traits(self) -> Traits:
+        return Traits(self.purpose, self.device)
 
-    def devices(self, way: Hop | Halt) -> list[Device]:
-        """The back ends on which one of its hops or halts applies."""
-        labels = way.labels if isinstance(way, Join | Unjoined) else ()
-        return list(map(self.registries.backends.labelled, labels)) or [self.device]
+    def identity(self) -> Identity:
+        entry = self.entry
+        key = self.symbol.name, entry.unplaced(), self.registries.rank(entry)
+        return Identity(key, f"{entry.path} registering", is_definition=True, inputs=(Input.TEXT.of(entry.path),))
+
+    def expand(self) -> Expansion:
+        return self.registries.expansion(self)
 
 
 class Registries:
@@ -64,6 +69,8 @@ class Registries:
         wrappers = Wrappers(cpp)
         self._matchers: dict[str, Matcher] = {each.schema.id: each for each in self.schemas}
         self._matchers.update((each.id, self._matcher(each, wrappers)) for each in settings.registry)
+        self._paths: dict[str, dict[str, list[Entry]]] = {}
+        self._spellings: dict[str, dict[str, str]] = {}
         self._stored = {
             id_: Table(cpp.index.derived, f"registry {id_}", dict[str, list[Entry]], partial(self._by_key, id_), _parts)
             for id_ in self.tables
@@ -104,7 +111,7 @@ class Registries:
         found = self.of_key(key, RUNNING, origin)
         return [each for each in found if not tables or each.entry.table in tables]
 
-    def gradients(self, frame: Registered) -> list[Registered]:
+    def _gradients(self, frame: Registered) -> list[Registered]:
         """What builds the backward step of the operator that a frame registers."""
         if self._space(frame.entry.table) != OPERATORS:
             return []
@@ -115,10 +122,10 @@ class Registries:
                 return found
         return []
 
-    def is_composite(self, frame: Registered) -> bool:
+    def _is_composite(self, frame: Registered) -> bool:
         """Whether, on some back end, the gradient comes from the operators that this one is written with."""
         labels = {label for schema in self._gradient_schemas for label in schema.composite}
-        hops = frame.expand().hops if labels else ()
+        hops = self._resolve(frame.entry).hops if labels else ()
         return any(isinstance(hop, Join) and labels.intersection(hop.labels) for hop in hops)
 
     def of_key(
@@ -164,12 +171,24 @@ class Registries:
         found.discard("")
         return found.union(*(each.labels() for each in self.schemas if each.schema.purpose == "kernel"))
 
-    def everything(self) -> Iterator[Registered]:
-        """Every entry, each under the key that other registries know it by."""
-        for table in self.tables:
-            for spelled, entries in self.by_key(table).items():
-                key = self._spellings().get(spelled) if self._is_loose(table) else None
-                yield from (self.frame(entry, key or entry.key) for entry in entries)
+    def paths(self) -> list[str]:
+        """The files that have entries."""
+        return sorted({entry.path for table in self.tables for same in self.by_key(table).values() for entry in same})
+
+    def in_file(self, path: str) -> list[Registered]:
+        """Its entries, each under the key that other registries know it by."""
+        found = []
+        for table, stored in self._stored.items():
+            stored.read(f"in {path}")
+            for entry in self._by_path(table).get(path, ()):
+                key = self._spelling(_loosely(entry.key)) if self._is_loose(table) else None
+                found.append(self.frame(entry, key or entry.key))
+        return found
+
+    def _by_path(self, table: str) -> dict[str, list[Entry]]:
+        if table not in self._paths:
+            self._paths[table] = _grouped(self._stored[table].read(""), lambda entry: entry.path)
+        return self._paths[table]
 
     @memoised("fact", None)
     def frame(self, entry: Entry, key: str) -> Registered:
@@ -180,8 +199,43 @@ class Registries:
         return Registered(symbol, entry, table.purpose, device, self)
 
     @memoised("fact", Expansion())
-    def resolve(self, entry: Entry) -> Expansion:
+    def _resolve(self, entry: Entry) -> Expansion:
         return self._matchers[entry.table].resolve(entry)
+
+    @memoised("fact", Expansion())
+    def expansion(self, frame: Registered) -> Expansion:
+        def devices(way: Hop | Halt) -> tuple[Device, ...]:
+            labels = way.labels if isinstance(way, Join | Unjoined) else ()
+            return tuple(map(self.backends.labelled, labels)) or (frame.device,)
+
+        self.rank(frame.entry)  # whoever gave the entry read its table, but a stored summary must do so itself
+        found = self._resolve(frame.entry)
+        return Expansion(
+            [structs.replace(hop, devices=devices(hop)) for hop in found.hops],
+            [structs.replace(halt, devices=devices(halt)) for halt in found.halts],
+            found.throws,
+            list(self._gradients(frame)) if frame.purpose in RUNNING else [],
+            self._is_composite(frame),
+        )
+
+    def rank(self, entry: Entry) -> int:
+        """Its place among the entries that differ from it in their lines alone."""
+        same = self._entries(entry.table, _loosely(entry.key) if self._is_loose(entry.table) else entry.key)
+        return sum(each.line < entry.line and each.unplaced() == entry.unplaced() for each in same)
+
+    def named(self, key: str) -> list[Frame]:
+        """The registrations of a key that is spelled in full, such as `blas::gemm`."""
+        return list(self.running(key))
+
+    def at(self, path: str, line: int) -> list[Frame]:
+        here = (each for each in self.in_file(path) if each.purpose != "pass")
+        return [each for each in here if each.symbol.line <= line <= each.symbol.end_line]
+
+    def keys_starting(self, prefix: str) -> list[str]:
+        tables = [each.id for each in self.tables.values() if each.purpose in RUNNING and not self._is_loose(each.id)]
+        return sorted(
+            {key for table in tables for key in self._stored[table].read("all keys") if key.startswith(prefix)}
+        )
 
     def _space(self, table: str) -> str:
         found = self.tables[table]
@@ -192,9 +246,14 @@ class Registries:
         found = self.tables.get(table)
         return isinstance(found, Registry) and bool(found.function) and not found.mentions
 
-    @memoised("fact", {})
-    def _spellings(self) -> dict[str, str]:
-        return {_loosely(key): key for table in self.tables if not self._is_loose(table) for key in self.by_key(table)}
+    def _spelling(self, loose: str) -> str | None:
+        for table in reversed([table for table in self.tables if not self._is_loose(table)]):
+            entries = self._stored[table].read(f"like {loose}")
+            if table not in self._spellings:
+                self._spellings[table] = {_loosely(key): key for key in entries}
+            if key := self._spellings[table].get(loose):
+                return key
+        return None
 
     def _schema_entries(self, key: str) -> Iterator[tuple[SchemaMatcher, Entry]]:
         for matcher in self.schemas:
@@ -206,8 +265,18 @@ class Registries:
         return isinstance(matcher, SchemaMatcher) and matcher.declared(entry).writes_output
 
 
-def _parts(table: dict[str, list[Entry]]) -> dict[str, list[Entry]]:
-    return {key: [entry.unplaced() for entry in entries] for key, entries in table.items()}
+def _grouped(table: dict[str, list[Entry]], key: Callable[[Entry], str]) -> dict[str, list[Entry]]:
+    found = defaultdict(list)
+    for entry in (entry for same in table.values() for entry in same):
+        found[key(entry)].append(entry)
+    return found
+
+
+def _parts(table: dict[str, list[Entry]]) -> dict[str, object]:
+    parts: dict[str, object] = {key: [entry.unplaced() for entry in entries] for key, entries in table.items()}
+    parts |= {f"like {_loosely(key)}": key for key in table}
+    parts["all keys"] = sorted(table)
+    return parts | _grouped(table, lambda entry: f"in {entry.path}")
 
 
 def _is_fallback(table: Registry | Schema) -> bool:

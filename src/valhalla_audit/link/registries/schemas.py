@@ -86,10 +86,6 @@ class SchemaMatcher:
     def labels(self) -> set[str]:
         return {label for each in self._all() for _, _, labels, _ in self._implementations(each) for label in labels}
 
-    def delegating_to(self, name: str) -> Iterator[Entry]:
-        delegates = ((each.entry, each.fields.get(self.schema.delegate)) for each in self._all())
-        return (entry for entry, field in delegates if field and field.value.partition(".")[0] == name)
-
     def entries(self) -> Iterator[Entry]:
         return (each.entry for each in self._all())
 
@@ -208,7 +204,9 @@ class SchemaMatcher:
                 symbol = Symbol(
                     f"{entry.key}::{names[0]}", "cpp", entry.path, field.line, field.end_line, note="gradient"
                 )
-                yield Hop(CppFrame(symbol, reading, None), "generated", "exact", entry.path, field.line, names[0])
+                yield Hop(
+                    CppFrame(symbol, self._cpp, part=reading), "generated", "exact", entry.path, field.line, names[0]
+                )
 
 
 def _alike(schema_type: str, cpp_type: str) -> int:

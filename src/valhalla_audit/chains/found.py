@@ -8,7 +8,7 @@ from valhalla_audit.link.frames import Halt, Hop, Thrown
 from valhalla_audit.model.chain import Chain, Edge, Node, Stop, Symbol
 
 
-class Graph:
+class Found:
     """Symbols in the order found. Of several calls from one symbol to another, the surest and first stands for all."""
 
     def __init__(self, root: Symbol) -> None:

@@ -4,6 +4,7 @@ from functools import cached_property
 
 from rapidfuzz.distance import Indel
 
+from valhalla_audit.source.selection import UNREAD_LANGUAGES, kind_of, suffix_of
 from valhalla_audit.source.snapshot import Snapshot
 
 
@@ -30,16 +31,31 @@ class Changes:
             if path not in old or old[path].digest != file.digest
         }
 
+    @cached_property
+    def others(self) -> list[str]:
+        """The schemas, build scripts and files in languages that are not read, which are new, edited or gone."""
+
+        def digests(snapshot: Snapshot) -> dict[str, str]:
+            unread = [path for path in snapshot.others if suffix_of(path) in UNREAD_LANGUAGES]
+            known = snapshot.watched() | {path: snapshot.digest(path) for path in unread}
+            return {path: known[path] for path in snapshot.others if path in known}
+
+        return sorted({path for path, _ in digests(self._base).items() ^ digests(self._head).items()})
+
     def covers(self, path: str, first: int, last: int) -> bool:
         """Whether anything but spacing and `//` comments changed within these lines of the working tree."""
-        if path in self.touched and path not in self._stretches:
+        return path in self.touched and any(start <= last and first <= end for start, end in self.stretches(path))
+
+    def stretches(self, path: str) -> list[tuple[int, int]]:
+        """The first and last line of each change. A removal lies between lines, so it ends before it starts."""
+        if path not in self._stretches:
             self._stretches[path] = self._compare(path)
-        return any(start <= last and first <= end for start, end in self._stretches.get(path, ()))
+        return self._stretches[path]
 
     def _compare(self, path: str) -> list[tuple[int, int]]:
-        """The first and last line of each change. A removal lies between lines, so it ends before it starts."""
-        new = _written(self._head.text(path))
-        old = _written(self._base.text(self.touched[path])) if self.touched[path] else {}
+        origin, is_indented = self.touched.get(path, path), kind_of(path) != "cpp"
+        new = _written(self._head.text(path), is_indented) if path in self._head.tree else {}
+        old = _written(self._base.text(origin), is_indented) if origin in self._base.tree else {}
         codes = {text: code for code, text in enumerate({*old.values(), *new.values()})}
         numbers = [*new, max(new, default=0) + 1]
         edits = Indel.opcodes([codes[text] for text in old.values()], [codes[text] for text in new.values()])
@@ -54,6 +70,10 @@ def _name(path: str) -> str:
     return path.rpartition("/")[2]
 
 
-def _written(text: bytes) -> dict[int, bytes]:
-    lines = (b" ".join(line.split()) for line in text.split(b"\n"))
-    return {number: line for number, line in enumerate(lines, start=1) if line and not line.startswith(b"//")}
+def _written(text: bytes, is_indented: bool) -> dict[int, bytes]:
+    """Each line that is more than spacing or a comment. In Python and YAML, its indentation counts."""
+    found = {}
+    for number, line in enumerate(text.split(b"\n"), start=1):
+        if (words := b" ".join(line.split())) and not words.startswith(b"#" if is_indented else b"//"):
+            found[number] = line[: len(line) - len(line.lstrip())] * is_indented + words
+    return found

@@ -1,0 +1,82 @@
+"""`valhalla impact`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from valhalla_audit.cli import options
+from valhalla_audit.cli.terminal import say
+from valhalla_audit.model.errors import InputError
+from valhalla_audit.model.text import at, counted
+
+if TYPE_CHECKING:
+    from valhalla_audit.model.impact import Impact
+
+_SHOWN = 30
+
+
+def register(app: typer.Typer) -> None:
+    app.command("impact")(impact)
+
+
+def impact(
+    targets: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PATH_OR_NAME]...", help="A file, a folder, path:line, or a function, macro, constant or field."
+        ),
+    ] = None,
+    base: Annotated[
+        str | None, typer.Option(metavar="REV", help="Take the lines that differ from this commit as the targets.")
+    ] = None,
+    source: options.Source = Path(),
+    output_format: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
+    show_all: Annotated[bool, typer.Option("--all", help=f"List every API, not only the nearest {_SHOWN}.")] = False,
+    template: options.Templates = None,
+    define: options.Defines = None,
+    undefine: options.Undefines = None,
+    include: options.Include = None,
+    exclude: options.Exclude = None,
+) -> None:
+    """Say which public APIs a file, a function or a change can affect."""
+    import msgspec
+
+    from valhalla_audit.cli.opening import opened
+    from valhalla_audit.pipeline.impact import run_impact
+    from valhalla_audit.pipeline.project import open_project
+    from valhalla_audit.source.base import base_commit, repository_of
+
+    if not targets and base is None:
+        raise InputError("there is nothing to ask about", "give a file or a name, or --base REV for a change")
+    commit = None if base is None else base_commit(repository_of(source), base)
+    settings = {"templates": template, "defines": define, "undefines": undefine, "include": include, "exclude": exclude}
+    with opened(source, **settings) as project, ExitStack() as closing:
+        before = closing.enter_context(open_project(source, rev=commit, plan=project.plan)) if commit else None
+        if before:
+            before.may_be_empty = True
+        found = run_impact(project, targets or (), before)
+    if output_format == "json":
+        sys.stdout.buffer.write(msgspec.json.encode(found) + b"\n")
+    else:
+        say(*_lines(found, len(found.apis) if show_all else _SHOWN))
+
+
+def _lines(found: "Impact", shown: int) -> Iterator[str]:
+    if not found.changed and found.complete:
+        yield "No code is touched, so no API is affected."
+        return
+    subject = found.changed[0] if len(found.changed) == 1 else counted(len(found.changed), "changed definition")
+    reached = f"{counted(len(found.apis), 'public API')} and {counted(len(found.bindings), 'binding')}"
+    yield f"{reached if found.complete else f'At least {reached}'} can reach {subject}"
+    width = max((len(api.name) for api in found.apis[:shown]), default=0)
+    for api in found.apis[:shown]:
+        how = f"{counted(api.distance, 'call')} away, {api.confidence}" + ", by its gradient" * api.backward
+        yield f"  {api.name:<{width}}  {how}"
+    if len(found.apis) > shown:
+        yield f"  and {len(found.apis) - shown:,} more (--all)"
+    yield "Complete: no gap could hide another." if found.complete else "More could be hidden here:"
+    yield from (f"  {at(gap.path, gap.line)}: {gap.note}" for gap in found.gaps)

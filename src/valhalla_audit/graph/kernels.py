@@ -1,0 +1,92 @@
+"""The kernels of a tree: the functions that are registered or handed over as such, and those that run on a device."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+
+from valhalla_audit.graph.arrays import NOWHERE, Adjacency, Ints, Mask, ints
+from valhalla_audit.graph.calls import Calls
+from valhalla_audit.graph.graph import Graph
+from valhalla_audit.graph.shapes import EdgeFlag, StopFlag
+from valhalla_audit.model.chain import Symbol
+from valhalla_audit.source.selection import suffix_of
+
+_BY_SUFFIX = {".cu": "cuda", ".cuh": "cuda", ".hip": "hip", ".asc": "ascend", ".cce": "ascend"}
+
+
+class Kernel(Struct):
+    symbol: Symbol
+    backends: list[str]
+    frames: Ints
+
+
+class Kernels:
+    """`numbers` has, for each frame, its kernel's position in `all`. `frames` are those that have one."""
+
+    def __init__(self, graph: Graph, calls: Calls) -> None:
+        self._graph = graph
+        self._calls = calls
+        registered = calls.symbols[calls.targets[calls.flagged(EdgeFlag.TO_KERNEL)]]
+        self.frames = np.flatnonzero(calls.having("kernel") | np.isin(calls.symbols, registered))
+        symbols, numbers = np.unique(calls.symbols[self.frames], return_inverse=True)
+        self.numbers = np.full(calls.size, NOWHERE)
+        self.numbers[self.frames] = numbers
+        labels: dict[int, set[str]] = defaultdict(set)
+        named = calls.numbered(ints(number for number, _ in calls.kernels)).tolist()
+        for frame, (_, backend) in zip(named, calls.kernels, strict=True):
+            labels[int(self.numbers[frame]) if frame != NOWHERE else NOWHERE].add(backend)
+        groups = Adjacency(len(symbols), numbers)
+        self.all = [self._kernel(self.frames[groups.of_one(n)], labels[n]) for n in range(len(symbols))]
+
+    def _kernel(self, frames: Ints, labels: set[str]) -> Kernel:
+        symbol, backends = self._graph.frame(self._calls, frames[0]).symbol, self._graph.linker.registries.backends
+        placed = backends.holding(symbol.path).backend or _BY_SUFFIX.get(suffix_of(symbol.path), "")
+        return Kernel(symbol, sorted(labels or filter(None, [placed])), frames)
+
+    @cached_property
+    def by_backend(self) -> dict[str, int]:
+        """The kernels of each back end, as bits. Labels that stand for none of the templates' are left out."""
+        declared, found = self._graph.linker.registries.backends.ids, defaultdict[str, int](int)
+        for number, kernel in enumerate(self.all):
+            for backend in (each for each in kernel.backends if each in declared or not declared):
+                found[backend] |= 1 << number
+        return dict(sorted(found.items()))
+
+    def why_unreached(self, kernel: Kernel) -> str:
+        calls, frames = self._calls, kernel.frames
+        callers = calls.sources[calls.callers.of(frames)[0]]
+        reasons = [
+            (calls.depths[frames] != NOWHERE, "no build compiles a whole path to it"),
+            (self._by_gradients[frames], "only the gradients of reached operators lead to it"),
+            (self._by_operators[frames], "no public API is seen to run an operator that leads to it"),
+            (self._by_stops[frames], "a call that was not followed may lead to it"),
+            (self._by_bindings[frames], "no public API is seen to call a binding that leads to it"),
+        ]
+        otherwise = "nothing that calls it is reached" if len(callers) else "no call or launch of it was found"
+        return next((reason for applies, reason in reasons if applies.any()), otherwise)
+
+    def _below(self, starts: Ints) -> Mask:
+        return np.not_equal(self._calls.callees.depths(self._calls.targets, starts), NOWHERE)
+
+    @cached_property
+    def _by_gradients(self) -> Mask:
+        calls = self._calls
+        return self._below(calls.targets[~calls.forward & (calls.depths[calls.sources] != NOWHERE)])
+
+    @cached_property
+    def _by_operators(self) -> Mask:
+        return self._below(np.flatnonzero(self._calls.having("registry")))
+
+    @cached_property
+    def _by_bindings(self) -> Mask:
+        return self._below(np.flatnonzero(self._calls.having("glue")))
+
+    @cached_property
+    def _by_stops(self) -> Mask:
+        calls = self._calls
+        names = calls.stops["name"][calls.stops_flagged(StopFlag.HIDING) & (calls.depths[calls.stopping] != NOWHERE)]
+        return self._below(np.flatnonzero(np.isin(calls.nodes["name"], names) & calls.having("cpp", "kernel")))

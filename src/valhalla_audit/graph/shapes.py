@@ -1,0 +1,113 @@
+"""The part of each summary that searches of the whole graph need, as rows of fixed width."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterator
+from enum import IntEnum
+from hashlib import blake2b
+from zlib import crc32
+
+from msgspec import Struct, msgpack
+
+from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop, Identity
+from valhalla_audit.model.chain import Role
+from valhalla_audit.model.condition import conjoin
+
+ROLES: tuple[Role, ...] = ("python", "glue", "registry", "cpp", "kernel")
+
+# Names, paths and conditions stand as their checksums. `edges` and `stops` count a node's rows in those tables.
+NODE = [("number", "q"), ("symbol", "q"), *((name, "I") for name in "name path line end_line group".split())]  # noqa: SIM905
+NODE += [("edges", "I"), ("stops", "I"), ("role", "B"), ("is_runtime", "?")]
+EDGE = [("target", "q"), ("condition", "I"), ("flags", "B")]
+STOP = [("name", "I"), ("site", "I"), ("flags", "B")]
+_NODE, _EDGE, _STOP = (struct.Struct("<" + "".join(code for _, code in table)) for table in (NODE, EDGE, STOP))
+
+
+class EdgeFlag(IntEnum):
+    POSSIBLE = 1
+    GRADIENT = 2  # from an operator to what builds its backward step, which a forward trace does not take
+    TO_DEFINITION = 4
+    TO_KERNEL = 8  # the target is registered as one
+
+
+class StopFlag(IntEnum):
+    HIDING = 1  # its target may be in the tree
+    NAMELESS = 2  # it goes through a value, so its name says nothing of its target
+    CANDIDATE = 4  # a further row of the same stop, under the name of one of its candidates
+
+
+class Shape(Struct, array_like=True, gc=False):
+    """Some frames of one home. `blob` is the key of their summaries; `kernels` has each one's back ends."""
+
+    blob: str = ""
+    nodes: bytes = b""
+    edges: bytes = b""
+    stops: bytes = b""
+    conditions: list[str] = []
+    kernels: list[tuple[int, str]] = []
+
+
+def checksum(text: str) -> int:
+    return crc32(text.encode(errors="replace"))
+
+
+def last_name(name: str) -> str:
+    return name.rpartition("::")[2].rpartition(".")[2]
+
+
+class Shaping:
+    """Gathers the rows of one `Shape`."""
+
+    def __init__(self, is_runtime: Callable[[str], bool]) -> None:
+        self._is_runtime = is_runtime
+        self._nodes, self._edges, self._stops = bytearray(), bytearray(), bytearray()
+        self._conditions: dict[str, None] = {}
+        self._kernels: dict[tuple[int, str], None] = {}
+
+    def add(self, frame: Frame, expansion: Expansion, identify: Callable[[Frame], tuple[int, Identity]]) -> None:
+        symbol, (number, identity) = frame.symbol, identify(frame)
+        edges: dict[tuple[int, int, int], None] = {}
+        for hop in expansion.hops:
+            target, callee = identify(hop.target)
+            condition = conjoin(symbol.condition, hop.condition, hop.target.symbol.condition)
+            backends = kernel_backends(frame, hop)
+            flags = (hop.confidence == "possible") | EdgeFlag.TO_DEFINITION * callee.is_definition
+            edges[target, checksum(condition), flags | EdgeFlag.TO_KERNEL * (backends is not None)] = None
+            self._conditions[condition] = None
+            self._kernels.update(dict.fromkeys((target, each) for each in backends or ()))
+        for target, callee in map(identify, expansion.gradients):
+            edges[target, 0, EdgeFlag.GRADIENT | EdgeFlag.TO_DEFINITION * callee.is_definition] = None
+        stops = dict.fromkeys(row for halt in expansion.halts for row in _stop_rows(halt, symbol.role))
+        self._nodes += _NODE.pack(
+            number, int.from_bytes(blake2b(msgpack.encode(symbol), digest_size=8).digest()) >> 1,
+            checksum(last_name(symbol.name)), checksum(symbol.path), symbol.line, symbol.end_line,
+            checksum(f"{symbol.path} {symbol.name} {identity.subject}"), len(edges), len(stops),
+            ROLES.index(symbol.role), self._is_runtime(symbol.name),
+        )  # fmt: skip
+        self._edges += b"".join([_EDGE.pack(*row) for row in edges])
+        self._stops += b"".join([_STOP.pack(*row) for row in stops])
+
+    def shape(self) -> Shape:
+        rows = bytes(self._nodes), bytes(self._edges), bytes(self._stops)
+        return Shape("", *rows, list(filter(None, self._conditions)), list(self._kernels))
+
+
+def kernel_backends(frame: Frame, hop: Hop) -> set[str] | None:
+    """A function is a kernel by being registered or handed over as one, which only the way to it shows."""
+    if frame.traits.purpose == "kernel" and not hop.target.traits.purpose:
+        return {device.backend for device in hop.devices if device.is_specific} or None
+    return set() if hop.handed == "kernel" else None
+
+
+def stop_flags(halt: Halt, role: Role) -> int:
+    """Python's stop at a module that the tree builds, but that is not read, says so in its detail."""
+    is_hiding = halt.reason != "external" or (role == "python" and bool(halt.detail)) or bool(halt.candidates)
+    return StopFlag.HIDING * is_hiding | StopFlag.NAMELESS * (halt.through_value or halt.reason == "budget")
+
+
+def _stop_rows(halt: Halt, role: Role) -> Iterator[tuple[int, int, int]]:
+    site, flags, name = checksum(f"{halt.path}:{halt.line} {halt.name}"), stop_flags(halt, role), last_name(halt.name)
+    yield checksum(name), site, flags
+    others = {last_name(each.note) for each in halt.candidates} - {name}
+    yield from ((checksum(each), site, flags | StopFlag.CANDIDATE) for each in sorted(others))

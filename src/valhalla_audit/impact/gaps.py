@@ -1,0 +1,118 @@
+"""What could hide a further API from an impact: a call that was not followed, and that may reach what is affected."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from valhalla_audit.graph.arrays import NOWHERE, Ints, Mask, firsts
+from valhalla_audit.graph.graph import Graph
+from valhalla_audit.graph.shapes import StopFlag, checksum, last_name, stop_flags
+from valhalla_audit.impact.mentions import Mentions
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.chain import Symbol
+from valhalla_audit.source.selection import UNREAD_LANGUAGES, suffix_of
+
+MAX_GAPS = 20  # that are listed
+_MAX_FILES = 150  # read in search of a use of an affected function as a value
+_WORD = re.compile(rb"\w+")
+_NOT_CALLED = r"(?!\s*(?:<[^;{}()]*>\s*)?(?:\(|<<<|::))"
+_IMPORT = re.compile(rb"\s*(?:import|from)\s|\s*[\w\s,]+\)?\s*$|\s*using\s")
+
+
+class Gaps:
+    """`depths` says how far each frame is from a change, or `NOWHERE`."""
+
+    def __init__(self, graph: Graph, mentions: Mentions, depths: Ints) -> None:
+        self._graph = graph
+        self._calls = calls = graph.calls
+        self._index = graph.linker.index
+        self._mentions = mentions
+        affected = np.flatnonzero(depths != NOWHERE)
+        affected = affected[np.lexsort((calls.symbols[affected], depths[affected]))]
+        self._affected = affected[firsts(calls.symbols[affected])]
+        self._names = set(calls.nodes["name"][affected].tolist())
+        # A gap matters only where an API that is not already listed may come to it.
+        self._unlisted = calls.starts[depths[calls.starts] == NOWHERE]
+        self._distance = calls.callees.depths(calls.targets, self._unlisted)
+
+    def find(self) -> list[Step]:
+        found = list(islice(self._unread(), MAX_GAPS))
+        if len(self._unlisted):
+            found += islice(self._by_name(), MAX_GAPS - len(found))
+            found += islice(self._by_value(), 0 if found else 1)
+        return found
+
+    def _stopped(self, chosen: Mask) -> Iterator[tuple[Symbol, int]]:
+        """The frames of some stops that an unlisted API reaches, the nearest first."""
+        calls = self._calls
+        chosen = chosen & calls.stops_flagged(StopFlag.HIDING) & (self._distance[calls.stopping] != NOWHERE)
+        frames = calls.stopping[chosen]
+        frames = frames[np.lexsort((calls.symbols[frames], self._distance[frames]))]
+        return (
+            (self._graph.frame(calls, each).symbol, each) for each in frames[firsts(calls.symbols[frames])].tolist()
+        )
+
+    def _by_name(self) -> Iterator[Step]:
+        """Python's stop cannot mean a C++ function, nor C++'s a Python one."""
+        calls = self._calls
+        is_native, named = calls.having("cpp", "kernel"), calls.nodes["name"][self._affected]
+        native, scripted = named[is_native[self._affected]], named[~is_native[self._affected]]
+        in_python = calls.having("python")[calls.stopping]
+        is_alike = np.where(in_python, np.isin(calls.stops["name"], scripted), np.isin(calls.stops["name"], native))
+        for symbol, frame in self._stopped(is_alike):
+            wanted = set((scripted if symbol.role == "python" else native).tolist())
+            for halt in self._graph.frame(calls, frame).expand().halts:
+                names = (last_name(each) for each in (halt.name, *(step.note for step in halt.candidates)))
+                meant = next((name for name in names if checksum(name) in wanted), "")
+                if meant and stop_flags(halt, symbol.role) & StopFlag.HIDING:
+                    detail = f" ({halt.detail})" * bool(halt.detail)
+                    yield Step(halt.path, halt.line, f"a call that was not followed may reach {meant}{detail}")
+                    break
+
+    def _by_value(self) -> Iterator[Step]:
+        """A call through a value may reach any function that is somewhere used as one."""
+        calls = self._calls
+        for frame in calls.cut[self._distance[calls.cut] != NOWHERE].tolist():
+            symbol = self._graph.frame(calls, frame).symbol
+            if checksum(last_name(symbol.name)) in self._names:
+                yield Step(symbol.path, symbol.line, f"{symbol.name} was not read for every caller")
+        in_python, is_nameless = calls.having("python")[calls.stopping], calls.stops_flagged(StopFlag.NAMELESS)
+        callers = {kind: next(self._stopped(is_nameless & (in_python == kind)), None) for kind in (True, False)}
+        budget = _MAX_FILES
+        for symbol in (self._graph.frame(calls, frame).symbol for frame in self._affected.tolist()):
+            is_python, name = symbol.role in ("python", "glue"), last_name(symbol.name)
+            if not (caller := callers[is_python]) or symbol.role == "registry":
+                continue
+            files = self._index.snapshot.files
+            paths = [path for path in self._index.mentioning(name) if (files[path].language != "cpp") == is_python]
+            budget -= len(paths)
+            if budget < 0 or not name.isidentifier():
+                yield Step(symbol.path, symbol.line, f"{symbol.name} may be called through a value in {caller[0].name}")
+            for path, line in (place for each in paths for place in self._as_value(each, name)):
+                yield Step(path, line, f"{name} is used as a value here, and {caller[0].name} calls through one")
+
+    def _as_value(self, path: str, name: str) -> Iterator[tuple[str, int]]:
+        """A binding and a registration are edges already, and an import only renames."""
+        calls, lines = self._calls, self._mentions.code(path).split(b"\n")
+        is_join = calls.having("glue", "registry")
+        for line in self._mentions.lines(path, name, after=_NOT_CALLED + r"(?!\s*[.:=])"):
+            if not _IMPORT.match(lines[line - 1]) and not is_join[calls.at(path, line, line)].any():
+                yield path, line
+
+    def _unread(self) -> Iterator[Step]:
+        """Code that is not read, and that names something affected."""
+        snapshot = self._index.snapshot
+        places = [(row.path, 0, 0) for row in snapshot.skipped if suffix_of(row.path) in UNREAD_LANGUAGES]
+        places = [each for each in places if each[0] in snapshot.others]
+        places += [(path, gap.line, gap.end_line) for path, gaps in self._index.all_gaps().items() for gap in gaps]
+        for path, first, last in sorted(places):
+            lines = (self._mentions.code(path) if first else snapshot.text(path)).split(b"\n")
+            for number, line in enumerate(lines[first - 1 : last] if first else lines, first or 1):
+                words = (word.decode() for word in _WORD.findall(line))
+                if name := next((word for word in words if checksum(word) in self._names), ""):
+                    yield Step(path, number, f"code that was not read names {name}")
+                    break

@@ -1,0 +1,33 @@
+"""The frames from which an impact spreads."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from valhalla_audit.graph.arrays import Ints
+from valhalla_audit.graph.graph import Graph
+from valhalla_audit.model.anchors import Step
+
+
+class Seeds:
+    """`named` has the frames of each changed thing. The frames that are only `possible` may not use it after all."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.calls = graph.calls
+        self.named: dict[str, set[int]] = defaultdict(set)
+        self.exact: set[int] = set()
+        self.gaps: list[Step] = []
+
+    def add_code(self, frames: Ints, is_exact: bool = True) -> None:
+        """Frames whose own code has changed, each under its name."""
+        names: dict[int, str] = {}
+        for frame, symbol in zip(frames.tolist(), self.calls.symbols[frames].tolist(), strict=True):
+            if symbol not in names:
+                names[symbol] = self.graph.frame(self.calls, frame).symbol.name
+            self.named[names[symbol]].add(frame)
+        self.exact.update(frames.tolist() if is_exact else ())
+
+    def add_users(self, name: str, frames: Ints, is_exact: bool) -> None:
+        self.named[name].update(frames.tolist())
+        self.exact.update(frames.tolist() if is_exact else ())
