@@ -157,10 +157,10 @@ def test_the_impact_is_the_public_apis_that_reach_the_changed_code(work):
     assert (impact.changed_functions, impact.bindings, impact.truncated) == (1, ["shelf._native.grow"], False)
 
 
-def test_an_impact_search_that_runs_out_of_budget_says_so(work, monkeypatch):
-    monkeypatch.setattr("valhalla_audit.gate.impact._NATIVE_READS", 1)
-    edit(work / "csrc/store.cc", "count * 2", "count * 3")
-    assert decide(work, "HEAD").impact.truncated
+def test_an_impact_that_a_gap_could_hide_says_so(work):
+    (work / "CMakeLists.txt").write_text("add_compile_definitions(FAST)\n")
+    impact = decide(work, "HEAD").impact
+    assert (impact.truncated, [gap.path for gap in impact.gaps]) == (True, ["CMakeLists.txt"])
 
 
 def test_a_removed_line_and_an_edited_binding_count_as_changes(work):

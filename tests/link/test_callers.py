@@ -1,4 +1,4 @@
-"""The search for the callers of a common name passes over files, but not over those that call it."""
+"""Callers are found wherever they stand, however common the name."""
 
 import pytest
 from support import trace

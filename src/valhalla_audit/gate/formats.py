@@ -19,6 +19,7 @@ from valhalla_audit.pack.sarif import to_sarif
 # These keep a summary within the 1 MiB that GitHub takes. JSON has everything.
 _BLOCKS = 100
 _STEPS = 12
+_GAPS = 3
 _APIS = 50
 _WIDTH = 500
 
@@ -30,10 +31,11 @@ def as_text(decision: Decision) -> Iterator[str]:
         yield f"  fix: {block.fix}"
     yield from _more(len(decision.blocks) - _BLOCKS)
     yield from (f"note: {note}" for note in _notes(decision))
-    if decision.impact.changed_functions:
+    if not decision.impact.is_empty:
         yield f"impact: {_impact(decision.impact)}"
         yield from (f"  {reach.api}  ({_changed(reach)})" for reach in decision.impact.apis[:_APIS])
         yield from _more(len(decision.impact.apis) - _APIS)
+        yield from (f"  {line}" for line in _hidden(decision.impact))
     yield _verdict(decision)
 
 
@@ -56,9 +58,9 @@ def as_github(decision: Decision) -> Iterator[str]:
         steps = [f"{decision.prefix}{_place(step)}: {step.note}" for step in _steps(block)]
         yield _command("error", where, [block.message, *steps, f"Fix: {block.fix}"])
     yield from (_command("warning", {"title": "Valhalla gate"}, [note]) for note in _notes(decision))
-    if decision.impact.changed_functions:
+    if not decision.impact.is_empty:
         apis = [reach.api for reach in decision.impact.apis]
-        lines = [_impact(decision.impact), *apis[:_APIS], *_more(len(apis) - _APIS)]
+        lines = [_impact(decision.impact), *apis[:_APIS], *_more(len(apis) - _APIS), *_hidden(decision.impact)]
         yield _command("notice", {"title": "Valhalla impact"}, lines)
     yield _verdict(decision)
 
@@ -72,10 +74,11 @@ def as_markdown(decision: Decision) -> Iterator[str]:
     yield from (f"- {line.strip()}" for line in _more(len(decision.blocks) - _BLOCKS))
     if decision.notes:
         yield from ("", "### Notes", "", *(f"- {_prose(note)}" for note in _notes(decision)))
-    if decision.impact.changed_functions:
+    if not decision.impact.is_empty:
         yield from ("", "### Impact", "", f"{_impact(decision.impact)}.", "")
         yield from (f"- {_span(reach.api)} reaches {_span(_changed(reach))}" for reach in decision.impact.apis[:_APIS])
         yield from (f"- {line.strip()}" for line in _more(len(decision.impact.apis) - _APIS))
+        yield from (f"- {_span(line)}" for line in _hidden(decision.impact))
 
 
 FORMATS: dict[str, Callable[[Decision], Iterator[str]]] = {
@@ -95,7 +98,15 @@ def _verdict(decision: Decision) -> str:
 def _impact(impact: Impact) -> str:
     apis = f"{'at least ' if impact.truncated else ''}{counted(len(impact.apis), 'public Python API')}"
     apis += f" and {counted(len(impact.bindings), 'binding')}"
-    return f"{apis} can reach the {counted(impact.changed_functions, 'changed definition')}"
+    changed = counted(impact.changed_functions, "changed native function")
+    if impact.changed_declarations:
+        others = counted(impact.changed_declarations, "changed declaration")
+        changed = f"{changed} and {others}" if impact.changed_functions else others
+    return f"{apis} can reach the {changed}"
+
+
+def _hidden(impact: Impact) -> list[str]:
+    return [f"more could be hidden at {_place(gap)}: {gap.note}" for gap in impact.gaps[:_GAPS]]
 
 
 def _changed(reach: Reach) -> str:

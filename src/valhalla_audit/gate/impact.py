@@ -1,4 +1,4 @@
-"""The impact of a change, in the form that the gate reports."""
+"""The impact of a change to native code, in the form that the gate reports."""
 
 from valhalla_audit.gate.outcome import Impact, Reach
 from valhalla_audit.pipeline.impact import run_impact
@@ -6,6 +6,7 @@ from valhalla_audit.pipeline.project import Project
 
 
 def measure_impact(base: Project, head: Project) -> Impact:
-    found = run_impact(head, base=base)
+    found = run_impact(head, base=base, with_python=False)
     apis = [Reach(api.name, api.path, api.line, api.changed) for api in found.apis]
-    return Impact(len(found.changed), found.bindings, apis, not found.complete, found.gaps)
+    others = len(found.declarations)
+    return Impact(len(found.changed) - others, found.bindings, apis, not found.complete, found.gaps, others)

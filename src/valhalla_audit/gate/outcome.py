@@ -26,7 +26,7 @@ class Block(Finding, frozen=True, kw_only=True):
 
 
 class Reach(Struct, frozen=True):
-    """A public Python API, and the changed definitions that it can reach."""
+    """A public Python API, and the changed native functions and declarations that it can reach."""
 
     api: str
     path: str
@@ -42,6 +42,11 @@ class Impact(Struct, frozen=True):
     apis: list[Reach]
     truncated: bool
     gaps: list[Step] = []
+    changed_declarations: int = 0  # macros, constants, fields and types
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.changed_functions or self.changed_declarations or self.gaps)
 
 
 class Decision(Struct, frozen=True, kw_only=True):

@@ -16,17 +16,19 @@ class Seeds:
         self.graph = graph
         self.calls = graph.calls
         self.named: dict[str, set[int]] = defaultdict(set)
+        self.code: set[str] = set()
         self.exact: set[int] = set()
         self.gaps: list[Step] = []
 
-    def add_code(self, frames: Ints, is_exact: bool = True) -> None:
+    def add_code(self, frames: Ints) -> None:
         """Frames whose own code has changed, each under its name."""
         names: dict[int, str] = {}
         for frame, symbol in zip(frames.tolist(), self.calls.symbols[frames].tolist(), strict=True):
             if symbol not in names:
                 names[symbol] = self.graph.frame(self.calls, frame).symbol.name
             self.named[names[symbol]].add(frame)
-        self.exact.update(frames.tolist() if is_exact else ())
+        self.code.update(names.values())
+        self.exact.update(frames.tolist())
 
     def add_users(self, name: str, frames: Ints, is_exact: bool) -> None:
         self.named[name].update(frames.tolist())

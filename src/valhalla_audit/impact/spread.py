@@ -73,6 +73,7 @@ def measure(targets: Targets) -> Impact:
     gaps = list(dict.fromkeys([*seeds.gaps, *Gaps(graph, targets.mentions, depths).find()]))[:MAX_GAPS]
     return Impact(
         changed=names,
+        declarations=[name for name in names if name not in seeds.code],
         apis=sorted(apis.values(), key=lambda api: (api.distance, api.name)),
         bindings=sorted({graph.frame(calls, frame).symbol.name for frame in glue}),
         complete=not gaps,

@@ -53,14 +53,13 @@ class Targets:
         if not paths and not self._add_name(given):
             raise self._graph.linker.unknown(given)
 
-    def add_change(self, base: Index) -> None:
-        """The lines in which the tree differs from an earlier one, and what that had and this lacks."""
-        snapshot = self._index.snapshot
-        changes = Changes(base.snapshot, snapshot)
-        for path in (*changes.touched, *changes.others):
-            self._add_lines(path, changes.stretches(path), is_named=False)
+    def add_change(self, base: Index, changes: Changes, paths: Sequence[str]) -> None:
+        """The lines in which some files differ from an earlier tree, and what they had there and now lack."""
         moved = set(changes.touched.values())
-        for path, old in (*changes.touched.items(), *((each, each) for each in changes.lost if each not in moved)):
+        for path in paths:
+            old = changes.touched.get(path, "" if path in moved or path not in changes.lost else path)
+            if path not in changes.lost:
+                self._add_lines(path, changes.stretches(path), is_named=False)
             if kind_of(old) == "cpp":
                 self._native.add_removed(path, base.cpp(old))
             elif kind_of(old) == "python":

@@ -22,9 +22,13 @@ class Affected(Struct, frozen=True, kw_only=True):
 
 
 class Impact(Struct, frozen=True, kw_only=True):
-    """`apis` come nearest first. It is `complete` unless one of the `gaps` could hide more of them."""
+    """`apis` come nearest first. It is `complete` unless one of the `gaps` could hide more of them.
+
+    `changed` names all that it starts from, and `declarations` those of them that are not code: macros and the like.
+    """
 
     changed: list[str] = []
+    declarations: list[str] = []
     apis: list[Affected] = []
     bindings: list[str] = []
     complete: bool = True

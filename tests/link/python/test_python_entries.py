@@ -3,7 +3,9 @@
 import random
 
 import pytest
-from support import project
+from support import edges, project, trace
+
+from valhalla_audit.graph.apis import public_apis
 
 SHOP = """
     --- shop/__init__.py
@@ -76,9 +78,10 @@ def test_a_near_miss_suggests_the_public_name(python):
     assert python.names_like("shop.Til")[0] == "shop.Till"
 
 
-def test_public_callables_come_shallowest_first_and_once(python):
-    public = [name for name, _ in python.public_callables()]
-    assert public[:2] == ["shop.Till", "shop.add_up"]
+def test_public_callables_come_shallowest_first_and_once(tmp_path):
+    with project(tmp_path, SHOP) as opened:
+        public = {api.name: api.aliases for api in public_apis(opened.linker)}
+    assert list(public.items())[:2] == [("shop.Till", ("shop.till.Till",)), ("shop.add_up", ("shop.till.total",))]
     assert "shop.Till.ring" in public
     assert not {"shop.till.total", "shop.till._round", "shop.join"} & set(public)
 
@@ -100,12 +103,8 @@ def test_signatures_are_as_written(python):
         ("shop.till.Till.__init__", "shop.till.Till"),
     ],
 )
-def test_callers_are_found_through_aliases_arguments_and_inheritance(python, callee, caller):
-    symbol = python.entries(callee)[0].symbol
-    frames = python.callers_of(callee.rpartition(".")[2], symbol.path, symbol.line)
-    assert caller in {
-        frame.symbol.name for frame in frames for hop in frame.expand().hops if hop.target.symbol == symbol
-    }
+def test_callers_are_found_through_aliases_arguments_and_inheritance(tmp_path, callee, caller):
+    assert (caller, callee) in edges(trace(tmp_path, SHOP, callee, callers=True))
 
 
 def test_mutually_recursive_functions_expand_alike_in_any_order(tmp_path):
