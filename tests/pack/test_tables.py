@@ -1,12 +1,14 @@
 import csv
 import io
+import random
+import re
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from valhalla_audit.model.anchors import Step
-from valhalla_audit.pack.tables import CELL_LIMIT, read_table, struct_table, write_table
+from valhalla_audit.pack.tables import CELL_LIMIT, read_list, read_table, struct_table, write_table
 
 AWKWARD = st.text(st.sampled_from("'=+-@\t\r\n \",;a中\0\x0c"), max_size=8)
 
@@ -43,3 +45,27 @@ def test_a_struct_gives_one_column_a_field():
 def test_a_damaged_table_is_a_value_error(data):
     with pytest.raises(ValueError):
         read_table(data)
+
+
+def test_the_bytes_are_those_of_the_standard_writer():
+    chance = random.Random(2)
+    texts = ["".join(chance.choices("ab ,\"\r\n'é", k=chance.randrange(4))) for _ in range(200)]
+    values = [text for text in texts if not re.match(r"'*\s*\r", text)] + [None, 0, 7, 1.5]
+    for width in (1, 3):
+        columns, rows = ["a", "b,", "c"][:width], [chance.choices(values, k=width) for _ in range(300)]
+        csv.writer(stream := io.StringIO()).writerows([columns, *rows])
+        assert write_table(columns, rows) == stream.getvalue().encode("utf-8-sig")
+
+
+@pytest.mark.parametrize("name", ["plain", "𝛼" * 7, "x" * 40_000], ids=["ascii", "wide", "one too long"])
+def test_a_cut_list_keeps_whole_names_and_counts_the_rest(name):
+    count = 200_000 // len(name)
+    (row,) = read_table(write_table(["names"], [[(name,) * count]]))
+    kept, left_out = read_list(row["names"])
+    assert set(kept) <= {name}
+    assert left_out == count - len(kept) > 0
+    assert len(row["names"].encode("utf-16-le")) <= 2 * 32_000
+
+
+def test_a_list_is_no_formula_and_a_space_splits_no_name():
+    assert write_table(["names"], [[("=1", "a b", "c\td")]]).decode().endswith("'=1 a␣b c␣d\r\n")

@@ -3,8 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain
+from operator import attrgetter
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import fields
 
 from valhalla_audit.model.anchors import Anchor
 from valhalla_audit.pack.tables import clip
@@ -12,23 +16,31 @@ from valhalla_audit.source.snapshot import Snapshot
 
 
 def cited_places(document: object) -> set[tuple[str, int]]:
-    """The `path` and `line`, and each `X_path` and `X_line`, of every struct at any depth."""
-    places = set()
-    pending = [document]
+    """The `path` and `line`, and each `X_path` and `X_line`, of every struct at any depth.
+
+    It takes a field of all the structs of a kind at once, so that no Python runs for each of them.
+    """
+    places: set[tuple[str, int]] = set()
+    pending: list[list[Any]] = [[document]]
     while pending:
-        value = pending.pop()
-        if isinstance(value, Struct):
-            for path_field, line_field in place_fields(value.__struct_fields__):
-                places.add((getattr(value, path_field), getattr(value, line_field)))
-            members: Iterable[object] = [getattr(value, name) for name in value.__struct_fields__]
-        elif isinstance(value, dict):
-            members = value.values()
-        elif isinstance(value, list | tuple):
-            members = value
-        else:
-            continue
-        pending += [member for member in members if member and type(member) not in (str, int)]
-    return {(path, line) for path, line in places if path and line}
+        column = pending.pop()
+        kinds = set(map(type, column))
+        for kind in kinds:
+            values: list[Any] = column if len(kinds) == 1 else [each for each in column if type(each) is kind]
+            if issubclass(kind, Struct):
+                for pair in place_fields(kind.__struct_fields__):
+                    places.update(map(attrgetter(*pair), values))
+                pending += [list(map(attrgetter(name), values)) for name in _nesting_fields(kind)]
+            elif issubclass(kind, dict):
+                pending.append([member for value in values for member in value.values()])
+            elif issubclass(kind, list | tuple):
+                pending.append(list(chain.from_iterable(values)))
+    return set(filter(all, places))
+
+
+@cache
+def _nesting_fields(kind: type[Struct]) -> list[str]:
+    return [field.name for field in fields(kind) if field.type not in (str, int, tuple[str, ...], tuple[int, ...])]
 
 
 @cache
@@ -48,7 +60,8 @@ def pin(places: Iterable[tuple[str, int]], snapshot: Snapshot) -> Iterator[Ancho
     for path, number in places:
         by_path[path].append(number)
     for path in sorted(by_path):
-        lines = snapshot.text(path).split(b"\n")
+        numbers = sorted(by_path[path])
+        lines = snapshot.text(path).split(b"\n", numbers[-1])
         digest = snapshot.files[path].digest if path in snapshot.files else snapshot.digest(path)
-        for number in sorted(by_path[path]):
+        for number in numbers:
             yield Anchor(path, number, excerpt_of(lines[number - 1]) if number <= len(lines) else "", digest)

@@ -97,7 +97,7 @@ def _irreplaceable(old: Files, new: Files) -> list[str]:
     def replaceable(path: str) -> bool:
         if path.startswith(OBSERVATIONS):
             return path in new or path.removeprefix(OBSERVATIONS) in (MANIFEST, SIGNATURE, PAGE)
-        return path in (MANIFEST, SIGNATURE) or listed.get(path) == sha256(old[path])
+        return path in (MANIFEST, SIGNATURE) or old[path] == new.get(path) or listed.get(path) == sha256(old[path])
 
     return [path for path in old if not replaceable(path)]
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 
 from valhalla_audit.model.chain import Chain, Edge, Node
-from valhalla_audit.witness.reading import code_of, parts, shows, words
+from valhalla_audit.witness.reading import code_of, has_words, parts, shows, words
 
 Place = tuple[str, int]
 
@@ -49,7 +49,6 @@ def unreached(chain: Chain) -> list[Node]:
 class Witness:
     def __init__(self, excerpts: Mapping[Place, str]) -> None:
         self._excerpts = excerpts
-        self._codes: dict[Place, str] = {}
 
     def faults(self, chain: Chain) -> Iterator[Fault]:
         nodes = {node.id: node for node in chain.nodes}
@@ -63,9 +62,7 @@ class Witness:
                 yield Fault(edge.source, edge.target, edge.path, edge.line, reason)
 
     def _code(self, place: Place) -> str:
-        if place not in self._codes:
-            self._codes[place] = code_of(place[0], self._excerpts.get(place, ""))
-        return self._codes[place]
+        return code_of(place[0], self._excerpts.get(place, ""))
 
     def _declares(self, node: Node) -> bool:
         place, name = (node.path, node.line), parts(node.name)[-1]
@@ -76,18 +73,20 @@ class Witness:
             return shows(code, name) or (node.line == 1 and place in self._excerpts and name in node.path)
         # A binding library gives constructors and operators their Python names, and a macro may paste any name.
         supplied = node.role == "glue" and _is_special(name) and code != ""
-        return supplied or _is_named(node, words(code)) or _MACRO_USE.search(code) is not None
+        return supplied or _is_named(node, code) or _MACRO_USE.search(code) is not None
 
     def _objection(self, edge: Edge, source: Node, target: Node) -> str:
         """Why the excerpts do not support an edge; empty when they do."""
-        places = [(edge.path, edge.line), *((step.path, step.line) for step in edge.via)]
-        if any(place not in self._excerpts for place in places):
+        places = [(edge.path, edge.line)]
+        if edge.via:
+            places += [(step.path, step.line) for step in edge.via]
+        if not all(map(self._excerpts.__contains__, places)):
             return "a line that it cites is gone"
         if edge.kind == "overload":
             return "" if parts(source.name)[-1] == parts(target.name)[-1] else "they are not overloads of one name"
         if not shows(self._code(places[0]), edge.token):
             return f"`{edge.token}` is not on the line"
-        if not any(self._is_within(source, place) for place in places):
+        if not (self._is_within(source, places[0]) or any(self._is_within(source, step) for step in places[1:])):
             return "the line is not in the caller"
         if not self._leads_to(edge, source, target, places):
             return "neither the line nor its steps name the target"
@@ -105,14 +104,16 @@ class Witness:
         *scope, name = parts(target.name)
         if _is_lambda(name):
             return own_place in places or self._is_within(source, own_place)
+        if name == edge.token and name.isascii() and name.isidentifier():
+            return True  # the token is known to be on the line
         # A definition names itself, which says nothing of who calls it.
-        telling = [places[0], *(place for place in places[1:] if place != own_place)]
-        said = frozenset().union(*(words(self._code(place)) for place in telling))
+        telling = places[:1] + [place for place in places[1:] if place != own_place]
+        said = " ".join(map(self._code, telling))
         if _is_named(target, said) or any(self._decorates(target, place) for place in telling):
             return True
         if _is_mangled(name, edge.token, source) or _is_mangled(edge.token, name, target):
             return True
-        names_class = bool(scope) and scope[-1] in said
+        names_class = bool(scope) and scope[-1] in words(said)
         if _is_special(name):
             is_own_member = target.name.startswith(f"{source.name}.")
             return edge.kind in ("protocol", "destruct") or names_class or is_own_member
@@ -128,13 +129,13 @@ class Witness:
         return False
 
 
-def _is_named(node: Node, said: frozenset[str]) -> bool:
+def _is_named(node: Node, said: str) -> bool:
     name = parts(node.name)[-1]
-    if node.role == "registry" and _key(name) in map(_key, said):
-        return True
     # The body after a macro goes by the macro and its arguments.
-    wanted = words(name.partition("(")[2]) or words(name)
-    return bool(wanted) and wanted <= said
+    arguments = name.partition("(")[2]
+    if has_words(said, arguments if arguments and words(arguments) else name):
+        return True
+    return node.role == "registry" and _key(name) in map(_key, words(said))
 
 
 def _is_mangled(stored: str, written: str, inside: Node) -> bool:
