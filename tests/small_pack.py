@@ -7,6 +7,7 @@ from valhalla_audit.model.bindings import Binding
 from valhalla_audit.model.chain import Chain, Edge, Node
 from valhalla_audit.model.coverage import Coverage
 from valhalla_audit.model.findings import Finding
+from valhalla_audit.model.reach import Reach
 from valhalla_audit.model.result import Result
 from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.render import render
@@ -47,6 +48,7 @@ def small_audit(source):
         bindings=[Binding("core.grow", "function", "Grow", "pybind11", "core.cc", 4, "core.cc", 1)],
         chains=[CHAIN],
         findings=[FINDING],
+        reach=Reach(),
     )
     return Context(result, Plan(), snapshot)
 

@@ -6,8 +6,11 @@ from git_checkout import commit, git, write
 from shelf_project import TREE, audit, edit, problems, reseal, statuses
 from typer.testing import CliRunner
 
+import valhalla_audit
 from valhalla_audit.cli.app import build
 from valhalla_audit.model.errors import CannotCheckError, InputError
+from valhalla_audit.pack.layout import REACH_FILES
+from valhalla_audit.pack.manifest import FORMAT
 from valhalla_audit.pack.observations import Observation, add_observations
 from valhalla_audit.templates.plan import Request
 from valhalla_audit.verifier import verify
@@ -24,6 +27,20 @@ def test_each_form_passes_every_level(source, tmp_path, name):
     audit(source, tmp_path / name)
     outcome = verify(tmp_path / name, source)
     assert (statuses(outcome), outcome.exit_code, outcome.notes) == (ALL_PASSED, 0, [])
+
+
+def test_a_quick_pack_is_rerun_as_quick_and_passes_with_a_note(source, tmp_path):
+    pack = tmp_path / "pack"
+    assert CliRunner().invoke(build(), ["audit", str(source), "-o", str(pack), "--quick"]).exit_code == 0
+    assert not any((pack / file).exists() for file in REACH_FILES)
+    outcome = verify(pack, source)
+    assert statuses(outcome) == ALL_PASSED
+    assert "the pack was made with --quick" in outcome.notes[0]
+
+
+def test_the_library_leaves_out_the_reach_only_when_quick(source):
+    assert valhalla_audit.audit(source, quick=True).reach is None
+    assert valhalla_audit.audit(source).reach.paths.starts.keys() == {"shelf.api.stock", "shelf.api.clear"}
 
 
 def test_without_source_it_says_no_more_than_it_checked(pack):
@@ -126,8 +143,8 @@ def test_another_analysers_pack_gets_three_levels_and_todays_differences(pack, s
 
 
 def test_a_newer_format_asks_for_an_upgrade(pack):
-    edit(pack / "manifest.json", '"format": 1', '"format": 2')
-    with pytest.raises(CannotCheckError, match="has format 2"):
+    edit(pack / "manifest.json", f'"format": {FORMAT}', f'"format": {FORMAT + 1}')
+    with pytest.raises(CannotCheckError, match=f"has format {FORMAT + 1}"):
         verify(pack)
 
 

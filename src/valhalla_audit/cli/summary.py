@@ -7,6 +7,7 @@ from pathlib import Path
 
 from valhalla_audit.model.result import Result
 from valhalla_audit.model.text import counted
+from valhalla_audit.pack.reach_words import api_shares, kernel_share, without_chain
 from valhalla_audit.pack.sarif import urgency
 from valhalla_audit.templates.loader import BASE
 from valhalla_audit.templates.plan import Plan
@@ -16,7 +17,7 @@ _NO_BINDINGS = "0 by pybind11, nanobind, the C API, ctypes or cffi"
 
 
 def summary(result: Result, plan: Plan, source: Path, output: Path) -> Iterator[str]:
-    revision = result.revision
+    revision, reach = result.revision, result.reach
     at = f" at {revision.commit[:12]}" if revision.commit else " (no git commit)"
     changed = f", with {counted(len(revision.differing), 'file')} differing from it" if revision.differing else ""
     yield f"Audited {source}{at}{changed}"
@@ -26,6 +27,8 @@ def summary(result: Result, plan: Plan, source: Path, output: Path) -> Iterator[
         "templates": ", ".join(name for name in plan.templates if name != BASE),
         "bindings": f"{len(result.bindings):,}" if result.bindings else _NO_BINDINGS,
         "operators": f"{len({each.operator for each in result.operators}):,}" if result.operators else "",
+        "reach": api_shares(reach) if reach else "left out by --quick: only the chains were traced",
+        "": kernel_share(reach) if reach and reach.kernels else "",
         "chains": _chains(result),
         "allocations": f"{len(result.lifecycle.allocations):,}",
         "findings": f"{len(violated):,}"
@@ -52,5 +55,4 @@ def _files(result: Result) -> str:
 def _chains(result: Result) -> str:
     if not result.chains:
         return "none: name one with --entry NAME"
-    more = f"; at least {result.untraced:,} more public callables reach native code (--entry NAME)"
-    return f"{len(result.chains):,}" + more * bool(result.untraced)
+    return f"{len(result.chains):,}" + f"; {without_chain(result)} (--entry NAME)" * bool(result.untraced)

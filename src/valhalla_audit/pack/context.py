@@ -15,6 +15,7 @@ from valhalla_audit.source.committed import CommitTree
 from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.templates.plan import Plan
 from valhalla_audit.witness.faults import Fault, Witness
+from valhalla_audit.witness.paths import as_chain
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +49,10 @@ class Context:
 
     @cached_property
     def unwitnessed(self) -> list[Fault]:
-        """What the excerpts alone do not support, under the ids of `call_chain.json`."""
+        """What the excerpts alone do not support, under the ids of `call_chain.json` and of `paths/`."""
         witness = Witness({place: anchor.excerpt for place, anchor in self.anchors.items()})
-        return [fault for chain in renumbered(self.result.chains) for fault in witness.faults(chain)]
+        paths = [as_chain(self.result.reach.paths)] if self.result.reach else []
+        return [fault for chain in (*renumbered(self.result.chains), *paths) for fault in witness.faults(chain)]
 
     def excerpt(self, path: str, line: int) -> str:
         """The text of a cited line, without its indentation."""

@@ -6,3 +6,11 @@ COVERAGE = "evidence/coverage.csv"
 FINDINGS = "evidence/findings.json"
 LIFECYCLE = "evidence/memory_lifecycle/lifecycle.csv"
 UNWITNESSED = "evidence/unwitnessed.csv"
+
+API_REACH = "evidence/api_reach.csv"
+KERNEL_REACH = "evidence/kernel_reach.csv"
+PATH_NODES = "evidence/paths/nodes.jsonl"
+PATH_EDGES = "evidence/paths/edges.jsonl"
+PATH_CONTEXTS = "evidence/paths/contexts.jsonl"
+PATH_STARTS = "evidence/paths/starts.jsonl"
+REACH_FILES = (API_REACH, KERNEL_REACH, PATH_NODES, PATH_EDGES, PATH_CONTEXTS, PATH_STARTS)  # `--quick` has none

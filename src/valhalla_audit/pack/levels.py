@@ -3,6 +3,7 @@
 from typing import Literal
 
 from valhalla_audit.model.chain import Chain
+from valhalla_audit.model.reach import Paths
 from valhalla_audit.model.text import counted
 from valhalla_audit.witness.faults import Fault
 
@@ -12,9 +13,11 @@ INTACT = "every file matches the manifest"
 REPRODUCED = "a fresh audit gives the same files"
 
 
-def witnessed(chains: list[Chain], admitted: list[Fault]) -> str:
-    edges = sum(len(chain.edges) for chain in chains)
+def witnessed(chains: list[Chain], paths: Paths | None, admitted: list[Fault]) -> str:
+    edges = sum(len(chain.edges) for chain in chains) + (len(paths.edges) if paths else 0)
     whole = f"{counted(edges, 'edge')} in {counted(len(chains), 'chain')}"
+    if paths and paths.starts:
+        whole += f" and the paths of {counted(len(paths.starts), 'API')}"
     if not admitted:
         return f"the excerpts support {whole}"
     weak = sum(bool(fault.target) for fault in admitted)

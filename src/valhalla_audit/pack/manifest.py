@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from valhalla_audit.model.errors import CannotCheckError, InputError
 from valhalla_audit.model.revision import Revision
 
-FORMAT = 1
+FORMAT = 2
 TOOL = "valhalla"
 MANIFEST = "manifest.json"
 SIGNATURE = "manifest.json.sig"
@@ -42,6 +42,10 @@ class Terms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def revision(self) -> Revision:
         return Revision(commit=self.commit, prefix=self.prefix, differing=self.differing)
+
+    @property
+    def quick(self) -> bool:
+        return self.plan.get("quick") is True
 
     def fingerprint(self) -> str:
         """Shows damage to the terms. A damaged analyser digest shows by itself, as another analyser."""

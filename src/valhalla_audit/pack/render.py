@@ -3,29 +3,50 @@
 import importlib
 import pkgutil
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from valhalla_audit.pack import views
 from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.manifest import Files, Terms
 
+# These quote no line, so a second process can draw them without pinning every anchor again.
+_UNQUOTING = ("census", "code_scanning", "documents", "mappings", "reach")
+
+_Drawn = list[tuple[str, bytes]]
+
 
 def render(context: Context) -> Files:
     """Every derived file, in path order."""
-    return dict(sorted((_collect("files", context) | render_runnable(context.terms)).items()))
+    return joined(part() for part in parts(context))
 
 
 def render_runnable(terms: Terms) -> Files:
     """The scripts and Docker files, which need no source."""
-    return _collect("runnable_files", terms)
+    return joined([_draw(_views(), "runnable_files", terms)])
 
 
-def _collect(function: str, argument: Context | Terms) -> Files:
+def parts(context: Context) -> list[Callable[[], _Drawn]]:
+    """The work of `render` in parts that can run side by side, the longest first."""
+    quoting = [name for name in _views() if name not in _UNQUOTING]
+    return [
+        lambda: _draw(quoting, "files", context) + _draw(_views(), "runnable_files", context.terms),
+        partial(_draw, _UNQUOTING, "files", context),
+    ]
+
+
+def joined(drawn: Iterable[_Drawn]) -> Files:
     files: Files = {}
-    for module in pkgutil.iter_modules(views.__path__):
-        view: Callable[[Context | Terms], Iterable[tuple[str, bytes]]] | None
-        view = getattr(importlib.import_module(f"{views.__name__}.{module.name}"), function, None)
-        for path, data in view(argument) if view else ():
-            if path in files:
-                raise AssertionError(f"two views write {path}")
-            files[path] = data
+    for path, data in sorted(file for part in drawn for file in part):
+        if path in files:
+            raise AssertionError(f"two views write {path}")
+        files[path] = data
     return files
+
+
+def _views() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(views.__path__)]
+
+
+def _draw(names: Iterable[str], function: str, argument: Context | Terms) -> _Drawn:
+    modules = (importlib.import_module(f"{views.__name__}.{name}") for name in names)
+    return [file for module in modules if hasattr(module, function) for file in getattr(module, function)(argument)]

@@ -1,15 +1,26 @@
 """The tables of `report.html`."""
 
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.lifecycle import LEAKS
+from valhalla_audit.model.reach import Reach
 from valhalla_audit.model.result import Result
+from valhalla_audit.model.stability import NarrowingCast
 from valhalla_audit.pack.page.content import Table
+from valhalla_audit.pack.reach_words import some_of
 from valhalla_audit.pack.sarif import urgency
 
 _ALWAYS_SHOWN = ("Findings", "Bindings", "Lifecycle", "Coverage")
+_LIST_CHARACTERS = 1_200_000  # in one column of the APIs, shared evenly among its rows
+
+Reached = TypeVar("Reached", Finding, NarrowingCast)
 
 
 class _Count(Struct, frozen=True):
@@ -37,7 +48,7 @@ class _OverflowStep(Struct, frozen=True):
 
 def report_tables(result: Result) -> list[Table]:
     """A table that only a template can fill is left out when it is empty."""
-    tables = [*_conclusions(result), *_inventories(result)]
+    tables = [*_conclusions(result), *_reach(result.reach or Reach()), *_inventories(result)]
     return [table for table in tables if table.rows or table.title in _ALWAYS_SHOWN]
 
 
@@ -47,7 +58,8 @@ def _conclusions(result: Result) -> list[Table]:
         Table(
             title="Findings",
             about="What the rules concluded, violations first. Choose a row for its steps.",
-            rows=sorted(result.findings, key=urgency),
+            rows=_with_apis(sorted(result.findings, key=urgency)),
+            without=("api_count",),
             columns=("rule", "verdict", "confidence", "message", "path"),
             filters=("verdict", "confidence", "rule"),
         ),
@@ -82,6 +94,41 @@ def _conclusions(result: Result) -> list[Table]:
     ]
 
 
+def _with_apis(rows: Iterable[Reached]) -> list[Reached]:
+    """The count joins the names: alone, a 0 would claim that no API reaches a row that nobody traced."""
+    return [replace(row, apis=(some_of(row.apis, row.api_count),)) if row.apis else row for row in rows]
+
+
+def _reach(reach: Reach) -> list[Table]:
+    width = _LIST_CHARACTERS // max(len(reach.apis), 1)
+
+    def fitted(names: tuple[str, ...]) -> tuple[str, ...]:
+        kept = bisect_right(list(accumulate(map(len, names[:width]))), width) or 1
+        return names if kept >= len(names) else (some_of(names[:kept], len(names)),)
+
+    return [
+        Table(
+            title="APIs",
+            about="What each public API reaches. Long lists are shortened here; evidence/api_reach.csv has more.",
+            rows=[
+                replace(
+                    row, aliases=fitted(row.aliases), operators=fitted(row.operators), bindings=fitted(row.bindings)
+                )
+                for row in reach.apis
+            ],
+            columns=("python_name", "status", "kernels", "stops", "path"),
+            filters=("status", "backends") if any(row.backends for row in reach.apis) else ("status",),
+        ),
+        Table(
+            title="Kernels",
+            about="How many public APIs reach each kernel, or why none is known to.",
+            rows=reach.kernels,
+            columns=("kernel", "backend", "apis", "nearest_api", "reason", "path"),
+            filters=("backend",),
+        ),
+    ]
+
+
 def _inventories(result: Result) -> list[Table]:
     return [
         Table(
@@ -108,7 +155,8 @@ def _inventories(result: Result) -> list[Table]:
         Table(
             title="Casts",
             about="The conversions to a 16-bit format, as read from the source.",
-            rows=result.stability.casts,
+            rows=_with_apis(result.stability.casts),
+            without=("api_count",),
             columns=("function", "source", "target", "rounding", "path"),
             filters=("target", "rounding"),
         ),

@@ -8,6 +8,7 @@ import msgspec
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.text import counted, shortened, visible
+from valhalla_audit.pack.reach_words import some_of
 
 MAX_RESULTS = 5_000
 MAX_STEPS = 1_000
@@ -79,15 +80,20 @@ def _rule(finding: Finding, description: str) -> Json:
 def _result(finding: Finding, prefix: str) -> Json:
     violated = finding.verdict == "violated"
     condition = f" Compiled when: {finding.condition}" if finding.condition else ""
+    properties: Json = {"verdict": finding.verdict, "confidence": finding.confidence}
+    reached = ""
+    if finding.apis:
+        properties |= {"apis": finding.apis, "apiCount": finding.api_count}
+        reached = f" Reached from: {some_of(finding.apis, finding.api_count)}"
     result: Json = {
         "ruleId": finding.rule,
         "kind": "fail" if violated else "open",
         "level": finding.severity if violated else "none",
-        "message": _message(finding.message + condition),
+        "message": _message(finding.message + condition + reached),
         "locations": [_location(Step(finding.path, finding.line), prefix)],
         # GitHub tells one alert from another by this key alone.
         "partialFingerprints": {"primaryLocationLineHash": finding.fingerprint},
-        "properties": {"verdict": finding.verdict, "confidence": finding.confidence},
+        "properties": properties,
     }
     if finding.steps:
         steps = (*finding.steps[:-1][: MAX_STEPS - 1], finding.steps[-1])

@@ -8,7 +8,7 @@ from valhalla_audit.model.result import Result
 from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.heat.observation import heat_map
 from valhalla_audit.pack.heat.reader import read_profile
-from valhalla_audit.pack.render import render
+from valhalla_audit.pack.render import joined, parts
 from valhalla_audit.pack.writer import check_destination, write_pack
 from valhalla_audit.pipeline.audit import run_audit
 from valhalla_audit.pipeline.beside import Job, side_by_side
@@ -41,15 +41,15 @@ class Delivery:
         result, snapshot = run_audit(project), project.snapshot
         context = Context(result, project.plan, snapshot)
         observed = Job(lambda: observe(result, snapshot, self._binaries))
-        rendered = Job(lambda: render(context))
-        side_by_side(project.index, rendered, observed)
+        drawn = [Job(part) for part in parts(context)]
+        side_by_side(project.index, *drawn, observed)
         observations = observed.result + supplied_functions(result, snapshot)
         notices = []
         if self._profile:
             observations.append(heat_map(self._profile, context))
             notices.append(observations[-1].summary)
         notices += write_pack(
-            context, self._output, rendered.result,
+            context, self._output, joined(job.result for job in drawn),
             observations=observations, embed_sources=self._embed_sources, sign_key=self._sign_key,
         )  # fmt: skip
         return result, notices

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from valhalla_audit.pack.anchors import cited_places, place_fields
-from valhalla_audit.pack.layout import ANCHORS, CHAINS, COVERAGE, FINDINGS
+from valhalla_audit.pack.layout import ANCHORS, CHAINS, COVERAGE, FINDINGS, PATH_EDGES, PATH_NODES
 from valhalla_audit.verifier.outcome import Problem
 from valhalla_audit.verifier.received import FIRST_ROW, MalformedError, Received, line_number
 
@@ -39,6 +39,9 @@ def _inconsistent(pack: Received) -> Iterator[Problem]:
 
 def _citations(pack: Received) -> Iterator[tuple[str, int, set[tuple[str, int]]]]:
     yield CHAINS, 0, cited_places(pack.chains)
+    if pack.paths:
+        yield PATH_NODES, 0, cited_places(pack.paths.nodes)
+        yield PATH_EDGES, 0, cited_places(pack.paths.edges)
     try:
         findings = msgspec.json.decode(pack.content(FINDINGS), type=list[_Cited])
     except (ValueError, RecursionError) as error:

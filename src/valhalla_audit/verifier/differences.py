@@ -18,6 +18,7 @@ from valhalla_audit.verifier.received import FIRST_ROW
 
 _WIDTH = 100
 _NAMING = ("python_name", "operator", "rule", "id", "name", "from", "to")
+_NAMING_WITHOUT_THOSE = ("kernel", "backend")
 
 
 class _Row(NamedTuple):
@@ -30,6 +31,7 @@ class _Row(NamedTuple):
     def title(self) -> str:
         """What the row is about: a changed row keeps it."""
         names = [self.cells[name] for name in _NAMING if name in self.cells][:2]
+        names = names or [self.cells[name] for name in _NAMING_WITHOUT_THOSE if name in self.cells]
         places = [f"{self.cells[path]}:{self.cells[line]}" for path, line in place_fields(tuple(self.cells))][:1]
         return " ".join(filter(None, [self.section, *names, *places])) or next(iter(self.cells.values()), "")
 
@@ -94,6 +96,8 @@ def _change(held: _Row, fresh: _Row) -> str:
 def _rows(file: str, data: bytes) -> list[_Row]:
     if file.endswith(".csv"):
         return [_Row("", number, cells) for number, cells in enumerate(read_table(data), start=FIRST_ROW)]
+    if file.endswith(".jsonl"):
+        return [_Row("", number, _cells(json.loads(line))) for number, line in enumerate(data.splitlines(), start=1)]
     if not file.endswith(".json"):
         return _lines(data)
     document = json.loads(data)

@@ -8,6 +8,7 @@ from valhalla_audit.model.errors import CannotCheckError, InputError
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack.levels import Status, anchored
 from valhalla_audit.pack.manifest import MANIFEST, Terms
+from valhalla_audit.pack.reach_words import QUICK
 from valhalla_audit.source.committed import CommitTree
 from valhalla_audit.source.snapshot import Snapshot, Tree, open_tree
 from valhalla_audit.verifier.embedded import EmbeddedSources, has_sources
@@ -40,6 +41,8 @@ def verify(
         raise InputError(f"{signers} lies inside the pack, so it proves nothing", "get it from the signer another way")
     received = Received(Path(pack))
     notes = [] if received.same_analyser else [f"another analyser made this pack: version {received.manifest.version}"]
+    if received.manifest.quick:
+        notes.append(f"the pack was {QUICK}")
     levels = [
         check_integrity(received, signers, notes),
         _parsing("witnesses", lambda: check_witnesses(received)),

@@ -2,17 +2,22 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from valhalla_audit.model.anchors import Anchor
-from valhalla_audit.model.chain import Chain
+from valhalla_audit.model.chain import Chain, Edge, Node
 from valhalla_audit.model.errors import InputError
+from valhalla_audit.model.reach import Context, Paths
 from valhalla_audit.pack.analyser import this_analyser
 from valhalla_audit.pack.chain_file import read_chains
-from valhalla_audit.pack.layout import ANCHORS, CHAINS
+from valhalla_audit.pack.layout import ANCHORS, CHAINS, PATH_CONTEXTS, PATH_EDGES, PATH_NODES, PATH_STARTS, REACH_FILES
 from valhalla_audit.pack.manifest import MANIFEST, decode_manifest
+from valhalla_audit.pack.path_files import Start, read_items
 from valhalla_audit.pack.reader import is_safe_path, read_pack
 from valhalla_audit.pack.tables import read_table
 from valhalla_audit.verifier.outcome import Problem
+
+T = TypeVar("T")
 
 FIRST_ROW = 2  # as a spreadsheet counts, under the heading
 
@@ -66,6 +71,30 @@ class Received:
             return read_chains(self.content(CHAINS))
         except ValueError as error:
             raise MalformedError(CHAINS, error) from error
+
+    @cached_property
+    def paths(self) -> Paths | None:
+        """None for a pack that need not have them, and has neither them nor their tables."""
+        owed = not self.manifest.quick and (self.manifest.format > 1 or self.same_analyser)
+        missing = [file for file in REACH_FILES if file not in self.files]
+        if missing and owed:
+            raise MalformedError(missing[0], "it is missing, and the pack was not made with --quick")
+        if len(missing) == len(REACH_FILES):
+            return None
+        paths = Paths(self._items(PATH_NODES, Node), self._items(PATH_EDGES, Edge), self._items(PATH_CONTEXTS, Context))
+        for line, start in enumerate(self._items(PATH_STARTS, Start), start=1):
+            if start.python_name in paths.starts:
+                raise MalformedError(PATH_STARTS, f"line {line}: {start.python_name} is listed twice")
+            if not 0 <= start.context < len(paths.contexts):
+                raise MalformedError(PATH_STARTS, f"line {line}: its context does not exist")
+            paths.starts[start.python_name] = start.context
+        return paths
+
+    def _items(self, file: str, kind: type[T]) -> list[T]:
+        try:
+            return read_items(self.content(file), kind)
+        except ValueError as error:
+            raise MalformedError(file, error) from error
 
 
 def line_number(cell: str) -> int:

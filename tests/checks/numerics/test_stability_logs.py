@@ -34,9 +34,9 @@ def test_each_narrowing_cast_has_its_types_rounding_and_entries(tmp_path):
         "    Cast(y, x, RoundMode::CAST_ROUND, 8);",
         "    float32 -> float16, rounding CAST_ROUND",
         "    types given by run (kernel.cpp:7)",
-        "    reached from run",
+        "    reached from run (traced entries; no path from a public API is known)",
     ]
-    assert "float64 -> float16, rounding not stated\n    reached from no traced entry" in scalar
+    assert "float64 -> float16, rounding not stated\n    no path from a public API is known" in scalar
     assert "? -> float16" in python
 
 

@@ -25,7 +25,7 @@ class Table(Struct, frozen=True, kw_only=True):
     """Structs of one kind under a tab, which is named by the title in lower case.
 
     `columns` names the fields to list, with `path` or `X_path` standing for a place. A click on a row shows the
-    other fields, excerpts and steps too. Each field in `filters` gets a menu of its values.
+    other fields, excerpts and steps too, but for those in `without`. Each field in `filters` gets a menu of its values.
     """
 
     title: str
@@ -33,6 +33,7 @@ class Table(Struct, frozen=True, kw_only=True):
     rows: Sequence[Struct]
     columns: tuple[str, ...]
     filters: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
 
 
 class Heat(Struct, frozen=True, array_like=True):

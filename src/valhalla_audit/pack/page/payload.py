@@ -3,6 +3,7 @@
 Chains repeat one another, so each file, symbol, hop and stop is written once and named by its number.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import count
@@ -84,7 +85,7 @@ class _Writer:
     def table(self, table: Table) -> dict[str, object]:
         fields = table.rows[0].__struct_fields__
         lines = dict(place_fields(fields))
-        names = [name for name in fields if name not in lines.values()]
+        names = [name for name in fields if name not in (*lines.values(), *table.without)]
         columns = [self.column(table.rows, name, lines.get(name, "")) for name in names]
         return {
             "id": table.title.lower(),
@@ -112,4 +113,5 @@ class _Writer:
 
 
 def _label(field: str) -> str:
-    return "Place" if field == "path" else field.removesuffix("_path").replace("_", " ").capitalize()
+    label = "Place" if field == "path" else field.removesuffix("_path").replace("_", " ").capitalize()
+    return re.sub(r"\b[Aa]pi(?=s?\b)", "API", label)

@@ -8,6 +8,7 @@ from valhalla_audit.model.text import counted
 from valhalla_audit.pack import levels
 from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.levels import level_line
+from valhalla_audit.pack.reach_words import QUICK, api_shares, kernel_share, without_chain
 
 _PAGE = """\
 # Evidence pack
@@ -36,7 +37,7 @@ Run `valhalla verify` before anything under `scripts/` or `docker/`.
 | Path | Holds |
 |---|---|
 | `manifest.json` | The commit, the plan, the analyser, and the SHA-256 of each file |
-| `evidence/api_mapping.csv` | Each Python name that native code provides, with its binding and its target |
+{reach}| `evidence/api_mapping.csv` | Each Python name that native code provides, with its binding and its target |
 | `evidence/operator_mapping.csv` | Each operator in a registry, with its back end and kernel |
 | `evidence/call_chain.json`, `.dot`, `chains/` | The path from each entry, and where knowledge of it stops |
 | `evidence/unwitnessed.csv` | Edges and nodes that their excerpts alone do not show. Only a rerun confirms them |
@@ -52,11 +53,19 @@ Run `valhalla verify` before anything under `scripts/` or `docker/`.
 | `scripts/`, `docker/` | One command to compare the evidence with a real run, and a place to run it |
 {empty}"""
 
+_REACH = """\
+| `evidence/api_reach.csv` | Each public API, with the operators, bindings and back ends that it reaches |
+| `evidence/kernel_reach.csv` | Each kernel, with how many public APIs reach it, or why none does |
+| `evidence/paths/` | The nodes and edges that lead from each API to its operators, bindings and kernels |
+"""
+
 
 def files(context: Context) -> Iterator[tuple[str, bytes]]:
+    reach = context.result.reach
+    paths = reach.paths if reach else None
     expected = (
         level_line("integrity", "passed", levels.INTACT),
-        level_line("witnesses", "passed", levels.witnessed(context.result.chains, context.unwitnessed)),
+        level_line("witnesses", "passed", levels.witnessed(context.result.chains, paths, context.unwitnessed)),
         level_line("anchors", "passed", levels.anchored(len(context.anchors))),
         level_line("rerun", "passed", levels.REPRODUCED),
     )
@@ -68,13 +77,21 @@ def files(context: Context) -> Iterator[tuple[str, bytes]]:
         expected="\n".join(expected),
         options=", `options.csv`" * bool(context.result.options),
         tables=", and the options that the code declares" * bool(context.result.options),
+        reach=_REACH if reach else "",
         empty=_empty(context.result),
     )
     yield "README.md", page.encode()
 
 
 def _empty(result: Result) -> str:
+    reach = result.reach
     reasons = [
+        (not reach or reach.apis, "api_reach.csv", "No public Python callable was found"),
+        (
+            not reach or reach.kernels,
+            "kernel_reach.csv",
+            "No registered, `__global__`, Triton or Metal kernel was found",
+        ),
         (result.bindings, "api_mapping.csv", "No binding by pybind11, nanobind, the C API, ctypes or cffi was found"),
         (result.operators, "operator_mapping.csv", "No template describes a registry that has operators here"),
         (result.chains, "call_chain.json", "No public callable reaches native code; name an entry with `--entry`"),
@@ -104,7 +121,11 @@ def _figures(context: Context) -> Iterator[str]:
     read = Counter(row.status for row in result.coverage)
     yield f"{counted(read['parsed'], 'file')} parsed, {read['partial']:,} partly parsed, {read['skipped']:,} skipped"
     yield f"{counted(len(result.bindings), 'binding')} and {counted(len(result.operators), 'operator registration')}"
-    untraced = f"; at least {result.untraced:,} more could be traced with `--entry`" if result.untraced else ""
+    if result.reach:
+        yield from (api_shares(result.reach), kernel_share(result.reach))
+    else:
+        yield f"This pack was {QUICK}"
+    untraced = f"; {without_chain(result)}, and `--entry` draws the chain of any" if result.untraced else ""
     yield counted(len(result.chains), "chain") + untraced
     verdicts = Counter(finding.verdict for finding in result.findings)
     yield f"{counted(verdicts['violated'], 'violation')}, and {counted(verdicts['unknown'], 'check')} left unknown"

@@ -13,6 +13,7 @@ from valhalla_audit.pack.layout import UNWITNESSED
 from valhalla_audit.pack.links import Links, links_of
 from valhalla_audit.pack.page.content import Figure, Item, Page, Section
 from valhalla_audit.pack.page.html import to_html
+from valhalla_audit.pack.reach_words import QUICK, api_shares, kernel_share, without_chain
 from valhalla_audit.pack.report_tables import report_tables
 
 _NAMED = 5
@@ -84,6 +85,10 @@ def _audited(context: Context) -> Iterator[Item]:
 def _found(result: Result) -> Iterator[Item]:
     verdicts = ("waived" if finding.waiver else finding.verdict.replace("holds", "held") for finding in result.findings)
     yield Item(_tally(verdicts, "finding"), tab="findings")
+    if result.reach and result.reach.apis:
+        yield Item(api_shares(result.reach), tab="apis")
+    if result.reach and result.reach.kernels:
+        yield Item(kernel_share(result.reach), tab="kernels")
     native = sum(any(node.role in ("cpp", "kernel") for node in chain.nodes) for chain in result.chains)
     kernels = sum(any(node.role == "kernel" for node in chain.nodes) for chain in result.chains)
     reach = f": {native} into native code" + (f", {kernels} as far as a kernel" if kernels else "")
@@ -114,10 +119,15 @@ def _not_covered(context: Context) -> Iterator[Item]:
         yield Item(f"{counted(len(truncated), 'chain')} cut at the search's limit:", _some(truncated))
     if unproven := len(context.unwitnessed):
         yield Item(f"{counted(unproven, 'edge')} that the excerpts alone do not prove, in", UNWITNESSED)
+    if result.reach is None:
+        yield Item(f"The pack was {QUICK}.")
+    else:
+        if unknown := sum(row.status == "unknown" for row in result.reach.apis):
+            yield Item(f"{counted(unknown, 'public API')} that may reach native code unseen", tab="apis")
+        if unreached := sum(not row.apis for row in result.reach.kernels):
+            yield Item(f"{counted(unreached, 'kernel')} with no known path from a public API", tab="kernels")
     if result.untraced:
-        yield Item(
-            f"At least {counted(result.untraced, 'more public callable')} not traced; add any with", "--entry NAME"
-        )
+        yield Item(f"Beyond the chains, {without_chain(result)}; draw any with", "--entry NAME")
 
 
 def _recheck(context: Context) -> Iterator[Item]:

@@ -7,6 +7,7 @@ from itertools import groupby
 from valhalla_audit.model.stability import NarrowingCast, OverflowTrail
 from valhalla_audit.model.text import counted, visible
 from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.reach_words import some_of
 
 _READ = "# Read from the source. This is not the record of a run: nothing was built or executed."
 _NAMED = 5
@@ -22,7 +23,7 @@ def _text(lines: Iterable[str]) -> bytes:
 
 
 def _cast_trace(context: Context) -> Iterator[str]:
-    casts = context.result.stability.casts
+    casts, quick = context.result.stability.casts, context.result.reach is None
     yield from ("# Casts that narrow to float16 or bfloat16", _READ)
     if paths := context.plan.settings.numerics.paths:
         yield f"# Only these files were read, as `numerics.paths` says: {' '.join(paths)}"
@@ -31,14 +32,18 @@ def _cast_trace(context: Context) -> Iterator[str]:
     elif not casts:
         yield "# Empty: no cast to a 16-bit type was found. A template that nothing here instantiates is not judged."
     else:
-        yield '# "?" is a type that the source does not settle. "Reached from" covers only the entries of this pack.'
+        yield '# "?" is a type that the source does not settle.'
+        if quick:
+            yield '# This pack was made with --quick, so "reached from" covers only its entries.'
+        else:
+            yield '# "Reached from" names the public APIs with a known path to the function, the nearest first.'
         kinds = Counter(map(_conversion, casts))
         yield from (f"# {count:6,}  {kind}" for kind, count in sorted(kinds.items(), key=lambda row: (-row[1], row[0])))
     for (path, line), here in groupby(casts, lambda cast: (cast.path, cast.line)):
-        yield from _site(list(here), context.excerpt(path, line))
+        yield from _site(list(here), context.excerpt(path, line), quick)
 
 
-def _site(casts: Sequence[NarrowingCast], excerpt: str) -> Iterator[str]:
+def _site(casts: Sequence[NarrowingCast], excerpt: str, quick: bool) -> Iterator[str]:
     first = casts[0]
     yield from ("", f"{first.path}:{first.line}  in {first.function}", f"    {excerpt}")
     yield from (f"    {conversion}" for conversion in dict.fromkeys(map(_conversion, casts)))
@@ -46,7 +51,14 @@ def _site(casts: Sequence[NarrowingCast], excerpt: str) -> Iterator[str]:
         yield f"    compiled if {first.condition}"
     if roots := sorted({root for cast in casts for root in cast.roots}):
         yield f"    types given by {_some([f'{root.note} ({root.path}:{root.line})' for root in roots])}"
-    yield f"    reached from {_some(first.entries) or 'no traced entry'}"
+    if quick:
+        yield f"    reached from {_some(first.entries) or 'no traced entry'}"
+    elif first.apis:
+        yield f"    reached from {some_of(first.apis, first.api_count)}"
+    elif first.entries:
+        yield f"    reached from {_some(first.entries)} (traced entries; no path from a public API is known)"
+    else:
+        yield "    no path from a public API is known"
 
 
 def _conversion(cast: NarrowingCast) -> str:
@@ -54,7 +66,7 @@ def _conversion(cast: NarrowingCast) -> str:
 
 
 def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
+    return some_of(names[:_NAMED], len(names))
 
 
 def _overflow_log(trails: Sequence[OverflowTrail]) -> Iterator[str]:
