@@ -144,14 +144,16 @@ CONSTRUCTION = {
         struct Engine : Base { using Base::Base; Lock lock; };
         void Main() { new Engine(1); }
     """,
-    "declarators on lines of their own": """
+    "a type on another line": """
         --- a.cc
         struct Lock {
           Lock() {}  // reaches
           Lock(int) {} };  // reaches
         void Main() {
           Lock first,
-               second{1}; }
+               second{1};
+          new (std::nothrow)
+              Lock(2); }
     """,
     "aggregates and copies": """
         --- a.cc

@@ -187,8 +187,9 @@ class Expander:
         assert made and made.cls
         via = trails.through_aliases(self._cpp, Step(self._path, node.line), spelled, reading.where, made, self._usings)
         written = self._cpp.words_on(self._path, node.line)
-        if isinstance(node, ir.Declare) and token not in written and node.name in written:
-            token = node.name  # a later declarator, on a line of its own
+        own = node.name if isinstance(node, ir.Declare) else "new" if isinstance(node, ir.New) else ""
+        if token not in written and own in written:
+            token = own  # the type stands on another line
         self._built(node, token, selection, given, via, "exact")
         if self._cpp.hook and (extra := self._cpp.hook.constructed(reading, node, made)):
             self._take(node, extra)
