@@ -135,7 +135,7 @@ def test_comments_and_unrelated_files_change_no_verdict(tmp_path, seed):
     for path in (path for path in files if not path.endswith(".toml")):
         lines = files[path].splitlines()
         files[path] = "".join(f"{line}\n" + f"{comment(draw)}\n" * draw.randrange(4) for line in lines)
-    write(tmp_path / "noisy", files | {f"more/{n}.cc": unrelated(draw, n) for n in range(90)})
+    write(tmp_path / "noisy", files | {f"more/{n}.cc": unrelated(draw, n) for n in range(120)})
     assert judged(tmp_path / "noisy") == judged(tmp_path / "plain")
 
 

@@ -65,7 +65,7 @@ class Inspection:
         self.linker = linker
         self.index = linker.index
         self.cpp = linker.cpp
-        self.memo = linker.index.memo()
+        self.memo = linker.cpp.memo
         self.classifier = Classifier(self.memo, linker.plan.settings.guards)
         self._matcher = cache(path_matcher)
 

@@ -23,7 +23,7 @@ MAX_CALLEES = 6  # a call that may run more functions than this is a call of unk
 class Analysis:
     def __init__(self, cpp: CppResolver, settings: Template) -> None:
         self.cpp = cpp
-        self.memo = cpp.index.memo()
+        self.memo = cpp.memo
         self.families = Families(settings)
         self.fixed = Fixed(self)
 

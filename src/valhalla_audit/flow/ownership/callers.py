@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from functools import partial
+from collections.abc import Iterator
+from posixpath import splitext
 
 from msgspec import Struct
 
@@ -13,12 +14,15 @@ from valhalla_audit.flow.ownership.analysis import Analysis
 from valhalla_audit.flow.ownership.sites import Site, grouped
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.call_sites import CallSite, call_sites
-from valhalla_audit.link.cpp.words import Holder, any_of, code_of
+from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.cpp.words import Holder, any_of, code_of, file_spells, holders_in
 from valhalla_audit.model.anchors import Step
+from valhalla_audit.source.selection import is_header
 
 MAX_CALLS = 40  # of one function
 
 _LOOPS = any_of("for", "while", "do")
+_SOURCE_SUFFIXES = (".cc", ".cpp", ".cxx", ".cu")
 
 
 class Callers(Struct, frozen=True):
@@ -30,12 +34,12 @@ class Callers(Struct, frozen=True):
 
 @memoised("fact", Callers())
 def callers_of(analysis: Analysis, function: Function, family: str, repeating: bool) -> Callers:
-    """With `repeating`, only in its own file, and where the text leaves room for a second call."""
+    """With `repeating`, only those that may witness a second call on one object."""
     cpp = analysis.cpp
     nodes: dict[Holder, set[ir.Node]] = defaultdict(set)
     gaps = []
-    within = partial(_may_repeat, analysis, function) if repeating else None
-    for found in call_sites(cpp, function, MAX_CALLS, dispatched=False, within=within):
+    among = _repeating(cpp, function) if repeating else None
+    for found in call_sites(cpp, function, MAX_CALLS, dispatched=False, among=among):
         if isinstance(found, Step):
             gaps.append(found)
         elif found.holder is function:
@@ -52,12 +56,19 @@ def callers_of(analysis: Analysis, function: Function, family: str, repeating: b
     return Callers(tuple(sites), tuple(gaps))
 
 
-def _may_repeat(analysis: Analysis, function: Function, holder: Holder) -> bool:
-    if holder.path == function.path:
-        return True
-    code = code_of(analysis.cpp, holder)
-    places = [match.start() for match in any_of(function.name).finditer(code)]
-    return len(places) != 1 or b"goto" in code or bool(_LOOPS.search(code, 0, places[0]))
+def _repeating(cpp: CppResolver, method: Function) -> Iterator[Holder]:
+    """The code that names a method in its own file, and that which may call it twice where its class is named."""
+    name, owner = any_of(method.name), cpp.names.owner(method)
+    yield from holders_in(cpp, method.path, name)
+    mentioning = cpp.catalogue.mentioning(owner.last) if owner else []
+    paths = {path for path in mentioning if owner and file_spells(cpp, path, any_of(owner.last))}
+    beside = (splitext(path)[0] + suffix for path in paths if is_header(path) for suffix in _SOURCE_SUFFIXES)
+    paths |= {path for path in beside if cpp.index.has_file(path) and path in cpp.index.snapshot.files}
+    for holder in (each for path in sorted(paths - {method.path}) for each in holders_in(cpp, path, name)):
+        code = code_of(cpp, holder)
+        first, *others = (match.start() for match in name.finditer(code))
+        if others or b"goto" in code or _LOOPS.search(code, 0, first):
+            yield holder
 
 
 def _is_declared(analysis: Analysis, site: CallSite) -> bool:

@@ -53,8 +53,9 @@ class Families:
         self.success = frozenset(settings.memory.success)
         self.casts = frozenset({"move", "forward", "ref", "cref", "as_const", *settings.memory.casts})
         self.counted = frozenset(each.family for each in settings.allocator if each.acquires is not None)
+        self.releasing_words = ("delete", *self.releasers.named)
         # What follows a word that makes a function worth reading first, in a search for a release.
-        words = ("delete", "Free", *self.releasers.named)
+        words = ("Free", *self.releasing_words)
         self.releasing = re.compile(rb"(?:%s)([^;]*)" % b"|".join(re.escape(word.encode()) for word in words))
         self._owners = frozenset(name.rpartition("::")[2] for name in settings.memory.owners)
         self._borrowers = Patterns(settings.memory.borrowers, GLOB)

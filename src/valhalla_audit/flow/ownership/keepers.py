@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import groupby
 from typing import Literal
 
 from msgspec import Struct
@@ -76,7 +77,7 @@ class _Search:
 
     def run(self) -> Keeping:
         seen: set[Holder] = set()
-        for holder in (each for circle in self._circles() for each in sorted(circle, key=self._likelihood)):
+        for holder in self._candidates():
             if holder in seen or not self._refers(holder):
                 continue
             seen.add(holder)
@@ -105,17 +106,27 @@ class _Search:
     def _give_up(self, why: str) -> None:
         self._doubt = self._doubt or Step(self._variable.path, self._variable.line, f"{why} `{self._name}`")
 
-    def _circles(self) -> Iterator[Sequence[Holder]]:
-        """The files of the destructor, where the answer usually is, and then all the code that may use the variable."""
+    def _candidates(self) -> Iterator[Holder]:
+        """The destructor's files, where the answer usually is; then the code that releases something; then the rest."""
         cpp = self._cpp
         cls = self._owner.cls if self._owner else None
         declared = cpp.catalogue.members(cls, f"~{cls.name}") if cls else []
         defined = (each for fact in declared if isinstance(fact, Function) for each in cpp.definitions.of(fact))
         for path in dict.fromkeys(each.path for each in defined):
-            yield holders_in(cpp, path, self._naming)
-        found = users(cpp, self._variable, ())
-        yield found.holders
-        self._doubt = self._doubt or next(iter(found.gaps), None)
+            yield from sorted(holders_in(cpp, path, self._naming), key=self._likelihood)
+        releasing = users(cpp, self._variable, having=self._analysis.families.releasing_words)
+        yield from (each for each in releasing if not isinstance(each, Step) and self._may_release(each))
+        for _, found in groupby(users(cpp, self._variable), lambda each: each.path):
+            holders = []
+            for each in found:
+                if isinstance(each, Step):
+                    self._doubt = self._doubt or each
+                else:
+                    holders.append(each)
+            yield from sorted(holders, key=self._likelihood)
+
+    def _may_release(self, holder: Holder) -> bool:
+        return any(map(self._naming.search, self._analysis.families.releasing.findall(code_of(self._cpp, holder))))
 
     def _likelihood(self, function: Holder) -> tuple[bool, bool, bool]:
         """Only the order of the search depends on these guesses. A search that stops early proves nothing."""
@@ -125,9 +136,7 @@ class _Search:
             else None
         )
         is_own = owner is not None and self._owner is not None and owner.cls is self._owner.cls
-        code = code_of(self._cpp, function)
-        may_release = any(map(self._naming.search, self._analysis.families.releasing.findall(code)))
-        return not may_release, not (is_own and function.name.startswith("~")), not is_own
+        return not self._may_release(function), not (is_own and function.name.startswith("~")), not is_own
 
     def _refers(self, holder: Holder) -> bool:
         """Where the class of an object is not known, so that its field may be the variable, that is a doubt."""

@@ -14,7 +14,7 @@ from valhalla_audit.facts.cpp.schema import Function, Variable
 from valhalla_audit.flow.ownership.analysis import Analysis
 from valhalla_audit.flow.ownership.families import NEW, family_of
 from valhalla_audit.link.cpp.reading import Reading
-from valhalla_audit.link.cpp.words import any_of, holders_in, with_macros
+from valhalla_audit.link.cpp.words import any_of, holders_in, macros_in
 
 
 class Site(Struct, frozen=True, eq=False):
@@ -36,7 +36,19 @@ class Site(Struct, frozen=True, eq=False):
 
 def allocating_words(analysis: Analysis) -> list[str]:
     """The identifiers without which code cannot allocate: the allocators' names, and the macros that use them."""
-    return sorted(with_macros(analysis.cpp, [NEW, *analysis.families.allocators.named]))
+    cpp = analysis.cpp
+
+    def macros(unit: str) -> list[str]:
+        word, _, path = unit.partition(" ")
+        return [define.name for define in macros_in(cpp, path, word)]
+
+    words = fresh = {NEW, *analysis.families.allocators.named}
+    while fresh:
+        units = [f"{word} {path}" for word in sorted(fresh) for path in cpp.catalogue.mentioning(word)]
+        found = cpp.index.derived.each("allocating macros", list[str], units, macros)
+        fresh = {name for names in found.values() for name in names} - words
+        words = words | fresh
+    return sorted(words)
 
 
 def sites_in(analysis: Analysis, path: str, words: Iterable[str]) -> Iterator[Site]:

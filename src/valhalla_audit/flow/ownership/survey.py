@@ -20,7 +20,7 @@ def survey(cpp: CppResolver, plan: Plan) -> list[Judgement]:
     """In order of place."""
     analysis, index = Analysis(cpp, plan.settings), cpp.index
     mentioned: dict[str, list[str]] = defaultdict(list)
-    for word in index.remember("allocating words", list[str], lambda: allocating_words(analysis)):
+    for word in allocating_words(analysis):
         for path in cpp.catalogue.mentioning(word):
             mentioned[path].append(word)
     # A unit's name has its words, so that it is another unit when one of the file's macros starts to allocate.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -37,20 +37,21 @@ def call_sites(
     function: Function,
     most: int,
     dispatched: bool = True,
-    within: Callable[[Holder], bool] | None = None,
+    among: Iterable[Holder] | None = None,
 ) -> Iterator[CallSite | Step]:
     """Up to `most` sites, those of its own file first. A `Step` is a gap: a place that may hide more.
 
     Without `dispatched`, the calls that come through a base class are not looked for, and are one gap.
-    `within` chooses the bodies that are of interest, before any is lowered.
+    With `among`, only those bodies are read: enough for a search that wants a witness, and not all the calls.
     """
     name = function.name
     if function.has(Trait.MACRO) or not name.lstrip("~").isidentifier():
         yield Step(function.path, function.line, f"`{name}` is not called by name")
         return
     bases = []
-    for base, overriders in _overridden(cpp, function):
-        if dispatched and overriders <= MAX_OVERRIDERS:
+    method = cpp.definitions.declaration(function)
+    for base in _overridden(cpp, function):
+        if dispatched and len(cpp.definitions.overriders(base, method)) <= MAX_OVERRIDERS:
             bases.append(base)
         else:
             yield Step(base.path, base.line, f"`{name}` may be called through `{base.name}`")
@@ -58,22 +59,24 @@ def call_sites(
     is_special = owner is not None and owner.last == name.lstrip("~")
     if owner and owner.cls and is_special and (name.startswith("~") or cpp.definitions.heirs(owner.cls)):
         yield Step(function.path, function.line, f"`{name}` also runs where it is not named")
-    candidates, count = users(cpp, function, tuple(bases)), 0
-    for holder in filter(within, candidates.holders):
+    count = 0
+    for holder in users(cpp, function, tuple(bases)) if among is None else among:
+        if isinstance(holder, Step):
+            yield holder
+            continue
         for found in (_implied_in if is_special else _named_in)(cpp, holder, function):
             if isinstance(found, CallSite) and (count := count + 1) > most:
                 yield Step(holder.path, found.node.line, f"`{name}` has more than {most} calls")
                 return
             yield found
-    yield from candidates.gaps
 
 
-def _overridden(cpp: CppResolver, function: Function) -> Iterator[tuple[Class, int]]:
-    """The bases that have a virtual method, each with how many classes override it."""
+def _overridden(cpp: CppResolver, function: Function) -> Iterator[Class]:
+    """The bases that have a virtual method."""
     owner, method = cpp.names.owner(function), cpp.definitions.declaration(function)
     for base in cpp.names.lineage(owner)[1:] if owner and cpp.definitions.is_virtual(method) else ():
         if base.cls and cpp.names.member(base, method.name).functions:
-            yield base.cls, len(cpp.definitions.overriders(base.cls, method))
+            yield base.cls
 
 
 def _implied_in(cpp: CppResolver, holder: Holder, function: Function) -> list[CallSite | Step]:

@@ -7,21 +7,21 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence, Set
 from enum import Flag, auto
+from functools import reduce
+from operator import or_
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
-
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.facts.cpp.schema import Class, Fact, Function, MacroUse, Trait, Variable
+from valhalla_audit.facts.cpp.schema import Class, MacroUse, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
-from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp import words
-from valhalla_audit.link.cpp.definitions import spelled_signature
+from valhalla_audit.link.cpp.audience import Audience, is_private
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.types import qualified
 from valhalla_audit.link.cpp.words import Holder, any_of
+from valhalla_audit.link.nearness import shared_folders
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.source.selection import is_header
@@ -30,16 +30,11 @@ from valhalla_audit.syntax.directives import Define
 if TYPE_CHECKING:
     from valhalla_audit.link.cpp.resolver import CppResolver
 
+_COMMON = 64  # files that have a word; this chooses a way to search, and never what is found
+
 _PASTED = re.compile(r"\w+(?:\s*##\s*\w+)+")
 _MACRO_CALL = re.compile(rb"\b([A-Z][A-Z0-9_]+)\s*\(")
 _CALLED = re.compile(rb"\s*\(")
-
-
-class Users(Struct, frozen=True):
-    """Those of the declaration's own file come first. `gaps` are the places that may refer to it and cannot be read."""
-
-    holders: tuple[Holder, ...] = ()
-    gaps: tuple[Step, ...] = ()
 
 
 class _Form(Flag):
@@ -54,14 +49,15 @@ _NOT_AT_ALL = _Form(0)
 _ANYHOW = ~_NOT_AT_ALL
 
 
-@memoised("fact", Users())
-def users(cpp: CppResolver, declared: Holder, bases: tuple[Class, ...]) -> Users:
-    """`bases` are further classes through which a member may be named."""
-    return _Search(cpp, declared, bases).run()
+def users(
+    cpp: CppResolver, declared: Holder, bases: tuple[Class, ...] = (), having: Sequence[str] = ()
+) -> Iterator[Holder | Step]:
+    """File by file, nearest first. A `Step` is a gap: a place that may refer to it and cannot be read.
 
-
-def is_private(fact: Fact) -> bool:
-    return fact.has(Trait.LOCAL) and not is_header(fact.path)
+    `bases` are further classes through which a member may be named. With `having`, only the code that also spells
+    one of those words.
+    """
+    return _Search(cpp, declared, bases, having).run()
 
 
 def is_same(cpp: CppResolver, one: Variable, other: Variable) -> bool:
@@ -93,91 +89,99 @@ def means(reading: Reading, node: ir.Name | ir.Member, variable: Variable) -> bo
 
 
 class _Search:
-    def __init__(self, cpp: CppResolver, declared: Holder, bases: tuple[Class, ...]) -> None:
+    def __init__(self, cpp: CppResolver, declared: Holder, bases: tuple[Class, ...], having: Sequence[str]) -> None:
         self._cpp = cpp
         self._declared = declared
+        self._having = having
         self._word = declared.name.lstrip("~")
         owner = cpp.names.owner(declared)
         self._classes = (owner.cls, *bases) if owner and owner.cls else ()
         self._is_class_name = any(cls.name == self._word for cls in self._classes[:1])
+        self._audience = Audience(cpp, declared, self._classes)
         self._macros: dict[str, _Form] = defaultdict(lambda: _NOT_AT_ALL)
-        self._holders: list[Holder] = []
-        self._gaps: list[Step] = []
+        self._spelled: dict[str, list[str]] = defaultdict(list)  # by file: the words there that lead to it
 
-    def run(self) -> Users:
+    def run(self) -> Iterator[Holder | Step]:
         cpp, own = self._cpp, self._declared.path
-        naming = self._audience(cpp.catalogue.mentioning(self._word))
-        for define in words.macros_spelling(cpp, self._word):
-            self._add_macro(define, self._forms(words.macro_code(define)))
+        is_common = len(cpp.index.reads.apart(lambda: cpp.index.mentioning(self._word))[0]) > _COMMON
+        listed = self._audience.listed() if is_common else None
+        paths = self._by_words(is_common) if listed is None else self._among(listed)
+        for path in sorted(paths, key=lambda path: (path != own, -shared_folders(own, path), path)):
+            if path in self._audience:
+                yield from self._read(path)
+
+    # Files. Both ways find the same code; they differ in cost, and in what the answer then rests on.
+
+    def _by_words(self, is_common: bool) -> Iterable[str]:
+        mentioning = self._cpp.catalogue.mentioning
+        for define in words.macros_spelling(self._cpp, self._word, True):
+            self._add_macro(define)
         for define in self._pasting():
             self._add_macro(define, _ANYHOW)
-        spelled = {path: [self._word] for path in naming}
-        for macro in self._macros:
-            for path in self._audience(cpp.catalogue.mentioning(macro)):
-                spelled.setdefault(path, []).append(macro)
-        for path in sorted(spelled, key=lambda path: (path != own, path)):
-            self._read(path, any_of(*spelled[path]))
-        return Users(tuple(self._holders), tuple(self._gaps))
+        for word in (self._word, *self._macros):
+            for path in mentioning(word):
+                self._spelled[path].append(word)
+        if is_common and self._having:
+            return self._spelled.keys() & {path for word in self._having for path in mentioning(word)}
+        return list(self._spelled)
 
-    # Files
+    def _among(self, paths: list[str]) -> Iterable[str]:
+        pasting = {define.name for define in self._pasting()}
+        for path in paths:
+            used = words.macros_used(self._cpp, path)
+            for name, led in used.items():
+                if name in pasting or not pasting.isdisjoint(led):
+                    self._macros[name] = _ANYHOW
+                elif self._word in led and name not in self._macros:
+                    self._macros[name] = self._brought_by(led | {name})
+            self._spelled[path] = [self._word, *(name for name in used if self._macros.get(name))]
+        return paths
 
-    def _audience(self, paths: list[str]) -> list[str]:
-        """The files that can mean the declaration by its name."""
-        cpp, declared = self._cpp, self._declared
-        if self._classes:
-            naming = {path for cls in self._classes for path in cpp.catalogue.mentioning(cls.name)}
-            return [path for path in paths if self._knows_class(path, path in naming)]
-        if is_private(declared):
-            return [path for path in paths if cpp.includes.sees(path, declared.path)]
-        rivals = {each.path for each in cpp.catalogue.named(declared.name) if self._is_rival(each)}
-        return [path for path in paths if path not in rivals]
-
-    def _knows_class(self, path: str, may_name_it: bool) -> bool:
-        """A header may count on its includer, and any file on a header that the build generates."""
-        sees = self._cpp.includes.sees
-        for cls in self._classes:
-            if sees(path, cls.path) or (is_header(path) and sees(cls.path, path)):
-                return True
-        shared = (cls.name for cls in self._classes if is_header(cls.path))
-        return may_name_it and words.file_spells(self._cpp, path, any_of(*shared))
-
-    def _is_rival(self, other: Fact) -> bool:
-        """Whether another source file has a definition of its own, which is then what it means by the name."""
-        declared = self._declared
-        if other.path == declared.path or other.scope != declared.scope or is_header(other.path):
-            return False
-        if isinstance(other, Function) and isinstance(declared, Function):
-            is_alike = other.parameters == declared.parameters or spelled_signature(other) == spelled_signature(
-                declared
-            )
-            return bool(other.body) and is_alike and not self._cpp.catalogue.condition(other.path, other.line)
-        return isinstance(other, Variable) and other.has(Trait.LOCAL)
-
-    def _read(self, path: str, pattern: re.Pattern[bytes]) -> None:
+    def _read(self, path: str) -> Iterator[Holder | Step]:
         cpp = self._cpp
+        own = [] if is_header(path) else words.macros_in(cpp, path, self._word)
+        pattern = any_of(*self._spelled[path], *(name for define in own for name in self._add_macro(define)))
+        if not pattern.search(cpp.index.snapshot.text(path)):
+            return
         holders = words.holders_in(cpp, path, pattern)
-        self._holders += (each for each in holders if self._may_mean(each, self._all_forms(each)))
+        chosen = (each for each in holders if not self._having or words.spells(cpp, each, any_of(*self._having)))
+        yield from (each for each in chosen if self._may_mean(each, self._all_forms(each)))
+        if self._having:
+            return
         for use in words.spelling(cpp, path, cpp.index.cpp(path).uses, pattern):
-            self._read_use(use)
+            yield from self._read_use(use)
         for line, reason in words.unread_lines(cpp, path, pattern):
             known = (each for each in cpp.index.cpp(path).declared() if each in holders or each.name == self._word)
             if not any(each.line <= line <= each.end_line for each in known):
-                self._gaps.append(Step(path, line, f"`{self._word}` is on a line that was not read: {reason}"))
+                yield Step(path, line, f"`{self._word}` is on a line that was not read: {reason}")
 
-    def _read_use(self, use: MacroUse) -> None:
+    def _read_use(self, use: MacroUse) -> Iterator[Holder | Step]:
         bodies = self._cpp.bodies
         made = bodies.generated(use)
         holders: list[Holder] = [*made.functions, *made.variables]
-        self._holders += (each for each in holders if bodies.mentions(each, self._word))
+        yield from (each for each in holders if bodies.mentions(each, self._word))
         is_lost = not made.declared() or any(self._word in " ".join(each.arguments) for each in made.uses)
         if is_lost and use.function is None and any_of(self._word).search(words.code_of(self._cpp, use)):
-            self._gaps.append(Step(use.path, use.line, f"`{self._word}` is given to `{use.name}`, which was not read"))
+            yield Step(use.path, use.line, f"`{self._word}` is given to `{use.name}`, which was not read")
 
     # Macros
 
-    def _add_macro(self, define: Define, forms: _Form) -> None:
-        for name in words.with_macros(self._cpp, [define.name]) if forms else ():
+    def _add_macro(self, define: Define, forms: _Form = _NOT_AT_ALL) -> list[str]:
+        """Gives it, and the macros that lead to it."""
+        forms = forms or self._forms(words.macro_code(define))
+        names = words.with_macros(self._cpp, [define.name]) if forms else []
+        for name in names:
             self._macros[name] |= forms
+        return names
+
+    def _brought_by(self, names: Set[str]) -> _Form:
+        paths = {
+            define.path for name in names for define in self._cpp.bodies.defines(name) if self._word in define.body
+        }
+        spelling = (
+            each for path in paths for each in words.macros_in(self._cpp, path, self._word) if each.name in names
+        )
+        return reduce(or_, (self._forms(words.macro_code(each)) for each in spelling), _NOT_AT_ALL)
 
     def _pasting(self) -> Iterator[Define]:
         """The macros beside the declaration that may put its name together from an argument."""

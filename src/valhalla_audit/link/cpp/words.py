@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from valhalla_audit.facts.cpp.schema import Function, MacroUse, Span, Variable
 from valhalla_audit.index.memo import memoised
+from valhalla_audit.source.selection import is_header
 from valhalla_audit.syntax.directives import Define
 from valhalla_audit.syntax.lexical import blank_comments_and_literals
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 Holder = Function | Variable
 F = TypeVar("F", bound=Holder | MacroUse)
+
+_WORD = re.compile(rb"[A-Za-z_]\w*")
 
 
 @lru_cache(maxsize=1024)
@@ -86,16 +89,43 @@ def macro_code(define: Define) -> bytes:
     return blank_comments_and_literals(define.body.encode())
 
 
-@memoised("fact", [])
-def macros_spelling(cpp: CppResolver, word: str) -> list[Define]:
-    """Not those that a template gives a meaning to, since they are never expanded."""
-    defines = (each for path in cpp.catalogue.mentioning(word) for each in cpp.index.cpp(path).defines)
+def macros_in(cpp: CppResolver, path: str, word: str) -> list[Define]:
+    """A file's macros that spell a word. Not those that a template gives a meaning to, which are never expanded."""
     return [
         each
-        for each in defines
+        for each in cpp.index.cpp(path).defines
         if word in each.body and word not in (each.parameters or ()) and any_of(word).search(macro_code(each))
         if not cpp.bodies.meanings.of(each.name)
     ]
+
+
+@memoised("fact", [])
+def macros_spelling(cpp: CppResolver, word: str, shared_only: bool) -> list[Define]:
+    """With `shared_only`, not those of the source files that nothing includes."""
+    paths = cpp.catalogue.mentioning(word)
+    paths = [path for path in paths if not shared_only or is_header(path) or cpp.index.includers(path)]
+    return [each for path in paths for each in macros_in(cpp, path, word)]
+
+
+@memoised("fact", {})
+def macros_used(cpp: CppResolver, path: str) -> dict[str, frozenset[str]]:
+    """The macros that a file names, each with the words that it leads to at any remove."""
+    named = {word.decode() for word in _WORD.findall(cpp.index.snapshot.text(path))}
+    return {name: _brought_by(cpp, name) for name in sorted(named) if cpp.index.defining(f"#{name}")}
+
+
+@memoised("fact", frozenset())
+def _brought_by(cpp: CppResolver, macro: str) -> frozenset[str]:
+    found: set[str] = set()
+    pending = [macro]
+    for name in pending:
+        is_expanded = cpp.index.defining(f"#{name}") and not cpp.bodies.meanings.of(name)
+        for define in cpp.bodies.defines(name) if is_expanded else ():
+            spelled = {word.decode() for word in _WORD.findall(macro_code(define))}
+            fresh = spelled - found - set(define.parameters or ())
+            found |= fresh
+            pending += fresh
+    return frozenset(found)
 
 
 def with_macros(cpp: CppResolver, words: Iterable[str]) -> list[str]:
@@ -103,7 +133,7 @@ def with_macros(cpp: CppResolver, words: Iterable[str]) -> list[str]:
     found = dict.fromkeys(words)
     pending = list(found)
     for word in pending:
-        fresh = dict.fromkeys(each.name for each in macros_spelling(cpp, word) if each.name not in found)
+        fresh = dict.fromkeys(each.name for each in macros_spelling(cpp, word, False) if each.name not in found)
         found |= fresh
         pending += fresh
     return pending

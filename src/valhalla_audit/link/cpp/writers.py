@@ -55,10 +55,13 @@ def writers(cpp: CppResolver, variable: Variable, most: int) -> Writers:
     is_field = variable.has(Trait.MEMBER) and not variable.has(Trait.STATIC)
     if spelled.const and "*" not in variable.type.rpartition(">")[2] and not is_field:
         return Writers()
-    candidates = users(cpp, variable, ())
     found: list[Writer] = []
-    gaps, writing = list(candidates.gaps), 0
-    for holder in candidates.holders:
+    gaps: list[Step] = []
+    writing = 0
+    for holder in users(cpp, variable):
+        if isinstance(holder, Step):
+            gaps.append(holder)
+            continue
         if excess := cpp.reading(holder).body.excess:
             gaps.append(Step(holder.path, holder.line, f"`{variable.name}` is in code that was not read: {excess}"))
         if own := _writes_by(cpp, holder, variable):

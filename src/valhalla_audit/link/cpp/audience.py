@@ -1,0 +1,95 @@
+"""Which files can mean a declaration by its name."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from valhalla_audit.facts.cpp.schema import Class, Fact, Function, Trait, Variable
+from valhalla_audit.index.memo import memoised
+from valhalla_audit.index.reads import Input, Read
+from valhalla_audit.link.cpp.definitions import spelled_signature
+from valhalla_audit.link.cpp.words import Holder, any_of, file_spells
+from valhalla_audit.source.selection import is_header
+
+if TYPE_CHECKING:
+    from valhalla_audit.link.cpp.resolver import CppResolver
+
+_WORTH_LISTING = 150  # files
+
+_WORD = re.compile(r"\w+")
+
+
+def is_private(fact: Fact) -> bool:
+    return fact.has(Trait.LOCAL) and not is_header(fact.path)
+
+
+class Audience:
+    """`classes` are those through which a member may be named, its own first."""
+
+    def __init__(self, cpp: CppResolver, declared: Holder, classes: tuple[Class, ...]) -> None:
+        self._cpp = cpp
+        self._declared = declared
+        self._classes = classes
+        shared = [cls.name for cls in classes if is_header(cls.path)]
+        self._class_names = any_of(*shared)
+        self._naming = {path for name in shared for path in cpp.catalogue.mentioning(name)}
+        others = () if classes or is_private(declared) else cpp.catalogue.named(declared.name)
+        self._rivals = {each.path for each in others if self._is_rival(each)}
+
+    def __contains__(self, path: str) -> bool:
+        """A header may count on its includer, and any file on a header that the build generates."""
+        cpp, sees = self._cpp, self._cpp.includes.sees
+        if not self._classes:
+            return sees(path, self._declared.path) if is_private(self._declared) else path not in self._rivals
+        for cls in self._classes:
+            if sees(path, cls.path) or (is_header(path) and path in cpp.includes.direct(cls.path)):
+                return True
+        return path in self._naming and file_spells(cpp, path, self._class_names)
+
+    def listed(self) -> list[str] | None:
+        """All of them, where they are few. Then a search need not rest on every file that has a common word."""
+        cpp = self._cpp
+        if not (self._classes or is_private(self._declared)) or len(self._naming) > _WORTH_LISTING:
+            return None
+        found = set(self._naming)
+        for path in [cls.path for cls in self._classes] or [self._declared.path]:
+            if (seeing := _seeing(cpp, path)) is None:
+                return None
+            found.update(seeing, cpp.includes.direct(path))
+        return [path for path in sorted(found) if path in self]
+
+    def _is_rival(self, other: Fact) -> bool:
+        """Whether another source file has a definition of its own, which is then what it means by the name."""
+        declared = self._declared
+        if other.path == declared.path or other.scope != declared.scope or is_header(other.path):
+            return False
+        if isinstance(other, Function) and isinstance(declared, Function):
+            if not other.body or self._cpp.catalogue.condition(other.path, other.line):
+                return False
+            return other.parameters == declared.parameters or spelled_signature(other) == spelled_signature(declared)
+        return isinstance(other, Variable) and other.has(Trait.LOCAL)
+
+
+@memoised("fact", None)
+def _seeing(cpp: CppResolver, path: str) -> list[str] | None:
+    """The files that include one at any remove. None rests on nothing, since it only chooses the slower search."""
+    found, inputs = cpp.index.reads.apart(lambda: _includers(cpp, path))
+    if found is not None:
+        cpp.index.reads.current.add(Read(tuple(inputs)))
+    return found
+
+
+def _includers(cpp: CppResolver, path: str) -> list[str] | None:
+    found = [path]
+    for header in found:
+        # A file that comes to include it has its name for the first time, or else changes what it includes.
+        stem = max(_WORD.findall(header.rpartition("/")[2].rpartition(".")[0]), key=len, default="")
+        naming = {each for word in {stem, stem.lower(), stem.title()} for each in cpp.catalogue.mentioning(word)}
+        if not stem or max(len(naming), len(found)) > _WORTH_LISTING:
+            return None
+        for each in naming:
+            cpp.index.reads.note(Input.INCLUDES, each)
+        fresh = (each for each in cpp.index.includers(header) if each not in found)
+        found += [each for each in fresh if header in cpp.includes.direct(each)]
+    return found
