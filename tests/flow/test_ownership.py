@@ -354,6 +354,22 @@ def test_a_wrapper_with_too_many_calls_says_so_and_takes_no_verdict_from_them(tm
     assert f"more than {MAX_CALLS} calls" in wrapper.steps[-1].note
 
 
+def test_a_file_with_a_namesake_of_a_wrapper_calls_the_wrapper_only_if_it_declares_it(tmp_path):
+    sketch = """
+        --- a.cc
+        void *make(int size) { return malloc(size); }  // fate: leak
+        --- own.cc
+        void *make(long size) { return 0; }
+        void own() { make(4); }
+        --- both.cc
+        void *make(int size);
+        void *make(int rows, int columns) { return 0; }
+        void both() { make(4); make(2, 2); }  // fate: leak leak/high
+    """
+    with project(tmp_path, sketch) as opened:
+        assert fates(opened) == marked(sketch, "fate")
+
+
 def test_a_field_with_too_many_users_is_unknown(tmp_path):
     uses = "".join(f"int use{n}(Box *box) {{ return box->data[0]; }}\n" for n in range(MAX_KEEPERS + 1))
     box = "struct Box { char *data; void fill() { data = (char *)malloc(4); } };"

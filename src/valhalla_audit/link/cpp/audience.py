@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
+from functools import partial
 from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.cpp.schema import Class, Fact, Function, Trait, Variable
@@ -34,14 +36,21 @@ class Audience:
         shared = [cls.name for cls in classes if is_header(cls.path)]
         self._class_names = any_of(*shared)
         self._naming = {path for name in shared for path in cpp.catalogue.mentioning(name)}
-        others = () if classes or is_private(declared) else cpp.catalogue.named(declared.name)
-        self._rivals = {each.path for each in others if self._is_rival(each)}
+        others = [] if classes or is_private(declared) else cpp.catalogue.named(declared.name)
+        others = [each for each in others if each.scope == declared.scope]
+        self._prototypes = {each.path for each in others if isinstance(each, Function) and not each.body}
+        self._namesakes: dict[str, list[Fact]] = defaultdict(list)
+        for each in others:
+            if each.path != declared.path and not is_header(each.path):
+                self._namesakes[each.path].append(each)
 
     def __contains__(self, path: str) -> bool:
         """A header may count on its includer, and any file on a header that the build generates."""
         cpp, sees = self._cpp, self._cpp.includes.sees
         if not self._classes:
-            return sees(path, self._declared.path) if is_private(self._declared) else path not in self._rivals
+            if is_private(self._declared):
+                return sees(path, self._declared.path)
+            return not any(map(self._is_rival, self._namesakes.get(path, ())))
         for cls in self._classes:
             if sees(path, cls.path) or (is_header(path) and path in cpp.includes.direct(cls.path)):
                 return True
@@ -62,12 +71,13 @@ class Audience:
     def _is_rival(self, other: Fact) -> bool:
         """Whether another source file has a definition of its own, which is then what it means by the name."""
         declared = self._declared
-        if other.path == declared.path or other.scope != declared.scope or is_header(other.path):
-            return False
         if isinstance(other, Function) and isinstance(declared, Function):
             if not other.body or self._cpp.catalogue.condition(other.path, other.line):
                 return False
-            return other.parameters == declared.parameters or spelled_signature(other) == spelled_signature(declared)
+            if other.parameters == declared.parameters or spelled_signature(other) == spelled_signature(declared):
+                return True
+            sees = partial(self._cpp.includes.sees, other.path)
+            return not is_header(declared.path) and not any(map(sees, (declared.path, *self._prototypes)))
         return isinstance(other, Variable) and other.has(Trait.LOCAL)
 
 
