@@ -93,7 +93,7 @@ class _Listing:
 
 
 def _offered(linker: Linker, key: str) -> _Offered:
-    offer, callables = linker.python.public.offer(key), []
+    offer, callables = linker.python.public.offer(key, with_owners=True), []
     for name, frame in offer.callables:
         identity, symbol = frame.identity(), frame.symbol
         callables.append((name, identity.number, symbol.path, symbol.line, name in offer.holding_data))

@@ -14,7 +14,7 @@ import numpy as np
 from valhalla_audit.graph.apis import Api, public_apis
 from valhalla_audit.graph.arrays import NOWHERE, Adjacency, Ints, Mask, ints, positions
 from valhalla_audit.graph.calls import EDGES, NODES, STOPS, Tables
-from valhalla_audit.graph.expanding import MAX_CONTEXTS, Expanding, Task
+from valhalla_audit.graph.expanding import ALL_APIS, MAX_CONTEXTS, Expanding, Task
 from valhalla_audit.graph.shapes import EdgeFlag, checksum
 from valhalla_audit.graph.stored import Summaries
 from valhalla_audit.index.workers import cores, in_shards
@@ -29,14 +29,19 @@ _MAX_ROUNDS = 200
 
 def build(linker: Linker, summaries: Summaries, whole: bool) -> Tables:
     """Without `whole`, only the public APIs are roots."""
-    index, apis = linker.index, public_apis(linker)
+    index = linker.index
     family = index.derived.family("roots")
     sources = [f"file {path}" for path in (*index.listed("python"), *index.listed("cpp"))] if whole else []
     sources += ["bindings", *(f"registrations {path}" for path in linker.registries.paths())] * whole
     unlisted = [Task(source) for source in sources if family.get(source) is None]
+    apis: list[Api] | None = None
+    if len(unlisted) > len(sources) / 2 and cores() < 2 * _CORES_A_PYTHON_JOB:
+        # Listing the APIs works out much of what expanding them needs, so the one worker that reads Python does both.
+        unlisted.append(Task(ALL_APIS))
     for _ in range(_MAX_ROUNDS):
+        apis = public_apis(linker) if apis is None and Task(ALL_APIS) not in unlisted else apis
         roots = {source: np.frombuffer(family.get(source) or b"", np.int64) for source in sources}
-        closure = _Closure(summaries, apis, roots)
+        closure = _Closure(summaries, apis or [], roots)
         tasks = closure.missing() + unlisted
         if not tasks:
             summaries.save()
@@ -61,11 +66,11 @@ def _jobs(tasks: Sequence[Task]) -> list[list[Task]]:
     kinds: dict[str, list[Task]] = defaultdict(list)
     for task in tasks:
         kind, _, name = task.source.partition(" ")
-        kinds["python" if kind == "api" else kind_of(name)].append(task)
+        kinds["python" if kind in ("api", ALL_APIS) else kind_of(name)].append(task)
     python = len(kinds["python"]) // max(cores() // _CORES_A_PYTHON_JOB, 1) + 1
     sizes = {"python": python, "other": 1, "data": 1, "cpp": _TASKS_A_JOB}
     for found in kinds.values():
-        found.sort(key=lambda task: (task.source.startswith("api"), task.source.partition(" ")[2]))
+        found.sort(key=lambda task: (not task.source.startswith("api"), task.source.partition(" ")[2]))
     return [kinds[kind][at : at + size] for kind, size in sizes.items() for at in range(0, len(kinds[kind]), size)]
 
 

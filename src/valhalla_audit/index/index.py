@@ -75,7 +75,7 @@ class Index:
 
     def make_room(self) -> bool:
         """For use between units of work, when no question is open. True when answers were forgotten."""
-        full = [memo for memo in self._memos if len(memo.settled) > _MAX_KEPT]
+        full = [memo for memo in self._memos if len(memo.settled) > _MAX_KEPT and not memo.empties_itself]
         for memo in full:
             memo.forget()
         return bool(full)

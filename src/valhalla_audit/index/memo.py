@@ -68,6 +68,7 @@ class Memo:
         self.settled: dict[Hashable, _Entry] = {}
         self.calls_left = self._max_calls = max_calls
         self._max_work = max_work
+        self.empties_itself = max_work != _NEVER
         self._provisional: dict[Hashable, _Entry] = {}
         self._given_up: dict[Hashable, Read] = {}
         self._open: dict[Hashable, int] = {}

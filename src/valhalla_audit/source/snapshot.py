@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -24,6 +24,7 @@ __all__ = ["BUILD_SCRIPTS", "LANGUAGES", "Language", "Snapshot", "SourceFile", "
 BUILD_SCRIPTS = ("CMakeLists.txt", "meson.build", "setup.py", "pyproject.toml")
 
 _RECENT_BYTES = 16 * 2**20
+_SPLIT_FILES = 64
 _CODE = frozenset({*LANGUAGES, *UNREAD_LANGUAGES})
 _WATCHED = frozenset({*LANGUAGES, *DATA_SUFFIXES})
 
@@ -75,7 +76,7 @@ class Snapshot:
         self._recent: dict[str, bytes] = {}
         self._recent_size = 0
         self.on_read: Callable[[str], None] = lambda path: None  # told whenever a file's bytes are asked for
-        self._last_lines: tuple[str, list[bytes]] = ("", [])
+        self._lines = lru_cache(_SPLIT_FILES)(lambda path: self.text(path).split(b"\n"))
 
         chosen, skipped = self._choose()
         needed = (path for path in chosen if chosen[path] in _WATCHED or path.endswith(BUILD_SCRIPTS))
@@ -160,9 +161,7 @@ class Snapshot:
     def line(self, path: str, number: int) -> str:
         """One line of a file, without its end; empty when there is no such line."""
         self.on_read(path)
-        if self._last_lines[0] != path:
-            self._last_lines = (path, self.text(path).split(b"\n"))
-        lines = self._last_lines[1]
+        lines = self._lines(path)
         return lines[number - 1].decode() if 0 < number <= len(lines) else ""
 
     def close(self) -> None:

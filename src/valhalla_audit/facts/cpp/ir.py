@@ -299,10 +299,11 @@ _CHILD_FIELDS: dict[type[Node], tuple[str, ...]] = {
 
 def children(node: Node) -> list[Node]:
     """A node's direct parts, in source order."""
-    return _push([], node)[::-1]
+    return push_children([], node)[::-1]
 
 
-def _push(pending: list[Node], node: Node) -> list[Node]:
+def push_children(pending: list[Node], node: Node) -> list[Node]:
+    """So that the first comes off the stack first."""
     for name in _CHILD_FIELDS[type(node)]:
         child = getattr(node, name)
         if isinstance(child, Node):
@@ -319,7 +320,7 @@ def walk(root: Node, lambdas: bool = True) -> Iterator[Node]:
         node = pending.pop()
         yield node
         if _CHILD_FIELDS[type(node)] and (lambdas or type(node) is not Lambda):
-            _push(pending, node)
+            push_children(pending, node)
 
 
 def bare(expression: Expression) -> Expression:

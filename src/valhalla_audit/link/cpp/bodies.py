@@ -12,7 +12,7 @@ from valhalla_audit.facts.cpp.lower_statements import Lowering
 from valhalla_audit.facts.cpp.meanings import Meanings
 from valhalla_audit.facts.cpp.schema import CppFacts, Fact, Function, MacroUse, Span, Variable
 from valhalla_audit.index.memo import Memo, memoised
-from valhalla_audit.index.reads import Read
+from valhalla_audit.index.reads import Input, Read
 from valhalla_audit.link.cpp.catalogue import Catalogue
 from valhalla_audit.link.cpp.includes import Includes
 from valhalla_audit.model.condition import conjoin, integer
@@ -76,6 +76,7 @@ class Bodies:
         self._includes = includes
         self._nearness = includes.nearness
         self._generated: dict[MacroUse, tuple[CppFacts, Read]] = {}  # for good, since facts compare by identity
+        self._expandable: dict[str, tuple[bool, Read]] = {}
         self._generated_code: dict[Fact, tuple[str, list[tuple[int, Define]]]] = {}
 
     def text(self, path: str, span: Span) -> bytes:
@@ -146,8 +147,14 @@ class Bodies:
         return Expander(self.literals, lookup, self._is_expandable)
 
     def _is_expandable(self, name: str) -> bool:
-        is_defined = self._index.defining(f"#{name}")
-        return bool(is_defined) and not name.startswith(_LIBRARY_MACROS) and not self.meanings.of(name)
+        """Asked of every word of every body, and so kept apart from the memo, which it would soon fill."""
+        known = self._expandable.get(name)
+        if known is None:
+            is_defined = bool(self._index.defining_unnoted(f"#{name}")) and not name.startswith(_LIBRARY_MACROS)
+            read = Read((Input.OFFERED.of(f"#{name}"),))
+            known = self._expandable[name] = is_defined and not self.meanings.of(name), read
+        self._index.reads.current.add(known[1])
+        return known[0]
 
     def _snippets(self, path: str, span: Span) -> list[tuple[str, str]]:
         text = self.text(path, span)

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 MAX_HELD = 24  # past this many different functions, a call through a value is a stop that lists them
 MAX_CANDIDATES = 20
+_SILENT = frozenset({ir.Member, ir.Block, ir.Evaluate, ir.If, ir.Return, ir.Log, ir.Cast, ir.Loop})  # only parts call
 
 
 def _word(node: ir.Expression) -> str:
@@ -68,17 +69,18 @@ class Expander:
         pending: list[tuple[ir.Node, bool, tuple[Catch, ...]]] = [(root, False, ())]
         while pending:
             node, self._deferred, self._catches = pending.pop()
-            if isinstance(node, ir.Configured) and not allows(node.condition):
+            kind, deferred, around = type(node), self._deferred, self._catches
+            if kind is ir.Name or kind is ir.Constant or (type(node) is ir.Configured and not allows(node.condition)):
                 continue
-            if isinstance(node, ir.Call) and self._binds(node):
-                pending.append((node.callee, self._deferred, self._catches))
+            if type(node) is ir.Call and self._binds(node):
+                pending.append((node.callee, deferred, around))
                 continue
-            self._visit(node)
-            deferred = self._deferred or (isinstance(node, ir.Lambda) and node not in self._called_here)
-            for child in reversed(ir.children(node)):
-                is_tried = isinstance(node, ir.Try) and child is node.body
-                inner = catches(self._reading, node) if isinstance(node, ir.Try) and is_tried else ()
-                pending.append((child, deferred, inner + self._catches))
+            if kind not in _SILENT:
+                self._visit(node)
+            deferred = deferred or (kind is ir.Lambda and node not in self._called_here)
+            pending += [(child, deferred, around) for child in ir.push_children([], node)]
+            if type(node) is ir.Try:
+                pending[-1] = node.body, deferred, catches(self._reading, node) + around
         self._deferred, self._catches = False, ()
         if self._reading.body.excess:
             is_deep = any(isinstance(node, ir.Unparsed) and node.too_deep for node in self._reading.nodes)
@@ -133,8 +135,6 @@ class Expander:
     def _visit(self, node: ir.Node) -> None:
         reading = self._reading
         match node:
-            case ir.Name() | ir.Member() | ir.Constant():
-                pass
             case ir.Call():
                 self._call(node)
             case ir.Declare(parameter=None, element_of=None, part_of=None):

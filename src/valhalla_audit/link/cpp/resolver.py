@@ -29,6 +29,7 @@ from valhalla_audit.link.nearness import Nearness
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Role, Symbol
 from valhalla_audit.model.condition import Configuration, conjoin
+from valhalla_audit.syntax.directives import Define
 from valhalla_audit.templates.plan import Plan
 
 MAX_TYPE_DEPTH = 4  # deeper template arguments are dropped from a context, so that recursion ends
@@ -36,7 +37,7 @@ MAX_TYPE_DEPTH = 4  # deeper template arguments are dropped from a context, so t
 _WORD = re.compile(r"\w+")
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=512)
 def _words(line: str) -> tuple[str, ...]:
     """Remembered, since one long line may be asked about for each call on it."""
     return tuple(dict.fromkeys(_WORD.findall(line)))
@@ -219,13 +220,18 @@ class CppResolver:
             return word, (), ""
         token = next((define.name for define in used if define.name in written), word)
         for define in used:
-            if word in _WORD.findall(define.body):
-                rows = range(define.line, define.end_line + 1)
-                row = next((n for n in rows if word in self.words_on(define.path, n)), define.line)
+            if word in define.body and (row := self._lines_of(define).get(word)):
                 condition = conjoin(*dict.fromkeys(map(self.bodies.condition, (used[0], define))))
                 return token, (Step(define.path, row, f"in the macro {define.name}"),), condition
         pasting = [define for define in used if "##" in define.body] or used
         return token, (Step(pasting[-1].path, pasting[-1].line, f"the macro {pasting[-1].name} builds the name"),), ""
+
+    @memoised("fact", {})
+    def _lines_of(self, define: Define) -> dict[str, int]:
+        """The first line that has each word of a macro's body."""
+        rows = range(define.end_line, define.line - 1, -1)
+        lines = {word: row for row in rows for word in self.words_on(define.path, row)}
+        return {word: lines.get(word, define.line) for word in _WORD.findall(define.body)}
 
     def _generated_members(self, cls: Class, name: str) -> list[Fact]:
         return [fact for fact in self._made_by_macros(cls) if fact.name == name]

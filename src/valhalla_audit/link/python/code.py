@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 import re
-from collections.abc import Iterator
 from functools import cached_property
 
 from valhalla_audit.facts.python import schema as py
@@ -53,6 +52,7 @@ class Code:
         self.is_function = node is not None and not self.is_class
         self.in_function: bool = parent is not None and (parent.is_function or parent.in_function)
         self._children: dict[Definition, Code] = {}
+        self._spelling: dict[str, list[Code]] = {}
 
     def __repr__(self) -> str:
         return self.name
@@ -152,11 +152,14 @@ class Code:
                     handed.update(items)
         return frozenset(node.name for node, _ in self.nodes() if isinstance(node, py.Name) and node not in handed)
 
-    def nodes(self) -> Iterator[tuple[py.Syntax, Point]]:
+    def nodes(self) -> list[tuple[py.Syntax, Point]]:
         """Every expression that its statements evaluate."""
-        for point in self.scope.points:
-            if point.statement:
-                yield from ((node, point) for node in descendants(expressions(point.statement)))
+        return self._nodes
+
+    @cached_property
+    def _nodes(self) -> list[tuple[py.Syntax, Point]]:
+        points = ((point, point.statement) for point in self.scope.points if point.statement)
+        return [(node, point) for point, statement in points for node in descendants(expressions(statement))]
 
     def child(self, node: Definition, point: Point) -> Code:
         if node not in self._children:
@@ -194,10 +197,10 @@ class Code:
             return bool(pattern.search(self.source.text, self.node.start, self.node.end))
         return True
 
-    def functions_spelling(self, word: str) -> Iterator[Code]:
+    def functions_spelling(self, word: str) -> list[Code]:
         """The functions inside it, at any depth, whose text has the word."""
-        for child in self.children:
-            if child.spells(word):
-                if child.is_function:
-                    yield child
-                yield from child.functions_spelling(word)
+        if word not in self._spelling:
+            spelling = (child for child in self.children if child.spells(word))
+            inside = ([child] * child.is_function + child.functions_spelling(word) for child in spelling)
+            self._spelling[word] = [each for found in inside for each in found]
+        return self._spelling[word]

@@ -113,7 +113,7 @@ class Consulting:
         usual = world.heap.attribute(plain, name)
         line = list(world.classes.ancestry(instance.cls))
         between = (each.code for each in line[: line.index(plain.cls)] if isinstance(each, Class))
-        if ANYTHING not in usual and not any(next(code.functions_spelling(name), None) for code in between):
+        if ANYTHING not in usual and not any(code.functions_spelling(name) for code in between):
             return True  # neither what the base is given nor a subclass's own code can fill it
         own, usual = (world.contexts.essential(each, is_key) for each in (world.heap.attribute(instance, name), usual))
         return {*own, ANYTHING} == {*usual, ANYTHING}

@@ -63,12 +63,12 @@ class PublicNames:
         stems = [stem for stem in stems if layout.is_package(stem)] or stems
         return [(layout.name(stem), f"module {stem}") for stem in sorted(stems, key=lambda s: (s.count("/"), s))]
 
-    def offer(self, key: str) -> Offer:
+    def offer(self, key: str, with_owners: bool = False) -> Offer:
         entries, owner, found = self._world.entries, self._owner(key), Offer()
         for name in self._names(owner) if owner else ():
             assert owner
             values = self._offered(owner, name)
-            for value in values:
+            for value in values if with_owners else ():
                 found.owners += self._inside(name, value)
             for frame in entries.frames(values.where(lambda each: not _is_module(each)))[:1]:
                 found.callables.append((name, frame))
