@@ -119,7 +119,9 @@ class NativeChanges:
         hit: list[Fact | Define] = [each for each in facts.defines if each.line <= last and first <= each.end_line]
         for fact in (each for each in facts.declared() if each.line <= last and first <= each.end_line):
             if isinstance(fact, Class):
-                hit += [fact] * (first <= fact.line <= last)
+                hit += [fact] * (by.text in " ".join(fact.bases) if by else first <= fact.line <= last)
+            elif isinstance(fact, Variable) and by and by.text not in fact.type and not fact.value:
+                continue
             elif not isinstance(fact, Function) or not (fact.body or (by and "=" not in fact.parameters)):
                 hit.append(fact)
         for use in (each for each in facts.uses if each.line <= last and first <= each.end_line):

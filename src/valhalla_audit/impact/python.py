@@ -70,7 +70,7 @@ class PythonChanges:
         """The frames of the function that has some lines; or else the statement of a module or a class that does."""
         calls, body, in_class = self._seeds.calls, self._index.python(path).body, False
         while True:
-            started = [each for each in statements(body) if 0 < _first_line(each) <= max(first, last)]
+            started = [each for each in statements(body) if 0 < _first_line(each) <= last]
             found = max(reversed(started), key=_first_line, default=None)
             if isinstance(found, py.ClassDef) and found.line < first <= found.end_line:
                 body, in_class = found.body, True

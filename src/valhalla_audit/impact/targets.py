@@ -110,8 +110,12 @@ class Targets:
             self._add_frame(frame)
         if frames and frames[0].symbol.role != "cpp":
             return True
-        declared = [(each.fact, each.kind) for each in cpp_definitions(self._index, query) if each.fact]
-        others = [fact for fact, _ in declared if not isinstance(fact, Function)]
+        declared = [
+            each.fact or next(enum for enum in self._index.cpp(each.path).enums if enum.line <= each.line <= enum.end_line)
+            for each in cpp_definitions(self._index, query)
+            if each.fact or each.kind == "enumerator"
+        ]
+        others = [fact for fact in declared if not isinstance(fact, Function)]
         for fact in others:
             self._native.add_declaration(fact, query.last if isinstance(fact, Enum) and fact.name != query.last else "")
             for method in linker.cpp.definitions.methods(fact) if isinstance(fact, Class) else ():

@@ -59,10 +59,11 @@ class Changes:
         codes = {text: code for code, text in enumerate({*old.values(), *new.values()})}
         numbers = [*new, max(new, default=0) + 1]
         edits = Indel.opcodes([codes[text] for text in old.values()], [codes[text] for text in new.values()])
+        inserted = {end for edit in edits if edit.tag == "insert" for end in (edit.dest_start, edit.dest_end)}
         return [
             (numbers[edit.dest_start], numbers[edit.dest_end - 1] if edit.dest_end else 0)
             for edit in edits
-            if edit.tag != "equal"
+            if edit.tag == "insert" or (edit.tag == "delete" and edit.dest_start not in inserted)
         ]
 
 
