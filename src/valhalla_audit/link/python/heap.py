@@ -36,6 +36,9 @@ from valhalla_audit.link.python.values import (
 )
 
 MAX_SETUP_CALLS = 48
+# Writes to one local container whose values come from other locals. Each may depend on all the others, which makes
+# many of them very slow to follow; past this, what they store is not known.
+MAX_COMPUTED_FILLS = 8
 
 Store = tuple[Write, Env]
 """A write, in one run of its function."""
@@ -122,6 +125,10 @@ class Heap(Part):
         if not _has_table(found):
             return found
         writes = [write for write in env.code.scope.writes if _fills_variable(write, name)]
+        computed = [write for write in writes if env.code.is_function and _reads_locals(write, env.code)]
+        if len(computed) > MAX_COMPUTED_FILLS:
+            found = found.replaced(_with_unknown_items)
+            writes = [write for write in writes if write not in computed]
         return self._filled(found, [(write, env.at(write.point)) for write in writes])
 
     def filled_global(self, found: Values, source: Source, name: str) -> Values:
@@ -265,6 +272,18 @@ class Heap(Part):
             return Table(tuple(dict.fromkeys((*own, *added(value.keyed)))), value.keyed)
 
         return found.replaced(fill) if stores else found
+
+
+def _reads_locals(write: Write, code: Code) -> bool:
+    """Whether what is stored comes from a variable that an assignment in the same body binds."""
+    statement = write.point.statement
+    value = statement.value if write.assigned and isinstance(statement, py.Assign | py.Augment) else write.value
+    names = (node.name for node in descendants(value) if isinstance(node, py.Name))
+    return any(isinstance(point.statement, py.Assign) for name in names for point in code.scope.binders.get(name, ()))
+
+
+def _with_unknown_items(value: Value) -> Value:
+    return Table((*value.entries, (None, UNKNOWN)), value.keyed) if isinstance(value, Table) else value
 
 
 def _is_python(callee: Value) -> bool:

@@ -32,7 +32,7 @@ from valhalla_audit.link.python.variables import Variables
 from valhalla_audit.templates.plan import Plan
 
 MAX_CALLS = 5  # nested, in search of one value
-MAX_WORK = 600_000  # questions under one; code that people write stays far below it
+MAX_WORK = 400_000  # questions under one; code that people write stays far below it
 
 
 class Interpreter:
