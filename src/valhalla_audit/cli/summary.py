@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from valhalla_audit.model.bindings import count_bindings
 from valhalla_audit.model.result import Result
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack.reach_words import api_shares, kernel_share, without_chain
@@ -25,7 +26,7 @@ def summary(result: Result, plan: Plan, source: Path, output: Path) -> Iterator[
     rows = {
         "files": _files(result),
         "templates": ", ".join(name for name in plan.templates if name != BASE),
-        "bindings": f"{len(result.bindings):,}" if result.bindings else _NO_BINDINGS,
+        "bindings": f"{count_bindings(result.bindings):,}" if result.bindings else _NO_BINDINGS,
         "operators": f"{len({each.operator for each in result.operators}):,}" if result.operators else "",
         "reach": api_shares(reach) if reach else "left out by --quick: only the chains were traced",
         "": kernel_share(reach) if reach and reach.kernels else "",

@@ -1,5 +1,6 @@
 """What an extension module offers to Python."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -20,3 +21,8 @@ class Binding(Struct, frozen=True, order=True):
     native_line: int = 0
     condition: str = ""
     doc: str = ""
+
+
+def count_bindings(rows: Iterable[Binding]) -> int:
+    """One whose function several files define has a row for each."""
+    return len({(row.python_name, row.kind, row.native_symbol, row.binding_path, row.binding_line) for row in rows})

@@ -265,4 +265,7 @@ def _mechanism(call: Invocation, owner: Exported) -> str:
     """A module that was made with the C API, or imported, does not say which library adds to it."""
     if owner.mechanism in MODULE_MACROS.values():
         return owner.mechanism
-    return "nanobind" if call.run.reading.body.path in call.run.reading.cpp.index.mentioning("nanobind") else "pybind11"
+    cpp = call.run.reading.cpp
+    seen = cpp.includes.closure(call.run.reading.body.path)
+    is_nanobind = any("nanobind/" in name for path in seen for name in cpp.index.includes(path))
+    return "nanobind" if is_nanobind else "pybind11"

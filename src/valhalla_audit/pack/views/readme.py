@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from valhalla_audit.model.bindings import count_bindings
 from valhalla_audit.model.result import Result
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack import levels
@@ -120,7 +121,8 @@ def _figures(context: Context) -> Iterator[str]:
     result = context.result
     read = Counter(row.status for row in result.coverage)
     yield f"{counted(read['parsed'], 'file')} parsed, {read['partial']:,} partly parsed, {read['skipped']:,} skipped"
-    yield f"{counted(len(result.bindings), 'binding')} and {counted(len(result.operators), 'operator registration')}"
+    bindings = count_bindings(result.bindings)
+    yield f"{counted(bindings, 'binding')} and {counted(len(result.operators), 'operator registration')}"
     if result.reach:
         yield from (api_shares(result.reach), kernel_share(result.reach))
     else:
