@@ -1,11 +1,12 @@
 """Bring the stored summaries up to date, and join them into the graph of a tree.
 
-Every definition, binding, registration and public API is a root. The graph is what they lead to, and so depends on
-the source alone: not on which summaries were already stored, nor on which worker made the others.
+The graph is what some roots lead to, and so depends on the source alone: not on which summaries were already stored,
+nor on which worker made the others.
 """
 
 from __future__ import annotations
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -25,14 +26,13 @@ _TASKS_A_JOB = 32
 _WORTH_WORKERS = 60  # tasks
 _CORES_A_PYTHON_JOB = 3  # each such job works out again what all of a package's functions share
 _MAX_ROUNDS = 200
+_SAVE_EVERY = 60  # seconds, so that a run which is ended has not worked for nothing
 
 
-def build(linker: Linker, summaries: Summaries, whole: bool) -> Tables:
-    """Without `whole`, only the public APIs are roots."""
+def build(linker: Linker, summaries: Summaries, sources: list[str], whole: bool) -> Tables:
+    """The graph from the public APIs and from the roots of some `Task` sources, which may be the `whole` tree's."""
     index = linker.index
     family = index.derived.family("roots")
-    sources = [f"file {path}" for path in (*index.listed("python"), *index.listed("cpp"))] if whole else []
-    sources += ["bindings", *(f"registrations {path}" for path in linker.registries.paths())] * whole
     unlisted = [Task(source) for source in sources if family.get(source) is None]
     apis: list[Api] | None = None
     if len(unlisted) > len(sources) / 2 and cores() < 2 * _CORES_A_PYTHON_JOB:
@@ -50,12 +50,16 @@ def build(linker: Linker, summaries: Summaries, whole: bool) -> Tables:
         expanding, jobs = Expanding(linker, closure.has, whole), _jobs(tasks)
         if is_shared := len(tasks) >= _WORTH_WORKERS:
             index.derived.read_tables()
-        finished, unlisted = 0, []
+        finished, unlisted, saved = 0, [], time.monotonic()
         index.progress("calls", 0, len(tasks))
         for job, done in in_shards(expanding.run, jobs, is_shared):
             summaries.add(done.pieces)
             for source, unit in done.roots.items():
                 family.put(source, unit)
+            if time.monotonic() - saved > _SAVE_EVERY:
+                summaries.save()
+                family.save()
+                saved = time.monotonic()
             finished += len(job)
             index.progress("calls", finished, len(tasks))
     raise AssertionError("the graph does not settle")

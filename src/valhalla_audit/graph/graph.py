@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,8 @@ from valhalla_audit.link.linker import Linker
 
 if TYPE_CHECKING:
     from valhalla_audit.graph.calls import Calls, Tables
+
+_WHOLE = "calls"
 
 
 class Graph:
@@ -31,7 +34,7 @@ class Graph:
     @property
     def is_built(self) -> bool:
         """Whether every summary is known to be stored. Only the time that an answer takes may depend on it."""
-        return self._index.derived.is_current("calls")
+        return self._index.derived.is_current(_WHOLE)
 
     @property
     def calls(self) -> Calls:
@@ -41,30 +44,52 @@ class Graph:
 
     def calls_of_apis(self) -> Calls:
         """Enough to tell what each public API reaches, for a fraction of the work."""
-        return self.calls if self.is_built else self._remembered("calls of APIs", whole=False)
+        return self._remembered("calls of APIs", list)
+
+    def calls_for_reach(self, paths: Sequence[str] = ()) -> Calls:
+        """Enough to tell which APIs reach each kernel and anything in these files, and what could hide more.
+
+        That takes every definition, unless Python has no way into native code at all.
+        """
+        linker, rules = self.linker, self.linker.plan.settings.python
+        if linker.natives.extensions() or rules.operator or rules.namespace or linker.bindings():
+            return self.calls
+
+        def sources() -> list[str]:
+            files = set(linker.cpp.catalogue.mentioning("__global__"))
+            return self._sources(sorted(files.union(path for path in paths if path in self._index.snapshot.files)))
+
+        return self._remembered(f"calls of kernels {paths}", sources)
 
     def frame(self, calls: Calls, position: int) -> Vertex:
         number = int(calls.numbers[position])
         if self.summaries.get(number) is None:
             self.summaries.drop_lost()
-            self._build(whole=True)
+            self._build(self._every_source, True)
         return self._vertices.numbered(number)
 
     @cached_property
     def _calls(self) -> Calls:
-        return self._remembered("calls", whole=True)
+        return self._remembered(_WHOLE, self._every_source)
 
     @cached_property
     def _vertices(self) -> Vertices:
         return Vertices(self.summaries)
 
-    def _remembered(self, name: str, whole: bool) -> Calls:
+    def _sources(self, files: Sequence[str]) -> list[str]:
+        registering = self.linker.registries.paths()
+        return [*(f"file {path}" for path in files), "bindings", *(f"registrations {path}" for path in registering)]
+
+    def _every_source(self) -> list[str]:
+        return self._sources([*self._index.listed("python"), *self._index.listed("cpp")])
+
+    def _remembered(self, name: str, sources: Callable[[], list[str]]) -> Calls:
         from valhalla_audit.graph.calls import Calls, Tables
 
-        return Calls(self._index.remember(name, Tables, lambda: self._build(whole)))
+        return Calls(self._index.remember(name, Tables, lambda: self._build(sources, name == _WHOLE)))
 
-    def _build(self, whole: bool) -> Tables:
+    def _build(self, sources: Callable[[], list[str]], whole: bool) -> Tables:
         from valhalla_audit.graph.building import build
 
         self._index.reads.note(Input.EVERYTHING)
-        return self._index.reads.apart(lambda: build(self.linker, self.summaries, whole))[0]
+        return self._index.reads.apart(lambda: build(self.linker, self.summaries, sources(), whole))[0]

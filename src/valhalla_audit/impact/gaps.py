@@ -9,6 +9,7 @@ from itertools import islice
 import numpy as np
 
 from valhalla_audit.graph.arrays import NOWHERE, Ints, Mask, firsts
+from valhalla_audit.graph.calls import Calls
 from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.shapes import StopFlag, checksum, last_name, stop_flags
 from valhalla_audit.impact.mentions import Mentions
@@ -26,9 +27,9 @@ _IMPORT = re.compile(rb"\s*(?:import|from)\s|\s*[\w\s,]+\)?\s*$|\s*using\s")
 class Gaps:
     """`depths` says how far each frame is from a change, or `NOWHERE`."""
 
-    def __init__(self, graph: Graph, mentions: Mentions, depths: Ints) -> None:
+    def __init__(self, graph: Graph, calls: Calls, mentions: Mentions, depths: Ints) -> None:
         self._graph = graph
-        self._calls = calls = graph.calls
+        self._calls = calls
         self._index = graph.linker.index
         self._mentions = mentions
         affected = np.flatnonzero(depths != NOWHERE)

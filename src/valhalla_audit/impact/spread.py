@@ -7,6 +7,7 @@ from collections import defaultdict
 import numpy as np
 
 from valhalla_audit.graph.arrays import NOWHERE, Adjacency, Ints, ints
+from valhalla_audit.graph.calls import Calls
 from valhalla_audit.graph.condensing import Condensed, members
 from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.shapes import EdgeFlag
@@ -19,8 +20,8 @@ from valhalla_audit.model.impact import Affected, Impact
 class _Callers:
     """All that leads to some frames. `causes` has, for each of those, the changed things that it stands for as bits."""
 
-    def __init__(self, graph: Graph, causes: dict[int, int]) -> None:
-        calls = self._calls = graph.calls
+    def __init__(self, graph: Graph, calls: Calls, causes: dict[int, int]) -> None:
+        self._calls = calls
         self._causes = causes
         self.unfolded = found = Unfolded(calls, ints(causes), calls.forward, graph.allows, backwards=True)
         self.depths = np.full(calls.size, NOWHERE)
@@ -47,13 +48,13 @@ def measure(targets: Targets) -> Impact:
     for number, name in enumerate(names):
         for frame in sorted(seeds.named[name]):
             causes[frame] |= 1 << number
-    forward = _Callers(graph, causes)
+    forward = _Callers(graph, calls, causes)
     # An operator's gradient runs on behalf of the APIs that run the operator.
     turning = np.flatnonzero(~calls.forward & (forward.depths[calls.targets] != NOWHERE))
     operators: dict[int, int] = defaultdict(int)
     for frame, bits in zip(calls.sources[turning].tolist(), forward.causes_of(calls.targets[turning]), strict=True):
         operators[frame] |= bits
-    backward = _Callers(graph, operators)
+    backward = _Callers(graph, calls, operators)
     further = int(forward.depths[calls.targets[turning]].min()) + 1 if len(turning) else 0
     sure = Adjacency(calls.size, calls.targets, calls.forward & ~calls.flagged(EdgeFlag.POSSIBLE))
     is_exact = sure.depths(calls.sources, ints(seeds.exact)) != NOWHERE
@@ -70,7 +71,7 @@ def measure(targets: Targets) -> Impact:
             )  # fmt: skip
     depths = np.where(forward.depths == NOWHERE, backward.depths, forward.depths)
     glue = np.flatnonzero(calls.having("glue") & (depths != NOWHERE)).tolist()
-    gaps = list(dict.fromkeys([*seeds.gaps, *Gaps(graph, targets.mentions, depths).find()]))[:MAX_GAPS]
+    gaps = list(dict.fromkeys([*seeds.gaps, *Gaps(graph, calls, targets.mentions, depths).find()]))[:MAX_GAPS]
     return Impact(
         changed=names,
         declarations=[name for name in names if name not in seeds.code],

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from valhalla_audit.chains.callers import frames_of
-from valhalla_audit.facts.cpp.schema import Class, Enum, Function
+from valhalla_audit.facts.cpp.schema import Class, Enum, Fact, Function
 from valhalla_audit.graph.arrays import ints
+from valhalla_audit.graph.calls import Calls
 from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.shapes import checksum
 from valhalla_audit.impact.mentions import Mentions
@@ -31,8 +32,8 @@ _ALL = (1, 10**9)
 
 
 class Targets:
-    def __init__(self, graph: Graph) -> None:
-        self.seeds = Seeds(graph)
+    def __init__(self, graph: Graph, calls: Calls) -> None:
+        self.seeds = Seeds(graph, calls)
         self.mentions = Mentions(graph.linker.index)
         self._graph = graph
         self._index = graph.linker.index
@@ -110,12 +111,7 @@ class Targets:
             self._add_frame(frame)
         if frames and frames[0].symbol.role != "cpp":
             return True
-        declared = [
-            each.fact or next(enum for enum in self._index.cpp(each.path).enums if enum.line <= each.line <= enum.end_line)
-            for each in cpp_definitions(self._index, query)
-            if each.fact or each.kind == "enumerator"
-        ]
-        others = [fact for fact in declared if not isinstance(fact, Function)]
+        others = [fact for fact in self._declarations(query) if not isinstance(fact, Function)]
         for fact in others:
             self._native.add_declaration(fact, query.last if isinstance(fact, Enum) and fact.name != query.last else "")
             for method in linker.cpp.definitions.methods(fact) if isinstance(fact, Class) else ():
@@ -136,6 +132,12 @@ class Targets:
         if any(is_call):
             seeds.add_users(name, outside[is_call], True)
         return any(is_call)
+
+    def _declarations(self, query: Query) -> Iterator[Fact]:
+        """An enumerator comes as its enumeration."""
+        for each in cpp_definitions(self._index, query):
+            enums = self._index.cpp(each.path).enums if each.kind == "enumerator" else []
+            yield from [each.fact] if each.fact else (enum for enum in enums if enum.line <= each.line <= enum.end_line)
 
     def _add_frame(self, frame: Frame) -> None:
         """A Python class or module stands for all that is in it."""

@@ -58,7 +58,7 @@ def run_audit(project: Project) -> Result:
     entries = planned_entries(linker)
     for _, entry in entries if not project.graph.is_built else ():
         entry()  # a name that means nothing ends the audit now, and not after the long work
-    calls = project.graph.calls if not plan.quick else None if entries else project.graph.calls_of_apis()
+    calls = project.graph.calls_for_reach() if not plan.quick else None if entries else project.graph.calls_of_apis()
     allocations, checked = project.allocations, project.checked
     findings = conclude(findings_of(checked, allocations), read_waivers(index, plan))
     places = [Place(each.path, each.line) for each in findings] + [

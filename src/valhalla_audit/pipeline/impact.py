@@ -19,7 +19,8 @@ def run_impact(
     paths = [path for path in paths if with_python or (kind_of(path) not in ("python", "stub"))]
     if not given and not paths:
         return Impact()
-    targets = Targets(project.graph)
+    graph = project.graph
+    targets = Targets(graph, graph.calls if given else graph.calls_for_reach(paths))
     for each in given:
         targets.add(each)
     if base and changes:
