@@ -1,11 +1,12 @@
 """Time the commands on one tree, each as a multiple of the time that merely parsing its files takes.
 
-    python benchmarks/speed.py FOLDER --name NAME --other NAME --edit FILE:LINE... [--random N] [--peers SECONDS]
+    python benchmarks/speed.py FOLDER --name NAME --other NAME... --edit FILE:LINE... [--add FILE...] [--random N]
+        [--peers SECONDS] [--keep FOLDER]
 
-The tree is copied first, and the cache starts empty. `--name` should be one of the audit's entries, and `--other`
-should not. Each edit repeats a line of a file, and is undone afterwards. `--random` goes on to repeat a statement in
-each of so many files, with an audit after each. `--peers` runs cscope and Doxygen on the audited files, for at most so
-long.
+The tree is copied first, and the cache starts empty. `--name` should be one of the audit's entries, and no `--other`.
+Each edit repeats a line of a file, and is undone afterwards. `--add` puts a copy beside each file. `--random` goes on
+to repeat a statement in each of so many files, with an audit after each. `--peers` runs cscope and Doxygen on the
+audited files, for at most so long. `--keep` saves the cold audit's pack and cache.
 """
 
 import argparse
@@ -72,8 +73,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--name", required=True)
-    parser.add_argument("--other", required=True)
+    parser.add_argument("--other", nargs="+", required=True)
     parser.add_argument("--edit", nargs="+", default=[])
+    parser.add_argument("--add", nargs="+", default=[], metavar="FILE")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER")
     parser.add_argument("--random", type=int, default=0, metavar="N")
     parser.add_argument("--peers", type=float, metavar="SECONDS")
     given = parser.parse_args()
@@ -83,6 +86,9 @@ def main() -> None:
         os.sync()
         os.environ["VALHALLA_CACHE"] = f"{scratch}/cache"
         cold = valhalla("audit", source, "-o", pack)
+        if given.keep:
+            shutil.copytree(f"{scratch}/cache", given.keep / "cache")
+            shutil.copytree(pack, given.keep / "pack")
         files = audited_files(source, pack)
         floor = statistics.median(parse_floor(files) for _ in range(3))
 
@@ -94,16 +100,23 @@ def main() -> None:
         report("cold audit", cold)
         report("audit again", valhalla("audit", source, "-o", pack))
         report("trace an entry of the audit", valhalla("trace", given.name, "--source", source))
-        report("trace another name, first time", valhalla("trace", given.other, "--source", source))
-        report("trace it again", valhalla("trace", given.other, "--source", source))
-        report("locate", valhalla("locate", given.other, "--source", source))
+        for name in given.other:
+            report(f"trace {name[-40:]}", valhalla("trace", name, "--source", source))
+            report("its callers", valhalla("trace", name, "--callers", "--source", source))
+            report("its impact", valhalla("impact", name, "--source", source))
+        report("locate", valhalla("locate", given.other[0], "--source", source))
         for place in given.edit:
+            report(f"impact of {Path(place).name}", valhalla("impact", place.rpartition(":")[0], "--source", source))
             with edited(source, place, 1):
                 report(f"audit after an edit to {Path(place).name}", valhalla("audit", source, "-o", pack))
             if (source / ".git").exists():
                 with edited(source, place, 2):
                     report(f"gate after another edit to {Path(place).name}", valhalla("gate", source, "--base", "HEAD"))
             valhalla("audit", source, "-o", pack)
+        for file in given.add:
+            copy = (source / file).with_stem(f"{Path(file).stem}_again")
+            shutil.copy(source / file, copy)
+            report(f"audit after adding {copy.name[-36:]}", valhalla("audit", source, "-o", pack))
         with ExitStack() as edits:
             for place in list(statements(files, given.random)):
                 edits.enter_context(edited(source, place, 1))
