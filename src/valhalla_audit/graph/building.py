@@ -129,7 +129,8 @@ class _Closure:
 
     def _is_followed(self, edges: Ints) -> Mask:
         is_plain = np.asarray(self._edges["flags"][edges] & EdgeFlag.TO_DEFINITION, bool)
-        return is_plain | ~self._is_cut[self._sources[edges]]
+        is_followed: Mask = is_plain | ~self._is_cut[self._sources[edges]]
+        return is_followed
 
     def missing(self) -> list[Task]:
         routes: dict[str, list[tuple[int, ...]]] = defaultdict(list)
