@@ -101,3 +101,14 @@ def test_a_package_does_not_answer_to_the_name_of_its_copy(tmp_path):
     trace(tmp_path / "first", package, "first.f")
     with pytest.raises(InputError, match="no symbol"):
         trace(tmp_path / "second", package, "first.f")
+
+
+def test_a_value_that_asked_for_includers_rests_on_a_new_include_in_any_case(tmp_path):
+    def includers():
+        with open_project(tmp_path) as opened:
+            return opened.index.remember("asked", list[str], lambda: opened.index.includers("lib/part.cc"))
+
+    write(tmp_path, {"lib/part.cc": "", "main.cc": "// part\n"})
+    assert includers() == []
+    write(tmp_path, {"main.cc": '// part\n#include "Lib/PaRt.cc"\n'})
+    assert includers() == ["main.cc"]

@@ -109,6 +109,8 @@ def _edited(path: str, was: _Version, now: _Version, is_shared: bool) -> Iterato
         before, after = _by_key(was.cpp), _by_key(now.cpp)
         for key in (key for key in before | after if before.get(key) != after.get(key)):
             yield from ((kind, key) for kind in (Input.DECLARED, Input.SHARED)[: 1 + is_shared])
+    for name in {*was.includes} ^ {*now.includes}:
+        yield Input.INCLUDERS, included_name(name[1:]).rpartition("/")[2]
     for key in was.keys ^ now.keys:
         yield Input.OFFERED, key
         yield from ((Input.KEYS, key[:length]) for length in range(len(key) + 1))

@@ -139,9 +139,10 @@ class Index:
         return self._includes[path]
 
     def includers(self, path: str) -> list[str]:
-        """The files with an `#include` that may mean a path, whether or not that is there. This is not noted."""
+        """The files with an `#include` that may mean a path, whether or not that is there."""
         ending = f"/{path}".lower()
-        named = self._postings.having("includes", ending.rpartition("/")[2])
+        self.reads.note(Input.INCLUDERS, own_name := ending.rpartition("/")[2])
+        named = self._postings.having("includes", own_name)
         names = self.reads.apart(lambda: list(map(self.includes, named)))[0]
         pairs = zip(named, names, strict=True)
         return [each for each, own in pairs if any(ending.endswith("/" + included_name(name[1:])) for name in own)]

@@ -22,6 +22,7 @@ class Input(StrEnum):
     TEXT = "t"  # a path: every byte of the file
     DECLARATIONS = "f"  # a path: all that a C++ file declares, but not its bodies or its line numbers
     INCLUDES = "i"  # a path: which files it includes, at any remove
+    INCLUDERS = "r"  # a file's name, in lower case: the `#include`s that end in it, and where they stand
     DECLARED = "d"  # a key: the C++ declarations that have it, in any file
     SHARED = "h"  # a key: the same, in the files that others can include
     OFFERED = "k"  # a key: which files offer it

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from functools import partial
 from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.cpp.schema import Class, Fact, Function, Trait, Variable
 from valhalla_audit.index.memo import memoised
-from valhalla_audit.index.reads import Input, Read
+from valhalla_audit.index.reads import Read
 from valhalla_audit.link.cpp.definitions import spelled_signature
 from valhalla_audit.link.cpp.words import Holder, any_of, file_spells
 from valhalla_audit.source.selection import is_header
@@ -18,8 +17,6 @@ if TYPE_CHECKING:
     from valhalla_audit.link.cpp.resolver import CppResolver
 
 _WORTH_LISTING = 150  # files
-
-_WORD = re.compile(r"\w+")
 
 
 def is_private(fact: Fact) -> bool:
@@ -93,13 +90,8 @@ def _seeing(cpp: CppResolver, path: str) -> list[str] | None:
 def _includers(cpp: CppResolver, path: str) -> list[str] | None:
     found = [path]
     for header in found:
-        # A file that comes to include it has its name for the first time, or else changes what it includes.
-        stem = max(_WORD.findall(header.rpartition("/")[2].rpartition(".")[0]), key=len, default="")
-        naming = {each for word in {stem, stem.lower(), stem.title()} for each in cpp.catalogue.mentioning(word)}
-        if not stem or max(len(naming), len(found)) > _WORTH_LISTING:
+        fresh = [each for each in cpp.index.includers(header) if each not in found]
+        if len(found) + len(fresh) > _WORTH_LISTING:
             return None
-        for each in naming:
-            cpp.index.reads.note(Input.INCLUDES, each)
-        fresh = (each for each in cpp.index.includers(header) if each not in found)
         found += [each for each in fresh if header in cpp.includes.direct(each)]
     return found
