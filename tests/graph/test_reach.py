@@ -5,6 +5,7 @@ from support import audit, trace
 
 from valhalla_audit.graph import building, expanding
 from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.python.heap import MAX_COMPUTED_FILLS
 
 FRAMEWORK = """
 --- valhalla.toml
@@ -217,3 +218,12 @@ def test_the_callers_of_a_method_are_found_through_a_template(tmp_path):
     void top() { K k; run(k); }
     """
     assert [node.name for node in trace(tmp_path, sketch, "K::go", callers=True).nodes] == ["K::go", "run", "top"]
+
+
+@pytest.mark.parametrize(("writes", "is_followed"), [(3, True), (MAX_COMPUTED_FILLS + 1, False)])
+def test_a_table_with_too_many_computed_items_is_a_stop(tmp_path, writes, is_followed):
+    fills = "".join(f"    table['k{n}'] = chosen\n" for n in range(writes))
+    code = f"def target(): pass\ndef main():\n    table = {{}}\n    chosen = target\n{fills}    table['k0']()\n"
+    chain = trace(tmp_path, f"--- app.py\n{code}", "app.main")
+    assert ("app.target" in [node.name for node in chain.nodes]) is is_followed
+    assert bool(chain.stops) is not is_followed

@@ -1,6 +1,7 @@
 """Pointers to functions that the grammar would read as calls."""
 
 import pytest
+from support import trace
 from witnessing import check_witnessed
 
 
@@ -32,3 +33,11 @@ def test_a_pointer_to_a_member(tmp_path):
         void Main(S &s) { (s.*hook)(); }
     """
     check_witnessed(tmp_path, sketch, "Main")
+
+
+@pytest.mark.parametrize(("code", "stops"), [("", []), ("void Load() { lookup(&hook); }", [("hook", [4])])])
+def test_a_pointer_that_may_hold_more_than_was_found_is_also_a_stop(tmp_path, code, stops):
+    sketch = f"--- a.cc\nvoid known() {{}}\nvoid (*hook)() = known;\nvoid Main() {{ hook(); }}\n{code}\n"
+    chain = trace(tmp_path, sketch, "Main")
+    assert [node.name for node in chain.nodes] == ["Main", "known"]
+    assert [(stop.name, [step.line for step in stop.candidates]) for stop in chain.stops] == stops

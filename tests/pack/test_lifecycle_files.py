@@ -2,8 +2,9 @@ import json
 
 import pytest
 from git_checkout import write
-from support import files_of, run
+from support import audit, files_of, run
 
+from valhalla_audit.flow.ownership import stories
 from valhalla_audit.pack.tables import read_table
 
 TREE = """
@@ -59,6 +60,13 @@ def test_rows_and_logs(evidence):
     assert "for core.cc:10  malloc in scratch" in (folder / "free_log.txt").read_text()
     assert "Array: app.array -> core.make" in (folder / "create_log.txt").read_text()
     assert "malloc: leak-on-path" in (folder / "lifecycle.dot").read_text()
+
+
+def test_a_search_that_ends_at_its_limit_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(stories, "MAX_FRAMES", 1)
+    episodes = audit(tmp_path, TREE).lifecycle.episodes
+    [stopped] = [each for each in episodes if each.stage == "allocate"]
+    assert (stopped.end, stopped.steps[0].note) == ("", "the search ends after 1 functions from Array::Array")
 
 
 def test_a_subject_is_told_as_one_table(evidence):

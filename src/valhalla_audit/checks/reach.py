@@ -14,7 +14,6 @@ from valhalla_audit.checks.outcome import Outcome, Site
 from valhalla_audit.checks.path_class import PathClass
 from valhalla_audit.checks.possible_values import is_never
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.link.cpp.pointers import Pointers
 from valhalla_audit.link.cpp.resolver import CppFrame
 from valhalla_audit.link.cpp.words import any_of, spells
 from valhalla_audit.link.frames import Frame, Halt, Hop
@@ -179,16 +178,6 @@ class Search:
                 self._record(Reached(rank, way, hit.name, hit.node.line, hit.verb, hit.certain, hit.node))
         for halt in frame.expand().halts:
             self._halted(way, halt)
-        if isinstance(frame, CppFrame):
-            self._gaps.update(self._unfollowed_values(way, frame))
-
-    def _unfollowed_values(self, way: Way, frame: CppFrame) -> Iterator[Step]:
-        """A call through a pointer has a hop to each function that was found in it, and those may not be all."""
-        for call in dict.fromkeys(node for node, _ in frame.expander().sites if isinstance(node, ir.Call)):
-            if (pointer := frame.reading.select(call).pointer) and self._through(way, call):
-                search = Pointers(frame.key, len(call.arguments))
-                search.held(frame.reading, pointer)
-                yield from search.gaps
 
     def _hits(self, frame: CppFrame) -> Iterator[Hit]:
         uses = self._inspection.uses(frame.reading)

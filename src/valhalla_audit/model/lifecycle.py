@@ -35,7 +35,10 @@ class Allocation(Struct, frozen=True, kw_only=True):
 
 
 class Episode(Struct, frozen=True, kw_only=True):
-    """One chain in a subject's life, from `start` to `end`. It has no `end` when no chain was found."""
+    """One chain in a subject's life, from `start` to `end`.
+
+    It has no `end` when no chain was found, or when a step says that the search ended at its limit.
+    """
 
     subject: str
     stage: Stage

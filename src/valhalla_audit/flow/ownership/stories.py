@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import Any
 
 from msgspec import Struct
@@ -75,7 +75,11 @@ class _Story:
                     ways[way.frame] = total, way
                     yield way.frame, total
 
-        for frame in islice(Walk[Any]([start], steps), MAX_FRAMES):
+        for count, frame in enumerate(Walk[Any]([start], steps)):
+            if count == MAX_FRAMES:
+                note = f"the search ends after {MAX_FRAMES} functions from {first.name}"
+                yield episode(steps=(Step(first.path, first.line, note),))
+                return
             symbol, way = frame.symbol, ways[frame][1]
             if is_end(symbol):
                 yield episode(end=symbol.name, steps=way.steps)

@@ -278,6 +278,8 @@ class Expander:
             self._held(call, token, each, "launch" if call.launch else "indirect")
         if not held:
             self._halt(call, token or "a computed function", Targets([], "dynamic", "called through a value"), True)
+        elif search.gaps:
+            self._halt(call, token, Targets([], "dynamic", "it may hold other functions", tuple(search.gaps)), True)
 
     def _held(self, node: ir.Node, token: str, held: Held, kind: EdgeKind) -> None:
         if held.selection:

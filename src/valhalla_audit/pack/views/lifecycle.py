@@ -38,7 +38,8 @@ def _steps(steps: Iterable[Step]) -> Iterator[str]:
 
 def _chains(episodes: Sequence[Episode], stage: Stage) -> Iterator[str]:
     for episode in (each for each in episodes if each.stage == stage):
-        yield from ("", f"{episode.subject}: {episode.start} -> {episode.end or '(no chain was found)'}")
+        end = episode.end or ("(more may lie further on)" if episode.steps else "(no chain was found)")
+        yield from ("", f"{episode.subject}: {episode.start} -> {end}")
         yield from _steps(episode.steps)
 
 
