@@ -40,7 +40,7 @@ class Adjacency:
 
     def __init__(self, size: int, near: Ints, usable: Mask | None = None) -> None:
         edges = np.arange(len(near)) if usable is None else np.flatnonzero(usable)
-        self._edges = edges[np.argsort(near[edges], kind="stable")]
+        self._edges = np.sort(near[edges].astype(np.int64) << 32 | edges) & 0xFFFFFFFF  # quicker than a stable argsort
         self._starts = np.concatenate(([0], np.cumsum(np.bincount(near[edges], minlength=size))))
         self.size = size
 

@@ -38,7 +38,7 @@ def bound(cpp: CppResolver, value: Value, cls: Type | None, at: Place) -> Bound:
         return Bound(value.spelled if isinstance(value, Opaque) else "")
     reading, node = value.reading, value.node
     if isinstance(node, ir.Lambda):
-        inner = reading.lambdas.index(node)
+        inner = reading.lambda_number(node.body)
         origin = value.origin
         target = _target(cpp, origin.fact, origin.this, origin.bindings, inner, not value.wrapped)
         return Bound(LAMBDA, Place(reading.body.path, node.line), [target])

@@ -22,8 +22,7 @@ def identify(frame: CppFrame) -> Identity:
     if frame.part:
         this, bindings = frame.part.this, frame.part.where.names
         words = [getattr(node, "spelled", "") for node in ir.walk(frame.root or frame.part.body.block)]
-        rivals = [each.body for each in frame.part.lambdas]
-        own: object = frame.symbol, frame.part.where.scope, words, frame.root in rivals and rivals.index(frame.root)
+        own: object = frame.symbol, frame.part.where.scope, words, frame.part.lambda_number(frame.root)
     else:
         assert frame.fact
         own = _declaration(cpp, frame.fact)

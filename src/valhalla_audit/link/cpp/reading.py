@@ -72,7 +72,21 @@ class Reading:
 
     @property
     def lambdas(self) -> list[ir.Lambda]:
+        self._recorder.current.add(self._accrued)
+        return self._lambdas
+
+    def lambda_number(self, body: ir.Node | None) -> int | None:
+        """Which of `lambdas` has this body."""
+        self._recorder.current.add(self._accrued)
+        return self._lambda_numbers.get(body)
+
+    @cached_property
+    def _lambdas(self) -> list[ir.Lambda]:
         return [node for node in self.nodes if type(node) is ir.Lambda]
+
+    @cached_property
+    def _lambda_numbers(self) -> dict[ir.Node | None, int]:
+        return {each.body: number for number, each in enumerate(self._lambdas)}
 
     @property
     def where(self) -> Where:
