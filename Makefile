@@ -1,5 +1,6 @@
 # Each target makes the virtual environment that it needs. PYTHON must be 3.11 or later.
 PYTHON ?= python3
+PYTEST_FLAGS ?= --numprocesses auto
 INSTALL = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
 .PHONY: demo test lint constraints
@@ -9,6 +10,7 @@ demo: .venv-demo/installed
 	.venv-demo/bin/valhalla verify valhalla-pack --source fixtures/demo
 
 test: .venv/installed
+	.venv/bin/python -m compileall -q src
 	PATH="$(CURDIR)/.venv/bin:$$PATH" .venv/bin/python -m pytest $(PYTEST_FLAGS)
 
 lint: .venv/installed

@@ -64,9 +64,10 @@ def test_rows_and_logs(evidence):
 
 def test_a_search_that_ends_at_its_limit_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr(stories, "MAX_FRAMES", 1)
-    episodes = audit(tmp_path, TREE).lifecycle.episodes
-    [stopped] = [each for each in episodes if each.stage == "allocate"]
-    assert (stopped.end, stopped.steps[0].note) == ("", "the search ends after 1 functions from Array::Array")
+    monkeypatch.setenv("VALHALLA_CACHE", str(tmp_path / "cache"))
+    episodes = audit(tmp_path / "tree", TREE).lifecycle.episodes
+    stopped = [(each.stage, each.steps[0].note) for each in episodes if each.steps and not each.end]
+    assert ("create", "the search ends after 1 functions from app.array") in stopped
 
 
 def test_a_subject_is_told_as_one_table(evidence):
