@@ -41,3 +41,28 @@ def test_a_pointer_that_may_hold_more_than_was_found_is_also_a_stop(tmp_path, co
     chain = trace(tmp_path, sketch, "Main")
     assert [node.name for node in chain.nodes] == ["Main", "known"]
     assert [(stop.name, [step.line for step in stop.candidates]) for stop in chain.stops] == stops
+
+
+BUFFER = """--- a.cc
+void danger() {}
+struct Slot { void *addr; long number; };
+void Fill(Slot *slot) { slot->addr = (void *)danger; slot->number = (long)danger; }
+typedef void (*Fn)();
+template <class T> void Main(Slot *slot) { %s }
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "is_reached"),
+    [
+        ("Fn f = reinterpret_cast<Fn>(slot->addr); f();", True),
+        ("((Fn)slot->number)();", True),
+        ("void *p = slot->addr; auto f = (void (*)())p; f();", True),
+        ("Eigen::Map view(static_cast<float *>(slot->addr), slot->number); view(0);", False),
+        ("Eigen::Map view(reinterpret_cast<T *>(slot->addr)); view(0);", False),
+    ],
+)
+def test_data_holds_a_function_only_through_a_cast(tmp_path, code, is_reached):
+    chain = trace(tmp_path, BUFFER % code, "Main")
+    assert ("danger" in [node.name for node in chain.nodes]) is is_reached
+    assert is_reached or chain.stops

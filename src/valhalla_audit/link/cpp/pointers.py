@@ -6,12 +6,12 @@ from msgspec import Struct
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Trait, Variable
-from valhalla_audit.link.cpp import overloads
+from valhalla_audit.link.cpp import overloads, standard
 from valhalla_audit.link.cpp.constants import constant
 from valhalla_audit.link.cpp.names import Found
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.targets import targets
-from valhalla_audit.link.cpp.types import qualified
+from valhalla_audit.link.cpp.types import Type, qualified
 from valhalla_audit.link.cpp.users import means
 from valhalla_audit.link.cpp.writers import MAX_WRITERS, initialisers, writers
 from valhalla_audit.link.cpp.writes import Write, writes_to
@@ -77,22 +77,26 @@ class Pointers:
         self._key = key
         self._count = count
         self._seen: set[object] = set()
+        self._follows_data = False
 
     def held(self, reading: Reading, node: ir.Expression) -> list[Held]:
-        found = list(self._from(reading, node, None))
+        # C makes a function of a `void *` with no cast.
+        self._follows_data = reading.body.path.endswith(".c") or _is_data(reading.type_of(node))
+        found = list(dict.fromkeys(self._from(reading, node, None)))
         if len(self._seen) > MAX_STEPS:
             self.gaps.append(Step(reading.body.path, node.line, f"the search ends after {MAX_STEPS:,} values"))
         self.open = self.open or bool(self.gaps)
         return found
 
     def _is_new(self, *mark: object) -> bool:
+        mark = (*mark, self._follows_data)
         if mark in self._seen or len(self._seen) > MAX_STEPS:
             return False
         self._seen.add(mark)
         return True
 
     def _from(self, reading: Reading, node: ir.Expression, field: _Field | None) -> Iterator[Held]:
-        if not self._is_new(node, field):
+        if self._is_mere_data(reading, node) or not self._is_new(node, field):
             return
         match node:
             case ir.Lambda():
@@ -111,12 +115,28 @@ class Pointers:
             case ir.Conditional():
                 yield from self._from(reading, node.then, field)
                 yield from self._from(reading, node.otherwise, field)
-            case ir.Index() | ir.Cast() | ir.Unary():
-                yield from self._from(reading, root_of(node), field)
+            case ir.Index():
+                yield from self._from(reading, node.base, field)
+            case ir.Cast():
+                outer, self._follows_data = self._follows_data, True
+                yield from self._from(reading, node.operand, field)
+                self._follows_data = outer
+            case ir.Unary():
+                yield from self._from(reading, node.operand, field)
             case ir.Binary(op="->*" | ","):
                 yield from self._from(reading, node.right, field)
             case ir.Designated():
                 yield from self._from(reading, node.value, field)
+
+    def _is_mere_data(self, reading: Reading, node: ir.Expression) -> bool:
+        """A number, a string or a buffer gives a function only through a cast, so it is followed only under one."""
+        if self._follows_data or not isinstance(node, ir.Name | ir.Member | ir.Cast):
+            return False
+        of, is_cast = reading.type_of(node), isinstance(node, ir.Cast)
+        if of and of.pointers and (of.name == "void" or (is_cast and of.kind == "dependent")):
+            self.open = True
+            return True
+        return _is_data(of)
 
     def _rows(self, reading: Reading, table: ir.Braces, field: _Field | None) -> list[ir.Expression]:
         items = list(table.items)
@@ -207,6 +227,10 @@ class Pointers:
                 yield from self._from(reading, argument, field)
         else:
             self.open = True
+
+
+def _is_data(of: Type | None) -> bool:
+    return of is not None and (of.name == "void" or bool(standard.category(of.plain())))
 
 
 def _spells(constant_name: str, key: str) -> bool:
