@@ -19,11 +19,11 @@ from valhalla_audit.index.derived import Unit
 from valhalla_audit.index.reads import Input
 from valhalla_audit.link.frames import Expansion, Frame, Identity
 from valhalla_audit.link.linker import Linker
-from valhalla_audit.model.patterns import GLOB, Patterns
 
 MAX_CONTEXTS = 64  # of one symbol and subject, from which further contexts are followed
 ALL_APIS = "apis"  # a task that lists them too
 _CLAIM_SLOTS = 2**22
+_MAX_IDENTITIES = 30_000  # each keeps its frame alive
 
 
 class Task(Struct, frozen=True):
@@ -44,9 +44,9 @@ class Done(Struct):
 
 
 class _Piece:
-    def __init__(self, is_runtime: Callable[[str], bool]) -> None:
+    def __init__(self) -> None:
         self.summaries: dict[int, Summary] = {}
-        self.shaping = Shaping(is_runtime)
+        self.shaping = Shaping()
         self.inputs: set[int] = set()
 
 
@@ -58,7 +58,6 @@ class Expanding:
         self._index = linker.index
         self._is_stored = is_stored
         self._whole = whole
-        self._is_runtime = Patterns(linker.plan.settings.runtime, GLOB).matches
         self._done: set[int] = set()
         self._contexts: Counter[tuple[str, str, str]] = Counter()
         self._identities: dict[Frame, tuple[int, Identity]] = {}
@@ -67,7 +66,7 @@ class Expanding:
         self._parent = os.getpid()
 
     def run(self, tasks: Sequence[Task]) -> Done:
-        pieces: dict[str, _Piece] = defaultdict(partial(_Piece, self._is_runtime))
+        pieces: dict[str, _Piece] = defaultdict(_Piece)
         roots = {}
         for task in (each for given in tasks for each in self._with_apis(given)):
             frames, inputs = self._index.reads.apart(partial(self._roots, task.source))
@@ -126,7 +125,7 @@ class Expanding:
                 is_definition = self._identify(callee)[1].is_definition
                 if not self._whole if is_definition else self._contexts[group] <= MAX_CONTEXTS:
                     pending.append(callee)
-            if self._index.make_room():
+            if self._index.make_room() or len(self._identities) > _MAX_IDENTITIES:
                 self._identities.clear()
 
     def _expand(self, frame: Frame) -> Expansion:

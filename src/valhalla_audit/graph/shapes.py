@@ -18,7 +18,7 @@ ROLES: tuple[Role, ...] = ("python", "glue", "registry", "cpp", "kernel")
 
 # Names, paths and conditions stand as their checksums. `edges` and `stops` count a node's rows in those tables.
 NODE = [("number", "q"), ("symbol", "q"), *((name, "I") for name in "name path line end_line group".split())]  # noqa: SIM905
-NODE += [("edges", "I"), ("stops", "I"), ("role", "B"), ("is_runtime", "?")]
+NODE += [("edges", "I"), ("stops", "I"), ("role", "B")]
 EDGE = [("target", "q"), ("condition", "I"), ("flags", "B")]
 STOP = [("name", "I"), ("site", "I"), ("flags", "B")]
 _NODE, _EDGE, _STOP = (struct.Struct("<" + "".join(code for _, code in table)) for table in (NODE, EDGE, STOP))
@@ -59,8 +59,7 @@ def last_name(name: str) -> str:
 class Shaping:
     """Gathers the rows of one `Shape`."""
 
-    def __init__(self, is_runtime: Callable[[str], bool]) -> None:
-        self._is_runtime = is_runtime
+    def __init__(self) -> None:
         self._nodes, self._edges, self._stops = bytearray(), bytearray(), bytearray()
         self._conditions: dict[str, None] = {}
         self._kernels: dict[tuple[int, str], None] = {}
@@ -83,7 +82,7 @@ class Shaping:
             number, int.from_bytes(blake2b(msgpack.encode(symbol), digest_size=8).digest()) >> 1,
             checksum(last_name(symbol.name)), checksum(symbol.path), symbol.line, symbol.end_line,
             checksum(f"{symbol.path} {symbol.name} {identity.subject}"), len(edges), len(stops),
-            ROLES.index(symbol.role), self._is_runtime(symbol.name),
+            ROLES.index(symbol.role),
         )  # fmt: skip
         self._edges += b"".join([_EDGE.pack(*row) for row in edges])
         self._stops += b"".join([_STOP.pack(*row) for row in stops])

@@ -1,8 +1,10 @@
 """Which inputs (see `reads.py`) differ between two states of a tree."""
 
 import posixpath
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 import msgspec
@@ -20,13 +22,31 @@ State = Mapping[str, str]
 NO_FACTS = "-"
 
 _MAX_CHANGED_FILES = 1000  # with more, little would be saved
+_WORTH_SIEVING = 2000  # bytes of inputs
 
 
-class Change(msgspec.Struct):
+class Change(msgspec.Struct, dict=True):
     """`moved` holds the C++ files whose lines may have other numbers, which no input covers."""
 
     inputs: set[int]
     moved: list[bytes]
+
+    def touches(self, packed: bytes) -> bool:
+        """Whether any of an array of inputs has changed. Most of a long one is ruled out by its low bits."""
+        if len(packed) < _WORTH_SIEVING:
+            return not self.inputs.isdisjoint(array("I", packed))
+        import numpy as np
+
+        inputs = np.frombuffer(packed, np.uint32)
+        likely = np.frombuffer(self._sieve, bool).take(inputs & 0xFFFF)
+        return not self.inputs.isdisjoint(inputs[likely].tolist())
+
+    @cached_property
+    def _sieve(self) -> bytearray:
+        sieve = bytearray(0x10000)
+        for each in self.inputs:
+            sieve[each & 0xFFFF] = True
+        return sieve
 
 
 class _Version(msgspec.Struct):

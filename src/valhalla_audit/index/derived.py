@@ -284,7 +284,7 @@ class Family:
         for bucket in self._manifest.buckets:
             values, inputs = self._loaded(self._values, bucket, 0), self._loaded(self._inputs, bucket, 1)
             for name, value in list(values.items()):
-                is_untouched = name in inputs and change.inputs.isdisjoint(array("I", inputs[name]))
+                is_untouched = name in inputs and not change.touches(inputs[name])
                 if not is_untouched or any(path in value for path in change.moved):
                     self.discard(name)
             if bucket not in self._changed:

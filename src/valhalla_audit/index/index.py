@@ -29,7 +29,7 @@ Progress = Callable[[str, int, int], None]  # a stage, and how many of its steps
 
 _GAPS_NAMED = 5
 _BATCH = 500
-_MAX_KEPT = 200_000  # answers in one memo, between units of work
+_MAX_KEPT = 150_000  # answers in one memo, between units of work
 _SUMMARY = msgspec.msgpack.Decoder(Summary)
 _INCLUDES = msgspec.msgpack.Decoder(tuple[msgspec.Raw, msgspec.Raw, list[str]])  # of a summary
 _CPP = msgspec.msgpack.Decoder(CppFacts)

@@ -46,6 +46,7 @@ _OBJECT_DEPTH = 1  # deeper in a frame's context only code and strings are kept,
 _MAX_PLAIN = 4  # classes of plain objects in one parameter
 _TRAIL = 2  # steps kept in a frame's context: the line that names a value, and any that decorates it
 _MAX_INDEX = 8  # larger numbers are data, and seldom choose an item
+_MAX_KEPT = 50_000  # values that were cut short
 
 
 class Contexts(Part):
@@ -192,6 +193,8 @@ class Contexts(Part):
             return value
         if (value, depth) not in self._cut:
             cut = self._shortened(value, depth)
+            if len(self._cut) > _MAX_KEPT:
+                self._cut.clear()
             self._cut[value, depth] = value if cut == value else cut
         return self._cut[value, depth]
 

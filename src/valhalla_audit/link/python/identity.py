@@ -20,7 +20,7 @@ from valhalla_audit.model.anchors import Step
 if TYPE_CHECKING:
     from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
 
-_MAX_KEPT = 200_000
+_MAX_KEPT = 50_000
 
 
 class _Print(Struct, frozen=True, gc=False):

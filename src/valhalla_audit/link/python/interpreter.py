@@ -33,6 +33,7 @@ from valhalla_audit.templates.plan import Plan
 
 MAX_CALLS = 5  # nested, in search of one value
 MAX_WORK = 400_000  # questions under one; code that people write stays far below it
+_MAX_EXPANSIONS = 15_000  # kept at once
 
 
 class Interpreter:
@@ -67,7 +68,7 @@ class Interpreter:
         self.mentions = Mentions(self)
         self.sites = Sites(self)
         self.stops = Stops(self)
-        self.expand = _Expansions(self, index.memo()).of
+        self.expand = _Expansions(self, index.memo(max_work=_MAX_EXPANSIONS)).of
 
 
 class _Expansions(Struct, frozen=True):
