@@ -15,16 +15,16 @@ import numpy as np
 from valhalla_audit.graph.apis import Api, public_apis
 from valhalla_audit.graph.arrays import NOWHERE, Adjacency, Ints, Mask, ints, positions
 from valhalla_audit.graph.calls import EDGES, NODES, STOPS, Tables
-from valhalla_audit.graph.expanding import ALL_APIS, MAX_CONTEXTS, Expanding, Task
+from valhalla_audit.graph.expanding import MAX_CONTEXTS, Expanding, Task
 from valhalla_audit.graph.shapes import EdgeFlag, checksum
 from valhalla_audit.graph.stored import Summaries
 from valhalla_audit.index.workers import cores, in_shards
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.source.selection import kind_of
 
-_TASKS_A_JOB = 32
+_TASKS_A_JOB = 24
 _WORTH_WORKERS = 60  # tasks
-_CORES_A_PYTHON_JOB = 3  # each such job works out again what all of a package's functions share
+_JOBS_A_CORE = 8  # at least, so that the workers end at about the same time
 _MAX_ROUNDS = 200
 _SAVE_EVERY = 60  # seconds, so that a run which is ended has not worked for nothing
 
@@ -34,14 +34,10 @@ def build(linker: Linker, summaries: Summaries, sources: list[str], whole: bool)
     index = linker.index
     family = index.derived.family("roots")
     unlisted = [Task(source) for source in sources if family.get(source) is None]
-    apis: list[Api] | None = None
-    if len(unlisted) > len(sources) / 2 and cores() < 2 * _CORES_A_PYTHON_JOB:
-        # Listing the APIs works out much of what expanding them needs, so the one worker that reads Python does both.
-        unlisted.append(Task(ALL_APIS))
+    apis = public_apis(linker)
     for _ in range(_MAX_ROUNDS):
-        apis = public_apis(linker) if apis is None and Task(ALL_APIS) not in unlisted else apis
         roots = {source: np.frombuffer(family.get(source) or b"", np.int64) for source in sources}
-        closure = _Closure(summaries, apis or [], roots)
+        closure = _Closure(summaries, apis, roots)
         tasks = closure.missing() + unlisted
         if not tasks:
             summaries.save()
@@ -66,16 +62,15 @@ def build(linker: Linker, summaries: Summaries, sources: list[str], whole: bool)
 
 
 def _jobs(tasks: Sequence[Task]) -> list[list[Task]]:
-    """The longest first. Neighbouring files share most of what they look up, so they stay together."""
-    kinds: dict[str, list[Task]] = defaultdict(list)
-    for task in tasks:
+    """Python comes first and stays together, since a worker's first answers about a package cost the most."""
+
+    def place(task: Task) -> tuple[bool, bool, str]:
         kind, _, name = task.source.partition(" ")
-        kinds["python" if kind in ("api", ALL_APIS) else kind_of(name)].append(task)
-    python = len(kinds["python"]) // max(cores() // _CORES_A_PYTHON_JOB, 1) + 1
-    sizes = {"python": python, "other": 1, "data": 1, "cpp": _TASKS_A_JOB}
-    for found in kinds.values():
-        found.sort(key=lambda task: (not task.source.startswith("api"), task.source.partition(" ")[2]))
-    return [kinds[kind][at : at + size] for kind, size in sizes.items() for at in range(0, len(kinds[kind]), size)]
+        return kind != "api" and kind_of(name) != "python", kind != "api", name.rpartition(" ")[2]
+
+    ordered = sorted(tasks, key=place)
+    size = min(_TASKS_A_JOB, len(ordered) // (_JOBS_A_CORE * cores()) + 1)
+    return [ordered[at : at + size] for at in range(0, len(ordered), size)]
 
 
 class _Closure:

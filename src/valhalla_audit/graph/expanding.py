@@ -11,7 +11,6 @@ from functools import partial
 
 from msgspec import Struct
 
-from valhalla_audit.graph.apis import public_apis
 from valhalla_audit.graph.shapes import Shape, Shaping
 from valhalla_audit.graph.stored import callee_of, unit_of
 from valhalla_audit.graph.summaries import Summary, expanded, note_lines, pack, summarise
@@ -21,7 +20,6 @@ from valhalla_audit.link.frames import Expansion, Frame, Identity
 from valhalla_audit.link.linker import Linker
 
 MAX_CONTEXTS = 64  # of one symbol and subject, from which further contexts are followed
-ALL_APIS = "apis"  # a task that lists them too
 _CLAIM_SLOTS = 2**22
 _MAX_IDENTITIES = 30_000  # each keeps its frame alive
 
@@ -68,7 +66,7 @@ class Expanding:
     def run(self, tasks: Sequence[Task]) -> Done:
         pieces: dict[str, _Piece] = defaultdict(_Piece)
         roots = {}
-        for task in (each for given in tasks for each in self._with_apis(given)):
+        for task in tasks:
             frames, inputs = self._index.reads.apart(partial(self._roots, task.source))
             if task.routes:
                 self._descend([self._follow(frames, route) for route in task.routes], pieces)
@@ -77,14 +75,6 @@ class Expanding:
                 self._descend(list(frames.values()), pieces)
         unit = self._index.derived.unit
         return Done(roots, [(name, p.shaping.shape(), unit(pack(p.summaries), p.inputs)) for name, p in pieces.items()])
-
-    def _with_apis(self, task: Task) -> list[Task]:
-        if task.source != ALL_APIS:
-            return [task]
-        owners: dict[str, list[tuple[int]]] = defaultdict(list)
-        for api in public_apis(self._linker):
-            owners[api.owner].append((api.number,))
-        return [Task(f"api {owner}", tuple(routes)) for owner, routes in owners.items()]
 
     def _roots(self, source: str) -> dict[int, Frame]:
         linker, (kind, _, name) = self._linker, source.partition(" ")

@@ -61,14 +61,22 @@ class _OverworkedError(Exception):
 
 
 class Memo:
-    """`max_calls` bounds nested calls, and `max_work` the questions under any one."""
+    """`max_calls` bounds nested calls, and `max_work` the questions under any one.
 
-    def __init__(self, recorder: Recorder, max_calls: int = MAX_OPEN, max_work: int = _NEVER) -> None:
+    An answer that goes unused while a whole `generation` of others is kept is dropped. That suits only answers which
+    equal those that would be worked out again.
+    """
+
+    def __init__(
+        self, recorder: Recorder, max_calls: int = MAX_OPEN, max_work: int = _NEVER, generation: int = _NEVER
+    ) -> None:
         self.recorder = recorder
         self.settled: dict[Hashable, _Entry] = {}
         self.calls_left = self._max_calls = max_calls
         self._max_work = max_work
         self.empties_itself = max_work != _NEVER
+        self._generation = generation
+        self._older: dict[Hashable, _Entry] = {}
         self._provisional: dict[Hashable, _Entry] = {}
         self._given_up: dict[Hashable, Read] = {}
         self._open: dict[Hashable, int] = {}
@@ -80,22 +88,25 @@ class Memo:
         self.recorder.current.add(entry)
         return entry.answer
 
-    def within(self, calls: int, find: Callable[[], _Answer]) -> _Answer:
+    def within(self, calls: int, find: Callable[[*_Arguments], _Answer], *arguments: *_Arguments) -> _Answer:
         """An answer found with fewer nested calls, for a use where a vaguer one will do."""
         left, self.calls_left = self.calls_left, min(self.calls_left, calls)
         try:
-            return find()
+            return find(*arguments)
         finally:
             self.calls_left = left
 
     def forget(self) -> None:
         """Give the memory back. For use between questions."""
         self.settled.clear()
+        self._older.clear()
         self._work = 0
 
     def _outermost(self, question: tuple[Any, ...], rule: _Rule) -> _Entry:
         if self._given_up and question in self._given_up:
             return _Entry(self._given_up[question].inputs, self, rule.too_deep)
+        if len(self.settled) > self._generation:
+            self._older, self.settled = self.settled, {}
         was_empty, outer = not self._work, self.recorder.current
         abandoned = self.recorder.current = set()
         try:
@@ -115,6 +126,8 @@ class Memo:
     def _entry(self, question: tuple[Any, ...], rule: _Rule) -> _Entry:
         left = self._max_calls if rule.kind == "fact" else self.calls_left
         known = self.settled.get(question)
+        if known is None and self._older and (known := self._older.pop(question, None)):
+            self.settled[question] = known
         if known and known.calls <= left and self._holds(known):
             return known
         if question in self._open:
@@ -162,22 +175,32 @@ class Memo:
         return entry
 
     def _summed(self, answer: object, reads: set[Read | Deferred | Accrued]) -> _Entry:
-        entry = _Entry((), self, answer)
+        entry, height = _Entry((), self, answer), -1
+        largest: tuple[int, ...] = ()
+        is_one = True  # whether `largest` has all the inputs, as it often does, so that the tuple can be shared
         for each in reads:
-            if type(each) is _Entry and each.memo is self:
-                if each.height >= entry.height:
-                    entry.height = each.height + 1
-                if each.needs:
-                    entry.calls = max(entry.calls, each.calls)
-                    entry.rests_on = min(entry.rests_on, each.rests_on)
-                    entry.cycles = entry.cycles | each.cycles if each.cycles else entry.cycles
-                entry.cut |= each.cut
+            if type(each) is _Entry:
+                if each.memo is self:
+                    if each.height > height:
+                        height = each.height
+                    if each.needs:
+                        entry.calls = max(entry.calls, each.calls)
+                        entry.rests_on = min(entry.rests_on, each.rests_on)
+                        entry.cycles = entry.cycles | each.cycles if each.cycles else entry.cycles
+                    if each.cut:
+                        entry.cut = True
+            elif type(each) is not Read:
+                is_one = False
+                continue
+            if (inputs := each.inputs) and inputs is not largest:
+                is_one = is_one and not largest
+                if len(inputs) > len(largest):
+                    largest = inputs
+        entry.height = height + 1
         if entry.height >= MAX_OPEN:
             raise _OverworkedError
-        if len(reads) == 1 and isinstance(each, Read):
-            entry.inputs = each.inputs
-        elif reads:
-            entry.inputs = tuple(inputs_of(reads))
+        every = largest if is_one else inputs_of(reads)
+        entry.inputs = largest if len(every) == len(largest) else tuple(every)
         return entry
 
 

@@ -96,15 +96,17 @@ def inputs_of(reads: Iterable[Read | Deferred | Accrued]) -> set[int]:
     found: set[int] = set()
     pending: list[Accrued] = []
     for read in reads:
-        if isinstance(read, Accrued):
+        if type(read) is Accrued:
             pending.append(read)
         else:
             found.update(read.inputs)
+    if not pending:
+        return found
     seen = set(pending)
     for accrued in pending:
-        others = [each for each in accrued.reads if isinstance(each, Accrued)]
+        others = [each for each in accrued.reads if type(each) is Accrued]
         if len(others) < len(accrued.reads):
-            accrued.inputs.update(*[each.inputs for each in accrued.reads if not isinstance(each, Accrued)])
+            accrued.inputs.update(*[each.inputs for each in accrued.reads if type(each) is not Accrued])
             accrued.reads.intersection_update(others)
         found |= accrued.inputs
         pending += [each for each in others if each not in seen]

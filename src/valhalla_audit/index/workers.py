@@ -10,10 +10,11 @@ import signal
 import sys
 import threading
 import traceback
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from valhalla_audit.source.store import Store
 
@@ -39,7 +40,7 @@ def in_shards(
 
     def attempt(number: int) -> list[Done]:
         try:
-            return [work(jobs[number])]
+            return [_with_room(work, jobs[number])]
         except Exception:
             return []
         finally:
@@ -58,7 +59,47 @@ def in_shards(
                     break
                 del left[number]
                 yield jobs[number], done[0]
-    yield from ((jobs[number], work(jobs[number])) for number in left)
+    yield from ((jobs[number], _with_room(work, jobs[number])) for number in left)
+
+
+class _Waiting(Generic[Job]):
+    """Neighbouring jobs share most of what they look up, so each worker has a stretch of them to itself.
+
+    One that comes to the end of its own takes the later half of the longest that is left.
+    """
+
+    def __init__(self, jobs: Sequence[Job], workers: int) -> None:
+        size = -(-len(jobs) // workers) or 1
+        self._free = [deque(jobs[at : at + size]) for at in range(0, len(jobs), size)]
+        self._owned: dict[object, deque[Job]] = {}
+
+    def __bool__(self) -> bool:
+        return any(self._free) or any(self._owned.values())
+
+    def take(self, worker: object) -> Job:
+        if not self._owned.get(worker):
+            self._owned[worker] = self._free.pop(0) if self._free else self._stolen()
+        return self._owned[worker].popleft()
+
+    def release(self, worker: object) -> None:
+        if left := self._owned.pop(worker, None):
+            self._free.insert(0, left)
+
+    def _stolen(self) -> deque[Job]:
+        longest = max(self._owned.values(), key=len)
+        return deque(reversed([longest.pop() for _ in range(-(-len(longest) // 2))]))
+
+
+def _with_room(work: Callable[[Job], Done], job: Job) -> Done:
+    """Run on one large piece of the interpreter's stack.
+
+    CPython maps its stack in small pieces, and unmaps each as soon as it is empty. The resolvers recurse deeply, and
+    would spend a twentieth of their time doing so.
+    """
+    return work(job)
+
+
+_with_room.__code__ = _with_room.__code__.replace(co_stacksize=2**19)
 
 
 def in_workers(
@@ -69,12 +110,12 @@ def in_workers(
     `forked` workers start with all that this process holds, so `work` need not be fit to pickle.
     """
     context: Any = multiprocessing.get_context("fork" if forked else None)
-    waiting = list(reversed(jobs))
+    waiting = _Waiting(jobs, workers)
     processes: dict[Any, multiprocessing.Process] = {}  # by the pipe to each
     busy: dict[Any, Job] = {}
 
     def assign(pipe: Connection) -> None:
-        busy[pipe] = waiting.pop()
+        busy[pipe] = waiting.take(pipe)
         with suppress(OSError):  # a death shows when the answer is read
             pipe.send(busy[pipe])
 
@@ -99,6 +140,7 @@ def in_workers(
             if waiting and done is not None and not fresh:
                 assign(pipe)
             else:
+                waiting.release(pipe)
                 _end(pipe, processes.pop(pipe))
             yield job, done
     finally:

@@ -10,7 +10,7 @@ class Place(Struct, frozen=True, order=True):
     line: int
 
 
-class Step(Struct, frozen=True, order=True, omit_defaults=True):
+class Step(Struct, frozen=True, order=True, omit_defaults=True, gc=False):
     """A place on the way to a conclusion, with what happens there."""
 
     path: str

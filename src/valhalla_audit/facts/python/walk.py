@@ -1,15 +1,26 @@
 """Ways through the schema's tree."""
 
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from valhalla_audit.facts.python import schema as py
+
+_SCALARS = ("str", "int", "bool", "Literal")
+_NODES = frozenset(py.Syntax.__subclasses__())
+# The fields of each struct that may hold nodes, last first. Tables by class are much faster than `isinstance` here.
+_PARTS: dict[type, list[str]] = {
+    kind: [name for name in reversed(kind.__struct_fields__) if not kind.__annotations__[name].startswith(_SCALARS)]
+    for kind in vars(py).values()
+    if isinstance(kind, type) and issubclass(kind, Struct) and kind.__module__ == py.__name__
+}
 
 
 def blocks(statement: py.Statement) -> list[list[py.Statement]]:
     """The blocks of a compound statement that run in the same scope as it."""
+    if type(statement) is py.Assign or type(statement) is py.Evaluate:
+        return []
     match statement:
         case py.If():
             return [*(branch.body for branch in statement.branches), statement.otherwise]
@@ -44,26 +55,30 @@ def descendants(root: object) -> Iterator[py.Syntax]:
     pending = [root]
     while pending:
         item = pending.pop()
-        if isinstance(item, py.Syntax):
-            yield item
-        if isinstance(item, Struct):
-            pending += reversed(astuple(item))
-        elif isinstance(item, list | tuple):
-            pending += reversed(item)
+        kind = type(item)
+        if kind is list or kind is tuple:
+            pending += reversed(cast("Sequence[object]", item))
+        elif (parts := _PARTS.get(kind)) is not None:
+            if kind in _NODES:
+                yield cast("py.Syntax", item)
+            for name in parts:
+                pending.append(getattr(item, name))
 
 
 def dotted(expression: py.Expression | None) -> str:
     """`a.b.c` for a chain of attributes on a name; otherwise empty."""
-    if isinstance(expression, py.Attribute) and (owner := dotted(expression.value)):
+    if type(expression) is py.Attribute and (owner := dotted(expression.value)):
         return f"{owner}.{expression.name}"
-    return expression.name if isinstance(expression, py.Name) else ""
+    return expression.name if type(expression) is py.Name else ""
 
 
 def expressions(statement: py.Statement) -> list[py.Expression]:
     """What a statement evaluates, apart from its targets, its annotations and its nested blocks."""
+    if type(statement) is py.Assign or type(statement) is py.Evaluate or type(statement) is py.Leave:
+        return [statement.value] if statement.value else []
     match statement:
-        case py.Assign(value=value) | py.Augment(value=value) | py.Evaluate(value=value) | py.Leave(value=value):
-            return [value] if value else []
+        case py.Augment():
+            return [statement.value]
         case py.If():
             return [branch.test for branch in statement.branches]
         case py.Loop():
@@ -79,14 +94,16 @@ def expressions(statement: py.Statement) -> list[py.Expression]:
 
 def operands(expression: py.Expression) -> list[py.Expression]:
     """The parts of an expression that are evaluated in its own scope, in order."""
+    if type(expression) is py.Call:
+        return [expression.function, *[argument.value for argument in expression.arguments]]
+    if type(expression) is py.Operation:
+        return expression.operands
     match expression:
         case py.Attribute(value) | py.Starred(value) | py.Walrus(value=value) | py.Yield(value):
             return [value]
-        case py.Call():
-            return [expression.function, *(argument.value for argument in expression.arguments)]
         case py.Subscript():
             return [expression.value, expression.index]
-        case py.Operation(operands=parts) | py.Display(items=parts):
+        case py.Display(items=parts):
             return parts
         case py.Conditional():
             return [expression.test, expression.then, expression.otherwise]
@@ -97,7 +114,7 @@ def operands(expression: py.Expression) -> list[py.Expression]:
 
 def leaves(pattern: py.Expression) -> Iterator[py.Expression]:
     """The names, attributes and subscripts that an assignment's target stores into."""
-    if isinstance(pattern, py.Display | py.Starred):
+    if type(pattern) is py.Display or type(pattern) is py.Starred:
         for part in operands(pattern):
             yield from leaves(part)
     else:
@@ -106,9 +123,9 @@ def leaves(pattern: py.Expression) -> Iterator[py.Expression]:
 
 def head(expression: py.Expression) -> tuple[str, int]:
     """The word that is written for a callee, and its line: `c` in `a.b.c`, `a.c(b)` or `c[b]`. Empty for a literal."""
+    if type(expression) is py.Name or type(expression) is py.Attribute:
+        return expression.written or expression.name, expression.line
     match expression:
-        case py.Name(name, line, written) | py.Attribute(_, name, line, written):
-            return written or name, line
         case py.Call(inner) | py.Subscript(inner) | py.Walrus(value=inner) | py.Conditional(then=inner):
             return head(inner)
         case py.Lambda(line=line):

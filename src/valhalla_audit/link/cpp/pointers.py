@@ -13,7 +13,7 @@ from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.cpp.types import Type, qualified
 from valhalla_audit.link.cpp.users import means
-from valhalla_audit.link.cpp.writers import MAX_WRITERS, initialisers, writers
+from valhalla_audit.link.cpp.writers import MAX_DATA_WRITERS, MAX_WRITERS, initialisers, writers
 from valhalla_audit.link.cpp.writes import Write, writes_to
 from valhalla_audit.model.anchors import Step
 
@@ -195,7 +195,8 @@ class Pointers:
                 self.gaps.append(Step(inner.body.path, inner.body.block.line, "this initialiser was not understood"))
         is_field = variable.has(Trait.MEMBER) and not variable.has(Trait.STATIC)
         this = reading.this if is_own and is_field else None
-        search = writers(cpp, variable, MAX_WRITERS)
+        is_data = _is_data(cpp.names.type(variable.type, cpp.names.where(variable)))
+        search = writers(cpp, variable, MAX_DATA_WRITERS if is_data else MAX_WRITERS)
         self.gaps += search.gaps
         for writer in search.found:
             owner, write = cpp.names.owner(writer.holder), writer.write

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from valhalla_audit.link.cpp.resolver import CppResolver
 
 MAX_WRITERS = 200  # functions that write one variable
+MAX_DATA_WRITERS = 24  # the same for a number or a `void *`, which seldom holds a function when so many write it
 
 
 class Writer(Struct, frozen=True):

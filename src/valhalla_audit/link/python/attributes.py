@@ -8,6 +8,7 @@ from valhalla_audit.facts.python import schema as py
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.frames import Halt, Native
 from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.scopes import STAR
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
     ANYTHING,
@@ -17,6 +18,7 @@ from valhalla_audit.link.python.values import (
     GUESSED,
     NONE,
     NOTHING,
+    OBJECTS,
     PLAIN,
     TOO_DEEP,
     UNKNOWN,
@@ -50,17 +52,21 @@ _MAX_FOREIGN_PARTS = 8
 _OF_PLAIN = frozenset(name for kind in (str, bytes, int, float, list, dict, set) for name in dir(kind))
 _OF_TUPLE = frozenset({"__getitem__", "__setitem__", "__iter__", "__len__", "__bool__", "__contains__"})
 _OF_OBJECT = frozenset(dir(object))
+_PENDING = frozenset({Pending})
+_METHODS = frozenset({Function, Decorated, Descriptor, NativeValue, Operator})
 
 
 class Attributes(Part):
     def get(self, owners: Values, name: str) -> Values:
         """The values of an attribute, once any getter has run."""
+        if owners == UNKNOWN:
+            return UNKNOWN
         if name == "__call__" and (functions := owners.where(_is_function)):
             return functions | self.get(owners.where(lambda each: not _is_function(each)), name)
         if name == "__class__":
             return self.class_of(owners)
         found = owners.each(lambda owner: self.look(owner, name))
-        if not any(isinstance(each, Pending) for each in found):
+        if not found.has_any(_PENDING):
             return found
         return union(
             [
@@ -120,11 +126,13 @@ class Attributes(Part):
 
     def computed(self, owner: Value, name: str) -> Values:
         """As `look`, but sparing the work for an attribute that is plainly stored on the instance."""
-        if isinstance(owner, Instance):
-            shared = self.member(self.world.classes.ancestry(owner.cls), name)
-            if not shared and self.world.heap.is_stored(owner.cls, name):
-                return UNKNOWN
+        if type(owner) is Instance and self._is_plainly_stored(owner.cls, name):
+            return UNKNOWN
         return self.look(owner, name)
+
+    @memoised("fact", False)
+    def _is_plainly_stored(self, cls: Class, name: str) -> bool:
+        return not self.member(self.world.classes.ancestry(cls), name) and self.world.heap.is_stored(cls, name)
 
     def special(self, owners: Values, name: str) -> Values:
         """A special method, which the language looks for on an object's class alone; nothing when there is none."""
@@ -137,6 +145,8 @@ class Attributes(Part):
                 self._of_native(owner.native, name, True) if is_object and isinstance(owner, NativeValue) else NOTHING
             )
 
+        if not owners.has_any(OBJECTS):
+            return NOTHING
         if name in _OF_TUPLE and ANYTHING in owners:
             return NOTHING  # beside an unknown object, which is most likely a container, the others are seldom real
         found = union([method(owner) for owner in owners]).where(lambda each: each not in NONE)
@@ -168,7 +178,10 @@ class Attributes(Part):
         """What the first class that has a name stores under it."""
         doubt = NOTHING
         for ancestor in ancestry:
-            if isinstance(ancestor, Class):
+            if type(ancestor) is Class:
+                binders = ancestor.code.scope.binders
+                if name not in binders and STAR not in binders:
+                    continue
                 found = self.world.variables.final(ancestor.body, name)
             elif isinstance(ancestor, NativeValue):
                 found = self._of_native(ancestor.native, name, False)
@@ -198,7 +211,7 @@ class Attributes(Part):
             found = given | default | self.world.heap.attribute(instance, name)
             return _changeable(self._annotated(found, ancestry, name) or UNKNOWN)
         bound = self._bind(shared, instance, instance.cls)
-        if any(isinstance(each, Function | Decorated | Descriptor | NativeValue | Operator) for each in shared):
+        if shared.has_any(_METHODS):
             return bound
         found = self.world.heap.attribute(instance, name) | bound
         if instance.home:
@@ -287,7 +300,7 @@ class Attributes(Part):
         """An attribute's values, with what is unknown of them taken from a declaration `name: Type` in the class."""
         if not found or ANYTHING in found:
             for cls in ancestry:
-                for point in cls.code.scope.points if isinstance(cls, Class) else ():
+                for point in cls.code.scope.declarations.get(name, ()) if type(cls) is Class else ():
                     match point.statement:
                         case py.Assign([py.Name(declared)], annotation=hint) if declared == name and hint:
                             assert isinstance(cls, Class)
@@ -300,6 +313,8 @@ class Attributes(Part):
         for member, trail in members.flows:
             bound = one(member, trail)
             match member:
+                case Function() if receiver:
+                    bound = one(Partial(member, passing(one(receiver))), trail)
                 case Descriptor("static", callee):
                     bound = callee
                 case Descriptor("class", callee):
@@ -311,7 +326,7 @@ class Attributes(Part):
                     if getter := self.special(one(descriptor), "__get__"):
                         arguments = passing(one(receiver) if receiver else NONE, one(cls))
                         bound = getter.replaced(lambda each: Pending(each, arguments))  # noqa: B023
-                case Function() | Decorated() if receiver:
+                case Decorated() if receiver:
                     bound = _given(bound, receiver)
                 case NativeValue(native) if native.kind == "property" and receiver:
                     bound = one(Pending(member, Arguments()), trail)

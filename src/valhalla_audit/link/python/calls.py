@@ -13,6 +13,7 @@ from valhalla_audit.facts.python.walk import head
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.protocols import GIVING_DATA
 from valhalla_audit.link.python.values import (
     ANYTHING,
     EXHAUSTED,
@@ -50,6 +51,7 @@ from valhalla_audit.model.anchors import Step
 
 MAX_UNWRAPPING = 8
 MAX_CALLEES = 12
+_RUN_AS_THEY_ARE = frozenset({Function, Class, Foreign, Mark, Intrinsic, Operator})
 
 
 class Invocation(Struct, frozen=True):
@@ -71,6 +73,9 @@ class Calls(Part):
             if depth == MAX_UNWRAPPING:
                 yield Invocation(EXHAUSTED, arguments)
                 return
+            if type(callee) in _RUN_AS_THEY_ARE:
+                yield Invocation(callee, arguments, trail)
+                continue
             match callee:
                 case Partial(inner, given):
                     yield from self.invocations(one(inner, trail), given.then(arguments), depth + 1)
@@ -141,12 +146,14 @@ class Calls(Part):
 
     def ignores_arguments(self, callee: Value) -> bool:
         """Whether a call's result can be told without evaluating what it is given."""
-        inner = callee.callee if isinstance(callee, Partial) else callee
-        if isinstance(inner, Function):
+        inner = callee.callee if type(callee) is Partial else callee
+        if type(inner) is Function:
             return not inner.code.returns_something
-        if isinstance(inner, Instance):
+        if type(inner) is Instance:
             return bool(self.world.framework.operator_keys(inner))
-        return isinstance(inner, Mark | Const | NativeValue | Operator) and not self.world.framework.is_identity(inner)
+        if type(inner) is Foreign:
+            return inner.name in GIVING_DATA
+        return type(inner) in (Mark, Const, NativeValue, Operator) and not self.world.framework.is_identity(inner)
 
     def defined(self, code: Code, env: Env) -> Values:
         """What a `def` or `class` statement binds, once its decorators have run."""
@@ -239,9 +246,9 @@ class Calls(Part):
             return self.world.contexts.bounded(one(Table.of(union(items))))
         found = []
         for env in self.world.guards.live(run):
-            match env.point.statement:
-                case py.Leave("return", value, line):
-                    found.append(self.value(value, env).through(env.path, line, "returned") if value else NONE)
+            if type(leave := env.point.statement) is py.Leave and leave.how == "return":
+                value = leave.value
+                found.append(self.value(value, env).through(env.path, leave.line, "returned") if value else NONE)
         if not code.scope.root.returns:
             found.append(NONE)
         returned = self.world.contexts.bounded(union(found))

@@ -11,10 +11,12 @@ from valhalla_audit.facts.python.extract import lower_function
 from valhalla_audit.facts.python.mangling import private_part
 from valhalla_audit.facts.python.walk import descendants, dotted, expressions, operands
 from valhalla_audit.index.index import Index
-from valhalla_audit.link.python.scopes import Point, Scope
+from valhalla_audit.link.python.scopes import STAR, Point, Scope
 from valhalla_audit.model.chain import Symbol
 
 Definition = py.FunctionDef | py.ClassDef | py.Lambda
+
+_HANDING_NOTHING = frozenset({py.Name, py.Attribute, py.Constant})
 
 
 class Source:
@@ -84,10 +86,31 @@ class Code:
     @cached_property
     def changeable(self) -> frozenset[str]:
         """The names whose values may differ between its statements: it binds, fills or tests the class of them."""
-        names = [
-            *self.scope.binders,
-            *(dotted(write.owner) for write in self.scope.writes if write.kind != "attribute"),
-        ]
+        return self.refined.union(self.scope.binders)
+
+    @cached_property
+    def assigned_once(self) -> dict[str, Point]:
+        """The locals that one assignment binds, and that are the same wherever it is sure to have run."""
+        scope = self.scope
+        if STAR in scope.binders or self.spells("nonlocal "):
+            return {}
+        others = self.refined.union(self.positions, scope.globals)
+        return {
+            name: points[0]
+            for name, points in scope.binders.items()
+            if len(points) == 1 and type(points[0].statement) is py.Assign and name not in others
+        }
+
+    @cached_property
+    def declaring(self) -> list[Code]:
+        """The functions inside it that may declare one of its variables `global` or `nonlocal`."""
+        word = "nonlocal " if self.node else "global "
+        return self.functions_spelling(word) if self.spells(word) and word.encode() in self.source.text else []
+
+    @cached_property
+    def refined(self) -> frozenset[str]:
+        """The names that may change though it does not bind them again: it fills them, or tests their class."""
+        names = [dotted(write.owner) for write in self.scope.writes if write.kind != "attribute"]
         if self.spells("nonlocal "):
             names += self.positions
         if self.spells("isinstance") or self.spells("case "):
@@ -105,7 +128,7 @@ class Code:
     def decorated_with(self, name: str) -> bool:
         return any(dotted(each).rpartition(".")[2] == name for each in self.decorators)
 
-    @property
+    @cached_property
     def is_abstract(self) -> bool:
         """Whether a method leaves its work to its overrides."""
         match self.function.body:
@@ -128,7 +151,7 @@ class Code:
     def keys(self) -> frozenset[str]:
         """The names that it uses to choose an item or an attribute."""
         choosers: list[py.Expression] = []
-        for node, _ in self.nodes():
+        for node in (node for node, _ in self.nodes() if type(node) is py.Subscript or type(node) is py.Call):
             match node:
                 case py.Subscript(index=key) | py.Call(py.Attribute(name="get"), [py.Argument(key), *_]):
                     choosers.append(key)
@@ -140,7 +163,7 @@ class Code:
     def operands(self) -> frozenset[str]:
         """The names that it does more with than hand them on: it reads their attributes, or computes with them."""
         handed: set[py.Syntax] = set()
-        for node, _ in self.nodes():
+        for node in (node for node, _ in self.nodes() if type(node) not in _HANDING_NOTHING):
             match node:
                 case py.Call(py.Name("isinstance" | "type" | "id" | "str" | "repr")) | py.Operation("is" | "is not"):
                     handed.update(operands(node))
@@ -150,7 +173,7 @@ class Code:
                     handed.update(each.value for each in arguments)
                 case py.Display(items=items):
                     handed.update(items)
-        return frozenset(node.name for node, _ in self.nodes() if isinstance(node, py.Name) and node not in handed)
+        return frozenset(node.name for node, _ in self.nodes() if type(node) is py.Name and node not in handed)
 
     def nodes(self) -> list[tuple[py.Syntax, Point]]:
         """Every expression that its statements evaluate."""
@@ -186,10 +209,14 @@ class Code:
 
     def spells(self, word: str) -> bool:
         """Whether a function has the word after its name: a quick way to rule it out without lowering it."""
-        if isinstance(self.node, py.FunctionDef):
-            text = self.source.text
-            return text.find(private_part(word).encode(), text.find(b"(", self.node.start), self.node.end) >= 0
-        return True
+        return self._text is None or private_part(word).encode() in self._text
+
+    @cached_property
+    def _text(self) -> bytes | None:
+        if type(self.node) is not py.FunctionDef:
+            return None
+        text = self.source.text
+        return text[text.find(b"(", self.node.start) : self.node.end]
 
     def matches(self, pattern: re.Pattern[bytes]) -> bool:
         """As `spells`, for a pattern."""
@@ -200,7 +227,8 @@ class Code:
     def functions_spelling(self, word: str) -> list[Code]:
         """The functions inside it, at any depth, whose text has the word."""
         if word not in self._spelling:
-            spelling = (child for child in self.children if child.spells(word))
+            is_near = self.is_function or private_part(word).encode() in self.source.text
+            spelling = (child for child in self.children if is_near and child.spells(word))
             inside = ([child] * child.is_function + child.functions_spelling(word) for child in spelling)
             self._spelling[word] = [each for found in inside for each in found]
         return self._spelling[word]

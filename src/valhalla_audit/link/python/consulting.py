@@ -154,13 +154,14 @@ class Consulting:
         world = self._world
 
         def value(expression: py.Expression) -> Values:
-            return world.memo.within(GLANCED_CALLS, lambda: world.evaluation.of(expression, env))
+            return world.memo.within(GLANCED_CALLS, world.evaluation.of, expression, env)
 
         def is_it(expression: py.Expression) -> bool:
-            return isinstance(expression, py.Name | py.Subscript) and plain in value(expression)
+            return type(expression) in (py.Name, py.Subscript) and plain in value(expression)
 
-        nodes = list(descendants([expressions(statement), targets(statement)]))
-        named = {node.value for node in nodes if isinstance(node, py.Attribute) and node.name == "__name__"}
+        every = descendants([expressions(statement), targets(statement)])
+        nodes = [node for node in every if type(node) in (py.Attribute, py.Call, py.Subscript)]
+        named = {node.value for node in nodes if type(node) is py.Attribute and node.name == "__name__"}
         for node in nodes:
             match node:
                 case py.Attribute(owner, "__class__") | py.Call(py.Name("type"), [py.Argument(owner)]):

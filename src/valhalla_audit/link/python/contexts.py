@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
     ANYTHING,
+    ATOMS,
     GUESS,
     GUESSED,
+    OBJECTS,
     UNKNOWN,
     Activation,
     Arguments,
@@ -56,8 +59,11 @@ class Contexts(Part):
 
     def bounded(self, values: Values, depth: int = MAX_NESTING) -> Values:
         """The same values, with what is nested deeper than `depth` forgotten."""
-        if all(isinstance(value, Mark | Const) for value, _ in values.flows):
+        if values.has_only(ATOMS):
             return values
+        if len(values.flows) == 1:
+            value, trail = values.flows[0]
+            return values if (cut := self._bounded(value, depth)) is value else one(cut, trail)
         return union([one(self._bounded(value, depth), trail) for value, trail in values.flows])
 
     def for_instance(self, cls: Class, arguments: Arguments) -> Arguments:
@@ -88,6 +94,8 @@ class Contexts(Part):
         has_company = sum(values != UNKNOWN for values in run.arguments) > 1
 
         def widened(values: Values, position: int) -> Values:
+            if not values.has_any(OBJECTS):
+                return values
             stand_in = self.world.consulting.stand_in
             plain = [isinstance(each, Instance) and stand_in(each, code, position, has_company) for each in values]
             return union([one(new) if new else one(*flow) for new, flow in zip(plain, values.flows, strict=True)])
@@ -113,13 +121,17 @@ class Contexts(Part):
         return replace(instance, cls=cls, arguments=given)
 
     def _coarse_argument(self, values: Values, name: str, code: Code) -> Values:
-        kept = self.essential(values, bool(values.strings()) and name in code.keys)
-        return self._coarse(kept, 0, name in code.operands)
-
-    def _coarse(self, values: Values, depth: int, is_operand: bool = False) -> Values:
-        """A guess at a plain object is kept only where it is used, and not where it is merely handed on."""
         if values is UNKNOWN:
             return values
+        kept = self.essential(values, bool(values.strings()) and name in code.keys)
+        return self._coarse(kept, 0, len(kept.flows) > 1 and name in code.operands)
+
+    def _coarse(self, values: Values, depth: int, is_operand: bool = False) -> Values:
+        return values if values is UNKNOWN else self._coarsened(values, depth, is_operand)
+
+    @memoised("fact", UNKNOWN)
+    def _coarsened(self, values: Values, depth: int, is_operand: bool) -> Values:
+        """A guess at a plain object is kept only where it is used, and not where it is merely handed on."""
         flows = {self._coarse_value(value, depth): trail[:_TRAIL] for value, trail in reversed(values.flows)}
         flows = dict(reversed(flows.items()))
         plain = [each for each in flows if self._is_plain_object(each)]
@@ -173,6 +185,7 @@ class Contexts(Part):
         extra = tuple([(name, self._coarse(values, depth)) for name, values in env.extra])
         return Env(Activation(code, outer, arguments), env.point, extra)
 
+    @memoised("fact", False)
     def _is_callable(self, cls: Class) -> bool:
         ancestry = self.world.classes.ancestry(cls)
         return any(isinstance(each, Class) and "__call__" in each.code.scope.binders for each in ancestry)
@@ -189,14 +202,15 @@ class Contexts(Part):
         return False
 
     def _bounded(self, value: Value, depth: int) -> Value:
-        if isinstance(value, Mark | Const):
+        if type(value) in ATOMS:
             return value
-        if (value, depth) not in self._cut:
+        cut = self._cut.get((value, depth))
+        if cut is None:
             cut = self._shortened(value, depth)
             if len(self._cut) > _MAX_KEPT:
                 self._cut.clear()
-            self._cut[value, depth] = value if cut == value else cut
-        return self._cut[value, depth]
+            cut = self._cut[value, depth] = value if cut == value else cut
+        return cut
 
     def _shortened(self, value: Value, depth: int) -> Value:
         def inner(values: Values) -> Values:
@@ -232,14 +246,18 @@ class Contexts(Part):
 
     def essential(self, values: Values, keep_constants: bool) -> Values:
         """Plain data becomes unknown, and trails are kept only for what can be called."""
-        if not values or values is UNKNOWN:
+        if not values.flows or values is UNKNOWN:
             return values
+        if len(values.flows) == 1 and type(value := values.flows[0][0]) in ATOMS:
+            return values if type(value) is Const and keep_constants and _may_choose(value) else UNKNOWN
+        return self._essential(values, keep_constants)
+
+    @memoised("fact", UNKNOWN)
+    def _essential(self, values: Values, keep_constants: bool) -> Values:
         kept = []
         for value, trail in values.flows:
             match value:
-                case Const(constant) if keep_constants and (
-                    not isinstance(constant, int) or abs(constant) <= _MAX_INDEX
-                ):
+                case Const() if keep_constants and _may_choose(value):
                     kept.append(one(value))
                 case Const(None) if len(values) > 1:
                     pass
@@ -279,6 +297,10 @@ def _trimmed(entries: Sequence[tuple[Key, Values]], keyed: bool) -> Value:
     if not known:
         return ANYTHING
     return Table((*known, (None, UNKNOWN)) if len(known) < len(entries) else tuple(known), keyed)
+
+
+def _may_choose(constant: Const) -> bool:
+    return not isinstance(constant.value, int) or abs(constant.value) <= _MAX_INDEX
 
 
 def _class_name(value: Value) -> str:

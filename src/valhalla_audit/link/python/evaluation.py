@@ -17,7 +17,9 @@ from valhalla_audit.link.python.values import (
     GUESSED,
     NONE,
     NOTHING,
+    OBJECTS,
     PLAIN,
+    TABLES,
     TOO_DEEP,
     UNKNOWN,
     Arguments,
@@ -25,8 +27,6 @@ from valhalla_audit.link.python.values import (
     Const,
     Env,
     Function,
-    Instance,
-    NativeValue,
     Super,
     Table,
     Value,
@@ -45,18 +45,20 @@ _MAX_LENGTH = 256
 class Evaluation(Part):
     def of(self, expression: py.Expression, env: Env) -> Values:
         world = self.world
+        # The commonest come before the `match`, each of whose cases is slow on a struct.
+        if type(expression) is py.Name:
+            name = expression.name
+            return world.variables.read(name, env).spelt(expression.written or name, env.path, expression.line)
+        if type(expression) is py.Attribute:
+            name = expression.name
+            found = world.heap.set_locally(world.attributes.get(self.of(expression.value, env), name), expression, env)
+            return found.spelt(expression.written or name, env.path, expression.line)
+        if type(expression) is py.Constant:
+            constant = expression.value
+            return DATA if isinstance(constant, float) else one(Const(+constant if constant in (0, 1) else constant))
+        if type(expression) is py.Call:
+            return self._call(expression, env)
         match expression:
-            case py.Name(name, line, written):
-                return world.variables.read(name, env).spelt(written or name, env.path, line)
-            case py.Attribute(owner, name, line, written):
-                found = world.attributes.get(self.of(owner, env), name)
-                return world.heap.set_locally(found, expression, env).spelt(written or name, env.path, line)
-            case py.Constant(constant):
-                return (
-                    DATA if isinstance(constant, float) else one(Const(+constant if constant in (0, 1) else constant))
-                )
-            case py.Call():
-                return self._call(expression, env)
             case py.Subscript(owner, py.Operation(":", bounds)):
                 return world.containers.sliced(self.of(owner, env), bounds)
             case py.Subscript(owner, index):
@@ -85,17 +87,21 @@ class Evaluation(Part):
 
     @memoised("step", Arguments())
     def arguments(self, call: py.Call, env: Env) -> Arguments:
-        found = Arguments()
+        found, plain = Arguments(), list[Values]()
         for argument in call.arguments:
-            values = self.of(argument.value, env)
-            if argument.keyword in ("*", "**"):
-                found = found.then(self.world.containers.spread(values, argument.keyword == "**"))
-            else:
+            values, keyword = self.of(argument.value, env), argument.keyword
+            if keyword not in ("*", "**"):
                 values = values.through(env.path, call.line, "passed as an argument") or UNKNOWN
-                found = found.then(
-                    Arguments(keywords=((argument.keyword, values),)) if argument.keyword else passing(values)
-                )
-        return found
+            if not keyword:
+                plain.append(values)
+                continue
+            if plain:
+                found, plain = found.then(passing(*plain)), []
+            if keyword in ("*", "**"):
+                found = found.then(self.world.containers.spread(values, keyword == "**"))
+            else:
+                found = found.then(Arguments(keywords=((keyword, values),)))
+        return found.then(passing(*plain)) if plain else found
 
     def augmented(self, statement: py.Augment, env: Env) -> Values:
         target, value = self.of(statement.target, env), self.of(statement.value, env)
@@ -125,18 +131,20 @@ class Evaluation(Part):
 
     @memoised("step", NOTHING, TOO_DEEP)
     def _call(self, call: py.Call, env: Env) -> Values:
-        match call:
-            case py.Call(py.Name("super"), []):
-                return self._super(env)
+        spelt = call.function.name if type(call.function) is py.Name else ""
+        if spelt == "super" and not call.arguments:
+            return self._super(env)
         callees, calls = self.of(call.function, env), self.world.calls
+        if callees == UNKNOWN:
+            return UNKNOWN
         is_identity = callees and call.arguments and all(map(self.world.framework.is_identity, callees))
         if is_identity and not self.of(call.arguments[0].value, env):
             return NOTHING  # an import that leads back here, and not an unknown object
         needed = not all(map(calls.ignores_arguments, callees))
         found = calls.result(callees, self.arguments(call, env) if needed else ANY_ARGUMENTS)
-        match call:
-            case py.Call(py.Name("getattr"), [_, py.Argument(py.Constant(str(name))), *_], line):
-                return found.spelt(name, env.path, line)
+        match call.arguments if spelt == "getattr" else ():
+            case [_, py.Argument(py.Constant(str(name))), *_]:
+                return found.spelt(name, env.path, call.line)
         return found
 
     def _super(self, env: Env) -> Values:
@@ -167,12 +175,12 @@ class Evaluation(Part):
 
     def _combined(self, operator: str, operands: list[Values], in_place: bool = False) -> Values:
         found = NOTHING
-        if any(isinstance(each, Instance | NativeValue) for values in operands for each in values):
+        if any(values.has_any(OBJECTS) for values in operands):
             runs = self.special_methods(operator, operands, in_place)
             found = union([self.world.calls.result(methods, arguments) for methods, arguments in runs])
         if found:
             return found
-        if len(operands) == 2 and any(isinstance(each, Table) for each in operands[0]):
+        if len(operands) == 2 and operands[0].has_any(TABLES):
             return self.world.containers.combined(operator, *operands)
         if operator == "+" and all(each.strings() for each in operands):
             return joined(operands)

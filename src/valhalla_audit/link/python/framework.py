@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -12,6 +13,7 @@ from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
     GUESS,
+    NOTHING,
     UNKNOWN,
     Activation,
     Arguments,
@@ -33,6 +35,8 @@ from valhalla_audit.link.python.values import (
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.patterns import GLOB, Patterns
 from valhalla_audit.templates.python import Namespace, OperatorClass
+
+_NAMED = frozenset({Function, Class, Decorated, NativeValue, Foreign, Module})
 
 
 class Framework(Part):
@@ -70,7 +74,7 @@ class Framework(Part):
         """What a call gives, where a template says so."""
         if self.is_identity(callee):
             return arguments.at(0)
-        if not isinstance(callee, Instance):
+        if type(callee) is not Instance:
             return None
         if (rule := self._operator_class(callee.cls)) and (keys := self.operator_keys(callee)):
             is_known = rule.returns and not any(map(Patterns(rule.returns_other, GLOB).matches, keys))
@@ -80,7 +84,8 @@ class Framework(Part):
 
     def variable(self, function: Code, name: str) -> Values:
         """What a hint says of a parameter or a local; nothing when there is none."""
-        hints = (hint for hint in self.world.rules.hint if name in hint.variables)
+        if not (hints := [hint for hint in self.world.rules.hint if name in hint.variables]):
+            return NOTHING
         return union([self._presumed(each.type) for each in hints if function.name in Patterns(each.functions, GLOB)])
 
     def parameter(self, run: Activation, name: str) -> Values:
@@ -125,7 +130,7 @@ class Framework(Part):
         if rule is None:
             return []
         named = self.world.attributes.get(one(instance), rule.key_attribute).strings() if rule.key_attribute else []
-        return [key for key in named or [instance.cls.code.short_name] if self.world.operators.enter(key)]
+        return [key for key in named or [instance.cls.code.short_name] if self.world.operators.declares(key, {})]
 
     def operator_classes(self) -> list[Class]:
         """Every heir of an operator base that a module defines at its top."""
@@ -164,9 +169,10 @@ class Framework(Part):
     def _extends(self, cls: Class, bases: tuple[str, ...]) -> bool:
         return any(self._is_one_of(each, bases) for each in self.world.classes.ancestry(cls))
 
-    def _is_one_of(self, value: Value, names: Sequence[str]) -> bool:
-        own = _dotted(value)
-        return bool(own) and any(own in self._spellings(name) for name in names if _last(name) == _last(own))
+    def _is_one_of(self, value: Value, names: tuple[str, ...]) -> bool:
+        if not names or type(value) not in _NAMED or not (own := _dotted(value)):
+            return False
+        return any(own in self._spellings(name) for name in _by_last(names).get(_last(own), ()))
 
     def _spellings(self, name: str) -> Iterator[str]:
         """A template's name for something, then the names that its definitions have."""
@@ -185,14 +191,18 @@ def _as_presumed(value: Value) -> Value:
 
 
 def _dotted(value: Value) -> str:
-    match value:
-        case Function(code) | Class(code) | Decorated(Function(code)):
-            return code.name
-        case NativeValue(native):
-            return native.name
-        case Foreign(name) | Module(name):
-            return name
-    return ""
+    if type(value) is Foreign or type(value) is Module:
+        return value.name
+    if type(value) is Function or type(value) is Class:
+        return value.code.name
+    if type(value) is Decorated:
+        return value.function.code.name
+    return value.native.name if type(value) is NativeValue else ""
+
+
+@cache
+def _by_last(names: tuple[str, ...]) -> dict[str, list[str]]:
+    return {last: [name for name in names if _last(name) == last] for last in map(_last, names)}
 
 
 def _last(name: str) -> str:

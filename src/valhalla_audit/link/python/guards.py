@@ -46,8 +46,8 @@ class Guards(Part):
             for point in block.points[:-1]:
                 env = Env(activation, point)
                 found.append(env)
-                passes = [run(inner) for inner in self.taken(env)]
-                if isinstance(point.statement, py.Leave) or (isinstance(point.statement, py.If) and not any(passes)):
+                passes = [run(inner) for inner in self.taken(env)] if point.blocks else ()
+                if type(point.statement) is py.Leave or (type(point.statement) is py.If and not any(passes)):
                     return False
             return True
 
@@ -57,7 +57,7 @@ class Guards(Part):
     def taken(self, env: Env) -> list[Block]:
         """The blocks of a statement that may be entered."""
         statement, blocks = env.point.statement, env.point.blocks
-        if not isinstance(statement, py.If):
+        if type(statement) is not py.If:
             return blocks
         if dotted(statement.branches[0].test).endswith("TYPE_CHECKING") and statement.otherwise:
             return blocks[1:]
@@ -75,7 +75,9 @@ class Guards(Part):
 
     def truth(self, test: py.Expression, env: Env) -> bool | None:
         """A test's outcome, where it is the same on every run with these arguments."""
-        match test:
+        if type(test) is py.Attribute:
+            return None
+        match None if type(test) is py.Name else test:
             case py.Operation("not", [operand]):
                 truth = self.truth(operand, env)
                 return None if truth is None else not truth
@@ -87,15 +89,17 @@ class Guards(Part):
                 same = _agreed([_equals(each, constant) for each in self._settled(left, env)])
                 return None if same is None else same == (sign in ("is", "=="))
             case py.Call(py.Name("isinstance"), [py.Argument(subject), py.Argument(kinds)]):
-                return _agreed(list(self._instances(self._settled(subject, env), kinds, env).values()))
+                settled = self._settled(subject, env)
+                return None if settled is UNKNOWN else _agreed(list(self._instances(settled, kinds, env).values()))
             case py.Call(py.Name("callable"), [py.Argument(subject)]):
                 return _agreed([_is_callable(each) for each in self._settled(subject, env)])
-        return _agreed([_is_true(each) for each in self._settled(test, env)])
+        settled = self._settled(test, env)
+        return None if settled is UNKNOWN else _agreed([_is_true(each) for each in settled])
 
     def narrowed(self, values: Values, name: str, block: Block, header: Env) -> Values:
         """What is left of a name's values inside one branch of an `if`."""
         statement = header.point.statement
-        if isinstance(statement, py.If):
+        if type(statement) is py.If and name in header.code.refined:
             chosen = header.point.blocks.index(block)
             for at, branch in enumerate(statement.branches[: chosen + 1]):
                 for tested, kinds, holds in _class_tests(branch.test, at == chosen):
@@ -128,9 +132,9 @@ class Guards(Part):
 
     def _settled(self, expression: py.Expression, env: Env) -> Values:
         """The value of a literal, or of a parameter that cannot have been rebound."""
-        if isinstance(expression, py.Constant):
+        if type(expression) is py.Constant:
             return self.value(expression, env)
-        if not isinstance(expression, py.Name) or expression.name in dict(env.extra):
+        if type(expression) is not py.Name or expression.name in dict(env.extra):
             return UNKNOWN
         for place in enclosing_functions(env):
             code = place.code

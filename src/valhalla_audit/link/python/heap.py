@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from valhalla_audit.facts.python import schema as py
@@ -15,6 +16,7 @@ from valhalla_audit.link.python.scopes import Write
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
     NOTHING,
+    TABLES,
     TOO_DEEP,
     UNKNOWN,
     Activation,
@@ -44,6 +46,21 @@ Store = tuple[Write, Env]
 """A write, in one run of its function."""
 
 
+class _Setup:
+    """What `__init__`, and the methods that it calls, store. `ran` are those of them that store anything."""
+
+    def __init__(self, stores: list[Store]) -> None:
+        self.ran = {env.code for _, env in stores}
+        self._stores = stores
+        self._places: dict[str | None, list[int]] = defaultdict(list)
+        for at, (write, _) in enumerate(stores):
+            self._places[write.attribute].append(at)
+
+    def about(self, name: str) -> list[Store]:
+        """In order, those that may concern an attribute."""
+        return [self._stores[at] for at in sorted([*self._places.get(name, ()), *self._places.get(None, ())])]
+
+
 class Heap(Part):
     @memoised("fact", NOTHING, TOO_DEEP)
     def attribute(self, instance: Instance, name: str) -> Values:
@@ -52,7 +69,7 @@ class Heap(Part):
         found = union(
             [*(self._written(*store) for store in self._latest(stores, name)), *self._set_by_name(instance, name)]
         )
-        if not _has_table(found):
+        if not found.has_any(TABLES):
             return found
         return self._filled(found, self._stores(instance, name, lambda write: _fills(write, name)))
 
@@ -64,13 +81,12 @@ class Heap(Part):
         )
         return self._filled(one(Table(keyed=True)), stores) if stores else UNKNOWN
 
-    @memoised("fact", False)
     def is_stored(self, cls: Class, name: str) -> bool:
         """Whether a method assigns an attribute of this name to its first parameter."""
         return any(
-            write.assigned and dotted(write.value) == f"{next(iter(code.positions), '')}.{name}"
+            dotted(write.owner) == next(iter(code.positions), None)
             for code in self._methods(cls, name)
-            for write in code.scope.writes
+            for write in code.scope.assignments.get(name, ())
         )
 
     def of_class(self, found: Values, cls: Class, name: str) -> Values:
@@ -82,7 +98,7 @@ class Heap(Part):
             stores += [(write, Env(run, write.point)) for run in runs for write in writes]
         stores = [store for store in stores if self._is_into(store, lambda each: isinstance(each, Class), name)]
         found |= union([self._written(*store) for store in stores if store[0].kind == "attribute"])
-        if not _has_table(found):
+        if not found.has_any(TABLES):
             return found | self.attached(cls, name)
         return self._filled(found, [store for store in stores if store[0].kind != "attribute"])
 
@@ -109,20 +125,19 @@ class Heap(Part):
 
     def set_locally(self, found: Values, expression: py.Attribute, env: Env) -> Values:
         """An attribute's values, with what earlier statements of the same body store under the same spelling."""
-        for write in env.code.scope.writes:
+        for write in env.activation.code.scope.assignments.get(expression.name, ()):
             if write.point.order >= env.point.order:
                 break
-            if isinstance(write.value, py.Attribute) and write.assigned and write.value.name == expression.name:
-                owner = dotted(expression.value)
-                if owner and owner == dotted(write.owner) and self.world.guards.reachable(place := env.at(write.point)):
-                    written = self._written(write, place)
-                    hides = write.point.block is env.point.block and not _has_table(written)
-                    found = written if hides else found | written
+            owner = dotted(expression.value)
+            if owner and owner == dotted(write.owner) and self.world.guards.reachable(place := env.at(write.point)):
+                written = self._written(write, place)
+                hides = write.point.block is env.point.block and not written.has_any(TABLES)
+                found = written if hides else found | written
         return found
 
     def filled_local(self, found: Values, name: str, env: Env) -> Values:
         """A variable's containers, with what the same body adds to them."""
-        if not _has_table(found):
+        if not found.has_any(TABLES):
             return found
         writes = [write for write in env.code.scope.writes if _fills_variable(write, name)]
         computed = [write for write in writes if env.code.is_function and _reads_locals(write, env.code)]
@@ -133,7 +148,7 @@ class Heap(Part):
 
     def filled_global(self, found: Values, source: Source, name: str) -> Values:
         """A global's containers, with what its module's statements and functions add to them."""
-        if not _has_table(found):
+        if not found.has_any(TABLES):
             return found
         stores: list[Store] = []
         for code in source.top.functions_spelling(name):
@@ -158,16 +173,10 @@ class Heap(Part):
     def _stores(self, instance: Instance, word: str, wanted: Callable[[Write], bool], key: str = "") -> list[Store]:
         """The wanted writes to an instance: those of its construction in order, then those of any later call."""
         setup = self._setup(instance)
-        stores = [
-            (write, env)
-            for env in setup
-            for write in env.code.scope.writes
-            if write.point is env.point and wanted(write)
-        ]
-        ran = {env.code for env in setup}
+        stores = [store for store in setup.about(word) if wanted(store[0])]
         for code in self._methods(instance.cls, word):
             writes = [write for write in code.scope.writes if wanted(write)]
-            if writes and not (code in ran and code.short_name.startswith("_")):
+            if writes and not (code in setup.ran and code.short_name.startswith("_")):
                 runs = self.world.registrations.of(code, writes, instance, key)
                 runs = runs or self._later_runs(code, instance, bool(stores))
                 stores += [(write, Env(run, write.point)) for run in runs for write in writes]
@@ -192,27 +201,27 @@ class Heap(Part):
             if isinstance(ancestor, Class):
                 yield from ancestor.code.functions_spelling(word)
 
-    @memoised("fact", ())
-    def _setup(self, instance: Instance) -> list[Env]:
-        """The statements that store something while `__init__`, and the methods that it calls, run."""
-        found: list[Env] = []
+    @memoised("fact", _Setup([]))
+    def _setup(self, instance: Instance) -> _Setup:
+        found: list[Store] = []
         seen: set[Activation] = set()
 
         def follow(callees: Values, arguments: Arguments) -> None:
             for run in self.world.calls.activations(callees, arguments):
                 if run not in seen and len(seen) < MAX_SETUP_CALLS and any(map(instance.is_like, run.receivers())):
                     seen.add(run)
-                    storing = {write.point for write in run.code.scope.writes}
+                    storing = defaultdict(list)
+                    for write in run.code.scope.writes:
+                        storing[write.point].append(write)
                     for env in self.world.guards.live(run):
                         match env.point.statement:
                             case py.Evaluate(py.Call() as call) | py.Leave("return", py.Call() as call):
                                 if callees := self._on_instance(call, env).where(_is_python):
                                     follow(callees, self.world.evaluation.arguments(call, env))
-                        if env.point in storing:
-                            found.append(env)
+                        found.extend((write, env) for write in storing.get(env.point, ()))
 
         follow(self.world.attributes.special(one(instance), "__init__"), instance.arguments or ANY_ARGUMENTS)
-        return found
+        return _Setup(found)
 
     def _on_instance(self, call: py.Call, env: Env) -> Values:
         """The callees of a call that may hand on the instance under construction, as its receiver or first argument."""
@@ -229,11 +238,9 @@ class Heap(Part):
     def _latest(self, stores: list[Store], name: str) -> list[Store]:
         """Without the writes that `__init__` is sure to overwrite, as an heir's does with its base's."""
         for at, (write, env) in reversed(list(enumerate(stores))):
-            rereads = any(
-                isinstance(node, py.Attribute) and node.name == name
-                for node in descendants(expressions(write.point.statement) if write.point.statement else [])
-            )
-            if env.code.short_name == "__init__" and write.point.block.parent is None and not rereads:
+            nodes = descendants(expressions(write.point.statement) if write.point.statement else [])
+            is_sure = at and env.code.short_name == "__init__" and write.point.block.parent is None
+            if is_sure and not any(type(node) is py.Attribute and node.name == name for node in nodes):
                 return [store for store in stores[:at] if store[1].code.short_name != "__init__"] + stores[at:]
         return stores
 
@@ -290,18 +297,14 @@ def _is_python(callee: Value) -> bool:
     return isinstance(callee, Function | Partial | Decorated)
 
 
-def _has_table(values: Values) -> bool:
-    return any(isinstance(each, Table) for each in values)
-
-
 def _sets(write: Write, name: str) -> bool:
     """Whether a write may set the attribute; `setattr` with a computed name may set any."""
-    return write.kind == "attribute" and (not isinstance(write.key, py.Constant) or write.key.value == name)
+    return write.kind == "attribute" and (type(write.key) is not py.Constant or write.key.value == name)
 
 
 def _fills(write: Write, name: str) -> bool:
-    return write.kind != "attribute" and isinstance(write.owner, py.Attribute) and write.owner.name == name
+    return write.kind != "attribute" and type(write.owner) is py.Attribute and write.owner.name == name
 
 
 def _fills_variable(write: Write, name: str) -> bool:
-    return write.kind != "attribute" and isinstance(write.owner, py.Name) and write.owner.name == name
+    return write.kind != "attribute" and type(write.owner) is py.Name and write.owner.name == name

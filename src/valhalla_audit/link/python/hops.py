@@ -90,11 +90,11 @@ class Expander:
 
     def _add(self, site: Site) -> None:
         world, receivers = self._world, site.receivers
-        if receivers:
-            site = replace(site, receivers=NOTHING)
-        if not site.callees:
-            self._halts += world.stops.at(site, self._path, [ANYTHING] if site.kind == "call" else [])
+        if not site.callees.flows:
+            self._halts += world.stops.at(site, self._path, [ANYTHING]) if site.kind == "call" else ()
             return
+        if receivers.flows:
+            site = replace(site, receivers=NOTHING)
         callees = site.callees.where(lambda each: not world.framework.is_identity(each))
         reached = [
             (callee, trail, list(world.calls.invocations(one(callee, trail), site.arguments)))
@@ -108,7 +108,8 @@ class Expander:
         if len(choices) > 1:
             site = replace(site, confidence="possible")
         unfollowed = [each for flow in reached for each in self._callee(site, *flow)]
-        self._halts += world.stops.at(site, self._path, unfollowed)
+        if unfollowed:
+            self._halts += world.stops.at(site, self._path, unfollowed)
         if receivers:
             self._dispatch(site, receivers)
         else:
@@ -117,9 +118,9 @@ class Expander:
     def _dispatch(self, site: Site, receivers: Values) -> None:
         """What else a method call may run, given its receivers."""
         for receiver in receivers:
-            if isinstance(receiver, Instance | Class) and site.token != "__init__":
+            if (type(receiver) is Instance or type(receiver) is Class) and site.token != "__init__":
                 self._conventions(replace(site, arguments=ANY_ARGUMENTS), receiver, site.token)
-            if isinstance(receiver, Instance) and not receiver.arguments:
+            if type(receiver) is Instance and not receiver.arguments:
                 self._overrides(site, receiver)
 
     def _abstract(self, site: Site, invocations: list[Invocation]) -> None:
@@ -133,7 +134,7 @@ class Expander:
         """Add the hops of one callee, and give what it runs that has no frame."""
         world = self._world
         inner, arguments = _unbound(callee, site.arguments)
-        if isinstance(inner, Instance):
+        if type(inner) is Instance:
             if trail and (keys := world.framework.operator_keys(inner)):
                 origin = () if keys == [inner.cls.spelling()] else trail[:1]
                 self._hop(site, ClassFrame(world, replace(inner, home=None), False, True, origin), "protocol", trail)
@@ -141,7 +142,7 @@ class Expander:
             if self._conventions(replace(site, arguments=arguments), inner, "__call__", trail):
                 # The convention's hop carries the arguments; `__call__` is then the same from every call.
                 invocations = list(world.calls.invocations(one(inner, trail), ANY_ARGUMENTS))
-        elif isinstance(inner, Decorated):
+        elif type(inner) is Decorated:
             for run in world.calls.wrapped(inner, arguments):
                 self._hop(site, self._run(run), site.kind, trail)
         return [each.callee for each in invocations if not self._invocation(site, each)]
@@ -151,12 +152,12 @@ class Expander:
         world, callee, trail = self._world, invocation.callee, invocation.trail
         kind = "protocol" if invocation.implicit else site.kind
         targets: Sequence[Frame | Halt] = ()
-        match callee:
-            case Function():
-                self._hop(site, self._run(world.calls.activation(callee, invocation.arguments)), kind, trail)
+        match None if type(callee) is Foreign or type(callee) is Mark else callee:
+            case Function() as function:
+                self._hop(site, self._run(world.calls.activation(function, invocation.arguments)), kind, trail)
                 return True
-            case Class():
-                instance = Instance(callee, world.contexts.for_instance(callee, invocation.arguments))
+            case Class() as cls:
+                instance = Instance(cls, world.contexts.for_instance(cls, invocation.arguments))
                 self._hop(
                     site, ClassFrame(world, world.contexts.coarse_instance(instance), called=False), "construct", trail
                 )
@@ -185,12 +186,13 @@ class Expander:
         return bool(found)
 
     def _callbacks(self, site: Site, callee: Value, arguments: Arguments) -> None:
-        handed = arguments.everything().where(lambda each: isinstance(each, Function | Decorated | Partial))
+        handed = arguments.everything().where(lambda each: type(each) in (Function, Decorated, Partial))
         given = ANY_ARGUMENTS
         if callee == Foreign("builtins.map"):
             handed = arguments.at(0).where(lambda each: not isinstance(each, Mark))
             given = self._world.standard.mapped(arguments)
-        self._add(replace(site, callees=handed, arguments=given, kind="callback", confidence="possible"))
+        if handed:
+            self._add(replace(site, callees=handed, arguments=given, kind="callback", confidence="possible"))
 
     def _overrides(self, site: Site, receiver: Instance) -> None:
         """A receiver that may be of any heir: the overrides of an abstract method are hops, and others are a stop."""
@@ -226,14 +228,15 @@ class Expander:
 
 
 def _unbound(callee: Value, arguments: Arguments) -> tuple[Value, Arguments]:
-    if isinstance(callee, Partial):
+    if type(callee) is Partial:
         return _unbound(callee.callee, callee.arguments.then(arguments))
     return callee, arguments
 
 
 def _is_abstract(method: Value) -> bool:
-    function = _unbound(method, Arguments())[0]
-    return isinstance(function, Function) and function.code.is_abstract
+    while type(method) is Partial:
+        method = method.callee
+    return type(method) is Function and method.code.is_abstract
 
 
 def _choice(invocation: Invocation) -> object:
@@ -242,7 +245,7 @@ def _choice(invocation: Invocation) -> object:
     for receiver in invocation.arguments.at(0) if invocation.implicit and not invocation.decorated else ():
         if isinstance(receiver, Instance):
             return receiver.cls.code
-    return invocation.decorated or (callee.code if isinstance(callee, Function | Class) else callee)
+    return invocation.decorated or (callee.code if type(callee) is Function or type(callee) is Class else callee)
 
 
 def _may_call_back(callee: Value) -> bool:

@@ -46,6 +46,8 @@ class Identities:
         objects = [each for each in given if isinstance(each, Instance)]
         names = [each.cls.code.name for each in objects[:1]] + [_word(each) for each in given]
         home = objects[0].cls.code.source.path if objects else frame.symbol.path
+        if isinstance(context, Instance) and getattr(frame, "called", False):
+            home = context.cls.code.name  # it may lead to an operator's registrations, which change on their own
         inputs = tuple(Input.TEXT.of(path) for path in paths)
         return Identity(key, home=home, subject=" ".join([*filter(None, names)][:3]), inputs=inputs)
 

@@ -32,7 +32,8 @@ from valhalla_audit.link.python.variables import Variables
 from valhalla_audit.templates.plan import Plan
 
 MAX_CALLS = 5  # nested, in search of one value
-MAX_WORK = 400_000  # questions under one; code that people write stays far below it
+MAX_WORK = 1_000_000  # questions under one; code that people write stays far below it
+_GENERATION = 180_000  # answers
 _MAX_EXPANSIONS = 15_000  # kept at once
 
 
@@ -45,7 +46,7 @@ class Interpreter:
         self.natives = natives
         self.operators = operators
         self.layout = Layout(index, plan.settings.secondary)
-        self.memo = index.memo(max_calls=MAX_CALLS, max_work=MAX_WORK)
+        self.memo = index.memo(max_calls=MAX_CALLS, max_work=MAX_WORK, generation=_GENERATION)
 
         self.annotations = Annotations(self)
         self.attributes = Attributes(self)

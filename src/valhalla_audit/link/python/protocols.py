@@ -52,3 +52,10 @@ def calls_back(name: str) -> bool:
 def runs_arguments(name: str) -> bool:
     """Whether a function from outside the tree may run any code of what it is given."""
     return name in FUNCTIONS or name in ITERATING or name == "builtins.getattr" or calls_back(name)
+
+
+# The built-in functions whose result holds no code, whatever they are given.
+_GIVING_DATA = (
+    "all any bool callable divmod float format hasattr int isinstance issubclass len print range repr round str"
+)
+GIVING_DATA = frozenset(f"builtins.{name}" for name in _GIVING_DATA.split())

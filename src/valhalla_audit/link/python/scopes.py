@@ -21,7 +21,7 @@ _ADDS_MANY = frozenset({"extend", "update"})
 class Point:
     """A statement in its block; the end of a block has none. `order` counts the scope's points in source order."""
 
-    __slots__ = ("binds", "block", "blocks", "last", "order", "statement")
+    __slots__ = ("binds", "block", "blocks", "last", "leaves", "order", "statement")
 
     def __init__(self, statement: py.Statement | None, block: Block, order: int) -> None:
         self.statement = statement
@@ -30,6 +30,7 @@ class Point:
         self.last = order  # the order of the last point nested in it
         self.blocks: list[Block] = []
         self.binds: list[str] = []
+        self.leaves: list[py.Expression] = []  # the names, attributes and subscripts that it stores into
 
 
 class Block:
@@ -68,6 +69,13 @@ class Write(Struct, eq=False):
     line: int
     assigned: bool = False
 
+    @property
+    def attribute(self) -> str | None:
+        """The one that it sets or fills; None if that is computed, or if it fills something else."""
+        if self.kind != "attribute":
+            return self.owner.name if type(self.owner) is py.Attribute else None
+        return str(self.key.value) if type(self.key) is py.Constant else None
+
 
 class Scope:
     def __init__(self, body: Sequence[py.Statement], has_walrus: bool) -> None:
@@ -82,6 +90,24 @@ class Scope:
     def writes(self) -> list[Write]:
         return [write for point in self.points for write in _writes(point)]
 
+    @cached_property
+    def declarations(self) -> dict[str, list[Point]]:
+        """The statements `name: Type`, with a value or without."""
+        found: dict[str, list[Point]] = {}
+        for point in self.points:
+            if type(point.statement) is py.Assign and point.statement.annotation:
+                found.setdefault(dotted(point.statement.targets[0]), []).append(point)
+        return found
+
+    @cached_property
+    def assignments(self) -> dict[str, list[Write]]:
+        """Those to attributes, by the attribute's name."""
+        found: dict[str, list[Write]] = {}
+        for write in self.writes:
+            if write.assigned and type(write.value) is py.Attribute:
+                found.setdefault(write.value.name, []).append(write)
+        return found
+
     def _block(self, body: Sequence[py.Statement], parent: Point | None) -> Block:
         block = Block(parent)
         for statement in (*body, None):
@@ -95,7 +121,8 @@ class Scope:
         return block
 
     def _enter(self, statement: py.Statement, point: Point) -> None:
-        point.binds = _bound(statement)
+        point.leaves = [leaf for target in targets(statement) for leaf in leaves(target)]
+        point.binds = _bound(statement, point.leaves)
         if self._has_walrus:
             point.binds += [each.target.name for each in walruses(statement)]
         for name in dict.fromkeys(point.binds):
@@ -133,7 +160,7 @@ def copied_namespace(statement: py.Statement) -> py.Expression | None:
     return None
 
 
-def _bound(statement: py.Statement) -> list[str]:
+def _bound(statement: py.Statement, stored: list[py.Expression]) -> list[str]:
     match statement:
         case py.FunctionDef() | py.ClassDef():
             return [mangled(statement.name, statement.in_class)]
@@ -141,15 +168,15 @@ def _bound(statement: py.Statement) -> list[str]:
             return [statement.alias or statement.name or statement.module.partition(".")[0]]
         case py.Try():
             return [handler.name for handler in statement.handlers if handler.name]
-    names = [leaf.name for target in targets(statement) for leaf in leaves(target) if isinstance(leaf, py.Name)]
+    names = [leaf.name for leaf in stored if type(leaf) is py.Name]
     return [*names, STAR] if copied_namespace(statement) else names
 
 
 def _writes(point: Point) -> Iterator[Write]:
     owner: py.Expression
     match point.statement:
-        case py.Assign(patterns, value, line) if value:
-            for leaf in (leaf for pattern in patterns for leaf in leaves(pattern)):
+        case py.Assign(_, value, line) if value:
+            for leaf in (leaf for leaf in point.leaves if type(leaf) is not py.Name):
                 match leaf:
                     case py.Attribute(owner, name):
                         yield Write("attribute", owner, py.Constant(name), leaf, point, line, assigned=True)

@@ -8,15 +8,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from valhalla_audit.facts.python import schema as py
-from valhalla_audit.facts.python.walk import expressions, head, leaves, operands
+from valhalla_audit.facts.python.walk import expressions, head, operands
 from valhalla_audit.link.python.part import GLANCED_CALLS, Part
 from valhalla_audit.link.python.protocols import FUNCTIONS, ITERATING, runs_arguments
-from valhalla_audit.link.python.scopes import targets
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
+    ATOMS,
     DATA,
     GUESSED,
     NOTHING,
+    OBJECTS,
     TOO_DEEP,
     UNKNOWN,
     Activation,
@@ -35,6 +36,8 @@ from valhalla_audit.link.python.values import (
     passing,
 )
 from valhalla_audit.model.chain import Confidence, EdgeKind
+
+_INERT = frozenset({py.Name, py.Constant})  # evaluating them runs no code
 
 
 class Site(Struct, frozen=True):
@@ -58,10 +61,12 @@ class Sites(Part):
             statement = env.point.statement
             assert statement
             for expression in expressions(statement):
-                yield from self._expression(expression, env)
-            yield from self._statement(statement, env)
-            if not isinstance(statement, py.Augment):
-                for leaf in (leaf for pattern in targets(statement) for leaf in leaves(pattern)):
+                if type(expression) not in _INERT:
+                    yield from self._expression(expression, env)
+            if type(statement) is not py.Evaluate and type(statement) is not py.Leave:
+                yield from self._statement(statement, env)
+            for leaf in env.point.leaves if type(statement) is not py.Augment else ():
+                if type(leaf) is not py.Name:
                     yield from self._store(leaf, env)
 
     def returned(self, activation: Activation) -> Iterator[Site]:
@@ -109,18 +114,23 @@ class Sites(Part):
                         yield Site(callees, given, *head(decorator), "call", _written(decorator))
 
     def _expression(self, expression: py.Expression, env: Env) -> Iterator[Site]:
+        if type(expression) is py.Attribute:
+            if type(expression.value) not in _INERT:
+                yield from self._expression(expression.value, env)
+            if not (owners := self._glance(expression.value, env)).has_only(ATOMS):
+                yield from self._getters(owners, expression.name, *head(expression))
+            return
         yield from self._operands(expression, env)
         match expression:
             case py.Call():
                 yield from self._call(expression, env)
-            case py.Attribute(owner, name):
-                yield from self._getters(self._glance(owner, env), name, *head(expression))
             case py.Subscript(owner, index, line):
                 if methods := self.world.attributes.special(self._glance(owner, env), "__getitem__"):
                     yield Site(methods, passing(self._glance(index, env)), "[", line)
             case py.Operation(operator, parts, line) if operator not in ("and", "or", "is", "is not", "f", ":"):
                 values = [self._glance(part, env) for part in parts]
-                for methods, arguments in self.world.evaluation.special_methods(operator, values):
+                has_object = any(each.has_any(OBJECTS) for each in values)
+                for methods, arguments in self.world.evaluation.special_methods(operator, values) if has_object else ():
                     yield Site(methods, arguments, operator.rpartition(" ")[2], line)
             case py.Starred(value) | py.Yield(value, delegates=True):
                 yield from self._iteration(self._glance(value, env), *head(value))
@@ -139,26 +149,26 @@ class Sites(Part):
     def _operands(self, expression: py.Expression, env: Env) -> Iterator[Site]:
         guards = self.world.guards
         parts = [(part, env) for part in operands(expression)]
-        match expression:
-            case py.Conditional(test):
-                parts = [(test, env), *self.world.evaluation.chosen(expression, env)]
+        match None if type(expression) is py.Call else expression:
+            case py.Conditional(test) as choice:
+                parts = [(test, env), *self.world.evaluation.chosen(choice, env)]
             case py.Operation("and" | "or" as word, [left, right]):
                 is_needed = guards.truth(left, env) in (None, word == "and")
                 parts = [(left, env), (right, guards.assuming(left, word == "and", env))][: 1 + is_needed]
         for part, place in parts:
-            if not isinstance(part, py.Name | py.Constant):
+            if type(part) not in _INERT:
                 yield from self._expression(part, place)
 
     def _call(self, call: py.Call, env: Env) -> Iterator[Site]:
         callees, arguments = self.value(call.function, env), ANY_ARGUMENTS
         if any(map(self._uses_arguments, callees)):
-            arguments = self.memo.within(GLANCED_CALLS, lambda: self.world.evaluation.arguments(call, env))
+            arguments = self.memo.within(GLANCED_CALLS, self.world.evaluation.arguments, call, env)
         token, line = head(call.function)
-        receivers = self.value(call.function.value, env) if isinstance(call.function, py.Attribute) else NOTHING
+        receivers = self.value(call.function.value, env) if type(call.function) is py.Attribute else NOTHING
         confidence: Confidence = "possible" if self._may_be_heir(call.function, env) else "exact"
         yield Site(callees, arguments, token, line, "call", _written(call.function), False, confidence, receivers)
-        first = arguments.at(0)
-        for name in (each.name for each in callees if isinstance(each, Foreign)):
+        for name in [each.name for each in callees if type(each) is Foreign]:
+            first = arguments.at(0)
             if name in FUNCTIONS:
                 yield Site(self.world.attributes.special(first, FUNCTIONS[name]), Arguments(rest=DATA), token, line)
             elif name in ITERATING:
@@ -170,26 +180,23 @@ class Sites(Part):
 
     def _may_be_heir(self, callee: py.Expression, env: Env) -> bool:
         """Whether a callee is the class of an object that was not seen to be built."""
-        match callee:
+        match callee if type(callee) is py.Call or getattr(callee, "name", "") == "__class__" else None:
             case py.Attribute(owner, "__class__") | py.Call(py.Name("type"), [py.Argument(owner)]):
                 return any(isinstance(each, Instance) and not each.arguments for each in self.value(owner, env))
         return False
 
     def _uses_arguments(self, callee: Value) -> bool:
-        match callee:
-            case Foreign(name):
-                return runs_arguments(name)
-            case Intrinsic(_, name):
-                return name == "sort"
-            case Instance():
-                return not self.world.framework.operator_keys(callee)
-        return True
+        if type(callee) is Foreign:
+            return runs_arguments(callee.name)
+        if type(callee) is Intrinsic:
+            return callee.name == "sort"
+        return type(callee) is not Instance or not self.world.framework.operator_keys(callee)
 
     def _getters(self, owners: Values, name: str, token: str, line: int) -> Iterator[Site]:
         found = owners.each(lambda owner: self.world.attributes.computed(owner, name))
         confidence: Confidence = "exact" if len(found) == 1 else "possible"
         for each, trail in found.flows:
-            if isinstance(each, Pending):
+            if type(each) is Pending:
                 yield Site(one(each.callee, trail), each.arguments, token, line, confidence=confidence)
 
     def _iteration(self, iterables: Values, token: str, line: int) -> Iterator[Site]:
@@ -217,7 +224,7 @@ class Sites(Part):
                 yield self._special(owner, "__setitem__", env, passing(UNKNOWN, UNKNOWN), "[", line)
 
     def _glance(self, expression: py.Expression, env: Env) -> Values:
-        return self.memo.within(GLANCED_CALLS, lambda: self.value(expression, env))
+        return self.memo.within(GLANCED_CALLS, self.world.evaluation.of, expression, env)
 
     def _special(self, owner: py.Expression, name: str, env: Env, arguments: Arguments, token: str, line: int) -> Site:
         return Site(self.world.attributes.special(self._glance(owner, env), name), arguments, token, line)
@@ -229,11 +236,11 @@ def _is_closure(value: Value) -> bool:
 
 
 def _written(callee: py.Expression) -> str:
+    if type(callee) is py.Name:
+        return callee.written or callee.name
+    if type(callee) is py.Attribute:
+        return f"{_written(callee.value)}.{callee.written or callee.name}"
     match callee:
-        case py.Name():
-            return head(callee)[0]
-        case py.Attribute(owner):
-            return f"{_written(owner)}.{head(callee)[0]}"
         case py.Call(function):
             return f"{_written(function)}()"
         case py.Subscript(owner):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
+from operator import itemgetter
 from typing import Literal
 
 from msgspec import Struct
@@ -21,6 +22,8 @@ Trail = tuple[Step, ...]
 
 Key = str | int | None
 
+_FIRST, _SECOND = itemgetter(0), itemgetter(1)
+
 
 class Value(Struct, frozen=True, cache_hash=True):
     def spelling(self) -> str:
@@ -29,24 +32,43 @@ class Value(Struct, frozen=True, cache_hash=True):
 
 
 class Values(Struct, frozen=True, cache_hash=True):
-    """The objects that an expression may give, in a fixed order, each with its trail."""
+    """The objects that an expression may give, in a fixed order, each with its trail.
+
+    Nearly all hold one object, and the interpreter spends much of its time here, so that case comes first everywhere.
+    """
 
     flows: tuple[tuple[Value, Trail], ...] = ()
 
     def __iter__(self) -> Iterator[Value]:
-        return iter([value for value, _ in self.flows])
+        return map(_FIRST, self.flows)
 
     def __len__(self) -> int:
         return len(self.flows)
 
+    def __contains__(self, value: object) -> bool:
+        return value in map(_FIRST, self.flows)
+
     def __or__(self, other: Values) -> Values:
-        return union((self, other))
+        if not other.flows or other is self:
+            return self
+        return union((self, other)) if self.flows else other
+
+    def has_any(self, kinds: Set[type]) -> bool:
+        """Whether one of them is of one of these very classes. `isinstance` is several times slower on a struct."""
+        return not kinds.isdisjoint(map(type, map(_FIRST, self.flows)))
+
+    def has_only(self, kinds: frozenset[type]) -> bool:
+        return kinds.issuperset(map(type, map(_FIRST, self.flows)))
 
     def each(self, step: Callable[[Value], Values]) -> Values:
         """Everything that one step gives from any of these. What follows from a guess is a guess."""
+        if len(self.flows) == 1:
+            return GUESS if (value := self.flows[0][0]) is GUESSED else step(value)
         return union([GUESS if value is GUESSED else step(value) for value, _ in self.flows])
 
     def where(self, keep: Callable[[Value], bool]) -> Values:
+        if len(self.flows) == 1:
+            return self if keep(self.flows[0][0]) else NOTHING
         return Values(tuple([flow for flow in self.flows if keep(flow[0])]))
 
     def replaced(self, change: Callable[[Value], Value]) -> Values:
@@ -54,26 +76,27 @@ class Values(Struct, frozen=True, cache_hash=True):
 
     def spelt(self, name: str, path: str, line: int) -> Values:
         """The same objects, where this line names them `name`."""
-        if all(value.spelling() != name for value, _ in self.flows):
-            return self
-        here = (Step(path, line, f"names {name}"),)
-        return Values(tuple([(value, here if value.spelling() == name else trail) for value, trail in self.flows]))
+        for value, _ in self.flows:
+            if value.spelling() == name:
+                here = (Step(path, line, f"names {name}"),)
+                return Values(tuple([(each, here if each.spelling() == name else trail) for each, trail in self.flows]))
+        return self
 
     def through(self, path: str, line: int, note: str) -> Values:
         """The same objects, after this line has handed them on."""
-        if not any(trail for _, trail in self.flows):
+        if not any(map(_SECOND, self.flows)):
             return self
         step = Step(path, line, note)
         return Values(tuple([(value, trail and _extended(trail, step)) for value, trail in self.flows]))
 
     def constants(self) -> list[str | int] | None:
         """The strings and numbers, unless it may be something else too. None itself is passed over."""
-        found = [value.value for value in self if isinstance(value, Const)]
+        found = [value.value for value in self if type(value) is Const]
         named = [each for each in found if each is not None]
         return named if named and len(found) == len(self.flows) else None
 
     def strings(self) -> list[str]:
-        return [value.value for value in self if isinstance(value, Const) and isinstance(value.value, str)]
+        return [value.value for value in self if type(value) is Const and isinstance(value.value, str)]
 
 
 def _extended(trail: Trail, step: Step) -> Trail:
@@ -87,13 +110,19 @@ def one(value: Value, trail: Trail = ()) -> Values:
 
 
 def union(several: Iterable[Values]) -> Values:
-    parts = [part for part in several if part.flows]
-    if len(parts) == 1:
-        return parts[0]
-    merged: dict[Value, Trail] = {}
-    for part in parts:
+    first, merged = NOTHING, None
+    for part in several:
+        if part is first or not part.flows:
+            continue
+        if first is NOTHING:
+            first = part
+            continue
+        if merged is None:
+            merged = dict(first.flows)
         for value, trail in part.flows:
             merged.setdefault(value, trail)
+    if merged is None or len(merged) == len(first.flows):
+        return first
     if len(merged) > MAX_VALUES:
         merged = dict(list(merged.items())[: MAX_VALUES - 1]) | {ANYTHING: ()}
     return Values(tuple(merged.items()))
@@ -136,15 +165,21 @@ class Arguments(Struct, frozen=True, cache_hash=True):
         return next((values for name, values in self.keywords if name == keyword), self.rest)
 
     def then(self, later: Arguments) -> Arguments:
-        keywords = tuple((dict(self.keywords) | dict(later.keywords)).items())
+        keywords = self.keywords or later.keywords
+        if self.keywords and later.keywords:
+            keywords = tuple((dict(self.keywords) | dict(later.keywords)).items())
         if self.rest:
             return Arguments(self.positional, keywords, union((self.rest, *later.positional, later.rest)), self.more)
         return Arguments(self.positional + later.positional, keywords, later.rest, self.more | later.more)
 
     def changed(self, change: Callable[[Values], Values]) -> Arguments:
-        keywords = tuple([(name, change(values)) for name, values in self.keywords])
+        keywords = self.keywords and tuple([(name, change(values)) for name, values in self.keywords])
+        rest, more = self.rest, self.more
         return Arguments(
-            tuple([change(each) for each in self.positional]), keywords, change(self.rest), change(self.more)
+            tuple(map(change, self.positional)),
+            keywords,
+            change(rest) if rest.flows else rest,
+            change(more) if more.flows else more,
         )
 
     def everything(self) -> Values:
@@ -349,8 +384,15 @@ class Operator(Value, frozen=True):
         return self.key.rpartition(":")[2]
 
 
+ATOMS = frozenset({Mark, Const})  # they hold no other value, and name no code
+OBJECTS = frozenset({Instance, NativeValue})
+TABLES = frozenset({Table})
+
+
 def nested(value: Value) -> Iterator[Values]:
     """The objects that one keeps: its contents, its arguments, or those of the runs that it closes over."""
+    if type(value) in ATOMS:
+        return
     match value:
         case Function() | Class():
             outer: Env | None = value.closure

@@ -46,12 +46,16 @@ class Variables(Part):
         for bound, values in reversed(env.extra):
             if bound == name:
                 return values
-        code = env.code
-        if code.is_function and name not in code.changeable:
-            if name in code.positions:
-                return self.parameter(name, env.activation)
-            if not code.in_function and env.activation.closure and not env.activation.closure.extra:
-                return self.of_module(code.source, name) or self._unbound(name, code.source)
+        run = env.activation
+        code = run.code
+        if code.is_function:
+            if name not in code.changeable:
+                if name in code.positions:
+                    return self.parameter(name, run)
+                if not code.in_function and run.closure and not run.closure.extra:
+                    return self.of_module(code.source, name) or self._unbound(name, code.source)
+            elif (binder := code.assigned_once.get(name)) and binder.order < env.point.order <= binder.block.end.order:
+                return self._bound(name, Env(run, binder))
         return self._read(name, env.at(env.point) if env.extra else env)
 
     @memoised("fact", NOTHING, TOO_DEEP)
@@ -65,11 +69,14 @@ class Variables(Part):
             found |= DATA  # a switch, which other code may set
         return self.world.heap.filled_global(found, source, name)
 
-    @memoised("fact", NOTHING, TOO_DEEP)
     def final(self, activation: Activation, name: str) -> Values:
         """What a module's or class's body leaves in a name."""
         binders = activation.code.scope.binders
-        return self._reaching(name, activation.end())[0] if name in binders or STAR in binders else NOTHING
+        return self._final(activation, name) if name in binders or STAR in binders else NOTHING
+
+    @memoised("fact", NOTHING, TOO_DEEP)
+    def _final(self, activation: Activation, name: str) -> Values:
+        return self._reaching(name, activation.end())[0]
 
     def parameter(self, name: str, activation: Activation) -> Values:
         code = activation.code
@@ -91,7 +98,8 @@ class Variables(Part):
         """What the statement at `env` stores into one leaf of its targets."""
         containers, statement = self.world.containers, env.point.statement
         assert statement
-        pattern = next(each for each in targets(statement) if leaf in leaves(each))
+        patterns = targets(statement)
+        pattern = leaf if leaf in patterns else next(each for each in patterns if leaf in leaves(each))
         match statement:
             case py.Assign(value=value, annotation=annotation) if value:
                 whole = self.value(value, env)
@@ -107,6 +115,8 @@ class Variables(Part):
             case _:
                 assert isinstance(statement, py.Augment)
                 whole = self.world.evaluation.augmented(statement, env)
+        if pattern is leaf:
+            return whole
         return next(values for part, values in containers.unpacked(pattern, whole) if part is leaf)
 
     @memoised("step", NOTHING, TOO_DEEP)
@@ -192,6 +202,9 @@ class Variables(Part):
         def at_end(blocks: list[Block]) -> list[Reach]:
             return [self._within(name, env.at(block.end)) for block in blocks if not block.returns]
 
+        if not point.blocks:
+            values = self._bound(name, env)
+            return values, name in point.binds or bool(values)
         match point.statement:
             case py.If():
                 ends = at_end(self.world.guards.taken(env))
@@ -202,11 +215,8 @@ class Variables(Part):
                     ends += at_end([final])
             case py.With():
                 ends = at_end(point.blocks)
-            case py.Loop():
-                ends = [(self._between(name, env, point.order, point.last), False)]
             case _:
-                values = self._bound(name, env)
-                return values, name in point.binds or bool(values)
+                ends = [(self._between(name, env, point.order, point.last), False)]
         found, certain = union([values for values, _ in ends]), all(sure for _, sure in ends)
         if name in point.binds and not certain and isinstance(point.statement, py.If | py.With):
             return self._bound(name, env) | found, True
@@ -226,17 +236,15 @@ class Variables(Part):
         statement = env.point.statement
         if name not in env.point.binds:
             return self.world.imports.starred(name, env)
-        match statement:
-            case py.Import():
-                return self.world.imports.bound(statement, env)
-            case py.FunctionDef() | py.ClassDef():
-                return self.world.calls.defined(env.code.child(statement, env.point), env)
-            case py.Try():
-                caught = [each.type for each in statement.handlers if each.name == name and each.type]
+        match None if type(statement) is py.Assign else statement:
+            case py.Import() as imported:
+                return self.world.imports.bound(imported, env)
+            case py.FunctionDef() | py.ClassDef() as definition:
+                return self.world.calls.defined(env.code.child(definition, env.point), env)
+            case py.Try(handlers=handlers):
+                caught = [each.type for each in handlers if each.name == name and each.type]
                 return union([self.world.annotations.refine(UNKNOWN, each, env) for each in caught])
-        assert statement
-        stored = [leaf for each in targets(statement) for leaf in leaves(each) if isinstance(leaf, py.Name)]
-        leaf = next((leaf for leaf in reversed(stored) if leaf.name == name), None)
+        leaf = next((leaf for leaf in reversed(env.point.leaves) if type(leaf) is py.Name and leaf.name == name), None)
         if leaf is None:
             return self._walrus(name, env)
         found = self.assigned(leaf, env).through(env.path, leaf.line, f"assigned to {name}")
@@ -257,16 +265,11 @@ class Variables(Part):
     def _rebound(self, name: str, owner: Code) -> Values:
         """What inner functions store in a variable that they declare `global` or `nonlocal`."""
         found = NOTHING
-        for code in self._declaring(owner):
+        for code in owner.declaring:
             if name in (code.scope.nonlocals if owner.node else code.scope.globals):
                 end = Activation.of(code).end()
                 found |= self._between(name, end, 0, end.point.order)
         return found
-
-    @memoised("fact", ())
-    def _declaring(self, owner: Code) -> list[Code]:
-        word = "nonlocal " if owner.node else "global "
-        return list(owner.functions_spelling(word)) if owner.spells(word) and word.encode() in owner.source.text else []
 
     def _receiver(self, activation: Activation) -> Values:
         """The first argument of a method that is run from anywhere."""

@@ -97,7 +97,7 @@ class Registries:
 
     def declares(self, key: str, where: Mapping[str, str]) -> bool:
         if not where:
-            return bool(self.running(key))
+            return any(self._has(table.id, key) for table in self._tables_for(RUNNING, OPERATORS))
         declared = (each for matcher, entry in self._schema_entries(key) for each in [matcher.declared(entry)])
         return any(all(each.lists(*pair) for pair in where.items()) for each in declared)
 
@@ -131,10 +131,18 @@ class Registries:
     def of_key(
         self, key: str, purposes: Collection[Purpose], origin: str = "", space: str = OPERATORS
     ) -> list[Registered]:
-        tables = [each for each in self.tables.values() if each.purpose in purposes and self._space(each.id) == space]
+        tables = self._tables_for(purposes, space)
         found = [frame for table in tables if not _is_fallback(table) for frame in self.in_table(table.id, key)]
         found = found or [frame for table in tables if _is_fallback(table) for frame in self.in_table(table.id, key)]
         return self.cpp.nearness.preferred(origin, found, lambda frame: frame.entry.path)
+
+    def _tables_for(self, purposes: Collection[Purpose], space: str) -> list[Registry | Schema]:
+        return [each for each in self.tables.values() if each.purpose in purposes and self._space(each.id) == space]
+
+    def _has(self, table: str, key: str) -> bool:
+        """Whoever asks no more than this is not worked out again when the key gains a registration."""
+        spelled = _loosely(key) if self._is_loose(table) else key
+        return spelled in self._stored[table].read(f"has {spelled}")
 
     def in_table(self, table: str, key: str) -> list[Registered]:
         spelled = _loosely(key) if self._is_loose(table) else key
@@ -275,6 +283,7 @@ def _grouped(table: dict[str, list[Entry]], key: Callable[[Entry], str]) -> dict
 def _parts(table: dict[str, list[Entry]]) -> dict[str, object]:
     parts: dict[str, object] = {key: [entry.unplaced() for entry in entries] for key, entries in table.items()}
     parts |= {f"like {_loosely(key)}": key for key in table}
+    parts |= {f"has {key}": True for key in table}
     parts["all keys"] = sorted(table)
     return parts | _grouped(table, lambda entry: f"in {entry.path}")
 
