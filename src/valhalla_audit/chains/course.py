@@ -26,7 +26,7 @@ class Course:
         self._every_case = every_case
         self._wanted = self._device(backend) if backend else None
 
-    def steer(self, frame: Frame, expansion: Expansion) -> tuple[list[Hop], list[Halt]]:
+    def steer(self, frame: Frame, expansion: Expansion, is_seeking: bool) -> tuple[list[Hop], list[Halt]]:
         """The hops to take and the halts to report, with one more for the special cases that are passed over."""
         hops, halts = expansion.hops, expansion.halts
         if frame.traits.purpose and hops:
@@ -37,7 +37,7 @@ class Course:
         self.has_set_aside |= bool(aside)
         hops = [hop for hop in hops if hop not in aside] if aside else hops
         for hop in hops:
-            if (backends := kernel_backends(frame, hop)) is not None:
+            if (backends := kernel_backends(frame, hop)) is not None and (is_seeking or hop.turn != "backward"):
                 self.kernels.setdefault(hop.target.symbol, set()).update(backends)
         return hops, [*halts, *_summary(aside)]
 
@@ -46,6 +46,9 @@ class Course:
         operators = {hop: hop.target.expand() for hop in hops if hop.target.traits.purpose}
         turned = {hop.target.symbol.name for hop, found in operators.items() if found.gradients}
         for hop in hops:
+            if hop.turn:
+                yield from [(hop, False)] * (hop.turn == "backward")
+                continue
             if hop not in operators or hop.target.symbol.name not in turned:
                 yield hop, True
                 continue
@@ -72,7 +75,9 @@ class Course:
         return [device] if (device := hop.target.traits.device) else list(hop.devices)
 
     def _serves(self, frame: Frame, hop: Hop, wanted: Device) -> bool:
-        devices = self._devices(hop) or [self._backends.holding(hop.target.symbol.path)]
+        label = hop.target.traits.compiled_for
+        own = self._backends.labelled(label) if label else self._backends.holding(hop.target.symbol.path)
+        devices = self._devices(hop) or [own]
         if not frame.traits.purpose and not hop.target.traits.purpose:
             # Code that has reached a back end's folder by a registration may go on within it.
             devices.append(wanted if devices[0] == self._backends.holding(frame.symbol.path) else devices[0])

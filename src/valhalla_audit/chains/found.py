@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from valhalla_audit.chains.raises import Propagation
-from valhalla_audit.link.frames import Halt, Hop, Thrown
+from valhalla_audit.link.frames import INHERITED, Halt, Hop, Thrown
 from valhalla_audit.model.chain import Chain, Edge, Node, Stop, Symbol
 
 
@@ -16,9 +16,12 @@ class Found:
         self.hops: dict[tuple[Symbol, Symbol], list[Hop]] = {}
         self.halts: dict[Symbol, dict[tuple[str, str], Halt]] = {}
         self.throws: dict[Symbol, dict[Thrown, None]] = {}
+        self._instances: dict[Symbol, set[tuple[Symbol, str]]] = {}
         self._conditions: dict[tuple[Symbol, Symbol], set[str]] = {}
 
     def add_hop(self, source: Symbol, hop: Hop) -> None:
+        if hop.dtypes:
+            self._instances.setdefault(source, set()).update((hop.target.symbol, each) for each in hop.dtypes)
         known = self.hops.setdefault((source, hop.target.symbol), [])
         conditions = self._conditions.setdefault((source, hop.target.symbol), set())
         if hop.condition and conditions.isdisjoint(("", hop.condition)):
@@ -29,6 +32,19 @@ class Found:
 
     def add_halt(self, source: Symbol, halt: Halt) -> None:
         self.halts.setdefault(source, {}).setdefault((halt.name, halt.reason), halt)
+
+    def dtypes(self) -> dict[Symbol, set[str]]:
+        """The element types that the calls found instantiate each symbol for."""
+        found: dict[Symbol, set[str]] = {}
+        pending = [pair for pairs in self._instances.values() for pair in pairs if pair[1] != INHERITED]
+        for symbol, dtype in pending:
+            if dtype not in found.setdefault(symbol, set()):
+                found[symbol].add(dtype)
+                pending += [(callee, dtype) for callee, each in self._instances.get(symbol, ()) if each == INHERITED]
+        return found
+
+    def chosen_dtypes(self, caller: Symbol) -> set[str]:
+        return {each for _, each in self._instances.get(caller, ())} - {INHERITED}
 
     def path_to(self, symbol: Symbol) -> list[Symbol]:
         """From the root, by the way that the symbol was first reached."""

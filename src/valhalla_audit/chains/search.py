@@ -12,10 +12,11 @@ from valhalla_audit.chains.found import Found
 from valhalla_audit.chains.walk import Walk
 from valhalla_audit.link.frames import Frame, Halt, Hop
 from valhalla_audit.link.linker import Linker
-from valhalla_audit.model.chain import MAX_NODES, Chain, Symbol
+from valhalla_audit.model.chain import MAX_NODES, NO_GRADIENT, Chain, Symbol
 from valhalla_audit.model.condition import conjoin
 
 MAX_CONTEXTS = 6  # calling contexts in which one symbol is expanded
+_NO_GRADIENT_DETAIL = "nothing that was reached has a gradient in this source, so these are its forward calls"
 
 
 class _Visit(Struct, frozen=True):
@@ -48,6 +49,9 @@ class Search:
         self._course = Course(linker.registries, backend, every_case=guide is not None)
         self._costs = Costs(linker.plan.settings, entry.symbol)
         self._cut: set[Symbol] = set()
+        self._has_turned = False
+        self._linker = linker
+        self._compiled_for: dict[Symbol, str] = {entry.symbol: entry.traits.compiled_for}
         self._walk = Walk([_Visit(entry, entry.symbol.condition, backward)], self._expand, self._admits)
 
     def run(self, budget: int, is_enough: Callable[[Symbol], bool] = lambda _: False) -> bool:
@@ -89,13 +93,17 @@ class Search:
     def _expand(self, visit: _Visit, so_far: float) -> Iterator[tuple[_Visit, float]]:
         symbol, expansion = visit.frame.symbol, visit.frame.expand()
         self.expanded[symbol] += 1
-        hops, halts = self._course.steer(visit.frame, expansion)
-        taken = list(self._course.reverse(hops)) if visit.seeking else [(hop, False) for hop in hops]
+        hops, halts = self._course.steer(visit.frame, expansion, visit.seeking)
+        forward = [(hop, False) for hop in hops if hop.turn != "backward"]
+        taken = list(self._course.reverse(hops)) if visit.seeking else forward
+        self._has_turned |= visit.seeking and not all(seeking for _, seeking in taken)
         taken = [(hop, seeking) for hop, seeking in taken if seeking or not self._guide or self._guide(hop.target)]
         for (hop, seeking), cost in zip(taken, self._costs.of(symbol, [hop for hop, _ in taken]), strict=True):
             condition = conjoin(visit.condition, hop.condition, hop.target.symbol.condition)
             if self._allows(condition):
                 self.found.add_hop(symbol, hop)
+                if hop.target.symbol.role == "kernel" or hop.handed == "kernel":
+                    self._compiled_for[hop.target.symbol] = hop.target.traits.compiled_for
                 yield _Visit(hop.target, condition, seeking), so_far + cost
         for halt in halts:
             self.found.add_halt(symbol, halt)
@@ -118,17 +126,22 @@ class Search:
             self.found.add_halt(
                 symbol, Halt(symbol.name, "budget", symbol.path, symbol.line, "not read for every caller")
             )
+        if self.direction == "backward" and not self._has_turned:
+            entry = symbols[0]
+            self.found.add_halt(entry, Halt(NO_GRADIENT, "external", entry.path, entry.line, _NO_GRADIENT_DETAIL))
         chain = self.found.chain(name, symbols, bool(first or self._cut), self.direction)
         return self.with_kernels(chain, symbols)
 
     def with_kernels(self, chain: Chain, symbols: Sequence[Symbol]) -> Chain:
         """A function is a kernel by being registered as one, which only the way to it shows."""
-        nodes = [
-            structs.replace(node, role="kernel", backend=" ".join(sorted(backends)))
-            if (backends := self._course.kernels.get(symbol)) is not None
-            else node
-            for node, symbol in zip(chain.nodes, symbols, strict=True)
-        ]
+        dtypes, backends, nodes = self.found.dtypes(), self._linker.registries.backends, []
+        for node, symbol in zip(chain.nodes, symbols, strict=True):
+            labels = self._course.kernels.get(symbol)
+            if labels is not None or symbol.role == "kernel":
+                own = " ".join(sorted(labels or [backends.of_kernel(symbol.path, self._compiled_for.get(symbol, ""))]))
+                types = dtypes.get(symbol) or (self.found.chosen_dtypes(symbol) if symbol.role != "kernel" else ())
+                node = structs.replace(node, role="kernel", backend=own, dtypes=tuple(sorted(types)))
+            nodes.append(node)
         return structs.replace(chain, nodes=nodes)
 
 

@@ -20,3 +20,7 @@ Exclude = Annotated[list[str] | None, typer.Option("--exclude", metavar="GLOB", 
 Binaries = Annotated[
     list[Path] | None, typer.Option("--binary", metavar="LIB", help="A built library or program to find symbols in.")
 ]
+CompileCommands = Annotated[
+    list[str] | None,
+    typer.Option("--compile-commands", metavar="FILE", help="A compile_commands.json that says how files are built."),
+]

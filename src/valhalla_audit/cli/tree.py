@@ -8,7 +8,7 @@ from rich.text import Text
 
 from valhalla_audit.chains.fold import Link, Story, short_name
 from valhalla_audit.cli.terminal import show, visible
-from valhalla_audit.model.chain import Node, Raise, Stop
+from valhalla_audit.model.chain import NO_GRADIENT, Node, Raise, Stop
 from valhalla_audit.model.text import counted, shortened
 
 _COLOURS = {"python": "bright_blue", "glue": "green", "registry": "green", "cpp": "red", "kernel": "bright_red"}
@@ -69,6 +69,8 @@ class _Printer:
             tags += [kind if kind in _TAGGED_EDGES else "", "possible" if link.possible else ""]
         if any(tags):
             yield f" [{', '.join(filter(None, tags))}]", "cyan"
+        if node.dtypes:
+            yield f" <{', '.join(node.dtypes)}>", "cyan"
         yield f"  {node.path}:{node.line}", "dim"
         if condition := (link and link.condition) or node.condition:
             yield f"  #if {shortened(condition, _CONDITION_WIDTH)}", "magenta"
@@ -127,6 +129,8 @@ def _footer(story: Story) -> Iterator[Text]:
     notes = []
     if chain.direction == "callers":
         notes.append("Each line is a caller of the one that it hangs from.")
+    if any(stop.name == NO_GRADIENT for stop in chain.stops):
+        notes.append("No gradient was found: these are the forward calls.")
     if any(link.possible for link in story.links):
         notes.append("possible: one of several targets, chosen at run time.")
     if raised := sorted({each.python for each in chain.raises if each.python}):

@@ -166,4 +166,6 @@ class _Closure:
             stops=self._stops[stops].tobytes(),
             cut=place[cut].tolist(),
             kernels=kernels,
+            instances=sorted({each for shape in self._shapes for each in shape.instances}),
+            compiled=sorted({each for shape in self._shapes for each in shape.compiled}),
         )

@@ -29,6 +29,8 @@ class Tables(Struct, kw_only=True):
     stops: bytes
     cut: list[int]
     kernels: list[tuple[int, str]]
+    instances: list[tuple[int, int, str]]
+    compiled: list[int]
 
 
 class Calls:
@@ -50,6 +52,8 @@ class Calls:
         self.stops = np.frombuffer(tables.stops, STOPS)
         self.cut = ints(tables.cut)
         self.kernels = tables.kernels
+        self.instances = tables.instances
+        self.compiled = ints(tables.compiled)
         self.numbers: Ints = np.ascontiguousarray(self.nodes["number"])
         self.symbols: Ints = np.ascontiguousarray(self.nodes["symbol"])
         self.starts = self.numbered(ints(api.number for api in self.apis))
@@ -99,7 +103,11 @@ class Calls:
     @cached_property
     def depths(self) -> Ints:
         """How many calls lead to each frame from the nearest API, or `NOWHERE`."""
-        return self.callees.depths(self.targets, self.starts)
+        return self.below(self.starts)
+
+    def below(self, starts: Ints) -> Ints:
+        """How many calls lead to each frame from the nearest of these, or `NOWHERE`."""
+        return self.callees.depths(self.targets, starts)
 
     def leading_to(self, ends: Ints) -> Mask:
         return np.not_equal(self.callers.depths(self.sources, ends), NOWHERE)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from valhalla_audit.facts.cpp.extract import KERNEL
 from valhalla_audit.graph.stored import Summaries, Vertex, Vertices
 from valhalla_audit.index.reads import Input
 from valhalla_audit.link.frames import Frame
@@ -54,9 +55,11 @@ class Graph:
         linker, rules = self.linker, self.linker.plan.settings.python
         if linker.natives.extensions() or rules.operator or rules.namespace or linker.bindings():
             return self.calls
+        if linker.python.may_have_kernels():
+            return self.calls
 
         def sources() -> list[str]:
-            files = set(linker.cpp.catalogue.mentioning("__global__"))
+            files = {*linker.cpp.catalogue.mentioning("__global__"), *linker.cpp.catalogue.files(KERNEL)}
             return self._sources(sorted(files.union(path for path in paths if path in self._index.snapshot.files)))
 
         return self._remembered(f"calls of kernels {paths}", sources)

@@ -8,20 +8,19 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct
 
-from valhalla_audit.graph.arrays import NOWHERE, Adjacency, Ints, Mask, ints
+from valhalla_audit.graph.arrays import NOWHERE, Adjacency, Ints, Mask, ints, marking
 from valhalla_audit.graph.calls import Calls
+from valhalla_audit.graph.dtypes import FrameDtypes
 from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.shapes import EdgeFlag, StopFlag
 from valhalla_audit.model.chain import Symbol
-from valhalla_audit.source.selection import suffix_of
-
-_BY_SUFFIX = {".cu": "cuda", ".cuh": "cuda", ".hip": "hip", ".asc": "ascend", ".cce": "ascend"}
 
 
 class Kernel(Struct):
     symbol: Symbol
     backends: list[str]
     frames: Ints
+    dtypes: tuple[str, ...]
 
 
 class Kernels:
@@ -31,7 +30,9 @@ class Kernels:
         self._graph = graph
         self._calls = calls
         registered = calls.symbols[calls.targets[calls.flagged(EdgeFlag.TO_KERNEL)]]
-        self.frames = np.flatnonzero(calls.having("kernel") | np.isin(calls.symbols, registered))
+        is_kernel = calls.having("kernel") | np.isin(calls.symbols, np.concatenate((registered, _outermost(calls))))
+        self.frames = np.flatnonzero(is_kernel)
+        self._dtypes = FrameDtypes(calls)
         symbols, numbers = np.unique(calls.symbols[self.frames], return_inverse=True)
         self.numbers = np.full(calls.size, NOWHERE)
         self.numbers[self.frames] = numbers
@@ -43,9 +44,10 @@ class Kernels:
         self.all = [self._kernel(self.frames[groups.of_one(n)], labels[n]) for n in range(len(symbols))]
 
     def _kernel(self, frames: Ints, labels: set[str]) -> Kernel:
-        symbol, backends = self._graph.frame(self._calls, frames[0]).symbol, self._graph.linker.registries.backends
-        placed = backends.holding(symbol.path).backend or _BY_SUFFIX.get(suffix_of(symbol.path), "")
-        return Kernel(symbol, sorted(labels or filter(None, [placed])), frames)
+        frame, linker = self._graph.frame(self._calls, frames[0]), self._graph.linker
+        symbol = frame.symbol
+        backends = sorted(labels or filter(None, [linker.backend_of(frame)]))
+        return Kernel(symbol, backends, frames, self._dtypes.of(frames, is_registered=symbol.role != "kernel"))
 
     @cached_property
     def by_backend(self) -> dict[str, int]:
@@ -70,7 +72,7 @@ class Kernels:
         return next((reason for applies, reason in reasons if applies.any()), otherwise)
 
     def _below(self, starts: Ints) -> Mask:
-        return np.not_equal(self._calls.callees.depths(self._calls.targets, starts), NOWHERE)
+        return np.not_equal(self._calls.below(starts), NOWHERE)
 
     @cached_property
     def _by_gradients(self) -> Mask:
@@ -90,3 +92,11 @@ class Kernels:
         calls = self._calls
         names = calls.stops["name"][calls.stops_flagged(StopFlag.HIDING) & (calls.depths[calls.stopping] != NOWHERE)]
         return self._below(np.flatnonzero(np.isin(calls.nodes["name"], names) & calls.having("cpp", "kernel")))
+
+
+def _outermost(calls: Calls) -> Ints:
+    """The symbols of the Python for a device that no other such code calls. The rest are helpers, unless launched."""
+    frames = calls.numbered(calls.compiled)
+    is_compiled = marking(calls.size, frames[frames != NOWHERE])
+    inner = calls.targets[is_compiled[calls.sources] & (calls.symbols[calls.sources] != calls.symbols[calls.targets])]
+    return np.setdiff1d(calls.symbols[is_compiled], calls.symbols[inner])

@@ -49,7 +49,8 @@ def _nodes(graph: Graph, calls: Calls, frames: Ints, kernels: Kernels) -> tuple[
     for number, at in enumerate(order):
         s, kernel = symbols[at], as_kernel[at]
         role, backend = (s.role, s.backend) if kernel == NOWHERE else ("kernel", " ".join(kernels.all[kernel].backends))
-        nodes.append(Node(f"g{number}", s.name, role, s.path, s.line, s.end_line, s.condition, backend, s.note))
+        dtypes = () if kernel == NOWHERE else kernels.all[kernel].dtypes
+        nodes.append(Node(f"g{number}", s.name, role, s.path, s.line, s.end_line, s.condition, backend, s.note, dtypes))
     return nodes, np.argsort(ints(order))[numbers]
 
 

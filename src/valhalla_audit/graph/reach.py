@@ -73,7 +73,7 @@ class Reaching:
             symbol = kernel.symbol
             yield KernelReach(
                 kernel=symbol.name, path=symbol.path, line=symbol.line, backend=" ".join(kernel.backends),
-                apis=bits.bit_count(), nearest_api=apis[nearest].name if bits else "",
+                dtypes=kernel.dtypes, apis=bits.bit_count(), nearest_api=apis[nearest].name if bits else "",
                 reason="" if bits else kernels.why_unreached(kernel),
             )  # fmt: skip
 

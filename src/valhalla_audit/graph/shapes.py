@@ -10,7 +10,7 @@ from zlib import crc32
 
 from msgspec import Struct, msgpack
 
-from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop, Identity
+from valhalla_audit.link.frames import INHERITED, Expansion, Frame, Halt, Hop, Identity
 from valhalla_audit.model.chain import Role
 from valhalla_audit.model.condition import conjoin
 
@@ -28,7 +28,8 @@ class EdgeFlag(IntEnum):
     POSSIBLE = 1
     GRADIENT = 2  # from an operator to what builds its backward step, which a forward trace does not take
     TO_DEFINITION = 4
-    TO_KERNEL = 8  # the target is registered as one
+    TO_KERNEL = 8  # the target is registered as one, or launched
+    GENERIC = 16  # the target is instantiated for the element types of the source
 
 
 class StopFlag(IntEnum):
@@ -38,7 +39,10 @@ class StopFlag(IntEnum):
 
 
 class Shape(Struct, array_like=True, gc=False):
-    """Some frames of one home. `blob` is the key of their summaries; `kernels` has each one's back ends."""
+    """Some frames of one home. `blob` is the key of their summaries; `kernels` has each one's back ends.
+
+    `instances` has the callers that instantiate a callee for an element type.
+    """
 
     blob: str = ""
     nodes: bytes = b""
@@ -46,6 +50,8 @@ class Shape(Struct, array_like=True, gc=False):
     stops: bytes = b""
     conditions: list[str] = []
     kernels: list[tuple[int, str]] = []
+    instances: list[tuple[int, int, str]] = []
+    compiled: list[int] = []  # the Python that is compiled for a device
 
 
 def checksum(text: str) -> int:
@@ -63,6 +69,8 @@ class Shaping:
         self._nodes, self._edges, self._stops = bytearray(), bytearray(), bytearray()
         self._conditions: dict[str, None] = {}
         self._kernels: dict[tuple[int, str], None] = {}
+        self._instances: dict[tuple[int, int, str], None] = {}
+        self._compiled: list[int] = []
 
     def add(self, frame: Frame, expansion: Expansion, identify: Callable[[Frame], tuple[int, Identity]]) -> None:
         symbol, (number, identity) = frame.symbol, identify(frame)
@@ -72,9 +80,15 @@ class Shaping:
             condition = conjoin(symbol.condition, hop.condition, hop.target.symbol.condition)
             backends = kernel_backends(frame, hop)
             flags = (hop.confidence == "possible") | EdgeFlag.TO_DEFINITION * callee.is_definition
+            flags |= EdgeFlag.GENERIC * (hop.dtypes == (INHERITED,))
             edges[target, checksum(condition), flags | EdgeFlag.TO_KERNEL * (backends is not None)] = None
             self._conditions[condition] = None
-            self._kernels.update(dict.fromkeys((target, each) for each in backends or ()))
+            if backends:
+                self._kernels.update(dict.fromkeys((target, each) for each in sorted(backends)))
+            if hop.dtypes:
+                self._instances.update(dict.fromkeys((number, target, d) for d in hop.dtypes if d != INHERITED))
+        if symbol.role == "python" and frame.traits.compiled_for:
+            self._compiled.append(number)
         for target, callee in map(identify, expansion.gradients):
             edges[target, 0, EdgeFlag.GRADIENT | EdgeFlag.TO_DEFINITION * callee.is_definition] = None
         stops = dict.fromkeys(row for halt in expansion.halts for row in _stop_rows(halt, symbol.role))
@@ -89,14 +103,16 @@ class Shaping:
 
     def shape(self) -> Shape:
         rows = bytes(self._nodes), bytes(self._edges), bytes(self._stops)
-        return Shape("", *rows, list(filter(None, self._conditions)), list(self._kernels))
+        return Shape(
+            "", *rows, list(filter(None, self._conditions)), list(self._kernels), list(self._instances), self._compiled
+        )
 
 
 def kernel_backends(frame: Frame, hop: Hop) -> set[str] | None:
     """A function is a kernel by being registered or handed over as one, which only the way to it shows."""
     if frame.traits.purpose == "kernel" and not hop.target.traits.purpose:
         return {device.backend for device in hop.devices if device.is_specific} or None
-    return set() if hop.handed == "kernel" else None
+    return {device.backend for device in hop.devices} if hop.handed == "kernel" else None
 
 
 def stop_flags(halt: Halt, role: Role) -> int:

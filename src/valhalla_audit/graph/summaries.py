@@ -30,6 +30,8 @@ class _Link(Struct, array_like=True, gc=False):
     catches: tuple[Catch, ...]
     devices: tuple[Device, ...]
     handed: str
+    turn: str
+    dtypes: tuple[str, ...]
 
 
 class _Body(Struct, array_like=True, gc=False):

@@ -12,9 +12,9 @@ from valhalla_audit.graph.arrays import NOWHERE, Ints, Mask, firsts
 from valhalla_audit.graph.calls import Calls
 from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.shapes import StopFlag, checksum, last_name, stop_flags
+from valhalla_audit.graph.stored import Vertex
 from valhalla_audit.impact.mentions import Mentions
 from valhalla_audit.model.anchors import Step
-from valhalla_audit.model.chain import Symbol
 from valhalla_audit.source.selection import UNREAD_LANGUAGES, suffix_of
 
 MAX_GAPS = 20  # that are listed
@@ -38,7 +38,7 @@ class Gaps:
         self._names = set(calls.nodes["name"][affected].tolist())
         # A gap matters only where an API that is not already listed may come to it.
         self._unlisted = calls.starts[depths[calls.starts] == NOWHERE]
-        self._distance = calls.callees.depths(calls.targets, self._unlisted)
+        self._distance = calls.below(self._unlisted)
 
     def find(self) -> list[Step]:
         found = list(islice(self._unread(), MAX_GAPS))
@@ -47,15 +47,13 @@ class Gaps:
             found += islice(self._by_value(), 0 if found else 1)
         return found
 
-    def _stopped(self, chosen: Mask) -> Iterator[tuple[Symbol, int]]:
+    def _stopped(self, chosen: Mask) -> Iterator[Vertex]:
         """The frames of some stops that an unlisted API reaches, the nearest first."""
         calls = self._calls
         chosen = chosen & calls.stops_flagged(StopFlag.HIDING) & (self._distance[calls.stopping] != NOWHERE)
         frames = calls.stopping[chosen]
         frames = frames[np.lexsort((calls.symbols[frames], self._distance[frames]))]
-        return (
-            (self._graph.frame(calls, each).symbol, each) for each in frames[firsts(calls.symbols[frames])].tolist()
-        )
+        return (self._graph.frame(calls, each) for each in frames[firsts(calls.symbols[frames])].tolist())
 
     def _by_name(self) -> Iterator[Step]:
         """Python's stop cannot mean a C++ function, nor C++'s a Python one."""
@@ -64,9 +62,11 @@ class Gaps:
         native, scripted = named[is_native[self._affected]], named[~is_native[self._affected]]
         in_python = calls.having("python")[calls.stopping]
         is_alike = np.where(in_python, np.isin(calls.stops["name"], scripted), np.isin(calls.stops["name"], native))
-        for symbol, frame in self._stopped(is_alike):
-            wanted = set((scripted if symbol.role == "python" else native).tolist())
-            for halt in self._graph.frame(calls, frame).expand().halts:
+        by_language = {True: set(scripted.tolist()), False: set(native.tolist())}
+        for frame in self._stopped(is_alike):
+            symbol = frame.symbol
+            wanted = by_language[symbol.role == "python"]
+            for halt in frame.expand().halts:
                 names = (last_name(each) for each in (halt.name, *(step.note for step in halt.candidates)))
                 meant = next((name for name in names if checksum(name) in wanted), "")
                 if meant and stop_flags(halt, symbol.role) & StopFlag.HIDING:
@@ -92,9 +92,11 @@ class Gaps:
             paths = [path for path in self._index.mentioning(name) if (files[path].language != "cpp") == is_python]
             budget -= len(paths)
             if budget < 0 or not name.isidentifier():
-                yield Step(symbol.path, symbol.line, f"{symbol.name} may be called through a value in {caller[0].name}")
+                yield Step(
+                    symbol.path, symbol.line, f"{symbol.name} may be called through a value in {caller.symbol.name}"
+                )
             for path, line in (place for each in paths for place in self._as_value(each, name)):
-                yield Step(path, line, f"{name} is used as a value here, and {caller[0].name} calls through one")
+                yield Step(path, line, f"{name} is used as a value here, and {caller.symbol.name} calls through one")
 
     def _as_value(self, path: str, name: str) -> Iterator[tuple[str, int]]:
         """A binding and a registration are edges already, and an import only renames."""

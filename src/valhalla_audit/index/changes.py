@@ -163,7 +163,7 @@ def _opened(facts: CppFacts) -> list[object]:
 
 
 def _by_key(facts: CppFacts) -> dict[str, list[object]]:
-    from valhalla_audit.facts.cpp.extract import key_of
+    from valhalla_audit.facts.cpp.extract import given_keys, key_of
     from valhalla_audit.facts.cpp.spelling import type_name
 
     condition_at = facts.layout.condition_at
@@ -171,6 +171,7 @@ def _by_key(facts: CppFacts) -> dict[str, list[object]]:
     for each in facts.defines:
         found[f"#{each.name}"].append((each.parameters, each.body, condition_at(each.line)))
     places: list[tuple[str, Fact]] = [(f"use:{use.name}", use) for use in facts.uses]
+    places += [(key, use) for use in facts.uses for key in given_keys(use)]
     places += [(f"base:{type_name(base).last.name}", cls) for cls in facts.classes for base in cls.bases]
     for fact in facts.declared():
         names = [fact.name, *(member.name for member in fact.members)] if type(fact) is Enum else [fact.name]

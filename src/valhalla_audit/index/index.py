@@ -22,6 +22,7 @@ from valhalla_audit.source.cache import cache_folder
 from valhalla_audit.source.selection import Kind, kind_of
 from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.source.store import Store
+from valhalla_audit.source.tree import LINK
 from valhalla_audit.syntax.directives import Layout
 from valhalla_audit.templates.plan import Plan
 
@@ -84,6 +85,19 @@ class Index:
         """The audited files of one kind. Going through `snapshot.files` instead would not be noted as a read."""
         self.reads.note(Input.LISTED, kind)
         return self._listing.get(kind, [])
+
+    def files_named(self, name: str) -> list[str]:
+        """Those that are neither code nor left out."""
+        self.reads.note(Input.NAMED, bare_name(name))
+        return [path for path in self.snapshot.others if path.rpartition("/")[2] == name]
+
+    def folder_link(self, path: str) -> str | None:
+        """Where a symbolic link at a path leads, if there is one."""
+        self.reads.note(Input.NAMED, bare_name(path))
+        if self.snapshot.tree.gaps.get(path) != LINK:
+            return None
+        self.reads.note(Input.TEXT, path)
+        return self.snapshot.tree.linked(path)
 
     def has_file(self, path: str) -> bool:
         """Whether the tree lists a path, audited or not."""
@@ -199,6 +213,8 @@ class Index:
             path: f"{NO_FACTS}{int(path in audited)}{self._watched.get(path, '')[:32]}"
             for path in self.snapshot.tree.paths
         }
+        tree = self.snapshot.tree
+        found |= {path: f"{NO_FACTS}0{tree.linked(path)}" for path, reason in tree.gaps.items() if reason == LINK}
         return found | {path: key for path, key in self.content_keys.items() if path not in audited}
 
     def _note_text(self, path: str) -> None:

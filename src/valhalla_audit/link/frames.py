@@ -15,6 +15,7 @@ from valhalla_audit.model.operators import Purpose
 from valhalla_audit.templates.registries import ANY_BACKEND
 
 SHORT_LINES = 4  # at most `facts.cpp.schema.LONG_FUNCTION`
+INHERITED = "*"  # as the `dtypes` of a hop: those of the caller
 OWN_BITS = 40  # of a frame's number, that tell it from the others of its home
 
 
@@ -30,11 +31,15 @@ class Device(Struct, frozen=True, array_like=True):
 
 
 class Traits(Struct, frozen=True, array_like=True):
-    """What a search can tell of a frame without expanding it. A registration has a `purpose` and a `device`."""
+    """What a search can tell of a frame without expanding it. A registration has a `purpose` and a `device`.
+
+    Code that is compiled for a device has that back end's label in `compiled_for`, unless its file's name says it.
+    """
 
     purpose: Purpose | None = None
     device: Device | None = None
     is_short: bool = False
+    compiled_for: str = ""
 
 
 class Identity(Struct, frozen=True):
@@ -113,6 +118,8 @@ class Hop(Struct, frozen=True):
     catches: tuple[Catch, ...] = ()
     devices: tuple[Device, ...] = ()  # on which a registration's hop applies
     handed: Literal["", "method", "kernel"] = ""  # what a framework later runs on an object that is built here
+    turn: Literal["", "forward", "backward"] = ""  # of a call with a gradient, whose backward step runs other code
+    dtypes: tuple[str, ...] = ()  # the element types for which it instantiates a template
 
 
 class Halt(Struct, frozen=True):
@@ -212,6 +219,9 @@ class Natives(Protocol):
 
     def module(self, dotted: str) -> Native | None:
         """The extension module, or sub-module of one, that an absolute import names."""
+
+    def loaded(self, owner: str, method: str) -> Sequence[Native]:
+        """The modules that a method compiles on first use and returns, on an object of the class with this name."""
 
     def named(self, dotted: str) -> Native | None:
         """The bound module or class that has this name as its own."""

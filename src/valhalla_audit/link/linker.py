@@ -10,12 +10,14 @@ from valhalla_audit.link.bridges.foreign import foreign_rows
 from valhalla_audit.link.bridges.natives import Bindings
 from valhalla_audit.link.bridges.records import Table
 from valhalla_audit.link.bridges.trampolines import trampoline
+from valhalla_audit.link.builds.builds import Builds
+from valhalla_audit.link.builds.targets import Target
 from valhalla_audit.link.cpp.entries import CppFrontEnd
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.frames import Expansion, Frame, FrontEnd, gathered
 from valhalla_audit.link.python.layout import import_names
-from valhalla_audit.link.python.resolver import PythonResolver
+from valhalla_audit.link.python.resolver import PythonResolver, library_calls
 from valhalla_audit.link.registries.calls import Calls
 from valhalla_audit.link.registries.registries import Registries
 from valhalla_audit.locate.grep import Query
@@ -45,13 +47,22 @@ class Linker:
     def __init__(self, index: Index, plan: Plan) -> None:
         self.index = index
         self.plan = plan
-        self.cpp = CppResolver(index, plan)
+        self.cpp = CppResolver(index, plan, Builds(index, self._read_builds))
         self.natives = Bindings(self.cpp, self._survey)
-        self.registries = Registries(self.cpp, plan.settings)
+        self.registries = Registries(self.cpp, plan.settings, lambda: library_calls(index, plan))
         self.python = self.registries.python = PythonResolver(index, plan, self.natives, self.registries)
         self.cpp.hook = _Hook(self)
         self._native = CppFrontEnd(self.cpp)
         self._front_ends: dict[Language, FrontEnd] = {"cpp": self._native, "python": self.python, "stub": self.python}
+
+    def _read_builds(self) -> list[Target]:
+        from valhalla_audit.link.builds.survey import survey
+
+        return survey(self.index, self.plan)
+
+    def backend_of(self, kernel: Frame) -> str:
+        """Where no registration says."""
+        return self.registries.backends.of_kernel(kernel.symbol.path, kernel.traits.compiled_for)
 
     def _survey(self) -> Table:
         from valhalla_audit.link.bridges.survey import survey

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from valhalla_audit.model.anchors import Step
 
 MAX_NODES = 1000  # in one chain, unless the user asks for another number
+NO_GRADIENT = "no gradient"  # the name of the stop at the entry of a backward chain that met none
 
 Role = Literal["python", "glue", "registry", "cpp", "kernel"]
 Confidence = Literal["exact", "possible"]
@@ -41,7 +42,7 @@ class Symbol(Struct, frozen=True, order=True, cache_hash=True):
 
 
 class Node(Struct, frozen=True):
-    """A symbol's place in one chain."""
+    """A symbol's place in one chain. A kernel has the element types that the chain instantiates it for, if known."""
 
     id: str
     name: str
@@ -52,6 +53,7 @@ class Node(Struct, frozen=True):
     condition: str = ""
     backend: str = ""
     note: str = ""
+    dtypes: tuple[str, ...] = ()
 
 
 class Edge(Struct, frozen=True, kw_only=True):

@@ -70,7 +70,7 @@ def _fault(matcher: Matcher, settings: Template) -> str:
 @contextmanager
 def _linked(matcher: Matcher, settings: Template) -> Iterator[Linker]:
     """An example stands in no folder, so every table's `paths` are set aside."""
-    is_python = isinstance(matcher, Registry) and matcher.python
+    is_python = isinstance(matcher, Registry) and (matcher.python or matcher.library)
     file = "example.yaml" if isinstance(matcher, Schema) else "example.py" if is_python else "example.cpp"
     settings = structs.replace(
         settings,

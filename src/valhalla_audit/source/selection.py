@@ -9,7 +9,7 @@ from valhalla_audit.model.errors import InputError
 Language = Literal["python", "stub", "cpp"]
 Kind = Language | Literal["data", "other"]
 
-_CPP = ".c .cc .cpp .cxx .c++ .h .hh .hpp .hxx .h++ .cu .cuh .hip .inc .inl .ipp .tpp .tcc .def .asc .cce"
+_CPP = ".c .cc .cpp .cxx .c++ .h .hh .hpp .hxx .h++ .cu .cuh .hip .inc .inl .ipp .tpp .tcc .def .asc .cce .metal"
 LANGUAGES: dict[str, Language] = {".py": "python", ".pyi": "stub", **dict.fromkeys(_CPP.split(), "cpp")}
 # Code that can stand between Python and C++, so that passing over it in silence would hide part of a chain.
 UNREAD_LANGUAGES = {".pyx": "Cython", ".pxd": "Cython", ".pxi": "Cython", ".i": "SWIG", ".mm": "Objective-C++"}
@@ -17,7 +17,7 @@ UNREAD_LANGUAGES = {".pyx": "Cython", ".pxd": "Cython", ".pxi": "Cython", ".i": 
 DATA_SUFFIXES = frozenset({".yaml", ".yml", ".toml"})
 LEFT_OUT = frozenset({"test", "tests", "third_party", "3rdparty", "thirdparty", "vendor", "extern"})
 
-_UNIT_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".hip", ".asc", ".cce", ".mm")
+_UNIT_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".hip", ".asc", ".cce", ".metal", ".mm")
 _ENVIRONMENT_MARKS = ("/pyvenv.cfg", "/conda-meta/history")
 _WINDOWS_SEPARATOR = re.compile(r"\\(?=[\w*]|$)")  # before anything else, a backslash is an escape
 

@@ -21,7 +21,7 @@ from valhalla_audit.source.tree import LINK, Tree, UnreadableError
 __all__ = ["BUILD_SCRIPTS", "LANGUAGES", "Language", "Snapshot", "SourceFile", "Tree", "open_tree"]
 
 # They may say what an extension is called, so one that cannot be read is a gap.
-BUILD_SCRIPTS = ("CMakeLists.txt", "meson.build", "setup.py", "pyproject.toml")
+BUILD_SCRIPTS = ("CMakeLists.txt", "meson.build", "setup.py", "pyproject.toml", ".cmake")
 
 _RECENT_BYTES = 16 * 2**20
 _SPLIT_FILES = 64

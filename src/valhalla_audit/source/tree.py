@@ -85,8 +85,12 @@ class Tree(ABC):
                 if len(content) > SIZE_LIMIT:
                     raise UnreadableError(path, f"larger than {SIZE_LIMIT >> 20} MiB")
                 return content
-            target = posixpath.normpath(posixpath.join(posixpath.dirname(target), self._link_target(target)))
+            target = self.linked(target)
         raise UnreadableError(path, "loop of links")
+
+    def linked(self, link: str) -> str:
+        """The path that a link names, which need not be in the tree."""
+        return posixpath.normpath(posixpath.join(posixpath.dirname(link), self._link_target(link)))
 
     def text(self, path: str) -> bytes:
         """A listed file as valid UTF-8, with LF line ends and no byte order mark."""

@@ -17,6 +17,14 @@ DIALECT_WORD = (
     r"|_(?:restrict|stdcall|cdecl|fastcall|forceinline|inline|thread)\b|Noreturn\b)"
 )
 
+# Metal's address spaces and its `kernel`, where C++ could have no such name: before a type and another name.
+METAL_WORDS = tuple(
+    rf"{word}(?<![\w.>:]{word})(?= +(?:(?:const|volatile) +)?(?!const\b|and\b|or\b)[A-Za-z_][\w:]*(?:<[^;(){{}}]*>)?"
+    r"(?: +const)?(?: *[*&]| +\w))"
+    for word in ("device", "constant", "threadgroup", "thread", "kernel")
+)
+
+_METAL_WORDS = [re.compile(each.encode()) for each in METAL_WORDS]
 _DIALECT_WORD = re.compile(DIALECT_WORD.encode())
 # `MACRO_NAME`, or a reserved word, written to start with a set of letters: the search is then three times as fast.
 _CANDIDATE = re.compile(
@@ -68,6 +76,7 @@ def mask_words(code: bytes, declared: tuple[str, ...]) -> bytes:
     for pattern in (_DIALECT_WORD, named(declared)) if declared else (_DIALECT_WORD,):
         for match in pattern.finditer(code):
             spans.append((match.start(), _with_arguments(code, match.end()) if match["call"] else match.end()))
+    spans += [match.span() for pattern in _METAL_WORDS for match in pattern.finditer(code)]
     return blank(code, spans)
 
 

@@ -5,7 +5,7 @@ Lowering turns the stand-ins named here back into what they stand for.
 
 import re
 
-from valhalla_audit.syntax.masking import DIALECT_WORD, MACRO_NAME
+from valhalla_audit.syntax.masking import DIALECT_WORD, MACRO_NAME, METAL_WORDS
 from valhalla_audit.syntax.snippet import MARK, SPACE, arguments, unmarked
 
 LAUNCH = "__launch"  # the first argument of a call that was written with `<<< >>>`
@@ -17,6 +17,7 @@ NAMED = "__named"  # `__named("x")` was `"x"_a`
 UNKNOWN_TEXT = '"?"'  # an unexpanded macro beside a string literal
 
 _DIALECT_WORD = re.compile(DIALECT_WORD)
+_METAL_WORD = re.compile("|".join(METAL_WORDS))
 _LAUNCH = re.compile(rf"<<{SPACE}*<([^;]*?)>>{SPACE}*>{SPACE}*\(({SPACE}*\))?")
 _APPLY = re.compile(r"->\*|\.\*(?<![0-9]\.\*)")
 _MEMBER_POINTER = re.compile(rf"\({SPACE}*(?:::)?\w+(?:::\w+|<[^;()]*>)*{SPACE}*::{SPACE}*\*")
@@ -58,6 +59,8 @@ _NOT_AN_EXPRESSION = re.compile(
 def rewrite(snippet: str) -> str:
     if "_" in snippet:
         snippet = _replace_calls(snippet, _DIALECT_WORD, "")
+    if "device " in snippet or "thread" in snippet or "constant " in snippet:
+        snippet = _METAL_WORD.sub("", snippet)
     # A test for a substring is many times quicker than a search that starts at every word.
     if any(word in snippet for word in ("typeid", "typeof", "va_arg", "_Generic")):
         snippet = _replace_calls(snippet, _TYPE_OPERATOR, "__opaque")

@@ -1,5 +1,6 @@
 """Decide from a tree's paths, and a few of its files, whether a template applies."""
 
+import codecs
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
@@ -12,10 +13,14 @@ MAX_FILES_READ = 20
 
 
 class Detect(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
-    """A `[[detect]]` table: a path that ends in `path` (`*` stays inside one name), whose text holds `contains`."""
+    """A `[[detect]]` table: a path that ends in `path` (`*` stays inside one name), whose text holds `contains`.
+
+    Only the first few such files are read. With `every`, all are, but only in a tree that no template claims otherwise.
+    """
 
     path: str
     contains: str = ""
+    every: bool = False
 
 
 class Tree:
@@ -30,7 +35,7 @@ class Tree:
     def sign(self, tables: Sequence[Detect]) -> str | None:
         """The first path that satisfies one of the tables."""
         for table in tables:
-            for path in islice(self._ending_in(table.path), MAX_FILES_READ):
+            for path in islice(self._ending_in(table.path), None if table.every else MAX_FILES_READ):
                 if not table.contains or self._holds(path, table.contains):
                     return path
         return None
@@ -42,6 +47,6 @@ class Tree:
 
     def _holds(self, path: str, text: str) -> bool:
         try:
-            return text.encode() in self.read(path)
+            return text.encode() in b"\n" + self.read(path).removeprefix(codecs.BOM_UTF8)
         except (OSError, ValhallaError):
             return False

@@ -1,10 +1,12 @@
 """Everything besides the source that decides what an audit finds."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from msgspec import Struct
 
 from valhalla_audit.templates import loader
+from valhalla_audit.templates.compile_commands import extension_tables
 from valhalla_audit.templates.detection import Tree
 from valhalla_audit.templates.merging import merge
 from valhalla_audit.templates.schema import Template
@@ -19,6 +21,7 @@ class Request(Struct, frozen=True, omit_defaults=True, kw_only=True):
     undefines: tuple[str, ...] = ()
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    compile_commands: tuple[str, ...] = ()  # files
     quick: bool = False
 
 
@@ -40,8 +43,12 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 def detect(tree: Tree) -> dict[str, str]:
     """The built-in templates that apply to a tree, each with the path that shows it."""
-    signs = {name: tree.sign(loader.built_in(name).template.detect) for name in loader.built_in_names()}
-    return {name: path for name, path in signs.items() if path}
+    tables = {name: loader.built_in(name).template.detect for name in loader.built_in_names()}
+    for every in (False, True):
+        signs = {name: tree.sign([each for each in own if each.every == every]) for name, own in tables.items()}
+        if found := {name: path for name, path in signs.items() if path}:
+            return found
+    return {}
 
 
 def make_plan(request: Request, paths: Sequence[str], read: Callable[[str], bytes]) -> Plan:
@@ -55,7 +62,8 @@ def make_plan(request: Request, paths: Sequence[str], read: Callable[[str], byte
     files = loader.load([*origins, *map(loader.named, request.templates)], tree)
 
     typed = {"entries": request.entries, "include": request.include, "exclude": request.exclude}
-    options = {key: list(dict.fromkeys(values)) for key, values in typed.items()}
+    options: dict[str, list[Any]] = {key: list(dict.fromkeys(values)) for key, values in typed.items()}
+    options["extension"] = [table for file in request.compile_commands for table in extension_tables(file, paths)]
     settings = merge([*(file.document for file in files), options])
     wanted = {entry for file in files if file.origin.place != "built-in" for entry in file.template.entries}
     wanted.update(request.entries)

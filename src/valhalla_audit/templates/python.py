@@ -14,13 +14,21 @@ class Convention(_Table, frozen=True, kw_only=True):
     """A `[[python.convention]]` table: calling `call` on an heir of `base` runs the heir's methods in `runs`.
 
     With `call = "__init__"` they run at some time after an instance is built. `takes` is the class that their first
-    argument usually has.
+    argument usually has. The backward step of the call runs the methods in `gradient`.
     """
 
     base: tuple[str, ...]
     runs: tuple[str, ...]
     call: str = "__call__"
     takes: str = ""
+    gradient: tuple[str, ...] = ()
+
+
+class Kernel(_Table, frozen=True, kw_only=True):
+    """A `[[python.kernel]]` table: these decorators compile a function for the back end with this label."""
+
+    decorator: tuple[str, ...]
+    backend: str
 
 
 class OperatorClass(_Table, frozen=True, kw_only=True):
@@ -42,7 +50,8 @@ class Namespace(_Table, frozen=True, kw_only=True):
     Each `{}` in `key` takes one attribute's name, so `{}::{}` reads `owner.a.b` as `a::b`. `where` gives values that
     the operator's schema entry must list; an empty one asks for an entry without that field. `renames` gives the
     operators of attributes that are bound under another name, such as `__add__`. `wrapped` lists the attributes whose
-    hand-written binding gets to the operator of its name only through generated code.
+    hand-written binding gets to the operator of its name only through generated code. `others` are the attributes
+    that are no operators.
     """
 
     owner: tuple[str, ...]
@@ -50,6 +59,7 @@ class Namespace(_Table, frozen=True, kw_only=True):
     where: dict[str, str] = {}
     renames: dict[str, str] = {}
     wrapped: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if "{}" not in self.key:
@@ -78,13 +88,16 @@ class PythonRules(_Table, frozen=True, kw_only=True):
 
     `identity` lists functions that stand for their first argument, such as caches and docstring setters. `types` gives
     the class of each type that a schema's operators return. `setters` names methods that, given a name and a value,
-    store an attribute of their object.
+    store an attribute of their object. `wrappers` are functions from outside the tree that return what they are given,
+    as far as its calls go, and that may first be called with options alone.
     """
 
     convention: tuple[Convention, ...] = ()
     operator: tuple[OperatorClass, ...] = ()
     namespace: tuple[Namespace, ...] = ()
     hint: tuple[Hint, ...] = ()
+    kernel: tuple[Kernel, ...] = ()
+    wrappers: tuple[str, ...] = ()
     identity: tuple[str, ...] = ()
     setters: tuple[str, ...] = ()
     types: dict[str, str] = {}

@@ -35,10 +35,13 @@ class Backend(_Table, frozen=True, kw_only=True):
 
 
 class Registry(Matcher, frozen=True, kw_only=True):
-    """A `[[registry]]` table. One of `macro`, `python` and `function` says what a registration looks like.
+    """A `[[registry]]` table. One of `macro`, `python`, `library` and `function` says what a registration looks like.
 
     macro     a use of one of these macros; with `call`, each call of those methods in its block or chained to it
     python    a call of one of these at the top of a module, or as a decorator
+    library   a call of one of these functions from outside the tree, under any alias and through helpers. `A().f` is a
+              method of what `A` returns, and takes the first argument of `A` as its own. `parameters` names the
+              arguments. With `methods`, the call returns the operator, as an object with methods of such names
     function  a function of such a name. Its key is its own name, or each constant that `mentions` matches in its body
     """
 
@@ -50,6 +53,9 @@ class Registry(Matcher, frozen=True, kw_only=True):
     macro: tuple[str, ...] = ()
     call: tuple[str, ...] = ()
     python: tuple[str, ...] = ()
+    library: tuple[str, ...] = ()
+    parameters: tuple[str, ...] = ()
+    methods: tuple[str, ...] = ()
     function: tuple[str, ...] = ()
     mentions: tuple[str, ...] = ()
     kernels_only: bool = False
@@ -57,18 +63,19 @@ class Registry(Matcher, frozen=True, kw_only=True):
     key: int = 0
     key_is: Literal["word", "value"] = "word"
     namespace_argument: int | None = None
-    target: int | Literal["body", "chained"] | None = None
+    target: int | Literal["body", "chained", "last"] | None = None
     runs: tuple[str, ...] = ()
     backend: str = ""
     backend_argument: int | None = None
+    backend_in_call: bool = False  # a `call` may name the back end itself, between its key and its function
 
     repeats: bool = False  # one file may register a key several times, say once for each element type
     fallback: bool = False  # counts only for keys that no other registry of this purpose holds
     called_by_key: bool = False  # the key is also the name of an object that code calls
 
     def __post_init__(self) -> None:
-        if sum(map(bool, (self.macro, self.python, self.function))) != 1:
-            raise ValueError("a registry needs exactly one of the keys 'macro', 'python' and 'function'")
+        if sum(map(bool, (self.macro, self.python, self.library, self.function))) != 1:
+            raise ValueError("a registry needs exactly one of the keys 'macro', 'python', 'library' and 'function'")
         numbers = (self.key, self.target, self.backend_argument, self.namespace_argument)
         if any(isinstance(number, int) and number < 0 for number in numbers):
             raise ValueError("arguments are counted from 0")
@@ -125,8 +132,13 @@ class Boundary(Matcher, frozen=True, kw_only=True):
 
 
 class Handover(Matcher, frozen=True, kw_only=True):
-    """A `[[handover]]` table: the framework later calls `runs` on any object that is built from an heir of `base`."""
+    """A `[[handover]]` table: the framework later calls `runs` on any object that is built from an heir of `base`.
+
+    With `call`, it does so when that static method is called on the heir. The backward step runs `gradient`.
+    """
 
     base: str
     runs: tuple[str, ...]
+    call: str = ""
+    gradient: tuple[str, ...] = ()
     kernel: bool = False  # those methods do the computing

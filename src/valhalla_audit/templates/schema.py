@@ -3,9 +3,11 @@
 from msgspec import Struct
 
 from valhalla_audit.templates.allocators import Allocator, MemoryRules, Releaser, Subject
+from valhalla_audit.templates.builds import Builder, Extension
 from valhalla_audit.templates.claims import Claim
 from valhalla_audit.templates.detection import Detect
 from valhalla_audit.templates.gate import GatePolicy
+from valhalla_audit.templates.kernels import Dtype, DtypeSwitch, Launcher
 from valhalla_audit.templates.macros import Macro
 from valhalla_audit.templates.numerics import Numerics
 from valhalla_audit.templates.options import OptionTable
@@ -44,6 +46,11 @@ class Template(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     dispatch: tuple[Dispatch, ...] = ()
     schema: tuple[Schema, ...] = ()
     stop: tuple[Boundary, ...] = ()
+    extension: tuple[Extension, ...] = ()
+    builder: tuple[Builder, ...] = ()
+    launcher: tuple[Launcher, ...] = ()
+    dtype: tuple[Dtype, ...] = ()
+    dtype_switch: tuple[DtypeSwitch, ...] = ()
     handover: tuple[Handover, ...] = ()
     requirement: tuple[Requirement, ...] = ()
     allocator: tuple[Allocator, ...] = ()

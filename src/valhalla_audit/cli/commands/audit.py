@@ -30,6 +30,7 @@ def audit(
     undefine: options.Undefines = None,
     include: options.Include = None,
     exclude: options.Exclude = None,
+    compile_commands: options.CompileCommands = None,
     quick: Annotated[
         bool,
         typer.Option(
@@ -55,7 +56,7 @@ def audit(
 
     delivery = Delivery(source, output, binary or (), profile, embed_sources, sign)
     settings = {"templates": template, "defines": define, "undefines": undefine, "include": include, "exclude": exclude}
-    with opened(source, rev, quick, entries=entry, **settings) as project:
+    with opened(source, rev, quick, entries=entry, compile_commands=compile_commands, **settings) as project:
         result, notices = delivery.run(project)
     say(*(f"note: {notice}" for notice in notices), err=True)
     say(*summary(result, project.plan, source, output))

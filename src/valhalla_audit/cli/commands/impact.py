@@ -41,6 +41,7 @@ def impact(
     undefine: options.Undefines = None,
     include: options.Include = None,
     exclude: options.Exclude = None,
+    compile_commands: options.CompileCommands = None,
 ) -> None:
     """Say which public APIs a file, a function or a change can affect."""
     import msgspec
@@ -54,7 +55,7 @@ def impact(
         raise InputError("there is nothing to ask about", "give a file or a name, or --base REV for a change")
     commit = None if base is None else base_commit(repository_of(source), base)
     settings = {"templates": template, "defines": define, "undefines": undefine, "include": include, "exclude": exclude}
-    with opened(source, **settings) as project, ExitStack() as closing:
+    with opened(source, compile_commands=compile_commands, **settings) as project, ExitStack() as closing:
         before = closing.enter_context(open_project(source, rev=commit, plan=project.plan)) if commit else None
         if before:
             before.may_be_empty = True

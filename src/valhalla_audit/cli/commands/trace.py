@@ -30,6 +30,7 @@ def trace(
     undefine: options.Undefines = None,
     include: options.Include = None,
     exclude: options.Exclude = None,
+    compile_commands: options.CompileCommands = None,
 ) -> None:
     """Follow the calls from a name, from Python down to the kernels."""
     import msgspec
@@ -39,7 +40,7 @@ def trace(
     from valhalla_audit.pipeline.trace import run_trace
 
     settings = {"templates": template, "defines": define, "undefines": undefine, "include": include, "exclude": exclude}
-    with opened(source, rev, **settings) as project:
+    with opened(source, rev, compile_commands=compile_commands, **settings) as project:
         found = run_trace(project, name, to=to, callers=callers, backward=backward, backend=backend, limit=max_nodes)
     chain = found.chain
     if output_format == "json":

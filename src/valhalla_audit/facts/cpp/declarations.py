@@ -39,7 +39,8 @@ _PART_TRAITS = {
     "pure_virtual_clause": Trait.PURE, "number_literal": Trait.PURE,
 }  # fmt: skip
 _STATIC, _MEMBER = Trait.STATIC, Trait.MEMBER
-_USE, _KERNEL = USE.decode(), b"__global__"
+_USE = USE.decode()
+_KERNEL = re.compile(rb"__global__|\[\[[^\]]*\bkernel\b|\bkernel\s+void\b")  # CUDA's and HIP's word, then Metal's
 _NAMES = frozenset({"identifier", "field_identifier", "type_identifier"})
 _WRITTEN_LINE = re.compile(rb"\n[^\S\n]*\S")
 _CONSTANT = re.compile(rb"\bk[A-Z]")
@@ -93,7 +94,7 @@ class Declarations:
         self._outline = outline
         self._source = source
         self._code = code
-        self._has_kernels = _KERNEL in code
+        self._has_kernels = b"__global__" in code or b"[[kernel" in code or b"kernel void" in code
 
     def read(self, root: Node) -> None:
         self._each(root, _Around())
@@ -257,7 +258,8 @@ class Declarations:
             if self._has_kernels:
                 start = self._outline.offset(node.start_byte)
                 previous = max(self._code.rfind(b";", 0, start), self._code.rfind(b"}", 0, start), 0)
-                traits |= Trait.KERNEL if _KERNEL in self._code[previous : span.start] else 0
+                mark = _KERNEL.search(self._code, previous, span.start)
+                traits |= (Trait.KERNEL | Trait.METAL * (mark[0][0] != ord("_"))) if mark else 0
         spelled = text(declared.function.child_by_field_name("parameters")) or "()"
         self._facts.functions.append(
             Function(

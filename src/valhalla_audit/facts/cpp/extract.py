@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from valhalla_audit.facts.cpp.declarations import Declarations
-from valhalla_audit.facts.cpp.schema import Class, CppFacts, Fact, Function, Trait, Variable
+from valhalla_audit.facts.cpp.schema import Class, CppFacts, Fact, Function, MacroUse, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.model.coverage import Gap
 from valhalla_audit.syntax.directives import read_directives
@@ -17,7 +17,14 @@ from valhalla_audit.syntax.shapes import is_sound
 from valhalla_audit.syntax.snippet import Literals, render
 
 MAX_VARIANTS = 12
+# Keys, or their starts.
 USING_DIRECTIVES = "using:"
+KERNEL = "kernel:"  # alone, and before the name of each kernel
+GIVEN = "given:"  # before a name that is an argument of a macro's use
+PASTING = "pasting:"  # the file uses a macro of its own that may put the name of a function together
+OPENS = "opens:"  # before the name of a namespace that a macro opens
+
+_OPENED = re.compile(r"\bnamespace\s+([\w:]+)\s*\{")
 
 _NUMBERS_ONLY = re.compile(rb"[\s\d{},.+\-xXa-fA-FuUlL\"]*")
 
@@ -92,6 +99,12 @@ def key_of(fact: Fact) -> str:
     return fact.name
 
 
+def given_keys(use: MacroUse) -> list[str]:
+    return [
+        GIVEN + each for each in use.arguments if each.isascii() and each.isidentifier() and not use.has(Trait.MEMBER)
+    ]
+
+
 def keys(facts: CppFacts) -> set[str]:
     """What the index can be asked for. Members written in their class are found through the class."""
     found = {key_of(fact) for fact in facts.declared() if isinstance(fact, Class) or not fact.has(Trait.MEMBER)}
@@ -99,6 +112,13 @@ def keys(facts: CppFacts) -> set[str]:
     found.update(member.name for enum in facts.enums if not enum.scoped for member in enum.members)
     found.update(f"#{define.name}" for define in facts.defines)
     found.update(f"use:{use.name}" for use in facts.uses)
+    found.update(key for each in facts.functions if each.traits & Trait.KERNEL for key in (KERNEL, KERNEL + each.name))
+    found.update(key for use in facts.uses for key in given_keys(use))
+    for body in (each.body for each in facts.defines if "{" in each.body):
+        if "##" in body and facts.uses:
+            found.add(PASTING)
+        if body.count("{") > body.count("}"):
+            found.update(OPENS + name for opened in _OPENED.findall(body) for name in opened.split("::"))
     if facts.directives:
         found.add(USING_DIRECTIVES)
     return found

@@ -25,7 +25,7 @@ class Trait(IntEnum):
     CONST = 8
     LOCAL = 16  # internal linkage: `static` outside a class, or in an unnamed namespace
     EXTERN_C = 32
-    KERNEL = 64  # `__global__`
+    KERNEL = 64  # `__global__`, or Metal's `kernel`
     MEMBER = 128  # written inside its class
     FINAL = 256
     DEFAULTED = 512  # `= default` or `= delete`
@@ -35,6 +35,7 @@ class Trait(IntEnum):
     MACRO = 8192  # a body that follows a macro; the name is the macro with its arguments
     EXPLICIT = 16384
     VARIANT = 32768  # a member of a union, which nothing constructs or destroys unasked
+    METAL = 65536
 
 
 class Span(Struct, array_like=True, frozen=True, gc=False):

@@ -18,6 +18,7 @@ EXTENDS = "#extends:"  # then the last name of a base class
 
 # The grammar's scanner keeps its indentation levels in a buffer of fixed size. CPython itself stops at 100 levels.
 _MAX_LEVELS = 100
+_STARRED_BRACKET = re.compile(rb"((?:,|\breturn|\byield|[^=!<>*]=|^) *)\*(?=[(\[])")
 _WIDE_INDENT = re.compile(rb"\n([ \t]{%d,})" % _MAX_LEVELS)
 
 
@@ -26,7 +27,7 @@ def extract(text: bytes) -> tuple[py.PythonFacts, list[Gap]]:
     lines = text.count(b"\n") + (not text.endswith(b"\n"))
     if len(set(_WIDE_INDENT.findall(text))) > _MAX_LEVELS:
         return py.PythonFacts([], lines), [Gap(1, lines, "nested too deeply")]
-    root = _parser().parse(text).root_node
+    root = _parsed(text)
     gaps = {Gap(min(first, lines), min(last, lines), "syntax error") for first, last in _errors(root)}
     return py.PythonFacts(Lowering(text).block(root), lines), sorted(gaps)
 
@@ -42,7 +43,7 @@ def keys(facts: py.PythonFacts) -> Iterable[str]:
 def lower_function(text: bytes, definition: py.FunctionDef) -> py.Function:
     """The parameters and body of a function; `text` is the whole file that it was extracted from."""
     source = text[definition.start : definition.end]
-    for node in _parser().parse(source).root_node.named_children:
+    for node in _parsed(source).named_children:
         if node.type == "function_definition" and (name := node.child_by_field_name("name")):
             first_line = definition.line - name.start_point[0]
             return Lowering(source, definition.start, first_line, definition.in_class).function(node)
@@ -69,6 +70,18 @@ def _marks(statement: py.Statement) -> Iterator[tuple[str, str]]:
             yield from ((EXTENDS, head(base.value)[0]) for base in bases)
     is_definition = isinstance(statement, py.FunctionDef | py.ClassDef)
     yield from ((CALLS, head(use)[0]) for use in expressions(statement) if is_definition or isinstance(use, py.Call))
+
+
+def _parsed(text: bytes) -> Node:
+    """The grammar has `return a, *b` but not `return a, *(b)`. A `-` in its place gives an unknown value."""
+    root = _parser().parse(text).root_node
+    if root.has_error:
+        lines = text.split(b"\n")
+        for row in {row for first, last in _errors(root) for row in range(first - 1, min(last, len(lines)))}:
+            lines[row] = _STARRED_BRACKET.sub(rb"\1-", lines[row])
+        if (mended := b"\n".join(lines)) != text:
+            return _parser().parse(mended).root_node
+    return root
 
 
 @cache

@@ -2,16 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from valhalla_audit.facts.cpp.schema import Function, MacroUse
 from valhalla_audit.link.bridges.machine import Machine
 from valhalla_audit.link.bridges.values import Exported, Member
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.model.anchors import Place
-from valhalla_audit.source.snapshot import BUILD_SCRIPTS
-from valhalla_audit.source.tree import UnreadableError
-from valhalla_audit.syntax.expansion import ExpansionLimitError
 
 IMPORTED = "imported"  # the mechanism of a Python module that native code only adds to
 MAX_WRAPPERS = 32
@@ -52,46 +48,10 @@ def init_functions(machine: Machine, prefix: str, creating: Sequence[str]) -> li
 
 
 def macro_argument(cpp: CppResolver, use: MacroUse) -> str:
-    """A module macro's first argument. One that only the build defines is looked for in the build's files."""
-    literals = cpp.bodies.literals
-    try:
-        name = literals.restore(cpp.bodies.expander(use.path).expand(literals.extract(use.arguments[0]), use.line))
-    except ExpansionLimitError:
-        name = use.arguments[0]
-    return (built_name(cpp, use.path, name) or name) if re.fullmatch(r"[A-Z][A-Z0-9_]+", name) else name
-
-
-def built_name(cpp: CppResolver, source: str, macro: str = "") -> str:
-    """The name that CMake, Meson or setuptools builds a source file under, dotted where the build says so."""
-    snapshot, folders = cpp.index.snapshot, source.split("/")[:-1]
-    others = (path for path in (cpp.catalogue.mentioning(macro) if macro else ()) if path != source)
-    is_alone = not any(macro in use.arguments for path in others for use in cpp.index.cpp(path).uses)
-    for depth in range(len(folders), -1, -1):
-        for script in BUILD_SCRIPTS:
-            path = "/".join([*folders[:depth], script])
-            with suppress(UnreadableError):
-                text = snapshot.text(path).decode() if cpp.index.has_file(path) else ""
-                if name := _name_in(text, source.rpartition("/")[2], macro, is_alone):
-                    return name
-    return ""
-
-
-_TARGET = re.compile(
-    r"""(?:_add_module|extension_module|Extension)\s*\(\s*(?:name\s*=\s*)?["']?([A-Za-z_][\w.]*)["']?[\s,]"""
-)
-
-
-def _name_in(script: str, file: str, macro: str, is_alone: bool) -> str:
-    """A macro that the file is alone in using may have several values, for builds of it that differ in their flags."""
-    script = re.sub(r"(?m)^\s*#.*", "", script)
-    given = re.findall(rf"""(?:\b|-D){macro}["']?\s*[=,]\s*["']?([A-Za-z_]\w*)""", script) if macro else []
-    if given and (is_alone or len(set(given)) == 1):
-        return str(given[0])
-    targets = list(_TARGET.finditer(script))
-    ends = [each.start() for each in targets[1:]] + [len(script)]
-    naming = [each[1] for each, end in zip(targets, ends, strict=False) if file in script[each.end() : end]]
-    names = set(naming or (each[1] for each in targets if not given))
-    return names.pop() if len(names) == 1 else ""
+    """A module macro's first argument. One that is a macro which nothing defines stands for the name of its target."""
+    name = cpp.bodies.expanded(use.arguments[0], use.path, use.line)
+    targets = cpp.includes.builds.modules(use.path) if re.fullmatch(r"[A-Z][A-Z0-9_]+", name) else []
+    return min((each.module for each in targets), key=len, default=name)
 
 
 def submodule(machine: Machine, parent: Exported, name: str, place: Place, condition: str) -> Exported:

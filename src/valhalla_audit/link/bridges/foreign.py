@@ -11,7 +11,8 @@ _MAX_MACRO_DEPTH = 3
 
 def c_functions(cpp: CppResolver, name: str) -> list[Function]:
     """The definitions that a library would export under this name, unmangled."""
-    named = [fact for fact in cpp.catalogue.named(name) if isinstance(fact, Function) and not fact.has(Trait.LOCAL)]
+    named = [fact for fact in cpp.catalogue.named(name) if isinstance(fact, Function)] or cpp.made.anywhere(name)
+    named = [each for each in named if not each.has(Trait.LOCAL)]
     exported = [each for each in named if each.has(Trait.EXTERN_C) or each.path.endswith(".c") or _is_marked(cpp, each)]
     return list(dict.fromkeys(found for each in exported for found in cpp.definitions.of(each)))
 

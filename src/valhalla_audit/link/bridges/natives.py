@@ -17,6 +17,7 @@ from valhalla_audit.index.reads import Input
 from valhalla_audit.link.bridges.foreign import c_functions
 from valhalla_audit.link.bridges.records import Entry, Owner, Table, Target, Translator, bindings_of, fact_of, type_of
 from valhalla_audit.link.bridges.translators import as_handlers
+from valhalla_audit.link.builds.targets import matcher
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.resolver import CppFrame, CppResolver
 from valhalla_audit.link.cpp.types import Type, Where
@@ -83,6 +84,12 @@ class Bindings:
                     found = found.attribute(part) if found else None
                 return found if found and found.kind == "module" else None
         return None
+
+    def loaded(self, owner: str, method: str) -> list[NativeObject]:
+        builds = self.cpp.includes.builds
+        targets = builds.loaded_by(owner, method) if builds.is_loader(method) else []
+        modules = ((self.module(each.module), each.sources) for each in targets)
+        return [structs.replace(module, sources=sources) for module, sources in modules if module]
 
     def named(self, dotted: str) -> NativeObject | None:
         owner = self.owner(dotted)
@@ -248,11 +255,12 @@ class BindingFrame(Struct, frozen=True, cache_hash=True):
 
 
 class NativeObject(Struct, frozen=True, cache_hash=True):
-    """Implements `Native`."""
+    """Implements `Native`. Where several modules have one name, `sources` are the patterns of this one's files."""
 
     name: str
     kind: Kind
     bindings: Bindings
+    sources: tuple[str, ...] = ()
 
     def entries(self, name: str) -> list[Entry]:
         found = (self.bindings.member(each, name) for each in self.bindings.lineage(self.name))
@@ -264,9 +272,8 @@ class NativeObject(Struct, frozen=True, cache_hash=True):
             if held:
                 kind: Kind = "instance" if row.kind == "constant" else "module" if held.kind == "module" else "class"
                 return NativeObject(held.name, kind, self.bindings)
-            return NativeObject(
-                row.python_name, row.kind if row.kind in ("property", "constant") else "function", self.bindings
-            )
+            kind = row.kind if row.kind in ("property", "constant") else "function"
+            return NativeObject(row.python_name, kind, self.bindings, self.sources)
         return None
 
     def names(self) -> Sequence[str]:
@@ -274,7 +281,8 @@ class NativeObject(Struct, frozen=True, cache_hash=True):
 
     def _own(self) -> list[Entry]:
         owner, _, name = self.name.rpartition(".")
-        return self.bindings.member(owner, name) if self.kind in ("class", "function", "property") else []
+        found = self.bindings.member(owner, name) if self.kind in ("class", "function", "property") else []
+        return [each for each in found if any(matcher(s).fullmatch(each.module_path) for s in self.sources)] or found
 
     def enter(self, store: bool = False) -> Sequence[Frame | Halt]:
         entries = self.bindings.cpp.nearness.preferred("", self._own(), lambda entry: entry.module_path)

@@ -52,13 +52,17 @@ def _names(cpp: CppResolver, module: Exported, import_names: Callable[[str], Seq
     if module.mechanism == extensions.IMPORTED or module.name == UNKNOWN_MODULE:
         return [module.name]
     last = module.name.rpartition(".")[2]
-    built = extensions.built_name(cpp, module.place.path)
-    stated = [name for name in (built, module.name) if name.endswith(f".{last}")]
+    targets = cpp.includes.builds.modules(module.place.path)
+    stated = [name for name in (*(each.module for each in targets), module.name) if name.endswith(f".{last}")]
+    # A file that several targets compile is a module under the name that each gives its macro.
+    others = [each.module for each in targets if each.module.rpartition(".")[2] in dict(each.defines).values()]
     imported = list(import_names(last))
     # Where two packages each have an extension of this name, the folders of its source say whose this is.
     folders = module.place.path.split("/")
     imported = [name for name in imported if name.partition(".")[0] in folders[:1]] or imported
-    return list(dict.fromkeys([*(name for name in stated if name in imported), *imported, *stated] or [last]))
+    return list(dict.fromkeys([*(name for name in stated if name in imported), *imported, *stated] or [last])) + [
+        name for name in others if len(targets) > 1 and name.rpartition(".")[2] != last
+    ]
 
 
 class _Listing:

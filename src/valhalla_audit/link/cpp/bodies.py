@@ -10,7 +10,7 @@ from valhalla_audit.facts.cpp.extract import extract
 from valhalla_audit.facts.cpp.lower_expressions import MAX_NESTING
 from valhalla_audit.facts.cpp.lower_statements import Lowering
 from valhalla_audit.facts.cpp.meanings import Meanings
-from valhalla_audit.facts.cpp.schema import CppFacts, Fact, Function, MacroUse, Span, Variable
+from valhalla_audit.facts.cpp.schema import CppFacts, Fact, Function, MacroUse, Span, Trait, Variable
 from valhalla_audit.index.memo import Memo, memoised
 from valhalla_audit.index.reads import Input, Read
 from valhalla_audit.link.cpp.catalogue import Catalogue
@@ -121,10 +121,21 @@ class Bodies:
         found = [each for each in seen if each.path == path and each.line <= line]
         found = found or self._nearness.nearest(path, [each for each in seen if each.path != path], _path)
         if len(found) < 2:
-            return found
+            return found or list(filter(None, [self._built(name, path)]))
         here = self._catalogue.condition(path, line)
         latest = {self.condition(each): each for each in found}
         return [each for key, each in latest.items() if self._catalogue.configuration.allows(conjoin(here, key))]
+
+    @memoised("fact", None)
+    def _built(self, name: str, path: str) -> Define | None:
+        return self._includes.builds.define(name, path)
+
+    def expanded(self, text: str, path: str, line: int) -> str:
+        """A macro's argument on one line, as the macro would get it."""
+        try:
+            return self.literals.restore(self.expander(path).expand(self.literals.extract(text), line))
+        except ExpansionLimitError:
+            return text
 
     @memoised("fact", [])
     def _seen_from(self, path: str, name: str) -> list[Define]:
@@ -144,14 +155,17 @@ class Bodies:
             is_wrapper = define and f"{name}(" in define.body and self.condition(define)
             return None if is_number or is_wrapper else define
 
-        return Expander(self.literals, lookup, self._is_expandable)
+        return Expander(self.literals, lookup, self.is_expandable)
 
-    def _is_expandable(self, name: str) -> bool:
+    def is_expandable(self, name: str) -> bool:
         """Asked of every word of every body, and so kept apart from the memo, which it would soon fill."""
         known = self._expandable.get(name)
         if known is None:
             is_defined = bool(self._index.defining_unnoted(f"#{name}")) and not name.startswith(_LIBRARY_MACROS)
-            read = Read((Input.OFFERED.of(f"#{name}"),))
+            is_built, inputs = self._index.reads.apart(
+                lambda: name.isupper() and self._includes.builds.is_defined(name)
+            )
+            is_defined, read = is_defined or is_built, Read((Input.OFFERED.of(f"#{name}"), *inputs))
             known = self._expandable[name] = is_defined and not self.meanings.of(name), read
         self._index.reads.current.add(known[1])
         return known[0]
@@ -230,6 +244,7 @@ class Bodies:
             if isinstance(fact, MacroUse):
                 fact.arguments = tuple(self.literals.restore(argument) for argument in fact.arguments)
             fact.path, fact.scope = use.path, use.scope + fact.scope[bool(inside) :]
+            fact.traits |= use.traits & (Trait.EXTERN_C | Trait.LOCAL)
             fact.line, fact.end_line = (
                 min(rows[min(n, len(rows)) - 1], use.end_line) for n in (fact.line, fact.end_line)
             )

@@ -1,19 +1,21 @@
 """The declarations of the whole tree by key, less those that the plan's `-D` and `-U` rule out."""
 
 from collections import defaultdict
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from typing import TypeVar
 
-from valhalla_audit.facts.cpp.extract import key_of
+from valhalla_audit.facts.cpp.extract import OPENS, key_of
 from valhalla_audit.facts.cpp.schema import Class, CppFacts, Fact, Function, MacroUse, Scope, Trait
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.index.index import Index
-from valhalla_audit.index.reads import Input
+from valhalla_audit.index.reads import Input, Read
 from valhalla_audit.link.cpp.types import outer_scope
 from valhalla_audit.model.condition import Configuration
 from valhalla_audit.syntax.directives import Define
 
 F = TypeVar("F", bound=Fact)
+
+_MAX_SCOPES = 8  # that have one name; more are told apart only as they are written
 
 
 class _Tables:
@@ -42,6 +44,7 @@ class Catalogue:
         self._tables: dict[str, _Tables] = {}
         self._note = index.reads.note
         self._named: dict[str, list[Fact]] = {}
+        self._canonical: dict[Scope, tuple[Scope, Read]] = {}
         self._by_scope: dict[str, dict[Scope, list[Fact]]] = {}
 
     def within(self, unit: Set[str]) -> "Catalogue":
@@ -80,15 +83,35 @@ class Catalogue:
         self._note(Input.DECLARED, key)
         return self._with_key(key)
 
-    def named_by_scope(self, key: str) -> dict[Scope, list[Fact]]:
+    def in_scope(self, key: str, scope: Scope) -> list[Fact]:
         """For name lookup, which passes over what a file cannot include, and notes the file's own declarations."""
         self._note(Input.SHARED, key)
-        if key not in self._by_scope:
+        by_scope = self._by_scope.get(key)
+        if by_scope is None:
             by_scope = self._by_scope[key] = {}
             for fact in self._with_key(key):
                 if not fact.has(Trait.MEMBER):
                     by_scope.setdefault(outer_scope(fact), []).append(fact)
-        return self._by_scope[key]
+        if not by_scope or len(by_scope) > _MAX_SCOPES or (len(by_scope) == 1 and scope in by_scope):
+            return by_scope.get(scope, [])
+        meant = self.canonical(scope)
+        return [fact for written, facts in by_scope.items() if self.canonical(written) == meant for fact in facts]
+
+    def canonical(self, scope: Scope) -> Scope:
+        """Without the namespaces that macros open, which no fact has; and with those that macros name written out."""
+        known = self._canonical.get(scope)
+        if known is None:
+            meant, inputs = self.index.reads.apart(lambda: tuple(each for name in scope for each in self._meant(name)))
+            known = self._canonical[scope] = meant, Read(tuple(inputs))
+        self.index.reads.current.add(known[1])
+        return known[0]
+
+    def _meant(self, namespace: str) -> Iterator[str]:
+        values = (
+            [each.body for each in self.defines(namespace) if each.parameters is None] if namespace.isupper() else []
+        )
+        names = values[0].split("::") if values and all(map(str.isidentifier, values[0].split("::"))) else [namespace]
+        return (name for name in names if not self.files(OPENS + name))
 
     def _with_key(self, key: str) -> list[Fact]:
         if key not in self._named:
@@ -124,20 +147,20 @@ class Catalogue:
 
     def with_base(self, name: str) -> list[Class]:
         """The classes that name a base with this last name."""
-        classes = (cls for facts in self._offering(f"base:{name}") for cls in facts.classes)
+        classes = (cls for facts in self.offering(f"base:{name}") for cls in facts.classes)
         return self.active([cls for cls in classes if any(type_name(base).last.name == name for base in cls.bases)])
 
     def uses(self, macro: str) -> list[MacroUse]:
         """The uses of a macro outside functions, in path order."""
-        found = (use for facts in self._offering(f"use:{macro}") for use in facts.uses)
+        found = (use for facts in self.offering(f"use:{macro}") for use in facts.uses)
         return self.active([use for use in found if use.name == macro])
 
     def defines(self, macro: str) -> list[Define]:
         """Every definition of a macro, in path order."""
-        found = (each for facts in self._offering(f"#{macro}") for each in facts.defines if each.name == macro)
+        found = (each for facts in self.offering(f"#{macro}") for each in facts.defines if each.name == macro)
         return [each for each in found if self.configuration.allows(self.condition(each.path, each.line))]
 
-    def _offering(self, key: str) -> list[CppFacts]:
+    def offering(self, key: str) -> list[CppFacts]:
         self._note(Input.DECLARED, key)
         return list(map(self.index.cpp_unnoted, self._files(key)))
 

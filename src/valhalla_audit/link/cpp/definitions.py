@@ -11,6 +11,7 @@ from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.catalogue import Catalogue
 from valhalla_audit.link.cpp.includes import Includes
+from valhalla_audit.link.cpp.made import Made
 from valhalla_audit.link.cpp.names import Names
 from valhalla_audit.link.cpp.types import Type, class_type, outer_scope
 from valhalla_audit.link.nearness import Nearness, shared_folders
@@ -37,11 +38,12 @@ def passing(function: Function) -> tuple[str, ...]:
 
 
 class Definitions:
-    def __init__(self, catalogue: Catalogue, includes: Includes, nearness: Nearness, names: Names) -> None:
+    def __init__(self, catalogue: Catalogue, includes: Includes, nearness: Nearness, names: Names, made: Made) -> None:
         self._catalogue = catalogue
         self._includes = includes
         self._nearness = nearness
         self._names = names
+        self._made = made
         self.memo = names.memo
 
     def of(self, declared: Function) -> list[Function]:
@@ -64,6 +66,7 @@ class Definitions:
 
     def _of_one_program(self, found: list[F], declared: F, caller: str) -> list[F]:
         """Without those that the source shows to be another program's. What is left may be one for each platform."""
+        found = self._includes.builds.linked_with(caller, found, lambda each: each.path)
         if not _TEST_DOUBLE.search(caller):
             found = [each for each in found if not _TEST_DOUBLE.search(each.path)] or found
         found = [each for each in found if not self._has_main(each.path)] or found
@@ -153,6 +156,8 @@ class Definitions:
             for fact in self._catalogue.named(key)
             if isinstance(fact, Function) and fact.body
         ]
+        if not found and not owner:
+            found = [each for each in self._made.anywhere(declared.name) if each.body]
         if owner and owner.cls:
             found = [each for each in found if (other := self._names.owner(each)) and other.cls is owner.cls]
             rivals = self._declared(owner.cls, declared.name)
@@ -172,7 +177,8 @@ class Definitions:
 
     def _same_namespace(self, definition: Function, declared: Function) -> bool:
         if not definition.qualifier:
-            return definition.scope == declared.scope
+            canonical = self._catalogue.canonical
+            return definition.scope == declared.scope or canonical(definition.scope) == canonical(declared.scope)
         return declared.scope[-len(definition.qualifier) :] == definition.qualifier and not self._names.owner(
             definition
         )

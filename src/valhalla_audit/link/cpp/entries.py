@@ -2,7 +2,7 @@
 
 from valhalla_audit.facts.cpp.schema import Class, Function, Trait
 from valhalla_audit.link.cpp.resolver import CppResolver
-from valhalla_audit.link.cpp.types import Type, class_type
+from valhalla_audit.link.cpp.types import Type, class_type, qualified
 from valhalla_audit.link.frames import Fixed, Frame, Hop
 from valhalla_audit.locate.grep import Query, cpp_definitions
 
@@ -12,7 +12,7 @@ class CppFrontEnd:
         self._cpp = cpp
 
     def definitions(self, path: str) -> list[Frame]:
-        return list(map(self._cpp.frame, self._cpp.catalogue.definitions(path)))
+        return list(map(self._cpp.frame, [*self._cpp.catalogue.definitions(path), *self._cpp.made.kernels(path)]))
 
     def entries(self, name: str) -> list[Frame]:
         return entries(self._cpp, name)
@@ -28,6 +28,8 @@ def entries(cpp: CppResolver, name: str) -> list[Frame]:
     facts = cpp.catalogue.active([each.fact for each in cpp_definitions(cpp.index, query) if each.fact])
     classes = [fact for fact in facts if isinstance(fact, Class) and not fact.has(Trait.SPECIALISED)]
     functions = [each for fact in facts if isinstance(fact, Function) for each in cpp.definitions.of(fact)]
+    if not facts and query.last.isidentifier():
+        functions = [each for each in cpp.made.anywhere(query.last) if each.body and query.matches(qualified(each))]
     if classes:
         functions = [each for each in functions if (owner := cpp.names.owner(each)) is None or owner.last != each.name]
     found: list[Frame] = [*(_class_entry(cpp, cls) for cls in classes), *map(cpp.frame, dict.fromkeys(functions))]

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.cpp import standard, trails
+from valhalla_audit.link.cpp.dtypes import Instantiations, Switched
 from valhalla_audit.link.cpp.forwarding import emplaced, forwarded
 from valhalla_audit.link.cpp.handlers import catches, thrown
+from valhalla_audit.link.cpp.kernel_names import MAX_KERNELS, is_handed_on
+from valhalla_audit.link.cpp.launches import registered_under
 from valhalla_audit.link.cpp.pointers import Held, Pointers, named_function, root_of
 from valhalla_audit.link.cpp.ranges import range_calls
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.subobjects import Implied
-from valhalla_audit.link.cpp.targets import Callee, Targets, targets
+from valhalla_audit.link.cpp.targets import Callee, Targets, steps, targets
 from valhalla_audit.link.cpp.types import Type, without_bounds
 from valhalla_audit.link.frames import Catch, Expansion, Frame, Halt, Hop
 from valhalla_audit.model.anchors import Step
@@ -30,7 +33,10 @@ if TYPE_CHECKING:
 
 MAX_HELD = 24  # past this many different functions, a call through a value is a stop that lists them
 MAX_CANDIDATES = 20
+_UNFOLLOWED = "a launch whose kernel was not found"
 _SILENT = frozenset({ir.Member, ir.Block, ir.Evaluate, ir.If, ir.Return, ir.Log, ir.Cast, ir.Loop})  # only parts call
+_ENCLOSING = frozenset({ir.Lambda, ir.Call, ir.Block})
+_HOLDING_CODE = frozenset({ir.Lambda, ir.Inline})
 
 
 def _word(node: ir.Expression) -> str:
@@ -50,10 +56,18 @@ def _word(node: ir.Expression) -> str:
     return ""
 
 
+class _Around(Struct, frozen=True):
+    """What encloses a node. It `is_deferred` inside a lambda that the body does not call itself."""
+
+    is_deferred: bool = False
+    catches: tuple[Catch, ...] = ()
+    switched: Switched = ()
+
+
 class Expander:
     """`sites` pairs each hop with the node of the body that makes it. `key` is the operator being traced, if any."""
 
-    def __init__(self, reading: Reading, key: str = "") -> None:
+    def __init__(self, reading: Reading, key: str = "", function: Function | None = None) -> None:
         self.result = Expansion()
         self.sites: list[tuple[ir.Node, Hop]] = []
         self._reading = reading
@@ -61,32 +75,108 @@ class Expander:
         self._subobjects = reading.cpp.subobjects
         self._path = reading.body.path
         self._key = key
-        self._deferred = False  # inside a lambda that this body does not call itself
-        self._catches: tuple[Catch, ...] = ()
+        self._function = function
+        self._around = _Around()
+        self._followed: set[ir.Node] = set()  # the names that have their hops already
 
     def expand(self, root: ir.Node) -> Expansion:
         allows = self._cpp.catalogue.configuration.allows
-        pending: list[tuple[ir.Node, bool, tuple[Catch, ...]]] = [(root, False, ())]
+        pending: list[tuple[ir.Node, _Around]] = [(root, _Around())]
         while pending:
-            node, self._deferred, self._catches = pending.pop()
-            kind, deferred, around = type(node), self._deferred, self._catches
-            if kind is ir.Name or kind is ir.Constant or (type(node) is ir.Configured and not allows(node.condition)):
+            node, self._around = pending.pop()
+            kind, around = type(node), self._around
+            if type(node) is ir.Name:
+                if node.local is None and node not in self._followed:
+                    self._named(node)
+                continue
+            if kind is ir.Constant or (type(node) is ir.Configured and not allows(node.condition)):
                 continue
             if type(node) is ir.Call and self._binds(node):
-                pending.append((node.callee, deferred, around))
+                pending.append((node.callee, around))
                 continue
             if kind not in _SILENT:
                 self._visit(node)
-            deferred = deferred or (kind is ir.Lambda and node not in self._called_here)
-            pending += [(child, deferred, around) for child in ir.push_children([], node)]
+            if kind in _ENCLOSING:
+                around = self._inside(node, around)
+            pending += [(child, around) for child in ir.push_children([], node)]
             if type(node) is ir.Try:
-                pending[-1] = node.body, deferred, catches(self._reading, node) + around
-        self._deferred, self._catches = False, ()
+                pending[-1] = node.body, structs.replace(around, catches=catches(self._reading, node) + around.catches)
+        self._around = _Around()
         if self._reading.body.excess:
             is_deep = any(isinstance(node, ir.Unparsed) and node.too_deep for node in self._reading.nodes)
             name = "deeply nested code" if is_deep else "macros"
             self._halt(root, name, Targets([], "budget", self._reading.body.excess))
         return self.result
+
+    def _inside(self, node: ir.Node, around: _Around) -> _Around:
+        if type(node) is ir.Lambda:
+            return around if node in self._called_here else structs.replace(around, is_deferred=True)
+        switched = around.switched
+        if type(node) is ir.Block:
+            switched = self._instantiations.inside_block(node, switched)
+        elif type(node) is ir.Call and node.arguments and self._takes_code(node):
+            switched = self._instantiations.inside_call(node, switched)
+        return around if switched is around.switched else structs.replace(around, switched=switched)
+
+    def _takes_code(self, call: ir.Call) -> bool:
+        return not _HOLDING_CODE.isdisjoint(map(type, call.arguments)) or ir.called_name(call).isupper()
+
+    @cached_property
+    def _instantiations(self) -> Instantiations:
+        return Instantiations(self._reading)
+
+    def _named(self, name: ir.Name) -> None:
+        """Host code names a kernel only to start it, whatever it goes through on the way."""
+        launches, spelled = self._cpp.launches, name.spelled
+        if "<" not in spelled and not launches.may_be_kernel(name.last):
+            return
+        for token, selection in launches.named(self._reading, spelled):
+            self._add(name, token, self._kernels(selection), "launch", name=selection.name, confidence="possible")
+        self._functor(name)
+        if (function := self._function) and name.last == function.name and "<" not in spelled:
+            for use, token, selection in registered_under(self._reading, function):
+                via = (
+                    Step(
+                        use.path,
+                        trails.line_naming(self._cpp, use.path, use.line, token, use.end_line),
+                        "registered under it",
+                    ),
+                )
+                self._add(name, name.last, targets(self._reading, selection), "registry", via, confidence="possible")
+
+    def _kernels(self, selection: Selection) -> Targets:
+        """Nothing here says which overload is meant."""
+        each = [targets(self._reading, structs.replace(selection, functions=(one,))) for one in selection.functions]
+        callees = list(dict.fromkeys(callee for found in each for callee in found.callees))
+        return Targets(callees) if callees else each[0]
+
+    def _functor(self, name: ir.Name) -> None:
+        launcher = self._cpp.launches.launcher(name.text)
+        if launcher is None or not launcher.runs or self._reading.find(name).functions:
+            return
+        selections = list(self._cpp.launches.functors(self._reading, name, launcher.runs))
+        for selection in selections:
+            assert selection.owner and selection.owner.cls
+            via = (Step(selection.owner.cls.path, selection.owner.cls.line, "the class that it is given"),)
+            self._add(name, name.last, self._kernels(selection), "launch", via, selection.name, "possible")
+        if not selections:
+            self._halt(name, name.text, Targets([], "dynamic", _UNFOLLOWED), True)
+
+    def _looked_up(self, call: ir.Call, selection: Selection) -> None:
+        """A launch, or a lookup, through a function that a template names."""
+        cpp, launcher, token = self._cpp, self._cpp.launches.launcher(selection.name), _word(call.callee)
+        if launcher and launcher.kernel is not None:
+            for kernel in call.arguments[launcher.kernel :][:1]:
+                self._indirect(call, kernel, _word(kernel) or token, is_launch=True)
+        elif cpp.kernel_names and (name := cpp.kernel_names.name_argument(call, selection)):
+            found = cpp.kernel_names.named(self._reading, name)
+            for each in found if len(found) <= MAX_KERNELS else ():
+                self._hop(call, token, cpp.frame(each.kernel), "launch", "possible", each.via, dtypes=each.dtypes)
+            if len(found) > MAX_KERNELS or not (found or is_handed_on(name)):
+                listed = steps([each.kernel for each in found])
+                self._halt(
+                    call, token, Targets([], "dynamic", "a kernel is looked up by a computed name", listed), True
+                )
 
     def implied(self, function: Function) -> None:
         """Add what a constructor or a destructor runs unasked, for the bases and fields of its class."""
@@ -161,7 +251,7 @@ class Expander:
                 for mapped in standard.contents(table)[1:]:
                     self._inserted(node, "[", node.base, mapped, (), "possible")
             case ir.Throw() if node.value or node.macro:
-                self.result.throws.append(thrown(reading, node, self._catches))
+                self.result.throws.append(thrown(reading, node, self._around.catches))
             case ir.Unparsed():
                 self._halt(node, "unparsed code", Targets([], "generated", "this line was not understood"))
 
@@ -246,10 +336,14 @@ class Expander:
         if self._cpp.hook and (replaced := self._cpp.hook.call(reading, call, selection, self._key)):
             self._take(call, replaced)
             return
-        self._handed_over(call, call.arguments)
+        if call.arguments:
+            self._looked_up(call, selection)
+            self._handed_over(call, call.arguments)
         token = _word(call.callee)
+        if type(call.callee) is ir.Name:
+            self._callee(call.callee, selection)
         if selection.pointer:
-            self._indirect(call, selection.pointer, token)
+            self._indirect(call, selection.pointer, token, call.launch)
         elif selection.constructs and selection.constructs.cls:
             spelled = call.callee.spelled if isinstance(call.callee, ir.Name) else token
             self._constructed(call, spelled, selection, call.arguments[token == "allocate_shared" :])
@@ -263,11 +357,35 @@ class Expander:
                 self._inserted(call, token, call.callee.base, of, given, "exact")
         elif isinstance(call.callee, ir.Member) and selection.receiver is None:
             self._halt(call, token, Targets([], "dynamic", "the type of the object is not known"))
-        elif not _is_routine(selection):
+        elif call.launch:
+            self._halt(
+                call, selection.name, Targets([], "dynamic", _UNFOLLOWED, targets(reading, selection).candidates)
+            )
+        elif chosen := list(self._of_alternatives(call, selection)):
+            for each in chosen:
+                self._add(call, token, targets(reading, each), None, name=each.name, confidence="possible")
+        elif not _is_routine(selection) and not self._cpp.dtypes.switches(token):
             self._halt(call, selection.name.removeprefix("?::"), targets(reading, selection))
 
-    def _indirect(self, call: ir.Call, pointer: ir.Expression, token: str) -> None:
-        search = Pointers(self._key, len(call.arguments))
+    def _callee(self, name: ir.Name, selection: Selection) -> None:
+        """Its template arguments may name kernels, and the tree's classes that a library will call."""
+        self._followed.add(name)
+        if "<" in name.spelled and name.local is None:
+            for token, named in self._cpp.launches.named(self._reading, name.spelled.partition("<")[2]):
+                self._add(name, token, self._kernels(named), "launch", name=named.name, confidence="possible")
+            self._functor(name)
+
+    def _of_alternatives(self, call: ir.Call, selection: Selection) -> Iterator[Selection]:
+        """A method of a type that `std::conditional_t` chooses."""
+        reading, callee, owner = self._reading, call.callee, selection.receiver
+        if isinstance(callee, ir.Name) and dict(reading.where.usings).get(callee.text.rpartition("::")[0]):
+            owner = reading.type(callee.text.rpartition("::")[0])
+        for of in standard.alternatives(owner) if owner and owner.last == "conditional_t" else ():
+            if (found := self._cpp.names.member(of, ir.called_name(call))).functions:
+                yield reading.among(found, call.arguments, (), of, False)
+
+    def _indirect(self, call: ir.Call, pointer: ir.Expression, token: str, is_launch: bool) -> None:
+        search = Pointers(self._key, None if is_launch else len(call.arguments))
         held = search.held(self._reading, pointer)
         named = {each.selection.name for each in held if each.selection}
         if len(named) + sum(each.selection is None for each in held) > MAX_HELD:
@@ -275,9 +393,10 @@ class Expander:
             self._halt(call, token, Targets([], "dynamic", f"a table of {len(held)} functions", listed))
             return
         for each in held:
-            self._held(call, token, each, "launch" if call.launch else "indirect")
+            self._held(call, token, each, "launch" if is_launch else "indirect")
         if not held:
-            self._halt(call, token or "a computed function", Targets([], "dynamic", "called through a value"), True)
+            detail = _UNFOLLOWED if is_launch else "called through a value"
+            self._halt(call, token or "a computed function", Targets([], "dynamic", detail), True)
         elif search.gaps:
             self._halt(call, token, Targets([], "dynamic", "it may hold other functions", tuple(search.gaps)), True)
 
@@ -285,7 +404,10 @@ class Expander:
         if held.selection:
             found = targets(held.reading, held.selection)
             via = (held.step, *self._cpp.origin(held.reading.body, held.node.line, _word(held.node))[1])
-            self._add(node, token, found, kind, via, held.selection.name, "possible")
+            if not any(map(self._cpp.launches.is_kernel, held.selection.functions)):
+                self._add(node, token, found, kind, via, held.selection.name, "possible")
+            elif held.reading.body is not self._reading.body:  # or else the hop stands where the kernel is named
+                self._add(node, token, self._kernels(held.selection), "launch", via, held.selection.name, "possible")
         elif held.reading.body is not self._reading.body and isinstance(held.node, ir.Lambda):
             self._hop(
                 node,
@@ -305,15 +427,18 @@ class Expander:
                 and not named.local
                 and (selection := named_function(self._reading, argument))
             ):
-                found = targets(self._reading, selection)
-                self._add(named, named.last, found, "callback", name=selection.name, confidence="possible")
+                if not any(map(self._cpp.launches.is_kernel, selection.functions)):
+                    found = targets(self._reading, selection)
+                    self._add(named, named.last, found, "callback", name=selection.name, confidence="possible")
             elif self._is_stored_function(argument):
                 held = Pointers(self._key).held(self._reading, argument)
                 for each in held if len(held) <= MAX_HELD else ():
                     self._held(argument, _word(argument), each, "callback")
 
     def _is_stored_function(self, node: ir.Expression) -> bool:
-        """A field or a global that holds a function, such as a `std::function` member."""
+        """A field or a global that holds a function, such as a `std::function` member; or a local that names one."""
+        if type(node) is ir.Name and node.local:
+            return type(node.local.value) in (ir.Name, ir.Unary) and self._reading.type_of(node) is standard.CALLABLE
         is_stored = isinstance(node, ir.Name | ir.Member) and self._reading.find(node).variables
         of = self._reading.type_of(node) if is_stored else None
         return of is not None and (of.kind == "function" or (of.last == "function" and of.cls is None))
@@ -338,7 +463,10 @@ class Expander:
     ) -> None:
         for callee in found.callees:
             frame = self._cpp.frame(callee.function, callee.this, callee.bindings, self._key_for(callee))
-            self._hop(node, token, frame, kind or callee.kind, max(confidence, callee.confidence), via, condition)
+            is_generic = callee.function.template or (callee.this and callee.this.arguments)
+            dtypes = self._instantiations.of(node, self._around.switched) if is_generic else ()
+            sureness = max(confidence, callee.confidence)
+            self._hop(node, token, frame, kind or callee.kind, sureness, via, condition, dtypes)
         if found.reason:
             self._halt(node, name or token, found)
 
@@ -357,13 +485,18 @@ class Expander:
         confidence: Confidence,
         via: tuple[Step, ...],
         condition: str = "",
+        dtypes: tuple[str, ...] = (),
     ) -> None:
         token, through, macro_condition = self._cpp.origin(self._reading.body, node.line, token)
         condition = conjoin(self._reading.condition(node), macro_condition, condition)
-        if self._deferred:
+        if self._around.is_deferred:
             kind, confidence = "callback" if kind == "call" else kind, "possible"
         if self._cpp.catalogue.configuration.allows(conjoin(condition, target.symbol.condition)):
-            hop = Hop(target, kind, confidence, self._path, node.line, token, condition, through + via, self._catches)
+            hop = Hop(
+                target, kind, confidence, self._path, node.line, token, condition, through + via, self._around.catches
+            )
+            if dtypes or kind == "launch":
+                hop = structs.replace(hop, dtypes=dtypes, handed="kernel" if kind == "launch" else "")
             self.result.hops.append(hop)
             self.sites.append((node, hop))
 

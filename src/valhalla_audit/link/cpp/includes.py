@@ -1,4 +1,4 @@
-"""Which files each file can see. Include paths are a build's secret, so a header is found by the end of its path."""
+"""Which files each file can see. A header is found by the end of its path; the build's folders settle a doubt."""
 
 import posixpath
 from collections import defaultdict
@@ -7,26 +7,39 @@ from functools import cache, cached_property
 
 from valhalla_audit.index.index import Index
 from valhalla_audit.index.reads import Input
+from valhalla_audit.link.builds.builds import Builds
 from valhalla_audit.link.nearness import Nearness
+
+_SYSTEM = """
+    assert complex config ctype cuda cudnn dirent dlfcn elf endian errno error fcntl float glob io limits link locale
+    malloc math memory mpi nccl omp poll process pthread python regex sched search semaphore signal stdarg stddef stdint
+    stdio stdlib string strings syslog threads time types unistd version wait wchar windows zlib
+"""
+_SYSTEM_HEADERS = frozenset(_SYSTEM.split())
 
 
 class Includes:
     """Each question notes its own input, kept answer or not."""
 
-    def __init__(self, index: Index, nearness: Nearness) -> None:
+    def __init__(self, index: Index, nearness: Nearness, builds: Builds) -> None:
         self._index = index
         self.nearness = nearness
-        self._note = index.reads.note
+        self.builds = builds
+        self._note_one = index.reads.note
         self._ending_in: dict[str, list[str]] = {}
         self._direct: dict[str, list[str]] = {}
         self._bits: dict[str, int] = {}
         self._seen: dict[str, int] = {}
 
+    def _note(self, path: str) -> None:
+        self._note_one(Input.INCLUDES, path)
+        self.builds.folders()
+
     def sees(self, path: str, other: str) -> bool:
         """Whether `path` is `other`, or includes it at any remove."""
         if path == other:
             return True
-        self._note(Input.INCLUDES, path)
+        self._note(path)
         seen = self._seen.get(path) or self._close(path)
         return other in self._bits and bool(seen & 1 << self._bits[other])
 
@@ -37,7 +50,7 @@ class Includes:
         named = cache(lambda seen: [other for other, bit in bits.items() if seen & bit])
 
         def seen_by(path: str) -> list[str]:
-            self._note(Input.INCLUDES, path)
+            self._note(path)
             return named((self._seen.get(path) or self._close(path)) & every)
 
         return seen_by
@@ -51,7 +64,7 @@ class Includes:
         return found
 
     def direct(self, path: str) -> list[str]:
-        self._note(Input.INCLUDES, path)
+        self._note(path)
         if path not in self._direct:
             file = self._index.snapshot.files.get(path)
             names = self._index.includes(path) if file and file.language == "cpp" else []
@@ -83,9 +96,18 @@ class Includes:
         found = self._ending_in[name]
         if not found and not angled:
             found = [path for path in named if path.lower() == beside.lower()]
-        if angled and "/" not in name:  # `<string.h>` is not every file of that name
-            found = [p for p in found if p.rpartition("/")[0].rpartition("/")[2] in ("", "include", "inc", "src")]
-        return self.nearness.nearest(origin, [path for path in found if path != origin], str)
+        if angled and "/" not in name:
+            found = [path for path in found if self._may_be_searched(posixpath.dirname(path), name, origin)]
+        nearest = self.nearness.nearest(origin, [path for path in found if path != origin], str)
+        searched = (path for path in nearest if (path[: -len(name)].rstrip("/") or ".") in self.builds.folders())
+        return (nearest[1:] and list(searched)) or nearest
+
+    def _may_be_searched(self, folder: str, name: str, origin: str) -> bool:
+        """`<string.h>` is not every file of that name. Another name is the includer's neighbour, if it has one."""
+        if folder.rpartition("/")[2] in ("", "include", "inc", "src"):
+            return True
+        is_near = folder in self.builds.folders() or origin.startswith(f"{folder}/")
+        return is_near and name.removesuffix(".h").lower() not in _SYSTEM_HEADERS
 
     def _close(self, start: str) -> int:
         """Fill in `_seen` for everything under `start`. Headers that include each other share one answer (Tarjan)."""

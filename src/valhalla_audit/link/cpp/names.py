@@ -13,6 +13,7 @@ from valhalla_audit.index.memo import Memo, memoised
 from valhalla_audit.index.reads import Input
 from valhalla_audit.link.cpp.catalogue import Catalogue
 from valhalla_audit.link.cpp.includes import Includes
+from valhalla_audit.link.cpp.made import Made
 from valhalla_audit.link.cpp.types import DEPENDENT, PACK, Bindings, Type, Where, class_type, outer_scope, qualified
 from valhalla_audit.link.nearness import Nearness, shared_folders
 from valhalla_audit.source.selection import is_header
@@ -57,11 +58,13 @@ class Names:
         includes: Includes,
         nearness: Nearness,
         generated: Callable[[Class, str], list[Fact]],
+        made: Made,
     ) -> None:
         self._catalogue = catalogue
         self._includes = includes
         self._nearness = nearness
         self._generated = generated
+        self._made = made
         self.memo = memo
 
     # Points of view
@@ -224,13 +227,20 @@ class Names:
                     return self._onwards(found, name.parts, where, types)
                 owner = self.owner(owner.cls)
         self._note_own(where.path)
-        namespaces = [[()]] if name.rooted else list(self._namespaces(where))
+        namespaces: list[list[Scope]] = [[()]] if name.rooted else list(self._namespaces(where))
         for seen in (True, False):
             for level in namespaces:
                 matches = [self._in_namespace(scope, name.parts, where, types, seen) for scope in level]
                 if facts := tuple(dict.fromkeys(fact for match in matches for fact in match.facts)):
                     return Found(facts, next((match.owner for match in matches if match.owner), None))
-        return NOTHING
+        return NOTHING if types else self._made_by_macros(name, where, namespaces)
+
+    def _made_by_macros(self, name: TypeName, where: Where, namespaces: list[list[Scope]]) -> Found:
+        made = [*self._made.named(name.last.name), *self._made.pasted(name.last.name, where.path)]
+        canonical, written = self._catalogue.canonical, tuple(part.name for part in name.parts[:-1])
+        scopes = {canonical(scope + written) for level in namespaces for scope in level} if made else ()
+        seen = (each for each in dict.fromkeys(made) if self._includes.sees(where.path, each.path))
+        return Found(tuple(each for each in seen if canonical(outer_scope(each)) in scopes)) if made else NOTHING
 
     def in_namespace(self, scope: Scope, name: str, where: Where) -> Found:
         """What argument-dependent lookup finds in one namespace."""
@@ -238,7 +248,7 @@ class Names:
         return self._in_namespace(scope, (Part(name),), where, False, True)
 
     def _note_own(self, path: str) -> None:
-        """`Catalogue.named_by_scope` does not cover what only this file can see."""
+        """`Catalogue.in_scope` does not cover what only this file can see."""
         if not is_header(path):
             self._catalogue.index.reads.note(Input.DECLARATIONS, path)
 
@@ -273,10 +283,10 @@ class Names:
     def _in_namespace(self, scope: Scope, parts: Sequence[Part], where: Where, types: bool, seen: bool) -> Found:
         for number, part in enumerate(parts):
             is_last = number == len(parts) - 1
-            facts = self._catalogue.named_by_scope(part.name).get(scope, [])
+            facts = self._catalogue.in_scope(part.name, scope)
             if not facts and number and is_last:
                 opened = self._directives(where.path).get(scope, ())
-                facts = [fact for other in opened for fact in self._catalogue.named_by_scope(part.name).get(other, ())]
+                facts = [fact for other in opened for fact in self._catalogue.in_scope(part.name, other)]
             if facts:
                 found = self._narrowed(Found(self._reachable(facts, where.path, seen)), part.name, types or not is_last)
                 if found.facts:
@@ -336,7 +346,7 @@ class Names:
             return NOTHING  # a trait: the answer may be a specialisation's, and which one applies is not worked out
         if not found.facts and of.cls:  # a nested class may be defined outside its parent
             self._note_own(where.path)
-            nested = self._catalogue.named_by_scope(parts[0].name).get((*outer_scope(of.cls), of.cls.name), [])
+            nested = self._catalogue.in_scope(parts[0].name, (*outer_scope(of.cls), of.cls.name))
             found = Found(self._reachable([fact for fact in nested if isinstance(fact, Class)], where.path, True))
         return self._onwards(found, parts, where, types) if found.facts else NOTHING
 

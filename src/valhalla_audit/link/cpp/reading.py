@@ -14,6 +14,7 @@ from valhalla_audit.facts.cpp.spelling import FUNDAMENTAL, TypeName, type_name
 from valhalla_audit.index.reads import Accrued
 from valhalla_audit.link.cpp import overloads, standard
 from valhalla_audit.link.cpp.bodies import Body
+from valhalla_audit.link.cpp.lambdas import parameter_type
 from valhalla_audit.link.cpp.names import NOTHING, Found
 from valhalla_audit.link.cpp.types import DEPENDENT, PACK, Bindings, Type, Where, qualified
 
@@ -212,7 +213,7 @@ class Reading:
             return self._pointee(first, "operator*") if first else next(items, None)
         if local.part_of is not None and (whole := self.type_of(local.part_of[0])):
             return standard.part(whole, local.part_of[1])
-        return DEPENDENT if local.parameter is not None else None
+        return parameter_type(self, local) if local.parameter is not None else None
 
     def _expression(self, node: ir.Expression) -> Type | None:
         match node:

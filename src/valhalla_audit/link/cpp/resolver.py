@@ -13,13 +13,18 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Class, Fact, Function, MacroUse, Trait, Variable
 from valhalla_audit.index.index import Index
 from valhalla_audit.index.memo import Memo, memoised
+from valhalla_audit.link.builds.builds import Builds
 from valhalla_audit.link.cpp.bodies import Bodies, Body
 from valhalla_audit.link.cpp.catalogue import Catalogue
 from valhalla_audit.link.cpp.consulting import Consulting
 from valhalla_audit.link.cpp.definitions import Definitions
+from valhalla_audit.link.cpp.dtypes import Dtypes
 from valhalla_audit.link.cpp.expansion import Expander
 from valhalla_audit.link.cpp.identity import identify
 from valhalla_audit.link.cpp.includes import Includes
+from valhalla_audit.link.cpp.kernel_names import KernelNames
+from valhalla_audit.link.cpp.launches import Launches
+from valhalla_audit.link.cpp.made import Made
 from valhalla_audit.link.cpp.names import MAX_DEPTH, Names
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.subobjects import Subobjects
@@ -85,7 +90,8 @@ class CppFrame(Struct, frozen=True, cache_hash=True):
     @property
     def traits(self) -> Traits:
         function, symbol = self.function, self.symbol
-        return Traits(is_short=(function.length if function else symbol.end_line - symbol.line) < SHORT_LINES)
+        is_short = (function.length if function else symbol.end_line - symbol.line) < SHORT_LINES
+        return Traits(is_short=is_short, compiled_for="metal" if function and function.has(Trait.METAL) else "")
 
     def identity(self) -> Identity:
         return identify(self)
@@ -100,24 +106,33 @@ class CppFrame(Struct, frozen=True, cache_hash=True):
 
 class CppResolver:
     def __init__(
-        self, index: Index, plan: Plan, catalogue: Catalogue | None = None, includes: Includes | None = None
+        self,
+        index: Index,
+        plan: Plan,
+        builds: Builds,
+        catalogue: Catalogue | None = None,
+        includes: Includes | None = None,
     ) -> None:
         self.index = index
         self.plan = plan
         self.hook: Hook | None = None
         self.catalogue = catalogue or Catalogue(index, Configuration(plan.defines, plan.undefines))
-        self.includes = includes or Includes(index, Nearness(plan.settings.secondary))
+        self.includes = includes or Includes(index, Nearness(plan.settings.secondary), builds)
         self.nearness = self.includes.nearness
         self.memo = Memo(index.reads, MAX_DEPTH) if catalogue else index.memo(max_calls=MAX_DEPTH)
         self.bodies = Bodies(self.memo, self.catalogue, self.includes, plan.settings.macro)
-        self.names = Names(self.memo, self.catalogue, self.includes, self.nearness, self._generated_members)
-        self.definitions = Definitions(self.catalogue, self.includes, self.nearness, self.names)
+        self.made = Made(self.memo, self.catalogue, self.bodies)
+        self.names = Names(self.memo, self.catalogue, self.includes, self.nearness, self._generated_members, self.made)
+        self.definitions = Definitions(self.catalogue, self.includes, self.nearness, self.names, self.made)
+        self.dtypes = Dtypes(plan.settings.dtype, plan.settings.dtype_switch)
+        self.launches = Launches(self, plan.settings.launcher)
+        self.kernel_names = None if catalogue else KernelNames(self)
         self._consulting = Consulting(self)
         self.subobjects = Subobjects(self)
 
     def within(self, unit: Set[str]) -> CppResolver:
         """The same, knowing only these files, so that its answers depend on nothing else."""
-        return CppResolver(self.index, self.plan, self.catalogue.within(unit), self.includes)
+        return CppResolver(self.index, self.plan, self.includes.builds, self.catalogue.within(unit), self.includes)
 
     def reading(
         self, fact: Function | Variable | MacroUse, this: Type | None = None, bindings: Bindings = ()
@@ -142,7 +157,7 @@ class CppResolver:
 
     @memoised("fact", None)
     def expander(self, frame: CppFrame) -> Expander:
-        expander = Expander(frame.reading, frame.key)
+        expander = Expander(frame.reading, frame.key, frame.function)
         expander.expand(frame.root or frame.reading.body.block)
         if frame.function:
             expander.implied(frame.function)

@@ -53,6 +53,13 @@ def category(of: Type) -> str:
     return "bool" if name == "bool" else "integer" if is_sized or name.split(" ")[0] in _INTEGERS else ""
 
 
+def alternatives(of: Type) -> list[Type]:
+    """The types that `std::conditional_t` may choose; for any other type, itself."""
+    if of.last == "conditional_t" and not of.cls and len(of.arguments) == 3:
+        return [each for chosen in of.arguments[1:] for each in alternatives(chosen)]
+    return [of]
+
+
 def is_container(of: Type) -> bool:
     return of.kind == "external" and not of.pointers and (of.last in _SEQUENCES or of.last in _MAPS)
 

@@ -25,6 +25,7 @@ from valhalla_audit.link.python.values import (
     Arguments,
     Class,
     Const,
+    Conventional,
     Decorated,
     Descriptor,
     Env,
@@ -107,9 +108,13 @@ class Attributes(Part):
             case Library(mechanism, ""):
                 return one(Library(mechanism, name))
             case Operator():
-                return one(self.world.framework.generated(owner, name) or owner)
+                method = self.world.library.attribute(owner, name)
+                return one(method or self.world.framework.generated(owner, name) or owner)
             case Decorated(function, wrapper):
-                return one(function) if name == "__wrapped__" else self.look(wrapper, name)
+                is_own = name in ("__name__", "__wrapped__")
+                return one(function) if name == "__wrapped__" else self.look(function if is_own else wrapper, name)
+            case Function(code) if name in ("fn", "run") and self.world.devices.backend(code):
+                return one(owner)
             case Function(code):
                 return (
                     one(Const(code.short_name)) if name == "__name__" else self.world.heap.own(owner, name) or UNKNOWN
@@ -276,6 +281,8 @@ class Attributes(Part):
         return union([self._bind(self.world.heap.attached(cls, name), owner, cls) for cls in classes])
 
     def _of_foreign(self, owner: Foreign, name: str) -> Value:
+        if owner.given and (method := self.world.library.attribute(owner, name)):
+            return method
         if found := self.world.framework.generated(owner, name) or self.world.standard.library(owner, name):
             return found
         # Code that inspects types in a loop would otherwise make ever more names: `list.__origin__.__args__`.
@@ -287,6 +294,8 @@ class Attributes(Part):
         """An attribute that the tree's Python does not define: it can only be that of a base from elsewhere."""
         if name == "__new__":
             return one(Foreign("builtins.object.__new__"))
+        if isinstance(receiver, Class) and self.world.framework.conventional(receiver, name):
+            return one(Conventional(receiver, name))
         for ancestor in ancestry:
             if isinstance(ancestor, Foreign):
                 if isinstance(receiver, Instance) and name in ("get", "pop", "values", "items"):

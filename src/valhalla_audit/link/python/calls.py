@@ -27,6 +27,7 @@ from valhalla_audit.link.python.values import (
     Arguments,
     Class,
     Const,
+    Conventional,
     Decorated,
     Descriptor,
     Env,
@@ -51,7 +52,7 @@ from valhalla_audit.model.anchors import Step
 
 MAX_UNWRAPPING = 8
 MAX_CALLEES = 12
-_RUN_AS_THEY_ARE = frozenset({Function, Class, Foreign, Mark, Intrinsic, Operator})
+_RUN_AS_THEY_ARE = frozenset({Function, Class, Foreign, Mark, Intrinsic, Operator, Conventional})
 
 
 class Invocation(Struct, frozen=True):
@@ -151,6 +152,8 @@ class Calls(Part):
             return not inner.code.returns_something
         if type(inner) is Instance:
             return bool(self.world.framework.operator_keys(inner))
+        if type(inner) is Conventional:
+            return True
         if type(inner) is Foreign:
             return inner.name in GIVING_DATA
         return type(inner) in (Mark, Const, NativeValue, Operator) and not self.world.framework.is_identity(inner)

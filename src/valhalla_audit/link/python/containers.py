@@ -18,12 +18,15 @@ from valhalla_audit.link.python.values import (
     Arguments,
     Class,
     Const,
+    Decorated,
     Env,
     Foreign,
+    Function,
     Instance,
     Key,
     Library,
     NativeValue,
+    Partial,
     Table,
     Value,
     Values,
@@ -103,6 +106,11 @@ class Containers(Part):
                     return union([one(Library(mechanism, name)) for name in index.strings()]) or UNKNOWN
                 case Class():
                     return one(owner)
+                case Function() | Decorated() | Partial():
+                    # Only a wrapper gives a function items, and those that do are launchers: `kernel[grid](...)`.
+                    inner = owner.function if isinstance(owner, Decorated) else owner
+                    is_kernel = isinstance(inner, Function) and self.world.devices.backend(inner.code)
+                    return one(inner, dict(owners.flows)[owner]) | (NOTHING if is_kernel and inner is owner else GUESS)
                 case Foreign(name) if name.startswith(("typing.", "collections.abc.", "builtins.")):
                     return one(owner)
             return _inside(owner)

@@ -265,7 +265,7 @@ class Contexts(Part):
                     kept.append(one(self._essential_table(value, keep_constants)))
                 case Mark() | Const() | Intrinsic():
                     kept.append(GUESS if value is GUESSED else UNKNOWN)
-                case Foreign(name) if "()" in name or name.endswith("__"):
+                case Foreign(name, given=None) if "()" in name or name.endswith("__"):
                     kept.append(UNKNOWN)
                 case Instance(cls):
                     kept.append(one(value, trail[:1] if trail and self._is_callable(cls) else ()))

@@ -191,11 +191,11 @@ def joined(pieces: list[Values]) -> Values:
     """The strings that the pieces make, while they are few."""
     texts = [""]
     for piece in pieces:
-        strings = piece.strings()
-        texts = ["".join(pair) for pair in product(texts, strings)]
-        if len(strings) != len(piece) or not 0 < len(texts) <= _MAX_STRINGS or len(texts[0]) > _MAX_LENGTH:
+        texts = ["".join(pair) for pair in product(texts, piece.strings())]
+        if not 0 < len(texts) <= _MAX_STRINGS or len(texts[0]) > _MAX_LENGTH:
             return DATA
-    return union([one(Const(text)) for text in texts])
+    is_sure = all(len(piece.strings()) == len(piece) for piece in pieces)
+    return union([*(one(Const(text)) for text in texts), NOTHING if is_sure else DATA])
 
 
 def _is_plain(value: Value) -> bool:

@@ -31,7 +31,7 @@ class CodeFrame(Struct, frozen=True, cache_hash=True):
 
     @property
     def traits(self) -> Traits:
-        return Traits()
+        return Traits(compiled_for=self.world.devices.backend(self.activation.code))
 
     def identity(self) -> Identity:
         return self.world.identities.of(self, self.activation)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
+from typing import Literal, NamedTuple, cast
 
 from msgspec.structs import replace
 
@@ -12,12 +13,14 @@ from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
+    ANY_ARGUMENTS,
     GUESS,
     NOTHING,
     UNKNOWN,
     Activation,
     Arguments,
     Class,
+    Conventional,
     Decorated,
     Foreign,
     Function,
@@ -25,6 +28,7 @@ from valhalla_audit.link.python.values import (
     Module,
     NativeValue,
     Operator,
+    Partial,
     Table,
     Trail,
     Value,
@@ -39,6 +43,14 @@ from valhalla_audit.templates.python import Namespace, OperatorClass
 _NAMED = frozenset({Function, Class, Decorated, NativeValue, Foreign, Module})
 
 
+class Run(NamedTuple):
+    """Methods that run by convention, with a line of the base that shows it."""
+
+    methods: Values
+    proof: Trail
+    turn: Literal["", "forward", "backward"]
+
+
 class Framework(Part):
     def generated(self, owner: Value, name: str) -> Operator | None:
         """The operator, or nested namespace of them, that an attribute of a generated namespace is."""
@@ -48,7 +60,7 @@ class Framework(Part):
             return Operator(key) if key != owner.key else None
         for namespace in self.namespaces(owner):
             key = namespace.key.replace("{}", namespace.renames.get(name, name), 1)
-            if "{}" in key or declares(key, namespace.where):
+            if name not in namespace.others and ("{}" in key or declares(key, namespace.where)):
                 return Operator(key)
         return None
 
@@ -74,13 +86,35 @@ class Framework(Part):
         """What a call gives, where a template says so."""
         if self.is_identity(callee):
             return arguments.at(0)
+        world = self.world
+        if type(callee) is Foreign:
+            if world.devices.is_wrapper(callee):
+                return world.devices.wrapped(callee, arguments)
+            return self._loaded_by(callee, arguments) or world.library.result(callee, arguments)
+        if type(callee) is Conventional:
+            methods = union(
+                [each.methods for each in self.conventional(callee.cls, callee.name) if each.turn != "backward"]
+            )
+            return world.calls.result(methods, ANY_ARGUMENTS) or UNKNOWN
+        if type(callee) is Partial:
+            return self._loaded(callee) or None
         if type(callee) is not Instance:
             return None
         if (rule := self._operator_class(callee.cls)) and (keys := self.operator_keys(callee)):
             is_known = rule.returns and not any(map(Patterns(rule.returns_other, GLOB).matches, keys))
             return self._presumed(rule.returns) if is_known else UNKNOWN
-        methods = union([methods for methods, _ in self.conventional(callee, "__call__")])
+        methods = union([each.methods for each in self.conventional(callee, "__call__") if each.turn != "backward"])
         return self.world.calls.result(methods, arguments) if methods else None
+
+    def _loaded_by(self, callee: Foreign, arguments: Arguments) -> Values:
+        """The module that a builder compiles on first use."""
+        names = arguments.at(0, "name").strings() if callee.name in self.world.loaders else ()
+        return union([one(NativeValue(module)) for name in names if (module := self.world.natives.module(name))])
+
+    def _loaded(self, method: Partial) -> Values:
+        name, receivers = method.spelling(), method.arguments.at(0) if self.world.loaders else ()
+        owners = (each.cls.code.name for each in receivers if type(each) is Instance)
+        return union([one(NativeValue(each)) for owner in owners for each in self.world.natives.loaded(owner, name)])
 
     def variable(self, function: Code, name: str) -> Values:
         """What a hint says of a parameter or a local; nothing when there is none."""
@@ -142,15 +176,22 @@ class Framework(Part):
         }
         return sorted(found, key=lambda cls: cls.code.symbol)
 
-    def conventional(self, receiver: Instance | Class, called: str) -> list[tuple[Values, Trail]]:
-        """The methods that a call of an attribute runs by convention, each with a line of the base that shows it."""
-        instance = receiver if isinstance(receiver, Instance) else Instance(receiver)
-        return [
-            (self.world.attributes.special(one(instance), name), self._shown(convention.base, name))
-            for convention in self.world.rules.convention
-            if convention.call == called and self._extends(instance.cls, convention.base)
-            for name in convention.runs
-        ]
+    def conventional(self, receiver: Instance | Class, called: str) -> list[Run]:
+        """What a call of an attribute runs by convention."""
+        found: list[Run] = []
+        for convention in self.world.rules.convention:
+            instance = receiver if type(receiver) is Instance else Instance(cast("Class", receiver))
+            if convention.call == called and self._extends(instance.cls, convention.base):
+                special, shown = (
+                    partial(self.world.attributes.special, one(instance)),
+                    partial(self._shown, convention.base),
+                )
+                backward = [
+                    Run(special(name), shown(name), "backward") for name in convention.gradient if special(name)
+                ]
+                found += [Run(special(name), shown(name), "forward" if backward else "") for name in convention.runs]
+                found += backward
+        return found
 
     @memoised("fact", ())
     def _shown(self, bases: tuple[str, ...], name: str) -> Trail:

@@ -23,6 +23,7 @@ from valhalla_audit.link.python.values import (
     Activation,
     Arguments,
     Class,
+    Conventional,
     Decorated,
     Foreign,
     Function,
@@ -142,6 +143,7 @@ class Expander:
             if self._conventions(replace(site, arguments=arguments), inner, "__call__", trail):
                 # The convention's hop carries the arguments; `__call__` is then the same from every call.
                 invocations = list(world.calls.invocations(one(inner, trail), ANY_ARGUMENTS))
+                invocations = [each for each in invocations if each.callee is not ANYTHING]  # it is the framework's
         elif type(inner) is Decorated:
             for run in world.calls.wrapped(inner, arguments):
                 self._hop(site, self._run(run), site.kind, trail)
@@ -168,26 +170,32 @@ class Expander:
                     self._cross(replace(site, confidence="possible"), world.operators.enter(key), "generated", trail)
             case Operator(key):
                 targets, kind = world.operators.enter(key), "generated"
+            case Conventional(cls, name):
+                shown = (*trail, Step(cls.code.source.path, cls.code.symbol.line, f"defines {cls.spelling()}"))
+                return self._conventions(replace(site, arguments=ANY_ARGUMENTS), cls, name, shown)
             case Library(_, name):
                 targets = world.natives.c_function(name)
         self._cross(site, targets, kind, trail)
-        if site.kind == "call" and _may_call_back(callee):
+        is_registering = type(callee) is Foreign and (callee.given or callee.name in world.library.tables)
+        if site.kind == "call" and _may_call_back(callee) and not is_registering:
             self._callbacks(site, callee, invocation.arguments)
         return bool(targets) or callee is GUESSED or isinstance(callee, Intrinsic | NativeValue)
 
     def _conventions(self, site: Site, receiver: Instance | Class, called: str, trail: Trail = ()) -> bool:
         found = self._world.framework.conventional(receiver, called)
-        for methods, proof in found:
+        for methods, proof, turn in found:
             shown = union([one(method, (*proof, *trail)) for method in methods])
             if isinstance(receiver, Instance) and not receiver.arguments and any(map(_is_abstract, methods)):
                 self._halts.append(self._world.stops.overridden(site, self._path, receiver.cls.code))
             else:
-                self._add(replace(site, callees=shown, kind="protocol"))
+                self._add(replace(site, callees=shown, kind="protocol", turn=turn))
         return bool(found)
 
     def _callbacks(self, site: Site, callee: Value, arguments: Arguments) -> None:
         handed = arguments.everything().where(lambda each: type(each) in (Function, Decorated, Partial))
         given = ANY_ARGUMENTS
+        if type(callee) is Foreign and self._world.devices.is_wrapper(callee):
+            handed |= arguments.at(0).where(lambda each: type(each) is Instance)
         if callee == Foreign("builtins.map"):
             handed = arguments.at(0).where(lambda each: not isinstance(each, Mark))
             given = self._world.standard.mapped(arguments)
@@ -223,7 +231,10 @@ class Expander:
     def _hop(self, site: Site, target: Frame, kind: EdgeKind, trail: Trail) -> None:
         is_named = target.symbol.name.rpartition(".")[2] == site.token
         steps = [step for step in reversed(trail) if not is_named and (step.path, step.line) != (self._path, site.line)]
-        hop = Hop(target, kind, site.confidence, self._path, site.line, site.token, via=tuple(dict.fromkeys(steps)))
+        via = tuple(dict.fromkeys(steps))
+        hop = Hop(target, kind, site.confidence, self._path, site.line, site.token, via=via, turn=site.turn)
+        if type(target) is CodeFrame and target.traits.compiled_for and not self._frame.traits.compiled_for:
+            hop = replace(hop, kind="launch", handed="kernel") if kind == "call" else hop
         self._hops.setdefault((target, site.line), hop)
 
 

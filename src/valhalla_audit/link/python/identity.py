@@ -64,7 +64,7 @@ class Identities:
             case Point():
                 return thing.order
             case NativeValue(native):
-                return native.name, native.kind
+                return native.name, native.kind, getattr(native, "sources", ())
         found = self._prints.get(thing)
         if found is None:
             own: set[str] = set()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from valhalla_audit.link.python.layout import relative_stem, stem_of
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.scopes import STAR, copied_namespace
 from valhalla_audit.link.python.values import (
+    GUESS,
     NOTHING,
     TOO_DEEP,
     UNKNOWN,
@@ -30,11 +32,14 @@ from valhalla_audit.link.python.values import (
     Values,
     one,
     passing,
+    union,
 )
 from valhalla_audit.source.selection import suffix_of
 
 if TYPE_CHECKING:
     from valhalla_audit.link.python.interpreter import Interpreter
+
+_FILLS_ITSELF = re.compile(rb"(?:__dict__|globals\(\))(?:\[\w+\] *=[^=]|\.update\()|\bsetattr\(")
 
 
 class Imports(Part):
@@ -124,7 +129,22 @@ class Imports(Part):
         if module.source and (hook := self.world.variables.of_module(module.source, "__getattr__")):
             return hook.replaced(lambda callee: Pending(callee, passing(one(Const(name)))))
         unbound = _unbound(module.name, name)
-        return self.world.heap.attached(module, name) or one(unbound if module.source else Foreign(unbound.name))
+        return (
+            self.world.heap.attached(module, name)
+            or self._gathered(module, name)
+            or one(unbound if module.source else Foreign(unbound.name))
+        )
+
+    def _gathered(self, package: Module, name: str) -> Values:
+        """A package that fills its own namespace in a loop most likely takes a name from one of its modules."""
+        source = package.source
+        if not source or not self._layout.is_package(package.stem) or not _FILLS_ITSELF.search(source.text):
+            return NOTHING
+        paths = [path for path in self.world.index.defining(name) if posixpath.dirname(path) == package.stem]
+        found = union(
+            [self.world.variables.of_module(self.source(path), name) for path in paths if suffix_of(path) == ".py"]
+        )
+        return found and found | GUESS
 
     @memoised("fact", NOTHING, TOO_DEEP)
     def starred(self, name: str, env: Env) -> Values:
@@ -217,6 +237,8 @@ class Imports(Part):
         if not self._layout.is_folder(package.stem):
             return None
         stem = posixpath.join(package.stem, name)
+        if not self._layout.exists(stem):
+            stem = self.world.index.folder_link(stem) or stem
         if self._layout.path(stem):
             return self.at(stem)
         dotted = f"{package.name}.{name}" if package.stem or self._layout.prefix else name

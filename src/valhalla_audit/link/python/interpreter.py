@@ -1,5 +1,8 @@
 """The abstract interpreter: parts that answer questions about values, and ask one another as they need to."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
 from msgspec import Struct
 
 from valhalla_audit.index.index import Index
@@ -12,6 +15,7 @@ from valhalla_audit.link.python.classes import Classes
 from valhalla_audit.link.python.consulting import Consulting
 from valhalla_audit.link.python.containers import Containers
 from valhalla_audit.link.python.contexts import Contexts
+from valhalla_audit.link.python.devices import Devices
 from valhalla_audit.link.python.entries import Entries
 from valhalla_audit.link.python.evaluation import Evaluation
 from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
@@ -22,6 +26,7 @@ from valhalla_audit.link.python.hops import Expander
 from valhalla_audit.link.python.identity import Identities
 from valhalla_audit.link.python.imports import Imports
 from valhalla_audit.link.python.layout import Layout
+from valhalla_audit.link.python.library import Library
 from valhalla_audit.link.python.mentions import Mentions
 from valhalla_audit.link.python.operators import Operators
 from valhalla_audit.link.python.registrations import Registrations
@@ -43,6 +48,7 @@ class Interpreter:
     def __init__(self, index: Index, plan: Plan, natives: Natives, operators: Operators) -> None:
         self.index = index
         self.rules = plan.settings.python
+        self.loaders = {name for each in plan.settings.builder if each.loads for name in each.call}
         self.natives = natives
         self.operators = operators
         self.layout = Layout(index, plan.settings.secondary)
@@ -55,12 +61,14 @@ class Interpreter:
         self.consulting = Consulting(self)
         self.containers = Containers(self)
         self.contexts = Contexts(self)
+        self.devices = Devices(self)
         self.evaluation = Evaluation(self)
         self.framework = Framework(self)
         self.guards = Guards(self)
         self.heap = Heap(self)
         self.identities = Identities()
         self.imports = Imports(self)
+        self.library = Library(self, plan.settings.registry)
         self.registrations = Registrations(self)
         self.standard = Standard(self)
         self.variables = Variables(self)
@@ -70,6 +78,40 @@ class Interpreter:
         self.sites = Sites(self)
         self.stops = Stops(self)
         self.expand = _Expansions(self, index.memo(max_work=_MAX_EXPANSIONS)).of
+
+
+@contextmanager
+def bare_interpreter(index: Index, plan: Plan) -> Iterator[Interpreter]:
+    """One that knows no extension and no registration, for the searches from which those are worked out."""
+    world = Interpreter(index, plan, _Nothing(), _Nothing())
+    yield world
+    world.memo.forget()
+
+
+class _Nothing:
+    """As `Natives` it has none, and as `Operators` it takes every key for one."""
+
+    def module(self, dotted: str) -> None:
+        return None
+
+    named = module
+
+    def c_function(self, name: str) -> tuple[()]:
+        return ()
+
+    def loaded(self, owner: str, method: str) -> tuple[()]:
+        return ()
+
+    def enter(self, key: str) -> tuple[()]:
+        return ()
+
+    results = enter
+
+    def keys_starting(self, prefix: str) -> tuple[()]:
+        return ()
+
+    def declares(self, key: str, where: Mapping[str, str]) -> bool:
+        return True
 
 
 class _Expansions(Struct, frozen=True):

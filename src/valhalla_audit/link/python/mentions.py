@@ -40,7 +40,7 @@ class Mentions(Part):
         """The places that import or read the native object of this dotted name, and would fail without it."""
         word = native_name.rpartition(".")[2]
         for path in self.world.imports.mentioning(word):
-            for node, env in self._names(_bodies_spelling(self.world.imports.source(path).top, word)):
+            for node, env in self._names(bodies_spelling(self.world.imports.source(path).top, word)):
                 found = self._meaning(node, env) if node.name == word and not _is_optional(env.point) else ()
                 members = [each.callee if isinstance(each, Pending) else each for each in found]
                 if any(isinstance(each, NativeValue) and each.native.name == native_name for each in members):
@@ -55,7 +55,7 @@ class Mentions(Part):
         for path, word in [(each, name) for name in words for each in imports.mentioning(name)]:
             # Where the library is only passed on, no attribute of it is read, and the body need not be lowered.
             used = re.compile(rb"\b%s\b(?!\s*,)" % word.encode())
-            for node, env in self._names(_bodies_where(imports.source(path).top, partial(Code.matches, pattern=used))):
+            for node, env in self._names(bodies_where(imports.source(path).top, partial(Code.matches, pattern=used))):
                 if isinstance(node, py.Attribute) and head(node.value)[0] == word:
                     for each in self._meaning(node, env):
                         if isinstance(each, Library) and each.function and each not in seen:
@@ -65,8 +65,8 @@ class Mentions(Part):
 
     def _libraries(self, source: Source) -> Iterator[str]:
         """The variables and attributes that a module binds to a shared library, and its functions that return one."""
-        loading = [code for word in _LOADERS for code in _bodies_spelling(source.top, word)]
-        using = [each for code in loading if code.is_function for each in _bodies_spelling(source.top, code.short_name)]
+        loading = [code for word in _LOADERS for code in bodies_spelling(source.top, word)]
+        using = [each for code in loading if code.is_function for each in bodies_spelling(source.top, code.short_name)]
         for code in dict.fromkeys([*loading, *using]):
             for point in code.scope.points:
                 match point.statement:
@@ -100,14 +100,14 @@ class Mentions(Part):
         return self.value(node.value, env).each(lambda owner: self.world.attributes.look(owner, node.name))
 
 
-def _bodies_spelling(code: Code, word: str) -> Iterator[Code]:
-    return _bodies_where(code, lambda child: child.spells(word))
+def bodies_spelling(code: Code, word: str) -> Iterator[Code]:
+    return bodies_where(code, lambda child: child.spells(word))
 
 
-def _bodies_where(code: Code, wanted: Callable[[Code], bool]) -> Iterator[Code]:
+def bodies_where(code: Code, wanted: Callable[[Code], bool]) -> Iterator[Code]:
     yield code
     for child in filter(wanted, (*code.children, *code.lambdas())):
-        yield from _bodies_where(child, wanted)
+        yield from bodies_where(child, wanted)
 
 
 def _nodes(point: Point) -> Iterator[py.Syntax]:

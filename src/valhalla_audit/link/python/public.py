@@ -70,7 +70,8 @@ class PublicNames:
             values = self._offered(owner, name)
             for value in values if with_owners else ():
                 found.owners += self._inside(name, value)
-            for frame in entries.frames(values.where(lambda each: not _is_module(each)))[:1]:
+            frames = entries.frames(values.where(lambda each: not _is_module(each)))[:1]
+            for frame in (each for each in frames if not each.traits.compiled_for):  # a kernel is no way to itself
                 found.callables.append((name, frame))
                 found.holding_data += [name] * _is_property(frame)
         return found

@@ -6,7 +6,8 @@ from valhalla_audit.index.index import Index
 from valhalla_audit.link.frames import Frame, Natives
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
-from valhalla_audit.link.python.interpreter import Interpreter
+from valhalla_audit.link.python.interpreter import Interpreter, bare_interpreter
+from valhalla_audit.link.python.library_calls import LibraryCall, LibraryCalls
 from valhalla_audit.link.python.mentions import ForeignCall
 from valhalla_audit.link.python.operators import Operators
 from valhalla_audit.link.python.public import PublicNames
@@ -27,6 +28,11 @@ from valhalla_audit.templates.plan import Plan
 
 _SUGGESTIONS = 5
 _LIKENESS = 75
+
+
+def library_calls(index: Index, plan: Plan) -> list[LibraryCall]:
+    with bare_interpreter(index, plan) as world:
+        return LibraryCalls(world).all()
 
 
 class PythonResolver:
@@ -94,6 +100,9 @@ class PythonResolver:
             ):
                 return value.code.source.path, True
         return None
+
+    def may_have_kernels(self) -> bool:
+        return self._world.devices.are_mentioned()
 
     def foreign_calls(self) -> list[ForeignCall]:
         """The symbols that the tree uses through ctypes or cffi."""

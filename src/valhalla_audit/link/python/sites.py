@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -52,6 +53,7 @@ class Site(Struct, frozen=True):
     stores: bool = False
     confidence: Confidence = "exact"
     receivers: Values = NOTHING
+    turn: Literal["", "forward", "backward"] = ""
 
 
 class Sites(Part):

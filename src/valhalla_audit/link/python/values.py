@@ -358,11 +358,23 @@ class NativeValue(Value, frozen=True):
 
 
 class Foreign(Value, frozen=True):
-    """Something whose code is not in the tree, by its dotted name; `()` in the name marks the result of a call."""
+    """Something whose code is not in the tree, by its dotted name; `()` in the name marks the result of a call.
+
+    One of a registering library has the arguments `given` so far, and as a decorator `is_waiting` for its function.
+    """
 
     name: str
     reason: StopReason = "external"
     detail: str = ""
+    given: Arguments | None = None
+    is_waiting: bool = False
+
+
+class Conventional(Value, frozen=True):
+    """A class's method from outside the tree, which by a template's convention runs others of the class's own."""
+
+    cls: Class
+    name: str
 
 
 class Library(Value, frozen=True):

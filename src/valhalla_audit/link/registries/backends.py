@@ -6,7 +6,10 @@ from functools import cache
 from valhalla_audit.link.frames import Device
 from valhalla_audit.link.registries.patterns import Paths
 from valhalla_audit.model.patterns import GLOB, Patterns
+from valhalla_audit.source.selection import suffix_of
 from valhalla_audit.templates.registries import ANY_BACKEND, Backend
+
+_BY_SUFFIX = {".cu": "cuda", ".cuh": "cuda", ".hip": "hip", ".asc": "ascend", ".cce": "ascend", ".metal": "metal"}
 
 
 class Backends:
@@ -16,6 +19,13 @@ class Backends:
         self._folders = [(table.id, Paths(table.paths)) for table in tables if table.paths]
         self.labelled = cache(self._labelled)
         self.holding = cache(self._holding)
+
+    def of_kernel(self, path: str, label: str = "") -> str:
+        """Of code that runs on a device: by its label if it has one, or else by its folder or its file's suffix."""
+        if not label and (backend := self.holding(path).backend):
+            return backend
+        label = label or _BY_SUFFIX.get(suffix_of(path), "")
+        return label and self.labelled(label).backend
 
     def _labelled(self, label: str) -> Device:
         for table in self._tables:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Literal
 
 from msgspec import structs
 
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.link.cpp import overloads
+from valhalla_audit.link.cpp import overloads, standard
 from valhalla_audit.link.cpp.functors import pointees
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.targets import targets
@@ -36,6 +37,7 @@ class Calls:
         tables: list[Boundary | Dispatch] = [*settings.stop, *settings.dispatch]
         self._either = Patterns([name for table in tables for name in table.call], GLOB_OF_END)
         self._handovers = [(Patterns([table.base], GLOB_OF_END), table) for table in settings.handover]
+        self._applying = {table.call for table in settings.handover} - {""}
         self._callable = [table for table in settings.registry if table.called_by_key]
 
     def call(self, reading: Reading, call: ir.Call, selection: Selection, key: str) -> Expansion | None:
@@ -46,8 +48,10 @@ class Calls:
             dispatch = next(table for names, table in reversed(self._dispatches) if selection.name in names)
             return self._dispatch(reading, call, dispatch)
         if selection.functions and selection.functions[0].name != "operator()":
+            if applied := self._applied(reading, call):
+                return applied
             return self._through_field(reading, call, selection, key) if key and selection.dispatched else None
-        return self._by_key(reading, call) or self._generated(reading, call, selection)
+        return self._by_key(reading, call) or self._generated(reading, call, selection) or self._applied(reading, call)
 
     def result(self, reading: Reading, call: ir.Call, selection: Selection) -> Type | None:
         for matcher in self._generating if not selection.functions else ():
@@ -58,15 +62,38 @@ class Calls:
         return None
 
     def constructed(self, reading: Reading, node: ir.Node, made: Type) -> Expansion | None:
-        if not self._handovers or isinstance(node, ir.Initialise):
+        return (
+            self._handed_over(reading, node, made, "") if self._handovers and type(node) is not ir.Initialise else None
+        )
+
+    def _applied(self, reading: Reading, call: ir.Call) -> Expansion | None:
+        """`Heir::apply(...)`, where a template says what that runs."""
+        callee = call.callee
+        if type(callee) is not ir.Name or callee.last not in self._applying or "::" not in callee.text:
             return None
+        heir = reading.type(callee.spelled.rpartition("::")[0])
+        return self._handed_over(reading, callee, heir, callee.last) if heir.cls else None
+
+    def _handed_over(self, reading: Reading, node: ir.Node, made: Type, called: str) -> Expansion | None:
         lineage, path = self._cpp.names.lineage(made), reading.body.path
         hops: list[Hop] = []
-        for table in (table for base, table in self._handovers if any(each.name in base for each in lineage)):
+        for base, table in self._handovers:
+            if table.call != called or not any(each.name in base for each in lineage):
+                continue
             line = line_naming(self._cpp, made.last, path, node.line, node.line + _WRAPPED_LINES) or node.line
-            for frame, via in (found for name in table.runs for found in methods(self._cpp, made, name)):
-                hop = self._hop(reading, line, made.last, frame, "protocol", False, via)
-                hops.append(structs.replace(hop, handed="kernel" if table.kernel else "method"))
+            forward, backward = (
+                [each for name in names for each in methods(self._cpp, made, name)]
+                for names in (table.runs, table.gradient)
+            )
+            # What the base does for every heir, such as refusing, is no gradient of this one.
+            backward = [each for each in backward if each[0].symbol.name.rpartition("::")[0] not in base]
+            for frame, via in (*forward, *backward):
+                hop = self._hop(reading, line, made.last, frame, "protocol", bool(called), via)
+                if (frame, via) in backward:
+                    hops.append(structs.replace(hop, handed="method", turn="backward"))
+                else:
+                    turn: Literal["", "forward"] = "forward" if backward else ""
+                    hops.append(structs.replace(hop, handed="kernel" if table.kernel else "method", turn=turn))
         return Expansion(hops) if hops else None
 
     @cached_property
@@ -153,7 +180,7 @@ class Calls:
 def _namespaces(reading: Reading, callee: ir.Name) -> Iterator[str]:
     """The namespaces in which a name may be meant, innermost first."""
     written = callee.text.removeprefix("::").split("::")[:-1]
-    scope = reading.where.scope
+    scope = () if callee.spelled.lstrip().startswith("::") else reading.where.scope
     return ("::".join((*scope[:length], *written)) for length in range(len(scope), -1, -1))
 
 
@@ -194,8 +221,15 @@ def _entries(matcher: SchemaMatcher, reading: Reading, call: ir.Call, selection:
         if not is_beside_arguments:
             return []
     named = [each for each in named if each.takes(len(given))] or named
+    if isinstance(callee, ir.Name) and "::" not in callee.text and given and all(map(_is_scalar, given)):
+        # The C library has functions of the same names. An operator that takes an object is not called with numbers.
+        named = [each for each in named if _agrees(each, matcher, [False] * len(given))]
     classes = [None if of is None or of.kind == "dependent" else is_generated_class(of) for of in given]
     return [each for each in named if each.writes_output or _agrees(each, matcher, classes)] or named
+
+
+def _is_scalar(of: Type | None) -> bool:
+    return of is not None and (of.kind == "dependent" or bool(standard.category(of)) or of.last == "scalar_t")
 
 
 def _agrees(declared: Declared, matcher: SchemaMatcher, classes: Sequence[bool | None]) -> bool:

@@ -129,24 +129,34 @@ class MacroMatcher:
         registry, reading = self._registry, self._cpp.reading(use.body or use.macro)
         read = self._keys.value if registry.key_is == "value" else self._keys.word
         for call in reading.nodes:
-            if not isinstance(call, ir.Call) or ir.called_name(call) not in registry.call:
+            if not isinstance(call, ir.Call) or ir.called_name(call) not in registry.call or _is_on_class(call):
                 continue
             if registry.key < len(call.arguments) and (key := read(reading, call.arguments[registry.key])):
                 given = call.arguments[registry.target :][:1] if isinstance(registry.target, int) else ()
+                given = call.arguments[registry.key + 1 :][-1:] if registry.target == "last" else given
                 lines = [node.line for node in ir.walk(call) if node.line >= call.callee.line]
                 first = (
                     key.written.line if key.written.path == use.macro.path and key.written.line in lines else lines[0]
                 )
                 shown = spell(_unwrapped(given[0])).lstrip("&") if given else ""
-                entry = self._entry(use, key.text, first, max(lines), shown)
+                entry = self._entry(use, key.text, first, max(lines), shown, self._label(call))
                 yield Site(entry, partial(self._expressions, use, entry, reading, given))
 
-    def _entry(self, use: _Use, key: str, line: int, end_line: int, target: str) -> Entry:
+    def _label(self, call: ir.Call) -> str:
+        """The back end before the function, as in `impl("f", kCPU, g)` and `impl("f", dispatch(CPU, g))`."""
+        given = call.arguments[self._registry.key + 1 :] if self._registry.backend_in_call else ()
+        while len(given) == 1 and isinstance(given[0], ir.Call):
+            given = given[0].arguments
+        first = given[0] if len(given) > 1 else None
+        return re.sub(r"^k(?=[A-Z])", "", first.last) if isinstance(first, ir.Name) else ""
+
+    def _entry(self, use: _Use, key: str, line: int, end_line: int, target: str, label: str = "") -> Entry:
         registry, path, overload = self._registry, use.macro.path, ""
-        if (namespace := use.argument(registry.namespace_argument)) and (signature := parse_signature(key)):
+        namespace = self._cpp.bodies.expanded(use.argument(registry.namespace_argument), path, use.macro.line)
+        if namespace and (signature := parse_signature(key.strip())):
             key = signature.name if "::" in signature.name else f"{namespace}::{signature.name}"
             overload = signature.overload
-        label = registry.backend or use.argument(registry.backend_argument).strip('"').rpartition("::")[2]
+        label = label or registry.backend or use.argument(registry.backend_argument).strip('"').rpartition("::")[2]
         condition = self._cpp.catalogue.condition(path, line)
         return Entry(registry.id, key, path, line, end_line, condition, label, overload, target)
 
@@ -169,9 +179,8 @@ class MacroMatcher:
         if target == "chained":
             given = [each for call in reversed(calls) if isinstance(call.callee, ir.Member) for each in call.arguments]
         else:
-            given = [each for call in calls if ir.called_name(call) == use.macro.name for each in call.arguments][
-                target : target + 1
-            ]
+            given = [each for call in calls if ir.called_name(call) == use.macro.name for each in call.arguments]
+            given = given[-1:] if target == "last" else given[target : target + 1]
         return self._expressions(use, entry, reading, given)
 
     def _expressions(self, use: _Use, entry: Entry, reading: Reading, given: Sequence[ir.Expression]) -> Expansion:
@@ -185,6 +194,13 @@ class MacroMatcher:
         on_line = self._cpp.words_on(entry.path, entry.line)
         token = next((word for word in (entry.short_key, use.written.name, *on_line) if word in on_line), "")
         return Registered(self._cpp, entry, self._registry.runs, token, wrappers)
+
+
+def _is_on_class(call: ir.Call) -> bool:
+    """The methods of a class are bound with the same words as operators are."""
+    while isinstance(call.callee, ir.Member) and isinstance(call.callee.base, ir.Call):
+        call = call.callee.base
+    return ir.called_name(call) == "class_"
 
 
 def _unwrapped(node: ir.Expression) -> ir.Expression:

@@ -103,6 +103,8 @@ def _with_gaps(registries: Registries, rows: list[Registration]) -> Iterator[Reg
     for row in rows:
         if row.purpose == "kernel" and not row.variant:
             served[row.operator].add(row.backend)
+        if row.kernel and not row.backend and row.purpose in ("kernel", "definition") and "::" in row.operator:
+            served[row.operator].add(ANY_BACKEND)  # a library's function for whichever back end has none of its own
     for row in rows:
         table, backends = registries.tables.get(row.registry), served[row.operator]
         is_operator = not isinstance(table, Registry) or table.keys == OPERATORS

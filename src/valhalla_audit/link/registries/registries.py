@@ -13,10 +13,12 @@ from valhalla_audit.index.memo import memoised
 from valhalla_audit.index.reads import Input
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.frames import Device, Expansion, Frame, Halt, Hop, Identity, Traits
+from valhalla_audit.link.python.library_calls import LibraryCall
 from valhalla_audit.link.registries.backends import Backends
 from valhalla_audit.link.registries.entries import Entry, Join, Matcher, Unjoined
 from valhalla_audit.link.registries.function_sites import FunctionMatcher
 from valhalla_audit.link.registries.keys import Keys
+from valhalla_audit.link.registries.library_sites import LibraryMatcher, stored_calls
 from valhalla_audit.link.registries.macro_sites import MacroMatcher, Wrappers
 from valhalla_audit.link.registries.python_sites import PythonMatcher, PythonSide
 from valhalla_audit.link.registries.schemas import SchemaMatcher
@@ -56,7 +58,7 @@ class Registered(Struct, frozen=True, cache_hash=True):
 class Registries:
     """`python` is set once the Python resolver, which itself asks for operators, has been built."""
 
-    def __init__(self, cpp: CppResolver, settings: Template) -> None:
+    def __init__(self, cpp: CppResolver, settings: Template, library_calls: Callable[[], list[LibraryCall]]) -> None:
         self.python: PythonSide | None = None
         self.memo = cpp.memo
         self.cpp = cpp
@@ -67,6 +69,7 @@ class Registries:
         self.tables.update((each.id, each) for each in settings.registry)
         self._gradient_schemas = [each for each in settings.schema if each.purpose == "gradient"]
         wrappers = Wrappers(cpp)
+        self._calls = stored_calls(cpp, library_calls)
         self._matchers: dict[str, Matcher] = {each.schema.id: each for each in self.schemas}
         self._matchers.update((each.id, self._matcher(each, wrappers)) for each in settings.registry)
         self._paths: dict[str, dict[str, list[Entry]]] = {}
@@ -79,6 +82,8 @@ class Registries:
     def _matcher(self, registry: Registry, wrappers: Wrappers) -> Matcher:
         if registry.python:
             return PythonMatcher(self.cpp.index, registry, lambda: self.python)
+        if registry.library:
+            return LibraryMatcher(self.cpp, registry, self._calls, lambda: self.python)
         if registry.function:
             return FunctionMatcher(self.cpp, registry, self.keys)
         return MacroMatcher(self.cpp, registry, self.keys, wrappers)
@@ -218,13 +223,30 @@ class Registries:
 
         self.rank(frame.entry)  # whoever gave the entry read its table, but a stored summary must do so itself
         found = self._resolve(frame.entry)
+        gradients = self._gradients(frame) if frame.purpose in RUNNING else []
+        halts = found.halts or ([] if found.hops else list(self._unimplemented(frame)))
         return Expansion(
-            [structs.replace(hop, devices=devices(hop)) for hop in found.hops],
-            [structs.replace(halt, devices=devices(halt)) for halt in found.halts],
+            [*(structs.replace(hop, devices=devices(hop)) for hop in found.hops), *self._backward(frame, gradients)],
+            [structs.replace(halt, devices=devices(halt)) for halt in halts],
             found.throws,
-            list(self._gradients(frame)) if frame.purpose in RUNNING else [],
+            list(gradients),
             self._is_composite(frame),
         )
+
+    def _unimplemented(self, frame: Registered) -> Iterator[Halt]:
+        entry, space = frame.entry, self._space(frame.entry.table)
+        others = self.of_key(frame.symbol.name, RUNNING, entry.path, space) if frame.purpose == "definition" else None
+        if others is not None and not any(each.purpose != "definition" or each.entry.target for each in others):
+            yield Halt(entry.key, "generated", entry.path, entry.line, "no implementation of this operator was found")
+
+    def _backward(self, frame: Registered, gradients: list[Registered]) -> Iterator[Hop]:
+        """A gradient that a project gives to one of its own operators belongs to the APIs that run the operator."""
+        here = Step(frame.entry.path, frame.entry.line, "the operator")
+        for each in (each for each in gradients if isinstance(self._matchers[each.entry.table], LibraryMatcher)):
+            entry = each.entry
+            written = self.cpp.words_on(entry.path, entry.line)
+            token = entry.short_key if entry.short_key in written else "".join(written[:1])
+            yield Hop(each, "registry", "exact", entry.path, entry.line, token, via=(here,), turn="backward")
 
     def rank(self, entry: Entry) -> int:
         """Its place among the entries that differ from it in their lines alone."""

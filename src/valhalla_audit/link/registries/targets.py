@@ -89,8 +89,12 @@ class Registered:
         elif isinstance(node, ir.Name):
             self._add_named(reading, node)
         elif isinstance(node, ir.Call):
-            for argument in node.arguments:
+            is_labelled = len(node.arguments) == 2 and self._is_label(node.arguments[0])
+            for argument in node.arguments[is_labelled:]:
                 self.add_expression(reading, argument)
+
+    def _is_label(self, node: ir.Expression) -> bool:
+        return isinstance(node, ir.Name) and self._entry.label in (node.last, node.last[1:])
 
     def add(self, frame: Frame, word: str, via: tuple[Step, ...] = ()) -> None:
         """`word` is how the registration, or a wrapper of it, names the frame."""
