@@ -76,7 +76,8 @@ class Course:
 
     def _serves(self, frame: Frame, hop: Hop, wanted: Device) -> bool:
         label = hop.target.traits.compiled_for
-        own = self._backends.labelled(label) if label else self._backends.holding(hop.target.symbol.path)
+        path = hop.target.symbol.path
+        own = Device(self._backends.of_kernel(path, label)) if label else self._backends.holding(path)
         devices = self._devices(hop) or [own]
         if not frame.traits.purpose and not hop.target.traits.purpose:
             # Code that has reached a back end's folder by a registration may go on within it.

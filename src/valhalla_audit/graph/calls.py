@@ -30,7 +30,7 @@ class Tables(Struct, kw_only=True):
     cut: list[int]
     kernels: list[tuple[int, str]]
     instances: list[tuple[int, int, str]]
-    compiled: list[int]
+    compiled: list[tuple[int, bool]]
 
 
 class Calls:
@@ -53,7 +53,7 @@ class Calls:
         self.cut = ints(tables.cut)
         self.kernels = tables.kernels
         self.instances = tables.instances
-        self.compiled = ints(tables.compiled)
+        self.compiled = tables.compiled
         self.numbers: Ints = np.ascontiguousarray(self.nodes["number"])
         self.symbols: Ints = np.ascontiguousarray(self.nodes["symbol"])
         self.starts = self.numbered(ints(api.number for api in self.apis))

@@ -96,7 +96,8 @@ class Kernels:
 
 def _outermost(calls: Calls) -> Ints:
     """The symbols of the Python for a device that no other such code calls. The rest are helpers, unless launched."""
-    frames = calls.numbered(calls.compiled)
+    frames = calls.numbered(ints(number for number, _ in calls.compiled))
     is_compiled = marking(calls.size, frames[frames != NOWHERE])
+    helpers = frames[np.array([is_helper for _, is_helper in calls.compiled], bool) & (frames != NOWHERE)]
     inner = calls.targets[is_compiled[calls.sources] & (calls.symbols[calls.sources] != calls.symbols[calls.targets])]
-    return np.setdiff1d(calls.symbols[is_compiled], calls.symbols[inner])
+    return np.setdiff1d(calls.symbols[is_compiled], calls.symbols[np.concatenate((inner, helpers))])

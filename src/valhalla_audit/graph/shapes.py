@@ -51,7 +51,7 @@ class Shape(Struct, array_like=True, gc=False):
     conditions: list[str] = []
     kernels: list[tuple[int, str]] = []
     instances: list[tuple[int, int, str]] = []
-    compiled: list[int] = []  # the Python that is compiled for a device
+    compiled: list[tuple[int, bool]] = []  # the Python that is compiled for a device, and whether it is a helper
 
 
 def checksum(text: str) -> int:
@@ -70,7 +70,7 @@ class Shaping:
         self._conditions: dict[str, None] = {}
         self._kernels: dict[tuple[int, str], None] = {}
         self._instances: dict[tuple[int, int, str], None] = {}
-        self._compiled: list[int] = []
+        self._compiled: list[tuple[int, bool]] = []
 
     def add(self, frame: Frame, expansion: Expansion, identify: Callable[[Frame], tuple[int, Identity]]) -> None:
         symbol, (number, identity) = frame.symbol, identify(frame)
@@ -88,7 +88,7 @@ class Shaping:
             if hop.dtypes:
                 self._instances.update(dict.fromkeys((number, target, d) for d in hop.dtypes if d != INHERITED))
         if symbol.role == "python" and frame.traits.compiled_for:
-            self._compiled.append(number)
+            self._compiled.append((number, frame.traits.is_helper))
         for target, callee in map(identify, expansion.gradients):
             edges[target, 0, EdgeFlag.GRADIENT | EdgeFlag.TO_DEFINITION * callee.is_definition] = None
         stops = dict.fromkeys(row for halt in expansion.halts for row in _stop_rows(halt, symbol.role))

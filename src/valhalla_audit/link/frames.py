@@ -33,13 +33,14 @@ class Device(Struct, frozen=True, array_like=True):
 class Traits(Struct, frozen=True, array_like=True):
     """What a search can tell of a frame without expanding it. A registration has a `purpose` and a `device`.
 
-    Code that is compiled for a device has that back end's label in `compiled_for`, unless its file's name says it.
+    Code that is compiled for a device has that back end's label in `compiled_for`.
     """
 
     purpose: Purpose | None = None
     device: Device | None = None
     is_short: bool = False
     compiled_for: str = ""
+    is_helper: bool = False  # such code that returns a value, which a kernel cannot
 
 
 class Identity(Struct, frozen=True):

@@ -19,6 +19,10 @@ UNKNOWN_TEXT = '"?"'  # an unexpanded macro beside a string literal
 _DIALECT_WORD = re.compile(DIALECT_WORD)
 _METAL_WORD = re.compile("|".join(METAL_WORDS))
 _LAUNCH = re.compile(rf"<<{SPACE}*<([^;]*?)>>{SPACE}*>{SPACE}*\(({SPACE}*\))?")
+# The grammar takes the `>` of a comparison for the end of the template arguments. Either type may be chosen anyway.
+_CONDITION_OF_TYPE = re.compile(
+    r"(\bconditional(?:_t)?<)((?:[^,;<>]|<[^,;<>]*>)*? [<>]=? (?:[^,;<>]| [<>]=? |<[^,;<>]*>)*+)(?=,)"
+)
 _APPLY = re.compile(r"->\*|\.\*(?<![0-9]\.\*)")
 _MEMBER_POINTER = re.compile(rf"\({SPACE}*(?:::)?\w+(?:::\w+|<[^;()]*>)*{SPACE}*::{SPACE}*\*")
 _DATA_MEMBER_POINTER = re.compile(r"\b\w+(?:::\w+)* ?::\*")
@@ -64,6 +68,8 @@ def rewrite(snippet: str) -> str:
     # A test for a substring is many times quicker than a search that starts at every word.
     if any(word in snippet for word in ("typeid", "typeof", "va_arg", "_Generic")):
         snippet = _replace_calls(snippet, _TYPE_OPERATOR, "__opaque")
+    if "conditional" in snippet:
+        snippet = _CONDITION_OF_TYPE.sub(lambda m: f"{m[1]}0{_marks(m[2])}", snippet)
     if "<<" in snippet:
         snippet = _LAUNCH.sub(lambda m: f"({LAUNCH}({m[1]}){m[2] or ','}", snippet)
     if "::*" in snippet or ":: *" in snippet:

@@ -94,6 +94,7 @@ class Declarations:
         self._outline = outline
         self._source = source
         self._code = code
+        self._dialect = 0 if b"__aicore__" in code else Trait.CUDA
         self._has_kernels = b"__global__" in code or b"[[kernel" in code or b"kernel void" in code
 
     def read(self, root: Node) -> None:
@@ -259,7 +260,7 @@ class Declarations:
                 start = self._outline.offset(node.start_byte)
                 previous = max(self._code.rfind(b";", 0, start), self._code.rfind(b"}", 0, start), 0)
                 mark = _KERNEL.search(self._code, previous, span.start)
-                traits |= (Trait.KERNEL | Trait.METAL * (mark[0][0] != ord("_"))) if mark else 0
+                traits |= (Trait.KERNEL | (self._dialect if mark[0] == b"__global__" else Trait.METAL)) if mark else 0
         spelled = text(declared.function.child_by_field_name("parameters")) or "()"
         self._facts.functions.append(
             Function(

@@ -35,7 +35,8 @@ class Trait(IntEnum):
     MACRO = 8192  # a body that follows a macro; the name is the macro with its arguments
     EXPLICIT = 16384
     VARIANT = 32768  # a member of a union, which nothing constructs or destroys unasked
-    METAL = 65536
+    METAL = 65536  # of a kernel
+    CUDA = 131072  # of a kernel; HIP is written alike
 
 
 class Span(Struct, array_like=True, frozen=True, gc=False):

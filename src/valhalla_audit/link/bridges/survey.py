@@ -56,13 +56,15 @@ def _names(cpp: CppResolver, module: Exported, import_names: Callable[[str], Seq
     stated = [name for name in (*(each.module for each in targets), module.name) if name.endswith(f".{last}")]
     # A file that several targets compile is a module under the name that each gives its macro.
     others = [each.module for each in targets if each.module.rpartition(".")[2] in dict(each.defines).values()]
+    others = [name for name in others if len(targets) > 1 and name.rpartition(".")[2] != last]
+    if any(each.is_loaded and each.module == last for each in targets):
+        return list(dict.fromkeys([last, *others]))  # no import finds it
     imported = list(import_names(last))
     # Where two packages each have an extension of this name, the folders of its source say whose this is.
     folders = module.place.path.split("/")
     imported = [name for name in imported if name.partition(".")[0] in folders[:1]] or imported
-    return list(dict.fromkeys([*(name for name in stated if name in imported), *imported, *stated] or [last])) + [
-        name for name in others if len(targets) > 1 and name.rpartition(".")[2] != last
-    ]
+    own = [*(name for name in stated if name in imported), *imported, *stated] or [last]
+    return list(dict.fromkeys([*own, *others]))
 
 
 class _Listing:

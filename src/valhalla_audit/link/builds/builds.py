@@ -123,7 +123,7 @@ def _parts(targets: list[Target]) -> dict[str, object]:
     heads: dict[Target, object] = {}
     for each in targets:
         ranks[each.path] += 1
-        heads[each] = each.path, ranks[each.path], each.module, each.defines
+        heads[each] = each.path, ranks[each.path], each.module, each.defines, each.is_loaded
     named = _by_file(targets)
     parts: dict[str, object] = {f"file {path}": [heads[each] for each in found] for path, found in named.items()}
     parts["patterns"] = [(path, [heads[each] for each in found]) for path, found in named.items() if _is_pattern(path)]

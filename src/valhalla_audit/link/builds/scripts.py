@@ -83,7 +83,7 @@ class Scripts:
             own = tuple(each for each in sources if last.strip("_") in each) if names[1:] else ()
             defines = definitions([*flags, f"{builder.name_macro}={last}"])
             loaders = self._loaders(run) if owner else ()
-            yield Target(name, path, call.line, own or sources, defines, folders, owner, loaders)
+            yield Target(name, path, call.line, own or sources, defines, folders, owner, loaders, builder.loads)
 
     def _loaders(self, run: Run) -> tuple[str, ...]:
         """The method that compiles the module, and those that return what it does."""

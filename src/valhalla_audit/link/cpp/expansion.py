@@ -387,7 +387,9 @@ class Expander:
     def _indirect(self, call: ir.Call, pointer: ir.Expression, token: str, is_launch: bool) -> None:
         search = Pointers(self._key, None if is_launch else len(call.arguments))
         held = search.held(self._reading, pointer)
-        named = {each.selection.name for each in held if each.selection}
+        made_by = self._cpp.bodies.made_by  # the functions that one macro makes are much alike, and count as one
+        selections = [each.selection for each in held if each.selection]
+        named = {use.name if (use := made_by.get(each.functions[0])) else each.name for each in selections}
         if len(named) + sum(each.selection is None for each in held) > MAX_HELD:
             listed = tuple(each.step for each in held)
             self._halt(call, token, Targets([], "dynamic", f"a table of {len(held)} functions", listed))

@@ -24,7 +24,7 @@ from valhalla_audit.syntax.snippet import line_at
 if TYPE_CHECKING:
     from valhalla_audit.link.cpp.resolver import CppResolver
 
-MAX_KERNELS = 24  # that one string may name; past them it says too little
+MAX_KERNELS = 48  # that one string may name; past them it says too little
 _MAX_WRAPPERS = 4  # between a caller and the lookup
 _MAX_USERS = 100  # files that may call one wrapper
 _FEWEST_LETTERS = 2  # that a name must be known to start with

@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.facts.cpp.schema import Trait, Variable
+from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
 from valhalla_audit.link.cpp import overloads, standard
 from valhalla_audit.link.cpp.constants import constant
 from valhalla_audit.link.cpp.names import Found
 from valhalla_audit.link.cpp.reading import Reading, Selection
+from valhalla_audit.link.cpp.registrars import registered
 from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.cpp.types import Type, qualified
 from valhalla_audit.link.cpp.users import means
+from valhalla_audit.link.cpp.words import Holder
 from valhalla_audit.link.cpp.writers import MAX_DATA_WRITERS, MAX_WRITERS, initialisers, writers
 from valhalla_audit.link.cpp.writes import Write, writes_to
 from valhalla_audit.model.anchors import Step
@@ -207,8 +209,18 @@ class Pointers:
             inner = cpp.reading(writer.holder, reading.this if is_inherited else None)
             if meant := writer.is_identified or means(inner, write.variable, variable):
                 yield from self._written(inner, write, field)
+                yield from self._registered(inner, writer.holder, write, field) if not is_data else ()
             elif meant is None and not write.is_to_field:
                 self.gaps.append(writer.step)
+
+    def _registered(self, inner: Reading, holder: Holder, write: Write, field: _Field | None) -> Iterator[Held]:
+        """A function that stores its parameter in a table may be called by the initialisers of variables."""
+        names = (node for value in write.values for node in ir.walk(value, lambdas=False) if type(node) is ir.Name)
+        for local in dict.fromkeys(name.local for name in names) if isinstance(holder, Function) else ():
+            if local and local.parameter is not None and _may_be_function(inner.type_of(local)):
+                assert isinstance(holder, Function)
+                for reading, value in registered(inner.cpp, holder, local.parameter):
+                    yield from self._from(reading, value, field)
 
     def _returned(self, reading: Reading, call: ir.Call, field: _Field | None) -> Iterator[Held]:
         selection = reading.select(call)
@@ -232,6 +244,10 @@ class Pointers:
 
 def _is_data(of: Type | None) -> bool:
     return of is not None and (of.name == "void" or bool(standard.category(of.plain())))
+
+
+def _may_be_function(of: Type | None) -> bool:
+    return of is not None and (of.kind in ("function", "dependent") or of.last == "function")
 
 
 def _spells(constant_name: str, key: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
 
 from msgspec import Struct, structs
@@ -178,7 +179,15 @@ class Reading:
     def receiver(self, member: ir.Member) -> Type | None:
         """The type of the object whose member is meant, behind any pointer."""
         found = self.type_of(member.base)
-        return self._pointee(found, "operator->") if found and member.arrow else found
+        found = self._pointee(found, "operator->") if found and member.arrow else found
+        return self._completed(found) if found and found.kind == "external" and not found.arguments else found
+
+    def _completed(self, of: Type) -> Type:
+        """A header may only declare the class that a pointer is to, and leave its definition to this file."""
+        if of.name.startswith("std::") or standard.category(of.plain()):
+            return of
+        here = self.type(of.name)
+        return structs.replace(here, pointers=of.pointers, const=of.const) if here.cls else of
 
     def _pointee(self, of: Type, operator: str) -> Type | None:
         for _ in range(4):  # `operator->` is applied again to what it gives
@@ -457,6 +466,8 @@ class Reading:
         owner = found.owner
         if owner and (declaring := self._names.owner(first)) and declaring.cls is not owner.cls:
             owner = next((each for each in self._names.lineage(owner) if each.cls is declaring.cls), declaring)
+        if has_pack and first.template:
+            types = [self.type_of(each) for each in takewhile(lambda each: not ir.is_pack(each), given)]
         bindings = tuple(overloads.deduce(first, owner, explicit, types).items()) if first.template else ()
         results = [self._result(each, owner, bindings) for each in functions[:6]]
         result = results[0] if len({each and each.plain() for each in results}) == 1 else None

@@ -39,6 +39,7 @@ from valhalla_audit.templates.plan import Plan
 
 MAX_TYPE_DEPTH = 4  # deeper template arguments are dropped from a context, so that recursion ends
 
+_DIALECTS = ((Trait.METAL, "metal"), (Trait.CUDA, "cuda"))
 _WORD = re.compile(r"\w+")
 
 
@@ -91,7 +92,8 @@ class CppFrame(Struct, frozen=True, cache_hash=True):
     def traits(self) -> Traits:
         function, symbol = self.function, self.symbol
         is_short = (function.length if function else symbol.end_line - symbol.line) < SHORT_LINES
-        return Traits(is_short=is_short, compiled_for="metal" if function and function.has(Trait.METAL) else "")
+        dialects = (label for trait, label in _DIALECTS if function and function.has(trait))
+        return Traits(is_short=is_short, compiled_for=next(dialects, "") if symbol.role == "kernel" else "")
 
     def identity(self) -> Identity:
         return identify(self)

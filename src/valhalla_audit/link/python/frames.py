@@ -31,7 +31,9 @@ class CodeFrame(Struct, frozen=True, cache_hash=True):
 
     @property
     def traits(self) -> Traits:
-        return Traits(compiled_for=self.world.devices.backend(self.activation.code))
+        code = self.activation.code
+        label = self.world.devices.backend(code)
+        return Traits(compiled_for=label, is_helper=code.returns_something) if label else Traits()
 
     def identity(self) -> Identity:
         return self.world.identities.of(self, self.activation)

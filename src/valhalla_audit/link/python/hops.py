@@ -102,7 +102,8 @@ class Expander:
             for callee, trail in callees.flows
         ]
         choices = dict.fromkeys(_choice(each) for _, _, invocations in reached for each in invocations)
-        if len(choices.keys() - {GUESSED}) > MAX_CALLEES:
+        # A table of native functions costs no contexts, and is how Python picks one for each element type.
+        if len(choices) > MAX_CALLEES and sum(map(_is_costly, choices)) > MAX_CALLEES:
             codes = [each for each in choices if isinstance(each, Code)]
             self._halts.append(world.stops.among_many(site, self._path, codes))
             return
@@ -257,6 +258,10 @@ def _choice(invocation: Invocation) -> object:
         if isinstance(receiver, Instance):
             return receiver.cls.code
     return invocation.decorated or (callee.code if type(callee) is Function or type(callee) is Class else callee)
+
+
+def _is_costly(choice: object) -> bool:
+    return choice is not GUESSED and not isinstance(choice, Library | NativeValue)
 
 
 def _may_call_back(callee: Value) -> bool:

@@ -21,11 +21,9 @@ class Backends:
         self.holding = cache(self._holding)
 
     def of_kernel(self, path: str, label: str = "") -> str:
-        """Of code that runs on a device: by its label if it has one, or else by its folder or its file's suffix."""
-        if not label and (backend := self.holding(path).backend):
-            return backend
-        label = label or _BY_SUFFIX.get(suffix_of(path), "")
-        return label and self.labelled(label).backend
+        """Of code that runs on a device: by its folder, or else by its file's suffix, or else by its own label."""
+        label = _BY_SUFFIX.get(suffix_of(path), label)
+        return self.holding(path).backend or (label and self.labelled(label).backend)
 
     def _labelled(self, label: str) -> Device:
         for table in self._tables:

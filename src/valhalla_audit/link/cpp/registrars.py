@@ -1,0 +1,52 @@
+"""What code outside functions hands to a function while a program starts, as a registry's entries are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from valhalla_audit.facts.cpp import ir
+from valhalla_audit.facts.cpp.schema import Function, Variable
+from valhalla_audit.facts.cpp.spelling import type_name
+from valhalla_audit.index.memo import memoised
+from valhalla_audit.link.cpp import words
+from valhalla_audit.link.cpp.reading import Reading
+
+if TYPE_CHECKING:
+    from valhalla_audit.link.cpp.resolver import CppResolver
+
+MAX_ENTRIES = 500  # uses of the macros that lead to one function
+_MAX_FILES = 40  # that name the function; one that more do is no registrar
+
+
+@memoised("fact", [])
+def registered(cpp: CppResolver, function: Function, position: int) -> list[tuple[Reading, ir.Expression]]:
+    """The arguments in one position that the initialisers of variables give, written out or made by macros."""
+    name, paths = function.name, cpp.catalogue.mentioning(function.name)
+    if len(paths) > _MAX_FILES:
+        return []
+    macros = words.with_macros(cpp, [each.name for each in words.macros_spelling(cpp, name, False)])
+    uses = [use for macro in macros for use in cpp.catalogue.uses(macro)]
+    variables = [each for path in paths for each in cpp.catalogue.active(cpp.index.cpp(path).variables)]
+    variables += (
+        [each for use in uses for each in cpp.bodies.generated(use).variables] if len(uses) <= MAX_ENTRIES else []
+    )
+    return [found for each in variables if each.value for found in _given(cpp, each, function, position)]
+
+
+def _given(
+    cpp: CppResolver, variable: Variable, function: Function, position: int
+) -> Iterator[tuple[Reading, ir.Expression]]:
+    is_built = type_name(variable.type).last.name == function.name
+    if not is_built and not cpp.bodies.mentions(variable, function.name):
+        return
+    reading = cpp.reading(variable)
+    if is_built and isinstance(value := reading.body.value, ir.Braces):
+        owner = cpp.names.owner(function)
+        if owner and reading.type(variable.type).cls is owner.cls:
+            yield from ((reading, each) for each in value.items[position : position + 1])
+    for call in reading.nodes:
+        if not isinstance(call, ir.Call) or ir.called_name(call) != function.name:
+            continue
+        if any(function in cpp.definitions.of(each) for each in reading.select(call).functions):
+            yield from ((reading, each) for each in call.arguments[position : position + 1])
