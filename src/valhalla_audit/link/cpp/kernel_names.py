@@ -29,7 +29,7 @@ _MAX_WRAPPERS = 4  # between a caller and the lookup
 _MAX_USERS = 100  # files that may call one wrapper
 _FEWEST_LETTERS = 2  # that a name must be known to start with
 _HOST_NAME = "host_name"
-_INSTANCE = re.compile(r"host_name\s*\(([^()]*)\)\s*\]\][^;]*?\b(?!decltype\b|kernel\b)(\w+)\s*<([^;()]*)>")
+_INSTANCE = re.compile(r"host_name\s*\(([^()]*)\)\s*\]\][^;]*?\b(?!decltype\b|max_total)(\w+)\s*[<(]([^;()]*)")
 _LEADING = re.compile(r"(?:\w+::)*(\w+)(?:<|\Z)")
 _WORD = re.compile(r"\w+")
 

@@ -66,7 +66,7 @@ def best(
         ranks[function] = row
     viable = [function for function in functions if _NONE not in ranks[function]] or list(functions)
     viable = [one for one in viable if not any(_beats(ranks[other], ranks[one]) for other in viable)]
-    if all(given):
+    if all(each and each.kind != "dependent" for each in given):
         viable = [function for function in viable if not function.has(Trait.TEMPLATE)] or viable
     twins = {spelled_signature(function)[1:] for function in viable if function.has(Trait.CONST) == const}
     return [f for f in viable if f.has(Trait.CONST) == const or spelled_signature(f)[1:] not in twins]
