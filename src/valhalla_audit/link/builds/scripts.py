@@ -30,8 +30,7 @@ class Scripts:
         paths = {path for name in self._builders for path in imports.mentioning(*name.split(".")[-2:])}
         paths.update(path for word in lasts if word.endswith("Extension") for path in imports.mentioning(word))
         for source in map(imports.source, sorted(paths)):
-            renamed = (point.statement for point in source.top.scope.points)
-            words = lasts | {each.alias for each in renamed if isinstance(each, py.Import) and each.name in lasts}
+            words = lasts.union(_aliases(source.top, lasts))
             for code, call in self._calls(source.top, sorted(filter(None, words))):
                 meanings = TextReader(self._world).meaning(call.function, Run(code))
                 builders = (self._builders.get(each.name) for each in meanings if isinstance(each, Foreign))
@@ -96,6 +95,16 @@ class Scripts:
                 if method.short_name not in found and any(head(each)[0] == name for each in returned):
                     found.append(method.short_name)
         return tuple(found) if run.code.returns_something else ()
+
+
+def _aliases(top: Code, words: set[str]) -> Iterator[str]:
+    for code in {code for word in words for code in bodies_spelling(top, word)}:
+        for point in code.scope.points:
+            match point.statement:
+                case py.Import(name=name, alias=alias) if name in words:
+                    yield alias
+                case py.Assign([py.Name(alias)], py.Name() | py.Attribute() | py.Conditional() as value):
+                    yield from [alias] * (head(value)[0] in words)
 
 
 def _may_be_source(text: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 MAX_HELD = 24  # past this many different functions, a call through a value is a stop that lists them
 MAX_CANDIDATES = 20
+_WORD = re.compile(r"\w+")
 _UNFOLLOWED = "a launch whose kernel was not found"
 _SILENT = frozenset({ir.Member, ir.Block, ir.Evaluate, ir.If, ir.Return, ir.Log, ir.Cast, ir.Loop})  # only parts call
 _ENCLOSING = frozenset({ir.Lambda, ir.Call, ir.Block})
@@ -128,21 +130,23 @@ class Expander:
     def _named(self, name: ir.Name) -> None:
         """Host code names a kernel only to start it, whatever it goes through on the way."""
         launches, spelled = self._cpp.launches, name.spelled
+        self._keyed(name, is_callee=False)
         if "<" not in spelled and not launches.may_be_kernel(name.last):
             return
         for token, selection in launches.named(self._reading, spelled):
             self._add(name, token, self._kernels(selection), "launch", name=selection.name, confidence="possible")
         self._functor(name)
-        if (function := self._function) and name.last == function.name and "<" not in spelled:
+
+    def _keyed(self, name: ir.Name, is_callee: bool) -> None:
+        """A function that names itself, other than to call itself, may be the key of its own registry."""
+        function = self._function
+        if function is None or function.name not in name.spelled:
+            return
+        if function.name in _WORD.findall(name.spelled.partition("<")[2] if is_callee else name.spelled):
             for use, token, selection in registered_under(self._reading, function):
-                via = (
-                    Step(
-                        use.path,
-                        trails.line_naming(self._cpp, use.path, use.line, token, use.end_line),
-                        "registered under it",
-                    ),
-                )
-                self._add(name, name.last, targets(self._reading, selection), "registry", via, confidence="possible")
+                line = trails.line_naming(self._cpp, use.path, use.line, token, use.end_line)
+                via = (Step(use.path, line, "registered under it"),)
+                self._add(name, function.name, targets(self._reading, selection), "registry", via, "", "possible")
 
     def _kernels(self, selection: Selection) -> Targets:
         """Nothing here says which overload is meant."""
@@ -371,6 +375,7 @@ class Expander:
         """Its template arguments may name kernels, and the tree's classes that a library will call."""
         self._followed.add(name)
         if "<" in name.spelled and name.local is None:
+            self._keyed(name, is_callee=True)
             for token, named in self._cpp.launches.named(self._reading, name.spelled.partition("<")[2]):
                 self._add(name, token, self._kernels(named), "launch", name=named.name, confidence="possible")
             self._functor(name)

@@ -337,7 +337,9 @@ class Names:
         inside = self.type_from(found, self.arguments(first, where), where)
         alias = found.facts[0]
         if isinstance(alias, Alias) and not (inside and inside.cls):  # of a namespace, or of an enumeration
-            return self.lookup(TypeName((*type_name(alias.target).parts, *rest)), self.where(alias, found.owner), types)
+            place = self.where(alias, found.owner)  # but what is seen there is what the alias's user sees
+            place = place if found.owner else structs.replace(place, path=where.path)
+            return self.lookup(TypeName((*type_name(alias.target).parts, *rest)), place, types)
         return self._within(inside, rest, where, types) if inside else NOTHING
 
     def _within(self, of: Type, parts: Sequence[Part], where: Where, types: bool) -> Found:

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.facts.cpp.schema import Function, Variable
-from valhalla_audit.facts.cpp.spelling import type_name
+from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
+from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp import words
 from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.link.cpp.types import Where
 
 if TYPE_CHECKING:
     from valhalla_audit.link.cpp.resolver import CppResolver
@@ -27,11 +28,17 @@ def registered(cpp: CppResolver, function: Function, position: int) -> list[tupl
         return []
     macros = words.with_macros(cpp, [each.name for each in words.macros_spelling(cpp, name, False)])
     uses = [use for macro in macros for use in cpp.catalogue.uses(macro)]
-    variables = [each for path in paths for each in cpp.catalogue.active(cpp.index.cpp(path).variables)]
-    variables += (
-        [each for use in uses for each in cpp.bodies.generated(use).variables] if len(uses) <= MAX_ENTRIES else []
-    )
-    return [found for each in variables if each.value for found in _given(cpp, each, function, position)]
+    files = [cpp.index.cpp(path) for path in paths]
+    files += map(cpp.bodies.generated, uses) if len(uses) <= MAX_ENTRIES else ()
+    variables = cpp.catalogue.active([each for facts in files for each in facts.variables if each.value])
+    found = [given for each in variables for given in _given(cpp, each, function, position)]
+    # `Registrar entry(run);` reads as the declaration of a function.
+    for each in (each for facts in files for each in facts.functions if not each.body and not each.has(Trait.MEMBER)):
+        listed = parameters(each.parameters) if type_name(each.returns).last.name == name else ()
+        for given in (given for given in listed[position : position + 1] if not given.name):
+            reading = cpp.read_text(f"return {given.type};", Where(each.path, each.scope), each.line)
+            found += ((reading, node.value) for node in reading.nodes if isinstance(node, ir.Return) and node.value)
+    return found
 
 
 def _given(
