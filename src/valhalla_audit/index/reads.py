@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 from zlib import crc32
 
 from msgspec import Struct
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 
 class Input(StrEnum):
@@ -60,7 +61,7 @@ class Deferred:
 class Accrued:
     """What an object that works its answers out lazily has read so far. Each use of the object rests on all of it.
 
-    Such an object adds this to `Recorder.current` on every use, and makes `reads` the current set while it works.
+    Such an object adds this to `Recorder.current` on every use, and does its work through `during`.
     """
 
     __slots__ = ("inputs", "reads")
@@ -68,6 +69,13 @@ class Accrued:
     def __init__(self) -> None:
         self.reads: set[Read | Deferred | Accrued] = set()
         self.inputs: set[int] = set()
+
+    def during(self, recorder: Recorder, work: Callable[[*Ts], T], *arguments: *Ts) -> T:
+        outer, recorder.current = recorder.current, self.reads
+        try:
+            return work(*arguments)
+        finally:
+            recorder.current = outer
 
 
 class Recorder:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -16,13 +15,12 @@ from valhalla_audit.link.cpp import standard, trails
 from valhalla_audit.link.cpp.dtypes import Instantiations, Switched
 from valhalla_audit.link.cpp.forwarding import emplaced, forwarded
 from valhalla_audit.link.cpp.handlers import catches, thrown
-from valhalla_audit.link.cpp.kernel_names import MAX_KERNELS, is_handed_on
-from valhalla_audit.link.cpp.launches import registered_under
+from valhalla_audit.link.cpp.launch_sites import UNFOLLOWED, Launch, LaunchSites
 from valhalla_audit.link.cpp.pointers import Held, Pointers, named_function, root_of
 from valhalla_audit.link.cpp.ranges import range_calls
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.subobjects import Implied
-from valhalla_audit.link.cpp.targets import Callee, Targets, steps, targets
+from valhalla_audit.link.cpp.targets import Callee, Targets, targets
 from valhalla_audit.link.cpp.types import Type, without_bounds
 from valhalla_audit.link.frames import Catch, Expansion, Frame, Halt, Hop
 from valhalla_audit.model.anchors import Step
@@ -34,8 +32,6 @@ if TYPE_CHECKING:
 
 MAX_HELD = 24  # past this many different functions, a call through a value is a stop that lists them
 MAX_CANDIDATES = 20
-_WORD = re.compile(r"\w+")
-_UNFOLLOWED = "a launch whose kernel was not found"
 _SILENT = frozenset({ir.Member, ir.Block, ir.Evaluate, ir.If, ir.Return, ir.Log, ir.Cast, ir.Loop})  # only parts call
 _ENCLOSING = frozenset({ir.Lambda, ir.Call, ir.Block})
 _HOLDING_CODE = frozenset({ir.Lambda, ir.Inline})
@@ -77,7 +73,7 @@ class Expander:
         self._subobjects = reading.cpp.subobjects
         self._path = reading.body.path
         self._key = key
-        self._function = function
+        self._launching = LaunchSites(reading, function)
         self._around = _Around()
         self._followed: set[ir.Node] = set()  # the names that have their hops already
 
@@ -89,7 +85,7 @@ class Expander:
             kind, around = type(node), self._around
             if type(node) is ir.Name:
                 if node.local is None and node not in self._followed:
-                    self._named(node)
+                    self._launch(node, self._launching.at_name(node, is_callee=False))
                 continue
             if kind is ir.Constant or (type(node) is ir.Configured and not allows(node.condition)):
                 continue
@@ -127,60 +123,9 @@ class Expander:
     def _instantiations(self) -> Instantiations:
         return Instantiations(self._reading)
 
-    def _named(self, name: ir.Name) -> None:
-        """Host code names a kernel only to start it, whatever it goes through on the way."""
-        launches, spelled = self._cpp.launches, name.spelled
-        self._keyed(name, is_callee=False)
-        if "<" not in spelled and not launches.may_be_kernel(name.last):
-            return
-        for token, selection in launches.named(self._reading, spelled):
-            self._add(name, token, self._kernels(selection), "launch", name=selection.name, confidence="possible")
-        self._functor(name)
-
-    def _keyed(self, name: ir.Name, is_callee: bool) -> None:
-        """A function that names itself, other than to call itself, may be the key of its own registry."""
-        function = self._function
-        if function is None or function.name not in name.spelled:
-            return
-        if function.name in _WORD.findall(name.spelled.partition("<")[2] if is_callee else name.spelled):
-            for use, token, selection in registered_under(self._reading, function):
-                line = trails.line_naming(self._cpp, use.path, use.line, token, use.end_line)
-                via = (Step(use.path, line, "registered under it"),)
-                self._add(name, function.name, targets(self._reading, selection), "registry", via, "", "possible")
-
-    def _kernels(self, selection: Selection) -> Targets:
-        """Nothing here says which overload is meant."""
-        each = [targets(self._reading, structs.replace(selection, functions=(one,))) for one in selection.functions]
-        callees = list(dict.fromkeys(callee for found in each for callee in found.callees))
-        return Targets(callees) if callees else each[0]
-
-    def _functor(self, name: ir.Name) -> None:
-        launcher = self._cpp.launches.launcher(name.text)
-        if launcher is None or not launcher.runs or self._reading.find(name).functions:
-            return
-        selections = list(self._cpp.launches.functors(self._reading, name, launcher.runs))
-        for selection in selections:
-            assert selection.owner and selection.owner.cls
-            via = (Step(selection.owner.cls.path, selection.owner.cls.line, "the class that it is given"),)
-            self._add(name, name.last, self._kernels(selection), "launch", via, selection.name, "possible")
-        if not selections:
-            self._halt(name, name.text, Targets([], "dynamic", _UNFOLLOWED), True)
-
-    def _looked_up(self, call: ir.Call, selection: Selection) -> None:
-        """A launch, or a lookup, through a function that a template names."""
-        cpp, launcher, token = self._cpp, self._cpp.launches.launcher(selection.name), _word(call.callee)
-        if launcher and launcher.kernel is not None:
-            for kernel in call.arguments[launcher.kernel :][:1]:
-                self._indirect(call, kernel, _word(kernel) or token, is_launch=True)
-        elif cpp.kernel_names and (name := cpp.kernel_names.name_argument(call, selection)):
-            found = cpp.kernel_names.named(self._reading, name)
-            for each in found if len(found) <= MAX_KERNELS else ():
-                self._hop(call, token, cpp.frame(each.kernel), "launch", "possible", each.via, dtypes=each.dtypes)
-            if len(found) > MAX_KERNELS or not (found or is_handed_on(name)):
-                listed = steps([each.kernel for each in found])
-                self._halt(
-                    call, token, Targets([], "dynamic", "a kernel is looked up by a computed name", listed), True
-                )
+    def _launch(self, node: ir.Node, launches: Iterable[Launch]) -> None:
+        for each in launches:
+            self._add(node, each.token, each.found, each.kind, each.via, each.name, "possible", dtypes=each.dtypes)
 
     def implied(self, function: Function) -> None:
         """Add what a constructor or a destructor runs unasked, for the bases and fields of its class."""
@@ -341,11 +286,14 @@ class Expander:
             self._take(call, replaced)
             return
         if call.arguments:
-            self._looked_up(call, selection)
+            if kernel := self._launching.kernel_given(call, selection):
+                self._indirect(call, kernel, _word(kernel) or _word(call.callee), is_launch=True)
+            self._launch(call, self._launching.looked_up(call, selection))
             self._handed_over(call, call.arguments)
         token = _word(call.callee)
         if type(call.callee) is ir.Name:
-            self._callee(call.callee, selection)
+            self._followed.add(call.callee)
+            self._launch(call.callee, self._launching.at_name(call.callee, is_callee=True))
         if selection.pointer:
             self._indirect(call, selection.pointer, token, call.launch)
         elif selection.constructs and selection.constructs.cls:
@@ -362,23 +310,12 @@ class Expander:
         elif isinstance(call.callee, ir.Member) and selection.receiver is None:
             self._halt(call, token, Targets([], "dynamic", "the type of the object is not known"))
         elif call.launch:
-            self._halt(
-                call, selection.name, Targets([], "dynamic", _UNFOLLOWED, targets(reading, selection).candidates)
-            )
+            self._halt(call, selection.name, Targets([], "dynamic", UNFOLLOWED, targets(reading, selection).candidates))
         elif chosen := list(self._of_alternatives(call, selection)):
             for each in chosen:
                 self._add(call, token, targets(reading, each), None, name=each.name, confidence="possible")
         elif not _is_routine(selection) and not self._cpp.dtypes.switches(token):
             self._halt(call, selection.name.removeprefix("?::"), targets(reading, selection))
-
-    def _callee(self, name: ir.Name, selection: Selection) -> None:
-        """Its template arguments may name kernels, and the tree's classes that a library will call."""
-        self._followed.add(name)
-        if "<" in name.spelled and name.local is None:
-            self._keyed(name, is_callee=True)
-            for token, named in self._cpp.launches.named(self._reading, name.spelled.partition("<")[2]):
-                self._add(name, token, self._kernels(named), "launch", name=named.name, confidence="possible")
-            self._functor(name)
 
     def _of_alternatives(self, call: ir.Call, selection: Selection) -> Iterator[Selection]:
         """A method of a type that `std::conditional_t` chooses."""
@@ -402,7 +339,7 @@ class Expander:
         for each in held:
             self._held(call, token, each, "launch" if is_launch else "indirect")
         if not held:
-            detail = _UNFOLLOWED if is_launch else "called through a value"
+            detail = UNFOLLOWED if is_launch else "called through a value"
             self._halt(call, token or "a computed function", Targets([], "dynamic", detail), True)
         elif search.gaps:
             self._halt(call, token, Targets([], "dynamic", "it may hold other functions", tuple(search.gaps)), True)
@@ -414,7 +351,9 @@ class Expander:
             if not any(map(self._cpp.launches.is_kernel, held.selection.functions)):
                 self._add(node, token, found, kind, via, held.selection.name, "possible")
             elif held.reading.body is not self._reading.body:  # or else the hop stands where the kernel is named
-                self._add(node, token, self._kernels(held.selection), "launch", via, held.selection.name, "possible")
+                self._add(
+                    node, token, self._launching.kernels(held.selection), "launch", via, held.selection.name, "possible"
+                )
         elif held.reading.body is not self._reading.body and isinstance(held.node, ir.Lambda):
             self._hop(
                 node,
@@ -467,15 +406,16 @@ class Expander:
         name: str = "",
         confidence: Confidence = "exact",
         condition: str = "",
+        dtypes: tuple[str, ...] | None = None,
     ) -> None:
         for callee in found.callees:
             frame = self._cpp.frame(callee.function, callee.this, callee.bindings, self._key_for(callee))
             is_generic = callee.function.template or (callee.this and callee.this.arguments)
-            dtypes = self._instantiations.of(node, self._around.switched) if is_generic else ()
+            own = self._instantiations.of(node, self._around.switched) if is_generic and dtypes is None else dtypes
             sureness = max(confidence, callee.confidence)
-            self._hop(node, token, frame, kind or callee.kind, sureness, via, condition, dtypes)
+            self._hop(node, token, frame, kind or callee.kind, sureness, via, condition, own or ())
         if found.reason:
-            self._halt(node, name or token, found)
+            self._halt(node, name or token, found, kind == "launch" and found.reason == "dynamic")
 
     def _key_for(self, callee: Callee) -> str:
         """The key stays with the object and with the files beside it, so that shared utilities are read only once."""

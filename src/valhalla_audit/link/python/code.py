@@ -16,6 +16,7 @@ from valhalla_audit.model.chain import Symbol
 
 Definition = py.FunctionDef | py.ClassDef | py.Lambda
 
+_COPIES_GLOBAL = re.compile(rb"globals\(\)\[(\w+)\] *= *getattr\((\w+), *\1\)")
 _HANDING_NOTHING = frozenset({py.Name, py.Attribute, py.Constant})
 
 
@@ -32,6 +33,12 @@ class Source:
     @cached_property
     def text(self) -> bytes:
         return self._index.snapshot.text(self.path)
+
+    @cached_property
+    def takes_plug_ins(self) -> bool:
+        """Whether it stores in its own globals the attributes of a module that it imports by a computed name."""
+        copied = _COPIES_GLOBAL.search(self.text) if b"import_module(" in self.text else None
+        return bool(copied and re.search(rb"\b%s *= *[\w.]*import_module\((?![\"'])" % copied[2], self.text))
 
     @cached_property
     def has_walrus(self) -> bool:

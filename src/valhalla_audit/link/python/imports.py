@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.python import schema as py
@@ -121,7 +121,7 @@ class Imports(Part):
         if name == "__name__":
             return one(Const(module.name))
         if module.source and (found := self.world.variables.of_module(module.source, name)):
-            return found
+            return found | self._plugged_in(module, name) if module.source.takes_plug_ins else found
         if inner := self._submodule(module, name) or self.world.framework.generated(module, name):
             return one(inner)
         if module.source and name in module.source.top.scope.binders:
@@ -140,7 +140,18 @@ class Imports(Part):
         source = package.source
         if not source or not self._layout.is_package(package.stem) or not _FILLS_ITSELF.search(source.text):
             return NOTHING
-        paths = [path for path in self.world.index.defining(name) if posixpath.dirname(path) == package.stem]
+        return self._defined_in(name, lambda path: posixpath.dirname(path) == package.stem) or self._plugged_in(
+            package, name
+        )
+
+    def _plugged_in(self, package: Module, name: str) -> Values:
+        """A package that copies names from a module chosen at run time may take them from any of its sub-packages."""
+        if not package.source or not package.source.takes_plug_ins:
+            return NOTHING
+        return self._defined_in(name, lambda path: posixpath.dirname(path).startswith(f"{package.stem}/"))
+
+    def _defined_in(self, name: str, is_wanted: Callable[[str], bool]) -> Values:
+        paths = filter(is_wanted, self.world.index.defining(name))
         found = union(
             [self.world.variables.of_module(self.source(path), name) for path in paths if suffix_of(path) == ".py"]
         )
