@@ -1,7 +1,7 @@
 """C++ name lookup: from a point in a file, through classes, bases, namespaces, `using` and includes."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from functools import cached_property
 
 from msgspec import Struct, structs
@@ -49,7 +49,10 @@ def _names_type(fact: Fact, name: str) -> bool:
 
 
 class Names:
-    """`generated(cls, name)` gives the members that macros inside a class declare."""
+    """`generated(cls, name)` gives the members that macros inside a class declare.
+
+    `switched` are the names by which macros from outside the tree hand a lambda one of several types.
+    """
 
     def __init__(
         self,
@@ -59,7 +62,9 @@ class Names:
         nearness: Nearness,
         generated: Callable[[Class, str], list[Fact]],
         made: Made,
+        switched: Set[str],
     ) -> None:
+        self._switched = switched
         self._catalogue = catalogue
         self._includes = includes
         self._nearness = nearness
@@ -134,6 +139,10 @@ class Names:
         """A name's template arguments, with any pack that is known spread among them."""
         given = [(self.type(spelled, where), spelled.endswith("...")) for spelled in part.arguments]
         return tuple(each for of, spread in given for each in (of.arguments if spread and of.name == PACK else (of,)))
+
+    def is_open(self, of: Type) -> bool:
+        """Whether a type may still be any of several."""
+        return of.kind == "dependent" or (of.kind == "external" and of.name in self._switched)
 
     def is_for(self, special: Class | Function, arguments: tuple[Type, ...]) -> bool:
         """Whether a full specialisation is the one for these template arguments."""

@@ -100,7 +100,7 @@ def instantiated(
     """Those that a name with these template arguments means: their full specialisation, or else the templates."""
     general = [each for each in functions if each.has(Trait.TEMPLATE) and not each.has(Trait.SPECIALISED)]
     special = [each for each in functions if each.has(Trait.SPECIALISED)]
-    if any(each.kind == "dependent" for each in explicit):
+    if any(map(names.is_open, explicit)):
         return general + special or list(functions)
 
     def shape(function: Function) -> list[Type]:

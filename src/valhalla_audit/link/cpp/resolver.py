@@ -124,7 +124,10 @@ class CppResolver:
         self.memo = Memo(index.reads, MAX_DEPTH) if catalogue else index.memo(max_calls=MAX_DEPTH)
         self.bodies = Bodies(self.memo, self.catalogue, self.includes, plan.settings.macro)
         self.made = Made(self.memo, self.catalogue, self.bodies)
-        self.names = Names(self.memo, self.catalogue, self.includes, self.nearness, self._generated_members, self.made)
+        switched = {each.binds for each in plan.settings.dtype_switch}
+        self.names = Names(
+            self.memo, self.catalogue, self.includes, self.nearness, self._generated_members, self.made, switched
+        )
         self.definitions = Definitions(self.catalogue, self.includes, self.nearness, self.names, self.made)
         self.dtypes = Dtypes(plan.settings.dtype, plan.settings.dtype_switch)
         self.launches = Launches(self, plan.settings.launcher)

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp.schema import Fact, Function, Trait
-from valhalla_audit.link.cpp import overloads
+from valhalla_audit.facts.cpp.spelling import parameters
+from valhalla_audit.link.cpp import overloads, specialisations
 from valhalla_audit.link.cpp.reading import Reading, Selection
+from valhalla_audit.link.cpp.specialisations import Fit
 from valhalla_audit.link.cpp.types import PACK, Bindings, Type, class_type, qualified
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Confidence, EdgeKind, StopReason
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from valhalla_audit.link.cpp.resolver import CppResolver
 
 MAX_OVERRIDERS = 16  # past this many, a virtual call is a stop that lists them
+MAX_SPECIALISED = 8  # the same for a member of the specialisations of one class template
 MAX_TWINS = 16  # the same for the definitions of one function
 
 
@@ -47,6 +50,41 @@ def steps(facts: Sequence[Fact]) -> tuple[Step, ...]:
 
 def targets(reading: Reading, selection: Selection, most: int = MAX_OVERRIDERS) -> Targets:
     """For a call through a value, see `pointers.Pointers` instead."""
+    owner = selection.owner or selection.receiver
+    fits = specialisations.fitting(reading.cpp, owner.plain()) if owner and owner.arguments else []
+    return _among_specialisations(reading, selection, fits, most) if fits else _targets(reading, selection, most)
+
+
+def _among_specialisations(reading: Reading, selection: Selection, fits: Sequence[Fit], most: int) -> Targets:
+    """A member of a class template is also that of each specialisation that its arguments may choose."""
+    cpp, name = reading.cpp, selection.name.rpartition("::")[2]
+    counts = {len(parameters(each.parameters)) for each in selection.functions}
+    chosen: list[Callee] = []
+    for fit in fits:
+        members = [each for each in cpp.catalogue.members(fit.cls, name) if type(each) is Function]
+        members = [each for each in members if len(parameters(each.parameters)) in counts] or members
+        chosen += (Callee(each, class_type(fit.cls), (*selection.bindings, *fit.bindings)) for each in members)
+    if not chosen or selection.constructs:
+        return _targets(reading, selection, most)
+    is_general = not any(fit.is_sure for fit in fits) and not any(
+        (owner := cpp.names.owner(each)) and owner.cls and owner.cls.has(Trait.SPECIALISED)
+        for each in selection.functions
+    )
+    result = _targets(reading, selection, most) if is_general and selection.functions else Targets()
+    if not result.callees:
+        result = Targets()
+    if len(chosen) > MAX_SPECIALISED:
+        result.reason, result.detail = "dynamic", "a template argument chooses among the class's specialisations"
+        result.candidates = steps([each.function for each in chosen])
+    else:
+        for each in chosen:
+            _add_definitions(reading, each, result)
+    if len(chosen) > 1 or (is_general and len(result.callees) > 1):
+        result.callees = [structs.replace(each, confidence="possible") for each in result.callees]
+    return result
+
+
+def _targets(reading: Reading, selection: Selection, most: int) -> Targets:
     cpp, functions = reading.cpp, selection.functions
     if not functions:
         return _undeclared(cpp, selection)

@@ -13,6 +13,7 @@ from valhalla_audit.link.python.values import (
     Activation,
     Arguments,
     Class,
+    Conventional,
     Decorated,
     Function,
     Instance,
@@ -141,6 +142,8 @@ class Entries(Part):
                 return [self.of_code(source.top)]
             case Class():
                 return [ClassFrame(world, Instance(value, ANY_ARGUMENTS))]
+            case Conventional(cls, name):
+                return [ClassFrame(world, Instance(cls, ANY_ARGUMENTS), built=False, called=False, through=name)]
             case Instance() if world.attributes.special(one(value), "__call__") or world.framework.operator_keys(value):
                 return [ClassFrame(world, value, built=False)]
             case Function():

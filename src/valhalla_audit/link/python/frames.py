@@ -43,13 +43,17 @@ class CodeFrame(Struct, frozen=True, cache_hash=True):
 
 
 class ClassFrame(Struct, frozen=True, cache_hash=True):
-    """The node at a class's line: an instance that is built, called, or both. `origin` is where it got its name."""
+    """The node at a class's line: an instance that is built, called, or both. `origin` is where it got its name.
+
+    With `through`, it is the class that is used, by a method of that name that a convention gives it.
+    """
 
     world: Interpreter
     instance: Instance
     built: bool = True
     called: bool = True
     origin: Trail = ()
+    through: str = ""
 
     @property
     def symbol(self) -> Symbol:

@@ -80,6 +80,8 @@ class Expander:
                 self._cross(site, self._world.operators.enter(key), "registry", trail)
             self._conventions(site, instance, "__call__")
             self._add(site)
+        if frame.through:
+            self._conventions(site, cls, frame.through)
         if frame.built:
             given = instance.arguments or ANY_ARGUMENTS
             new = attributes.get(one(cls), "__new__").where(lambda each: not isinstance(each, Foreign | Mark))

@@ -221,15 +221,20 @@ def _entries(matcher: SchemaMatcher, reading: Reading, call: ir.Call, selection:
         if not is_beside_arguments:
             return []
     named = [each for each in named if each.takes(len(given))] or named
-    if isinstance(callee, ir.Name) and "::" not in callee.text and given and all(map(_is_scalar, given)):
+    if (
+        isinstance(callee, ir.Name)
+        and "::" not in callee.text
+        and given
+        and all(_is_scalar(reading, of) for of in given)
+    ):
         # The C library has functions of the same names. An operator that takes an object is not called with numbers.
         named = [each for each in named if _agrees(each, matcher, [False] * len(given))]
     classes = [None if of is None or of.kind == "dependent" else is_generated_class(of) for of in given]
     return [each for each in named if each.writes_output or _agrees(each, matcher, classes)] or named
 
 
-def _is_scalar(of: Type | None) -> bool:
-    return of is not None and (of.kind == "dependent" or bool(standard.category(of)) or of.last == "scalar_t")
+def _is_scalar(reading: Reading, of: Type | None) -> bool:
+    return of is not None and (reading.cpp.names.is_open(of) or bool(standard.category(of)))
 
 
 def _agrees(declared: Declared, matcher: SchemaMatcher, classes: Sequence[bool | None]) -> bool:
