@@ -194,7 +194,7 @@ def test_a_cast_picks_the_overload(tmp_path):
     "more",
     [
         "--- pkg/__init__.py\nfrom . import _ext\n",
-        '--- setup.py\nsetup(ext_modules=[Pybind11Extension("pkg._ext", ["a.cpp"])])\n',
+        '--- setup.py\nfrom pybind11.setup_helpers import Pybind11Extension\nPybind11Extension("pkg._ext", ["a.cpp"])',
     ],
 )
 def test_the_dotted_name_comes_from_imports_or_the_build(tmp_path, more):
@@ -206,8 +206,13 @@ def test_a_name_that_only_the_build_defines(tmp_path):
     assert list(mapping(tmp_path, 'void F();\nPYBIND11_MODULE(MODULE_NAME, m) { m.def("f", &F); }', more)) == ["fast.f"]
 
 
-def test_a_file_built_under_several_names_has_the_first(tmp_path):
-    more = "--- setup.py\n# a = ['-DNAME=_old']\nb = ['-DNAME=_plain']\nc = ['-DNAME=_avx']\n"
+def test_a_file_built_under_several_names_has_the_shortest(tmp_path):
+    more = """--- setup.py
+from setuptools import Extension
+# Extension("_old", ["a.cpp"], extra_compile_args=["-DNAME=_old"])
+Extension("_avx512", ["a.cpp"], extra_compile_args=["-DNAME=_avx512"])
+Extension("_plain", ["a.cpp"], extra_compile_args=["-DNAME=_plain"])
+"""
     assert list(mapping(tmp_path, 'void F();\nPYBIND11_MODULE(NAME, m) { m.def("f", &F); }', more)) == ["_plain.f"]
 
 
