@@ -1,7 +1,10 @@
 """Traces whose every edge must also pass the second opinion that `verify` gives."""
 
+from git_checkout import write
 from support import check_trace, files_of
 
+import valhalla_audit
+from valhalla_audit.pack.tables import read_table
 from valhalla_audit.witness.faults import Witness
 
 
@@ -14,3 +17,12 @@ def check_witnessed(folder, sketch, name, request=None, **options):
     }
     assert [fault.reason for fault in Witness(lines).faults(chain)] == []
     return chain
+
+
+def witnessed_audit(folder, sketch):
+    """The result of an audit of `folder / "tree"`, whose pack in `folder / "pack"` verifies and doubts no edge."""
+    source, pack = write(folder / "tree", files_of(sketch)), folder / "pack"
+    result = valhalla_audit.audit(source, pack)
+    assert read_table((pack / "evidence/unwitnessed.csv").read_bytes()) == []
+    assert valhalla_audit.verify(pack, source).ok
+    return result
