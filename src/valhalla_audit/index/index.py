@@ -87,9 +87,9 @@ class Index:
         return self._listing.get(kind, [])
 
     def files_named(self, name: str) -> list[str]:
-        """Those that are neither code nor left out."""
+        """A build script counts even where the plan excludes it, since it still says how the rest is built."""
         self.reads.note(Input.NAMED, bare_name(name))
-        return [path for path in self.snapshot.others if path.rpartition("/")[2] == name]
+        return self.snapshot.own_files(name)
 
     def folder_link(self, path: str) -> str | None:
         """Where a symbolic link at a path leads, if there is one."""

@@ -89,7 +89,8 @@ def _registered(linker: Linker, table: str) -> Iterator[str]:
     for frame in (each for path in linker.registries.paths() for each in linker.registries.in_file(path)):
         if frame.entry.table == table:
             expansion = frame.expand()
-            names = [hop.target.symbol.name for hop in expansion.hops] + [halt.name for halt in expansion.halts]
+            names = [hop.target.symbol.name for hop in expansion.hops]
+            names += [halt.name for halt in expansion.halts if halt.name != frame.entry.key]
             for name in names or [frame.entry.target]:
                 yield f"{frame.symbol.name} -> {name}" if name else frame.symbol.name
 

@@ -55,8 +55,10 @@ class Selection:
 
     def reason_to_skip(self, path: str) -> str:
         """Why a path is left out; empty when it is audited."""
-        if self._excluded and self._excluded(path):
-            return "excluded"
+        return "excluded" if self._excluded and self._excluded(path) else self.default_reason(path)
+
+    def default_reason(self, path: str) -> str:
+        """The same, whatever `exclude` says."""
         reason = self._default_for(path.rpartition("/")[0])
         return "" if reason and self._included and self._included(path) else reason
 

@@ -121,6 +121,11 @@ class Snapshot:
         except UnreadableError:
             return False
 
+    def own_files(self, name: str) -> list[str]:
+        """Those of one name, outside the folders that are left out by default."""
+        named = [path for path in self.tree.paths if path.endswith(name) and path.rpartition("/")[2] == name]
+        return sorted(path for path in named if not self._selection.default_reason(path))
+
     def watched(self) -> dict[str, str]:
         """The digests of the files that analysis may read: code, data, and build scripts even if they are left out."""
         found = {path: content.digest for path, content in self._contents.items()}

@@ -15,7 +15,8 @@ MAX_FILES_READ = 20
 class Detect(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
     """A `[[detect]]` table: a path that ends in `path` (`*` stays inside one name), whose text holds `contains`.
 
-    Only the first few such files are read. With `every`, all are, but only in a tree that no template claims otherwise.
+    Only the first few such files are read. With `every`, all are, but only in a tree that no template claims otherwise;
+    and the text must then be the first whole words of a line.
     """
 
     path: str
@@ -36,7 +37,7 @@ class Tree:
         """The first path that satisfies one of the tables."""
         for table in tables:
             for path in islice(self._ending_in(table.path), None if table.every else MAX_FILES_READ):
-                if not table.contains or self._holds(path, table.contains):
+                if not table.contains or self._holds(path, table):
                     return path
         return None
 
@@ -45,8 +46,10 @@ class Tree:
         for match in re.finditer(expression, self._listing):
             yield self._listing[self._listing.rfind("\n", 0, match.start()) + 2 : match.end() - 1]
 
-    def _holds(self, path: str, text: str) -> bool:
+    def _holds(self, path: str, table: Detect) -> bool:
         try:
-            return text.encode() in b"\n" + self.read(path).removeprefix(codecs.BOM_UTF8)
+            text, wanted = self.read(path).removeprefix(codecs.BOM_UTF8), table.contains.encode()
         except (OSError, ValhallaError):
             return False
+        start = re.compile(rb"^[ \t]*%b\b" % re.escape(wanted), re.MULTILINE)
+        return wanted in text and (not table.every or bool(start.search(text)))

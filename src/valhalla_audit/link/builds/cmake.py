@@ -16,8 +16,11 @@ from valhalla_audit.link.builds.targets import UNKNOWN, Target, definitions, pla
 from valhalla_audit.source.selection import kind_of
 
 SCRIPT = "CMakeLists.txt"
-MAX_COMMANDS = 300_000  # run for one tree; the targets that come later are not known
-MAX_DEPTH = 24  # of scripts and functions
+MAX_COMMANDS = (
+    300_000  # run for one tree, a long one counting as several; later targets are not known
+)
+MAX_DEPTH = 100  # of scripts, functions, branches and loops together
+_ORDINARY_LENGTH = 10  # of a command, in arguments
 _MAX_ITEMS = 5000  # in one variable
 _MAX_TURNS = 200  # of one loop
 
@@ -53,7 +56,7 @@ class _Place(Struct):
     depth: int = 0
 
     def within(self, variables: Variables, path: str = "") -> "_Place":
-        return _Place(path or self.path, self.folder, variables, self.outer, self.depth + bool(path))
+        return _Place(path or self.path, self.folder, variables, self.outer, self.depth + 1)
 
 
 def targets(scripts: Sequence[str], read: Callable[[str], str]) -> Iterator[Target]:
@@ -113,6 +116,7 @@ class _Project:
                 self._functions[command.arguments[0].lower()] = place.path, command
             elif command.name not in ("message", "install", "while"):
                 given = [item for each in command.arguments for item in _expanded(each, place.variables)]
+                self._budget -= len(given) // _ORDINARY_LENGTH
                 self._command(command, given, place) if given else self._call(command, given, place)
         return True
 
@@ -133,7 +137,7 @@ class _Project:
         elif name == "foreach":
             for item in _turns(rest, variables)[:_MAX_TURNS] if command.blocks else ():
                 variables[first] = (item,)
-                self._block(command.blocks[0], place)
+                self._block(command.blocks[0], place.within(variables))
         elif name == "include":
             folders = [place.folder, *placed(variables.get("CMAKE_MODULE_PATH", ()), [place.folder])]
             for path in placed([first if "." in first else f"{first}.cmake"], folders):
@@ -157,7 +161,7 @@ class _Project:
         bound: dict[str, Items] = {name: (item,) for name, item in zip(names, given, strict=False)}
         bound |= {"ARGV": tuple(given), "ARGN": tuple(given[len(names) :])}
         bound |= {f"ARGV{number}": (item,) for number, item in enumerate(given[:10])}
-        inner = place.within(place.variables.new_child(bound), path)
+        inner = place.within(place.variables.new_child(dict(bound)), path)
         inner.outer = place.variables if function.name == "function" else place.outer
         self._block(function.blocks[0], inner)
         if function.name == "macro":
@@ -249,7 +253,8 @@ def _expanded(argument: str, variables: Variables, depth: int = 0) -> list[str]:
         return _expanded(found[1], variables, 4) if (found := _CHOICE.fullmatch(argument)) else [argument]
     choices: list[Sequence[str]] = [[pieces[0]]]
     for outside, name, after in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
-        items = (UNKNOWN,) if outside else variables.get(name, (UNKNOWN,))
-        choices += [items or [""], [after]]
+        values = (UNKNOWN,) if outside else variables.get(name, (UNKNOWN,))
+        choices += [values or [""], [after]]
     texts = ("".join(each) for each in islice(product(*choices), _MAX_ITEMS))
-    return [item for text in texts if len(text) < 4096 for item in _expanded(text, variables, depth + 1)][:_MAX_ITEMS]
+    items = (item for text in texts if len(text) < 4096 for item in _expanded(text, variables, depth + 1))
+    return list(islice(items, _MAX_ITEMS))

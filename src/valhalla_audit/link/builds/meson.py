@@ -1,4 +1,4 @@
-"""The targets of a Meson project. Every branch is read, and a variable holds all that was ever added to it."""
+"""The targets of a Meson project. Every branch is read, and a variable holds whatever any leaves in it."""
 
 import posixpath
 import re
@@ -18,7 +18,7 @@ _MODULES = frozenset({"extension_module", "shared_module"})
 # What Python's grammar lacks: the words of blocks, `name :` before an argument, and the conditional operator.
 _NOT_PYTHON = re.compile(
     r"('''.*?'''|'(?:[^'\\\n]|\\.)*')|#[^\n]*|^[ \t]*(?:(?:if|elif|else|endif|endforeach)\b[ \t]*|foreach\s+(\w+)\s*:)?"
-    r"|(\?[^:\n]*:)|([(,]\s*(?:#[^\n]*\s*)*\w+\s*):",
+    r"|(\?[^:\n]*:)|([(,]\s*+(?:#[^\n]*+\s*+)*+\w++\s*):",
     re.DOTALL | re.MULTILINE,
 )
 
@@ -35,6 +35,15 @@ def _as_python(found: re.Match[str]) -> str:
     return found[1] or (f"{found[2]} =" if found[2] else f"{found[4]}=" if found[4] else "")
 
 
+def _conditional_lines(text: str) -> set[int]:
+    found, depth = set[int](), 0
+    for number, line in enumerate(text.split("\n"), 1):
+        word = re.match(r"\s*(if|endif)\b", line)
+        depth += 0 if not word else 1 if word[1] == "if" else -1
+        found.update([number] if depth > 0 else ())
+    return found
+
+
 class _Project:
     def __init__(self, read: Callable[[str], str]) -> None:
         self._read = read
@@ -46,7 +55,9 @@ class _Project:
             return
         self._done.add(script)
         folder = posixpath.dirname(script)
-        for statement in extract(_NOT_PYTHON.sub(_as_python, self._read(script)).encode())[0].body:
+        text = self._read(script)
+        optional = _conditional_lines(text)
+        for statement in extract(_NOT_PYTHON.sub(_as_python, text).encode())[0].body:
             for call in (node for node in descendants(statement) if isinstance(node, py.Call) and node.arguments):
                 name, first = head(call.function)[0], self._texts(call.arguments[0].value, folder)
                 if name == "subdir":
@@ -55,8 +66,9 @@ class _Project:
                 elif name in _MODULES or name in _LIBRARIES:
                     yield self._target(call, script, "".join(first[:1]) if name in _MODULES else "")
             match statement:
-                case py.Assign([py.Name(name)], value) if value:
-                    self._variables[name] = self._texts(value, folder)
+                case py.Assign([py.Name(name, line)], value) if value:
+                    kept = self._variables.get(name, []) if line in optional else []
+                    self._variables[name] = list(dict.fromkeys([*kept, *self._texts(value, folder)]))[:_MAX_ITEMS]
                 case py.Augment(py.Name(name), _, value):
                     self._variables[name] = [*self._variables.get(name, ()), *self._texts(value, folder)][:_MAX_ITEMS]
 

@@ -67,7 +67,12 @@ class LaunchSites:
     def kernel_given(self, call: ir.Call, selection: Selection) -> ir.Expression | None:
         """The argument that a launcher starts."""
         launcher = self._launches.launcher(selection.name)
-        return next(iter(call.arguments[launcher.kernel :]), None) if launcher and launcher.kernel is not None else None
+        if launcher is None or launcher.kernel is None:
+            return None
+        given = next(iter(call.arguments[launcher.kernel :]), None)
+        # A macro from outside the tree may shield the commas of its template arguments, as `HIP_KERNEL_NAME` does.
+        is_shielded = isinstance(given, ir.Call) and ir.called_name(given).isupper() and len(given.arguments) == 1
+        return given.arguments[0] if is_shielded and isinstance(given, ir.Call) else given
 
     def looked_up(self, call: ir.Call, selection: Selection) -> Iterator[Launch]:
         names = self._cpp.kernel_names

@@ -237,7 +237,7 @@ class Expander:
         via = tuple(dict.fromkeys(steps))
         hop = Hop(target, kind, site.confidence, self._path, site.line, site.token, via=via, turn=site.turn)
         if type(target) is CodeFrame and target.traits.compiled_for and not self._frame.traits.compiled_for:
-            hop = replace(hop, kind="launch", handed="kernel") if kind == "call" else hop
+            hop = replace(hop, kind="launch", handed="kernel") if kind in ("call", "callback") else hop
         self._hops.setdefault((target, site.line), hop)
 
 

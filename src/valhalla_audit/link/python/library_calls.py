@@ -84,10 +84,17 @@ class LibraryCalls:
         used = re.compile(rf"(?:{either})\(|@[\w.]*(?:{either})\s".encode())
         for code in bodies_where(source.top, lambda each: each.matches(used)) if used.search(source.text) else ():
             for use in _uses(Activation.of(code), words):
+                if code.is_function and self._returns_decorator(use):
+                    self._words.add(code.short_name)
                 for call in self._made(use, 0):
                     yield from self._placed(call, use)
                     if not call.keys and code.is_function:
                         self._add_helper(code)
+
+    def _returns_decorator(self, use: _Use) -> bool:
+        is_returned = not use.defined and isinstance(use.env.point.statement, py.Leave)
+        made = self._world.evaluation.of(use.node, use.env) if is_returned else ()
+        return any(isinstance(each, Foreign) and each.is_waiting for each in made)
 
     def _add_helper(self, code: Code) -> None:
         self._helpers.add(code)
