@@ -40,7 +40,7 @@ _PART_TRAITS = {
 }  # fmt: skip
 _STATIC, _MEMBER = Trait.STATIC, Trait.MEMBER
 _USE = USE.decode()
-_KERNEL = re.compile(rb"__global__|\[\[[^\]]*\bkernel\b|\bkernel\s+void\b")  # CUDA's and HIP's word, then Metal's
+_KERNEL = re.compile(rb"\b__global__\b|\[\[[^\]]*\bkernel\b|\bkernel\s+void\b")  # CUDA's and HIP's word, then Metal's
 _NAMES = frozenset({"identifier", "field_identifier", "type_identifier"})
 _WRITTEN_LINE = re.compile(rb"\n[^\S\n]*\S")
 _CONSTANT = re.compile(rb"\bk[A-Z]")

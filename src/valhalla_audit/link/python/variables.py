@@ -141,6 +141,8 @@ class Variables(Part):
         while outer and outer.code.node and name not in activation.code.scope.globals:
             if name in dict(outer.extra):
                 return self.read(name, outer)
+            if outer.code.is_class and name == "__class__":
+                return one(Class.of(outer.code))
             if outer.code.is_function and _is_local(name, outer.code):
                 later = self._between(name, outer, outer.point.order, len(outer.code.scope.points))
                 return self.world.heap.filled_local(self._local(name, outer) | later, name, outer)
