@@ -81,11 +81,13 @@ def test_any_script_gives_targets_inside_the_tree(monkeypatch, reader, line):
         "function(f)\nf()\nf()\nendfunction()\nf()\n",
         "include(CMakeLists.txt)\nadd_subdirectory(.)\n",
         "set(S a b)\n" + "set(S ${S}${S} ${S})\n" * 12,
+        "set(S a b c d e f g h i)\nset(S ${S}${S}${S}${S})\nset(T ${${${S}}}${${${S}}})\n",
         "foreach(A 1 2 3 4 5 6 7 8 9)\n" * 30 + "endforeach()\n" * 30,
         "if(A)\n" * 3000 + "endif()\n" * 3000,
+        "function(f)\n" + "if(A)\n" * 90 + "f()\n" + "endif()\n" * 90 + "endfunction()\nf()\n",
         "set(S " + "${" * 3000 + "}" * 3000 + ")\n",
     ],
-    ids=["recursion", "itself", "growth", "loops", "nesting", "references"],
+    ids=["recursion", "itself", "growth", "products", "loops", "nesting", "nested recursion", "references"],
 )
 def test_cmake_that_never_ends_keeps_the_targets_before_it(monkeypatch, text):
     monkeypatch.setattr(cmake, "MAX_COMMANDS", 3000)
@@ -96,6 +98,7 @@ def test_cmake_that_never_ends_keeps_the_targets_before_it(monkeypatch, text):
     "text",
     [
         pytest.param("subdir('.')", id="itself"),
+        pytest.param("library('second',\n  " + "#" * 80 + "\n  'b.cpp')", id="a banner"),
         pytest.param("s = ['a.c']\n" + "s += s + s\n" * 60, id="growth"),
         pytest.param("s = " + "[" * 3000 + "]" * 3000, id="nesting"),
         pytest.param("s = 'a'" + " + s" * 3000, id="a long sum"),

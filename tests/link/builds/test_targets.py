@@ -72,6 +72,7 @@ def extension(name, folder): return CUDAExtension(name=f"lab.{{name}}", sources=
         ("pybind11_add_module(_c csrc/a.cpp $<$<BOOL:${GPU}>:csrc/b.cu>)", AB),
         ("add_subdirectory(csrc)\n--- csrc/CMakeLists.txt\npybind11_add_module(_c a.cpp deep/c.cpp)", AC),
         ("function(more)\n set(S csrc/a.cpp PARENT_SCOPE)\nendfunction()\nmore()\npybind11_add_module(_c ${S})", A),
+        ("macro(more F)\n list(APPEND S ${F})\nendmacro()\nmore(csrc/a.cpp)\npybind11_add_module(_c ${S})", A),
         ("file(GLOB S csrc/*.c*)\nlist(REMOVE_ITEM S csrc/b.cu)\npybind11_add_module(_c ${S})", AB),
     ],
 )
@@ -103,6 +104,11 @@ endfunction()
         ("subdir('csrc')\npy.extension_module('_c', s, subdir: 'lab')\n--- csrc/meson.build\ns = files('a.cpp')", A),
         (
             "s = []\nforeach f : ['a.cpp', 'b.cu']\n  s += 'csrc' / f\nendforeach\n"
+            "py.extension_module('_c', s, subdir: 'lab')",
+            AB,
+        ),
+        (
+            "if gpu\n  s = ['csrc/b.cu']\nelse\n  s = ['csrc/a.cpp']\nendif\n"
             "py.extension_module('_c', s, subdir: 'lab')",
             AB,
         ),

@@ -29,6 +29,7 @@ def kinds_into(chain, name):
         "cudaLaunchConfig_t config; auto kernel = fill<float>; cudaLaunchKernelExC(&config, (void *)kernel, nullptr);",
         "hipLaunchKernelGGL(fill<float>, 1, 1, 0, 0, out);",
         "hipLaunchKernelGGL((fill<float>), dim3(1), dim3(1), 0, 0, out);",
+        "hipLaunchKernelGGL(HIP_KERNEL_NAME(fill<float>), 1, 1, 0, 0, out);",
     ],
 )
 def test_a_launch(tmp_path, body):

@@ -32,6 +32,8 @@ def start(out, n):
     [
         "kernel = fill; kernel[grid](out)",
         "launch = fill[grid]; launch(out)",
+        "triton.autotune(configs=[], key=[])(fill)[grid](out)",
+        "torch.library.wrap_triton(fill)[grid](out)",
     ],
 )
 def test_a_kernel_is_followed_as_a_value(tmp_path, body):

@@ -44,6 +44,7 @@ def names(chain):
         ("from torch.library import register_kernel as on\n", 'on("lab::blur", "cpu")', "cpu"),
         ("on = torch.library.register_kernel\n", 'on("lab::blur", "cpu")', "cpu"),
         ('SPACE = "lab"\n', 'torch.library.impl(f"{SPACE}::blur", "cpu")', "cpu"),
+        ('def on_gpu(name): return torch.library.impl("lab::" + name, "cuda")\n', 'on_gpu("blur")', "gpu"),
     ],
 )
 def test_a_decorator_registers_its_function(tmp_path, before, decorator, backend):
@@ -220,8 +221,10 @@ def test_a_starred_tuple_in_a_return_is_no_syntax_error(tmp_path):
         ("z.py", "import torch\n", True),
         ("z.py", "\ufeffimport torch.nn as nn\r\n", True),
         ("z.py", "import os\nfrom torch import nn\n", True),
+        ("z.py", "try:\n    import torch\nexcept ImportError:\n    pass\n", True),
         ("z.cu", "#include <torch/extension.h>\n", True),
         ("z.py", "# We never import torch here.\n", False),
+        ("z.py", "import torchlight\n", False),
     ],
 )
 def test_the_template_is_detected_from_what_any_file_uses(tmp_path, path, text, applies):
