@@ -14,6 +14,7 @@ from valhalla_audit.flow.ownership.stories import tell
 from valhalla_audit.flow.ownership.verdicts import Judgement
 from valhalla_audit.graph.calls import Calls
 from valhalla_audit.graph.reach import Reaching
+from valhalla_audit.link.builds.survey import check_stated
 from valhalla_audit.link.frames import Frame
 from valhalla_audit.link.registries.mapping import operator_mapping
 from valhalla_audit.model.anchors import Place
@@ -54,6 +55,7 @@ class _Followed(Struct):
 def run_audit(project: Project) -> Result:
     """The stages that are sharded by file come first, each on all cores. The rest run side by side."""
     index, plan, linker = project.index, project.plan, project.linker
+    check_stated(index, plan)
     index.derived.read_tables()
     entries = planned_entries(linker)
     for _, entry in entries if not project.graph.is_built else ():

@@ -261,3 +261,22 @@ def test_a_bad_database_is_refused_by_name(tmp_path, text, message):
     with pytest.raises(InputError, match=message) as raised:
         trace(tmp_path / "tree", TWINS, "start", {"compile_commands": (str(file),)})
     assert "commands.json" in str(raised.value)
+
+
+def test_a_macro_of_the_build_is_cited_where_the_script_defines_it(tmp_path):
+    sketch = """
+--- a.cpp
+void fast() {}  // reaches
+void start() { WORK(); }
+--- CMakeLists.txt
+add_library(a a.cpp)
+target_compile_definitions(a PRIVATE WORK=fast)
+"""
+    (edge,) = check_witnessed(tmp_path, sketch, "start").edges
+    assert [(step.path, step.line) for step in edge.via] == [("CMakeLists.txt", 2)]
+
+
+def test_a_stated_extension_whose_sources_match_nothing_is_refused(tmp_path):
+    write(tmp_path, {"a.cpp": "", "valhalla.toml": '[[extension]]\nname = "lab._c"\nsources = ["src/*.cpp"]\n'})
+    with pytest.raises(InputError, match=r"lab\._c match no file"):
+        valhalla_audit.audit(tmp_path, tmp_path / "pack")

@@ -304,3 +304,40 @@ def test_a_registrar_fills_a_table_while_the_program_starts(tmp_path):
         PROVIDE(0, pool_cpu);
     """
     check_witnessed(tmp_path, sketch, "pool")
+
+
+def test_a_kernel_that_is_looked_up_and_then_launched_leaves_no_stop(tmp_path):
+    sketch = """
+--- a.cu
+extern "C" __global__ void plain(float *out) {}  // reaches
+void start(CUmodule module) { CUfunction f; cuModuleGetFunction(&f, module, "plain"); cuLaunchKernel(f, 1, 1); }
+"""
+    assert [stop for stop in check_trace(tmp_path, sketch, "start").stops if stop.reason != "external"] == []
+
+
+def test_a_dispatched_type_may_choose_a_specialised_kernel(tmp_path):
+    sketch = """
+--- a.cu
+#include <torch/extension.h>
+template <typename T> __global__ void fill(T *out) {}  // reaches
+template <> __global__ void fill(at::Half *out) {}  // reaches
+void start(at::Tensor x) { AT_DISPATCH_FLOATING_TYPES_AND_HALF(x.type(), "a", [&] { fill<scalar_t><<<1, 1>>>(0); }); }
+"""
+    check_trace(tmp_path, sketch, "start")
+
+
+def test_a_name_that_only_starts_as_the_mark_does_is_no_kernel(tmp_path):
+    chain = trace(tmp_path, "--- a.cu\nvoid __global__function() {}\nvoid start() { __global__function(); }\n", "start")
+    assert "kernel" not in {node.role for node in chain.nodes}
+
+
+def test_a_declaration_may_spell_an_integer_as_its_definition_does_not(tmp_path):
+    sketch = """
+--- a.cpp
+void launch(uint32_t count, uchar *out);
+void start() { launch(1, nullptr); }
+--- b.cu
+void launch(uint count, unsigned char *out) {}  // reaches
+void launch(int64_t count, unsigned char *out) {}
+"""
+    check_trace(tmp_path, sketch, "start")

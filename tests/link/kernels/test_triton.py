@@ -1,7 +1,7 @@
 """Python that is compiled for a device."""
 
 import pytest
-from support import check_trace, edges
+from support import check_trace, edges, trace
 from witnessing import check_witnessed, witnessed_audit
 
 TUNED = '@triton.autotune(configs=[triton.Config({"BLOCK": 64})], key=["n"])\n'
@@ -93,3 +93,19 @@ def test_with_pytorch_a_triton_kernel_belongs_to_the_gpu(tmp_path, backend, mark
         def start(out): fill[(1,)](out)
     """
     check_trace(tmp_path, sketch, "app.start", backend=backend)
+
+
+def test_a_kernel_that_a_class_holds_is_launched_through_the_class_cell(tmp_path):
+    sketch = """
+--- app.py
+import triton
+@triton.jit
+def fill(out): pass
+class Filler:
+    kernel = fill
+    @staticmethod
+    def start(out): __class__.kernel[1,](out)
+"""
+    assert [node.name for node in trace(tmp_path, sketch, "app.Filler.start").nodes if node.role == "kernel"] == [
+        "app.fill"
+    ]

@@ -164,3 +164,36 @@ def test_a_function_of_the_c_library_is_no_operator(tmp_path, body, is_operator)
         }} }}
     """
     assert ("aten::log1p" in {node.name for node in trace(tmp_path, sketch, "soften").nodes}) == is_operator
+
+
+def test_a_helper_that_is_handed_the_library_registers_for_its_back_end(tmp_path):
+    sketch = f"""{OPERATOR}
+void add_blur(int version, torch::Library &library) {{ library.impl("blur", &blur_image); }}  // reaches
+void unrelated(torch::Library &library) {{ library.impl("blur", &decoy); }}
+--- all.cpp
+void add_blur(int version, torch::Library &m);
+void add_all(torch::Library &m) {{ add_blur(1, m); }}
+TORCH_LIBRARY_IMPL(lab, CUDA, m) {{ add_all(m); }}
+"""
+    assert backend_of(check_witnessed(tmp_path, sketch, "app.run"), "blur_image") == "gpu"
+
+
+def test_a_function_that_an_adapter_is_given(tmp_path):
+    sketch = f"""{OPERATOR}
+template <auto F> inline constexpr auto adapted = &Adapter<F>::call;
+TORCH_LIBRARY_IMPL(lab, CPU, m) {{ m.impl("blur", adapted<&blur_image>); }}  // reaches
+"""
+    assert check_witnessed(tmp_path, sketch, "app.run").stops == []
+
+
+def test_the_apply_of_an_autograd_function_is_an_entry(tmp_path):
+    sketch = """
+--- app.py
+import torch
+def work(x): return x  # reaches
+class Blur(torch.autograd.Function):  # reaches
+    @staticmethod
+    def forward(context, x): return work(x)  # reaches
+blur = Blur.apply
+"""
+    check_trace(tmp_path, sketch, "app.blur")

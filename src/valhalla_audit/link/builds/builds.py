@@ -19,6 +19,7 @@ class Builds:
 
     def __init__(self, index: Index, survey: Callable[[], list[Target]]) -> None:
         self._stored = Table(index.derived, "builds", list[Target], survey, _parts)
+        self._snapshot = index.snapshot
         self._holding: dict[str, list[Target]] = {}
 
     def of(self, path: str) -> list[Target]:
@@ -60,7 +61,13 @@ class Builds:
         if not values:
             return None
         value, target = min(values, key=lambda pair: (len(pair[0]), pair[0]))
-        return Define(macro, target.line, target.line, None, value, target.path or path)
+        line = self._line_naming(macro, value, target.path) if target.path else 0
+        return Define(macro, line, line, None, value, target.path or path)
+
+    def _line_naming(self, macro: str, value: str, script: str) -> int:
+        """0 where no line of the script shows the definition."""
+        lines = enumerate(self._snapshot.text(script).decode().split("\n"), 1)
+        return next((number for number, line in lines if macro in line and value in line), 0)
 
     def folders(self) -> set[str]:
         """Where any target looks for headers."""

@@ -16,9 +16,7 @@ from valhalla_audit.link.builds.targets import UNKNOWN, Target, definitions, pla
 from valhalla_audit.source.selection import kind_of
 
 SCRIPT = "CMakeLists.txt"
-MAX_COMMANDS = (
-    300_000  # run for one tree, a long one counting as several; later targets are not known
-)
+MAX_COMMANDS = 300_000  # run for one tree, a long one counting as several; later targets are not known
 MAX_DEPTH = 100  # of scripts, functions, branches and loops together
 _ORDINARY_LENGTH = 10  # of a command, in arguments
 _MAX_ITEMS = 5000  # in one variable

@@ -11,8 +11,9 @@ from msgspec import Struct
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.builds import cmake, meson
 from valhalla_audit.link.builds.scripts import Scripts
-from valhalla_audit.link.builds.targets import Target, definitions, placed
+from valhalla_audit.link.builds.targets import Target, definitions, matcher, placed
 from valhalla_audit.link.python.interpreter import bare_interpreter
+from valhalla_audit.model.errors import InputError
 from valhalla_audit.source.snapshot import BUILD_SCRIPTS
 from valhalla_audit.source.tree import UnreadableError
 from valhalla_audit.templates.builds import Extension
@@ -43,6 +44,15 @@ def survey(index: Index, plan: Plan) -> list[Target]:
     stated = [_stated(each, plan) for each in plan.settings.extension]
     names = {each.module for each in stated} - {""}
     return list(dict.fromkeys([*stated, *(each for each in found if each.module not in names)]))
+
+
+def check_stated(index: Index, plan: Plan) -> None:
+    """A slip in the sources of a stated module would otherwise only lose it its bindings."""
+    for table in (each for each in plan.settings.extension if each.name):
+        patterns = [matcher(each) for each in placed(table.sources, [""])]
+        if not any(pattern.fullmatch(path) for pattern in patterns for path in index.snapshot.tree.paths):
+            hint = "give `sources` as paths from the top of the source, with * or ** for several"
+            raise InputError(f"the sources of the [[extension]] {table.name} match no file", hint)
 
 
 def _stated(table: Extension, plan: Plan) -> Target:

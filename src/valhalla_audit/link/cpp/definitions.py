@@ -9,6 +9,7 @@ from typing import TypeVar
 from valhalla_audit.facts.cpp.schema import Class, Fact, Function, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.index.memo import memoised
+from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.catalogue import Catalogue
 from valhalla_audit.link.cpp.includes import Includes
 from valhalla_audit.link.cpp.made import Made
@@ -269,4 +270,4 @@ def _alike(one: Type, other: Type) -> bool:
     if "dependent" in (one.kind, other.kind):
         return one.kind == other.kind
     same_arguments = len(one.arguments) == len(other.arguments) and all(map(_alike, one.arguments, other.arguments))
-    return one.last == other.last and one.pointers == other.pointers and same_arguments
+    return standard.usual_name(one) == standard.usual_name(other) and one.pointers == other.pointers and same_arguments

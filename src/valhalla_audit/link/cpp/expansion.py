@@ -315,7 +315,7 @@ class Expander:
             for each in chosen:
                 self._add(call, token, targets(reading, each), None, name=each.name, confidence="possible")
         elif not _is_routine(selection) and not self._cpp.dtypes.switches(token):
-            self._halt(call, selection.name.removeprefix("?::"), targets(reading, selection))
+            self._add(call, token, targets(reading, selection), None, name=selection.name.removeprefix("?::"))
 
     def _of_alternatives(self, call: ir.Call, selection: Selection) -> Iterator[Selection]:
         """A method of a type that `std::conditional_t` chooses."""

@@ -72,7 +72,14 @@ class LaunchSites:
         given = next(iter(call.arguments[launcher.kernel :]), None)
         # A macro from outside the tree may shield the commas of its template arguments, as `HIP_KERNEL_NAME` does.
         is_shielded = isinstance(given, ir.Call) and ir.called_name(given).isupper() and len(given.arguments) == 1
-        return given.arguments[0] if is_shielded and isinstance(given, ir.Call) else given
+        given = given.arguments[0] if is_shielded and isinstance(given, ir.Call) else given
+        return None if isinstance(given, ir.Name) and given.local and self._is_looked_up(given.local) else given
+
+    def _is_looked_up(self, local: ir.Declare) -> bool:
+        """Whether the body has a variable filled with the kernel of some name. That lookup is then the launch."""
+        calls = (node for node in self._reading.nodes if isinstance(node, ir.Call) and node.arguments)
+        lookups = (call for call in calls if (by := self._launches.launcher(ir.called_name(call))) and by.name)
+        return any(getattr(node, "local", None) is local for call in lookups for node in ir.walk(call.arguments[0]))
 
     def looked_up(self, call: ir.Call, selection: Selection) -> Iterator[Launch]:
         names = self._cpp.kernel_names

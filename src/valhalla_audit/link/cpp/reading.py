@@ -11,7 +11,7 @@ from msgspec import structs
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Class, Function, Trait
 from valhalla_audit.facts.cpp.spelling import FUNDAMENTAL, TypeName, type_name
-from valhalla_audit.link.cpp import overloads, standard
+from valhalla_audit.link.cpp import overloads, specialisations, standard
 from valhalla_audit.link.cpp.bodies import Body
 from valhalla_audit.link.cpp.lambdas import parameter_type
 from valhalla_audit.link.cpp.names import NOTHING, Found
@@ -142,6 +142,8 @@ class Reading(TypedBody):
         name = callee.last if isinstance(callee, ir.Name) else callee.name if isinstance(callee, ir.Member) else ""
         if of and of.cls and (found := self._names.member(of, "operator()")).functions:
             return self.among(found, given, (), of, True)
+        if of and of.cls and of.arguments and specialisations.fitting(self.cpp, of.plain()):
+            return Selection(f"{of.name}::operator()", receiver=of)
         while of and of.kind != "function" and of.last == "function" and of.arguments:
             of = of.arguments[0]
         result = of.arguments[0] if of and of.kind == "function" and of.arguments else None
@@ -180,7 +182,14 @@ class Reading(TypedBody):
         needs_types = overloads.distinct(functions) > 1 or functions[0].template
         types = [self.type_of(each) for each in given] if needs_types and not has_pack else []
         if overloads.distinct(functions) > 1:
-            functions = overloads.best(self._names, functions, types, found.owner, bool(receiver and receiver.const))
+            # Specialisations take no part in overloading: an open template argument may still choose any.
+            is_open = any(map(self._names.is_open, explicit))
+            special = [each for each in functions if is_open and each.has(Trait.SPECIALISED)]
+            general = [each for each in functions if each not in special]
+            is_const = bool(receiver and receiver.const)
+            functions = (
+                overloads.best(self._names, general, types, found.owner, is_const) if general else []
+            ) + special
         first = functions[0]
         owner = found.owner
         if owner and (declaring := self._names.owner(first)) and declaring.cls is not owner.cls:

@@ -240,6 +240,8 @@ class CppResolver:
             return word, (), ""
         token = next((define.name for define in used if define.name in written), word)
         for define in used:
+            if word in define.body and not define.line:  # the build defines it, and no line shows that
+                return token, (), ""
             if word in define.body and (row := self._lines_of(define).get(word)):
                 condition = conjoin(*dict.fromkeys(map(self.bodies.condition, (used[0], define))))
                 return token, (Step(define.path, row, f"in the macro {define.name}"),), condition

@@ -40,6 +40,24 @@ def is_standard(of: Type) -> bool:
     return of.kind == "external" and (of.name.startswith("std::") or of.name in known)
 
 
+# What the system's headers call one type, where pointers have 64 bits.
+_SYNONYMS = {
+    "unsigned char": ("uchar", "u_char", "uint8_t"),
+    "unsigned short": ("ushort", "u_short", "uint16_t", "unsigned short int"),
+    "unsigned int": ("uint", "u_int", "uint32_t", "unsigned"),
+    "unsigned long": ("ulong", "u_long", "uint64_t", "size_t", "uintptr_t", "unsigned long int"),
+    "signed char": ("int8_t",),
+    "short": ("int16_t", "short int"),
+    "int": ("int32_t", "signed", "signed int"),
+    "long": ("int64_t", "ssize_t", "ptrdiff_t", "intptr_t", "long int"),
+}
+_USUAL = {synonym: name for name, synonyms in _SYNONYMS.items() for synonym in synonyms}
+
+
+def usual_name(of: Type) -> str:
+    return _USUAL.get(of.last, of.last)
+
+
 def category(of: Type) -> str:
     """`bool`, `integer`, `float` or `string` for a value of such a type; otherwise empty."""
     name = of.last

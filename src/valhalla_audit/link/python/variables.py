@@ -52,7 +52,7 @@ class Variables(Part):
             if name not in code.changeable:
                 if name in code.positions:
                     return self.parameter(name, run)
-                if not code.in_function and run.closure and not run.closure.extra:
+                if not code.in_function and run.closure and not run.closure.extra and name != "__class__":
                     return self.of_module(code.source, name) or self._unbound(name, code.source)
             elif (binder := code.assigned_once.get(name)) and binder.order < env.point.order <= binder.block.end.order:
                 return self._bound(name, Env(run, binder))
@@ -138,11 +138,14 @@ class Variables(Part):
 
     def _enclosing(self, name: str, activation: Activation) -> Values:
         source, outer = activation.code.source, activation.closure
+        around = activation.code.parent if name == "__class__" else None
+        while around:
+            if around.is_class:
+                return one(Class.of(around))
+            around = around.parent
         while outer and outer.code.node and name not in activation.code.scope.globals:
             if name in dict(outer.extra):
                 return self.read(name, outer)
-            if outer.code.is_class and name == "__class__":
-                return one(Class.of(outer.code))
             if outer.code.is_function and _is_local(name, outer.code):
                 later = self._between(name, outer, outer.point.order, len(outer.code.scope.points))
                 return self.world.heap.filled_local(self._local(name, outer) | later, name, outer)

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from functools import partial
+from itertools import chain
 
 from msgspec import Struct
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Function, MacroUse
+from valhalla_audit.facts.cpp.spelling import parameters
 from valhalla_audit.facts.schema_files import parse_signature
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.cpp.types import Where
 from valhalla_audit.link.frames import Expansion
 from valhalla_audit.link.registries.entries import Entry, Site, resolved
@@ -23,6 +26,8 @@ from valhalla_audit.link.registries.patterns import Paths
 from valhalla_audit.link.registries.targets import Registered
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.templates.registries import Registry
+
+MAX_HELPERS = 3  # functions between a macro's body and a registration
 
 _USE = "use:"
 _CALLED = re.compile(r"\b([A-Za-z_]\w*)\s*\(")
@@ -67,6 +72,10 @@ class _Use(Struct):
     written: MacroUse
     body: Function | None
 
+    @property
+    def handles(self) -> set[str]:
+        return set(self.macro.arguments[-1:])
+
     def argument(self, number: int | None) -> str:
         arguments = self.macro.arguments
         return arguments[number] if number is not None and number < len(arguments) else ""
@@ -81,16 +90,18 @@ class MacroMatcher:
         self.memo = cpp.memo
 
     def entries(self) -> Iterator[Entry]:
-        paths = Paths(self._registry.paths)
-        for name in filter(self._leads_here, self._wrappers.used):
-            for use in self._cpp.catalogue.uses(name):
-                if use.path in paths:
-                    yield from (site.entry for site in self._sites(use))
+        return (site.entry for use in self._uses() for site in self._sites(use))
 
     def resolve(self, entry: Entry) -> Expansion:
         uses = self._cpp.index.cpp(entry.path).uses
         around = (use for use in uses if use.line <= entry.line <= use.end_line and self._leads_here(use.name))
-        return resolved(entry, (site for use in around for site in self._sites(use)))
+        # One that a helper makes may come of a use in any file.
+        return resolved(entry, (site for use in chain(around, self._uses()) for site in self._sites(use)))
+
+    def _uses(self) -> Iterator[MacroUse]:
+        paths = Paths(self._registry.paths)
+        for name in filter(self._leads_here, self._wrappers.used):
+            yield from (use for use in self._cpp.catalogue.uses(name) if use.path in paths)
 
     def _leads_here(self, name: str) -> bool:
         return any(each in self._registry.macro for each in self._wrappers.reached(name))
@@ -105,7 +116,8 @@ class MacroMatcher:
         for macro in [written] if is_direct else facts.uses:
             if macro.name in self._registry.macro:
                 use = _Use(macro, written, None if macro.function is None else facts.functions[macro.function])
-                yield from self._calls(use) if self._registry.call else self._itself(use)
+                reading = partial(self._cpp.reading, use.body or macro)
+                yield from self._calls(use, reading(), use.handles) if self._registry.call else self._itself(use)
 
     def _itself(self, use: _Use) -> Iterator[Site]:
         registry, written = self._registry, use.written
@@ -125,22 +137,28 @@ class MacroMatcher:
         key = self._keys.value(reading, node) if node else None
         return key.text if key else ""
 
-    def _calls(self, use: _Use) -> Iterator[Site]:
-        registry, reading = self._registry, self._cpp.reading(use.body or use.macro)
+    def _calls(self, use: _Use, reading: Reading, handles: Set[str], depth: int = 0) -> Iterator[Site]:
+        """`handles` name the object that the macro gives its body. A function that is handed it registers too."""
+        registry, path = self._registry, reading.body.path
         read = self._keys.value if registry.key_is == "value" else self._keys.word
-        for call in reading.nodes:
-            if not isinstance(call, ir.Call) or ir.called_name(call) not in registry.call or _is_on_class(call):
-                continue
-            if registry.key < len(call.arguments) and (key := read(reading, call.arguments[registry.key])):
+        for call in (node for node in reading.nodes if isinstance(node, ir.Call) and not _is_on_class(node)):
+            if ir.called_name(call) not in registry.call:
+                for helper, handle in self._helpers(reading, call, handles) if depth < MAX_HELPERS else ():
+                    yield from self._calls(use, self._cpp.reading(helper), {handle}, depth + 1)
+            elif registry.key < len(call.arguments) and (key := read(reading, call.arguments[registry.key])):
                 given = call.arguments[registry.target :][:1] if isinstance(registry.target, int) else ()
                 given = call.arguments[registry.key + 1 :][-1:] if registry.target == "last" else given
                 lines = [node.line for node in ir.walk(call) if node.line >= call.callee.line]
-                first = (
-                    key.written.line if key.written.path == use.macro.path and key.written.line in lines else lines[0]
-                )
+                first = key.written.line if key.written.path == path and key.written.line in lines else lines[0]
                 shown = spell(_unwrapped(given[0])).lstrip("&") if given else ""
-                entry = self._entry(use, key.text, first, max(lines), shown, self._label(call))
+                entry = self._entry(use, key.text, first, max(lines), shown, self._label(call), path)
                 yield Site(entry, partial(self._expressions, use, entry, reading, given))
+
+    def _helpers(self, reading: Reading, call: ir.Call, handles: Set[str]) -> Iterator[tuple[Function, str]]:
+        for at, argument in enumerate(map(ir.bare, call.arguments)):
+            if isinstance(argument, ir.Name) and argument.text in handles:
+                for callee in targets(reading, reading.select(call)).callees:
+                    yield from ((callee.function, p.name) for p in parameters(callee.function.parameters)[at : at + 1])
 
     def _label(self, call: ir.Call) -> str:
         """The back end before the function, as in `impl("f", kCPU, g)` and `impl("f", dispatch(CPU, g))`."""
@@ -150,9 +168,12 @@ class MacroMatcher:
         first = given[0] if len(given) > 1 else None
         return re.sub(r"^k(?=[A-Z])", "", first.last) if isinstance(first, ir.Name) else ""
 
-    def _entry(self, use: _Use, key: str, line: int, end_line: int, target: str, label: str = "") -> Entry:
-        registry, path, overload = self._registry, use.macro.path, ""
-        namespace = self._cpp.bodies.expanded(use.argument(registry.namespace_argument), path, use.macro.line)
+    def _entry(
+        self, use: _Use, key: str, line: int, end_line: int, target: str, label: str = "", path: str = ""
+    ) -> Entry:
+        registry, macro, overload = self._registry, use.macro, ""
+        path, namespace = path or macro.path, use.argument(registry.namespace_argument)
+        namespace = self._cpp.bodies.expanded(namespace, macro.path, macro.line)
         if namespace and (signature := parse_signature(key.strip())):
             key = signature.name if "::" in signature.name else f"{namespace}::{signature.name}"
             overload = signature.overload

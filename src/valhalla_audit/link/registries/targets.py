@@ -6,6 +6,7 @@ from msgspec import structs
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Trait
+from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.cpp.pointers import named_function
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.resolver import CppResolver
@@ -131,6 +132,8 @@ class Registered:
             self.add_class(named, name.last)
             return
         functions = functions or defined_in(cpp, self._entry.path, name.last)
+        if not functions and self._add_adapted(reading, name):
+            return
         if not functions and not reading.find(name).variables:
             self._missing.append(name.text)
         for function in functions:
@@ -139,6 +142,15 @@ class Registered:
                 self._add_built(creator, creator.body.block)
             else:
                 self.add(cpp.frame(function), name.last)
+
+    def _add_adapted(self, reading: Reading, name: ir.Name) -> bool:
+        """`adapter<&function>`, where the adapter is no function of the tree's."""
+        given = (each.strip().lstrip("&") for each in type_name(name.spelled).last.arguments)
+        names = [ir.Name(name.line, type_name(each).plain, each) for each in given]
+        names = [each for each in names if reading.find(each).functions]
+        for each in names:
+            self._add_named(reading, each)
+        return bool(names)
 
 
 def defined_in(cpp: CppResolver, path: str, name: str) -> list[Function]:
