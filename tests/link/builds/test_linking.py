@@ -280,3 +280,24 @@ def test_a_stated_extension_whose_sources_match_nothing_is_refused(tmp_path):
     write(tmp_path, {"a.cpp": "", "valhalla.toml": '[[extension]]\nname = "lab._c"\nsources = ["src/*.cpp"]\n'})
     with pytest.raises(InputError, match=r"lab\._c match no file"):
         valhalla_audit.audit(tmp_path, tmp_path / "pack")
+
+
+def test_an_extension_does_not_answer_for_another_package_s_of_the_same_name(tmp_path):
+    sketch = """
+--- lab/__init__.py
+from lab import _C
+import torch._C
+def run(): _C.work(); torch._C.work()
+--- lab/all.cpp
+void own() {}  // reaches
+PYBIND11_MODULE(_C, m) { m.def("work", &own); }  // reaches
+--- projects/mask/mask/__init__.py
+from mask import _C
+--- projects/mask/mask/all.cpp
+void other() {}
+PYBIND11_MODULE(_C, m) { m.def("work", &other); }
+--- projects/mask/setup.py
+from setuptools import Extension
+Extension("mask._C", ["mask/all.cpp"])
+"""
+    assert [stop.name for stop in check_trace(tmp_path, sketch, "lab.run").stops] == ["torch._C.work"]

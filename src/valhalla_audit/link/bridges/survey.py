@@ -35,10 +35,14 @@ def survey(cpp: CppResolver, import_names: Callable[[str], Sequence[str]]) -> Ta
         library.finish()
     listing = _Listing(cpp)
     aliases: dict[str, str] = {}
+    own: list[str] = []
     for module in machine.modules:
         names = _names(cpp, module, import_names)
-        aliases |= {} if module.mechanism == extensions.IMPORTED else dict.fromkeys(names, names[0])
+        if module.mechanism != extensions.IMPORTED:
+            aliases |= dict.fromkeys(names, names[0])
+            own.append(names[0])
         listing.add(module, names[0])
+    aliases |= {name: name for name in own}  # no module's other name hides a module
     for loose in machine.loose:
         if loose not in listing.names and loose.members and loose.name:
             listing.add(
@@ -60,9 +64,10 @@ def _names(cpp: CppResolver, module: Exported, import_names: Callable[[str], Seq
     if any(each.is_loaded and each.module == last for each in targets):
         return list(dict.fromkeys([last, *others]))  # no import finds it
     imported = list(import_names(last))
-    # Where two packages each have an extension of this name, the folders of its source say whose this is.
+    # Where two packages each have an extension of this name, the build or the source's folder says whose this is.
     folders = module.place.path.split("/")
-    imported = [name for name in imported if name.partition(".")[0] in folders[:1]] or imported
+    packages = {name.partition(".")[0] for name in stated if name in imported} or set(folders[:1])
+    imported = [name for name in imported if name.partition(".")[0] in packages] or imported
     own = [*(name for name in stated if name in imported), *imported, *stated] or [last]
     return list(dict.fromkeys([*own, *others]))
 
