@@ -2,6 +2,7 @@
 
 import pytest
 from support import audit, trace
+from witnessing import witnessed_audit
 
 from valhalla_audit.graph import building, expanding
 from valhalla_audit.link.cpp.resolver import CppResolver
@@ -227,3 +228,28 @@ def test_a_table_with_too_many_computed_items_is_a_stop(tmp_path, writes, is_fol
     chain = trace(tmp_path, f"--- app.py\n{code}", "app.main")
     assert ("app.target" in [node.name for node in chain.nodes]) is is_followed
     assert bool(chain.stops) is not is_followed
+
+
+def test_a_name_that_all_leaves_out_is_public_where_it_is_at_home(tmp_path):
+    sketch = """
+--- kit/__init__.py
+from . import masked
+--- kit/helpers.py
+def _check(): pass
+def borrowed(): pass
+--- kit/masked/__init__.py
+from ._ops import amax, listed
+from kit.helpers import borrowed
+__all__ = ["listed"]
+def own(): pass
+--- kit/masked/_ops.py
+def amax(): pass
+def listed(): pass
+"""
+    rows = witnessed_audit(tmp_path, sketch).reach.apis
+    assert {name for row in rows for name in (row.python_name, *row.aliases)} == {
+        "kit.masked.amax",
+        "kit.masked.listed",
+        "kit.masked.own",
+        "kit.helpers.borrowed",
+    }

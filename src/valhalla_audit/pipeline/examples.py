@@ -14,8 +14,9 @@ from valhalla_audit.templates import loader
 from valhalla_audit.templates.merging import merge
 from valhalla_audit.templates.mistakes import line_of
 from valhalla_audit.templates.plan import Plan
-from valhalla_audit.templates.registries import Boundary, Dispatch, Matcher, Registry, Schema
+from valhalla_audit.templates.registries import Boundary, Dispatch, Matcher, Registry
 from valhalla_audit.templates.schema import Template
+from valhalla_audit.templates.schemas import Schema
 
 _SECTIONS = ("registry", "schema", "dispatch", "stop", "handover")
 _ENTRY = "example"  # the function of an example that shows a call

@@ -66,6 +66,13 @@ class Namespace(_Table, frozen=True, kw_only=True):
             raise ValueError("'key' needs a {} for the attribute's name")
 
 
+class Module(_Table, frozen=True, kw_only=True):
+    """A `[[python.module]]` table: the build writes the module `name`, which imports `*` from each of `copies`."""
+
+    name: str
+    copies: tuple[str, ...]
+
+
 class Hint(_Table, frozen=True, kw_only=True):
     """A `[[python.hint]]` table: where no annotation says so, these usually hold an instance of `type`.
 
@@ -89,15 +96,18 @@ class PythonRules(_Table, frozen=True, kw_only=True):
     `identity` lists functions that stand for their first argument, such as caches and docstring setters. `types` gives
     the class of each type that a schema's operators return. `setters` names methods that, given a name and a value,
     store an attribute of their object. `wrappers` are functions from outside the tree that return what they are given,
-    as far as its calls go, and that may first be called with options alone.
+    as far as its calls go, and that may first be called with options alone. `chained` are the methods that return
+    their own object, where a schema generates its class.
     """
 
     convention: tuple[Convention, ...] = ()
     operator: tuple[OperatorClass, ...] = ()
     namespace: tuple[Namespace, ...] = ()
+    module: tuple[Module, ...] = ()
     hint: tuple[Hint, ...] = ()
     kernel: tuple[Kernel, ...] = ()
     wrappers: tuple[str, ...] = ()
     identity: tuple[str, ...] = ()
     setters: tuple[str, ...] = ()
+    chained: tuple[str, ...] = ()
     types: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""How a framework joins an operator's name to its kernels: registries, schema files, and the calls that enter them."""
+"""How a framework joins an operator's name to its kernels: registries, and the calls that enter them."""
 
 from typing import Literal
 
@@ -35,9 +35,10 @@ class Backend(_Table, frozen=True, kw_only=True):
 
 
 class Registry(Matcher, frozen=True, kw_only=True):
-    """A `[[registry]]` table. One of `macro`, `python`, `library` and `function` says what a registration looks like.
+    """A `[[registry]]` table. One of these keys says what a registration looks like.
 
     macro     a use of one of these macros; with `call`, each call of those methods in its block or chained to it
+    object    an object of such a class, built outside functions; it and its `call` methods take a key and a function
     python    a call of one of these at the top of a module, or as a decorator
     library   a call of one of these functions from outside the tree, under any alias and through helpers. `A().f` is a
               method of what `A` returns, and takes the first argument of `A` as its own. `parameters` names the
@@ -51,6 +52,7 @@ class Registry(Matcher, frozen=True, kw_only=True):
     paths: tuple[str, ...] = ()
 
     macro: tuple[str, ...] = ()
+    object: tuple[str, ...] = ()
     call: tuple[str, ...] = ()
     python: tuple[str, ...] = ()
     library: tuple[str, ...] = ()
@@ -74,8 +76,9 @@ class Registry(Matcher, frozen=True, kw_only=True):
     called_by_key: bool = False  # the key is also the name of an object that code calls
 
     def __post_init__(self) -> None:
-        if sum(map(bool, (self.macro, self.python, self.library, self.function))) != 1:
-            raise ValueError("a registry needs exactly one of the keys 'macro', 'python', 'library' and 'function'")
+        if sum(map(bool, (self.macro, self.object, self.python, self.library, self.function))) != 1:
+            keys = "'macro', 'object', 'python', 'library' and 'function'"
+            raise ValueError(f"a registry needs exactly one of the keys {keys}")
         numbers = (self.key, self.target, self.backend_argument, self.namespace_argument)
         if any(isinstance(number, int) and number < 0 for number in numbers):
             raise ValueError("arguments are counted from 0")
@@ -96,31 +99,6 @@ class Dispatch(Matcher, frozen=True, kw_only=True):
     key: int = 0
     key_is: Literal["word", "value"] = "word"
     registries: tuple[str, ...] = ()  # all of them, when empty
-
-
-class Schema(Matcher, frozen=True, kw_only=True):
-    """A `[[schema]]` table: a YAML list of operators, from which the build generates code.
-
-    `signature`, `delegate` and `structured` are the names of an entry's fields.
-    """
-
-    id: str
-    path: str
-    purpose: Literal["kernel", "gradient"] = "kernel"
-    signature: str
-    namespace: str = ""  # of the operators' keys
-    scope: str = ""  # the C++ namespace in which the file's functions and formulas are looked up
-    dispatch: dict[str, str] = {}  # fields that map back ends to functions, each with those functions' namespace
-    delegate: str = ""
-    structured: str = ""
-    structured_registry: str = ""  # the id of the registry that holds the functions of a structured entry
-    called_in: tuple[str, ...] = ()  # C++ namespaces that get a generated function for each entry
-    methods_of: tuple[str, ...] = ()  # C++ classes that get a generated method
-    suffixes: tuple[str, ...] = ()  # that generated names may carry; for gradients, names that share a formula
-    out_suffixes: tuple[str, ...] = ()  # that choose the overloads which write into an argument
-    types: dict[str, str] = {}  # the schema's types, in C++
-    composite: tuple[str, ...] = ()  # labels of functions that are differentiated through, despite a formula
-    given: dict[str, str] = {}  # the names that a formula may use besides its parameters, with their C++ types
 
 
 class Boundary(Matcher, frozen=True, kw_only=True):

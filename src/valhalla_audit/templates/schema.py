@@ -12,9 +12,10 @@ from valhalla_audit.templates.macros import Macro
 from valhalla_audit.templates.numerics import Numerics
 from valhalla_audit.templates.options import OptionTable
 from valhalla_audit.templates.python import PythonRules
-from valhalla_audit.templates.registries import Backend, Boundary, Dispatch, Handover, KeyConstant, Registry, Schema
+from valhalla_audit.templates.registries import Backend, Boundary, Dispatch, Handover, KeyConstant, Registry
 from valhalla_audit.templates.requirements import Requirement
 from valhalla_audit.templates.rules import GuardNames, Rule
+from valhalla_audit.templates.schemas import Schema
 from valhalla_audit.templates.waivers import Waiver
 
 

@@ -69,6 +69,8 @@ class Witness:
         code = self._code(place)
         if _is_lambda(name):
             return _LAMBDA.search(code) is not None
+        if node.role == "python" and node.note == "generated":
+            return any(_key(word) in _key(name) for word in words(code))
         if node.role == "python":
             return shows(code, name) or (node.line == 1 and place in self._excerpts and name in node.path)
         # A binding library gives constructors and operators their Python names, and a macro may paste any name.
@@ -125,7 +127,8 @@ class Witness:
         if edge.kind in ("protocol", "registry"):
             return names_class  # a framework's convention chooses the method
         if edge.kind == "generated":
-            return name.startswith(f"{edge.token}_") or edge.token.startswith(f"{name}_")
+            names_file = target.path.rpartition("/")[2] in said
+            return name.startswith(edge.token) or edge.token.startswith(f"{name}_") or names_file
         return False
 
 

@@ -197,3 +197,15 @@ class Blur(torch.autograd.Function):  # reaches
 blur = Blur.apply
 """
     check_trace(tmp_path, sketch, "app.blur")
+
+
+@pytest.mark.parametrize(
+    "registration",
+    [
+        'static auto all = torch::RegisterOperators().op("lab::sharpen", &decoy).op("lab::blur", &blur_image);',
+        'static auto all = c10::RegisterOperators("lab::blur(Tensor x) -> Tensor", &blur_image);',
+        'static torch::RegisterOperators all("lab::blur", &blur_image);',
+    ],
+)
+def test_the_older_way_to_register_an_operator(tmp_path, registration):
+    assert check_witnessed(tmp_path, f"{OPERATOR}{registration}  // reaches\n", "app.run").stops == []

@@ -104,9 +104,12 @@ class Attributes(Part):
                 found = self._of_native(native, name, native.kind == "instance") or self._added(owner, name)
                 return found or one(self.unbound(native, name))
             case Foreign():
-                return one(self._of_foreign(owner, name))
+                return self.world.imports.copied(owner, name) or one(self._of_foreign(owner, name))
             case Library(mechanism, ""):
                 return one(Library(mechanism, name))
+            case Operator(key, made) if made:
+                is_chained = name in self.world.rules.chained and not owner.builds
+                return one(Operator(key, made, True)) if is_chained else UNKNOWN
             case Operator():
                 method = self.world.library.attribute(owner, name)
                 return one(method or self.world.framework.generated(owner, name) or owner)

@@ -231,6 +231,8 @@ class Calls(Part):
                 if made:
                     return one(NativeValue(made), invocation.trail)
                 return self.world.framework.native_result(native.name) or self.world.annotations.of_native(native)
+            case Operator(key, made, True):
+                return one(Operator(key, made), invocation.trail)
             case Operator(key):
                 return self.world.framework.schema_result(key)
             case Foreign() | Intrinsic():

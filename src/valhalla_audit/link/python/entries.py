@@ -156,8 +156,8 @@ class Entries(Part):
                 return [CodeFrame(world, world.contexts.coarse(runs[0]), True, bound)]
             case NativeValue(native) if native.kind != "module":
                 return _as_one(native.enter())
-            case Operator(key):
-                return _as_one(world.operators.enter(key))
+            case Operator():
+                return _as_one(world.framework.entered(value))
         return []
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.index.memo import memoised
+from valhalla_audit.link.frames import Frame, Halt
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.values import (
@@ -58,11 +59,26 @@ class Framework(Part):
         if isinstance(owner, Operator):
             key = owner.key.replace("{}", name, 1)
             return Operator(key) if key != owner.key else None
+        for dotted in (f"{each}.{name}" for each in self.generating(owner)):
+            if made := self.world.operators.generated(dotted):
+                return Operator(made.key, dotted, made.is_class)
         for namespace in self.namespaces(owner):
             key = namespace.key.replace("{}", namespace.renames.get(name, name), 1)
             if name not in namespace.others and ("{}" in key or declares(key, namespace.where)):
                 return Operator(key)
         return None
+
+    def generating(self, owner: Value) -> list[str]:
+        """The names under which schemas add to a module, or to a class or one of its bases."""
+        names, meant = self.world.operators.generating, owner.cls if isinstance(owner, Instance) else owner
+        if isinstance(meant, Class):
+            return [each for each in names if self._extends(meant, (each,))]
+        return [meant.name] if isinstance(meant, Foreign | Module) and meant.name in names else []
+
+    def entered(self, operator: Operator) -> Sequence[Frame | Halt]:
+        """What a call of an operator runs first."""
+        made = self.world.operators.generated(operator.made) if operator.made else None
+        return [made.frame] if made else self.world.operators.enter(operator.key)
 
     def namespaces(self, owner: Value) -> list[Namespace]:
         """The generated namespaces that an object is."""

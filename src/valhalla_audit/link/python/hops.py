@@ -171,8 +171,10 @@ class Expander:
                 targets, kind = native.enter(site.stores), "construct" if native.kind == "class" else kind
                 for key in world.framework.wrapped_by(native.name):
                     self._cross(replace(site, confidence="possible"), world.operators.enter(key), "generated", trail)
-            case Operator(key):
-                targets, kind = world.operators.enter(key), "generated"
+            case Operator(builds=True):
+                return True
+            case Operator() as operator:
+                targets, kind = world.framework.entered(operator), "generated"
             case Conventional(cls, name):
                 shown = (*trail, Step(cls.code.source.path, cls.code.symbol.line, f"defines {cls.spelling()}"))
                 return self._conventions(replace(site, arguments=ANY_ARGUMENTS), cls, name, shown)

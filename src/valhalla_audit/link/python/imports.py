@@ -174,6 +174,16 @@ class Imports(Part):
 
         return self._star_origin(env).each(offered)
 
+    def copied(self, module: Foreign, name: str) -> Values:
+        """A name of a module that the build writes, where a template says which others it copies."""
+        for table in (each for each in self.world.rules.module if each.name == module.name):
+            for origin in (self.absolute(each, "") for each in reversed(table.copies)):
+                if isinstance(origin, Module) and name in self.exports(origin):
+                    return self.attribute(origin, name)
+                if operator := self.world.framework.generated(origin, name):
+                    return one(operator)
+        return NOTHING
+
     def unlisted(self, name: str, source: Source) -> Values:
         """A name that nothing binds can only come from a star import of a module whose contents are not known."""
         top = Activation(source.top)

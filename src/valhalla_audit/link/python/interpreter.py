@@ -107,6 +107,14 @@ class _Nothing:
 
     results = enter
 
+    generating = ()
+
+    def generated(self, dotted: str) -> None:
+        return None
+
+    def generated_in(self, owner: str) -> tuple[()]:
+        return ()
+
     def keys_starting(self, prefix: str) -> tuple[()]:
         return ()
 

@@ -1,13 +1,29 @@
 """A framework's registries, as the Python resolver sees them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from valhalla_audit.link.frames import Frame, Halt
 
 
+class Generated(NamedTuple):
+    """A class, function or method that a build generates from a schema. `key` is that of the operator that it runs."""
+
+    frame: Frame
+    key: str
+    is_class: bool
+
+
 class Operators(Protocol):
     """A key is an operator's name as its registry spells it: `MatMul`, or with a namespace `blas::gemm`."""
+
+    @property
+    def generating(self) -> Sequence[str]:
+        """The dotted names of the modules and classes to which a schema adds names."""
+
+    def generated(self, dotted: str) -> Generated | None: ...
+
+    def generated_in(self, owner: str) -> Sequence[str]: ...
 
     def enter(self, key: str) -> Sequence[Frame | Halt]:
         """The registrations or schema entries that running the operator leads to; none when nothing has the key."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
+from valhalla_audit.facts.python import schema as py
 from valhalla_audit.link.frames import Frame
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.frames import CodeFrame
@@ -97,6 +98,7 @@ class PublicNames:
             holders.append(base)
         names = [name for each in holders for name in world.entries.members(each)]
         names += self._generated(holders)
+        names += _own_names(owner) if isinstance(owner, Module) else ()
         is_class = not _is_module(owner)
         return [name for name in dict.fromkeys(names) if is_public(name) or (is_class and _is_operator(name))]
 
@@ -104,6 +106,9 @@ class PublicNames:
         """The operators that the build adds to a namespace, or that a module copies from one."""
         world = self._world
         for holder in holders:
+            yield from (
+                name for each in world.framework.generating(holder) for name in world.operators.generated_in(each)
+            )
             origins = world.imports.star_origins(holder) if isinstance(holder, Module) else []
             for namespace in (each for origin in (holder, *origins) for each in world.framework.namespaces(origin)):
                 prefix = namespace.key.partition("{}")[0]
@@ -141,6 +146,14 @@ class PublicNames:
                 made = world.memo.within(GLANCED_CALLS, lambda: world.calls.result(one(value), ANY_ARGUMENTS))
                 classes = (each.cls.code for each in made if isinstance(each, Instance))
                 yield from ((code.name, "result", _class_key(code)) for code in classes if not code.in_function)
+
+
+def _own_names(module: Module) -> Iterator[str]:
+    """`__all__` is often incomplete. Users also reach what a module defines, or a package takes from inside it."""
+    for name, points in module.source.top.scope.binders.items() if module.source else ():
+        imports = [each.statement for each in points if isinstance(each.statement, py.Import)]
+        if not imports or any(each.level == 1 or each.module.startswith(f"{module.name}.") for each in imports):
+            yield name
 
 
 def is_public(dotted: str) -> bool:

@@ -388,12 +388,18 @@ class Library(Value, frozen=True):
 
 
 class Operator(Value, frozen=True):
-    """An operator in a generated namespace. While `key` still has a `{}`, it is a namespace itself."""
+    """An operator in a generated namespace. While `key` still has a `{}`, it is a namespace itself.
+
+    `made` is the dotted name of a definition that a schema generates. A call of one that `builds` runs nothing, and
+    gives the one that does.
+    """
 
     key: str
+    made: str = ""
+    builds: bool = False
 
     def spelling(self) -> str:
-        return self.key.rpartition(":")[2]
+        return self.made.rpartition(".")[2] or self.key.rpartition(":")[2]
 
 
 ATOMS = frozenset({Mark, Const})  # they hold no other value, and name no code

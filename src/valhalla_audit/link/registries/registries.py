@@ -14,12 +14,15 @@ from valhalla_audit.index.reads import Input
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.frames import Device, Expansion, Frame, Halt, Hop, Identity, Traits
 from valhalla_audit.link.python.library_calls import LibraryCall
+from valhalla_audit.link.python.operators import Generated
 from valhalla_audit.link.registries.backends import Backends
 from valhalla_audit.link.registries.entries import Entry, Join, Matcher, Unjoined
 from valhalla_audit.link.registries.function_sites import FunctionMatcher
+from valhalla_audit.link.registries.keyed import KeyedMatcher
 from valhalla_audit.link.registries.keys import Keys
 from valhalla_audit.link.registries.library_sites import LibraryMatcher, stored_calls
 from valhalla_audit.link.registries.macro_sites import MacroMatcher, Wrappers
+from valhalla_audit.link.registries.object_sites import ObjectMatcher
 from valhalla_audit.link.registries.python_sites import PythonMatcher, PythonSide
 from valhalla_audit.link.registries.schemas import SchemaMatcher
 from valhalla_audit.model.anchors import Step
@@ -27,8 +30,9 @@ from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.coverage import Coverage
 from valhalla_audit.model.operators import Purpose
 from valhalla_audit.model.text import counted
-from valhalla_audit.templates.registries import OPERATORS, Registry, Schema
+from valhalla_audit.templates.registries import OPERATORS, Registry
 from valhalla_audit.templates.schema import Template
+from valhalla_audit.templates.schemas import Schema
 
 RUNNING: frozenset[Purpose] = frozenset({"definition", "host", "kernel"})
 
@@ -64,13 +68,16 @@ class Registries:
         self.cpp = cpp
         self.backends = Backends(settings.backend)
         self.keys = Keys(cpp, settings.key_constant)
-        self.schemas = [SchemaMatcher(cpp, schema, self.in_table) for schema in settings.schema]
+        self.schemas = [SchemaMatcher(cpp, schema, self.in_table) for schema in settings.schema if schema.signature]
+        self.keyed = [KeyedMatcher(self, schema) for schema in settings.schema if not schema.signature]
+        self.generating = tuple(dict.fromkeys(each.owner for schema in settings.schema for each in schema.python))
         self.tables: dict[str, Registry | Schema] = {each.id: each for each in settings.schema}
         self.tables.update((each.id, each) for each in settings.registry)
         self._gradient_schemas = [each for each in settings.schema if each.purpose == "gradient"]
         wrappers = Wrappers(cpp)
         self._calls = stored_calls(cpp, library_calls)
         self._matchers: dict[str, Matcher] = {each.schema.id: each for each in self.schemas}
+        self._matchers.update((each.schema.id, each) for each in self.keyed)
         self._matchers.update((each.id, self._matcher(each, wrappers)) for each in settings.registry)
         self._paths: dict[str, dict[str, list[Entry]]] = {}
         self._spellings: dict[str, dict[str, str]] = {}
@@ -84,6 +91,8 @@ class Registries:
             return PythonMatcher(self.cpp.index, registry, lambda: self.python)
         if registry.library:
             return LibraryMatcher(self.cpp, registry, self._calls, lambda: self.python)
+        if registry.object:
+            return ObjectMatcher(self.cpp, registry, self.keys)
         if registry.function:
             return FunctionMatcher(self.cpp, registry, self.keys)
         return MacroMatcher(self.cpp, registry, self.keys, wrappers)
@@ -107,7 +116,18 @@ class Registries:
         return any(all(each.lists(*pair) for pair in where.items()) for each in declared)
 
     def results(self, key: str) -> list[str]:
-        return sorted({matcher.declared(entry).signature.result for matcher, entry in self._schema_entries(key)})
+        listed = {matcher.declared(entry).signature.result for matcher, entry in self._schema_entries(key)}
+        return sorted(listed.union(*(each.results(key) for each in self.keyed)))
+
+    def generated(self, dotted: str) -> Generated | None:
+        for matcher in self.keyed:
+            if made := matcher.made(dotted):
+                is_class = matcher.schema.python[made.table].kind == "class"
+                return Generated(matcher.frame(dotted, made), matcher.operator(made), is_class)
+        return None
+
+    def generated_in(self, owner: str) -> list[str]:
+        return [name for each in self.keyed for name in each.names(owner)]
 
     # Lookup
 
@@ -172,7 +192,8 @@ class Registries:
 
     def coverage(self) -> list[Coverage]:
         """A row for each schema file that was read."""
-        gaps = {path: found for matcher in self.schemas for path, found in matcher.gaps.items()}
+        tables = [each.gaps for each in self.schemas] + [each.gaps for each in self.keyed]
+        gaps = {path: found for table in tables for path, found in table.items()}
         reasons = {
             path: "; ".join(f"from line {gap.line}: {gap.reason}" for gap in found) for path, found in gaps.items()
         }
@@ -182,6 +203,7 @@ class Registries:
         """Every name that a registration gives to a back end."""
         found = {entry.label for table in self.tables for same in self.by_key(table).values() for entry in same}
         found.discard("")
+        found.update(*(each.labels() for each in self.keyed))
         return found.union(*(each.labels() for each in self.schemas if each.schema.purpose == "kernel"))
 
     def paths(self) -> list[str]:
@@ -235,8 +257,10 @@ class Registries:
 
     def _unimplemented(self, frame: Registered) -> Iterator[Halt]:
         entry, space = frame.entry, self._space(frame.entry.table)
-        others = self.of_key(frame.symbol.name, RUNNING, entry.path, space) if frame.purpose == "definition" else None
-        if others is not None and not any(each.purpose != "definition" or each.entry.target for each in others):
+        if frame.purpose != "definition" and not isinstance(self._matchers[entry.table], KeyedMatcher):
+            return
+        others = [each for each in self.of_key(frame.symbol.name, RUNNING, entry.path, space) if each.entry != entry]
+        if not entry.target and not any(each.purpose != "definition" or each.entry.target for each in others):
             yield Halt(entry.key, "generated", entry.path, entry.line, "no implementation of this operator was found")
 
     def _backward(self, frame: Registered, gradients: list[Registered]) -> Iterator[Hop]:

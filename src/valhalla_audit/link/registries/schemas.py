@@ -19,7 +19,8 @@ from valhalla_audit.link.registries.patterns import Paths
 from valhalla_audit.link.registries.targets import defined_in
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.coverage import Gap
-from valhalla_audit.templates.registries import ANY_BACKEND, Schema
+from valhalla_audit.templates.registries import ANY_BACKEND
+from valhalla_audit.templates.schemas import Schema
 
 Lookup = Callable[[str, str], Sequence[Frame]]  # the registrations of a kind of key, and a key
 

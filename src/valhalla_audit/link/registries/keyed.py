@@ -1,0 +1,186 @@
+"""The operators and the Python that a build generates from a keyed schema, and what each of them runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from valhalla_audit.facts.cpp.schema import Function
+from valhalla_audit.facts.schema_files import Field
+from valhalla_audit.index.derived import Table
+from valhalla_audit.index.reads import Input
+from valhalla_audit.link.cpp.types import outer_scope
+from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop, Identity, Traits
+from valhalla_audit.link.registries import keyed_entries
+from valhalla_audit.link.registries.entries import Entry, Join, Unjoined
+from valhalla_audit.link.registries.keyed_entries import Item, Made, Read, Spelled, fields_at, overloads_for, satisfies
+from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.chain import Confidence, Symbol
+from valhalla_audit.model.coverage import Gap
+from valhalla_audit.templates.schemas import Runs, Schema
+
+if TYPE_CHECKING:
+    from valhalla_audit.link.registries.registries import Registries
+
+
+class GeneratedFrame(Struct, frozen=True, cache_hash=True):
+    """A generated Python class, function or method, at its line of the schema."""
+
+    symbol: Symbol
+    matcher: KeyedMatcher
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(is_short=True)
+
+    def identity(self) -> Identity:
+        return Identity(self.symbol.name, self.symbol.path, inputs=(Input.TEXT.of(self.symbol.path),))
+
+    def expand(self) -> Expansion:
+        return self.matcher.expand(self.symbol)
+
+
+class KeyedMatcher:
+    def __init__(self, registries: Registries, schema: Schema) -> None:
+        self.schema = schema
+        self._registries = registries
+        self._cpp = registries.cpp
+        index = self._cpp.index
+        reader = partial(keyed_entries.read, index, schema)
+        self._stored = Table(index.derived, f"schema {schema.id}", Read, reader, Read.parts)
+
+    @property
+    def gaps(self) -> dict[str, list[Gap]]:
+        return self._stored.read("#gaps").gaps
+
+    def labels(self) -> set[str]:
+        return {each.backend for each in self.schema.runs if each.backend} if self.gaps else set()
+
+    # Operators
+
+    def entries(self) -> Iterator[Entry]:
+        for item in (each for same in self._stored.read().by_key.values() for each in same):
+            yield Entry(self.schema.id, item.key, item.path, self._key_of(item).line, item.field.end_line)
+
+    def resolve(self, entry: Entry) -> Expansion:
+        items = (each for each in self._items(entry.key) if each.path == entry.path)
+        item = next(each for each in items if self._key_of(each).line == entry.line)
+        return _gathered(self._runs(item, item.overloads, entry.line))
+
+    def results(self, key: str) -> Iterator[str]:
+        for item in self._items(key) if self.schema.returns else ():
+            types = [each.value for each in fields_at(item.field, self.schema.returns)]
+            yield types[0] if len(types) == 1 else f"({', '.join(types)})"
+
+    def defined_in(self, file: str) -> list[Item]:
+        return self._stored.read(f"file {file}").by_file.get(file, []) if self.schema.key else []
+
+    def _items(self, key: str) -> list[Item]:
+        return self._stored.read(f"key {key}").by_key.get(key, [])
+
+    def _key_of(self, item: Item) -> Spelled:
+        """At the entry's own line, unless that does not show the key in any spelling."""
+        name = item.field.name
+        is_own = name.replace("_", "").lower() == item.key.replace("_", "").lower()
+        return (None if is_own else item.spelled(self.schema.key)) or Spelled(item.key, item.field.line, name)
+
+    # Python
+
+    def names(self, owner: str) -> list[str]:
+        split = (name.rpartition(".") for name in self._stored.read("#made").made)
+        return [name for each, _, name in split if each == owner]
+
+    def made(self, dotted: str) -> Made | None:
+        return self._stored.read(f"made {dotted}").made.get(dotted)
+
+    def operator(self, made: Made) -> str:
+        """The key of the first operator that it runs, if any."""
+        made = self._aliased(made) or made
+        files = (made.item.spelled([each.operator_in], o) for each in self.schema.runs for o in made.item.overloads)
+        keys = (item.key for file in files if file for item in self._operators_in(file.text))
+        return made.item.key or next(keys, "")
+
+    def frame(self, dotted: str, made: Made) -> Frame:
+        return GeneratedFrame(
+            Symbol(dotted, "python", made.item.path, made.line, made.item.field.end_line, note="generated"), self
+        )
+
+    def expand(self, symbol: Symbol) -> Expansion:
+        made = self.made(symbol.name)
+        assert made
+        item, table = made.item, self.schema.python[made.table]
+        if item.key:
+            return _gathered(self._entered(item, self._key_of(item), made.line, item.key))
+        if (other := self._aliased(made)) and (alias := item.spelled([f"{{{self.schema.alias}}}"])):
+            return _gathered([_hop(self.frame(f"{table.owner}.{alias.text}", other), item, alias, made.line, "exact")])
+        return _gathered(self._runs(item, overloads_for(item, table), made.line))
+
+    def _aliased(self, made: Made) -> Made | None:
+        alias = made.item.field.get(self.schema.alias) if self.schema.alias else None
+        return self.made(f"{self.schema.python[made.table].owner}.{alias.value}") if alias else None
+
+    # What an entry runs. `start` is the line of the node that the hops leave.
+
+    def _runs(self, item: Item, overloads: Sequence[Field], start: int) -> Iterator[Hop | Halt]:
+        for overload in overloads:
+            for table in (each for each in self.schema.runs if satisfies(overload, each.where)):
+                if name := item.spelled(
+                    [table.function or table.operator_in or table.python or table.outside], overload
+                ):
+                    yield from self._run(table, item, name, start)
+
+    def _run(self, table: Runs, item: Item, name: Spelled, start: int) -> Iterator[Hop | Halt]:
+        labels = (table.backend,) if table.backend else ()
+        if table.outside:
+            renamed = self._stored.read("#renamed").renamed.get(table.renamed_in, {}).get(item.key)
+            called = renamed[1].value if renamed else name.text
+            yield Unjoined(called, "external", item.path, start, "the generated code calls it", labels=labels)
+            return
+        found: list[Hop | Halt] = []
+        if table.operator_in:
+            for other in self._operators_in(name.text):
+                shown = Step(other.path, self._key_of(other).line, "the operator")
+                found += self._entered(item, name, start, other.key, (shown,))
+        else:
+            python = self._registries.python
+            frames = self._functions(name.text) if table.function else python.entries(name.text) if python else []
+            found += (_hop(frame, item, name, start, "possible", labels=labels) for frame in frames)
+        missing = Unjoined(
+            name.text, "external", item.path, name.line, "no definition in the audited files", labels=labels
+        )
+        yield from found or [missing]
+
+    def _operators_in(self, file: str) -> list[Item]:
+        return [each for matcher in self._registries.keyed for each in matcher.defined_in(file)]
+
+    def _entered(self, item: Item, at: Spelled, start: int, key: str, via: tuple[Step, ...] = ()) -> list[Hop | Halt]:
+        found = self._registries.enter(key)
+        confidence: Confidence = "exact" if len(found) == 1 and not via else "possible"
+        return [each if isinstance(each, Halt) else _hop(each, item, at, start, confidence, via) for each in found]
+
+    def _functions(self, name: str) -> list[Frame]:
+        scope = tuple(filter(None, self.schema.scope.split("::")))
+        found = (each for each in self._cpp.catalogue.named(name) if isinstance(each, Function) and each.body)
+        return [self._cpp.frame(each) for each in found if outer_scope(each) == scope]
+
+
+def _hop(
+    frame: Frame,
+    item: Item,
+    at: Spelled,
+    start: int,
+    confidence: Confidence,
+    via: tuple[Step, ...] = (),
+    labels: tuple[str, ...] = (),
+) -> Hop:
+    via = (*via, Step(item.path, start, "in the same entry")) if at.line < start else via
+    return Join(frame, "generated", confidence, item.path, at.line, at.word, via=via, labels=labels)
+
+
+def _gathered(ways: Iterator[Hop | Halt] | Sequence[Hop | Halt]) -> Expansion:
+    found = list(dict.fromkeys(ways))
+    hops = {each.target: each for each in reversed(found) if isinstance(each, Hop)}
+    return Expansion(list(hops.values())[::-1], [each for each in found if isinstance(each, Halt)])
