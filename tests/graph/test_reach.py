@@ -253,3 +253,19 @@ def listed(): pass
         "kit.masked.own",
         "kit.helpers.borrowed",
     }
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ('python = ["fw.add"]', {"AddCpu::Launch", "AddGpu::Launch", "add_all"}),
+        ('python = ["fw.add"]\nbackend = "cpu"', {"AddCpu::Launch"}),
+        ('python = ["fw.functions.subtract"]\nbackward = true', {"NegCpu::Launch"}),
+        ('python = ["fw.functions.subtract"]\nbackward = true\nnative = ["*Cpu::Launch"]', {"NegCpu::Launch"}),
+        ('python = ["fw.version"]', {"Version"}),
+    ],
+)
+def test_a_requirement_s_rows_are_what_carries_it(tmp_path, keys, expected):
+    table = f'[[requirement]]\nid = "R"\ntext = "It runs"\n{keys}\n--- base.h'
+    rows = audit(tmp_path, FRAMEWORK.replace("--- base.h", table)).requirements
+    assert {(row.native_symbol, row.status) for row in rows} == {(name, "reached") for name in expected}

@@ -4,6 +4,8 @@ import pytest
 from support import trace
 from witnessing import check_witnessed, witnessed_audit
 
+from valhalla_audit.model.errors import InputError
+
 TREE = """
 --- mindspore/__init__.py
 from mindspore.common import Tensor
@@ -166,3 +168,15 @@ def test_generated_names_are_public_apis_at_their_lines_in_a_pack_that_verifies(
         "mindspore.Tensor.product": ("ops/api_def/product.yaml", 1, "kernel"),
         "mindspore.Tensor.times": ("ops/api_def/times.yaml", 1, "kernel"),
     }
+
+
+def test_a_generated_constant_stands_for_its_key(tmp_path):
+    sketch = f"{TREE}def run(x): Logit()(x)\n--- ops/kernel/ascend/adapter.cc\n"
+    chain = trace(tmp_path, f"{sketch}REG_ADPT_DESC(Any, prim::kPrimLogit->name(), ADPT_DESC(Any))\n", "app.run")
+    assert ("Logit", "ascend") in {(node.name, node.backend) for node in chain.nodes}
+
+
+def test_a_name_that_nothing_generates_is_not_suggested_for_itself(tmp_path):
+    with pytest.raises(InputError) as raised:
+        trace(tmp_path, TREE.replace("import hardswish,", "import absent, hardswish,"), "mindspore.ops.absent")
+    assert "the build may generate it" in raised.value.hint

@@ -9,9 +9,11 @@ from valhalla_audit.locate.binary import Binary
 from valhalla_audit.model.chain import Chain, Edge, Node
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.pack.tables import read_table
+from valhalla_audit.replay import chain_run
 from valhalla_audit.replay.chain_run import replay_chain
 from valhalla_audit.replay.doctor import examine_build
 from valhalla_audit.replay.evidence import Evidence
+from valhalla_audit.replay.stacks import MAX_STOPS
 
 LIBRARY = """\
 #include <functional>
@@ -120,3 +122,26 @@ def test_doctor_tells_inlined_from_absent_from_moved(built):
     assert debug["1 function inlined; build with -O0 to observe them"] == ["mill::Folded"]
     assert debug["1 function absent from this build"] == ["mill::Gone"]
     assert "3 functions with no symbol: hidden, inlined or absent" in advice("stripped")
+
+
+def test_a_function_whose_callers_never_stop_changing_is_let_go(tmp_path):
+    require("g++", "gdb")
+    source = "namespace mill {\nint Run(int x) { return x < 2 ? x : Run(x - 1) + Run(x - 2); }\n}\n"
+    (tmp_path / "mill.cc").write_text(source + "int main() { return mill::Run(30) * 0; }\n")
+    subprocess.run(["g++", "-g", "mill.cc", "-o", "main"], cwd=tmp_path, check=True)
+    chain = Chain("mill::Run", [Node("Run", "mill::Run", "cpp", "mill.cc", 2, 2)], [], [], False)
+    files = replay_chain(Evidence([chain]), [str(tmp_path / "main")]).observation.files
+    assert [row["detail"] for row in read_table(files["gdb/functions.csv"])] == [f"{MAX_STOPS} calls or more"]
+
+
+def test_an_interrupted_run_keeps_what_was_seen(built, monkeypatch):
+    def interrupt(report):
+        if report.startswith("1 function "):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(chain_run, "_SECONDS_BETWEEN_REPORTS", 0)
+    outcome = replay_chain(evidence(), [str(built / "launcher"), "debug"], progress=interrupt)
+    rows = read_table(outcome.observation.files["gdb/functions.csv"])
+    assert [row["name"] for row in rows if row["status"] == "observed"] == ["mill::Run"]
+    assert outcome.exit_code == 130
+    assert "was interrupted" in outcome.observation.summary

@@ -147,4 +147,6 @@ class Linker:
             names = sorted({*best, *(frame.symbol.name for frame in found)})
             ranked = process.extract(name, names, scorer=fuzz.partial_ratio, processor=str.lower, limit=3)
             best = [each for each, _, _ in ranked]
+        if name in best:
+            return "the name is imported, but what it stands for is not in the source: the build may generate it"
         return f"did you mean {' or '.join(best)}?" if best else ""

@@ -1,12 +1,15 @@
 """Anchor each requirement: from its Python names, along their chains, to its native functions."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec import structs
 
+from valhalla_audit.chains.walk import Walk
 from valhalla_audit.link.frames import Frame
-from valhalla_audit.model.chain import Node, Symbol
+from valhalla_audit.model.chain import Chain, Node, Symbol
 from valhalla_audit.model.errors import InputError
+from valhalla_audit.model.patterns import GLOB, Patterns
 from valhalla_audit.model.requirements import Anchored, Status
 from valhalla_audit.model.revision import Revision
 from valhalla_audit.pipeline.project import Project
@@ -41,25 +44,35 @@ def _rows(project: Project, requirement: Requirement) -> Iterator[Anchored]:
         except InputError:
             yield structs.replace(blank, python_name=name)
             continue
-        found = [each for selector, symbols in natives.items() for each in _towards(project, row, selector, symbols)]
-        found += [] if natives else [_with_native(row, "reached", node) for node in _first_native(project, name)]
+        asked = Question(name, backward=requirement.backward, backend=requirement.backend)
+        questions = [(structs.replace(asked, to=selector), symbols) for selector, symbols in natives.items() if symbols]
+        found = [each for question, symbols in questions for each in _towards(project, row, question, symbols)]
+        found += [] if natives else [_with_native(row, "reached", node) for node in _carrying(project, asked)]
         yield from found or [row]
 
 
-def _towards(project: Project, row: Anchored, selector: str, symbols: list[Symbol]) -> list[Anchored]:
+def _towards(project: Project, row: Anchored, asked: Question, symbols: list[Symbol]) -> list[Anchored]:
     """The matches of a selector that are reached; when none is, all of them."""
-    if not symbols:
-        return []
-    trace = answer(project, Question(row.python_name, to=selector))
+    trace = answer(project, asked)
     reached = [_with_native(row, "reached", node) for node in trace.chain.nodes if node.id in trace.ends]
     return reached or [_with_native(row, "not reached", symbol) for symbol in symbols]
 
 
-def _first_native(project: Project, name: str) -> list[Node]:
-    """The bound functions and the kernels of a chain."""
-    chain = answer(project, Question(name)).chain
+def _carrying(project: Project, asked: Question) -> list[Node]:
+    """A chain's kernels, and the bound functions that lead to one or run operators. Without kernels, all bound ones."""
+    chain = answer(project, asked).chain
     bound = {edge.target for edge in chain.edges if edge.kind == "binding"}
-    return [node for node in chain.nodes if node.role == "kernel" or (node.role == "cpp" and node.id in bound)]
+    if kernels := {node.id for node in chain.nodes if node.role == "kernel"}:
+        runtime = Patterns(project.plan.settings.runtime, GLOB)
+        bound &= _leading_to(chain, kernels | {node.id for node in chain.nodes if node.name in runtime})
+    return [node for node in chain.nodes if node.id in kernels or (node.role == "cpp" and node.id in bound)]
+
+
+def _leading_to(chain: Chain, ends: set[str]) -> set[str]:
+    callers = defaultdict(list)
+    for edge in chain.edges:
+        callers[edge.target].append((edge.source, 0))
+    return set(Walk(sorted(ends), lambda node, _: callers[node]))
 
 
 def _with_python(project: Project, row: Anchored, name: str, frame: Frame) -> Anchored:

@@ -10,7 +10,7 @@ from valhalla_audit.model.chain import Node
 from valhalla_audit.model.text import counted
 from valhalla_audit.replay.evidence import Evidence, Hop
 from valhalla_audit.replay.libraries import places_of
-from valhalla_audit.replay.stacks import REPEATS, StackRecorder
+from valhalla_audit.replay.stacks import StackRecorder
 
 Status = Literal["observed", "not observed", "not observable"]
 
@@ -115,7 +115,7 @@ class Calls:
         if "not observable" in statuses or not self._recorded.symbols.get(hop.target):
             return Verdict("not observable", "one end has no symbol")
         if hop.target in self._recorded.let_go:
-            return Verdict("not observable", f"the callee was let go after {REPEATS} calls alike")
+            return Verdict("not observable", "the callee ran so often that it was let go")
         return Verdict("not observed")
 
     def _find_lacking(self) -> list[Call]:

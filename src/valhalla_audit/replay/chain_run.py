@@ -1,8 +1,11 @@
 """`replay` with gdb: which of the chain a command reaches."""
 
 import shlex
+import signal
+import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from valhalla_audit.model.errors import CannotCheckError
 from valhalla_audit.model.text import at, counted, visible
@@ -25,13 +28,19 @@ _FUNCTIONS = "gdb/functions.csv"
 _EDGES = "gdb/edges.csv"
 _SCREENFUL = 40
 _LACKING = "not in the chain"
+_INTERRUPTED = "was interrupted under gdb, so what is not observed may only not have run yet"
+_SECONDS_BETWEEN_REPORTS = 10
+
+Progress = Callable[[str], None]
 
 
-def replay_chain(evidence: Evidence, command: Sequence[str], allocators: Iterable[Allocator] = ()) -> Outcome:
-    """Fails when the run reaches none of the chain."""
+def replay_chain(
+    evidence: Evidence, command: Sequence[str], allocators: Iterable[Allocator] = (), progress: Progress | None = None
+) -> Outcome:
+    """Fails when the run reaches none of the chain. Ctrl-C ends the program, and keeps what was seen until then."""
     if not evidence.functions:
         raise CannotCheckError("the pack's chains hold no native function", "audit with an --entry that reaches C++")
-    stacks, blocks, status = _record(evidence, command, allocators)
+    stacks, blocks, status = _record(evidence, command, allocators, progress)
     block_lines, block_table = report_blocks(blocks.blocks, evidence)
     calls = Calls(evidence, stacks)
     functions = [(seen.status, node.name, node.path, node.line, seen.detail) for node, seen in calls.functions.items()]
@@ -50,7 +59,7 @@ def replay_chain(evidence: Evidence, command: Sequence[str], allocators: Iterabl
             "Calls that the chain lacks", [("observed", f"{row[1]} -> {row[2]}", *row[3:]) for row in lacking], _EDGES
         ),
         *block_lines,
-        f"{shlex.join(command)} {ending(status)} under gdb.",
+        f"{shlex.join(command)} {_INTERRUPTED if status is None else f'{ending(status)} under gdb'}.",
         f"Functions: {_tally(calls.functions.values())}.",
         f"Edges: {_tally(calls.edges.values())}; {len(lacking):,} observed but not in the chain.",
     ]
@@ -64,32 +73,37 @@ def replay_chain(evidence: Evidence, command: Sequence[str], allocators: Iterabl
         "gdb/allocations.csv": block_table,
         "gdb/stacks.txt": "".join(f"{visible(line)}\n" for stack in calls.stacks for line in _shown(stack)).encode(),
     }
-    return Outcome(Observation("Run under gdb", "\n".join(map(visible, lines)), files), 0 if calls.stacks else 1)
+    exit_code = 128 + signal.SIGINT if status is None else 0 if calls.stacks else 1
+    return Outcome(Observation("Run under gdb", "\n".join(map(visible, lines)), files), exit_code)
 
 
 def _record(
-    evidence: Evidence, command: Sequence[str], allocators: Iterable[Allocator]
-) -> tuple[StackRecorder, BlockRecorder, int]:
-    libraries = Libraries()
+    evidence: Evidence, command: Sequence[str], allocators: Iterable[Allocator], progress: Progress | None
+) -> tuple[StackRecorder, BlockRecorder, int | None]:
+    """The last is the program's status, unless the user interrupted it."""
+    libraries, reported = Libraries(), time.monotonic()
     with under_gdb(command) as debugger:
-        recorders = (
-            StackRecorder(evidence, debugger, libraries),
-            BlockRecorder(allocators, evidence.allocations, debugger, libraries),
-        )
-        while not isinstance(event := debugger.resume(), Exit):
-            if isinstance(event, Hit):
-                for recorder in recorders:
-                    recorder.on(event)
-                continue
-            added, dropped = libraries.refresh(event)
-            for library in dropped:
-                debugger.forget(library.span)
-            for recorder in recorders:
-                for library in dropped:
-                    recorder.drop(library)
-                for library in added:
-                    recorder.load(library)
-    return *recorders, event.status
+        stacks = StackRecorder(evidence, debugger, libraries)
+        recorders = stacks, BlockRecorder(allocators, evidence.allocations, debugger, libraries)
+        with suppress(KeyboardInterrupt):
+            while not isinstance(event := debugger.resume(), Exit):
+                if isinstance(event, Hit):
+                    for recorder in recorders:
+                        recorder.on(event)
+                else:
+                    added, dropped = libraries.refresh(event)
+                    for library in dropped:
+                        debugger.forget(library.span)
+                    for recorder in recorders:
+                        for library in dropped:
+                            recorder.drop(library)
+                        for library in added:
+                            recorder.load(library)
+                if progress and time.monotonic() - reported >= _SECONDS_BETWEEN_REPORTS:
+                    reported, seen = time.monotonic(), counted(stacks.functions_seen, "function")
+                    progress(f"{seen} seen so far, in {counted(stacks.stops, 'stop')}; Ctrl-C keeps them")
+            return *recorders, event.status
+    return *recorders, None
 
 
 def _section(title: str, rows: Sequence[tuple[str, str, str, int, str]], table: str) -> Iterator[str]:

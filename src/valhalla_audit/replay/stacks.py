@@ -12,6 +12,9 @@ from valhalla_audit.replay.libraries import Libraries, Library, Spot
 DEPTH = 64
 # A stop costs about a millisecond, so a function in a hot loop is let go once its callers stop changing.
 REPEATS = 100
+# Under an interpreter, or in recursion, the callers may never stop changing.
+MAX_STOPS = 200  # in one function, over all its instantiations
+MAX_ALL_STOPS = 10_000  # after these, a function is let go as soon as it is seen
 
 
 class Arrival(NamedTuple):
@@ -34,6 +37,7 @@ class StackRecorder:
         self._libraries = libraries
         self._watched: dict[int, tuple[Node, ...]] = {}
         self._repeats: Counter[int] = Counter()
+        self._stops: Counter[tuple[Node, ...]] = Counter()
         self._entered: dict[tuple[int, int], tuple[list[int], tuple[Node, ...]]] = {}
 
     def load(self, library: Library) -> None:
@@ -64,6 +68,21 @@ class StackRecorder:
         arrival = Arrival(functions, tuple(map(self._libraries.caller, returns)), after)
         self._repeats[hit.address] = self._repeats[hit.address] + 1 if arrival in self.arrivals else 0
         self.arrivals[arrival] += 1
-        if self._repeats[hit.address] >= REPEATS:
-            self.let_go.update(self._watched.pop(hit.address))
-            self._debugger.unwatch([hit.address])
+        self._stops[functions] += 1
+        if self._stops[functions] >= MAX_STOPS or self.stops >= MAX_ALL_STOPS:
+            self._release([address for address, nodes in self._watched.items() if nodes == functions])
+        elif self._repeats[hit.address] >= REPEATS:
+            self._release([hit.address])
+
+    @property
+    def stops(self) -> int:
+        return self._stops.total()
+
+    @property
+    def functions_seen(self) -> int:
+        return len(self._stops)
+
+    def _release(self, addresses: list[int]) -> None:
+        for address in addresses:
+            self.let_go.update(self._watched.pop(address))
+        self._debugger.unwatch(addresses)

@@ -73,6 +73,7 @@ class Schema(Matcher, Struct, frozen=True, kw_only=True):
     given: dict[str, str] = {}  # the names that a formula may use besides its parameters, with their C++ types
 
     key: tuple[str, ...] = ()  # patterns of an operator's key; without them, entries are only Python
+    constants: tuple[str, ...] = ()  # patterns of the generated C++ constants that stand for the key
     returns: str = ""  # the path of the fields that hold the types of the results
     alias: str = ""  # the field that names the entry which this one stands for
     python: tuple[Generated, ...] = ()

@@ -1,5 +1,6 @@
 """`valhalla replay`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -28,7 +29,7 @@ def replay(
 
     if sign and not sign.is_file():
         raise InputError(f"there is no key at {sign}")
-    outcome = run.replay(pack, command or [], memory=memory)
+    outcome = run.replay(pack, command or [], memory=memory, progress=partial(say, err=True))
     say(*outcome.observation.summary.split("\n"))
     notices = add_observations(pack, [outcome.observation], sign)
     say(*notices, f"recorded in observations/ of {pack}", err=True)

@@ -17,6 +17,7 @@ from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop, Identity, Tr
 from valhalla_audit.link.registries import keyed_entries
 from valhalla_audit.link.registries.entries import Entry, Join, Unjoined
 from valhalla_audit.link.registries.keyed_entries import Item, Made, Read, Spelled, fields_at, overloads_for, satisfies
+from valhalla_audit.link.registries.keys import Key
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Confidence, Symbol
 from valhalla_audit.model.coverage import Gap
@@ -74,6 +75,10 @@ class KeyedMatcher:
         for item in self._items(key) if self.schema.returns else ():
             types = [each.value for each in fields_at(item.field, self.schema.returns)]
             yield types[0] if len(types) == 1 else f"({', '.join(types)})"
+
+    def constant(self, name: str) -> Key | None:
+        item = self._stored.read(f"constant {name}").by_constant.get(name) if self.schema.constants else None
+        return Key(item.key, Step(item.path, self._key_of(item).line, "the key")) if item else None
 
     def defined_in(self, file: str) -> list[Item]:
         return self._stored.read(f"file {file}").by_file.get(file, []) if self.schema.key else []

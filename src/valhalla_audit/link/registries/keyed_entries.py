@@ -69,19 +69,22 @@ class Read(Struct):
 
     by_key: dict[str, list[Item]]
     by_file: dict[str, list[Item]]
+    by_constant: dict[str, Item]
     made: dict[str, Made]
     renamed: dict[str, dict[str, tuple[str, Field]]]
     gaps: dict[str, list[Gap]]
 
     def parts(self) -> dict[str, object]:
         parts: dict[str, object] = {"#gaps": self.gaps, "#renamed": self.renamed, "#made": list(self.made)}
-        for kind, table in (("key", self.by_key), ("file", self.by_file), ("made", self.made)):
+        tables: dict[str, Mapping[str, object]]
+        tables = {"key": self.by_key, "file": self.by_file, "constant": self.by_constant, "made": self.made}
+        for kind, table in tables.items():
             parts |= {f"{kind} {name}": value for name, value in table.items()}
         return parts
 
 
 def read(index: Index, schema: Schema) -> Read:
-    found, items = Read(defaultdict(list), defaultdict(list), {}, {}, {}), list[Item]()
+    found, items = Read(defaultdict(list), defaultdict(list), {}, {}, {}, {}), list[Item]()
     for path, fields, gaps in _files(index, schema.path):
         found.gaps[path] = gaps
         for field in (each for each in fields if each.name and each.fields):
@@ -89,6 +92,7 @@ def read(index: Index, schema: Schema) -> Read:
             items.append(item := Item(path, field, key.text if key else ""))
             found.by_key[item.key].append(item)
             found.by_file[path.rpartition("/")[2]].append(item)
+            found.by_constant |= {name.text: item for each in schema.constants if (name := item.spelled([each]))}
     found.by_key.pop("", None)
     named = {each.field.name: each for each in items}
     for item in items:

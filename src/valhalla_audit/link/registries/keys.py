@@ -1,7 +1,7 @@
 """The key that an argument stands for, through the constants that frameworks name their operators by."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
@@ -32,7 +32,10 @@ class _Definition(Struct, frozen=True, array_like=True):
 
 
 class Keys:
-    def __init__(self, cpp: CppResolver, macros: Sequence[KeyConstant]) -> None:
+    """`generated` gives the key of a constant that the build generates."""
+
+    def __init__(self, cpp: CppResolver, macros: Sequence[KeyConstant], generated: Callable[[str], Key | None]) -> None:
+        self._generated = generated
         self._cpp = cpp
         self._macros = macros
         self.memo = cpp.memo
@@ -81,6 +84,8 @@ class Keys:
             for variable in self._cpp.definitions.of_variable(declared) if type_name(declared.type).const else ():
                 inner = self._cpp.reading(variable)
                 found.append(self.value(inner, value, depth) if (value := inner.body.value) else None)
+        if not found:
+            return self._generated(name.last)
         return found[0] if len({key and key.text for key in found}) == 1 else None
 
     @memoised("fact", None)

@@ -19,7 +19,7 @@ from valhalla_audit.link.registries.backends import Backends
 from valhalla_audit.link.registries.entries import Entry, Join, Matcher, Unjoined
 from valhalla_audit.link.registries.function_sites import FunctionMatcher
 from valhalla_audit.link.registries.keyed import KeyedMatcher
-from valhalla_audit.link.registries.keys import Keys
+from valhalla_audit.link.registries.keys import Key, Keys
 from valhalla_audit.link.registries.library_sites import LibraryMatcher, stored_calls
 from valhalla_audit.link.registries.macro_sites import MacroMatcher, Wrappers
 from valhalla_audit.link.registries.object_sites import ObjectMatcher
@@ -67,7 +67,7 @@ class Registries:
         self.memo = cpp.memo
         self.cpp = cpp
         self.backends = Backends(settings.backend)
-        self.keys = Keys(cpp, settings.key_constant)
+        self.keys = Keys(cpp, settings.key_constant, self._generated_key)
         self.schemas = [SchemaMatcher(cpp, schema, self.in_table) for schema in settings.schema if schema.signature]
         self.keyed = [KeyedMatcher(self, schema) for schema in settings.schema if not schema.signature]
         self.generating = tuple(dict.fromkeys(each.owner for schema in settings.schema for each in schema.python))
@@ -96,6 +96,9 @@ class Registries:
         if registry.function:
             return FunctionMatcher(self.cpp, registry, self.keys)
         return MacroMatcher(self.cpp, registry, self.keys, wrappers)
+
+    def _generated_key(self, constant: str) -> Key | None:
+        return next(filter(None, (each.constant(constant) for each in self.keyed)), None)
 
     # What the Python resolver asks
 

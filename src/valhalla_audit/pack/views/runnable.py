@@ -12,6 +12,8 @@ set -eu
 
 if [ $# -eq 0 ]; then
     echo "usage: $0 {usage}" >&2
+    echo "Give it a command that runs the audited code, built from this source, best with -g. For example:" >&2
+    echo "    $0 python example.py" >&2
     exit 2
 fi
 if ! command -v valhalla >/dev/null; then
