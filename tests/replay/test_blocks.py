@@ -55,3 +55,6 @@ def test_blocks_are_recorded_and_paired_with_their_releases(tmp_path, capfd, mon
 
     monkeypatch.setattr(blocks, "_IDLE_RELEASES", 50)
     assert [row["fate"] for row in recorded("churn")] == ["released", "released", "not followed", "released"]
+
+    monkeypatch.setattr(blocks, "MAX_STOPS", 30)
+    assert [row["fate"] for row in recorded("churn")] == ["released", "released", "not followed"]

@@ -29,3 +29,14 @@ class Registration(Struct, frozen=True, order=True, kw_only=True):
     condition: str = ""
     duplicate: bool = False
     no_kernel_on: str = ""  # the back ends for which no row of this operator has a kernel
+
+
+class Rewrite(Struct, frozen=True, order=True, kw_only=True):
+    """A row of `fusion.csv`: an operator that a pass has in its pattern, or puts into the graph."""
+
+    name: str
+    role: Literal["matches", "makes"]
+    operator: str
+    backend: str = ""
+    path: str
+    line: int

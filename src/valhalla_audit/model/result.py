@@ -7,9 +7,10 @@ from valhalla_audit.model.census import CensusRow
 from valhalla_audit.model.chain import Chain
 from valhalla_audit.model.claims import ClaimRow
 from valhalla_audit.model.coverage import Coverage
+from valhalla_audit.model.dependencies import Dependency
 from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.lifecycle import Lifecycle
-from valhalla_audit.model.operators import Registration
+from valhalla_audit.model.operators import Registration, Rewrite
 from valhalla_audit.model.options import Option
 from valhalla_audit.model.reach import Reach
 from valhalla_audit.model.requirements import Anchored
@@ -24,6 +25,8 @@ class Result(Struct, frozen=True, kw_only=True):
     coverage: list[Coverage]
     bindings: list[Binding] = []
     operators: list[Registration] = []
+    rewrites: list[Rewrite] = []
+    dependencies: list[Dependency] = []
     requirements: list[Anchored] = []
     chains: list[Chain] = []
     untraced: int = 0  # public callables that reach native code, beyond those traced

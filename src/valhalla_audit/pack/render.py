@@ -10,7 +10,7 @@ from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.manifest import Files, Terms
 
 # These quote no line, so a second process can draw them without pinning every anchor again.
-_UNQUOTING = ("census", "code_scanning", "documents", "mappings", "reach")
+_UNQUOTING = ("census", "code_scanning", "dependencies", "documents", "mappings", "reach")
 
 _Drawn = list[tuple[str, bytes]]
 

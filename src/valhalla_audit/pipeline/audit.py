@@ -14,8 +14,10 @@ from valhalla_audit.flow.ownership.stories import tell
 from valhalla_audit.flow.ownership.verdicts import Judgement
 from valhalla_audit.graph.calls import Calls
 from valhalla_audit.graph.reach import Reaching
+from valhalla_audit.link.builds.dependencies import dependencies
 from valhalla_audit.link.builds.survey import check_stated
 from valhalla_audit.link.frames import Frame
+from valhalla_audit.link.registries.fusion import rewrites
 from valhalla_audit.link.registries.mapping import operator_mapping
 from valhalla_audit.model.anchors import Place
 from valhalla_audit.model.chain import Chain
@@ -69,7 +71,7 @@ def run_audit(project: Project) -> Result:
     reached = Job(lambda: _reach(project, calls, places, not entries) if calls else _Reached())
     followed = Job(lambda: _follow(project, entries))
     census = Job(lambda: take_census(index, plan.settings))
-    operators = Job(lambda: operator_mapping(linker.registries))
+    operators = Job(lambda: (operator_mapping(linker.registries), rewrites(linker.registries)))
     bindings = Job(linker.bindings)
     side_by_side(index, reached, followed, census, operators, bindings)
     chains, revision = followed.result.chains + reached.result.chains, project.snapshot.revision
@@ -78,7 +80,9 @@ def run_audit(project: Project) -> Result:
         revision=revision,
         coverage=sorted(index.coverage(linker.natives.table.gaps) + linker.registries.coverage()),
         bindings=bindings.result,
-        operators=operators.result,
+        operators=operators.result[0],
+        rewrites=operators.result[1],
+        dependencies=dependencies(project.snapshot),
         requirements=with_commits(followed.result.requirements, revision),
         chains=chains,
         untraced=reached.result.untraced,

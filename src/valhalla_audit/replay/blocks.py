@@ -22,6 +22,7 @@ _CONVENTIONS = {
 BLOCKS_A_SITE = 100
 _IDLE_ALLOCATIONS = 200
 _IDLE_RELEASES = 5000
+MAX_STOPS = 6000  # for all blocks together
 
 
 @dataclass
@@ -93,6 +94,7 @@ class BlockRecorder:
         self, allocators: Iterable[Allocator], sites: Sequence[Allocation], debugger: Debugger, libraries: Libraries
     ) -> None:
         self.blocks: list[Block] = []
+        self.stops = 0
         self._arguments, self._result = _CONVENTIONS.get(platform.machine(), ((), ""))
         used = {site.api for site in sites} if self._result else set()
         followed = {allocator.api: allocator for allocator in allocators if allocator.api in used}
@@ -110,7 +112,7 @@ class BlockRecorder:
         self._recorded: Counter[Spot] = Counter()
 
     def load(self, library: Library) -> None:
-        if not self._holders:
+        if not self._holders or self.is_spent:
             return
         found = library.binary.find_all({*self._allocators, *self._releasers, *self._holders})
 
@@ -133,7 +135,30 @@ class BlockRecorder:
             switch.addresses = {address for address in switch.addresses if address not in library.span}
         self._entries_left = {at: left for at, left in self._entries_left.items() if at not in library.span}
 
+    @property
+    def is_spent(self) -> bool:
+        return self.stops >= MAX_STOPS
+
     def on(self, hit: Hit) -> None:
+        address = hit.address
+        self.stops += (
+            self._releasing.covers(address) or self._allocating.covers(address) or bool(self._entries_left.get(address))
+        )
+        self._on(hit)
+        if self.is_spent and self._entries_left:
+            self._debugger.unwatch([at for at, left in self._entries_left.items() if left])
+            self._debugger.unwatch([back for _, back in self._pending])
+            self._entries_left, self._pending = {}, {}
+            self._allocating.turn_off()
+            self._lose_track()
+
+    def _lose_track(self) -> None:
+        self._releasing.turn_off()
+        for block in self._live.values():
+            block.fate = "not followed"
+        self._live.clear()
+
+    def _on(self, hit: Hit) -> None:
         pending = self._pending.get((hit.thread, hit.address))
         if pending and hit.stack_pointer >= pending.stack_pointer:
             del self._pending[hit.thread, hit.address]
@@ -188,6 +213,4 @@ class BlockRecorder:
             else:
                 self._releasing.turn_off()
         elif self._releasing.idle():
-            for block in self._live.values():
-                block.fate = "not followed"
-            self._live.clear()
+            self._lose_track()

@@ -65,6 +65,8 @@ def replay_chain(
     ]
     if others := len(evidence.nodes) - len(evidence.functions):
         lines.append(f"Not observable by gdb: {counted(others, 'node')} of Python, glue, registries and classes.")
+    if blocks.is_spent:
+        lines.append(f"Allocations were followed for the first {counted(blocks.stops, 'stop')} only.")
     if not calls.stacks:
         lines.append(_why_nothing(bool(stacks.symbols)))
     files = {
@@ -101,7 +103,8 @@ def _record(
                             recorder.load(library)
                 if progress and time.monotonic() - reported >= _SECONDS_BETWEEN_REPORTS:
                     reported, seen = time.monotonic(), counted(stacks.functions_seen, "function")
-                    progress(f"{seen} seen so far, in {counted(stacks.stops, 'stop')}; Ctrl-C keeps them")
+                    stops = stacks.stops + recorders[1].stops
+                    progress(f"{seen} seen so far, in {counted(stops, 'stop')}; Ctrl-C keeps them")
             return *recorders, event.status
     return *recorders, None
 

@@ -121,9 +121,10 @@ class Snapshot:
         except UnreadableError:
             return False
 
-    def own_files(self, name: str) -> list[str]:
-        """Those of one name, outside the folders that are left out by default."""
-        named = [path for path in self.tree.paths if path.endswith(name) and path.rpartition("/")[2] == name]
+    def own_files(self, *names: str) -> list[str]:
+        """Those with one of the names, which may start with `*`, outside the folders that are left out by default."""
+        endings = tuple(name[1:] if name[0] == "*" else f"/{name}" for name in names)
+        named = [path for path in self.tree.paths if path.endswith(endings) or path in names]
         return sorted(path for path in named if not self._selection.default_reason(path))
 
     def watched(self) -> dict[str, str]:

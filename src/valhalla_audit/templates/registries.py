@@ -60,6 +60,7 @@ class Registry(Matcher, frozen=True, kw_only=True):
     methods: tuple[str, ...] = ()
     function: tuple[str, ...] = ()
     mentions: tuple[str, ...] = ()
+    makes: tuple[str, ...] = ()  # for passes: calls that put the operator in their first argument into the graph
     kernels_only: bool = False
 
     key: int = 0

@@ -341,3 +341,13 @@ void launch(uint count, unsigned char *out) {}  // reaches
 void launch(int64_t count, unsigned char *out) {}
 """
     check_trace(tmp_path, sketch, "start")
+
+
+def test_a_macro_may_put_a_lambda_s_parameter_in_parentheses(tmp_path):
+    sketch = """
+--- a.cpp
+#define BODY(v) [](Builder *(v))
+struct Builder { void emit() {} };  // reaches
+void start() { run(BODY(builder) { builder->emit(); }); }
+"""
+    check_trace(tmp_path, sketch, "start")

@@ -1,5 +1,6 @@
 """Lower tree-sitter's expression nodes."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -14,6 +15,7 @@ from valhalla_audit.syntax.snippet import Literals
 
 MAX_NESTING = 12_000  # of statements and expressions; a chain of calls nests two deep for each call
 
+_SHIELDED = re.compile(r"(?<=[*&])\s*\((\w+)\)(?=\s*[,)])")  # `T *(name)`, as a macro writes a parameter
 _CASTS = frozenset({"static_cast", "reinterpret_cast", "const_cast", "dynamic_cast"})
 _WORD_OPERATORS = {"and": "&&", "or": "||", "not": "!", rewriting.APPLY: "->*"}
 
@@ -214,7 +216,7 @@ class ExpressionLowering(ABC):
     def function(self, node: Node, declarator: Node | None, body: Node, captures: str) -> ir.Lambda:
         outer, self.scope = self.scope, dict(self.scope)
         listed = text(declarator.child_by_field_name("parameters")) if declarator else ""
-        declared = self.declare_parameters(listed or "()", self.line(node))
+        declared = self.declare_parameters(_SHIELDED.sub(r" \1", listed) or "()", self.line(node))
         returns = [text(c)[2:].strip() for c in (declarator.children if declarator else ()) if "return_type" in c.type]
         lowered = ir.Lambda(self.line(node), captures, declared, "".join(returns), self.block(body))
         self.scope = outer

@@ -1,11 +1,11 @@
-"""The tables of bindings and registrations."""
+"""The tables of bindings, registrations and passes."""
 
 from collections.abc import Iterator
 
 from msgspec.structs import astuple
 
 from valhalla_audit.model.bindings import Binding
-from valhalla_audit.model.operators import Registration
+from valhalla_audit.model.operators import Registration, Rewrite
 from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.tables import struct_table, write_table
 
@@ -21,3 +21,4 @@ def files(context: Context) -> Iterator[tuple[str, bytes]]:
     rows = ((*astuple(binding), commit(binding)) for binding in result.bindings)
     yield "evidence/api_mapping.csv", write_table((*Binding.__struct_fields__, "commit"), rows)
     yield "evidence/operator_mapping.csv", struct_table(Registration, result.operators)
+    yield "evidence/fusion.csv", struct_table(Rewrite, result.rewrites)

@@ -40,6 +40,8 @@ Run `valhalla verify` before anything under `scripts/` or `docker/`.
 | `manifest.json` | The commit, the plan, the analyser, and the SHA-256 of each file |
 {reach}| `evidence/api_mapping.csv` | Each Python name that native code provides, with its binding and its target |
 | `evidence/operator_mapping.csv` | Each operator in a registry, with its back end and kernel |
+| `evidence/fusion.csv` | The operators that each compiler pass looks for, and those that it makes |
+| `evidence/dependencies.csv` | Third-party libraries and submodules, with their stated versions and digests |
 | `evidence/call_chain.json`, `.dot`, `chains/` | The path from each entry, and where knowledge of it stops |
 | `evidence/unwitnessed.csv` | Edges and nodes that their excerpts alone do not show. Only a rerun confirms them |
 | `evidence/findings.json`, `.sarif` | What the rules found, step by step |
@@ -95,6 +97,8 @@ def _empty(result: Result) -> str:
         ),
         (result.bindings, "api_mapping.csv", "No binding by pybind11, nanobind, the C API, ctypes or cffi was found"),
         (result.operators, "operator_mapping.csv", "No template describes a registry that has operators here"),
+        (result.rewrites, "fusion.csv", "No template describes a registry of passes that has any here"),
+        (result.dependencies, "dependencies.csv", "No `.gitmodules` or CMake script states a submodule or a download"),
         (result.chains, "call_chain.json", "No public callable reaches native code; name an entry with `--entry`"),
         (result.findings, "findings.json", "No rule found anything in what was read"),
         (result.requirements, "requirements.csv", "No template or `valhalla.toml` states a `[[requirement]]`"),
