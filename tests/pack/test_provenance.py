@@ -1,8 +1,11 @@
+from functools import partial
+
 import pytest
 from markdown_it import MarkdownIt
 from sketch import context_of, sketch
 
 from valhalla_audit.model.bindings import Binding
+from valhalla_audit.model.operators import Registration
 from valhalla_audit.model.revision import Revision
 from valhalla_audit.pack.markdown import code
 from valhalla_audit.pack.views import provenance
@@ -48,3 +51,16 @@ def test_a_file_of_a_submodule_is_named_without_a_link(tmp_path):
 def test_source_text_stays_text(text):
     (token,) = MarkdownIt().parseInline(code(text))[0].children
     assert (token.type, token.content) == ("code_inline", text)
+
+
+def test_an_operator_links_to_a_kernel_on_each_back_end(tmp_path):
+    row = partial(Registration, operator="Grow", registry="kernels", path="src/core.cc", line=2, kernel_line=1)
+    operators = [
+        row(backend="cpu", kernel="OnCpu", kernel_path="lib/grow.cc"),
+        row(backend="cpu", variant="Sparse", kernel="Sparsely", kernel_path="src/core.cc"),
+        row(backend="gpu"),
+    ]
+    assert last_line(tmp_path, operators=operators) == (
+        f"- `Grow` is computed by `OnCpu` on `cpu` ([`lib/grow.cc:1`]({BLOB}/lib/grow.cc#L1)) and 1 other, "
+        "at commit `abababababab`."
+    )

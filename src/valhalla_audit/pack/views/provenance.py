@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from operator import attrgetter
 
 from valhalla_audit.chains.fold import Story
 from valhalla_audit.model.bindings import Binding
 from valhalla_audit.model.chain import Node
+from valhalla_audit.model.operators import Registration
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.foldings import foldings_of
@@ -36,7 +38,11 @@ class _Page:
         for owner, bindings in groupby(sorted(result.bindings, key=_owner), _owner):
             yield from ("", f"## {code(owner) if owner else 'Exported by name'}", "")
             yield from dict.fromkeys(map(self._binding, bindings))
-        if not stories and not result.bindings:
+        implemented = [each for each in result.operators if each.purpose == "kernel" and each.kernel_path]
+        if implemented:
+            yield from ("", "## Operators", "")
+            yield from (self._operator(name, list(rows)) for name, rows in groupby(implemented, attrgetter("operator")))
+        if not stories and not result.bindings and not implemented:
             yield from ("", "The audit traced no entry and found no binding.")
 
     def _about_links(self) -> str:
@@ -66,6 +72,19 @@ class _Page:
     def _target(self, node: Node) -> str:
         backend = f" on {code(node.backend)}" if node.backend else ""
         return f"{code(node.name)}{backend} ({self._place(node.path, node.line)})"
+
+    def _operator(self, name: str, rows: list[Registration]) -> str:
+        """The first kernel of each back end, and one for a special case only where there is no other."""
+        first = {each.backend: each for each in sorted(rows, key=lambda each: (bool(each.variant), each), reverse=True)}
+        named = [first[backend] for backend in sorted(first)]
+        sentence = f"{code(name)} is computed by {', '.join(map(self._kernel, named))}"
+        if (others := len({(each.kernel_path, each.kernel_line) for each in rows}) - len(named)) > 0:
+            sentence += f" and {counted(others, 'other')}"
+        return self._line(sentence, [path for each in named for path in (each.path, each.kernel_path)])
+
+    def _kernel(self, row: Registration) -> str:
+        backend = f" on {code(row.backend)}" if row.backend else ""
+        return f"{code(row.kernel)}{backend} ({self._place(row.kernel_path, row.kernel_line)})"
 
     def _binding(self, binding: Binding) -> str:
         sentence = f"{code(binding.python_name)} is bound at {self._place(binding.binding_path, binding.binding_line)}"
