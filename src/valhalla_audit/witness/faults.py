@@ -128,7 +128,8 @@ class Witness:
             return names_class  # a framework's convention chooses the method
         if edge.kind == "generated":
             names_file = target.path.rpartition("/")[2] in said
-            return name.startswith(edge.token) or edge.token.startswith(f"{name}_") or names_file
+            has_suffix = re.match(rf"{re.escape(edge.token)}[_A-Z]", name) is not None
+            return has_suffix or edge.token.startswith(f"{name}_") or names_file
         return False
 
 
