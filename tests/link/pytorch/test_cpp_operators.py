@@ -209,3 +209,12 @@ blur = Blur.apply
 )
 def test_the_older_way_to_register_an_operator(tmp_path, registration):
     assert check_witnessed(tmp_path, f"{OPERATOR}{registration}  // reaches\n", "app.run").stops == []
+
+
+def test_a_cast_is_not_looked_up_beside_its_argument(tmp_path):
+    sketch = """
+--- a.cpp
+namespace c10 { struct Half {}; void T(Half); }
+template <typename T> void start(c10::Half a) { use(T(a), float(a) * 2); }
+"""
+    assert {"c10::T", "float"}.isdisjoint(stop.name for stop in trace(tmp_path, sketch, "start").stops)

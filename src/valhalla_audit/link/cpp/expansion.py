@@ -468,4 +468,5 @@ def _is_emplacing(method: str, receiver: Type) -> bool:
 def _is_routine(selection: Selection) -> bool:
     """A conversion, or a use of the standard library: too common to be worth a stop."""
     is_standard = selection.name.startswith(("std::", "__")) or bool(selection.result and not selection.receiver)
-    return is_standard or bool(selection.receiver and standard.is_standard(selection.receiver))
+    is_number = bool(selection.constructs and standard.category(selection.constructs))
+    return is_standard or is_number or bool(selection.receiver and standard.is_standard(selection.receiver))

@@ -89,7 +89,7 @@ class Reading(TypedBody):
         found = NOTHING if is_type else self.find(callee)
         if found.variables:
             return self._select_value(callee, call.arguments)
-        if len(spelled.parts) == 1 and not found.owner and (found.functions or not found.facts):
+        if len(spelled.parts) == 1 and not is_type and not found.owner and (found.functions or not found.facts):
             found = Found(tuple(dict.fromkeys((*found.facts, *self._by_arguments(callee.text, call.arguments)))))
         if found.functions and (not found.owner or found.owner.last != callee.last):
             on_this = found.owner and self.this and found.owner.cls and self._names.derives(self.this, found.owner.cls)
