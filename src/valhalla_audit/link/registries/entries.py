@@ -59,3 +59,8 @@ class Matcher(Protocol):
 def resolved(entry: Entry, sites: Iterable[Site]) -> Expansion:
     """What the site of a cached entry registers."""
     return next((site.resolve() for site in sites if site.entry == entry), Expansion())
+
+
+def loosely(key: str) -> str:
+    """Equal for `log_add` and `LogAdd`."""
+    return key.replace("_", "").lower()

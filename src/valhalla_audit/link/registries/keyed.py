@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.facts.schema_files import Field
 from valhalla_audit.index.derived import Table
 from valhalla_audit.index.reads import Input
-from valhalla_audit.link.cpp.types import outer_scope
 from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop, Identity, Traits
 from valhalla_audit.link.registries import keyed_entries
-from valhalla_audit.link.registries.entries import Entry, Join, Unjoined
+from valhalla_audit.link.registries.entries import Entry, Join, Unjoined, loosely
 from valhalla_audit.link.registries.keyed_entries import Item, Made, Read, Spelled, fields_at, overloads_for, satisfies
 from valhalla_audit.link.registries.keys import Key
+from valhalla_audit.link.registries.targets import defined_in_scope
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Confidence, Symbol
 from valhalla_audit.model.coverage import Gap
@@ -89,7 +88,7 @@ class KeyedMatcher:
     def _key_of(self, item: Item) -> Spelled:
         """At the entry's own line, unless that does not show the key in any spelling."""
         name = item.field.name
-        is_own = name.replace("_", "").lower() == item.key.replace("_", "").lower()
+        is_own = loosely(name) == loosely(item.key)
         return (None if is_own else item.spelled(self.schema.key)) or Spelled(item.key, item.field.line, name)
 
     # Python
@@ -140,8 +139,8 @@ class KeyedMatcher:
     def _run(self, table: Runs, item: Item, name: Spelled, start: int) -> Iterator[Hop | Halt]:
         labels = (table.backend,) if table.backend else ()
         if table.outside:
-            renamed = self._stored.read("#renamed").renamed.get(table.renamed_in, {}).get(item.key)
-            called = renamed[1].value if renamed else name.text
+            renamed = self._stored.read("#renamed").renamed.get(table.renamed_in, {})
+            called = renamed.get(item.key, name.text)
             yield Unjoined(called, "external", item.path, start, "the generated code calls it", labels=labels)
             return
         found: list[Hop | Halt] = []
@@ -168,8 +167,7 @@ class KeyedMatcher:
 
     def _functions(self, name: str) -> list[Frame]:
         scope = tuple(filter(None, self.schema.scope.split("::")))
-        found = (each for each in self._cpp.catalogue.named(name) if isinstance(each, Function) and each.body)
-        return [self._cpp.frame(each) for each in found if outer_scope(each) == scope]
+        return list(map(self._cpp.frame, defined_in_scope(self._cpp, name, scope)))
 
 
 def _hop(

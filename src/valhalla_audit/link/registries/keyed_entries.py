@@ -71,7 +71,7 @@ class Read(Struct):
     by_file: dict[str, list[Item]]
     by_constant: dict[str, Item]
     made: dict[str, Made]
-    renamed: dict[str, dict[str, tuple[str, Field]]]
+    renamed: dict[str, dict[str, str]]
     gaps: dict[str, list[Gap]]
 
     def parts(self) -> dict[str, object]:
@@ -103,8 +103,8 @@ def read(index: Index, schema: Schema) -> Read:
             ):
                 found.made.setdefault(f"{table.owner}.{name.text}", Made(item, number, name.line))
     for pattern in filter(None, (each.renamed_in for each in schema.runs)):
-        rows = ((path, field) for path, fields, _ in _files(index, pattern) for field in fields)
-        found.renamed[pattern] = {field.name: (path, field) for path, field in rows if field.value}
+        rows = (field for _, fields, _ in _files(index, pattern) for field in fields)
+        found.renamed[pattern] = {field.name: field.value for field in rows if field.value}
     return found
 
 

@@ -116,8 +116,10 @@ class MacroMatcher:
         for macro in [written] if is_direct else facts.uses:
             if macro.name in self._registry.macro:
                 use = _Use(macro, written, None if macro.function is None else facts.functions[macro.function])
-                reading = partial(self._cpp.reading, use.body or macro)
-                yield from self._calls(use, reading(), use.handles) if self._registry.call else self._itself(use)
+                if self._registry.call:
+                    yield from self._calls(use, self._cpp.reading(use.body or macro), use.handles)
+                else:
+                    yield from self._itself(use)
 
     def _itself(self, use: _Use) -> Iterator[Site]:
         registry, written = self._registry, use.written

@@ -16,7 +16,7 @@ from valhalla_audit.link.frames import Device, Expansion, Frame, Halt, Hop, Iden
 from valhalla_audit.link.python.library_calls import LibraryCall
 from valhalla_audit.link.python.operators import Generated
 from valhalla_audit.link.registries.backends import Backends
-from valhalla_audit.link.registries.entries import Entry, Join, Matcher, Unjoined
+from valhalla_audit.link.registries.entries import Entry, Join, Matcher, Unjoined, loosely
 from valhalla_audit.link.registries.function_sites import FunctionMatcher
 from valhalla_audit.link.registries.keyed import KeyedMatcher
 from valhalla_audit.link.registries.keys import Key, Keys
@@ -169,11 +169,11 @@ class Registries:
 
     def _has(self, table: str, key: str) -> bool:
         """Whoever asks no more than this is not worked out again when the key gains a registration."""
-        spelled = _loosely(key) if self._is_loose(table) else key
+        spelled = loosely(key) if self._is_loose(table) else key
         return spelled in self._stored[table].read(f"has {spelled}")
 
     def in_table(self, table: str, key: str) -> list[Registered]:
-        spelled = _loosely(key) if self._is_loose(table) else key
+        spelled = loosely(key) if self._is_loose(table) else key
         return [self.frame(entry, key) for entry in self._entries(table, spelled)]
 
     def by_key(self, table: str) -> dict[str, list[Entry]]:
@@ -190,7 +190,7 @@ class Registries:
             distinct.setdefault(entry.unplaced() if entry.target else entry, entry)
         found = defaultdict(list)
         for entry in distinct.values():
-            found[_loosely(entry.key) if self._is_loose(table) else entry.key].append(entry)
+            found[loosely(entry.key) if self._is_loose(table) else entry.key].append(entry)
         return dict(found)
 
     def coverage(self) -> list[Coverage]:
@@ -219,7 +219,7 @@ class Registries:
         for table, stored in self._stored.items():
             stored.read(f"in {path}")
             for entry in self._by_path(table).get(path, ()):
-                key = self._spelling(_loosely(entry.key)) if self._is_loose(table) else None
+                key = self._spelling(loosely(entry.key)) if self._is_loose(table) else None
                 found.append(self.frame(entry, key or entry.key))
         return found
 
@@ -277,7 +277,7 @@ class Registries:
 
     def rank(self, entry: Entry) -> int:
         """Its place among the entries that differ from it in their lines alone."""
-        same = self._entries(entry.table, _loosely(entry.key) if self._is_loose(entry.table) else entry.key)
+        same = self._entries(entry.table, loosely(entry.key) if self._is_loose(entry.table) else entry.key)
         return sum(each.line < entry.line and each.unplaced() == entry.unplaced() for each in same)
 
     def named(self, key: str) -> list[Frame]:
@@ -307,7 +307,7 @@ class Registries:
         for table in reversed([table for table in self.tables if not self._is_loose(table)]):
             entries = self._stored[table].read(f"like {loose}")
             if table not in self._spellings:
-                self._spellings[table] = {_loosely(key): key for key in entries}
+                self._spellings[table] = {loosely(key): key for key in entries}
             if key := self._spellings[table].get(loose):
                 return key
         return None
@@ -331,7 +331,7 @@ def _grouped(table: dict[str, list[Entry]], key: Callable[[Entry], str]) -> dict
 
 def _parts(table: dict[str, list[Entry]]) -> dict[str, object]:
     parts: dict[str, object] = {key: [entry.unplaced() for entry in entries] for key, entries in table.items()}
-    parts |= {f"like {_loosely(key)}": key for key in table}
+    parts |= {f"like {loosely(key)}": key for key in table}
     parts |= {f"has {key}": True for key in table}
     parts["all keys"] = sorted(table)
     return parts | _grouped(table, lambda entry: f"in {entry.path}")
@@ -339,7 +339,3 @@ def _parts(table: dict[str, list[Entry]]) -> dict[str, object]:
 
 def _is_fallback(table: Registry | Schema) -> bool:
     return isinstance(table, Registry) and table.fallback
-
-
-def _loosely(key: str) -> str:
-    return key.replace("_", "").lower()

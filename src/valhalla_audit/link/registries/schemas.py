@@ -12,11 +12,11 @@ from valhalla_audit.facts.cpp.spelling import parameters
 from valhalla_audit.facts.schema_files import Field, Signature
 from valhalla_audit.index.derived import Table
 from valhalla_audit.link.cpp.resolver import CppFrame, CppResolver
-from valhalla_audit.link.cpp.types import Where, outer_scope
+from valhalla_audit.link.cpp.types import Where
 from valhalla_audit.link.frames import Expansion, Frame, Hop
 from valhalla_audit.link.registries.entries import Entry, Join, Unjoined
 from valhalla_audit.link.registries.patterns import Paths
-from valhalla_audit.link.registries.targets import defined_in
+from valhalla_audit.link.registries.targets import defined_in, defined_in_scope
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.coverage import Gap
 from valhalla_audit.templates.registries import ANY_BACKEND
@@ -113,8 +113,7 @@ class SchemaMatcher:
     def functions(self, name: str, scope: tuple[str, ...] | None = None) -> list[Function]:
         """The definitions of a function that only a generated header declares."""
         cpp, scope = self._cpp, self._scope if scope is None else scope
-        found = [each for each in cpp.catalogue.named(name) if isinstance(each, Function) and each.body]
-        found = [each for each in found if outer_scope(each) == scope]
+        found = defined_in_scope(cpp, name, scope)
         found = [each for each in found if not each.has(Trait.LOCAL)] or found
         paths = () if found else self._made.read(name).get(name, ())
         return found or [each for path in paths for each in defined_in(cpp, path, name)]

@@ -10,7 +10,7 @@ from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.cpp.pointers import named_function
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.resolver import CppResolver
-from valhalla_audit.link.cpp.types import Type
+from valhalla_audit.link.cpp.types import Type, outer_scope
 from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop
 from valhalla_audit.link.registries.entries import Entry
 from valhalla_audit.model.anchors import Step
@@ -159,3 +159,9 @@ def defined_in(cpp: CppResolver, path: str, name: str) -> list[Function]:
         return written
     uses = (use for use in cpp.catalogue.active(cpp.index.cpp(path).uses) if any(a in name for a in use.arguments if a))
     return [each for use in uses for each in cpp.bodies.generated(use).functions if each.name == name and each.body]
+
+
+def defined_in_scope(cpp: CppResolver, name: str, scope: tuple[str, ...]) -> list[Function]:
+    """A namespace's definitions of a name, in any file."""
+    found = (each for each in cpp.catalogue.named(name) if isinstance(each, Function) and each.body)
+    return [each for each in found if outer_scope(each) == scope]
