@@ -8,6 +8,7 @@ from valhalla_audit.model.chain import Chain
 from valhalla_audit.model.result import Result
 from valhalla_audit.pipeline.audit import run_audit
 from valhalla_audit.pipeline.delivery import Delivery
+from valhalla_audit.pipeline.mounts import as_paths
 from valhalla_audit.pipeline.project import open_project
 from valhalla_audit.pipeline.trace import run_trace
 from valhalla_audit.templates.plan import Request
@@ -25,6 +26,7 @@ def audit(
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
     quick: bool = False,
+    mounts: Sequence[str | PathLike[str]] = (),
 ) -> Result:
     """Audit a project. With `output`, also write the pack there. With `quick`, the result has no `reach`."""
     request = _request(
@@ -37,7 +39,7 @@ def audit(
         exclude=exclude,
     )
     delivery = None if output is None else Delivery(Path(source), Path(output))
-    with open_project(Path(source), request, rev) as project:
+    with open_project(Path(source), request, rev, mounts=as_paths(mounts)) as project:
         return delivery.run(project)[0] if delivery else run_audit(project)
 
 
@@ -53,11 +55,11 @@ def trace(
     rev: str | None = None,
     defines: Sequence[str] = (),
     undefines: Sequence[str] = (),
+    mounts: Sequence[str | PathLike[str]] = (),
 ) -> Chain:
     """The chain from a name. When there is no path to `to`, it holds the entry alone."""
-    with open_project(
-        Path(source), _request(templates=templates, defines=defines, undefines=undefines), rev
-    ) as project:
+    request = _request(templates=templates, defines=defines, undefines=undefines)
+    with open_project(Path(source), request, rev, mounts=as_paths(mounts)) as project:
         return run_trace(project, name, to=to, callers=callers, backward=backward, backend=backend).chain
 
 

@@ -8,6 +8,7 @@ from msgspec import structs
 from valhalla_audit.chains.found import Found
 from valhalla_audit.chains.walk import Walk
 from valhalla_audit.graph.arrays import NOWHERE, ints
+from valhalla_audit.graph.calls import Calls
 from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.shapes import checksum
 from valhalla_audit.graph.stored import Vertex
@@ -105,9 +106,8 @@ def _place(symbol: Symbol) -> tuple[str, int, Symbol]:
     return symbol.path, symbol.line, symbol
 
 
-def frames_of(graph: Graph, symbols: Sequence[Symbol]) -> list[int]:
+def frames_of(graph: Graph, calls: Calls, symbols: Sequence[Symbol]) -> list[int]:
     """Every context in which the graph has these symbols."""
-    calls = graph.calls
     here = (calls.in_file(symbol.path) for symbol in symbols)
     near = (frames[calls.nodes["line"][frames] == symbol.line] for frames, symbol in zip(here, symbols, strict=True))
     candidates = dict.fromkeys(frame for frames in near for frame in frames.tolist())
@@ -117,7 +117,7 @@ def frames_of(graph: Graph, symbols: Sequence[Symbol]) -> list[int]:
 def leading_to(graph: Graph, symbols: Sequence[Symbol], word: str) -> Callable[[Frame], bool]:
     """Whether a frame may lead to any of the symbols; with none, to a stop whose name ends in the word."""
     calls = graph.calls
-    ends = ints(frames_of(graph, symbols)) if symbols else calls.stopping[calls.stops["name"] == checksum(word)]
+    ends = ints(frames_of(graph, calls, symbols)) if symbols else calls.stopping[calls.stops["name"] == checksum(word)]
     is_leading = calls.leading_to(ends)
 
     def guide(frame: Frame) -> bool:
@@ -128,8 +128,8 @@ def leading_to(graph: Graph, symbols: Sequence[Symbol], word: str) -> Callable[[
 
 
 def trace_callers(graph: Graph, name: str, entry: Frame, limit: int) -> Chain:
-    overloads = [hop for hop in entry.expand().hops if hop.kind == "overload"] if isinstance(entry, Fixed) else []
-    starts = frames_of(graph, [hop.target.symbol for hop in overloads] or [entry.symbol])
+    overloads = [hop for hop in entry.expand().hops if hop.kind == "overload"]
+    starts = frames_of(graph, graph.calls, [hop.target.symbol for hop in overloads] or [entry.symbol])
     climb = _Climb(graph, entry.symbol, starts, limit - bool(overloads))
     for hop in overloads:
         climb.found.hops[hop.target.symbol, entry.symbol] = [hop]

@@ -25,9 +25,9 @@ _FARTHEST = 4  # folders
 
 
 class Costs:
-    def __init__(self, settings: Template, entry: Symbol) -> None:
-        self._is_utility = Patterns(settings.fold, GLOB).matches
-        self._is_runtime = Patterns(settings.runtime, GLOB).matches
+    def __init__(self, settings: Sequence[Template], entry: Symbol) -> None:
+        self._is_utility = Patterns([name for each in settings for name in each.fold], GLOB).matches
+        self._is_runtime = Patterns([name for each in settings for name in each.runtime], GLOB).matches
         self._subject = subject_of(entry.name)
 
     def of(self, source: Symbol, hops: Sequence[Hop]) -> list[float]:

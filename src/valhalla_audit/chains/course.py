@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 
 from msgspec import structs
 
+from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.shapes import kernel_backends
 from valhalla_audit.link.frames import Device, Expansion, Frame, Halt, Hop
-from valhalla_audit.link.registries.registries import Registries
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.errors import InputError
@@ -18,11 +18,11 @@ _VARIANTS_NAMED = 4
 class Course:
     """`backend` keeps only that one's registrations. With `every_case`, special cases are followed like the rest."""
 
-    def __init__(self, registries: Registries, backend: str, every_case: bool) -> None:
+    def __init__(self, graph: Graph, backend: str, every_case: bool) -> None:
         self.kernels: dict[Symbol, set[str]] = {}  # what registrations name as kernels, with their back ends
         self.has_set_aside = False
-        self._registries = registries
-        self._backends = registries.backends
+        self._graph = graph
+        self._backends = graph.backends
         self._every_case = every_case
         self._wanted = self._device(backend) if backend else None
 
@@ -57,9 +57,9 @@ class Course:
                 yield structs.replace(hop, confidence="possible"), True
 
     def _device(self, name: str) -> Device:
-        registries, device = self._registries, self._backends.labelled(name)
+        device = self._backends.labelled(name)
         if device.variant or device.backend not in self._backends.ids:
-            known = {*self._backends.ids, *registries.labels()}
+            known = {*self._backends.ids, *self._graph.labels()}
             spelled = next((label for label in sorted(known) if label.lower() == name.lower()), None)
             if spelled is None:
                 hint = suggestion(name, known, "back ends") if known else "back ends come from a template's registries"

@@ -10,8 +10,8 @@ from valhalla_audit.chains.costs import Costs
 from valhalla_audit.chains.course import Course
 from valhalla_audit.chains.found import Found
 from valhalla_audit.chains.walk import Walk
+from valhalla_audit.graph.graph import Graph
 from valhalla_audit.link.frames import Frame, Halt, Hop
-from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.chain import MAX_NODES, NO_GRADIENT, Chain, Symbol
 from valhalla_audit.model.condition import conjoin
 
@@ -35,7 +35,7 @@ class Search:
 
     def __init__(
         self,
-        linker: Linker,
+        graph: Graph,
         entry: Frame,
         backward: bool = False,
         backend: str = "",
@@ -44,13 +44,13 @@ class Search:
         self.found = Found(entry.symbol)
         self.expanded: Counter[Symbol] = Counter()
         self.direction: Literal["forward", "backward"] = "backward" if backward else "forward"
-        self._allows = linker.cpp.catalogue.configuration.allows
+        self._allows = graph.allows
         self._guide = guide
-        self._course = Course(linker.registries, backend, every_case=guide is not None)
-        self._costs = Costs(linker.plan.settings, entry.symbol)
+        self._course = Course(graph, backend, every_case=guide is not None)
+        self._costs = Costs(graph.settings, entry.symbol)
         self._cut: set[Symbol] = set()
         self._has_turned = False
-        self._linker = linker
+        self._backends = graph.backends
         self._compiled_for: dict[Symbol, str] = {entry.symbol: entry.traits.compiled_for}
         self._walk = Walk([_Visit(entry, entry.symbol.condition, backward)], self._expand, self._admits)
 
@@ -134,7 +134,7 @@ class Search:
 
     def with_kernels(self, chain: Chain, symbols: Sequence[Symbol]) -> Chain:
         """A function is a kernel by being registered as one, which only the way to it shows."""
-        dtypes, backends, nodes = self.found.dtypes(), self._linker.registries.backends, []
+        dtypes, backends, nodes = self.found.dtypes(), self._backends, []
         for node, symbol in zip(chain.nodes, symbols, strict=True):
             labels = self._course.kernels.get(symbol)
             if labels is not None or symbol.role == "kernel":
@@ -146,9 +146,9 @@ class Search:
 
 
 def trace(
-    linker: Linker, name: str, entry: Frame, limit: int = MAX_NODES, backward: bool = False, backend: str = ""
+    graph: Graph, name: str, entry: Frame, limit: int = MAX_NODES, backward: bool = False, backend: str = ""
 ) -> Chain:
     """What an entry reaches: at most `limit` nodes, spent first on the paths to glue, registries and kernels."""
-    search = Search(linker, entry, backward, backend)
+    search = Search(graph, entry, backward, backend)
     search.run(limit)
     return search.chain(name, list(search.found.parents))

@@ -55,11 +55,16 @@ class _Bar:
 
 @contextmanager
 def opened(
-    source: Path, rev: str | None = None, quick: bool = False, /, **options: Sequence[str] | None
+    source: Path,
+    rev: str | None = None,
+    quick: bool = False,
+    mounts: Sequence[Path] | None = None,
+    /,
+    **options: Sequence[str] | None,
 ) -> Iterator[Project]:
-    """`options` are the other fields of a `Request`."""
+    """`mounts` are as for `open_project`, and `options` are the other fields of a `Request`."""
     request = Request(quick=quick, **{name: tuple(values or ()) for name, values in options.items()})
-    with progress_bar() as progress, open_project(source, request, rev, progress=progress) as project:
+    with progress_bar() as progress, open_project(source, request, rev, progress=progress, mounts=mounts) as project:
         store = project.index.store
         yield project
         gc.freeze()  # the command is about to end, and collecting what a large tree leaves would take seconds

@@ -24,3 +24,6 @@ CompileCommands = Annotated[
     list[str] | None,
     typer.Option("--compile-commands", metavar="FILE", help="A compile_commands.json that says how files are built."),
 ]
+Mounts = Annotated[
+    list[Path] | None, typer.Option("--with", metavar="DIR", help="Follow calls into this other source tree too.")
+]

@@ -2,10 +2,11 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from valhalla_audit.model.bindings import count_bindings
+from valhalla_audit.model.mounts import Mounted, prefix_of
 from valhalla_audit.model.result import Result
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack.reach_words import api_shares, kernel_share, without_chain
@@ -17,7 +18,7 @@ _FINDINGS_SHOWN = 3
 _NO_BINDINGS = "0 by pybind11, nanobind, the C API, ctypes or cffi"
 
 
-def summary(result: Result, plan: Plan, source: Path, output: Path) -> Iterator[str]:
+def summary(result: Result, plan: Plan, source: Path, output: Path, mounts: Sequence[Path] = ()) -> Iterator[str]:
     revision, reach = result.revision, result.reach
     at = f" at {revision.commit[:12]}" if revision.commit else " (no git commit)"
     changed = f", with {counted(len(revision.differing), 'file')} differing from it" if revision.differing else ""
@@ -25,6 +26,7 @@ def summary(result: Result, plan: Plan, source: Path, output: Path) -> Iterator[
     violated = [finding for finding in result.findings if finding.verdict == "violated" and not finding.waiver]
     rows = {
         "files": _files(result),
+        "mounted": ", ".join(_mounted(result, each) for each in result.mounts),
         "templates": ", ".join(name for name in plan.templates if name != BASE),
         "bindings": f"{count_bindings(result.bindings):,}" if result.bindings else _NO_BINDINGS,
         "operators": f"{len({each.operator for each in result.operators}):,}" if result.operators else "",
@@ -39,7 +41,14 @@ def summary(result: Result, plan: Plan, source: Path, output: Path) -> Iterator[
     for finding in [each for each in sorted(violated, key=urgency) if each.confident][:_FINDINGS_SHOWN]:
         yield f"    {finding.path}:{finding.line}: {finding.rule}: {finding.message}"
     yield f"Wrote {output}" + (f"; open {output / 'report.html'}" if output.is_dir() else "")
-    yield f"Next: valhalla verify {shlex.quote(str(output))} --source {shlex.quote(str(source))}"
+    trees = [word for each in mounts for word in ("--with", str(each))]
+    yield f"Next: {shlex.join(['valhalla', 'verify', str(output), '--source', str(source), *trees])}"
+
+
+def _mounted(result: Result, tree: Mounted) -> str:
+    at = f" at {tree.revision.commit[:12]}" if tree.revision.commit else ""
+    names = {each.name for each in result.crossings if each.target_path.startswith(prefix_of(tree.name))}
+    return f"{tree.name}{at}" + f" (calls of {counted(len(names), 'name')} go on there)" * bool(result.reach)
 
 
 def _files(result: Result) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from valhalla_audit.graph.apis import Api, public_apis
+from valhalla_audit.graph.apis import Api
 from valhalla_audit.graph.arrays import NOWHERE, Adjacency, Ints, Mask, ints, positions
 from valhalla_audit.graph.calls import EDGES, NODES, STOPS, Tables
 from valhalla_audit.graph.expanding import MAX_CONTEXTS, Expanding, Task
@@ -29,12 +29,11 @@ _MAX_ROUNDS = 200
 _SAVE_EVERY = 60  # seconds, so that a run which is ended has not worked for nothing
 
 
-def build(linker: Linker, summaries: Summaries, sources: list[str], whole: bool) -> Tables:
-    """The graph from the public APIs and from the roots of some `Task` sources, which may be the `whole` tree's."""
+def build(linker: Linker, summaries: Summaries, apis: list[Api], sources: list[str], whole: bool) -> Tables:
+    """The graph from some APIs and from the roots of some `Task` sources, which may be the `whole` tree's."""
     index = linker.index
     family = index.derived.family("roots")
     unlisted = [Task(source) for source in sources if family.get(source) is None]
-    apis = public_apis(linker)
     for _ in range(_MAX_ROUNDS):
         roots = {source: np.frombuffer(family.get(source) or b"", np.int64) for source in sources}
         closure = _Closure(summaries, apis, roots)

@@ -16,6 +16,7 @@ from valhalla_audit.graph.stored import callee_of, unit_of
 from valhalla_audit.graph.summaries import Summary, expanded, note_lines, pack, summarise
 from valhalla_audit.index.derived import Unit
 from valhalla_audit.index.reads import Input
+from valhalla_audit.link.exports import exported
 from valhalla_audit.link.frames import Expansion, Frame, Identity
 from valhalla_audit.link.linker import Linker
 
@@ -27,7 +28,7 @@ _MAX_IDENTITIES = 30_000  # each keeps its frame alive
 class Task(Struct, frozen=True):
     """Some frames of a source, each by the numbers that lead from a root to it. With no routes, all of its roots.
 
-    A source is `file PATH`, `api KEY`, `bindings` or `registrations PATH`.
+    A source is `file PATH`, `api KEY`, `bindings`, `registrations PATH` or `export NAME`.
     """
 
     source: str
@@ -83,6 +84,8 @@ class Expanding:
             frames = linker.definitions(name)
         elif kind == "api":
             frames = [frame for _, frame in linker.python.public.offer(name).callables]
+        elif kind == "export":
+            frames = exported(linker, name)
         elif kind == "bindings":
             frames = linker.natives.frames()
         else:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.cpp.extract import KERNEL
 from valhalla_audit.graph.stored import Summaries, Vertex, Vertices
+from valhalla_audit.index.derived import digest
 from valhalla_audit.index.reads import Input
 from valhalla_audit.link.frames import Frame
 from valhalla_audit.link.linker import Linker
+from valhalla_audit.model.chain import Symbol
+from valhalla_audit.templates.schema import Template
 
 if TYPE_CHECKING:
     from valhalla_audit.graph.calls import Calls, Tables
@@ -19,10 +22,43 @@ _WHOLE = "calls"
 
 
 class Graph:
+    """`JoinedGraph` answers the same questions for several trees."""
+
     def __init__(self, linker: Linker) -> None:
         self.linker = linker
         self.allows = linker.cpp.catalogue.configuration.allows
+        self.backends = linker.registries.backends
         self._index = linker.index
+        self._rebuild = partial(self._build, self._every_source, True, True)
+
+    @cached_property
+    def key(self) -> str:
+        """What an answer rests on besides this tree, to be put in the name under which it is stored."""
+        return ""
+
+    @property
+    def settings(self) -> list[Template]:
+        """Those of each tree."""
+        return [self.linker.plan.settings]
+
+    def labels(self) -> set[str]:
+        """Every name that a registration gives to a back end."""
+        return self.linker.registries.labels()
+
+    def mentions(self, word: str) -> bool:
+        return bool(self._index.mentioning(word))
+
+    def symbols(self, name: str) -> list[Symbol]:
+        """Everything that a name may mean."""
+        return [frame.symbol for frame in self.linker.frames(name)]
+
+    def named(self, name: str) -> Vertex:
+        """The `entry` for the one thing that a name means."""
+        return self.entry(self.linker.entry(name))
+
+    def vertex(self, frame: Frame) -> Vertex:
+        """For answers that are not stored by what they read in this tree."""
+        return self._vertices.of(frame)
 
     @cached_property
     def summaries(self) -> Summaries:
@@ -47,6 +83,12 @@ class Graph:
         """Enough to tell what each public API reaches, for a fraction of the work."""
         return self._remembered("calls of APIs", list)
 
+    def calls_of_exports(self, names: Sequence[str]) -> Calls:
+        """What another tree's calls of these names lead to."""
+        sources = [f"export {name}" for name in names]
+        self._rebuild = partial(self._build, sources.copy, False, False)
+        return self._remembered(f"calls of exports {digest(names)}", sources.copy, with_apis=False)
+
     def calls_for_reach(self, paths: Sequence[str] = ()) -> Calls:
         """Enough to tell which APIs reach each kernel and anything in these files, and what could hide more.
 
@@ -68,7 +110,7 @@ class Graph:
         number = int(calls.numbers[position])
         if self.summaries.get(number) is None:
             self.summaries.drop_lost()
-            self._build(self._every_source, True)
+            self._rebuild()
         return self._vertices.numbered(number)
 
     @cached_property
@@ -86,13 +128,18 @@ class Graph:
     def _every_source(self) -> list[str]:
         return self._sources([*self._index.listed("python"), *self._index.listed("cpp")])
 
-    def _remembered(self, name: str, sources: Callable[[], list[str]]) -> Calls:
+    def _remembered(self, name: str, sources: Callable[[], list[str]], with_apis: bool = True) -> Calls:
         from valhalla_audit.graph.calls import Calls, Tables
 
-        return Calls(self._index.remember(name, Tables, lambda: self._build(sources, name == _WHOLE)))
+        return Calls(self._index.remember(name, Tables, lambda: self._build(sources, with_apis, name == _WHOLE)))
 
-    def _build(self, sources: Callable[[], list[str]], whole: bool) -> Tables:
+    def _build(self, sources: Callable[[], list[str]], with_apis: bool, whole: bool) -> Tables:
+        from valhalla_audit.graph.apis import public_apis
         from valhalla_audit.graph.building import build
 
+        def built() -> Tables:
+            listed = sources()
+            return build(self.linker, self.summaries, public_apis(self.linker) if with_apis else [], listed, whole)
+
         self._index.reads.note(Input.EVERYTHING)
-        return self._index.reads.apart(lambda: build(self.linker, self.summaries, sources(), whole))[0]
+        return self._index.reads.apart(built)[0]

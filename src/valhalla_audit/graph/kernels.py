@@ -44,15 +44,17 @@ class Kernels:
         self.all = [self._kernel(self.frames[groups.of_one(n)], labels[n]) for n in range(len(symbols))]
 
     def _kernel(self, frames: Ints, labels: set[str]) -> Kernel:
-        frame, linker = self._graph.frame(self._calls, frames[0]), self._graph.linker
+        frame = self._graph.frame(self._calls, frames[0])
         symbol = frame.symbol
-        backends = sorted(labels or filter(None, [linker.backend_of(frame)]))
+        backends = sorted(
+            labels or filter(None, [self._graph.backends.of_kernel(symbol.path, frame.traits.compiled_for)])
+        )
         return Kernel(symbol, backends, frames, self._dtypes.of(frames, is_registered=symbol.role != "kernel"))
 
     @cached_property
     def by_backend(self) -> dict[str, int]:
         """The kernels of each back end, as bits. Labels that stand for none of the templates' are left out."""
-        declared, found = self._graph.linker.registries.backends.ids, defaultdict[str, int](int)
+        declared, found = self._graph.backends.ids, defaultdict[str, int](int)
         for number, kernel in enumerate(self.all):
             for backend in (each for each in kernel.backends if each in declared or not declared):
                 found[backend] |= 1 << number

@@ -41,9 +41,9 @@ class Reaching:
         self.apis = calls.apis
         self._graph = graph
         self._calls = calls
-        self._kernels = Kernels(graph, calls)
+        self.kernels = Kernels(graph, calls)
         self._at = {place: calls.at(place.path, place.line, place.line) for place in places}
-        self._ends = marking(calls.size, np.concatenate([self._kernels.frames, *self._at.values()]))
+        self._ends = marking(calls.size, np.concatenate([self.kernels.frames, *self._at.values()]))
         wanted = calls.leading_to(np.flatnonzero(self._ends | calls.having("python", "glue", "registry")))
         from_python = calls.having("python")[calls.sources]
         self._cone = Unfolded(calls, calls.starts, calls.forward & (wanted[calls.targets] | from_python), graph.allows)
@@ -58,7 +58,7 @@ class Reaching:
         rows = self.api_rows()
         native = (row.status in ("kernel", "native") for row in rows)
         starts = {row.python_name: node for row, node, keep in zip(rows, self._starts, native, strict=True) if keep}
-        paths = witnessed_paths(self._graph, self._calls, cone, is_kept, starts, self._kernels)
+        paths = witnessed_paths(self._graph, self._calls, cone, is_kept, starts, self.kernels)
         kernels = sorted(self.kernel_rows(), key=lambda row: (row.path, row.line, row.kernel))
         return Reach(sorted(rows, key=lambda row: row.python_name), kernels, paths)
 
@@ -67,7 +67,7 @@ class Reaching:
         return self._api_rows
 
     def kernel_rows(self) -> Iterator[KernelReach]:
-        kernels, apis = self._kernels, self._calls.apis
+        kernels, apis = self.kernels, self._calls.apis
         for kernel in kernels.all:
             bits, nearest = self._reaching(kernel.frames)
             symbol = kernel.symbol
@@ -102,7 +102,7 @@ class Reaching:
                 python_name=api.name, aliases=api.aliases, path=api.path, line=api.line, status=status,
                 operators=tuple(operator_names[number] for number in members(operators.bits[node])),
                 bindings=tuple(filter(None, (binding_names[number] for number in members(bindings.bits[node])))),
-                backends=tuple(name for name, bits in self._kernels.by_backend.items() if bits & kernels),
+                backends=tuple(name for name, bits in self.kernels.by_backend.items() if bits & kernels),
                 kernels=kernels.bit_count(), stops=stops[node].bit_count(),
             )  # fmt: skip
             rows.append(row)
@@ -127,7 +127,7 @@ class Reaching:
 
     @cached_property
     def _to_kernels(self) -> _Relation:
-        numbers = self._kernels.numbers[self._cone.frames]
+        numbers = self.kernels.numbers[self._cone.frames]
         nodes = np.flatnonzero(numbers != NOWHERE)
         return _Relation(self._to_ends, zip(nodes.tolist(), numbers[nodes].tolist(), strict=True))
 
@@ -151,7 +151,7 @@ class Reaching:
         return _Relation(in_python, zip(nodes.tolist(), numbers.tolist(), strict=True)).bits
 
     def _having(self, role: Role) -> Mask:
-        is_kernel = self._kernels.numbers != NOWHERE  # a pack shows these as kernels, whatever else they are
+        is_kernel = self.kernels.numbers != NOWHERE  # a pack shows these as kernels, whatever else they are
         mask: Mask = (self._calls.having(role) & ~is_kernel)[self._cone.frames]
         return mask
 

@@ -110,7 +110,7 @@ class Shaping:
 
 def kernel_backends(frame: Frame, hop: Hop) -> set[str] | None:
     """A function is a kernel by being registered or handed over as one, which only the way to it shows."""
-    if frame.traits.purpose == "kernel" and not hop.target.traits.purpose:
+    if frame.traits.purpose == "kernel" and not hop.target.traits.purpose and hop.handed != "method":
         return {device.backend for device in hop.devices if device.is_specific} or None
     return {device.backend for device in hop.devices} if hop.handed == "kernel" else None
 
@@ -121,8 +121,12 @@ def stop_flags(halt: Halt, role: Role) -> int:
     return StopFlag.HIDING * is_hiding | StopFlag.NAMELESS * (halt.through_value or halt.reason == "budget")
 
 
+def site_of(halt: Halt) -> int:
+    return checksum(f"{halt.path}:{halt.line} {halt.name}")
+
+
 def _stop_rows(halt: Halt, role: Role) -> Iterator[tuple[int, int, int]]:
-    site, flags, name = checksum(f"{halt.path}:{halt.line} {halt.name}"), stop_flags(halt, role), last_name(halt.name)
+    site, flags, name = site_of(halt), stop_flags(halt, role), last_name(halt.name)
     yield checksum(name), site, flags
     others = {last_name(each.note) for each in halt.candidates} - {name}
     yield from ((checksum(each), site, flags | StopFlag.CANDIDATE) for each in sorted(others))

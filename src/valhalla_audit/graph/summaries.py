@@ -89,7 +89,7 @@ def summarise(frame: Frame, expansion: Expansion, number_of: Callable[[Frame], i
 def note_lines(recorder: Recorder, identity: Identity, expansion: Expansion, callees: list[Identity]) -> None:
     """Make a summary rest on its context, and on every file whose line numbers are in it."""
     steps = [step for hop in expansion.hops for step in hop.via]
-    steps += [step for halt in expansion.halts for step in halt.candidates]
+    steps += [step for halt in expansion.halts for step in (*halt.candidates, *halt.via)]
     catches = [catch for each in expansion.hops for catch in each.catches]
     catches += [catch for each in expansion.throws for catch in each.catches]
     steps += [catch.step for catch in catches if catch.step]

@@ -25,12 +25,13 @@ _IMPORT = re.compile(rb"\s*(?:import|from)\s|\s*[\w\s,]+\)?\s*$|\s*using\s")
 
 
 class Gaps:
-    """`depths` says how far each frame is from a change, or `NOWHERE`."""
+    """`depths` says how far each frame is from a change, or `NOWHERE`. It reads the tree that has `prefix`."""
 
-    def __init__(self, graph: Graph, calls: Calls, mentions: Mentions, depths: Ints) -> None:
+    def __init__(self, graph: Graph, calls: Calls, mentions: Mentions, depths: Ints, prefix: str) -> None:
         self._graph = graph
         self._calls = calls
-        self._index = graph.linker.index
+        self._index = mentions.index
+        self._prefix = prefix
         self._mentions = mentions
         affected = np.flatnonzero(depths != NOWHERE)
         affected = affected[np.lexsort((calls.symbols[affected], depths[affected]))]
@@ -103,8 +104,8 @@ class Gaps:
         calls, lines = self._calls, self._mentions.code(path).split(b"\n")
         is_join = calls.having("glue", "registry")
         for line in self._mentions.lines(path, name, after=_NOT_CALLED + r"(?!\s*[.:=])"):
-            if not _IMPORT.match(lines[line - 1]) and not is_join[calls.at(path, line, line)].any():
-                yield path, line
+            if not _IMPORT.match(lines[line - 1]) and not is_join[calls.at(self._prefix + path, line, line)].any():
+                yield self._prefix + path, line
 
     def _unread(self) -> Iterator[Step]:
         """Code that is not read, and that names something affected."""
@@ -117,5 +118,5 @@ class Gaps:
             for number, line in enumerate(lines[first - 1 : last] if first else lines, first or 1):
                 words = (word.decode() for word in _WORD.findall(line))
                 if name := next((word for word in words if checksum(word) in self._names), ""):
-                    yield Step(path, number, f"code that was not read names {name}")
+                    yield Step(self._prefix + path, number, f"code that was not read names {name}")
                     break

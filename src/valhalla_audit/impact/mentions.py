@@ -14,14 +14,14 @@ _PYTHON_TEXT = re.compile(
 
 class Mentions:
     def __init__(self, index: Index) -> None:
-        self._index = index
+        self.index = index
         self._code: dict[str, bytes] = {}
 
     def code(self, path: str) -> bytes:
         """A file's text with the same lines. An f-string stays, since it may hold code."""
         if path not in self._code:
-            text = self._index.snapshot.text(path)
-            if self._index.snapshot.files[path].language == "cpp":
+            text = self.index.snapshot.text(path)
+            if self.index.snapshot.files[path].language == "cpp":
                 self._code[path] = blank_comments_and_literals(text)
             else:
                 self._code[path] = _PYTHON_TEXT.sub(lambda m: m["formatted"] or b"\n" * m[0].count(b"\n"), text)

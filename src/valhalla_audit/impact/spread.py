@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.shapes import EdgeFlag
 from valhalla_audit.graph.unfolding import Unfolded
 from valhalla_audit.impact.gaps import MAX_GAPS, Gaps
-from valhalla_audit.impact.targets import Targets
+from valhalla_audit.impact.mentions import Mentions
+from valhalla_audit.impact.seeds import Seeds
 from valhalla_audit.model.impact import Affected, Impact
 
 
@@ -41,8 +43,8 @@ class _Callers:
         return causes
 
 
-def measure(targets: Targets) -> Impact:
-    seeds = targets.seeds
+def measure(seeds: Seeds, mentions: Mapping[str, Mentions]) -> Impact:
+    """`mentions` has those of each tree, by the prefix of its paths."""
     graph, calls, names = seeds.graph, seeds.calls, sorted(seeds.named)
     causes: dict[int, int] = defaultdict(int)
     for number, name in enumerate(names):
@@ -71,7 +73,8 @@ def measure(targets: Targets) -> Impact:
             )  # fmt: skip
     depths = np.where(forward.depths == NOWHERE, backward.depths, forward.depths)
     glue = np.flatnonzero(calls.having("glue") & (depths != NOWHERE)).tolist()
-    gaps = list(dict.fromkeys([*seeds.gaps, *Gaps(graph, calls, targets.mentions, depths).find()]))[:MAX_GAPS]
+    hiding = (gap for prefix, own in mentions.items() for gap in Gaps(graph, calls, own, depths, prefix).find())
+    gaps = list(dict.fromkeys([*seeds.gaps, *hiding]))[:MAX_GAPS]
     return Impact(
         changed=names,
         declarations=[name for name in names if name not in seeds.code],

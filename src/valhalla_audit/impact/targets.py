@@ -150,7 +150,7 @@ class Targets:
             twins = (
                 [hop.target.symbol for hop in frame.hops if hop.kind == "overload"] if isinstance(frame, Fixed) else []
             )
-            self.seeds.add_code(ints(frames_of(self._graph, [symbol, *twins])))
+            self.seeds.add_code(ints(frames_of(self._graph, self.seeds.calls, [symbol, *twins])))
             self.seeds.named.setdefault(symbol.name, set())
 
 

@@ -189,13 +189,13 @@ class Derived:
         return change_between(msgpack.decode(before), index.state, index.store, index.includers) if before else None
 
     def _key(self, name: str) -> str:
-        return "m" + digest(self._terms, name, self.state)
+        return "m" + digest(self.terms, name, self.state)
 
     def _latest(self, name: str) -> Latest:
-        return Latest(self.index.store, self.index.snapshot, f"{self._terms} {name}".encode(errors="replace"))
+        return Latest(self.index.store, self.index.snapshot, f"{self.terms} {name}".encode(errors="replace"))
 
     @cached_property
-    def _terms(self) -> str:
+    def terms(self) -> str:
         """All that must be the same for an earlier value to be considered at all."""
         snapshot, plan = self.index.snapshot, self._plan
         settings = msgspec.structs.replace(plan.settings, entries=())

@@ -124,7 +124,10 @@ class Hop(Struct, frozen=True):
 
 
 class Halt(Struct, frozen=True):
-    """A stop to be. The fields are those of `Stop`."""
+    """A stop to be. The fields are those of `Stop`.
+
+    Where its line does not show the name, `token` and `via` are the witness for an edge into a mounted tree.
+    """
 
     name: str
     reason: StopReason
@@ -134,6 +137,8 @@ class Halt(Struct, frozen=True):
     candidates: tuple[Step, ...] = ()
     devices: tuple[Device, ...] = ()
     through_value: bool = False  # the callee is whatever a variable holds, so the name says nothing of it
+    token: str = ""
+    via: tuple[Step, ...] = ()
 
 
 class Thrown(Struct, frozen=True):

@@ -60,10 +60,6 @@ class Linker:
 
         return survey(self.index, self.plan)
 
-    def backend_of(self, kernel: Frame) -> str:
-        """Where no registration says."""
-        return self.registries.backends.of_kernel(kernel.symbol.path, kernel.traits.compiled_for)
-
     def _survey(self) -> Table:
         from valhalla_audit.link.bridges.survey import survey
 

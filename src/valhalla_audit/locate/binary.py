@@ -168,6 +168,7 @@ class Binary:
 def is_same_file(debug_path: str, path: str) -> bool:
     """Whether the compiler's path for a file can be that path of the source, wherever it was built."""
     built = "/" + os.path.normpath(debug_path).replace(os.sep, "/").lstrip("./")
+    path = path.removeprefix("@")  # a mounted tree's path starts with the name of its folder
     return built.endswith(f"/{path}") or f"/{path}".endswith(built)
 
 

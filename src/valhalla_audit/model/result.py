@@ -10,6 +10,7 @@ from valhalla_audit.model.coverage import Coverage
 from valhalla_audit.model.dependencies import Dependency
 from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.lifecycle import Lifecycle
+from valhalla_audit.model.mounts import Crossing, Mounted
 from valhalla_audit.model.operators import Registration, Rewrite
 from valhalla_audit.model.options import Option
 from valhalla_audit.model.reach import Reach
@@ -37,3 +38,5 @@ class Result(Struct, frozen=True, kw_only=True):
     census: list[CensusRow] = []
     stability: Stability = Stability()
     reach: Reach | None = None  # none after `--quick`
+    mounts: list[Mounted] = []
+    crossings: list[Crossing] = []  # none after `--quick`

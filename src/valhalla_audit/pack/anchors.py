@@ -1,7 +1,7 @@
 """Finds every place that a result cites, and pins each to its text."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import chain
 from operator import attrgetter
@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import fields
 
 from valhalla_audit.model.anchors import Anchor
+from valhalla_audit.model.mounts import split_path
 from valhalla_audit.pack.tables import clip
 from valhalla_audit.source.snapshot import Snapshot
 
@@ -54,14 +55,16 @@ def excerpt_of(line: bytes) -> str:
     return clip(line.decode().strip())
 
 
-def pin(places: Iterable[tuple[str, int]], snapshot: Snapshot) -> Iterator[Anchor]:
-    """The anchors in order of place. Each file is read once."""
+def pin(places: Iterable[tuple[str, int]], snapshots: Mapping[str, Snapshot]) -> Iterator[Anchor]:
+    """The anchors in order of place, given each tree by its name. Each file is read once."""
     by_path = defaultdict(list)
     for path, number in places:
         by_path[path].append(number)
     for path in sorted(by_path):
         numbers = sorted(by_path[path])
-        lines = snapshot.text(path).split(b"\n", numbers[-1])
-        digest = snapshot.files[path].digest if path in snapshot.files else snapshot.digest(path)
+        name, inner = split_path(path, snapshots)
+        snapshot = snapshots[name]
+        lines = snapshot.text(inner).split(b"\n", numbers[-1])
+        digest = snapshot.files[inner].digest if inner in snapshot.files else snapshot.digest(inner)
         for number in numbers:
             yield Anchor(path, number, excerpt_of(lines[number - 1]) if number <= len(lines) else "", digest)

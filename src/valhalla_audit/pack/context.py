@@ -1,16 +1,19 @@
 """What every view is drawn from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import msgspec
 
 from valhalla_audit.model.anchors import Anchor
+from valhalla_audit.model.mounts import split_path
 from valhalla_audit.model.result import Result
+from valhalla_audit.model.revision import Revision
 from valhalla_audit.pack.analyser import this_analyser
 from valhalla_audit.pack.anchors import cited_places, pin
 from valhalla_audit.pack.chain_file import renumbered
-from valhalla_audit.pack.manifest import FORMAT, TOOL, Terms
+from valhalla_audit.pack.manifest import FORMAT, TOOL, Reading, Terms
 from valhalla_audit.source.committed import CommitTree
 from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.templates.plan import Plan
@@ -19,33 +22,69 @@ from valhalla_audit.witness.paths import as_chain
 
 
 @dataclass(frozen=True, eq=False)
+class Source:
+    """One tree of an audit."""
+
+    plan: Plan
+    snapshot: Snapshot
+
+
+@dataclass(frozen=True, eq=False)
 class Context:
-    """One audit. Views take the revision from `result`, and never show `snapshot.root`, which varies by machine."""
+    """One audit. Views take each revision from `result`, and never show a snapshot's root, which varies by machine."""
 
     result: Result
     plan: Plan
     snapshot: Snapshot
+    mounts: Mapping[str, Source] = field(default_factory=dict)
+
+    @cached_property
+    def sources(self) -> dict[str, Source]:
+        """By name. The audited tree comes first, and has none."""
+        return {"": Source(self.plan, self.snapshot), **self.mounts}
+
+    @cached_property
+    def revisions(self) -> dict[str, Revision]:
+        return {"": self.result.revision, **{each.name: each.revision for each in self.result.mounts}}
+
+    def source_of(self, path: str) -> tuple[Source, str]:
+        """With the path as that tree spells it."""
+        name, inner = split_path(path, self.mounts)
+        return self.sources[name], inner
 
     @cached_property
     def terms(self) -> Terms:
-        revision, analyser = self.result.revision, this_analyser()
+        analyser, own = this_analyser(), self._reading("")
         return Terms(
             tool=TOOL,
             format=FORMAT,
             version=analyser.version,
             analyser=analyser.digest,
             libraries=analyser.libraries,
+            commit=own.commit,
+            prefix=own.prefix,
+            differing=own.differing,
+            read_from=own.read_from,
+            plan=own.plan,
+            mounts=tuple(map(self._reading, self.mounts)),
+        )
+
+    def _reading(self, name: str) -> Reading:
+        revision, source = self.revisions[name], self.sources[name]
+        return Reading(
+            name=name,
             commit=revision.commit,
             prefix=revision.prefix,
             differing=revision.differing,
-            read_from="commit" if isinstance(self.snapshot.tree, CommitTree) else "folder",
-            plan=msgspec.json.decode(msgspec.json.encode(self.plan)),
+            read_from="commit" if isinstance(source.snapshot.tree, CommitTree) else "folder",
+            plan=msgspec.json.decode(msgspec.json.encode(source.plan)),
         )
 
     @cached_property
     def anchors(self) -> dict[tuple[str, int], Anchor]:
         """Every place that the result cites, in order."""
-        return {(anchor.path, anchor.line): anchor for anchor in pin(cited_places(self.result), self.snapshot)}
+        snapshots = {name: each.snapshot for name, each in self.sources.items()}
+        return {(anchor.path, anchor.line): anchor for anchor in pin(cited_places(self.result), snapshots)}
 
     @cached_property
     def unwitnessed(self) -> list[Fault]:

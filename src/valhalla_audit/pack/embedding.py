@@ -10,7 +10,8 @@ from functools import cache
 
 from valhalla_audit.model.encoding import digest_of
 from valhalla_audit.model.errors import InputError
-from valhalla_audit.pack.manifest import Files, Terms
+from valhalla_audit.model.revision import Revision
+from valhalla_audit.pack.manifest import Files
 from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.source.tree import SIZE_LIMIT
 
@@ -28,19 +29,19 @@ class NotInCommitError(InputError):
 class Commit:
     """Finds files by walking from a commit, and checks the hash of every object on the way."""
 
-    def __init__(self, terms: Terms, load: Callable[[str], bytes | None]) -> None:
+    def __init__(self, revision: Revision, load: Callable[[str], bytes | None]) -> None:
         self.used: Files = {}
-        self._terms = terms
+        self._revision = revision
         self._load = load
         self._entries = cache(lambda tree: dict(self._parse(self._object("tree", tree))))
 
     def read(self, path: str) -> bytes:
-        mode, name = _SUBMODULE, self._terms.commit
-        for part in (self._terms.prefix + path).encode(errors="surrogateescape").split(b"/"):
+        mode, name = _SUBMODULE, self._revision.commit
+        for part in (self._revision.prefix + path).encode(errors="surrogateescape").split(b"/"):
             if mode == _SUBMODULE:
                 mode, name = _FOLDER, self._object("commit", name)[5:].partition(b"\n")[0].decode("latin-1")
             if mode != _FOLDER or part not in self._entries(name):
-                raise NotInCommitError(f"commit {self._terms.commit[:12]} has no file {path}")
+                raise NotInCommitError(f"commit {self._revision.commit[:12]} has no file {path}")
             mode, name = self._entries(name)[part]
         return self._object("blob", name)
 
@@ -55,14 +56,14 @@ class Commit:
         return data
 
     def _parse(self, tree: bytes) -> Iterator[tuple[bytes, tuple[bytes, str]]]:
-        width, start = len(self._terms.commit) // 2, 0
+        width, start = len(self._revision.commit) // 2, 0
         while (end := tree.find(b"\0", start)) >= 0:
             mode, _, name = tree[start:end].partition(b" ")
             start = end + 1 + width
             yield name, (mode.lstrip(b"0"), tree[end + 1 : start].hex())
 
 
-def embed(paths: Iterable[str], terms: Terms, snapshot: Snapshot) -> Files:
+def embed(paths: Iterable[str], revision: Revision, snapshot: Snapshot) -> Files:
     """The files of `sources/` for these cited paths."""
     committed = snapshot.committed
     repositories = list(dict.fromkeys(blob.repository for blob in committed.blobs.values())) if committed else []
@@ -72,11 +73,11 @@ def embed(paths: Iterable[str], terms: Terms, snapshot: Snapshot) -> Files:
         found = (repository.blob(name, SIZE_LIMIT) for repository in repositories)
         return next((data for data in found if data is not None), None)
 
-    commit = Commit(terms, load)
-    differing = set(terms.differing)
+    commit = Commit(revision, load)
+    differing = set(revision.differing)
     copies = {}
     for path in paths:
-        if not terms.commit or path in differing:
+        if not revision.commit or path in differing:
             copies[UNCOMMITTED + snapshot.digest(path)] = snapshot.raw(path)
         elif digest_of(commit.read(path)) != snapshot.digest(path):
             raise NotInCommitError(f"cannot embed {path}: git stores other bytes for it than the checkout has")

@@ -10,5 +10,6 @@ _known: WeakKeyDictionary[Context, list[Folding]] = WeakKeyDictionary()
 
 def foldings_of(context: Context) -> list[Folding]:
     if context not in _known:
-        _known[context] = [Folding(chain, context.plan.settings.fold) for chain in context.result.chains]
+        utilities = [name for each in context.sources.values() for name in each.plan.settings.fold]
+        _known[context] = [Folding(chain, utilities) for chain in context.result.chains]
     return _known[context]

@@ -5,6 +5,8 @@ CHAINS = "evidence/call_chain.json"
 COVERAGE = "evidence/coverage.csv"
 FINDINGS = "evidence/findings.json"
 LIFECYCLE = "evidence/memory_lifecycle/lifecycle.csv"
+CROSSINGS = "evidence/mounts/crossings.csv"
+MOUNTED_COVERAGE = "evidence/mounts/coverage.csv"
 UNWITNESSED = "evidence/unwitnessed.csv"
 
 API_REACH = "evidence/api_reach.csv"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote, urlsplit
 
+from valhalla_audit.model.mounts import split_path
 from valhalla_audit.model.revision import Revision
 from valhalla_audit.pack.context import Context
 
@@ -45,7 +46,10 @@ def _web_address(remote: str) -> str:
 
 
 class Links:
-    """The links of one revision. `root` is what stands before each path; it is empty when there are no links."""
+    """The links of one revision. `root` is what stands before each path; it is empty when there are no links.
+
+    `mounts` has those of each mounted tree.
+    """
 
     def __init__(self, base: str, revision: Revision, submodules: Iterable[str] = ()) -> None:
         base = _web_address(base)
@@ -53,11 +57,15 @@ class Links:
         self.root = (
             f"{base}/{blob}/{quote(revision.commit)}/{_quoted(revision.prefix)}" if base and revision.commit else ""
         )
+        self.mounts: dict[str, Links] = {}
         self._differing = frozenset(revision.differing)
         self._submodules = tuple(f"{folder}/" for folder in submodules)
 
     def to_file(self, path: str) -> str:
         """Empty for a file that the commit does not hold as it was audited."""
+        name, inner = split_path(path, self.mounts)
+        if name:
+            return self.mounts[name].to_file(inner)
         held = path not in self._differing and not path.startswith(self._submodules)
         return self.root + _quoted(path) if self.root and held else ""
 
@@ -67,10 +75,16 @@ class Links:
 
 
 def links_of(context: Context) -> Links:
+    links = _of_tree(context, "")
+    links.mounts = {name: _of_tree(context, name) for name in context.mounts}
+    return links
+
+
+def _of_tree(context: Context, name: str) -> Links:
     """Submodules are read from the files, and not asked of git, so that any copy of the source gives the same."""
-    snapshot = context.snapshot
-    listing = snapshot.text(".gitmodules").decode() if ".gitmodules" in snapshot.others else ""
-    return Links(context.plan.link_base, context.result.revision, _SUBMODULE.findall(listing))
+    source = context.sources[name]
+    listing = source.snapshot.text(".gitmodules").decode() if ".gitmodules" in source.snapshot.others else ""
+    return Links(source.plan.link_base, context.revisions[name], _SUBMODULE.findall(listing))
 
 
 def _quoted(path: str) -> str:

@@ -25,6 +25,21 @@ _Word = Annotated[str, Meta(pattern=r"\A[\w.+!-]{1,80}\Z")]
 _Commit = Annotated[str, Meta(pattern=r"\A([0-9a-f]{40}|[0-9a-f]{64})?\Z")]
 
 
+class Reading(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Which tree was read, and how. The audited tree has no name."""
+
+    name: Annotated[str, Meta(pattern=r"\A[^/\x00-\x1f]{1,255}\Z")]
+    commit: _Commit
+    prefix: str
+    differing: tuple[str, ...]
+    read_from: Literal["folder", "commit"]
+    plan: dict[str, Any]
+
+    @property
+    def revision(self) -> Revision:
+        return Revision(commit=self.commit, prefix=self.prefix, differing=self.differing)
+
+
 class Terms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A manifest without its files. The plan stays plain data, since another release may have written it."""
 
@@ -38,10 +53,15 @@ class Terms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     differing: tuple[str, ...]
     read_from: Literal["folder", "commit"]
     plan: dict[str, Any]
+    mounts: tuple[Reading, ...] = ()
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(name="", **{name: getattr(self, name) for name in Reading.__struct_fields__ if name != "name"})
 
     @property
     def revision(self) -> Revision:
-        return Revision(commit=self.commit, prefix=self.prefix, differing=self.differing)
+        return self.reading.revision
 
     @property
     def quick(self) -> bool:
@@ -50,7 +70,7 @@ class Terms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def fingerprint(self) -> str:
         """Shows damage to the terms. A damaged analyser digest shows by itself, as another analyser."""
         terms = [self.version, self.libraries, self.commit, self.prefix, self.differing, self.read_from, self.plan]
-        return sha256(json.dumps(terms, sort_keys=True).encode())
+        return sha256(json.dumps([*terms, *msgspec.to_builtins(self.mounts)], sort_keys=True).encode())
 
 
 class Manifest(Terms, frozen=True, kw_only=True):

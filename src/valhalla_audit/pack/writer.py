@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from valhalla_audit.model.errors import InputError, ValhallaError
+from valhalla_audit.model.mounts import split_path
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack import atomic
 from valhalla_audit.pack.archives import archiver
@@ -54,7 +55,9 @@ def write_pack(
     notices = []
     if embed_sources:
         cited = dict.fromkeys(path for path, _ in context.anchors)
-        files |= embed(cited, context.terms, context.snapshot)
+        trees = [split_path(path, context.mounts) for path in cited]
+        for name, source in context.sources.items():
+            files |= embed((inner for tree, inner in trees if tree == name), context.revisions[name], source.snapshot)
         history = ", the commit's message and authors, and its folders' listings" if context.terms.commit else ""
         notices.append(f"the pack ships {counted(len(cited), 'whole source file')}{history}")
     files[MANIFEST] = encode_manifest(context.terms, files)

@@ -13,6 +13,7 @@ from valhalla_audit.checks.waivers import conclude, read_waivers
 from valhalla_audit.flow.ownership.stories import tell
 from valhalla_audit.flow.ownership.verdicts import Judgement
 from valhalla_audit.graph.calls import Calls
+from valhalla_audit.graph.joining import JoinedCalls
 from valhalla_audit.graph.reach import Reaching
 from valhalla_audit.link.builds.dependencies import dependencies
 from valhalla_audit.link.builds.survey import check_stated
@@ -23,6 +24,7 @@ from valhalla_audit.model.anchors import Place
 from valhalla_audit.model.chain import Chain
 from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.lifecycle import Episode, Lifecycle
+from valhalla_audit.model.mounts import Crossing, Mounted, prefix_of
 from valhalla_audit.model.reach import Reach
 from valhalla_audit.model.requirements import Anchored
 from valhalla_audit.model.result import Result
@@ -43,6 +45,7 @@ class _Reached(Struct):
     apis_at: dict[Place, tuple[tuple[str, ...], int]] = {}
     chains: list[Chain] = []  # of the default entries
     untraced: int = 0
+    crossings: list[Crossing] = []
 
 
 class _Followed(Struct):
@@ -58,8 +61,11 @@ def run_audit(project: Project) -> Result:
     """The stages that are sharded by file come first, each on all cores. The rest run side by side."""
     index, plan, linker = project.index, project.plan, project.linker
     check_stated(index, plan)
-    index.derived.read_tables()
-    entries = planned_entries(linker)
+    for each in (project, *project.mounts.values()):
+        _ = each.linker
+        each.index.derived.read_tables()
+    mounts = [_mounted(name, each) for name, each in project.mounts.items()]
+    entries = planned_entries(project.graph)
     for _, entry in entries if not project.graph.is_built else ():
         entry()  # a name that means nothing ends the audit now, and not after the long work
     calls = project.graph.calls_for_reach() if not plan.quick else None if entries else project.graph.calls_of_apis()
@@ -95,7 +101,14 @@ def run_audit(project: Project) -> Result:
             [_with_apis(c, apis_at) for c in with_entries(checked.casts, chains)], followed.result.trails
         ),
         reach=reached.result.reach,
+        mounts=mounts,
+        crossings=reached.result.crossings,
     )
+
+
+def _mounted(name: str, project: Project) -> Mounted:
+    rows = sorted(project.index.coverage() + project.linker.registries.coverage())
+    return Mounted(name, project.snapshot.revision, [structs.replace(r, path=prefix_of(name) + r.path) for r in rows])
 
 
 def findings_of(checked: Checked, allocations: list[Judgement]) -> list[Finding]:
@@ -106,18 +119,19 @@ def findings_of(checked: Checked, allocations: list[Judgement]) -> list[Finding]
 def _reach(project: Project, calls: Calls, places: list[Place], chooses_entries: bool) -> _Reached:
     places = [] if project.plan.quick else list(dict.fromkeys(places))
     reaching = Reaching(project.graph, calls, places)
-    entries, untraced = default_entries(project.linker, reaching) if chooses_entries else ([], 0)
+    entries, untraced = default_entries(project.graph, reaching) if chooses_entries else ([], 0)
     numbers = {api.name: api.number for api in calls.apis}
     reach = None if project.plan.quick else reaching.reach()
     chains = [_chain(project, f"{name} {numbers.get(name)}", name, entry) for name, entry in entries]
-    return _Reached(reach, {place: reaching.apis_at(place) for place in places}, chains, untraced)
+    crossings = calls.crossings(reaching.kernels.numbers) if reach and isinstance(calls, JoinedCalls) else []
+    return _Reached(reach, {place: reaching.apis_at(place) for place in places}, chains, untraced, crossings)
 
 
 def _follow(project: Project, entries: list[Entry]) -> _Followed:
     remember, linker = project.index.remember, project.linker
     return _Followed(
         [_chain(project, name, name, entry) for name, entry in entries],
-        remember("requirements", list[Anchored], lambda: anchor_requirements(project)),
+        remember(f"requirements{project.graph.key}", list[Anchored], lambda: anchor_requirements(project)),
         remember("episodes", list[Episode], lambda: tell(linker)),
         remember("overflow", list[OverflowTrail], lambda: overflow_trails(linker)),
     )
@@ -125,7 +139,7 @@ def _follow(project: Project, entries: list[Entry]) -> _Followed:
 
 def _chain(project: Project, key: str, name: str, entry: Callable[[], Frame]) -> Chain:
     chain: Chain = project.index.remember(
-        f"chain {key}", Chain, lambda: trace(project.linker, name, project.graph.entry(entry()))
+        f"chain {key}{project.graph.key}", Chain, lambda: trace(project.graph, name, entry())
     )
     return chain
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from valhalla_audit.locate.binary import Binary
 from valhalla_audit.model.result import Result
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import Context, Source
 from valhalla_audit.pack.heat.observation import heat_map
 from valhalla_audit.pack.heat.reader import read_profile
 from valhalla_audit.pack.render import joined, parts
@@ -39,7 +39,7 @@ class Delivery:
     def run(self, project: Project) -> tuple[Result, list[str]]:
         """The result, and what the user should be told besides."""
         result, snapshot = run_audit(project), project.snapshot
-        context = Context(result, project.plan, snapshot)
+        context = context_of(project, result)
         observed = Job(lambda: observe(result, snapshot, self._binaries))
         drawn = [Job(part) for part in parts(context)]
         side_by_side(project.index, *drawn, observed)
@@ -53,3 +53,8 @@ class Delivery:
             observations=observations, embed_sources=self._embed_sources, sign_key=self._sign_key,
         )  # fmt: skip
         return result, notices
+
+
+def context_of(project: Project, result: Result) -> Context:
+    mounts = {name: Source(each.plan, each.snapshot) for name, each in project.mounts.items()}
+    return Context(result, project.plan, project.snapshot, mounts)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from valhalla_audit.graph.apis import Api
+from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.reach import Reaching
 from valhalla_audit.link.frames import Frame
 from valhalla_audit.link.linker import Linker
@@ -16,19 +17,20 @@ DEFAULT_ENTRIES = 50
 Entry = tuple[str, Callable[[], Frame]]
 
 
-def planned_entries(linker: Linker) -> list[Entry]:
-    plan = linker.plan
-    is_there = partial(_is_there, linker)
+def planned_entries(graph: Graph) -> list[Entry]:
+    plan = graph.linker.plan
+    is_there = partial(_is_there, graph.linker)
     names = [name for name in plan.settings.entries if name not in plan.optional_entries or is_there(name)]
-    return [(name, partial(linker.entry, name)) for name in names]
+    return [(name, partial(graph.named, name)) for name in names]
 
 
 def _is_there(linker: Linker, name: str) -> bool:
     return linker.index.remember(f"has {name}", bool, lambda: bool(linker.frames(name)))
 
 
-def default_entries(linker: Linker, reaching: Reaching) -> tuple[list[Entry], int]:
+def default_entries(graph: Graph, reaching: Reaching) -> tuple[list[Entry], int]:
     """The public APIs that best show the kernels, then others that reach native code; and how many more there are."""
+    linker = graph.linker
     rows = zip(reaching.apis, reaching.api_rows(), strict=True)
     native = [(api, row) for api, row in rows if row.status in ("kernel", "native")]
     shown = Counter(row.nearest_api for row in reaching.kernel_rows())
@@ -42,8 +44,8 @@ def default_entries(linker: Linker, reaching: Reaching) -> tuple[list[Entry], in
         renown = len(linker.index.snapshot.files if api.name.count(".") == 1 else linker.index.mentioning(owner))
         return name[:2] == "__", row.status != "kernel", -shown[api.name], holds_data, api.depth, -renown
 
-    found: list[Entry] = [(api.name, partial(_frame_of, linker, api)) for api, _ in sorted(native, key=rank)]
-    found = found or _bound_functions(linker)
+    found: list[Entry] = [(api.name, partial(_frame_of, graph, api)) for api, _ in sorted(native, key=rank)]
+    found = found or _bound_functions(graph)
     return found[:DEFAULT_ENTRIES], max(len(found) - DEFAULT_ENTRIES, 0)
 
 
@@ -55,18 +57,18 @@ def _idle_classes(linker: Linker) -> set[str]:
     return {each.row.python_name for each in entries if each.row.kind == "class"} - busy
 
 
-def _frame_of(linker: Linker, api: Api) -> Frame:
-    frames = (frame for _, frame in linker.python.public.offer(api.owner).callables)
-    return next(frame for frame in frames if frame.identity().number == api.number)
+def _frame_of(graph: Graph, api: Api) -> Frame:
+    frames = (frame for _, frame in graph.linker.python.public.offer(api.owner).callables)
+    return graph.entry(next(frame for frame in frames if frame.identity().number == api.number))
 
 
-def _bound_functions(linker: Linker) -> list[Entry]:
+def _bound_functions(graph: Graph) -> list[Entry]:
     """For a library that no Python in the tree wraps."""
-    rows = (row for row in linker.bindings() if row.kind in ("function", "method", "static_method"))
+    rows = (row for row in graph.linker.bindings() if row.kind in ("function", "method", "static_method"))
     public = (row for row in rows if row.python_name[0] != "<" and row.python_name.rpartition(".")[2][:1] != "_")
     # A function of a shared library has no name in Python that could be imported.
     names = dict.fromkeys(
         row.native_symbol if row.mechanism in ("ctypes", "cffi") else row.python_name for row in public
     )
-    meanings = ((name, linker.frames(name)) for name in names)
-    return [(name, partial(linker.entry, name)) for name, found in meanings if len({f.symbol.name for f in found}) == 1]
+    meanings = ((name, graph.symbols(name)) for name in names)
+    return [(name, partial(graph.named, name)) for name, found in meanings if len({each.name for each in found}) == 1]

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from valhalla_audit.graph.joined import JoinedGraph
+from valhalla_audit.graph.joining import JoinedCalls
+from valhalla_audit.impact.mounted import MountedTargets
 from valhalla_audit.impact.spread import measure
 from valhalla_audit.impact.targets import Targets
 from valhalla_audit.model.impact import Impact
@@ -20,9 +23,11 @@ def run_impact(
     if not given and not paths:
         return Impact()
     graph = project.graph
-    targets = Targets(graph, graph.calls if given else graph.calls_for_reach(paths))
+    calls = graph.calls if given else graph.calls_for_reach(paths)
+    trees = MountedTargets(graph, calls) if isinstance(graph, JoinedGraph) and isinstance(calls, JoinedCalls) else None
+    own = trees.own if trees else Targets(graph, calls)
     for each in given:
-        targets.add(each)
+        (trees or own).add(each)
     if base and changes:
-        targets.add_change(base.index, changes, paths)
-    return measure(targets)
+        own.add_change(base.index, changes, paths)
+    return measure(trees.seeds(), trees.mentions()) if trees else measure(own.seeds, {"": own.mentions})

@@ -13,6 +13,7 @@ from valhalla_audit.locate.grep import Query, cpp_definitions, python_definition
 from valhalla_audit.locate.overloads import symbols_of
 from valhalla_audit.model.anchors import Place
 from valhalla_audit.model.bindings import Binding
+from valhalla_audit.model.mounts import prefix_of, split_path
 from valhalla_audit.model.text import shortened
 from valhalla_audit.pipeline.project import Project
 
@@ -40,6 +41,23 @@ class Hit(Struct, frozen=True):
 
 
 def locate(project: Project, name: str, binaries: Sequence[Binary] = ()) -> list[Hit]:
+    """The hits of each tree in turn, then the symbols that only the binaries have."""
+    tree, inner = split_path(name, project.mounts)
+    trees = {tree: project.mounts[tree]} if tree else {"": project, **project.mounts}
+    hits = [
+        structs.replace(hit, path=prefix_of(each) + hit.path)
+        for each in trees
+        for hit in _in_tree(trees[each], inner, binaries)
+    ]
+    shown = {symbol for hit in hits for symbol in hit.symbols}
+    others = [symbol for binary in binaries for symbol in binary.find(name) if symbol not in shown]
+    hits += [Hit("symbol", symbol.name, "", 0, symbols=(symbol,)) for symbol in others]
+    if not hits:
+        raise project.linker.unknown(name)
+    return hits
+
+
+def _in_tree(project: Project, name: str, binaries: Sequence[Binary]) -> list[Hit]:
     snapshot, linker = project.snapshot, project.linker
     found = {(hit.kind == "binding" and hit.name, hit.path, hit.line): hit for hit in _in_source(linker, name)}
     hits = sorted(found.values(), key=lambda hit: (_rank(hit), linker.cpp.nearness.area(hit.path), hit.path, hit.line))
@@ -47,7 +65,7 @@ def locate(project: Project, name: str, binaries: Sequence[Binary] = ()) -> list
     natives = [hit.target if hit.kind in ("binding", "registration") else hit.name for hit in hits]
     rows = linker.bindings() if binaries else []
     symbols = [binary.find_all(filter(None, natives)) for binary in binaries]
-    hits = [
+    return [
         structs.replace(
             hit,
             excerpt=shortened(snapshot.line(hit.path, hit.line).strip(), _EXCERPT_WIDTH),
@@ -56,12 +74,6 @@ def locate(project: Project, name: str, binaries: Sequence[Binary] = ()) -> list
         )
         for hit, native in zip(hits, natives, strict=True)
     ]
-    shown = {symbol for hit in hits for symbol in hit.symbols}
-    others = [symbol for binary in binaries for symbol in binary.find(name) if symbol not in shown]
-    hits += [Hit("symbol", symbol.name, "", 0, symbols=(symbol,)) for symbol in others]
-    if not hits:
-        raise linker.unknown(name)
-    return hits
 
 
 def _own(

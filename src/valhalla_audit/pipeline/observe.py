@@ -33,7 +33,8 @@ def _history(result: Result, snapshot: Snapshot) -> Observation:
     subjects: dict[Place, str] = {}
     for subject, cited in _by_importance(result):
         for path, line in cited:
-            subjects.setdefault(Place(path, line), subject)
+            if path in snapshot.tree:  # and so not in a mounted one
+                subjects.setdefault(Place(path, line), subject)
     files = list(dict.fromkeys(place.path for place in subjects))
     chosen = set(files[:_BLAMED_FILES])
     found = blame(snapshot, (place for place in subjects if place.path in chosen), _BLAME_SECONDS, retry=False)

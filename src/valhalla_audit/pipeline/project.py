@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from msgspec import structs
 from valhalla_audit.index.index import Index, Progress
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.pack.links import link_base
+from valhalla_audit.pipeline.mounts import mounted_folders
 from valhalla_audit.source.selection import Selection
 from valhalla_audit.source.snapshot import Snapshot, Tree, open_tree
 from valhalla_audit.templates.plan import Plan, Request, make_plan
@@ -38,6 +39,8 @@ _MACRO = re.compile(r"[A-Za-z_]\w*")
 class Project:
     def __init__(self, tree: Tree, plan: Plan, reread: bool, progress: Progress | None, closing: ExitStack) -> None:
         self.plan = plan
+        self.mounts: dict[str, Project] = {}  # the other trees that it calls into, in order
+        self.folders: dict[str, Path] = {}  # theirs, as they were named
         self.may_be_empty = False  # the base of a change need have no code yet
         self._tree = tree
         self._reread = reread
@@ -75,7 +78,11 @@ class Project:
     def graph(self) -> Graph:
         from valhalla_audit.graph.graph import Graph
 
-        return Graph(self.linker)
+        if not self.mounts:
+            return Graph(self.linker)
+        from valhalla_audit.graph.joined import JoinedGraph
+
+        return JoinedGraph(Graph(self.linker), {name: each.graph for name, each in self.mounts.items()})
 
     @cached_property
     def allocations(self) -> list[Judgement]:
@@ -113,8 +120,12 @@ def open_project(
     plan: Plan | None = None,
     reread: bool = False,
     progress: Progress | None = None,
+    mounts: Sequence[Path] | None = None,
 ) -> Iterator[Project]:
-    """With `plan`, exactly that plan is used. With `reread`, the cache supplies only facts, by content."""
+    """With `plan`, exactly that plan is used. With `reread`, the cache supplies only facts, by content.
+
+    Unless `mounts` is None, those folders are mounted, after any that the settings state.
+    """
     with ExitStack() as closing:
         closing.callback(sys.setrecursionlimit, sys.getrecursionlimit())
         closing.callback(gc.set_threshold, *gc.get_threshold())
@@ -122,4 +133,10 @@ def open_project(
         gc.set_threshold(_COLLECT_AFTER, 50, 100)
         tree = open_tree(source, rev)
         closing.callback(tree.close)
-        yield Project(tree, plan or plan_for(tree, request or Request()), reread, progress, closing)
+        project = Project(tree, plan or plan_for(tree, request or Request()), reread, progress, closing)
+        project.folders = {} if mounts is None else mounted_folders(tree, project.plan.settings.mounts, mounts)
+        shared = Request(defines=project.plan.defines, undefines=project.plan.undefines)
+        for name, folder in project.folders.items():
+            project.mounts[name] = closing.enter_context(open_project(folder, shared, progress=progress))
+            _ = project.mounts[name].snapshot  # a folder with no code is refused now
+        yield project

@@ -32,7 +32,7 @@ def with_commits(rows: list[Anchored], revision: Revision) -> list[Anchored]:
 
 def _rows(project: Project, requirement: Requirement) -> Iterator[Anchored]:
     blank = Anchored(requirement=requirement.id, text=requirement.text, status="no match")
-    natives = {selector: [each.symbol for each in project.linker.frames(selector)] for selector in requirement.native}
+    natives = {selector: project.graph.symbols(selector) for selector in requirement.native}
     for selector, symbols in natives.items():
         if not symbols:
             yield structs.replace(blank, native_symbol=selector)

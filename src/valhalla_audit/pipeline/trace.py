@@ -43,19 +43,19 @@ def run_trace(
     question = Question(name, to, callers, backward, backend, limit)
     if callers or project.graph.is_built:
         return answer(project, question)
-    return project.remember(repr(question), Trace, lambda _: answer(project, question))
+    return project.remember(repr(question) + project.graph.key, Trace, lambda _: answer(project, question))
 
 
 def answer(project: Project, asked: Question) -> Trace:
-    linker, graph = project.linker, project.graph
+    graph = project.graph
     if asked.callers:
         return Trace(_callers(project, asked))
-    entry = graph.entry(linker.entry(asked.name))
+    entry = graph.named(asked.name)
     if asked.to is None:
-        return Trace(search.trace(linker, asked.name, entry, asked.limit, asked.backward, asked.backend))
-    targets, query = [frame.symbol for frame in linker.frames(asked.to)], Query(asked.to)
-    if not targets and not project.index.mentioning(query.last):
-        raise linker.unknown(asked.to)
+        return Trace(search.trace(graph, asked.name, entry, asked.limit, asked.backward, asked.backend))
+    targets, query = graph.symbols(asked.to), Query(asked.to)
+    if not targets and not graph.mentions(query.last):
+        raise project.linker.unknown(asked.to)
 
     def is_stop(name: str) -> bool:
         return not targets and query.matches(name)
@@ -65,16 +65,14 @@ def answer(project: Project, asked: Question) -> Trace:
 
         return leading_to(graph, targets, query.last)
 
-    start = partial(search.Search, linker, entry, asked.backward, asked.backend)
+    start = partial(search.Search, graph, entry, asked.backward, asked.backend)
     return Trace(*trace_to(start, asked.name, targets, is_stop, guide, asked.limit))
 
 
 def _callers(project: Project, asked: Question) -> Chain:
     from valhalla_audit.chains import callers  # a forward trace needs no arrays, which are slow to import
 
-    linker, query = project.linker, Query(asked.name)
-    is_outside = query.last.isidentifier() and not linker.frames(asked.name) and project.index.mentioning(query.last)
-    outside = is_outside and callers.trace_outside_callers(
-        project.graph, asked.name, query.last, query.matches, asked.limit
-    )
-    return outside or callers.trace_callers(project.graph, asked.name, linker.entry(asked.name), asked.limit)
+    graph, query = project.graph, Query(asked.name)
+    is_outside = query.last.isidentifier() and not graph.symbols(asked.name) and graph.mentions(query.last)
+    outside = is_outside and callers.trace_outside_callers(graph, asked.name, query.last, query.matches, asked.limit)
+    return outside or callers.trace_callers(graph, asked.name, graph.named(asked.name), asked.limit)

@@ -103,11 +103,15 @@ class Dispatch(Matcher, frozen=True, kw_only=True):
 
 
 class Boundary(Matcher, frozen=True, kw_only=True):
-    """A `[[stop]]` table: functions that a trace does not enter, and why."""
+    """A `[[stop]]` table: functions that a trace does not enter, and why.
+
+    `continues_in` names a function that prepared the work, with `{caller}` for the name of the one that makes the call.
+    """
 
     call: tuple[str, ...]
     reason: StopReason = "dynamic"
     detail: str
+    continues_in: str = ""
 
 
 class Handover(Matcher, frozen=True, kw_only=True):

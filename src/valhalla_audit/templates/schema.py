@@ -1,6 +1,6 @@
 """The template language: built-in templates and a project's `valhalla.toml` share it."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from valhalla_audit.templates.allocators import Allocator, MemoryRules, Releaser, Subject
 from valhalla_audit.templates.builds import Builder, Extension
@@ -38,6 +38,7 @@ class Template(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     fold: tuple[str, ...] = ()
     runtime: tuple[str, ...] = ()
     link_base: str = ""
+    mounts: tuple[str, ...] = field(default=(), name="with")  # other trees' folders, from this one's
 
     python: PythonRules = PythonRules()
     macro: tuple[Macro, ...] = ()

@@ -27,7 +27,7 @@ def unanchored(pack: Received) -> Iterator[Problem]:
 
 
 def _inconsistent(pack: Received) -> Iterator[Problem]:
-    digests = {row["path"]: row["digest"] for row in pack.table(COVERAGE, "path", "digest") if row["digest"]}
+    digests = {path: digest for path, digest in pack.digests.items() if digest}
     seen = set()
     for row, anchor in enumerate(pack.anchors, start=FIRST_ROW):
         if (anchor.path, anchor.line) in seen:

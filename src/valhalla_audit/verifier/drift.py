@@ -2,17 +2,18 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
+from msgspec.structs import replace
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Indel
 
 from valhalla_audit.model.anchors import Anchor
 from valhalla_audit.model.encoding import digest_of, to_text
 from valhalla_audit.model.errors import InputError
+from valhalla_audit.model.mounts import prefix_of, split_path
 from valhalla_audit.pack.anchors import excerpt_of
-from valhalla_audit.pack.layout import COVERAGE
 from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.verifier.outcome import BrokenChain, Drift, Shift
 from valhalla_audit.verifier.received import Received
@@ -25,13 +26,26 @@ _ALIKE = 70  # of 100
 _DISTINCTIVE = 12  # characters: a shorter line in another file proves nothing
 
 
-def measure_drift(pack: Received, now: Snapshot, then: Reader | None) -> Drift:
-    """`then` reads files as they were, where a clone or the pack has them. Without it, only excerpts are compared."""
-    search = _Search(pack, now, then)
-    by_path = defaultdict(list)
+def measure_drift(pack: Received, trees: Mapping[str, tuple[Snapshot, Reader | None]]) -> Drift:
+    """Each tree has its newer source, and a reader of its files as they were, where a clone or the pack has them.
+
+    Without a reader, only excerpts are compared. The anchors of a tree that is not given are left out.
+    """
+    names = [each.name for each in pack.manifest.mounts]
+    by_path, audited_files = defaultdict(list), defaultdict[str, dict[str, str]](dict)
     for anchor in sorted(pack.anchors):
-        by_path[anchor.path].append(anchor)
-    shifts = [shift for anchors in by_path.values() for shift in search.follow(anchors)]
+        name, inner = split_path(anchor.path, names)
+        by_path[name, inner].append(replace(anchor, path=inner))
+    for path, digest in pack.digests.items():
+        name, inner = split_path(path, names)
+        audited_files[name][inner] = digest
+    searches = {name: _Search(audited_files[name], *tree) for name, tree in trees.items()}
+    shifts = [
+        replace(shift, path=prefix_of(name) + shift.path, new_path=shift.new_path and prefix_of(name) + shift.new_path)
+        for (name, _), anchors in by_path.items()
+        if name in searches
+        for shift in searches[name].follow(anchors)
+    ]
     audited = Witness({(shift.path, shift.line): shift.excerpt for shift in shifts})
     today = Witness({(shift.path, shift.line): shift.new_excerpt for shift in shifts if shift.status != "gone"})
     broken = []
@@ -43,10 +57,10 @@ def measure_drift(pack: Received, now: Snapshot, then: Reader | None) -> Drift:
 
 
 class _Search:
-    def __init__(self, pack: Received, now: Snapshot, then: Reader | None) -> None:
+    def __init__(self, audited: dict[str, str], now: Snapshot, then: Reader | None) -> None:
         self._now = now
         self._then = then
-        self._audited = {row["path"]: row["digest"] for row in pack.table(COVERAGE, "path", "digest")}
+        self._audited = audited
         self._new_files = [path for path in now.files if path not in self._audited]
         self._arrivals: dict[str, list[tuple[str, int]]] | None = None
 

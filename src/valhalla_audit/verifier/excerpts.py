@@ -15,11 +15,12 @@ from valhalla_audit.verifier.received import FIRST_ROW
 _QUOTED = 80
 
 
-def misquoted(anchors: list[Anchor], read: Callable[[str], bytes]) -> Iterator[Problem]:
-    """`read` gives a file's bytes, or raises InputError."""
+def misquoted(anchors: list[Anchor], read: Callable[[str], bytes], skipped: tuple[str, ...] = ()) -> Iterator[Problem]:
+    """`read` gives a file's bytes, or raises InputError. Paths with a prefix that is `skipped` are not checked."""
     by_path = defaultdict(list)
     for row, anchor in enumerate(anchors, start=FIRST_ROW):
-        by_path[anchor.path].append((row, anchor))
+        if not anchor.path.startswith(skipped):
+            by_path[anchor.path].append((row, anchor))
     for path, rows in by_path.items():
         try:
             raw = read(path)

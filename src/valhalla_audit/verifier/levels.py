@@ -1,14 +1,18 @@
 """Runs the levels in order, and says no more than was checked."""
 
-from collections.abc import Callable
-from contextlib import closing
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 
-from valhalla_audit.model.errors import CannotCheckError, InputError
+from valhalla_audit.model.errors import InputError
+from valhalla_audit.model.mounts import prefix_of, split_path
 from valhalla_audit.model.text import counted
+from valhalla_audit.pack.layout import ANCHORS
 from valhalla_audit.pack.levels import Status, anchored
-from valhalla_audit.pack.manifest import MANIFEST, Terms
+from valhalla_audit.pack.manifest import MANIFEST, Reading
 from valhalla_audit.pack.reach_words import QUICK
+from valhalla_audit.pipeline.mounts import as_paths
 from valhalla_audit.source.committed import CommitTree
 from valhalla_audit.source.snapshot import Snapshot, Tree, open_tree
 from valhalla_audit.verifier.embedded import EmbeddedSources, has_sources
@@ -16,6 +20,7 @@ from valhalla_audit.verifier.excerpts import misquoted
 from valhalla_audit.verifier.integrity import check_integrity
 from valhalla_audit.verifier.outcome import Drift, Level, Problem, Verification, judged
 from valhalla_audit.verifier.received import MalformedError, Received
+from valhalla_audit.verifier.trees import Copy, called, copy_of, folders_for, readings
 from valhalla_audit.verifier.witnesses import check_witnesses
 
 
@@ -26,20 +31,25 @@ def verify(
     accept_plan: bool = False,
     drift: bool = False,
     allowed_signers: Path | str | None = None,
+    mounts: Sequence[Path | str] = (),
 ) -> Verification:
     """Check a pack, given as a folder, `.zip` or `.tar.gz`.
 
     With `source`, all four levels must run. With `drift` as well, the last two give way to a report on what became
-    of each anchor in that source. Raises InputError for a pack that cannot be opened.
+    of each anchor in that source. `mounts` are copies of the other trees that the pack names.
+    Raises InputError for a pack that cannot be opened.
     """
     if drift and source is None:
         raise InputError("--drift needs the newer source", "add --source DIR")
+    if mounts and source is None:
+        raise InputError("--with needs the audited source too", "add --source DIR")
     signers = None if allowed_signers is None else Path(allowed_signers)
     if signers and not signers.is_file():
         raise InputError(f"there is no file of allowed signers at {signers}")
     if signers and signers.resolve().is_relative_to(Path(pack).resolve()):
         raise InputError(f"{signers} lies inside the pack, so it proves nothing", "get it from the signer another way")
     received = Received(Path(pack))
+    folders = {} if source is None else {"": Path(source), **folders_for(received.manifest, as_paths(mounts))}
     notes = [] if received.same_analyser else [f"another analyser made this pack: version {received.manifest.version}"]
     if received.manifest.quick:
         notes.append(f"the pack was {QUICK}")
@@ -48,7 +58,7 @@ def verify(
         _parsing("witnesses", lambda: check_witnesses(received)),
     ]
     if source is not None and not drift:
-        levels += _against_source(received, Path(source), accept_plan, notes)
+        levels += _against_source(received, folders, accept_plan, notes)
         return Verification(verdict=_verdict(levels, asked=levels), levels=levels, notes=notes)
 
     reason = "--drift compares with newer source instead" if drift else "needs --source"
@@ -58,7 +68,7 @@ def verify(
     verdict = _verdict(levels, asked=[])
     if source is None or verdict == "failed":
         return Verification(verdict=verdict, levels=levels, notes=notes)
-    drifted = _drift(received, Path(source))
+    drifted = _drift(received, folders, notes)
     outdated = any(shift.status in ("changed", "gone") for shift in drifted.anchors)
     return Verification(verdict="failed" if outdated else "passed", levels=levels, notes=notes, drift=drifted)
 
@@ -86,57 +96,71 @@ def _check_embedded(pack: Received) -> Level:
     return judged("anchors", problems, f"{held}, and belong to commit {pack.manifest.commit}{but}")
 
 
-def _against_source(pack: Received, source: Path, accept_plan: bool, notes: list[str]) -> list[Level]:
+def _against_source(pack: Received, folders: dict[str, Path], accept_plan: bool, notes: list[str]) -> list[Level]:
     from valhalla_audit.verifier.rerun import check_rerun  # the analysis is slow to import, and only this needs it
 
-    with closing(open_tree(source)) as checkout:
-        rev = _commit_to_read(pack.manifest, checkout, notes)
-        with closing(open_tree(source, rev) if rev else checkout) as tree:
-            anchors = _parsing("anchors", lambda: _check_anchors(pack, tree, notes))
-    return [anchors, check_rerun(pack, source, rev, accept_plan, notes)]
+    trees = readings(pack.manifest)
+    copies = {name: copy_of(each, folders[name], notes) for name, each in trees.items() if name in folders}
+    anchors = _parsing("anchors", lambda: _check_anchors(pack, copies, notes))
+    if lacking := [name for name in trees if name not in copies]:
+        return [anchors, Level("rerun", "not checked", f"needs {_options(lacking)}")]
+    return [anchors, check_rerun(pack, copies, accept_plan, notes)]
 
 
-def _commit_to_read(terms: Terms, checkout: Tree, notes: list[str]) -> str | None:
-    """The pack's commit when it must be read from git's objects, and None when the folder's files will do."""
-    if not terms.commit:
-        return None
-    if not checkout.repository:
-        notes.append(f"the source is not a git checkout, so nothing shows that it is commit {terms.commit}")
-    elif checkout.commit == terms.commit:
-        return terms.commit if terms.read_from == "commit" else None
-    elif checkout.repository.commit_of(terms.commit) and not terms.differing:
-        notes.append(f"checked against commit {terms.commit[:12]}, not the checkout's files; --drift compares those")
-        return terms.commit
-    elif checkout.repository.shallow and not terms.differing:
-        fetch = f"git fetch --depth=1 origin {terms.commit}"
-        raise CannotCheckError(f"this shallow clone lacks the pack's commit {terms.commit[:12]}", f"run: {fetch}")
-    return None
+def _options(lacking: Sequence[str]) -> str:
+    return " and ".join(f"--with DIR for {name}" for name in lacking)
 
 
-def _check_anchors(pack: Received, tree: Tree, notes: list[str]) -> Level:
-    terms = pack.manifest
-    problems = []
-    if terms.commit and tree.repository and tree.commit != terms.commit:
-        places = f"commit {terms.commit[:12]}, and the source stands on {tree.commit[:12] or 'none'}"
-        problems.append(Problem(MANIFEST, f"names {places}; check out the pack's, or compare them with --drift"))
-    elif terms.commit and tree.repository and tree.repository.prefix != terms.prefix:
-        folders = f"'{terms.prefix or '.'}' of its repository, and the source is '{tree.repository.prefix or '.'}'"
-        problems.append(Problem(MANIFEST, f"is about the folder {folders}"))
-    problems += misquoted(pack.anchors, tree.raw)
-    if pack.anchors and not any(anchor.path in tree for anchor in pack.anchors):
-        example = pack.anchors[0].path
-        notes.append(f"the source has no cited file, such as {example}: is it the folder that was audited?")
+def _check_anchors(pack: Received, copies: dict[str, Copy], notes: list[str]) -> Level:
+    names = readings(pack.manifest)
+    lacking = [name for name in names if name not in copies]
+    with ExitStack() as stack:
+        trees = {name: stack.enter_context(closing(open_tree(each.folder, each.rev))) for name, each in copies.items()}
+
+        def read(path: str) -> bytes:
+            name, inner = split_path(path, names)
+            return trees[name].raw(inner)
+
+        problems = [problem for name, tree in trees.items() for problem in _other_commit(names[name], tree)]
+        problems += misquoted(pack.anchors, read, tuple(map(prefix_of, lacking)))
+        cited = [split_path(anchor.path, names) for anchor in pack.anchors]
+        for name, tree in trees.items():
+            if (own := [path for each, path in cited if each == name]) and not any(map(tree.__contains__, own)):
+                question = "is it the folder that was audited?"
+                notes.append(f"{called(names[name])} has no cited file, such as {own[0]}: {question}")
+    unchecked = [(name, path) for name, path in cited if name in lacking]
     if has_sources(pack):
         problems += [problem for problem in _check_embedded(pack).problems if problem not in problems]
+    elif unchecked and not problems:
+        files = Counter(prefix_of(name) + path for name, path in unchecked)
+        left = f"{counted(len(unchecked), 'anchor')} in {counted(len(files), 'file')} need {_options(lacking)}"
+        listed = [Problem(ANCHORS, f"{path}: {counted(count, 'anchor')} not checked") for path, count in files.items()]
+        return Level("anchors", "not checked", f"{anchored(len(cited) - len(unchecked))}; {left}", listed)
     return judged("anchors", problems, anchored(len(pack.anchors)))
 
 
-def _drift(pack: Received, source: Path) -> Drift:
-    from valhalla_audit.verifier.drift import measure_drift
+def _other_commit(reading: Reading, tree: Tree) -> Iterator[Problem]:
+    if reading.commit and tree.repository and tree.commit != reading.commit:
+        places = f"commit {reading.commit[:12]}, and {called(reading)} stands on {tree.commit[:12] or 'none'}"
+        yield Problem(MANIFEST, f"names {places}; check out the pack's, or compare them with --drift")
+    elif reading.commit and tree.repository and tree.repository.prefix != reading.prefix:
+        theirs = f"{called(reading)} is '{tree.repository.prefix or '.'}'"
+        yield Problem(MANIFEST, f"is about the folder '{reading.prefix or '.'}' of its repository, and {theirs}")
 
-    with closing(Snapshot(open_tree(source), reread=True)) as now:
-        repository, commit = now.tree.repository, pack.manifest.commit
-        if repository and commit and repository.commit_of(commit):
-            with closing(CommitTree(repository, commit)) as then:
-                return measure_drift(pack, now, then.raw)
-        return measure_drift(pack, now, EmbeddedSources(pack).read if has_sources(pack) else None)
+
+def _drift(pack: Received, folders: dict[str, Path], notes: list[str]) -> Drift:
+    from valhalla_audit.verifier.drift import Reader, measure_drift
+
+    embedded = EmbeddedSources(pack) if has_sources(pack) else None
+    with ExitStack() as stack:
+
+        def tree(reading: Reading) -> tuple[Snapshot, Reader | None]:
+            now = stack.enter_context(closing(Snapshot(open_tree(folders[reading.name]), reread=True)))
+            repository, commit = now.tree.repository, reading.commit
+            if repository and commit and repository.commit_of(commit):
+                return now, stack.enter_context(closing(CommitTree(repository, commit))).raw
+            return now, (lambda path: embedded.read(prefix_of(reading.name) + path)) if embedded else None
+
+        trees = readings(pack.manifest)
+        notes += [f"{prefix_of(name)} is not compared: that needs --with DIR" for name in trees if name not in folders]
+        return measure_drift(pack, {name: tree(each) for name, each in trees.items() if name in folders})

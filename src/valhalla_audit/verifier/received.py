@@ -10,7 +10,17 @@ from valhalla_audit.model.errors import InputError
 from valhalla_audit.model.reach import Context, Paths
 from valhalla_audit.pack.analyser import this_analyser
 from valhalla_audit.pack.chain_file import read_chains
-from valhalla_audit.pack.layout import ANCHORS, CHAINS, PATH_CONTEXTS, PATH_EDGES, PATH_NODES, PATH_STARTS, REACH_FILES
+from valhalla_audit.pack.layout import (
+    ANCHORS,
+    CHAINS,
+    COVERAGE,
+    MOUNTED_COVERAGE,
+    PATH_CONTEXTS,
+    PATH_EDGES,
+    PATH_NODES,
+    PATH_STARTS,
+    REACH_FILES,
+)
 from valhalla_audit.pack.manifest import MANIFEST, decode_manifest
 from valhalla_audit.pack.path_files import Start, read_items
 from valhalla_audit.pack.reader import is_safe_path, read_pack
@@ -37,6 +47,8 @@ class Received:
         for path in self.manifest.files:
             if not is_safe_path(path):
                 raise InputError(f"{MANIFEST} lists the path {path!r}, which could lead out of the pack")
+        if len({each.name for each in self.manifest.mounts}) < len(self.manifest.mounts):
+            raise InputError(f"{MANIFEST} gives two mounts one name")
         self.same_analyser = self.manifest.analyser == this_analyser().digest
 
     def content(self, file: str) -> bytes:
@@ -64,6 +76,12 @@ class Received:
             if not anchor.line:
                 raise MalformedError(ANCHORS, f"row {row} has no line number")
         return anchors
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """Of each file that the pack lists, in any tree; empty for one that was not read."""
+        tables = (COVERAGE, MOUNTED_COVERAGE) if self.manifest.mounts else (COVERAGE,)
+        return {row["path"]: row["digest"] for table in tables for row in self.table(table, "path", "digest")}
 
     @cached_property
     def chains(self) -> list[Chain]:

@@ -124,12 +124,14 @@ class Witness:
         if edge.kind == "construct" and own_place in places[1:]:
             # A class and its constructor may share a line, and then the step that cites the class is not the target's.
             return re.search(rf"\b(?:class|struct)\b[^{{(]*\b{re.escape(name)}\b", self._code(own_place)) is not None
+        has_suffix = re.match(rf"{re.escape(edge.token)}[_A-Z]", name) is not None
         if edge.kind in ("protocol", "registry"):
-            return names_class  # a framework's convention chooses the method
+            # A framework's convention chooses the method, or pairs the caller with a function that is named after it.
+            return names_class or (has_suffix and edge.token == parts(source.name)[-1])
         if edge.kind == "generated":
             names_file = target.path.rpartition("/")[2] in said
-            has_suffix = re.match(rf"{re.escape(edge.token)}[_A-Z]", name) is not None
-            return has_suffix or edge.token.startswith(f"{name}_") or names_file
+            has_prefix = _key(name).endswith(_key(edge.token))
+            return has_suffix or has_prefix or edge.token.startswith(f"{name}_") or names_file
         return False
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct, structs
 
 from valhalla_audit.chains.search import trace
+from valhalla_audit.graph.graph import Graph
 from valhalla_audit.link.frames import Expansion, Frame, Hop, Identity, Traits
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.chain import Chain, Edge, Node, Symbol
@@ -56,7 +57,7 @@ def _trail(linker: Linker, stage: OverflowStage) -> OverflowTrail:
     if len(frames) != 1:
         return OverflowTrail(stage.text, stage.entry, gap=f"{len(frames) or 'no'} definitions have this name")
     through = Patterns(stage.through)
-    chain = trace(linker, stage.entry, _Narrowed(frames[0], frames[0].symbol.path, through), MAX_NODES)
+    chain = trace(Graph(linker), stage.entry, _Narrowed(frames[0], frames[0].symbol.path, through), MAX_NODES)
     steps = list(_Tree(chain, through).steps(chain.nodes[0], None, 0))
     missed = [text for text in stage.through if not any(Patterns([text]).matches(step.name) for step in steps)]
     return OverflowTrail(stage.text, stage.entry, steps, f"no path was found to {', '.join(missed)}" * bool(missed))

@@ -26,6 +26,7 @@ def audit(
     ] = None,
     template: options.Templates = None,
     rev: options.Revision = None,
+    mounts: options.Mounts = None,
     define: options.Defines = None,
     undefine: options.Undefines = None,
     include: options.Include = None,
@@ -56,7 +57,9 @@ def audit(
 
     delivery = Delivery(source, output, binary or (), profile, embed_sources, sign)
     settings = {"templates": template, "defines": define, "undefines": undefine, "include": include, "exclude": exclude}
-    with opened(source, rev, quick, entries=entry, compile_commands=compile_commands, **settings) as project:
+    with opened(
+        source, rev, quick, mounts or (), entries=entry, compile_commands=compile_commands, **settings
+    ) as project:
         result, notices = delivery.run(project)
     say(*(f"note: {notice}" for notice in notices), err=True)
-    say(*summary(result, project.plan, source, output))
+    say(*summary(result, project.plan, source, output, list(project.folders.values())))

@@ -34,6 +34,7 @@ def impact(
         str | None, typer.Option(metavar="REV", help="Take the lines that differ from this commit as the targets.")
     ] = None,
     source: options.Source = Path(),
+    mounts: options.Mounts = None,
     output_format: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
     show_all: Annotated[bool, typer.Option("--all", help=f"List every API, not only the nearest {_SHOWN}.")] = False,
     template: options.Templates = None,
@@ -55,7 +56,10 @@ def impact(
         raise InputError("there is nothing to ask about", "give a file or a name, or --base REV for a change")
     commit = None if base is None else base_commit(repository_of(source), base)
     settings = {"templates": template, "defines": define, "undefines": undefine, "include": include, "exclude": exclude}
-    with opened(source, compile_commands=compile_commands, **settings) as project, ExitStack() as closing:
+    with (
+        opened(source, None, False, mounts or (), compile_commands=compile_commands, **settings) as project,
+        ExitStack() as closing,
+    ):
         before = closing.enter_context(open_project(source, rev=commit, plan=project.plan)) if commit else None
         if before:
             before.may_be_empty = True

@@ -24,6 +24,7 @@ def locate(
     binary: options.Binaries = None,
     output_format: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
     rev: options.Revision = None,
+    mounts: options.Mounts = None,
     template: options.Templates = None,
     define: options.Defines = None,
     undefine: options.Undefines = None,
@@ -42,7 +43,7 @@ def locate(
 
     binaries = [Binary(path) for path in binary or ()]
     settings = {"templates": template, "defines": define, "undefines": undefine, "include": include, "exclude": exclude}
-    with opened(source, rev, **settings) as project:
+    with opened(source, rev, False, mounts or (), **settings) as project:
         hits = locating.locate(project, name, binaries)
     if output_format == "json":
         rows = msgspec.to_builtins(hits)

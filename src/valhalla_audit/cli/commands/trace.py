@@ -25,6 +25,7 @@ def trace(
     show_all: Annotated[bool, typer.Option("--all", help="Fold nothing away in the tree or the drawing.")] = False,
     max_nodes: Annotated[int, typer.Option(metavar="N", min=1, help="How many nodes to look for.")] = 1000,
     rev: options.Revision = None,
+    mounts: options.Mounts = None,
     template: options.Templates = None,
     define: options.Defines = None,
     undefine: options.Undefines = None,
@@ -40,13 +41,14 @@ def trace(
     from valhalla_audit.pipeline.trace import run_trace
 
     settings = {"templates": template, "defines": define, "undefines": undefine, "include": include, "exclude": exclude}
-    with opened(source, rev, compile_commands=compile_commands, **settings) as project:
+    with opened(source, rev, False, mounts or (), compile_commands=compile_commands, **settings) as project:
         found = run_trace(project, name, to=to, callers=callers, backward=backward, backend=backend, limit=max_nodes)
     chain = found.chain
     if output_format == "json":
         sys.stdout.buffer.write(msgspec.json.encode(chain) + b"\n")
     else:
-        story = unfolded(chain) if show_all else fold(chain, project.plan.settings.fold, keep=found.ends)
+        utilities = [name for each in (project, *project.mounts.values()) for name in each.plan.settings.fold]
+        story = unfolded(chain) if show_all else fold(chain, utilities, keep=found.ends)
         if output_format == "dot":
             from valhalla_audit.pack.chain_drawing import draw_chains
             from valhalla_audit.pack.drawing import to_dot

@@ -18,6 +18,9 @@ def verify(
     source: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Your copy of the source. With it, every level must run.")
     ] = None,
+    mounts: Annotated[
+        list[Path] | None, typer.Option("--with", metavar="DIR", help="Your copy of a tree that the pack mounts.")
+    ] = None,
     accept_plan: Annotated[
         bool, typer.Option("--accept-plan", help="Agree to the pack's exclusions, waivers, macros and templates.")
     ] = False,
@@ -38,7 +41,9 @@ def verify(
 
     if drift and source is None:
         source = Path()
-    outcome = verifier.verify(pack, source, accept_plan=accept_plan, drift=drift, allowed_signers=allowed_signers)
+    outcome = verifier.verify(
+        pack, source, accept_plan=accept_plan, drift=drift, allowed_signers=allowed_signers, mounts=mounts or ()
+    )
     if output_format == "json":
         say_json(outcome)
     else:

@@ -113,11 +113,18 @@ class Expander:
             site = replace(site, confidence="possible")
         unfollowed = [each for flow in reached for each in self._callee(site, *flow)]
         if unfollowed:
-            self._halts += world.stops.at(site, self._path, unfollowed)
+            self._halts += (self._witnessed(site, each) for each in world.stops.at(site, self._path, unfollowed))
         if receivers:
             self._dispatch(site, receivers)
         else:
             self._abstract(site, [each for _, _, invocations in reached for each in invocations])
+
+    def _witnessed(self, site: Site, halt: Halt) -> Halt:
+        """With the way from the word on the line to an outside name, if they differ."""
+        if halt.reason != "external" or halt.name.rpartition(".")[2] == site.token:
+            return halt
+        trails = (trail for callee, trail in site.callees.flows if type(callee) is Foreign and callee.name == halt.name)
+        return replace(halt, token=site.token, via=tuple(dict.fromkeys(reversed(next(trails, ())))))
 
     def _dispatch(self, site: Site, receivers: Values) -> None:
         """What else a method call may run, given its receivers."""

@@ -5,6 +5,7 @@ from itertools import islice
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.frames import Frame, Natives
 from valhalla_audit.link.python.code import Code
+from valhalla_audit.link.python.exports import exported
 from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
 from valhalla_audit.link.python.interpreter import Interpreter, bare_interpreter
 from valhalla_audit.link.python.library_calls import LibraryCall, LibraryCalls
@@ -43,6 +44,10 @@ class PythonResolver:
     def entries(self, name: str) -> list[Frame]:
         """What a dotted name, or a suffix of one, means. Several frames mean that it is ambiguous."""
         return self._world.entries.named(name)
+
+    def exported(self, name: str) -> list[Frame]:
+        """What runs when another tree calls an absolute name, in which `()` stands for the result of a call."""
+        return exported(self._world, name)
 
     def at(self, path: str, line: int) -> Frame | None:
         """The innermost function or class round a line of a module, or else the module's body."""

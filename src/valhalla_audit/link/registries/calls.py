@@ -15,9 +15,9 @@ from valhalla_audit.link.cpp.types import Type, Where
 from valhalla_audit.link.frames import Expansion, Fixed, Frame, Halt, Hop
 from valhalla_audit.link.registries.registries import RUNNING, Registries
 from valhalla_audit.link.registries.schemas import Declared, SchemaMatcher
-from valhalla_audit.link.registries.targets import line_naming, methods
+from valhalla_audit.link.registries.targets import defined_in_scope, line_naming, methods
 from valhalla_audit.model.anchors import Step
-from valhalla_audit.model.chain import EdgeKind
+from valhalla_audit.model.chain import Confidence, EdgeKind
 from valhalla_audit.model.condition import conjoin
 from valhalla_audit.model.patterns import GLOB_OF_END, Patterns
 from valhalla_audit.templates.registries import Boundary, Dispatch
@@ -103,6 +103,8 @@ class Calls:
     def _stop(self, reading: Reading, call: ir.Call, selection: Selection, stop: Boundary) -> Expansion | None:
         """A virtual call stops where it is made, unless the object's class is known. Any other stops inside."""
         cpp, line = self._cpp, call.callee.line
+        if stop.continues_in and (paired := self._paired(reading, line, stop)):
+            return paired
         if not selection.functions or cpp.definitions.is_virtual(selection.functions[0]):
             if selection.functions and (not selection.dispatched or (selection.receiver and selection.receiver.exact)):
                 return None
@@ -111,6 +113,18 @@ class Calls:
         symbols = [cpp.symbol(definition) for definitions in linked for definition in definitions]
         frames = [Fixed(s, (), (Halt(s.name, stop.reason, s.path, s.line, stop.detail),)) for s in symbols]
         return self._hops(reading, call, frames, "call")
+
+    def _paired(self, reading: Reading, line: int, stop: Boundary) -> Expansion | None:
+        """The function that prepared the work which this call runs."""
+        cpp, caller = self._cpp, self._cpp.function_at(reading.body.path, line)
+        if caller is None:
+            return None
+        named = defined_in_scope(cpp, stop.continues_in.replace("{caller}", caller.name), caller.scope)
+        frames = [cpp.frame(each) for each in cpp.nearness.nearest(caller.path, named, lambda each: each.path)]
+        via = (Step(caller.path, line, stop.detail),)
+        confidence: Confidence = "exact" if len(frames) == 1 else "possible"
+        hops = [Hop(each, "protocol", confidence, caller.path, caller.line, caller.name, via=via) for each in frames]
+        return Expansion(hops) if hops else None
 
     def _dispatch(self, reading: Reading, call: ir.Call, dispatch: Dispatch) -> Expansion:
         keys, path, line = self._registries.keys, reading.body.path, call.callee.line
@@ -121,7 +135,9 @@ class Calls:
             return Expansion([], [Halt(ir.called_name(call), "dynamic", path, line, detail)])
         frames = self._registries.running(key.text, path, dispatch.registries)
         via = () if (key.written.path, key.written.line) == (path, line) else (key.written,)
-        missing = Halt(key.text, "external", path, line, "the audited files register no such operator")
+        token, through, _ = self._cpp.origin(reading.body, line, ir.called_name(call))
+        detail = "the audited files register no such operator"
+        missing = Halt(key.text, "external", path, line, detail, token=token, via=through + via)
         return self._hops(reading, call, frames, "registry", via) or Expansion([], [missing])
 
     def _through_field(self, reading: Reading, call: ir.Call, selection: Selection, key: str) -> Expansion | None:

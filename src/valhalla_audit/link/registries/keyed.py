@@ -139,9 +139,10 @@ class KeyedMatcher:
     def _run(self, table: Runs, item: Item, name: Spelled, start: int) -> Iterator[Hop | Halt]:
         labels = (table.backend,) if table.backend else ()
         if table.outside:
-            renamed = self._stored.read("#renamed").renamed.get(table.renamed_in, {})
-            called = renamed.get(item.key, name.text)
-            yield Unjoined(called, "external", item.path, start, "the generated code calls it", labels=labels)
+            renamed = self._stored.read("#renamed").renamed.get(table.renamed_in, {}).get(item.key)
+            called, via = (renamed.note, (renamed,)) if renamed else (name.text, ())
+            detail, word = "the generated code calls it", self._key_of(item).word
+            yield Unjoined(called, "external", item.path, start, detail, token=word, via=via, labels=labels)
             return
         found: list[Hop | Halt] = []
         if table.operator_in:

@@ -11,6 +11,7 @@ from valhalla_audit.facts import schema_files
 from valhalla_audit.facts.schema_files import Field
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.registries.patterns import Paths
+from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.coverage import Gap
 from valhalla_audit.templates.schemas import Generated, Schema
 
@@ -65,13 +66,13 @@ class Made(Struct, frozen=True, array_like=True):
 
 
 class Read(Struct):
-    """`made` is by dotted name. `renamed` holds, for a pattern of paths, what those files make of each key."""
+    """`made` is by dotted name. `renamed` holds, for a pattern of paths, each key's new name as a note."""
 
     by_key: dict[str, list[Item]]
     by_file: dict[str, list[Item]]
     by_constant: dict[str, Item]
     made: dict[str, Made]
-    renamed: dict[str, dict[str, str]]
+    renamed: dict[str, dict[str, Step]]
     gaps: dict[str, list[Gap]]
 
     def parts(self) -> dict[str, object]:
@@ -103,8 +104,8 @@ def read(index: Index, schema: Schema) -> Read:
             ):
                 found.made.setdefault(f"{table.owner}.{name.text}", Made(item, number, name.line))
     for pattern in filter(None, (each.renamed_in for each in schema.runs)):
-        rows = (field for _, fields, _ in _files(index, pattern) for field in fields)
-        found.renamed[pattern] = {field.name: field.value for field in rows if field.value}
+        rows = ((path, field) for path, fields, _ in _files(index, pattern) for field in fields)
+        found.renamed[pattern] = {row.name: Step(path, row.line, row.value) for path, row in rows if row.value}
     return found
 
 

@@ -1,14 +1,18 @@
 """The pack's README: what was audited, what each file holds, and how to check it."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 
 from valhalla_audit.model.bindings import count_bindings
+from valhalla_audit.model.mounts import prefix_of
 from valhalla_audit.model.result import Result
+from valhalla_audit.model.revision import Revision
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack import levels
 from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.levels import level_line
+from valhalla_audit.pack.markdown import code
 from valhalla_audit.pack.reach_words import QUICK, api_shares, kernel_share, without_chain
 
 _PAGE = """\
@@ -22,10 +26,10 @@ Open `report.html` to browse it.
 ## Check it
 
 You need the same analyser (`{digest}`) for the last level, and any later one for the others.
-In this folder, with SOURCE standing for your own copy of the source:
+In this folder, with SOURCE standing for your own copy of the source{copies}:
 
 ```console
-$ valhalla verify . --source SOURCE
+$ valhalla verify . --source SOURCE{given}
 {expected}
 ```
 
@@ -61,6 +65,9 @@ _REACH = """\
 | `evidence/kernel_reach.csv` | Each kernel, with how many public APIs reach it, or why none does |
 | `evidence/paths/` | The nodes and edges that lead from each API to its operators, bindings and kernels |
 """
+_MOUNTS = """\
+| `evidence/mounts/` | The calls that go on in mounted trees (not after `--quick`), and those trees' coverage |
+"""
 
 
 def files(context: Context) -> Iterator[tuple[str, bytes]]:
@@ -75,12 +82,14 @@ def files(context: Context) -> Iterator[tuple[str, bytes]]:
     page = _PAGE.format(
         version=context.terms.version,
         digest=context.terms.analyser[:12],
-        source=_source(context),
+        source=_source(context.result.revision),
         figures="\n".join(f"- {figure}" for figure in _figures(context)),
         expected="\n".join(expected),
         options=", `options.csv`" * bool(context.result.options),
         tables=", and the options that the code declares" * bool(context.result.options),
-        reach=_REACH if reach else "",
+        reach=_REACH * bool(reach) + _MOUNTS * bool(context.mounts),
+        copies=", and each `--with` naming your copy of that tree" * bool(context.mounts),
+        given="".join(f" --with {shlex.quote(name)}" for name in context.mounts),
         empty=_empty(context.result),
     )
     yield "README.md", page.encode()
@@ -95,6 +104,7 @@ def _empty(result: Result) -> str:
             "kernel_reach.csv",
             "No registered, `__global__`, Triton or Metal kernel was found",
         ),
+        (not (reach and result.mounts) or result.crossings, "mounts/crossings.csv", "No call goes on in another tree"),
         (result.bindings, "api_mapping.csv", "No binding by pybind11, nanobind, the C API, ctypes or cffi was found"),
         (result.operators, "operator_mapping.csv", "No template describes a registry that has operators here"),
         (result.rewrites, "fusion.csv", "No template describes a registry of passes that has any here"),
@@ -111,8 +121,7 @@ def _empty(result: Result) -> str:
     return rows and f"\n## What is empty\n\n| Path | Why |\n|---|---|\n{rows}"
 
 
-def _source(context: Context) -> str:
-    revision = context.result.revision
+def _source(revision: Revision) -> str:
     if not revision.commit:
         return "a folder that stands on no commit"
     if not revision.differing:
@@ -125,6 +134,8 @@ def _figures(context: Context) -> Iterator[str]:
     result = context.result
     read = Counter(row.status for row in result.coverage)
     yield f"{counted(read['parsed'], 'file')} parsed, {read['partial']:,} partly parsed, {read['skipped']:,} skipped"
+    for each in result.mounts:
+        yield f"Paths that start with {code(prefix_of(each.name))} are in another tree: {_source(each.revision)}"
     bindings = count_bindings(result.bindings)
     yield f"{counted(bindings, 'binding')} and {counted(len(result.operators), 'operator registration')}"
     if result.reach:

@@ -7,7 +7,7 @@ function readPlace(number) {
   const [path, link] = data.files[file];
   return {
     label: line ? `${path}:${line}` : path,
-    link: link && data.linkRoot + link + (line ? `#L${line}` : ""),
+    link: link && (/^https?:/.test(link) ? "" : data.linkRoot) + link + (line ? `#L${line}` : ""),
     excerpt,
   };
 }
