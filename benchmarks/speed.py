@@ -74,6 +74,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--name", required=True)
     parser.add_argument("--other", nargs="+", required=True)
+    parser.add_argument("--settings", type=Path, metavar="FILE", help="to stand as the tree's valhalla.toml")
     parser.add_argument("--edit", nargs="+", default=[])
     parser.add_argument("--add", nargs="+", default=[], metavar="FILE")
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
@@ -83,6 +84,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         source, pack = Path(scratch, "source"), Path(scratch, "pack")
         shutil.copytree(given.folder, source, symlinks=True)
+        if given.settings:
+            shutil.copy(given.settings, source / "valhalla.toml")
         os.sync()
         os.environ["VALHALLA_CACHE"] = f"{scratch}/cache"
         cold = valhalla("audit", source, "-o", pack)

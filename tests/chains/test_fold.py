@@ -125,3 +125,14 @@ def test_a_kernel_that_launches_another_is_not_the_shared_runtime():
 def test_a_schema_shows_its_kernel_on_each_back_end():
     chain = sketch("api/python > add/registry > on_gpu/kernel/gpu", "add > on_cpu/kernel/cpu", *noise(100))
     assert names(fold(chain, limit=4)) == {"api", "add", "on_gpu", "on_cpu"}
+
+
+def test_a_gradient_beside_its_forward_twin_is_a_side_road():
+    chain = sketch("conv/python > launch > InputGrad > a/kernel", "InputGrad > b/kernel", "launch > Forward > c/kernel")
+    assert names(fold(chain, limit=4)) == {"conv", "launch", "Forward", "c"}
+
+
+@pytest.mark.parametrize(("entry", "shown"), [("dense", "multiply"), ("reshape", "copy")])
+def test_what_only_lays_a_tensor_out_comes_after_what_computes(entry, shown):
+    chain = sketch(f"{entry}/python > Reshape/registry > copy/kernel", f"{entry} > MatMul/registry > multiply/kernel")
+    assert shown in names(fold(chain, limit=3))

@@ -90,3 +90,10 @@ def test_a_leak_shows_its_path_and_a_waived_one_stays(evidence):
         (11, "`text`, the last pointer to it, goes out of scope"),
     ]
     assert waived["waiver"] == "once, at start-up"
+
+
+def test_creation_goes_on_past_the_binding_to_the_native_constructor(tmp_path):
+    sketch = TREE.replace("app.array", "app.Array").replace("def array():", "def Array():")
+    (created,) = (each for each in audit(tmp_path, sketch).lifecycle.episodes if each.stage == "create")
+    assert created.end == "Array::Array"
+    assert [step.note.split()[-1] for step in created.steps] == ["app.Array", "core.make", "make", "Array::Array"]

@@ -34,3 +34,23 @@ def test_a_pass_makes_what_its_own_code_puts_into_the_graph(tmp_path):
         ("Widen", "makes", "Cast"),
         ("Drop", "matches", "Relu"),
     }
+
+
+def test_a_requirement_can_ask_for_the_passes_that_look_for_its_operators(tmp_path):
+    asking = """--- valhalla.toml
+[[requirement]]
+id = "R"
+text = "It may be fused"
+python = ["app.run"]
+passes = true
+--- app.py
+from mindspore.ops.primitive import Primitive
+class Relu(Primitive): ...
+def run(x): return Relu()(x)
+--- ccsrc/relu.cc
+struct ReluKernel { bool Launch() { return true; } };
+MS_KERNEL_FACTORY_REG(NativeCpuKernelMod, Relu, ReluKernel);
+"""
+    sketch = PASSES.replace("primitive.py\n", "primitive.py\nclass Primitive: ...\n") + asking
+    rows = [row for row in witnessed_audit(tmp_path, sketch).requirements if row.requirement == "R"]
+    assert {(row.native_symbol, row.status) for row in rows} == {("AddRelu", "reached"), ("Drop", "reached")}

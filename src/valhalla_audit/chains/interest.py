@@ -23,25 +23,12 @@ _SAME_SUBJECT = 8
 _TO_A_KERNEL = 12
 _KERNELS = ("registry", "kernel")
 _STEM = 4
-_BLAND = frozenset(
-    {
-        "get",
-        "set",
-        "has",
-        "and",
-        "for",
-        "out",
-        "new",
-        "init",
-        "call",
-        "impl",
-        "chec",
-        "make",
-        "lamb",
-        "func",
-        "cpu",
-        "cuda",
-    }
+_OFF_THE_SUBJECT = 5.0  # more remoteness than a story has room for
+_BLAND = frozenset(humps("get set has and for out new init call impl chec make lamb func cpu cuda"))
+_FORWARD, _BACKWARD = frozenset({"forward", "fwd"}), frozenset({"grad", "backward", "bwd", "bprop"})
+# The words in the names of operators that only lay a tensor out, or ask about it, for those that compute.
+_PREPARING = frozenset(
+    humps("reshape shape view cast contiguous squeeze unsqueeze expand dims broadcast flatten rank size to as op")
 )
 
 
@@ -68,6 +55,9 @@ class Interest:
         callers = (stop.source for stop in chain.stops if stop.reason == "dynamic" and _own_name(stop.name) in kernels)
         self.dispatchers = {node for node in callers if self.nodes[node].role == "cpp"} & self._before_kernels()
         self._subjects = {node.id: subject_of(node.name) for node in chain.nodes}
+        self.direction = chain.direction
+        self._root_words = frozenset(humps(_own_name(chain.nodes[0].name)))
+        self._to_kernels = self._leading_to([*self.dispatchers, *(n.id for n in chain.nodes if n.role in _KERNELS)])
         self._weights = self._weigh("python" if chain.direction == "callers" else "glue")
         self.parent, self.remoteness = self._search(self._surprises)
         self.order = list(self.parent)
@@ -87,13 +77,12 @@ class Interest:
         for node in reversed(parents):
             sizes[parents[node]] += sizes[node]
         nodes = self.nodes.values()
-        to_kernels = self._leading_to([*self.dispatchers, *(n.id for n in nodes if n.role in _KERNELS)])
         to_border = self._leading_to([node.id for node in nodes if node.role == border])
         weights = {}
         for node in parents:
             # How much lies on the way to a kernel shows where the search spent its budget, more than what matters.
             bulk = sizes[node].bit_length()
-            draw = _TO_A_KERNEL * math.sqrt(bulk) if node in to_kernels else bulk * (1 + (node in to_border))
+            draw = _TO_A_KERNEL * math.sqrt(bulk) if node in self._to_kernels else bulk * (1 + (node in to_border))
             if self._is_accessor(self.nodes[node]):
                 draw *= _ACCESSOR
             weights[node] = draw / math.sqrt(len(self._back[node]) or 1)
@@ -127,7 +116,19 @@ class Interest:
         whole = math.fsum(weights.values()) + _ENOUGH
         # Rounded, because the last digit of a logarithm varies by platform and must not reorder a drawing.
         found = {far: round(math.log2(whole / weights[far]) / 2 + self._drift(near, far), 3) for far in weights}
+        found |= {far: found[far] + _OFF_THE_SUBJECT for far in self._side_roads(list(edges))}
         return {far: found.get(far, OUT_OF_THE_WAY) for far in self.onward[near]}
+
+    def _side_roads(self, callees: list[str]) -> Iterator[str]:
+        """A gradient that stands beside its forward twin, and what only prepares for a sibling that computes."""
+        words = {each: frozenset(humps(_own_name(self.nodes[each].name))) for each in callees}
+        has_twin = self.direction == "forward" and any(_FORWARD & each for each in words.values())
+        preparing = {each for each in callees if words[each] and words[each] <= _PREPARING}
+        has_work = not self._to_kernels.isdisjoint(words.keys() - preparing)
+        for each in callees:
+            is_aside = (has_twin and not _BACKWARD.isdisjoint(words[each])) or (has_work and each in preparing)
+            if is_aside and self._root_words.isdisjoint(words[each] & (_BACKWARD | _PREPARING)):
+                yield each
 
     def _drift(self, near: str, far: str) -> float:
         """What a step costs even where there is no other: little while it keeps to the entry's subject."""

@@ -1,5 +1,7 @@
 """What reading the source shows of half-precision casts, and of the handling of overflow."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from valhalla_audit.model.anchors import Step
@@ -47,6 +49,31 @@ class OverflowTrail(Struct, frozen=True):
     gap: str = ""
 
 
+Standing = Literal["holds", "violated", "unknown"]
+
+
+class KernelNumerics(Struct, frozen=True, kw_only=True):
+    """A kernel, with the types that its definition accepts, and how it stands to each rule.
+
+    Where a rule is `unknown`, `computes_in` may lack a format. The reason is the first gap, or else the first finding.
+    """
+
+    kernel: str
+    path: str
+    line: int
+    accepts: tuple[str, ...]
+    computes_in: tuple[str, ...]
+    half_accumulation: Standing
+    epsilon_underflow: Standing
+    epsilon_outside_root: Standing
+    unbounded_exp: Standing
+    truncating_cast: Standing
+    reason: str
+    reason_path: str
+    reason_line: int
+
+
 class Stability(Struct, frozen=True):
     casts: list[NarrowingCast] = []
     overflow: list[OverflowTrail] = []
+    kernels: list[KernelNumerics] = []

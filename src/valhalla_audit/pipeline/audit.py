@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 
 from valhalla_audit.census.count import take_census
 from valhalla_audit.chains.search import trace
+from valhalla_audit.checks.numerics.kernels import kernel_numerics
 from valhalla_audit.checks.numerics.overflow import overflow_trails
 from valhalla_audit.checks.runner import Checked
 from valhalla_audit.checks.waivers import conclude, read_waivers
@@ -70,6 +71,7 @@ def run_audit(project: Project) -> Result:
         entry()  # a name that means nothing ends the audit now, and not after the long work
     calls = project.graph.calls_for_reach() if not plan.quick else None if entries else project.graph.calls_of_apis()
     allocations, checked = project.allocations, project.checked
+    kernels = kernel_numerics(linker, project.inspection.numerics.hazards)
     findings = conclude(findings_of(checked, allocations), read_waivers(index, plan))
     places = [Place(each.path, each.line) for each in findings] + [
         Place(each.path, each.line) for each in checked.casts
@@ -98,7 +100,7 @@ def run_audit(project: Project) -> Result:
         claims=checked.claims,
         census=census.result,
         stability=Stability(
-            [_with_apis(c, apis_at) for c in with_entries(checked.casts, chains)], followed.result.trails
+            [_with_apis(c, apis_at) for c in with_entries(checked.casts, chains)], followed.result.trails, kernels
         ),
         reach=reached.result.reach,
         mounts=mounts,

@@ -22,6 +22,7 @@ from valhalla_audit.source.snapshot import Snapshot, Tree, open_tree
 from valhalla_audit.templates.plan import Plan, Request, make_plan
 
 if TYPE_CHECKING:
+    from valhalla_audit.checks.inspection import Inspection
     from valhalla_audit.checks.runner import Checked
     from valhalla_audit.flow.ownership.verdicts import Judgement
     from valhalla_audit.graph.graph import Graph
@@ -91,11 +92,16 @@ class Project:
         return survey(self.linker.cpp, self.plan)
 
     @cached_property
-    def checked(self) -> Checked:
+    def inspection(self) -> Inspection:
         from valhalla_audit.checks.inspection import Inspection
+
+        return Inspection(self.linker)
+
+    @cached_property
+    def checked(self) -> Checked:
         from valhalla_audit.checks.runner import check_rules
 
-        return check_rules(Inspection(self.linker))
+        return check_rules(self.inspection)
 
 
 def plan_for(tree: Tree, request: Request) -> Plan:

@@ -47,7 +47,10 @@ def _rows(project: Project, requirement: Requirement) -> Iterator[Anchored]:
         asked = Question(name, backward=requirement.backward, backend=requirement.backend)
         questions = [(structs.replace(asked, to=selector), symbols) for selector, symbols in natives.items() if symbols]
         found = [each for question, symbols in questions for each in _towards(project, row, question, symbols)]
-        found += [] if natives else [_with_native(row, "reached", node) for node in _carrying(project, asked)]
+        if requirement.passes:
+            found += (_with_native(row, "reached", each) for each in _passes(project, asked))
+        elif not natives:
+            found += (_with_native(row, "reached", node) for node in _carrying(project, asked))
         yield from found or [row]
 
 
@@ -66,6 +69,17 @@ def _carrying(project: Project, asked: Question) -> list[Node]:
         runtime = Patterns(project.plan.settings.runtime, GLOB)
         bound &= _leading_to(chain, kernels | {node.id for node in chain.nodes if node.name in runtime})
     return [node for node in chain.nodes if node.id in kernels or (node.role == "cpp" and node.id in bound)]
+
+
+def _passes(project: Project, asked: Question) -> list[Symbol]:
+    """Those that look for an operator which the name runs itself, each at the line that names the operator."""
+    chain, registries = answer(project, asked).chain, project.linker.registries
+    nodes = {node.id: node for node in chain.nodes}
+    ends = ((nodes[edge.source], nodes[edge.target]) for edge in chain.edges)
+    keys = sorted({target.name for source, target in ends if (source.role, target.role) == ("python", "registry")})
+    found = (each for key in keys for each in registries.of_key(key, {"pass"}))
+    kept = (each for each in found if asked.backend in ("", each.symbol.backend))
+    return list({each.entry.target: structs.replace(each.symbol, name=each.entry.target) for each in kept}.values())
 
 
 def _leading_to(chain: Chain, ends: set[str]) -> set[str]:

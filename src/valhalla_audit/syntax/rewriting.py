@@ -49,6 +49,9 @@ _DEFAULT_BRACES = re.compile(r"= ?\{ ?\}(?= ?\))")
 _TYPE_OPERATOR = re.compile(r"\b(?:typeid|va_arg|_Generic|__typeof__|typeof)\s*(?=\()")
 _MACRO = re.compile(rf"\b(?:{MACRO_NAME}|[A-Z][A-Z0-9]+_\w+)")
 _HEADERS = ("PyVarObject_HEAD_INIT", "PyObject_HEAD_INIT")  # CPython's own, which end in a comma
+# CPython's and NumPy's macros that are whole statements, and those of CPython that take a type first.
+_WHOLE_STATEMENT = re.compile(rf"\b(?:Py|NPY)_(?:(?:BEGIN|END)_ALLOW|(?:UN)?BLOCK)_THREADS\b(?!{SPACE}*[;,)])")
+_TYPE_FIRST = re.compile(r"\b(Py(?:Mem|Object|Object_GC)_New(?:Var)? ?\( ?)(\w+[ *][\w *]*),")
 _OPENING = re.compile(rf"{SPACE}*\(")
 _STATEMENT_START = re.compile(rf"(?:\A|[;{{}})]|[^:]:|\belse|\bdo){SPACE}*\Z")
 _NEW_STATEMENT = re.compile(rf"{SPACE}*(?:[A-Za-z_}}]|\Z|\+\+|--|\(void\)|::)")
@@ -68,6 +71,10 @@ def rewrite(snippet: str) -> str:
     # A test for a substring is many times quicker than a search that starts at every word.
     if any(word in snippet for word in ("typeid", "typeof", "va_arg", "_Generic")):
         snippet = _replace_calls(snippet, _TYPE_OPERATOR, "__opaque")
+    if "_THREADS" in snippet:
+        snippet = _WHOLE_STATEMENT.sub(r"\g<0>;", snippet)
+    if "_New" in snippet:
+        snippet = _TYPE_FIRST.sub(r"\1__type<\2>,", snippet)
     if "conditional" in snippet:
         snippet = _CONDITION_OF_TYPE.sub(lambda m: f"{m[1]}0{_marks(m[2])}", snippet)
     if "<<" in snippet:

@@ -73,10 +73,13 @@ class OverflowStage(Table, frozen=True, kw_only=True):
 class Numerics(Table, frozen=True, kw_only=True):
     """`rounding` lists the modes in the order of their numbers. `variances` are patterns of variables' names.
 
+    `inert` are patterns of the outside functions that do no arithmetic on a kernel's data.
+
     `paths` are patterns as in `.gitignore`: only those files are read, with the templates that they instantiate.
     """
 
     paths: tuple[Name, ...] = ()
+    inert: tuple[Name, ...] = ()
     containers: tuple[Name, ...] = ()
     same_type: tuple[Name, ...] = ()
     rounding: tuple[Name, ...] = ()

@@ -25,7 +25,7 @@ def test_each_narrowing_cast_has_its_types_rounding_and_entries(tmp_path):
     def narrow(x):
         return x.astype("float16")
     """
-    trace, _ = logs(tmp_path, sketch, templates=("cann-ops",), entries=("run",))
+    trace, *_ = logs(tmp_path, sketch, templates=("cann-ops",), entries=("run",))
     head, graph, store, scalar, python = trace.split("\n\n")
     assert "not the record of a run" in head
     assert "float32 -> bfloat16, rounding CAST_RINT" in graph

@@ -301,3 +301,26 @@ from setuptools import Extension
 Extension("mask._C", ["mask/all.cpp"])
 """
     assert [stop.name for stop in check_trace(tmp_path, sketch, "lab.run").stops] == ["torch._C.work"]
+
+
+def test_of_two_copies_of_a_module_the_one_that_the_project_never_adds_is_not_called(tmp_path):
+    sketch = """
+    --- CMakeLists.txt
+    add_subdirectory(jit/new)
+    --- jit/CMakeLists.txt
+    add_library(jit OBJECT init.cpp)
+    --- jit/init.cpp
+    #include <pybind11/pybind11.h>
+    static void before() {}
+    PYBIND11_MODULE(core, m) { m.def("run", &before); }
+    --- jit/new/CMakeLists.txt
+    add_library(jit OBJECT init.cpp)
+    --- jit/new/init.cpp
+    #include <pybind11/pybind11.h>
+    static void now() {}  // reaches
+    PYBIND11_MODULE(core, m) { m.def("run", &now); }  // reaches
+    --- app.py
+    import core
+    def start(): core.run()
+    """
+    check_trace(tmp_path, sketch, "app.start")

@@ -1,5 +1,6 @@
 """The types that a build gives a file through macros, as a definition beside it lists them."""
 
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -13,7 +14,9 @@ from valhalla_audit.link.cpp.types import Bindings, Type
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.templates.numerics import BuildType
 
-Listing = tuple[str, list[str], int]  # a macro, the formats that it takes in turn, and the line that lists them
+_INTEGER = re.compile(r"u?int(?:8|16|32|64)$")
+
+Listing = tuple[str, list[str], int]  # a macro, the types that it takes in turn, and the line that lists them
 
 
 class BuildTypes:
@@ -28,12 +31,31 @@ class BuildTypes:
     def choices(self, path: str, cpp: CppResolver) -> dict[Bindings, Step]:
         """Each way to set the macros that has a 16-bit format in it. `cpp` knows the definitions' files."""
         choices: dict[Bindings, Step] = {}
-        for table, found in self._near(path):
-            for function in (each for other in found for each in cpp.catalogue.definitions(other)):
-                for group in _groups(self._listings(table, cpp.reading(function))):
-                    for bindings, step in self._columns(group, function.path):
-                        choices.setdefault(bindings, step)
+        for file, column in self._columns(path, cpp):
+            floats = [(macro, self._format(name), line) for macro, name, line in column if self._format(name)]
+            bindings = tuple((macro, Type(self._vocabulary.type_for(format))) for macro, format, _ in floats)
+            for macro, format, line in [each for each in floats if each[1] in HALVES][:1]:
+                choices.setdefault(bindings, Step(file, line, f"the build may set {macro} to {format}"))
         return choices
+
+    def floating(self, path: str, cpp: CppResolver) -> list[Bindings]:
+        """Each way to set the macros that has a floating-point format in it, with its integers too."""
+        columns = (column for _, column in self._columns(path, cpp) if any(self._format(name) for _, name, _ in column))
+        spelled = ([(macro, self._type(name)) for macro, name, _ in column] for column in columns)
+        return list(dict.fromkeys(tuple((macro, Type(name)) for macro, name in each if name) for each in spelled))
+
+    def accepted(self, path: str, cpp: CppResolver) -> list[str]:
+        """Every type that is listed: by its format, or else as it is written."""
+        names = {name for _, column in self._columns(path, cpp) for _, name, _ in column if name}
+        return sorted({self._format(name) or name for name in names})
+
+    def _format(self, name: str) -> str:
+        return self._vocabulary.formats.get(name, "")
+
+    def _type(self, name: str) -> str:
+        if integer := _INTEGER.search(name.lower()):
+            return f"{integer[0]}_t"
+        return self._vocabulary.type_for(self._format(name))
 
     @cached_property
     def _by_folder(self) -> dict[tuple[BuildType, str], list[str]]:
@@ -60,15 +82,19 @@ class BuildTypes:
                 named = next((each.arguments for each in chained if ir.called_name(each) in table.named_by), ())
                 if named and isinstance(named[0], ir.Constant):
                     items = _items(reading, node.arguments[0])
-                    formats = [self._vocabulary.formats.get(getattr(item, "last", ""), "") for item in items]
-                    yield table.prefix + named[0].value.upper(), formats, node.line
+                    yield (
+                        table.prefix + named[0].value.upper(),
+                        [getattr(item, "last", "") for item in items],
+                        node.line,
+                    )
 
-    def _columns(self, group: list[Listing], path: str) -> Iterator[tuple[Bindings, Step]]:
-        for column in range(max(len(formats) for _, formats, _ in group)):
-            chosen = [(macro, formats[column], line) for macro, formats, line in group if column < len(formats)]
-            bindings = tuple((macro, Type(self._vocabulary.type_for(format))) for macro, format, _ in chosen if format)
-            for macro, format, line in [each for each in chosen if each[1] in HALVES][:1]:
-                yield bindings, Step(path, line, f"the build may set {macro} to {format}")
+    def _columns(self, path: str, cpp: CppResolver) -> Iterator[tuple[str, list[tuple[str, str, int]]]]:
+        """The types that go together, each with its macro and its line; and the file that lists them."""
+        for table, found in self._near(path):
+            for function in (each for other in found for each in cpp.catalogue.definitions(other)):
+                for group in _groups(self._listings(table, cpp.reading(function))):
+                    for at in range(max(len(names) for _, names, _ in group)):
+                        yield function.path, [(macro, names[at], line) for macro, names, line in group if names[at:]]
 
 
 def _items(reading: Reading, node: ir.Expression) -> tuple[ir.Expression, ...]:

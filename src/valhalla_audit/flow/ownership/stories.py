@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
 from msgspec import Struct
@@ -57,16 +57,32 @@ class _Story:
                 ]
 
     def _search(self, stage: Stage, start: Frame, apis: set[str]) -> Iterator[Episode]:
-        """The shortest chain to each end. Creation ends at its binding; the others at a driver or a pool."""
-        first = start.symbol
-        episode = partial(Episode, subject=self._subject.id, stage=stage, start=first.name)
-        # By frame, as one function goes different ways for objects of different classes.
-        ways = {start: (0.0, _Way(start, (Step(first.path, first.line, first.name),), first.condition))}
+        """The shortest chain to each end: a driver or a pool.
 
-        def is_end(symbol: Symbol) -> bool:
-            if stage == "create":
-                return symbol.role == "glue"
-            return symbol != first and _matches(symbol, self._subject.pools)
+        Creation goes through its binding to the constructor of the native class that has the Python one's name. Where
+        there is none, it ends at the binding.
+        """
+        first = start.symbol
+        origin = _Way(start, (Step(first.path, first.line, first.name),), first.condition)
+        episode = partial(Episode, subject=self._subject.id, stage=stage, start=first.name)
+        if stage != "create":
+            pools = self._subject.pools
+            ends = self._ends(stage, origin, apis, lambda symbol: symbol != first and _matches(symbol, pools))
+            yield from (episode(end=end, steps=way.steps) for end, way in ends)
+            return
+        constructor = "{0}::{0}".format(first.name.rpartition(".")[2])
+        for end, way in islice(self._ends(stage, origin, apis, lambda symbol: symbol.role == "glue"), 1):
+            beyond = self._ends(stage, way, apis, lambda symbol: _matches(symbol, (constructor,))) if end else ()
+            last, whole = next((each for each in beyond if each[0]), (end, way))
+            yield episode(end=last, steps=whole.steps)
+
+    def _ends(
+        self, stage: Stage, origin: _Way, apis: set[str], is_end: Callable[[Symbol], bool]
+    ) -> Iterator[tuple[str, _Way]]:
+        """Each end by its name, the nearest first. A search that is cut short ends on one with no name."""
+        start, first = origin.frame, origin.frame.symbol
+        # By frame, as one function goes different ways for objects of different classes.
+        ways = {start: (0.0, origin)}
 
         def steps(frame: Frame, cost: float) -> Iterator[tuple[Frame, float]]:
             for way in () if is_end(frame.symbol) else self._onward(ways[frame][1], stage):
@@ -78,17 +94,15 @@ class _Story:
         for count, frame in enumerate(Walk[Any]([start], steps)):
             if count == MAX_FRAMES:
                 note = f"the search ends after {MAX_FRAMES} functions from {first.name}"
-                yield episode(steps=(Step(first.path, first.line, note),))
+                yield "", _Way(start, (Step(first.path, first.line, note),), "")
                 return
             symbol, way = frame.symbol, ways[frame][1]
             if is_end(symbol):
-                yield episode(end=symbol.name, steps=way.steps)
-                if stage == "create":
-                    return
+                yield symbol.name, way
                 continue
             for halt in (each for each in frame.expand().halts if each.name in apis):
                 last = Step(halt.path, halt.line, f"{symbol.name} calls {halt.name}")
-                yield episode(end=halt.name, steps=(*way.steps, last))
+                yield halt.name, _Way(frame, (*way.steps, last), way.condition)
 
     def _onward(self, way: _Way, stage: Stage) -> Iterator[_Way]:
         allows = self._linker.cpp.catalogue.configuration.allows

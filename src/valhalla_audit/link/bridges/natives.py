@@ -286,6 +286,8 @@ class NativeObject(Struct, frozen=True, cache_hash=True):
 
     def enter(self, store: bool = False) -> Sequence[Frame | Halt]:
         entries = self.bindings.cpp.nearness.preferred("", self._own(), lambda entry: entry.module_path)
+        if len({entry.module_path for entry in entries}) > 1:
+            entries = self.bindings.cpp.includes.builds.in_use(entries, lambda entry: entry.module_path)
         return [self.bindings.frame(entry, store) for entry in {entry.row: entry for entry in entries}.values()]
 
     def result(self) -> NativeObject | None:

@@ -82,6 +82,12 @@ class Builds:
             return list(items)
         return [item for item, targets in held if not targets or any(target in own for target in targets)]
 
+    def in_use(self, rivals: Sequence[T], path_of: Callable[[T], str]) -> list[T]:
+        """Where the project itself compiles some, without those that only a script which it never adds would."""
+        held = [(each, {target.is_detached for target in self.of(path_of(each))}) for each in rivals]
+        is_settled = any(False in kinds for _, kinds in held)
+        return [each for each, kinds in held if not is_settled or kinds != {True}]
+
     @cached_property
     def _all(self) -> list[Target]:
         return self._stored.read("")
@@ -130,7 +136,7 @@ def _parts(targets: list[Target]) -> dict[str, object]:
     heads: dict[Target, object] = {}
     for each in targets:
         ranks[each.path] += 1
-        heads[each] = each.path, ranks[each.path], each.module, each.defines, each.is_loaded
+        heads[each] = each.path, ranks[each.path], each.module, each.defines, each.is_loaded, each.is_detached
     named = _by_file(targets)
     parts: dict[str, object] = {f"file {path}": [heads[each] for each in found] for path, found in named.items()}
     parts["patterns"] = [(path, [heads[each] for each in found]) for path, found in named.items() if _is_pattern(path)]

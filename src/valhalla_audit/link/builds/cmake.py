@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, product
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from valhalla_audit.link.builds.cmake_syntax import Command, parse
 from valhalla_audit.link.builds.targets import UNKNOWN, Target, definitions, placed
-from valhalla_audit.source.selection import kind_of
+from valhalla_audit.source.selection import folders_above, kind_of
 
 SCRIPT = "CMakeLists.txt"
 MAX_COMMANDS = 300_000  # run for one tree, a long one counting as several; later targets are not known
@@ -64,8 +65,9 @@ def targets(scripts: Sequence[str], read: Callable[[str], str]) -> Iterator[Targ
         if script not in project.added:
             folder = posixpath.dirname(script)
             roots: dict[str, Items] = dict.fromkeys(("CMAKE_SOURCE_DIR", "PROJECT_SOURCE_DIR"), (f"/{folder}",))
+            is_detached = any(posixpath.join(each, SCRIPT) in project.added for each in (*folders_above(script), ""))
             project.add_folder(folder, ChainMap(roots), 0)
-            yield from project.finish()
+            yield from (replace(each, is_detached=is_detached) for each in project.finish())
 
 
 class _Project:

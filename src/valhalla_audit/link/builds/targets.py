@@ -18,7 +18,8 @@ class Target(Struct, frozen=True, array_like=True, cache_hash=True):
     `module` is the name that Python imports, if any. `sources` are patterns of the tree's paths, in which `*` stays
     inside a name and `**` does not. `defines` holds the macros whose values are names. A module that is compiled on
     first use by the objects of a class has that class's dotted name in `owner`, and the methods that return it in
-    `loaders`. Any module that is so compiled `is_loaded`.
+    `loaders`. Any module that is so compiled `is_loaded`. A target `is_detached` when its script lies inside a project
+    that never adds it.
     """
 
     module: str
@@ -30,6 +31,7 @@ class Target(Struct, frozen=True, array_like=True, cache_hash=True):
     owner: str = ""
     loaders: tuple[str, ...] = ()
     is_loaded: bool = False
+    is_detached: bool = False
 
 
 def placed(texts: Iterable[str], folders: Iterable[str]) -> tuple[str, ...]:

@@ -1,13 +1,14 @@
-"""The two logs of numerical stability."""
+"""The two logs of numerical stability, and the table of kernels."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from valhalla_audit.model.stability import NarrowingCast, OverflowTrail
+from valhalla_audit.model.stability import KernelNumerics, NarrowingCast, OverflowTrail
 from valhalla_audit.model.text import counted, visible
 from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.reach_words import some_of
+from valhalla_audit.pack.tables import struct_table
 
 _READ = "# Read from the source. This is not the record of a run: nothing was built or executed."
 _NAMED = 5
@@ -16,6 +17,8 @@ _NAMED = 5
 def files(context: Context) -> Iterator[tuple[str, bytes]]:
     yield "evidence/stability_proof/fp16_cast_trace.txt", _text(_cast_trace(context))
     yield "evidence/stability_proof/grad_overflow.log", _text(_overflow_log(context.result.stability.overflow))
+    if kernels := context.result.stability.kernels:
+        yield "evidence/stability_proof/kernel_numerics.csv", struct_table(KernelNumerics, kernels)
 
 
 def _text(lines: Iterable[str]) -> bytes:
