@@ -79,7 +79,8 @@ def _passes(project: Project, asked: Question) -> list[Symbol]:
     keys = sorted({target.name for source, target in ends if (source.role, target.role) == ("python", "registry")})
     found = (each for key in keys for each in registries.of_key(key, {"pass"}))
     kept = (each for each in found if asked.backend in ("", each.symbol.backend))
-    return list({each.entry.target: structs.replace(each.symbol, name=each.entry.target) for each in kept}.values())
+    named = {each.entry.target.rpartition("::")[0] or each.entry.target: each.symbol for each in kept}
+    return [structs.replace(symbol, name=name) for name, symbol in named.items()]
 
 
 def _leading_to(chain: Chain, ends: set[str]) -> set[str]:
