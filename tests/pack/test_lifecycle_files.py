@@ -97,3 +97,13 @@ def test_creation_goes_on_past_the_binding_to_the_native_constructor(tmp_path):
     (created,) = (each for each in audit(tmp_path, sketch).lifecycle.episodes if each.stage == "create")
     assert created.end == "Array::Array"
     assert [step.note.split()[-1] for step in created.steps] == ["app.Array", "core.make", "make", "Array::Array"]
+
+
+def test_a_requirement_can_ask_for_a_subject_s_life(tmp_path):
+    asking = '[[requirement]]\n    id = "R"\n    text = "It is freed"\n    subject = "Array"\n    [[subject]]'
+    rows = audit(tmp_path, TREE.replace("[[subject]]", asking).replace('"Array::~Array", ', "")).requirements
+    assert [(row.python_name, row.native_symbol, row.status) for row in rows] == [
+        ("app.array", "core.make", "reached"),
+        ("", "cudaMalloc", "reached"),
+        ("", "Array: release", "not reached"),
+    ]

@@ -11,7 +11,6 @@ from valhalla_audit.checks.numerics.kernels import kernel_numerics
 from valhalla_audit.checks.numerics.overflow import overflow_trails
 from valhalla_audit.checks.runner import Checked
 from valhalla_audit.checks.waivers import conclude, read_waivers
-from valhalla_audit.flow.ownership.stories import tell
 from valhalla_audit.flow.ownership.verdicts import Judgement
 from valhalla_audit.graph.calls import Calls
 from valhalla_audit.graph.joining import JoinedCalls
@@ -33,7 +32,7 @@ from valhalla_audit.model.stability import NarrowingCast, OverflowTrail, Stabili
 from valhalla_audit.pipeline.beside import Job, side_by_side
 from valhalla_audit.pipeline.entries import Entry, default_entries, planned_entries
 from valhalla_audit.pipeline.project import Project
-from valhalla_audit.pipeline.requirements import anchor_requirements, with_commits
+from valhalla_audit.pipeline.requirements import anchor_requirements, episodes_of, with_commits
 from valhalla_audit.pipeline.stability import with_entries
 
 Cited = TypeVar("Cited", Finding, NarrowingCast)
@@ -134,7 +133,7 @@ def _follow(project: Project, entries: list[Entry]) -> _Followed:
     return _Followed(
         [_chain(project, name, name, entry) for name, entry in entries],
         remember(f"requirements{project.graph.key}", list[Anchored], lambda: anchor_requirements(project)),
-        remember("episodes", list[Episode], lambda: tell(linker)),
+        episodes_of(project),
         remember("overflow", list[OverflowTrail], lambda: overflow_trails(linker)),
     )
 

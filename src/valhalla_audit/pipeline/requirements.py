@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from valhalla_audit.chains.walk import Walk
+from valhalla_audit.flow.ownership.stories import tell
 from valhalla_audit.link.frames import Frame
 from valhalla_audit.model.chain import Chain, Node, Symbol
 from valhalla_audit.model.errors import InputError
+from valhalla_audit.model.lifecycle import Episode
 from valhalla_audit.model.patterns import GLOB, Patterns
 from valhalla_audit.model.requirements import Anchored, Status
 from valhalla_audit.model.revision import Revision
@@ -32,6 +34,8 @@ def with_commits(rows: list[Anchored], revision: Revision) -> list[Anchored]:
 
 def _rows(project: Project, requirement: Requirement) -> Iterator[Anchored]:
     blank = Anchored(requirement=requirement.id, text=requirement.text, status="no match")
+    if requirement.subject:
+        yield from _life(blank, requirement.subject, episodes_of(project))
     natives = {selector: project.graph.symbols(selector) for selector in requirement.native}
     for selector, symbols in natives.items():
         if not symbols:
@@ -52,6 +56,26 @@ def _rows(project: Project, requirement: Requirement) -> Iterator[Anchored]:
         elif not natives:
             found += (_with_native(row, "reached", node) for node in _carrying(project, asked))
         yield from found or [row]
+
+
+def episodes_of(project: Project) -> list[Episode]:
+    found: list[Episode] = project.index.remember("episodes", list[Episode], lambda: tell(project.linker))
+    return found
+
+
+def _life(blank: Anchored, subject: str, episodes: list[Episode]) -> Iterator[Anchored]:
+    """Each end at the line that calls it. A stage that has none is not reached."""
+    own = [each for each in episodes if each.subject == subject]
+    yield from [structs.replace(blank, native_symbol=subject)] * (not own)
+    for stage in dict.fromkeys(each.stage for each in own):
+        ended = [each for each in own if each.stage == stage and each.end]
+        if not ended:
+            yield structs.replace(blank, status="not reached", native_symbol=f"{subject}: {stage}")
+        for each in ended:
+            first, last = each.steps[0], each.steps[-1]
+            row = _with_native(blank, "reached", Symbol(each.end, "cpp", last.path, last.line, last.line))
+            started = structs.replace(row, python_name=each.start, python_path=first.path, python_line=first.line)
+            yield started if stage == "create" else row
 
 
 def _towards(project: Project, row: Anchored, asked: Question, symbols: list[Symbol]) -> list[Anchored]:

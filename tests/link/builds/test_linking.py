@@ -308,7 +308,7 @@ def test_of_two_copies_of_a_module_the_one_that_the_project_never_adds_is_not_ca
     --- CMakeLists.txt
     add_subdirectory(jit/new)
     --- jit/CMakeLists.txt
-    add_library(jit OBJECT init.cpp)
+    add_library(jit OBJECT other.cpp)
     --- jit/init.cpp
     #include <pybind11/pybind11.h>
     static void before() {}

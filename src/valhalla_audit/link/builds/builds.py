@@ -83,10 +83,14 @@ class Builds:
         return [item for item, targets in held if not targets or any(target in own for target in targets)]
 
     def in_use(self, rivals: Sequence[T], path_of: Callable[[T], str]) -> list[T]:
-        """Where the project itself compiles some, without those that only a script which it never adds would."""
-        held = [(each, {target.is_detached for target in self.of(path_of(each))}) for each in rivals]
-        is_settled = any(False in kinds for _, kinds in held)
-        return [each for each, kinds in held if not is_settled or kinds != {True}]
+        """Where the project itself compiles some, without those that belong to a script which it never adds."""
+        compiled = [each for each in rivals if any(not target.is_detached for target in self.of(path_of(each)))]
+        scripts = {each.path.rpartition("/")[0]: each.is_detached for each in self._stored.read("scripts")}
+
+        def is_left_over(path: str) -> bool:
+            return next((scripts[folder] for folder in folders_above(path) if folder in scripts), False)
+
+        return [each for each in rivals if not compiled or each in compiled or not is_left_over(path_of(each))]
 
     @cached_property
     def _all(self) -> list[Target]:
@@ -141,6 +145,7 @@ def _parts(targets: list[Target]) -> dict[str, object]:
     parts: dict[str, object] = {f"file {path}": [heads[each] for each in found] for path, found in named.items()}
     parts["patterns"] = [(path, [heads[each] for each in found]) for path, found in named.items() if _is_pattern(path)]
     parts["modules"] = [heads[each] for each in targets if each.module]
+    parts["scripts"] = [(each.path, each.is_detached) for each in targets]
     parts["folders"] = sorted({folder for each in targets for folder in each.folders})
     parts["loaders"] = sorted({name for each in targets for name in each.loaders})
     parts |= {f"macro {name}": True for each in targets for name, _ in each.defines}
