@@ -1,7 +1,7 @@
 - id: valhalla-gate
   name: Valhalla gate
   description: Block a commit that breaks a binding, a required chain or a rule
-  entry: valhalla gate
+  entry: valhalla gate --staged
   args: [--base, HEAD]
   language: python
   pass_filenames: false

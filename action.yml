@@ -6,8 +6,8 @@ inputs:
     description: The folder to check
     default: .
   base:
-    description: The commit to compare with. It is fetched if the clone lacks it
-    default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+    description: The commit to compare with. By default, the one that the change was merged onto
+    default: ""
   sarif:
     description: A file to write SARIF to, for code scanning
     default: ""
@@ -16,11 +16,11 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: "3.11"
         update-environment: false
-    - uses: actions/cache@v4
+    - uses: actions/cache@v5
       with:
         path: ${{ runner.temp }}/valhalla-cache
         key: valhalla-${{ runner.os }}-${{ github.sha }}
@@ -39,10 +39,17 @@ runs:
       env:
         SOURCE: ${{ inputs.source }}
         BASE: ${{ inputs.base }}
+        STATED: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
         SARIF: ${{ inputs.sarif }}
       run: |
         export VALHALLA_CACHE="$RUNNER_TEMP/valhalla-cache"
         gate() { "$RUNNER_TEMP/valhalla/bin/valhalla" gate --base="$BASE" --format="$1" -- "$SOURCE"; }
+        head=$(git -C "$SOURCE" rev-parse HEAD)
+        # The base that a pull request's event states can be older than the one in GitHub's merge commit.
+        if [ -z "$BASE" ] && [ "${GITHUB_EVENT_NAME:-}" = pull_request ] && [ "${GITHUB_SHA:-$head}" = "$head" ]; then
+          BASE=$(git -C "$SOURCE" cat-file commit HEAD | sed -n '2s/^parent //p')
+        fi
+        BASE=${BASE:-${STATED:-}}
         if ! git -C "$SOURCE" rev-parse --quiet --verify --end-of-options "$BASE^{commit}" >/dev/null; then
           git -C "$SOURCE" fetch --quiet --no-tags --depth=1 --end-of-options origin "$BASE"
           BASE=$(git -C "$SOURCE" rev-parse FETCH_HEAD)

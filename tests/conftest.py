@@ -1,5 +1,11 @@
+import multiprocessing
+import os
+
 import pytest
 from demo_build import built_demo  # noqa: F401
+
+if method := os.environ.get("VALHALLA_TEST_START_METHOD"):
+    multiprocessing.set_start_method(method, force=True)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -3,6 +3,7 @@ name: Valhalla
 on: pull_request
 
 permissions:
+  actions: read # upload-sarif needs it in a private repository
   contents: read
   security-events: write
 
@@ -10,11 +11,11 @@ jobs:
   gate:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - uses: OWNER/valhalla@COMMIT # where your copy of Valhalla is hosted
         with:
           sarif: valhalla.sarif
       - if: ${{ !cancelled() && hashFiles('valhalla.sarif') != '' }}
-        uses: github/codeql-action/upload-sarif@v3
+        uses: github/codeql-action/upload-sarif@v4
         with:
           sarif_file: valhalla.sarif

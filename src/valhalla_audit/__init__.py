@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from valhalla_audit.model.errors import CannotCheckError, InputError, ValhallaError
     from valhalla_audit.model.result import Result
     from valhalla_audit.verifier import Verification, verify
+    from valhalla_audit.verifier.graphs import Pack
 
 __all__ = [
     "CannotCheckError",
     "Chain",
     "InputError",
+    "Pack",
     "Result",
     "ValhallaError",
     "Verification",
@@ -25,7 +27,7 @@ __all__ = [
     "verify",
 ]
 
-_HOMES = ("model.errors", "model.chain", "model.result", "api", "verifier")
+_HOMES = ("model.errors", "model.chain", "model.result", "verifier.graphs", "api", "verifier")
 
 
 def __getattr__(name: str) -> object:

@@ -1,5 +1,5 @@
 import pytest
-from support import project
+from support import audit, project
 
 from valhalla_audit.checks.fingerprints import fingerprinted
 from valhalla_audit.checks.waivers import conclude, read_waivers, split_by_base
@@ -95,3 +95,20 @@ def test_a_moved_waiver_is_not_a_new_one(tmp_path):
     now = waivers_of(tmp_path / "now", f"--- a.c\nint z;\n{line}{line.replace('int a', 'int b')}")
     kept, added = split_by_base(now, base)
     assert ([each.line for each in kept], [each.line for each in added]) == ([2], [3])
+
+
+WAIVE = "// valhalla: waive memory-leak -- on purpose"
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        f"void f() {{\n  char *p = (char *)malloc(\n      1);  {WAIVE}\n}}\n",
+        f"void f() {{\n  {WAIVE}\n  char *p =\n      (char *)malloc(1);\n}}\n",
+        f"void f() {{\n  char *p = (char *)malloc(1);\n}}  {WAIVE}\n",
+        "void f() {\n  char *p = (char *)malloc(1);  // valhalla: waive\n  // memory-leak -- on purpose\n}\n",
+    ],
+)
+def test_a_waiver_survives_a_formatter_and_covers_no_other_statement(tmp_path, wrapped):
+    found = audit(tmp_path, f"--- a.cc\n{wrapped}void g() {{\n  char *q = (char *)malloc(1);\n}}\n").findings
+    assert [(each.function, each.waiver) for each in found] == [("f", "on purpose"), ("g", "")]

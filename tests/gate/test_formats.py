@@ -9,6 +9,7 @@ import yaml
 from demo_build import require
 from git_checkout import commit, git, write
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 from shelf_project import TREE, edit
 from support import run
 
@@ -88,12 +89,18 @@ def test_source_text_stays_text_in_markdown():
     assert not set("@#<[*") & set("".join(token.content for token in tokens if token.type == "text"))
 
 
+def test_code_before_a_comma_stays_one_span():
+    decision = replace(TRAP, blocks=[], notes=["`p`, the last pointer, goes"])
+    assert "<code>p</code>, the last" in MarkdownIt().render("\n".join(as_markdown(decision)))
+
+
 def test_the_hook_passes_a_clean_tree_and_stops_a_fault(work, monkeypatch):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     monkeypatch.chdir(work)
     arguments = [*hook["entry"].split()[1:], *hook["args"]]
     assert run(*arguments).exit_code == 0
     break_chain(work)
+    git(work, "add", "-A")
     assert run(*arguments).exit_code == 1
 
 

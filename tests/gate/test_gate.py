@@ -1,11 +1,8 @@
-import sys
-
 import pytest
 from git_checkout import commit, git, write
 from shelf_project import TREE, append, blocks, edit
 
 from valhalla_audit.gate.decision import decide
-from valhalla_audit.gate.parsing import python_fault
 from valhalla_audit.model.errors import CannotCheckError, InputError
 
 SHRINK = '  m.def("shrink", &shelf::Shrink);\n'
@@ -111,7 +108,7 @@ def test_a_chain_that_never_connected_is_noted(work):
         ("csrc/store.cc", "int Broken( {\n"),
         ("csrc/store.cc", "int Broken() { return 1 +; }\n"),
         ("csrc/store.h", "#if OPEN\n"),
-        ("csrc/store.h", "\0\0\0binary"),
+        ("csrc/store.h", "\0\1" * 200),
         ("csrc/new.cc", "int Open() {\n"),
         ("shelf/api.py", "def broken(:\n"),
         ("shelf/api.py", "def broken():\npass\n"),
@@ -128,22 +125,6 @@ def test_an_old_gap_and_syntax_newer_than_this_python_do_not_block(work):
     write(work, {"csrc/odd.cc": "\nint Odd() { return 2 +; }\n", "shelf/old.py": "\ndef broken(:\n"})
     append(work / "shelf/api.py", "type Count = int\ndef first[T](items: list[T]): ...\n")
     assert blocks(work) == []
-
-
-def test_an_expression_too_long_for_pythons_own_parser_does_not_crash_the_gate():
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(120_000)
-    try:
-        assert python_fault(b"x = 1" + b"+1" * 200_000, []) is None
-    finally:
-        sys.setrecursionlimit(limit)
-
-
-def test_a_new_file_that_the_grammar_only_partly_reads_is_noted(work):
-    write(work, {"csrc/odd.cc": "int Odd() { return 1 +; }\n"})
-    decision = decide(work, "HEAD")
-    assert decision.passed
-    assert decision.notes == ["csrc/odd.cc is only partly analysed: at line 1, statement not understood"]
 
 
 def test_the_impact_is_the_public_apis_that_reach_the_changed_code(work):
@@ -169,12 +150,6 @@ def test_a_removed_line_and_an_edited_binding_count_as_changes(work):
     commit(work)
     edit(work / "csrc/glue.cc", "&shelf::Shrink", "[] { return 1; }")
     assert [reach.api for reach in decide(work, "HEAD").impact.apis] == ["shelf.api.clear"]
-
-
-def test_a_base_that_has_moved_ahead_is_noted(work):
-    ahead = commit(work, {"csrc/more.cc": ""})
-    git(work, "checkout", "-q", "HEAD~1")
-    assert "has commits that this checkout lacks" in decide(work, ahead).notes[0]
 
 
 @pytest.mark.parametrize("base", ["HEAD~2", "HEAD^", "origin/release", "release", "v1", "full id", "short id"])

@@ -78,6 +78,13 @@ def test_stripped_build_has_addresses_and_proves_no_absence(libraries):
     assert (stripped.has_lines, presence(stripped.find("Hidden"), [stripped])) == (False, "unknown")
 
 
+def test_a_build_without_its_local_symbols_proves_no_absence(libraries):
+    folder = libraries[0].path.parent
+    subprocess.run(["strip", "-x", "debug.so", "-o", "global.so"], cwd=folder, check=True)
+    binary = Binary(folder / "global.so")
+    assert [presence(binary.find(name), [binary]) for name in ("mill::Grind", "Hidden")] == ["present", "unknown"]
+
+
 def test_hidden_function_is_not_named_after_its_neighbour(libraries):
     debug, stripped = libraries
     address = debug.find("Hidden")[0].address + 1

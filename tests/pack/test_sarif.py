@@ -26,13 +26,13 @@ def test_a_finding_has_its_rule_place_fingerprint_and_flow():
     assert step["location"]["message"]["text"] == "allocated"
 
 
-def test_only_a_violation_fails():
+def test_only_a_violation_fails_and_a_waived_one_opens_no_alert():
     run = run_of(finding(verdict="holds"), finding(verdict="unknown"), finding(waiver="known"), finding())
     assert [(result["kind"], result["level"], "suppressions" in result) for result in run["results"]] == [
         ("fail", "error", False),
         ("open", "none", False),
-        ("fail", "error", True),
     ]
+    assert [each["suppressions"][0]["justification"] for each in run["properties"]["waived"]] == ["known"]
 
 
 def test_a_finding_without_a_place_has_no_line_zero():

@@ -247,7 +247,7 @@ def test_narrowed_plan_is_listed_and_needs_accepting(source, tmp_path, options, 
     assert (outcome.exit_code, problems(outcome, "rerun")) == (3, [f"manifest.json:0: the plan {hidden}"])
     accepted = verify(tmp_path / "pack", source, accept_plan=True)
     assert accepted.exit_code == 0
-    assert hidden in accepted.notes[0]
+    assert hidden in accepted.notes[-1]
 
 
 def test_plan_that_drops_the_projects_own_entry_needs_accepting(source, tmp_path):

@@ -25,33 +25,34 @@ RULES = {
     MALFORMED: "A waiver in a comment lacks its rule or its reason, so it waives nothing.",
 }
 
+_WRAPPING = re.compile(r"[\s(),\\]")  # what a formatter may add or drop
 _path_matcher = cache(path_matcher)
 
 
 class Written(Struct, frozen=True, kw_only=True):
-    """A waiver where it was written. One in a comment covers a single line, `covers`, whose text is `code`."""
+    """A waiver where it was written. One in a comment `covers` the lines of one statement, which is `code`."""
 
     rule: str
     reason: str
     path: str
     line: int
     table: Waiver | None = None
-    covers: int = 0
+    covers: tuple[int, int] = (0, 0)
     code: str = ""
 
     @property
     def identity(self) -> object:
-        """What stays the same when lines move, or the reason is reworded."""
+        """What stays the same when lines move or are wrapped, or the reason is reworded."""
         if self.table:
             return structs.replace(self.table, reason="any")
-        return self.path, self.rule, self.code, bool(self.reason)
+        return self.path, self.rule, _WRAPPING.sub("", self.code), bool(self.reason)
 
     def matches(self, finding: Finding) -> bool:
         table = self.table
         if self.rule and finding.rule not in Patterns([self.rule], GLOB):
             return False
         if table is None:
-            return (finding.path, finding.line) == (self.path, self.covers)
+            return finding.path == self.path and self.covers[0] <= finding.line <= self.covers[1]
         covers = _path_matcher((table.path,) if table.path else ())
         return (
             table.fingerprint.strip().lower() in ("", finding.fingerprint)
@@ -118,7 +119,7 @@ def _idle(waiver: Written) -> Finding:
     table = waiver.table
     keys = (table.rule, table.path, table.function, table.fingerprint) if table else (waiver.rule, waiver.code)
     if table or (waiver.rule and waiver.reason):
-        covered = " ".join(filter(None, keys)) if table else f"{waiver.rule} on line {waiver.covers}"
+        covered = " ".join(filter(None, keys)) if table else f"{waiver.rule} on line {waiver.covers[0]}"
         rule, message = UNUSED, f"the waiver for {covered} matches no finding"
     else:
         rule, message = MALFORMED, "this waives nothing: write `valhalla: waive RULE -- reason`"

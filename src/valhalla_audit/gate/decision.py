@@ -8,30 +8,48 @@ from valhalla_audit.gate import register
 from valhalla_audit.gate.chains import broken_chains
 from valhalla_audit.gate.findings import new_findings, violations
 from valhalla_audit.gate.impact import measure_impact
-from valhalla_audit.gate.outcome import Block, Decision
+from valhalla_audit.gate.outcome import Block, Decision, Impact
 from valhalla_audit.gate.parsing import unfinished, unparsed
 from valhalla_audit.gate.removals import still_used
 from valhalla_audit.index.index import Progress
-from valhalla_audit.model.errors import InputError
+from valhalla_audit.model.errors import CannotCheckError, InputError
 from valhalla_audit.pipeline.project import Project, open_project, plan_for
-from valhalla_audit.source.base import base_commit, repository_of
+from valhalla_audit.source.base import base_commit, first_parent, fork_point, repository_of
 from valhalla_audit.source.changes import Changes
-from valhalla_audit.source.git import GitError, Repository
+from valhalla_audit.source.git import Repository
+from valhalla_audit.source.staged import StagedTree
+from valhalla_audit.source.tree import NOT_FETCHED, SIZE_LIMIT, SPARSE
 from valhalla_audit.templates.departures import hidden_by
 from valhalla_audit.templates.plan import Request
 
 
-def decide(source: Path, revision: str, *, update: bool = False, progress: Progress | None = None) -> Decision:
-    """Compare the working tree with a revision. With `update`, the register is rewritten first."""
+def decide(
+    source: Path, revision: str | None, *, update: bool = False, staged: bool = False, progress: Progress | None = None
+) -> Decision:
+    """Compare the working tree, or what is `staged`, with a revision. With `update`, the register is rewritten first.
+
+    The policy is that revision's. The change is taken from where the two histories part, so it is blamed for no more.
+    """
     repository = repository_of(source)
-    commit = base_commit(repository, revision)
+    if staged and update:
+        raise InputError("--update writes to the working tree, which --staged does not read", "leave one of them out")
+    if staged and not repository.commit_of("HEAD"):
+        note, nothing = "this is the first commit, so nothing held before it", Impact(0, [], [], False)
+        return Decision(passed=True, base="", prefix=repository.prefix, blocks=[], notes=[note], impact=nothing)
+    revision = revision or ("HEAD" if staged else first_parent(repository))
+    named = base_commit(repository, revision)
+    commit = fork_point(repository, named)
+    with open_project(source, rev=named) as ruling:
+        plan = ruling.plan
     with (
-        open_project(source, rev=commit, progress=progress) as base,
-        open_project(source, plan=base.plan, progress=progress) as head,
+        open_project(source, rev=commit, plan=plan, progress=progress) as base,
+        open_project(source, plan=plan, progress=progress, tree=StagedTree(repository) if staged else None) as head,
     ):
         base.may_be_empty = True
-        notes = [*_ancestry(repository, commit, revision), *_policy_changes(head)]
-        path = head.plan.settings.gate.register
+        _refuse_partial(base, head)
+        notes = [f"{revision} has moved on, so the change is taken from {commit[:12]}"] * (commit != named)
+        notes += _policy_changes(base, head)
+        path = plan.settings.gate.register
         if update:
             notes += register.update_register(repository.folder, path, head.linker.bindings())
         changes = Changes(base.snapshot, head.snapshot)
@@ -43,10 +61,19 @@ def decide(source: Path, revision: str, *, update: bool = False, progress: Progr
     return Decision(passed=not blocks, base=commit, prefix=repository.prefix, blocks=blocks, notes=notes, impact=impact)
 
 
+def _refuse_partial(*sides: Project) -> None:
+    """What one side lacks only because git has not fetched it would count as added or removed."""
+    hints = {SPARSE: "use --staged, or run: git sparse-checkout disable", NOT_FETCHED: "clone without --filter"}
+    for side in sides:
+        side.may_be_empty |= SPARSE in side.tree.gaps.values()
+        for row in (each for each in side.snapshot.skipped if each.reason in hints):
+            raise CannotCheckError(f"cannot read {row.path}: {row.reason}", hints[row.reason])
+
+
 def _check(changes: Changes, base: Project, head: Project, notes: list[str]) -> list[Block]:
     """What blocks the change."""
     return [
-        *unparsed(changes, base.index, head.index, notes),
+        *unparsed(changes, base.linker, head.linker, notes),
         *unfinished(changes, base.linker, head.linker),
         *still_used(base.linker, head.linker, notes),
         *broken_chains(base, head, notes),
@@ -54,24 +81,14 @@ def _check(changes: Changes, base: Project, head: Project, notes: list[str]) -> 
     ]
 
 
-def _ancestry(repository: Repository, commit: str, revision: str) -> Iterator[str]:
-    try:
-        fork = repository.run("merge-base", commit, "HEAD").decode().strip()
-    except GitError:
-        return  # a shallow clone cannot tell
-    if fork != commit:
-        way_out = f"merge it, or use --base {fork[:12]}"
-        yield f"{revision} has commits that this checkout lacks, and they count as undone; {way_out}"
-
-
-def _policy_changes(head: Project) -> Iterator[str]:
+def _policy_changes(base: Project, head: Project) -> Iterator[str]:
     """A change to the policy applies only once it is merged, and is shown so that a reviewer sees it."""
     try:
-        proposed = plan_for(head.snapshot.tree, Request())
+        proposed, before = (plan_for(side.tree, Request()) for side in (head, base))
     except InputError as error:
         yield f"once merged, the policy will not load: {error}"
         return
-    yield from (f"once merged, the policy {change}" for change in hidden_by(proposed, head.plan))
+    yield from (f"once merged, the policy {change}" for change in hidden_by(proposed, before))
 
 
 def _holds(repository: Repository, commit: str, path: str) -> bool:
@@ -81,7 +98,12 @@ def _holds(repository: Repository, commit: str, path: str) -> bool:
 
 def _unregistered(head: Project, path: str, command: str, notes: list[str]) -> Iterator[Block]:
     bindings = head.linker.bindings()
-    held = register.read_register(head.snapshot.root, path)
+    tree = head.tree
+    if isinstance(tree, StagedTree):
+        blob = tree.blobs.get(path)
+        held = register.parse_register(blob.repository.blob(blob.id, SIZE_LIMIT) or b"", path) if blob else None
+    else:
+        held = register.read_register(tree.root, path)
     yield from register.unregistered(bindings, held, path, command)
     if held:
         notes += register.outdated(bindings, held, path)

@@ -10,6 +10,7 @@ from valhalla_audit.checks.fingerprints import normalised
 from valhalla_audit.checks.waivers import conclude, read_waivers, split_by_base
 from valhalla_audit.gate.outcome import Block
 from valhalla_audit.model.findings import Finding
+from valhalla_audit.model.text import at
 from valhalla_audit.pipeline.audit import findings_of
 from valhalla_audit.pipeline.project import Project
 from valhalla_audit.source.changes import Changes
@@ -32,7 +33,7 @@ def new_findings(
         return
     standing, _ = split_by_base(read_waivers(head.index, head.plan), read_waivers(base.index, base.plan))
     for finding in brought:
-        place = f"{finding.path}:{finding.line}: {finding.rule}"
+        place = ": ".join(filter(None, (at(finding.path, finding.line), finding.rule)))
         excuses_itself = finding.waiver and not any(waiver.matches(finding) for waiver in standing)
         counted = replace(finding, waiver="") if excuses_itself else finding
         if counted.confident:

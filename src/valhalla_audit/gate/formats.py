@@ -91,7 +91,7 @@ FORMATS: dict[str, Callable[[Decision], Iterator[str]]] = {
 
 
 def _verdict(decision: Decision) -> str:
-    against = f"against {decision.base[:12]}"
+    against = f"against {decision.base[:12] or 'no commit'}"
     return f"gate: passed {against}" if decision.passed else f"gate: {counted(len(decision.blocks), 'block')} {against}"
 
 
@@ -147,10 +147,9 @@ def _prose(text: str) -> str:
 
     def inert(match: re.Match[str]) -> str:
         word = match[0].rstrip(".,;:") or match[0]
-        return (
-            match[0]
-            if re.fullmatch(r"[^\W\d_]+(['-][^\W\d_]+)*", word)
-            else code(match[1] or word) + match[0][len(word) :]
-        )
+        if re.fullmatch(r"[^\W\d_]+(['-][^\W\d_]+)*", word):
+            return match[0]
+        return code(word[1:-1] if match[1] else word) + match[0][len(word) :]
 
-    return re.sub(r"`([^`]+)`(?=[.,;:]*(?:\s|$))|\S+", inert, visible(shortened(text, _WIDTH)))
+    # Punctuation goes with the word before it: two spans with nothing between them would be read as one.
+    return re.sub(r"`([^`]+)`[.,;:]*(?=\s|$)|\S+", inert, visible(shortened(text, _WIDTH)))

@@ -1,13 +1,10 @@
 """Files that the change puts out of the analysis's reach."""
 
-import ast
-import re
-import sys
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from valhalla_audit.gate.breakage import native_fault, python_fault
 from valhalla_audit.gate.outcome import UNPARSED, Block, block
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.linker import Linker
@@ -15,28 +12,38 @@ from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.coverage import Gap
 from valhalla_audit.pack.manifest import MANIFEST
 from valhalla_audit.source.changes import Changes
+from valhalla_audit.source.committed import CommitTree
 
-# No compiler takes these, whereas other gaps in C++ may be valid code that the grammar lacks.
-_MALFORMED = re.compile(r"unbalanced brace|#\w+ without #\w+")
-_C_STACK_DEPTH = 1_000  # `ast` recurses in C, where the depth that an open project allows would crash
-_FIX = "correct the syntax. If it is valid, have the base's valhalla.toml describe the macro or exclude the file"
+_UNDO = "undo that, or exclude the file in the base's valhalla.toml"
 
 
-def unparsed(changes: Changes, base: Index, head: Index, notes: list[str]) -> Iterator[Block]:
-    yield from _hidden(changes, head)
+def unparsed(changes: Changes, base: Linker, head: Linker, notes: list[str]) -> Iterator[Block]:
+    """Only code that is certainly broken blocks. Any other new gap is a note."""
+    yield from _hidden(changes, head.index)
     for path, before in changes.touched.items():
-        gaps, old = head.gaps(path), base.gaps(before) if before else []
-        if head.snapshot.files[path].language == "cpp":
-            fault = _native_fault(gaps, old, is_new=not before)
-        else:
-            fault = python_fault(head.snapshot.text(path), gaps)
-            if fault and before and python_fault(base.snapshot.text(before), old):
-                fault = None
-        if fault:
+        gaps, old = head.index.gaps(path), base.index.gaps(before) if before else []
+        fault = certain_fault(head, path, base.index.snapshot.text(before) if before else b"")
+        if fault and not (before and certain_fault(base, before, base.index.snapshot.text(before))):
             message = f"{path} {'no longer parses' if before else 'does not parse'}: {fault.reason}"
-            yield block(UNPARSED, path, Step(path, fault.line), message, _FIX)
+            yield block(UNPARSED, path, Step(path, fault.line), message, "correct the syntax")
+        elif before and _is_unread(gaps) and not _is_unread(old):
+            yield block(UNPARSED, path, Step(path, 0), f"{path} is no longer analysed: {gaps[0].reason}", _UNDO)
         elif len(gaps) > len(old):
-            notes.append(f"{path} is only partly analysed: at line {gaps[0].line}, {gaps[0].reason}")
+            gap = next((each for each in gaps if changes.covers(path, each.line, each.end_line)), gaps[0])
+            notes.append(f"{path} is only partly analysed: {f'at line {gap.line}, ' * bool(gap.line)}{gap.reason}")
+
+
+def certain_fault(linker: Linker, path: str, before: bytes = b"") -> Gap | None:
+    """`before` is the file's earlier text, if it had one."""
+    index = linker.index
+    text = index.snapshot.text(path)
+    if index.snapshot.files[path].language == "cpp":
+        return native_fault(path, text, before, lambda name: [each.body for each in linker.cpp.bodies.defines(name)])
+    return python_fault(text, index.gaps(path)) if path.lower().endswith((".py", ".pyi")) else None
+
+
+def _is_unread(gaps: list[Gap]) -> bool:
+    return bool(gaps) and not gaps[0].line
 
 
 def unfinished(changes: Changes, base: Linker, head: Linker) -> Iterator[Block]:
@@ -52,39 +59,15 @@ def unfinished(changes: Changes, base: Linker, head: Linker) -> Iterator[Block]:
 
 def _hidden(changes: Changes, head: Index) -> Iterator[Block]:
     """Files that are still there but no longer read: made binary, or dressed up as a pack or a virtual environment."""
-    root = head.snapshot.root
+    tree = head.snapshot.tree
     reasons = {row.path: row.reason for row in head.snapshot.skipped}
-    for path in changes.lost:
-        if (root / path).is_file() and not (root / path).is_symlink():
-            in_pack = any((root / folder / MANIFEST).exists() for folder in Path(path).parents[:-1])
-            if reason := reasons.get(path, "its folder passes for a pack" if in_pack else ""):
-                fix = "undo that, or exclude the file in the base's valhalla.toml"
-                yield block(UNPARSED, path, Step(path, 0), f"{path} is no longer analysed: {reason}", fix)
 
+    def is_there(path: str) -> bool:
+        if isinstance(tree, CommitTree):
+            return path in tree.blobs and path not in tree.gaps
+        return (tree.root / path).is_file() and not (tree.root / path).is_symlink()
 
-def _native_fault(gaps: list[Gap], old: list[Gap], is_new: bool) -> Gap | None:
-    if gaps and not old and not is_new:
-        return gaps[0]
-    grave, grave_before = (
-        [gap for gap in each if not gap.line or _MALFORMED.match(gap.reason)] for each in (gaps, old)
-    )
-    return grave[0] if len(grave) > len(grave_before) else None
-
-
-def python_fault(text: bytes, gaps: list[Gap]) -> Gap | None:
-    """Each parser corrects the other: the grammar passes bad indentation, and this Python lacks newer syntax."""
-    if gaps and not gaps[0].line:
-        return gaps[0]
-    limit = sys.getrecursionlimit()
-    try:
-        sys.setrecursionlimit(_C_STACK_DEPTH)
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(text.decode())
-    except SyntaxError as error:
-        if gaps or isinstance(error, IndentationError):
-            return Gap(error.lineno or 1, error.lineno or 1, error.msg)
-    except (ValueError, RecursionError, MemoryError):
-        return gaps[0] if gaps else None
-    finally:
-        sys.setrecursionlimit(limit)
-    return None
+    for path in filter(is_there, changes.lost):
+        in_pack = any(is_there((folder / MANIFEST).as_posix()) for folder in Path(path).parents[:-1])
+        if reason := reasons.get(path, "its folder passes for a pack" if in_pack else ""):
+            yield block(UNPARSED, path, Step(path, 0), f"{path} is no longer analysed: {reason}", _UNDO)

@@ -43,7 +43,7 @@ def extract_file(snapshot: Snapshot, path: str, masked: tuple[str, ...]) -> Extr
     facts: object
     try:
         if snapshot.files[path].language == "cpp":
-            facts, gaps = cpp.extract(text, masked)
+            facts, gaps = cpp.extract(text, masked, path.endswith(".c"))
             includes = [("<" if each.angled else '"') + each.name for each in facts.includes]
             summary = Summary(sorted(cpp.keys(facts)), gaps, includes)
         else:

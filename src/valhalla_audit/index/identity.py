@@ -10,7 +10,7 @@ _SHARED = ("model/condition.py", "model/coverage.py", "model/encoding.py", "inde
 _CPP_FACTS = ("schema", "extract", "declarations", "declarators", "spelling")
 _EXTRACTORS = {
     "cpp": (("syntax/*.py", *(f"facts/cpp/{name}.py" for name in _CPP_FACTS)), "tree_sitter_cpp"),
-    "python": (("facts/python/*.py",), "tree_sitter_python"),
+    "python": (("facts/python/*.py", "syntax/lexical.py"), "tree_sitter_python"),
 }
 
 

@@ -57,7 +57,7 @@ class Index:
         python = extractor_digest("python")
         self._extractors = cpp + python
         self.content_keys = {
-            path: (cpp if file.language == "cpp" else python) + file.digest[:40]
+            path: (cpp if file.language == "cpp" else python) + "c" * path.endswith(".c") + file.digest[:40]
             for path, file in snapshot.files.items()
         }
         self._cpp: dict[str, CppFacts] = {}

@@ -14,6 +14,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from multiprocessing.connection import Connection, wait
+from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 from valhalla_audit.source.store import Store
@@ -109,7 +110,7 @@ def in_workers(
 
     `forked` workers start with all that this process holds, so `work` need not be fit to pickle.
     """
-    context: Any = multiprocessing.get_context("fork" if forked else None)
+    context: Any = multiprocessing.get_context("fork" if forked or _forks_by_default() else "spawn")
     waiting = _Waiting(jobs, workers)
     processes: dict[Any, multiprocessing.Process] = {}  # by the pipe to each
     busy: dict[Any, Job] = {}
@@ -124,7 +125,7 @@ def in_workers(
             while waiting and len(busy) < workers:
                 ours, theirs = multiprocessing.Pipe()
                 process = context.Process(target=_serve, args=(work, theirs), daemon=True)
-                with _uninterrupted(), Store.disconnected():
+                with _uninterrupted(), Store.disconnected(), _without_main(context.get_start_method()):
                     process.start()
                     processes[ours] = process
                 theirs.close()
@@ -153,6 +154,22 @@ def allow(seconds: float) -> None:
     if hasattr(signal, "setitimer"):
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_PROF, seconds)
+
+
+def _forks_by_default() -> bool:
+    return (multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]) == "fork"
+
+
+@contextmanager
+def _without_main(method: str) -> Iterator[None]:
+    """A spawned worker runs the caller's script again, unless that is hidden while it starts. It needs none of it."""
+    main = sys.modules["__main__"]
+    try:
+        if method != "fork":
+            sys.modules["__main__"] = ModuleType("__main__")
+        yield
+    finally:
+        sys.modules["__main__"] = main
 
 
 @contextmanager

@@ -21,6 +21,7 @@ _ELF64_LITTLE = b"\x7fELF\x02\x01"
 _FIXED_ADDRESS = b"\x02\x00"  # the ELF type of a program that is always loaded at one place
 _FUNCTION_KINDS = "TtWi"
 _ROW = re.compile(rf"^([0-9a-f]+) (?:([0-9a-f]+) )?[{_FUNCTION_KINDS}] (.+)$", re.MULTILINE)
+_LOCAL_FUNCTION = re.compile(r"^[0-9a-f ]+ t ", re.MULTILINE)
 _SOURCE_LINE = re.compile(r"(.+):([1-9]\d*)(?: \(discriminator \d+\))?")
 _LAST_WORD = re.compile(r"\w+(?=\W*$)")
 
@@ -65,7 +66,7 @@ class Binary:
         self._format = ["--target=elf64-little"] if header.startswith(_ELF64_LITTLE) else []
         self.movable = header[16:] != _FIXED_ADDRESS
         listing = self._nm()
-        self.stripped = not listing
+        self.stripped = not _LOCAL_FUNCTION.search(listing)  # `strip -x` leaves the table, with only its global names
         rows = _ROW.findall(listing or self._nm("--dynamic"))
         self._rows = sorted({(int(address, 16), int(size or "0", 16), text) for address, size, text in rows})
 

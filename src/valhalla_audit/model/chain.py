@@ -1,10 +1,13 @@
 """A call chain: the nodes that an entry reaches, the edges that prove it, and the stops where knowledge ends."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct, field
 
 from valhalla_audit.model.anchors import Step
+
+if TYPE_CHECKING:
+    from valhalla_audit.model.networks import Network
 
 MAX_NODES = 1000  # in one chain, unless the user asks for another number
 NO_GRADIENT = "no gradient"  # the name of the stop at the entry of a backward chain that met none
@@ -111,3 +114,9 @@ class Chain(Struct, frozen=True):
     truncated: bool
     raises: list[Raise] = []
     direction: Literal["forward", "backward", "callers"] = "forward"
+
+    def to_networkx(self) -> "Network":
+        """A `MultiDiGraph` whose nodes go by their ids. Nodes and edges have their fields as attributes."""
+        from valhalla_audit.model.networks import of_chains
+
+        return of_chains([self])

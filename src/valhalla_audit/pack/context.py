@@ -14,6 +14,7 @@ from valhalla_audit.pack.analyser import this_analyser
 from valhalla_audit.pack.anchors import cited_places, pin
 from valhalla_audit.pack.chain_file import renumbered
 from valhalla_audit.pack.manifest import FORMAT, TOOL, Reading, Terms
+from valhalla_audit.pack.omissions import omissions
 from valhalla_audit.source.committed import CommitTree
 from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.templates.plan import Plan
@@ -92,6 +93,11 @@ class Context:
         witness = Witness({place: anchor.excerpt for place, anchor in self.anchors.items()})
         paths = [as_chain(self.result.reach.paths)] if self.result.reach else []
         return [fault for chain in (*renumbered(self.result.chains), *paths) for fault in witness.faults(chain)]
+
+    @cached_property
+    def omissions(self) -> list[str]:
+        coverage = [*self.result.coverage, *(row for each in self.result.mounts for row in each.coverage)]
+        return list(omissions(self.terms, coverage, self.result.findings))
 
     def excerpt(self, path: str, line: int) -> str:
         """The text of a cited line, without its indentation."""

@@ -31,11 +31,13 @@ def to_sarif(
 ) -> bytes:
     """One run. Findings that hold are left out, and past the limits so are the least pressing, with a notice.
 
+    GitHub opens an alert for a suppressed result too, so waived findings stand apart, in the run's `waived` property.
     An upload replaces the last one of its `category`. `prefix` is the source's folder within its repository, and
     `descriptions` says in a sentence what each rule asks.
     """
     reported = sorted((finding for finding in findings if finding.verdict != "holds"), key=urgency)
     results: list[msgspec.Raw] = []
+    waived: list[msgspec.Raw] = []
     rules: dict[str, Json] = {}
     size = 0
     for finding in reported[:MAX_RESULTS]:
@@ -44,15 +46,17 @@ def to_sarif(
         size += len(result) + len(msgspec.json.encode(rule))
         if size > MAX_BYTES:
             break
-        results.append(msgspec.Raw(b"\n" + result))
+        (waived if finding.waiver else results).append(msgspec.Raw(b"\n" + result))
         if rule:
             rules[finding.rule] = rule
     run: Json = {
         "tool": {"driver": {"name": "Valhalla", "version": version, "rules": [rules[key] for key in sorted(rules)]}},
         "automationDetails": {"id": f"valhalla/{category}/{prefix}"},
-        "invocations": [_invocation(len(reported) - len(results))],
+        "invocations": [_invocation(len(reported) - len(results) - len(waived))],
         "results": results,
     }
+    if waived:
+        run["properties"] = {"waived": waived}
     return msgspec.json.encode({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}) + b"\n"
 
 

@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from valhalla_audit.model.errors import InputError, ValhallaError
@@ -21,7 +22,7 @@ from valhalla_audit.pack.manifest import (
     encode_manifest,
     sha256,
 )
-from valhalla_audit.pack.observations import PAGE, Observation, with_observations
+from valhalla_audit.pack.observations import PAGE, Observation, decode_observations, with_observations
 from valhalla_audit.pack.reader import read_pack
 from valhalla_audit.pack.signing import PACK_NAMESPACE, sign
 
@@ -95,12 +96,16 @@ def _irreplaceable(old: Files, new: Files) -> list[str]:
     """The old pack's added and edited files, and the observations that the new one does not repeat."""
     if not old:
         return []
-    listed = decode_manifest(old[MANIFEST]).files
+    listed = dict(decode_manifest(old[MANIFEST]).files)
+    with suppress(InputError, KeyError):
+        observed = decode_observations(old[OBSERVATIONS + MANIFEST]).files
+        listed |= {OBSERVATIONS + path: digest for path, digest in observed.items()}
 
     def replaceable(path: str) -> bool:
-        if path.startswith(OBSERVATIONS):
-            return path in new or path.removeprefix(OBSERVATIONS) in (MANIFEST, SIGNATURE, PAGE)
-        return path in (MANIFEST, SIGNATURE) or old[path] == new.get(path) or listed.get(path) == sha256(old[path])
+        name = path.removeprefix(OBSERVATIONS)
+        is_made_again = name in (path, PAGE) or path in new
+        is_as_written = listed.get(path) == sha256(old[path])
+        return name in (MANIFEST, SIGNATURE) or old[path] == new.get(path) or (is_as_written and is_made_again)
 
     return [path for path in old if not replaceable(path)]
 

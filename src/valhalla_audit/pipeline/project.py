@@ -43,7 +43,7 @@ class Project:
         self.mounts: dict[str, Project] = {}  # the other trees that it calls into, in order
         self.folders: dict[str, Path] = {}  # theirs, as they were named
         self.may_be_empty = False  # the base of a change need have no code yet
-        self._tree = tree
+        self.tree = tree
         self._reread = reread
         self._progress = progress
         self._closing = closing
@@ -51,11 +51,11 @@ class Project:
     @cached_property
     def snapshot(self) -> Snapshot:
         settings = self.plan.settings
-        snapshot = Snapshot(self._tree, settings.include, settings.exclude, reread=self._reread)
+        snapshot = Snapshot(self.tree, settings.include, settings.exclude, reread=self._reread)
         self._closing.callback(snapshot.close)
         if not snapshot.files and not self.may_be_empty:
             hint = "".join(f"{row.path} and others like it are skipped: {row.reason}" for row in snapshot.skipped[:1])
-            raise InputError(f"no Python, C, C++ or CUDA source files in {self._tree.root}", hint)
+            raise InputError(f"no Python, C, C++ or CUDA source files in {self.tree.root}", hint)
         return snapshot
 
     @cached_property
@@ -127,17 +127,19 @@ def open_project(
     reread: bool = False,
     progress: Progress | None = None,
     mounts: Sequence[Path] | None = None,
+    tree: Tree | None = None,
 ) -> Iterator[Project]:
     """With `plan`, exactly that plan is used. With `reread`, the cache supplies only facts, by content.
 
-    Unless `mounts` is None, those folders are mounted, after any that the settings state.
+    Unless `mounts` is None, those folders are mounted, after any that the settings state. A `tree` is read in place
+    of the source.
     """
     with ExitStack() as closing:
         closing.callback(sys.setrecursionlimit, sys.getrecursionlimit())
         closing.callback(gc.set_threshold, *gc.get_threshold())
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
         gc.set_threshold(_COLLECT_AFTER, 50, 100)
-        tree = open_tree(source, rev)
+        tree = tree or open_tree(source, rev)
         closing.callback(tree.close)
         project = Project(tree, plan or plan_for(tree, request or Request()), reread, progress, closing)
         project.folders = {} if mounts is None else mounted_folders(tree, project.plan.settings.mounts, mounts)

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from valhalla_audit.model.errors import CannotCheckError, InputError
-from valhalla_audit.source.git import Repository
+from valhalla_audit.source.git import GitError, Repository
 from valhalla_audit.source.snapshot import open_tree
 
 
@@ -23,6 +23,23 @@ def base_commit(repository: Repository, revision: str) -> str:
     if not repository.shallow:
         raise InputError(f"no commit named '{revision}' in {repository.folder}", "fetch it, or check its spelling")
     raise CannotCheckError(f"this shallow clone lacks the base '{revision}'", f"run: {_fetch_command(revision)}")
+
+
+def first_parent(repository: Repository) -> str:
+    """Of the merge commit that is checked out. It is read from the commit itself, which a shallow clone has whole."""
+    commit = repository.commit_of("HEAD") and repository.run("cat-file", "commit", "HEAD").partition(b"\n\n")[0]
+    parents = re.findall(rb"(?m)^parent (\w+)$", commit or b"")
+    if len(parents) < 2:
+        raise InputError("there is no base to compare with", "give --base REV; only a merge commit has one of its own")
+    return str(parents[0].decode())
+
+
+def fork_point(repository: Repository, commit: str) -> str:
+    """Where HEAD's history left that of a commit; the commit itself where a shallow clone cannot tell."""
+    try:
+        return repository.run("merge-base", commit, "HEAD").decode().strip()
+    except GitError:
+        return commit
 
 
 def _fetch_command(revision: str) -> str:

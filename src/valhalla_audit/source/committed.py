@@ -1,10 +1,11 @@
 """The files of a commit, read from git's objects with no checkout."""
 
 import os
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from valhalla_audit.source.git import GitError, Repository
-from valhalla_audit.source.tree import LINK, NO_SUBMODULE, SIZE_LIMIT, Tree, UnreadableError
+from valhalla_audit.source.tree import LINK, NO_SUBMODULE, NOT_FETCHED, SIZE_LIMIT, Tree, UnreadableError
 
 
 class Blob(NamedTuple):
@@ -36,10 +37,8 @@ class CommitTree(Tree):
 
     def _list(self, repository: Repository, commit: str, prefix: str, gaps: dict[str, str]) -> None:
         self.commits[repository] = commit
-        for entry in os.fsdecode(repository.run("ls-tree", "-r", "-z", commit)).split("\0")[:-1]:
-            header, _, path = entry.partition("\t")
-            mode, kind, name = header.split(" ")
-            if kind == "blob":
+        for mode, name, path in self._entries(repository, commit):
+            if mode != "160000":
                 self.blobs[prefix + path] = Blob(repository, commit, path, name)
                 if mode == "120000":
                     gaps[prefix + path] = LINK
@@ -47,6 +46,13 @@ class CommitTree(Tree):
                 self._list(submodule, name, f"{prefix}{path}/", gaps)
             else:
                 gaps[f"{prefix}{path}/"] = NO_SUBMODULE
+
+    def _entries(self, repository: Repository, commit: str) -> Iterator[tuple[str, str, str]]:
+        """The mode, the object and the path of each file and submodule."""
+        for entry in os.fsdecode(repository.run("ls-tree", "-r", "-z", commit)).split("\0")[:-1]:
+            header, _, path = entry.partition("\t")
+            mode, _, name = header.split(" ")
+            yield mode, name, path
 
     def _read(self, path: str) -> bytes:
         blob = self.blobs[path]
@@ -57,7 +63,7 @@ class CommitTree(Tree):
             # Each miss costs a new git process, so after the first the others are found in one go.
             if blob.repository not in self._absent:
                 self._absent[blob.repository] = _absent_objects(blob.repository, blob.commit)
-        raise UnreadableError(path, "content is missing from this clone")
+        raise UnreadableError(path, NOT_FETCHED)
 
     def _link_target(self, path: str) -> str:
         return os.fsdecode(self._read(path))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from valhalla_audit.source.committed import nested_repository
 from valhalla_audit.source.git import Repository
-from valhalla_audit.source.tree import LINK, NO_SUBMODULE, SIZE_LIMIT, Stamp, Tree, UnreadableError
+from valhalla_audit.source.tree import LINK, NO_SUBMODULE, SIZE_LIMIT, SPARSE, Stamp, Tree, UnreadableError
 
 _HISTORY_FOLDERS = frozenset({".git", ".hg", ".svn"})
 # Some file systems keep times to two seconds, so a younger file could change again and keep its times.
@@ -51,7 +51,7 @@ class FolderTree(Tree):
                 raise FileNotFoundError
             status = os.lstat(self._base + path)
         except (FileNotFoundError, NotADirectoryError):
-            return "outside the sparse checkout" if sparse else ""
+            return SPARSE if sparse else ""
         except OSError as error:
             return _cause(error)
         if stat.S_ISREG(status.st_mode):

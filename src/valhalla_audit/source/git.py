@@ -71,8 +71,8 @@ class Repository:
                 return None
             raise
 
-    def run(self, command: str, *arguments: str, seconds: float | None = None) -> bytes:
-        """The output of a read-only git command."""
+    def run(self, command: str, *arguments: str, seconds: float | None = None, index: str = "") -> bytes:
+        """The output of a read-only git command. `index` is a file to read in place of the repository's index."""
         late = OutOfTimeError(f"git {command} took too long in {self.folder}")
         if seconds is not None and seconds <= 0:
             raise late
@@ -81,7 +81,7 @@ class Repository:
         try:
             done = subprocess.run(
                 ["git", "-C", self.folder, *settings, command, *_COMMANDS[command], *arguments],
-                env=inherited | _ENVIRONMENT,
+                env=inherited | _ENVIRONMENT | ({"GIT_INDEX_FILE": index} if index else {}),
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=seconds,

@@ -82,5 +82,7 @@ def path_matcher(globs: Sequence[str]) -> Callable[[str], bool] | None:
     lines = [glob[1:] if glob.startswith("./") else glob for glob in globs]
     try:
         return GitIgnoreSpec.from_lines(lines).match_file
-    except ValueError as error:
-        raise InputError(f"bad glob: {error}", "globs are written as in a .gitignore file") from None
+    except (ValueError, re.error) as error:
+        raise InputError(
+            f"bad glob among {', '.join(globs)}: {error}", "globs are written as in a .gitignore file"
+        ) from None

@@ -73,10 +73,7 @@ class Snapshot:
         self.files: dict[str, SourceFile] = {}
         self.others: list[str] = []
         self._selection = Selection(tree.paths, include, exclude)
-        self._recent: dict[str, bytes] = {}
-        self._recent_size = 0
-        self.on_read: Callable[[str], None] = lambda path: None  # told whenever a file's bytes are asked for
-        self._lines = lru_cache(_SPLIT_FILES)(lambda path: self.text(path).split(b"\n"))
+        self._start_reading()
 
         chosen, skipped = self._choose()
         needed = (path for path in chosen if chosen[path] in _WATCHED or path.endswith(BUILD_SCRIPTS))
@@ -93,6 +90,20 @@ class Snapshot:
             else:
                 self.files[path] = SourceFile(path, LANGUAGES[suffix], self._digests[path])
         self.skipped = [Coverage(path, "skipped", skipped[path]) for path in sorted(skipped)]
+
+    def _start_reading(self) -> None:
+        self._recent: dict[str, bytes] = {}
+        self._recent_size = 0
+        self.on_read: Callable[[str], None] = lambda path: None  # told whenever a file's bytes are asked for
+        self._lines = lru_cache(_SPLIT_FILES)(lambda path: self.text(path).split(b"\n"))
+
+    def __getstate__(self) -> dict[str, object]:
+        """For a worker that is spawned, and not forked."""
+        return {name: value for name, value in vars(self).items() if name not in ("_recent", "on_read", "_lines")}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self._start_reading()
 
     @cached_property
     def revision(self) -> Revision:

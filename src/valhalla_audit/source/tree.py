@@ -16,6 +16,8 @@ Stamp = int | str
 SIZE_LIMIT = 32 * 2**20
 LINK = "symbolic link, not followed"
 NO_SUBMODULE = "submodule that is not checked out"
+NOT_FETCHED = "content is missing from this clone"
+SPARSE = "outside the sparse checkout"
 
 _LINK_HOPS = 8
 _MANIFEST = "/manifest.json"

@@ -9,19 +9,20 @@ from msgspec import Struct
 
 from valhalla_audit.model.condition import Configuration, conjoin, negate, normalise, satisfiable
 from valhalla_audit.model.coverage import Gap
-from valhalla_audit.syntax.lexical import Lines, blank, blank_comments
+from valhalla_audit.syntax.lexical import DIRECTIVE_REST, Lines, blank, blank_comments
 
 MAX_NESTING = 200
 MAX_BRANCHES = 200  # of one `#if`, whose conditions spell out each test before them
 _NO_EARLIER_BRANCH = "!an_earlier_branch()"
 
-_DIRECTIVE = re.compile(rb"#[ \t]*(\w*)((?:[^\n]*\\[ \t]*\n)*[^\n]*)")
-_CONTINUATION = re.compile(r"\\[ \t]*\n")
+_DIRECTIVE = re.compile(rf"#(?:[ \t]|/\*.*?\*/|\\\n)*+(\w*)({DIRECTIVE_REST})".encode(), re.DOTALL)
+_CONTINUATION = re.compile(r"(?:\\[ \t]*)?\n")
 _INCLUDE = re.compile(r'([<"])([^>"]+)[>"]')
 _DEFINE = re.compile(r"(\w+)(?:\(([^)]*)\))?\s*(.*)", re.DOTALL)
 _GUARD_TEST = re.compile(r"!defined\((\w+)\)")
 _CONTINUES_A_STATEMENT = re.compile(rb"\{|else\b|catch\b")
 _AS_CPP = Configuration(["__cplusplus=any"])
+_AS_C = Configuration(undefines=["__cplusplus"])
 
 
 class Include(Struct, array_like=True, gc=False):
@@ -104,6 +105,7 @@ class Directives(Struct):
 
 @dataclass
 class _Group:
+    language: Configuration
     outer: str
     line: int
     untaken: str = ""  # that no branch so far was taken
@@ -124,8 +126,9 @@ def find_directives(text: bytes, code: bytes) -> Iterator[re.Match[bytes]]:
         position = match.end()
 
 
-def read_directives(text: bytes, code: bytes) -> Directives:
-    """`code` is `text` with its comments and literals blanked."""
+def read_directives(text: bytes, code: bytes, is_c: bool = False) -> Directives:
+    """`code` is `text` with its comments and literals blanked. Any file but a C source is read as C++."""
+    language = _AS_C if is_c else _AS_CPP
     matches = list(find_directives(text, code))
     found = Directives(blank(code, [match.span() for match in matches]), Layout())
     lines = Lines(text)
@@ -139,8 +142,8 @@ def read_directives(text: bytes, code: bytes) -> Directives:
                 found.gaps.append(Gap(line, lines.at(len(text)), f"#if nested more than {MAX_NESTING} deep"))
                 found.layout.dead.append((match.start(), len(text)))
                 return found
-            stack.append(_Group(condition, line))
-            test = _test(word, rest)
+            stack.append(_Group(language, condition, line))
+            test = _test(word, rest, language)
             _open_branch(found, stack[-1], "" if _is_guard(test, matches, number, found.code) else test, match, line)
         elif word in ("elif", "elifdef", "elifndef", "else", "endif"):
             if not stack:
@@ -150,8 +153,8 @@ def read_directives(text: bytes, code: bytes) -> Directives:
             if word == "endif":
                 _close_group(found, stack.pop(), line)
             else:
-                _open_branch(found, stack[-1], "" if word == "else" else _test(word[2:], rest), match, line)
-        elif not _AS_CPP.allows(condition):
+                _open_branch(found, stack[-1], "" if word == "else" else _test(word[2:], rest, language), match, line)
+        elif not language.allows(condition):
             continue
         elif word in ("include", "include_next", "import") and (include := _INCLUDE.match(rest)):
             found.includes.append(Include(include[2].replace("\\", "/"), line, include[1] == "<"))
@@ -162,10 +165,10 @@ def read_directives(text: bytes, code: bytes) -> Directives:
     return found
 
 
-def _test(word: str, rest: str) -> str:
+def _test(word: str, rest: str, language: Configuration) -> str:
     name = "".join(rest.split()[:1])
     test = normalise({"ifdef": f"defined({name})", "ifndef": f"!defined({name})"}.get(word, rest))
-    return test if _AS_CPP.allows(negate(test)) else ""
+    return test if language.allows(negate(test)) else ""
 
 
 def _is_guard(test: str, matches: list[re.Match[bytes]], number: int, code: bytes) -> bool:
@@ -190,7 +193,7 @@ def _is_guard(test: str, matches: list[re.Match[bytes]], number: int, code: byte
 def _open_branch(found: Directives, group: _Group, test: str, match: re.Match[bytes], line: int) -> None:
     group.start = match.end()
     group.condition = conjoin(group.outer, group.untaken, test)
-    if _AS_CPP.allows(test) and _AS_CPP.allows(group.untaken):
+    if group.language.allows(test) and group.language.allows(group.untaken):
         group.tests += 1
         is_short = group.tests < MAX_BRANCHES or not test
         group.untaken = conjoin(group.untaken, negate(test)) if is_short else _NO_EARLIER_BRANCH
@@ -199,7 +202,7 @@ def _open_branch(found: Directives, group: _Group, test: str, match: re.Match[by
 
 
 def _close_branch(found: Directives, group: _Group, end: int) -> None:
-    if not _AS_CPP.allows(group.condition):
+    if not group.language.allows(group.condition):
         found.layout.dead.append((group.start, end))
     elif found.code[group.start : end].strip():
         group.branches.append(Branch(group.start, end, group.condition))

@@ -6,13 +6,19 @@ COMMENT = r"//[^\n]*(?:(?<=\\)\n[^\n]*)*|/\*.*?(?:\*/|\Z)"
 RAW_STRING = r'"(?<=R")(?P<fence>[^\s()\\]{0,16})\(.*?\)(?P=fence)"'
 STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 # The look-arounds leave the separators in 1'000'000 alone.
-CHARACTER = r"'(?:(?<![0-9A-Fa-f]')|(?![0-9A-Fa-f]))(?:[^'\\\n]|\\.){1,10}'"
+CHARACTER = r"'(?:(?<![0-9A-Fa-f]')|(?<=\bu8')|(?![0-9A-Fa-f]))(?:[^'\\\n]|\\.){1,10}'"
 COMMENT_OR_LITERAL = f"{COMMENT}|{RAW_STRING}|{STRING}|{CHARACTER}"
+PYTHON_COMMENT_OR_LITERAL = (
+    r'''#[^\n]*|"""(?:[^\\]|\\.)*?"""|'{3}(?:[^\\]|\\.)*?'{3}|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*\''''
+)
+# What follows a directive's name. Only a line break outside comments ends it.
+DIRECTIVE_REST = rf"""(?:[^\n/\\"']+|\\[ \t]*\n|{COMMENT}|{STRING}|{CHARACTER}|[^\n])*+"""
 # What pasting and joining files leave between tokens: NUL, Ctrl-Z, a byte order mark, and no-break or wide spaces.
 STRAY_SPACES = "\0\x1a\ufeff\xa0\u2002\u2003\u2009\u200b\u202f\u3000"
 
 _STRAY_SPACE = re.compile("|".join(STRAY_SPACES).encode())
 _COMMENT_OR_LITERAL = re.compile(COMMENT_OR_LITERAL.encode(), re.DOTALL)
+_WIDE = re.compile(rb"'(?:(?<=\b[uUL]')|(?<=\b(u8)'))")
 _SPACES = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 _PARENS = re.compile(rb"[()]")
 _BRACES = re.compile(rb"[{}]")
@@ -34,7 +40,8 @@ def _blanked(match: re.Match[bytes]) -> bytes:
 
 def blank_comments_and_literals(text: bytes) -> bytes:
     """Code alone, with every offset where it was. A string becomes `""`, and a character `0`."""
-    return blank_stray_spaces(_COMMENT_OR_LITERAL.sub(_blanked, text))
+    prefixes = [(each.start() - 1 - bool(each[1]), each.start()) for each in _WIDE.finditer(text)]
+    return blank_stray_spaces(blank(_COMMENT_OR_LITERAL.sub(_blanked, text), prefixes))
 
 
 def blank_stray_spaces(text: bytes) -> bytes:

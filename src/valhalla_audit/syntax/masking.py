@@ -24,6 +24,8 @@ METAL_WORDS = tuple(
     for word in ("device", "constant", "threadgroup", "thread", "kernel")
 )
 
+OWN_OBJECT = "[[a]]"  # in place of the `this ` before an explicit object parameter
+
 _METAL_WORDS = [re.compile(each.encode()) for each in METAL_WORDS]
 _DIALECT_WORD = re.compile(DIALECT_WORD.encode())
 # `MACRO_NAME`, or a reserved word, written to start with a set of letters: the search is then three times as fast.
@@ -34,6 +36,10 @@ _CANDIDATE = re.compile(
 _UNSUPPORTED = re.compile(
     rb"&&?(?=\s*(?:noexcept\s*)?=\s*(?:delete|default)\b)|\([\w:]+::(?=\*)|:(?<=enum :)[\w\s:]+(?=\{)"
 )
+_MODULE_WORDS = re.compile(
+    rb'(?m)^(?:(?:export +)?(?:module|import)\b(?: +[\w.:]+| *<[^>]*>| *"")? *;|export\b(?= +\w))'
+)
+_OWN_OBJECT = re.compile(rb"(?<=\()this  ?(?=\w)")
 _BEFORE_VALUE = re.compile(rb"\s*[=;\[]")
 _DELETED_FUNCTION = re.compile(rb"\) = delete;")
 _UNNAMED_DEFAULT = re.compile(rb"([*&]) = ")
@@ -88,6 +94,9 @@ def _with_arguments(code: bytes, end: int) -> int:
 def mask_decorations(code: bytes) -> bytes:
     """Blank export, inlining and attribute macros in text that holds declarations and no statements."""
     code = _UNSUPPORTED.sub(lambda match: match[0][:1].strip(b"&:").ljust(1) + spaces(match[0][1:]), code)
+    code = _OWN_OBJECT.sub(lambda match: OWN_OBJECT.encode().ljust(len(match[0])), code)
+    if b"module" in code or b"import" in code:
+        code = _MODULE_WORDS.sub(lambda match: spaces(match[0]), code)
     result = bytearray(_UNNAMED_DEFAULT.sub(rb"\1_= ", code))  # the grammar wants a name before a default
     for match in _DELETED_FUNCTION.finditer(code):  # the grammar has deleted methods only
         if b"template" in code[code.rfind(b";", 0, match.start()) + 1 : match.start()]:

@@ -52,6 +52,13 @@ _HEADERS = ("PyVarObject_HEAD_INIT", "PyObject_HEAD_INIT")  # CPython's own, whi
 # CPython's and NumPy's macros that are whole statements, and those of CPython that take a type first.
 _WHOLE_STATEMENT = re.compile(rf"\b(?:Py|NPY)_(?:(?:BEGIN|END)_ALLOW|(?:UN)?BLOCK)_THREADS\b(?!{SPACE}*[;,)])")
 _TYPE_FIRST = re.compile(r"\b(Py(?:Mem|Object|Object_GC)_New(?:Var)? ?\( ?)(\w+[ *][\w *]*),")
+_CASE_RANGE = re.compile(r"\bcase\b([^:;]+?)\.\.\.((?:[^:;]|::)+):")
+_COMPUTED_GOTO = re.compile(rf"\bgoto{SPACE}*\*([^;]+);")
+_LABEL_ADDRESS = re.compile(rf"((?:[{{,=(?:)]|\breturn){SPACE}*)&& ?(\w+)")
+_LAST_LABEL = re.compile(rf"(?<=\w:)(?={SPACE}*\}})")
+_IF_CONSTEVAL = re.compile(r"\bif (?:! ?|not )?consteval\b")
+_LAMBDA_SPECIFIER = re.compile(r"\] ?(?:(?:static|mutable|constexpr|consteval) ?)+(?=\{|->)")
+_OWN_OBJECT = re.compile(r"(?<=\]\()this (?=\w)")
 _OPENING = re.compile(rf"{SPACE}*\(")
 _STATEMENT_START = re.compile(rf"(?:\A|[;{{}})]|[^:]:|\belse|\bdo){SPACE}*\Z")
 _NEW_STATEMENT = re.compile(rf"{SPACE}*(?:[A-Za-z_}}]|\Z|\+\+|--|\(void\)|::)")
@@ -75,6 +82,7 @@ def rewrite(snippet: str) -> str:
         snippet = _WHOLE_STATEMENT.sub(r"\g<0>;", snippet)
     if "_New" in snippet:
         snippet = _TYPE_FIRST.sub(r"\1__type<\2>,", snippet)
+    snippet = _newer_forms(snippet)
     if "conditional" in snippet:
         snippet = _CONDITION_OF_TYPE.sub(lambda m: f"{m[1]}0{_marks(m[2])}", snippet)
     if "<<" in snippet:
@@ -96,6 +104,32 @@ def rewrite(snippet: str) -> str:
     snippet = _BRACES_AS_ARGUMENT.sub(r">\1", _PACK_IN_BRACES.sub(")}", snippet))
     snippet = _BARE_CONDITION.sub("if (", _BARE_MACRO_CONDITION.sub(r"if (\1)", snippet))
     return _repair_macros(_DEFAULT_BRACES.sub("= 0", _APPLY.sub(APPLY, snippet)), 0)
+
+
+def _newer_forms(snippet: str) -> str:
+    """GNU C's case ranges and computed `goto`, and what C23 and C++23 added to statements."""
+    if "..." in snippet and "case" in snippet:
+        snippet = _CASE_RANGE.sub(r"case __opaque + (\1) + (\2):", snippet)  # it may or may not be the value
+    if "&&" in snippet and "goto" in snippet:
+        snippet = _with_plain_gotos(snippet)
+    if "consteval" in snippet:
+        snippet = _IF_CONSTEVAL.sub("if (__opaque)", snippet)
+    if "]" in snippet:
+        snippet = _OWN_OBJECT.sub("", _LAMBDA_SPECIFIER.sub("]() ", snippet))
+    return _LAST_LABEL.sub(";", snippet) if ":" in snippet else snippet
+
+
+def _with_plain_gotos(snippet: str) -> str:
+    """A computed `goto` may go to any label whose address the function takes."""
+    if not _COMPUTED_GOTO.search(snippet):
+        return snippet
+    named = dict.fromkeys(each[2] for each in _LABEL_ADDRESS.finditer(snippet))
+    labels = [each for each in named if re.search(rf"[;{{}}:]{SPACE}*{each} ?:(?!:)", snippet)]
+    if not labels:
+        return snippet
+    cases = "".join(f"case __opaque + {number}: goto {label};" for number, label in enumerate(labels[1:]))
+    snippet = _LABEL_ADDRESS.sub(lambda each: f"{each[1]}__opaque" if each[2] in labels else each[0], snippet)
+    return _COMPUTED_GOTO.sub(lambda each: f"switch ({each[1]}) {{{cases} default: goto {labels[0]};}}", snippet)
 
 
 def _unsuffixed(literal: re.Match[str]) -> str:

@@ -8,7 +8,7 @@ bracket, comma or word in a snippet is inside a literal.
 import re
 from collections.abc import Iterator
 
-from valhalla_audit.syntax.lexical import COMMENT_OR_LITERAL, STRAY_SPACES
+from valhalla_audit.syntax.lexical import COMMENT_OR_LITERAL, DIRECTIVE_REST, STRAY_SPACES
 
 _FIRST_MARK, _LAST_MARK = 0x40000, 0x10FFFF
 MAX_LINE = _LAST_MARK - _FIRST_MARK
@@ -18,9 +18,11 @@ SPACE = r"[\s\U00040000-\U0010ffff]"
 _MARK = re.compile(f"({MARK})")
 _STRAY_SPACE = re.compile(f"[{STRAY_SPACES}]")
 _LEXEME = re.compile(COMMENT_OR_LITERAL, re.DOTALL)
-_RAW_PREFIX = re.compile(r'\b(?:u8|[uUL])?R(?="\d+")')
+_PREFIX = re.compile(r"""\b(?:(?:u8|[uUL])R?|R)(?=["']\d+["'])""")
 _INDEX = re.compile(r"""(["'])(\d+)\1""")
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:[^\n]*\\[ \t]*\n)*[^\n]*", re.MULTILINE)
+_LONG_COMMENT_IN_DIRECTIVE = re.compile(r"^[ \t]*#[^\n]*/\*(?![^\n]*\*/)", re.MULTILINE)
+_WHOLE_DIRECTIVE = re.compile(rf"(?m:^)[ \t]*(?P<directive>#){DIRECTIVE_REST}|{COMMENT_OR_LITERAL}", re.DOTALL)
 _BRACKET_OR_COMMA = re.compile(r"[(),]")
 _ANY_BRACKET_OR_COMMA = re.compile(r"[(){}\[\],]")
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
@@ -88,11 +90,13 @@ class Literals:
 
     def extract(self, text: str) -> str:
         """Text without its comments, and with its literals in the table. It keeps its line breaks."""
-        code = _RAW_PREFIX.sub("", _LEXEME.sub(self._replace, _MARK.sub(" ", text)))
+        code = _PREFIX.sub("", _LEXEME.sub(self._replace, _MARK.sub(" ", text)))
         return code if code.isascii() and "\0" not in code else _STRAY_SPACE.sub(" ", code)
 
     def snippet(self, text: str, line: int) -> str:
         """A snippet of source text that starts on `line`, without its preprocessor lines."""
+        if "#" in text and _LONG_COMMENT_IN_DIRECTIVE.search(text):
+            text = _WHOLE_DIRECTIVE.sub(lambda each: "\n" * each[0].count("\n") if each["directive"] else each[0], text)
         text = self.extract(text)
         if "#" in text:
             text = _DIRECTIVE.sub(lambda match: "\n" * match[0].count("\n"), text)

@@ -1,16 +1,21 @@
 """How one plan departs from another, in the ways that could hide something."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from valhalla_audit.model.text import shortened
+from valhalla_audit.templates import loader
+from valhalla_audit.templates.merging import merge
 from valhalla_audit.templates.plan import Plan
 
 # More of these can only show more. Any section that is not named here counts as able to hide.
 _ONLY_WIDEN = frozenset({"entries", "include", "rule", "requirement", "claim"})
+_NO_EVIDENCE = ("gate", "with", "fold")
+_SECTION = re.compile(r"(?:adds to|drops from|reorders|sets) ([\w.]+)")
 _WIDTH = 160
 
 
@@ -49,3 +54,11 @@ def _list_departures(key: str, theirs: list[Any], ours: list[Any]) -> Iterator[s
 
 def _shown(value: Any) -> str:
     return "the default" if value is None else shortened(json.dumps(value, ensure_ascii=False), _WIDTH)
+
+
+def altered_sections(plan: Plan) -> list[str]:
+    """Where a plan could hide more than the built-in templates that it names, which needs no source to tell."""
+    origins = [loader.Origin("built-in", name) for name in plan.templates if name in loader.built_in_names()]
+    own = Plan(settings=merge(file.document for file in loader.load(origins)))
+    found = (_SECTION.match(each) for each in hidden_by(plan, own))
+    return sorted({each[1] for each in found if each and not each[1].startswith(_NO_EVIDENCE)})

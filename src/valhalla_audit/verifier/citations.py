@@ -2,20 +2,10 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
 from valhalla_audit.pack.anchors import cited_places, place_fields
 from valhalla_audit.pack.layout import ANCHORS, CHAINS, COVERAGE, FINDINGS, PATH_EDGES, PATH_NODES
 from valhalla_audit.verifier.outcome import Problem
-from valhalla_audit.verifier.received import FIRST_ROW, MalformedError, Received, line_number
-
-
-class _Cited(msgspec.Struct):
-    """The part of a finding that every format has."""
-
-    path: str
-    line: int
-    steps: "list[_Cited]" = []
+from valhalla_audit.verifier.received import FIRST_ROW, Received, line_number
 
 
 def unanchored(pack: Received) -> Iterator[Problem]:
@@ -42,11 +32,7 @@ def _citations(pack: Received) -> Iterator[tuple[str, int, set[tuple[str, int]]]
     if pack.paths:
         yield PATH_NODES, 0, cited_places(pack.paths.nodes)
         yield PATH_EDGES, 0, cited_places(pack.paths.edges)
-    try:
-        findings = msgspec.json.decode(pack.content(FINDINGS), type=list[_Cited])
-    except (ValueError, RecursionError) as error:
-        raise MalformedError(FINDINGS, error) from error
-    for number, finding in enumerate(findings, start=1):
+    for number, finding in enumerate(pack.findings, start=1):
         yield FINDINGS, number, cited_places(finding)
     for file in pack.files:
         if file.startswith("evidence/") and file.endswith(".csv") and file not in (ANCHORS, COVERAGE):

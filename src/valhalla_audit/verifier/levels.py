@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+from valhalla_audit.model.coverage import Coverage
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.model.mounts import prefix_of, split_path
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack.layout import ANCHORS
 from valhalla_audit.pack.levels import Status, anchored
 from valhalla_audit.pack.manifest import MANIFEST, Reading
+from valhalla_audit.pack.omissions import omissions
 from valhalla_audit.pack.reach_words import QUICK
 from valhalla_audit.pipeline.mounts import as_paths
 from valhalla_audit.source.committed import CommitTree
@@ -53,6 +55,9 @@ def verify(
     notes = [] if received.same_analyser else [f"another analyser made this pack: version {received.manifest.version}"]
     if received.manifest.quick:
         notes.append(f"the pack was {QUICK}")
+    with suppress(MalformedError):  # which fails a level
+        skipped = [Coverage(row["path"], "skipped", row["reason"]) for row in received.coverage if not row["digest"]]
+        notes += omissions(received.manifest, skipped, received.findings, received.same_analyser)
     levels = [
         check_integrity(received, signers, notes),
         _parsing("witnesses", lambda: check_witnesses(received)),

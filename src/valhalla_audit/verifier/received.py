@@ -4,9 +4,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+import msgspec
+
 from valhalla_audit.model.anchors import Anchor
 from valhalla_audit.model.chain import Chain, Edge, Node
 from valhalla_audit.model.errors import InputError
+from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.reach import Context, Paths
 from valhalla_audit.pack.analyser import this_analyser
 from valhalla_audit.pack.chain_file import read_chains
@@ -14,6 +17,7 @@ from valhalla_audit.pack.layout import (
     ANCHORS,
     CHAINS,
     COVERAGE,
+    FINDINGS,
     MOUNTED_COVERAGE,
     PATH_CONTEXTS,
     PATH_EDGES,
@@ -78,10 +82,22 @@ class Received:
         return anchors
 
     @cached_property
-    def digests(self) -> dict[str, str]:
-        """Of each file that the pack lists, in any tree; empty for one that was not read."""
+    def coverage(self) -> list[dict[str, str]]:
+        """The rows of every tree."""
         tables = (COVERAGE, MOUNTED_COVERAGE) if self.manifest.mounts else (COVERAGE,)
-        return {row["path"]: row["digest"] for table in tables for row in self.table(table, "path", "digest")}
+        return [row for table in tables for row in self.table(table, "path", "reason", "digest")]
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """Of each file that the pack lists; empty for one that was not read."""
+        return {row["path"]: row["digest"] for row in self.coverage}
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        try:
+            return msgspec.json.decode(self.content(FINDINGS), type=list[Finding])
+        except (ValueError, RecursionError) as error:
+            raise MalformedError(FINDINGS, error) from error
 
     @cached_property
     def chains(self) -> list[Chain]:

@@ -13,8 +13,12 @@ def register(app: typer.Typer) -> None:
 
 
 def gate(
-    base: Annotated[str, typer.Option(metavar="REV", help="The commit to compare with. Its policy applies.")],
     source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A git checkout, or a folder in one.")] = Path(),
+    base: Annotated[
+        str | None,
+        typer.Option(metavar="REV", help="The commit whose policy applies. On a merge commit, its first parent."),
+    ] = None,
+    staged: Annotated[bool, typer.Option("--staged", help="Judge what is staged, by default against HEAD.")] = False,
     update: Annotated[bool, typer.Option("--update", help="Rewrite the register of bindings first.")] = False,
     output_format: Annotated[Literal["text", "json", "sarif", "github", "markdown"], typer.Option("--format")] = "text",
 ) -> None:
@@ -27,6 +31,6 @@ def gate(
     from valhalla_audit.gate.formats import FORMATS
 
     with progress_bar() as progress:
-        decision = decide(source, base, update=update, progress=progress)
+        decision = decide(source, base, update=update, staged=staged, progress=progress)
     say(*FORMATS[output_format](decision), ci_commands=output_format == "github")
     raise typer.Exit(0 if decision.passed else 1)

@@ -23,7 +23,8 @@ from valhalla_audit.facts.cpp.schema import (
     Trait,
     Variable,
 )
-from valhalla_audit.facts.cpp.spelling import parameters, type_name
+from valhalla_audit.facts.cpp.spelling import parameters, split, type_name
+from valhalla_audit.syntax.masking import OWN_OBJECT
 from valhalla_audit.syntax.outline import USE, Outline
 from valhalla_audit.syntax.snippet import Literals, arguments
 
@@ -262,6 +263,9 @@ class Declarations:
                 mark = _KERNEL.search(self._code, previous, span.start)
                 traits |= (Trait.KERNEL | (self._dialect if mark[0] == b"__global__" else Trait.METAL)) if mark else 0
         spelled = text(declared.function.child_by_field_name("parameters")) or "()"
+        if spelled.startswith(f"({OWN_OBJECT}"):  # no call passes it, and the body still has it by its name
+            own, *others = split(spelled[1 + len(OWN_OBJECT) : -1])
+            spelled = f"({', '.join([*others, f'{own} = *this'])})"
         self._facts.functions.append(
             Function(
                 name, around.scope, line, _end_line(node), int(traits), "",

@@ -10,6 +10,7 @@ from valhalla_audit.model.coverage import Gap
 from valhalla_audit.syntax.directives import read_directives
 from valhalla_audit.syntax.lexical import Lines, blank, blank_comments_and_literals
 from valhalla_audit.syntax.masking import mask_words
+from valhalla_audit.syntax.old_style import with_prototypes
 from valhalla_audit.syntax.outline import Outline
 from valhalla_audit.syntax.parsing import errors, parse_cpp
 from valhalla_audit.syntax.rewriting import rewrite
@@ -29,9 +30,9 @@ _OPENED = re.compile(r"\bnamespace\s+([\w:]+)\s*\{")
 _NUMBERS_ONLY = re.compile(rb"[\s\d{},.+\-xXa-fA-FuUlL\"]*")
 
 
-def extract(text: bytes, masked: tuple[str, ...] = ()) -> tuple[CppFacts, list[Gap]]:
+def extract(text: bytes, masked: tuple[str, ...] = (), is_c: bool = False) -> tuple[CppFacts, list[Gap]]:
     """`text` is UTF-8 with LF line ends. `masked` names further macros to blank."""
-    directives = read_directives(text, blank_comments_and_literals(text))
+    directives = read_directives(text, blank_comments_and_literals(text), is_c)
     facts = CppFacts(directives.layout, directives.includes, directives.defines)
     gaps = set(directives.gaps)
     checked: set[bytes] = set()
@@ -41,6 +42,7 @@ def extract(text: bytes, masked: tuple[str, ...] = ()) -> tuple[CppFacts, list[G
             gaps.add(Gap(line, line, f"more than {MAX_VARIANTS} #if branches split one construct"))
             break
         code = blank(directives.code, hidden)
+        code = with_prototypes(code) if is_c else code
         variant = CppFacts(facts.layout, [], []) if number else facts
         gaps.update(_read(variant, text, code, mask_words(code, masked), checked))
         if number:

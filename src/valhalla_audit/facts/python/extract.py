@@ -8,6 +8,7 @@ import tree_sitter_python
 from tree_sitter import Language, Node, Parser
 
 from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.newer import without_newer_forms
 from valhalla_audit.facts.python.statements import Lowering
 from valhalla_audit.facts.python.walk import definitions, expressions, head, leaves, statements
 from valhalla_audit.model.coverage import Gap
@@ -79,7 +80,7 @@ def _parsed(text: bytes) -> Node:
         lines = text.split(b"\n")
         for row in {row for first, last in _errors(root) for row in range(first - 1, min(last, len(lines)))}:
             lines[row] = _STARRED_BRACKET.sub(rb"\1-", lines[row])
-        if (mended := b"\n".join(lines)) != text:
+        if (mended := without_newer_forms(b"\n".join(lines))) != text:
             return _parser().parse(mended).root_node
     return root
 

@@ -41,6 +41,9 @@ class _Trace(Struct, rename="camel"):
 
 def read_chrome_trace(text: bytes) -> tuple[list[Timing], str]:
     """The spans' timings, and how they were read."""
+    body = text.strip()
+    if body.startswith(b"[") and not body.endswith(b"]"):  # the format lets a tracer that was killed leave it open
+        text = body.removesuffix(b",") + b"]"
     try:
         trace = msgspec.json.decode(text, type=_Trace | list[_Event], strict=False)
         events = trace if isinstance(trace, list) else trace.trace_events

@@ -23,9 +23,20 @@ Open `report.html` to browse it.
 
 {figures}
 
+## What it leaves out
+
+{omissions}
+
 ## Check it
 
-You need the same analyser (`{digest}`) for the last level, and any later one for the others.
+Get a copy of Valhalla {version} from its makers, and not with this pack. It needs Python 3.11 or later, and git.
+The last level needs the same analyser (`{digest}`); any later one runs the others.
+
+```sh
+python3 -m venv ~/valhalla && . ~/valhalla/bin/activate
+pip install PATH_OR_GIT_URL_OF_VALHALLA
+```
+
 In this folder, with SOURCE standing for your own copy of the source{copies}:
 
 ```console
@@ -33,9 +44,26 @@ $ valhalla verify . --source SOURCE{given}
 {expected}
 ```
 
-Notes may follow these lines. Without `--source`, the levels that need it are shown as not checked.
-Exit code 0 means that the pack holds, 1 that it does not, and 3 that a check could not be made.
+| Level | Passed means |
+|---|---|
+| integrity | No file differs from `manifest.json`. Anyone can write a manifest: only a signature says who did |
+| witnesses | The quoted lines support the edges and the tables |
+| anchors | Your source has those lines |
+| rerun | An audit of your source gives this very pack, so nothing was dropped from it |
+
+Without `--source`, the levels that need it are shown as not checked. Read the notes that follow: they say what the pack
+leaves out. Exit code 0 means that the pack holds, 1 that it does not, and 3 that a check could not be made. A pack that
+holds is a true record, and may well record faults: `report.html` opens with those.
 Run `valhalla verify` before anything under `scripts/` or `docker/`.
+
+A signed pack has `manifest.json.sig`. Ask its signer for their public SSH key by another way, and then:
+
+```sh
+echo "NAME ssh-ed25519 KEY" > ~/allowed_signers
+valhalla verify . --allowed-signers ~/allowed_signers
+```
+
+To see what changed since an earlier pack: `valhalla diff EARLIER .`
 
 ## Files
 
@@ -90,6 +118,7 @@ def files(context: Context) -> Iterator[tuple[str, bytes]]:
         reach=_REACH * bool(reach) + _MOUNTS * bool(context.mounts),
         copies=", and each `--with` naming your copy of that tree" * bool(context.mounts),
         given="".join(f" --with {shlex.quote(name)}" for name in context.mounts),
+        omissions="\n".join(f"- {code(each)}" for each in context.omissions) or "The plan excludes and waives nothing.",
         empty=_empty(context.result),
     )
     yield "README.md", page.encode()

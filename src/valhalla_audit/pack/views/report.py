@@ -17,6 +17,7 @@ from valhalla_audit.pack.reach_words import QUICK, api_shares, kernel_share, wit
 from valhalla_audit.pack.report_tables import report_tables
 
 _NAMED = 5
+_NOTHING_LEFT_OUT = "It excludes and waives nothing."
 
 
 def files(context: Context) -> Iterator[tuple[str, bytes]]:
@@ -32,6 +33,7 @@ def files(context: Context) -> Iterator[tuple[str, bytes]]:
             Section("What was audited", list(_audited(context))),
             Section("What was found", list(_found(result))),
             Section("What was not covered", list(_not_covered(context)) or [Item("No gap is known.")]),
+            Section("What the plan leaves out", [Item(each) for each in context.omissions or [_NOTHING_LEFT_OUT]]),
             Section("How to re-check it", list(_recheck(context))),
         ],
         figures=[Figure(folding.to()) for folding in foldings_of(context)],

@@ -1,0 +1,1 @@
+"""What changed between two packs, read with no source."""
