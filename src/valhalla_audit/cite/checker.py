@@ -26,8 +26,11 @@ _MAX_NAMESAKES = 50
 
 
 class Document(Struct, frozen=True):
+    """`home` is its path in the tree, or empty for one that is elsewhere. Without it, `path` tells."""
+
     path: Path
     text: str
+    home: str | None = None
 
 
 def read_document(path: Path) -> Document:
@@ -63,6 +66,8 @@ class _Checker:
 
     def within(self, document: Document) -> str:
         """A document's path in the tree; empty when it is elsewhere."""
+        if document.home is not None:
+            return document.home
         path, root = document.path.resolve(), self.project.snapshot.root
         return path.relative_to(root).as_posix() if path.is_relative_to(root) else ""
 

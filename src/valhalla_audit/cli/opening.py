@@ -53,6 +53,10 @@ class _Bar:
         self._progress = None
 
 
+def request_of(quick: bool = False, /, **options: Sequence[str] | None) -> Request:
+    return Request(quick=quick, **{name: tuple(values or ()) for name, values in options.items()})
+
+
 @contextmanager
 def opened(
     source: Path,
@@ -63,7 +67,7 @@ def opened(
     **options: Sequence[str] | None,
 ) -> Iterator[Project]:
     """`mounts` are as for `open_project`, and `options` are the other fields of a `Request`."""
-    request = Request(quick=quick, **{name: tuple(values or ()) for name, values in options.items()})
+    request = request_of(quick, **options)
     with progress_bar() as progress, open_project(source, request, rev, progress=progress, mounts=mounts) as project:
         store = project.index.store
         yield project

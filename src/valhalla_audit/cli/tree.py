@@ -22,10 +22,10 @@ def print_tree(story: Story) -> None:
     show(tree_lines(story))
 
 
-def tree_lines(story: Story) -> Iterator[Text]:
-    """The tree, then what it leaves out and how to see that."""
+def tree_lines(story: Story, with_options: bool = True) -> Iterator[Text]:
+    """The tree, then what it leaves out and, `with_options`, how to see that on the command line."""
     yield from _Printer(story).lines()
-    yield from _footer(story)
+    yield from _footer(story, with_options)
 
 
 class _Printer:
@@ -124,7 +124,7 @@ def _place(cited: Stop | Raise, node: Node) -> str:
     return f"line {cited.line}" if cited.path == node.path else f"{cited.path}:{cited.line}"
 
 
-def _footer(story: Story) -> Iterator[Text]:
+def _footer(story: Story, with_options: bool) -> Iterator[Text]:
     chain = story.chain
     notes = []
     if chain.direction == "callers":
@@ -139,8 +139,9 @@ def _footer(story: Story) -> Iterator[Text]:
         notes.append(f"The search stopped at its limit, after {counted(len(chain.nodes), 'node')}: there is more.")
     if story.hidden:
         notes.append(f"{len(story.nodes)} of {len(chain.nodes):,} nodes shown; +N counts those folded below a line.")
+    if story.hidden and with_options:
         notes.append("Open them with --all, follow the paths to one with --to NAME, or trace any node by its name.")
-    if story.below and (name := _fullest(story)):
+    if story.below and with_options and (name := _fullest(story)):
         notes.append(f"  valhalla trace {shlex.quote(name)}{' --callers' if chain.direction == 'callers' else ''}")
     if notes:
         yield Text()

@@ -40,14 +40,14 @@ class Hit(Struct, frozen=True):
     symbols: tuple[BinarySymbol, ...] = ()
 
 
-def locate(project: Project, name: str, binaries: Sequence[Binary] = ()) -> list[Hit]:
+def locate(project: Project, name: str, binaries: Sequence[Binary] = (), with_blame: bool = True) -> list[Hit]:
     """The hits of each tree in turn, then the symbols that only the binaries have."""
     tree, inner = split_path(name, project.mounts)
     trees = {tree: project.mounts[tree]} if tree else {"": project, **project.mounts}
     hits = [
         structs.replace(hit, path=prefix_of(each) + hit.path)
         for each in trees
-        for hit in _in_tree(trees[each], inner, binaries)
+        for hit in _in_tree(trees[each], inner, binaries, with_blame)
     ]
     shown = {symbol for hit in hits for symbol in hit.symbols}
     others = [symbol for binary in binaries for symbol in binary.find(name) if symbol not in shown]
@@ -57,11 +57,12 @@ def locate(project: Project, name: str, binaries: Sequence[Binary] = ()) -> list
     return hits
 
 
-def _in_tree(project: Project, name: str, binaries: Sequence[Binary]) -> list[Hit]:
+def _in_tree(project: Project, name: str, binaries: Sequence[Binary], with_blame: bool) -> list[Hit]:
     snapshot, linker = project.snapshot, project.linker
     found = {(hit.kind == "binding" and hit.name, hit.path, hit.line): hit for hit in _in_source(linker, name)}
     hits = sorted(found.values(), key=lambda hit: (_rank(hit), linker.cpp.nearness.area(hit.path), hit.path, hit.line))
-    blamed = blame(snapshot, [Place(hit.path, hit.line) for hit in hits[:MAX_BLAMED]], _BLAME_SECONDS)
+    places = [Place(hit.path, hit.line) for hit in hits[:MAX_BLAMED]]
+    blamed = blame(snapshot, places, _BLAME_SECONDS) if with_blame else {}
     natives = [hit.target if hit.kind in ("binding", "registration") else hit.name for hit in hits]
     rows = linker.bindings() if binaries else []
     symbols = [binary.find_all(filter(None, natives)) for binary in binaries]

@@ -27,6 +27,10 @@ class Question(Struct, frozen=True):
     backend: str = ""
     limit: int = MAX_NODES
 
+    def __post_init__(self) -> None:
+        if self.callers and (self.to or self.backward):
+            raise InputError(f"--callers cannot be combined with {'--to' if self.to else '--backward'}")
+
 
 def run_trace(
     project: Project,
@@ -38,8 +42,6 @@ def run_trace(
     backend: str = "",
     limit: int = MAX_NODES,
 ) -> Trace:
-    if callers and (to or backward):
-        raise InputError(f"--callers cannot be combined with {'--to' if to else '--backward'}")
     question = Question(name, to, callers, backward, backend, limit)
     if callers or project.graph.is_built:
         return answer(project, question)

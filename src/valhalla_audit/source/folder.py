@@ -10,9 +10,9 @@ from valhalla_audit.source.committed import nested_repository
 from valhalla_audit.source.git import Repository
 from valhalla_audit.source.tree import LINK, NO_SUBMODULE, SIZE_LIMIT, SPARSE, Stamp, Tree, UnreadableError
 
-_HISTORY_FOLDERS = frozenset({".git", ".hg", ".svn"})
+HISTORY_FOLDERS = frozenset({".git", ".hg", ".svn"})
 # Some file systems keep times to two seconds, so a younger file could change again and keep its times.
-_SETTLED_NS = 2_500_000_000
+SETTLED_NS = 2_500_000_000
 _NO_SURPRISES = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 
@@ -21,7 +21,7 @@ class FolderTree(Tree):
 
     def __init__(self, root: Path, repository: Repository | None) -> None:
         self._base = os.path.join(root, "")  # noqa: PTH118 - pathlib would double the cost of a warm listing
-        self._settled_before = time.time_ns() - _SETTLED_NS
+        self._settled_before = time.time_ns() - SETTLED_NS
         self._stamps: dict[str, Stamp | None] = {}
         self._real_folders = {"": True}
         gaps: dict[str, str] = {}
@@ -55,10 +55,7 @@ class FolderTree(Tree):
         except OSError as error:
             return _cause(error)
         if stat.S_ISREG(status.st_mode):
-            # No program can set a file's ctime, so an edit shows even if it restores the size and mtime.
-            changed = status.st_ctime_ns
-            stamp = hash((status.st_size, status.st_mtime_ns, changed, status.st_ino))
-            self._stamps[path] = stamp if changed < self._settled_before else None
+            self._stamps[path] = stamp_of(status) if status.st_ctime_ns < self._settled_before else None
             return ""
         if stat.S_ISLNK(status.st_mode):
             return LINK
@@ -79,7 +76,7 @@ class FolderTree(Tree):
             try:
                 with os.scandir(self._base + folder) as entries:
                     for entry in entries:
-                        if entry.name in _HISTORY_FOLDERS:
+                        if entry.name in HISTORY_FOLDERS:
                             continue
                         if entry.is_dir(follow_symlinks=False):
                             pending.append(f"{folder}{entry.name}/")
@@ -109,6 +106,11 @@ class FolderTree(Tree):
 
     def _link_target(self, path: str) -> str:
         return os.path.relpath(os.path.realpath(self._base + path), (self.root / path).parent).replace(os.sep, "/")
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    """No program can set a file's ctime, so an edit shows even if it restores the size and mtime."""
+    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
 
 
 def _ask_git(repository: Repository, prefix: str, gaps: dict[str, str]) -> Iterator[tuple[str, str]]:

@@ -1,20 +1,16 @@
 """`valhalla impact`."""
 
 import sys
-from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from valhalla_audit.cli import options
+from valhalla_audit.cli.listings import impact_lines
 from valhalla_audit.cli.terminal import say
 from valhalla_audit.model.errors import InputError
-from valhalla_audit.model.text import at, counted
-
-if TYPE_CHECKING:
-    from valhalla_audit.model.impact import Impact
 
 _SHOWN = 30
 
@@ -67,21 +63,4 @@ def impact(
     if output_format == "json":
         sys.stdout.buffer.write(msgspec.json.encode(found) + b"\n")
     else:
-        say(*_lines(found, len(found.apis) if show_all else _SHOWN))
-
-
-def _lines(found: "Impact", shown: int) -> Iterator[str]:
-    if not found.changed and found.complete:
-        yield "No code is touched, so no API is affected."
-        return
-    subject = found.changed[0] if len(found.changed) == 1 else counted(len(found.changed), "changed definition")
-    reached = f"{counted(len(found.apis), 'public API')} and {counted(len(found.bindings), 'binding')}"
-    yield f"{reached if found.complete else f'At least {reached}'} can reach {subject}"
-    width = max((len(api.name) for api in found.apis[:shown]), default=0)
-    for api in found.apis[:shown]:
-        how = f"{counted(api.distance, 'call')} away, {api.confidence}" + ", by its gradient" * api.backward
-        yield f"  {api.name:<{width}}  {how}"
-    if len(found.apis) > shown:
-        yield f"  and {len(found.apis) - shown:,} more (--all)"
-    yield "Complete: no gap could hide another." if found.complete else "More could be hidden here:"
-    yield from (f"  {at(gap.path, gap.line)}: {gap.note}" for gap in found.gaps)
+        say(*impact_lines(found, len(found.apis) if show_all else _SHOWN))

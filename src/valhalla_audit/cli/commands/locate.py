@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from valhalla_audit.cli import options
+from valhalla_audit.cli.listings import hit_lines
 from valhalla_audit.cli.terminal import say
 
 _SHOWN = 50
@@ -52,12 +53,9 @@ def locate(
         sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(rows)) + b"\n")
         return
     for hit in hits[:_SHOWN]:
-        target, condition = f" -> {hit.target}" * bool(hit.target), f"  #if {hit.condition}" * bool(hit.condition)
-        say(f"{hit.path}:{hit.line}: " * bool(hit.path) + f"{hit.kind} {hit.name}{target}{condition}")
-        details = [hit.excerpt, hit.blame.describe() if hit.blame else "", *(each.describe() for each in hit.symbols)]
+        say(*hit_lines(hit))
         if binaries and not hit.symbols and hit.kind in ("function", "binding"):
             is_absent = presence([], binaries) == "absent" and hit.target != "<lambda>"
-            details.append("not in this build" if is_absent else "no symbol: it may be hidden, inlined or stripped")
-        say(*(f"    {line}" for line in details if line))
+            say("    not in this build" if is_absent else "    no symbol: it may be hidden, inlined or stripped")
     if len(hits) > _SHOWN:
         say(f"and {len(hits) - _SHOWN:,} more: give more of the name, or use --format json for all", err=True)
