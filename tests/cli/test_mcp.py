@@ -83,7 +83,8 @@ def test_each_tool_answers_with_places_and_mistakes_end_nothing(tmp_path):
     session(tree, talk, "--with", tmp_path / "lib")
 
 
-def test_edits_are_noticed_and_long_answers_are_paged(tmp_path):
+def test_edits_are_noticed_and_long_answers_are_paged(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("VALHALLA_CACHE", str(tmp_path_factory.mktemp("cold")))
     commit(tmp_path, TREE)
     (tmp_path / "empty").mkdir()
     seen = []
