@@ -65,6 +65,7 @@ _ENDS_A_TYPE = re.compile(
 )
 _ENDS_PARAMETERS = re.compile(rb"(?:\)|\)\s*(?:const|noexcept|override|const\s+override))$")
 _ALIAS = re.compile(rb"\busing\s+\w+\s*=$")
+_DEFINED_CLASS = re.compile(rb"(?:class|struct) +([A-Z][A-Z0-9_]+)\s*(?:\{|:(?!:))")
 _CLASS_KEY = re.compile(rb"\b(?:class|struct|union|enum)$")
 _CLASS_NAME = re.compile(rb"\s+(?:[A-Z_]{3}\w*\s+)*(?!final\b)[\w:]+\s*(?:<[^;{}]*>\s*)?(?:final\s*)?(?:\{|:(?!:))")
 
@@ -101,7 +102,8 @@ def mask_decorations(code: bytes) -> bytes:
     for match in _DELETED_FUNCTION.finditer(code):  # the grammar has deleted methods only
         if b"template" in code[code.rfind(b";", 0, match.start()) + 1 : match.start()]:
             result[match.start() + 1 : match.end() - 1] = spaces(match[0][1:-1])
-    for match in _CANDIDATE.finditer(code):
+    classes = set(_DEFINED_CLASS.findall(code))  # a constructor's name may look like a macro's
+    for match in (each for each in _CANDIDATE.finditer(code) if each[0] not in classes):
         start = match.start()
         before = bytes(result[max(start - 80, 0) : start]).rstrip()
         end = _with_arguments(code, match.end())
