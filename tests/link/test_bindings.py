@@ -373,6 +373,7 @@ def test_tables_joined_at_run_time(tmp_path):
         }
     """
     assert [(row.python_name, row.condition) for row in rows(tmp_path, sketch)] == [
+        ("<unknown module>.unused.c", ""),
         ("ext.a", ""),
         ("ext.b", "defined(GPU)"),
     ]

@@ -25,15 +25,19 @@ LAYOUTS = {
             tp_setattr tp_as_async tp_repr tp_as_number tp_as_sequence tp_as_mapping tp_hash tp_call tp_str
             tp_getattro tp_setattro tp_as_buffer tp_flags tp_doc tp_traverse tp_clear tp_richcompare
             tp_weaklistoffset tp_iter tp_iternext tp_methods tp_members tp_getset tp_base tp_dict tp_descr_get
-            tp_descr_set tp_dictoffset tp_init tp_alloc tp_new""",
+            tp_descr_set tp_dictoffset tp_init tp_alloc tp_new tp_free tp_is_gc tp_bases tp_mro tp_cache tp_subclasses
+            tp_weaklist tp_del tp_version_tag tp_finalize""",
         "PyMappingMethods": "mp_length mp_subscript mp_ass_subscript",
         "PySequenceMethods": """sq_length sq_concat sq_repeat sq_item was_sq_slice sq_ass_item was_sq_ass_slice
-            sq_contains""",
+            sq_contains sq_inplace_concat sq_inplace_repeat""",
+        "PyAsyncMethods": "am_await am_aiter am_anext am_send",
+        "PyBufferProcs": "bf_getbuffer bf_releasebuffer",
         "PyNumberMethods": """nb_add nb_subtract nb_multiply nb_remainder nb_divmod nb_power nb_negative nb_positive
             nb_absolute nb_bool nb_invert nb_lshift nb_rshift nb_and nb_xor nb_or nb_int nb_reserved nb_float
             nb_inplace_add nb_inplace_subtract nb_inplace_multiply nb_inplace_remainder nb_inplace_power
             nb_inplace_lshift nb_inplace_rshift nb_inplace_and nb_inplace_xor nb_inplace_or nb_floor_divide
-            nb_true_divide nb_inplace_floor_divide nb_inplace_true_divide nb_index nb_matrix_multiply""",
+            nb_true_divide nb_inplace_floor_divide nb_inplace_true_divide nb_index nb_matrix_multiply
+            nb_inplace_matrix_multiply""",
     }.items()
 }
 
@@ -73,6 +77,8 @@ def field(cpp: CppResolver, base: Value, name: str) -> Value:
         return None
     if base.is_table:
         return Column(base, name)
+    if name == "tp_dict":
+        return base  # what is stored there is an attribute of the type
     found = [item.value for key, item in fields(base, layout(cpp, base.type)) if key == name]
     return found[-1] if found else None
 
@@ -83,3 +89,9 @@ def at(base: Value, position: int) -> Value:
         return None
     is_uncertain = base.is_table and any(item.condition for item in base.items)
     return base if is_uncertain else base.items[position].value
+
+
+def length(table: Value) -> int | None:
+    """None where `#if` decides which rows a table has."""
+    is_known = isinstance(table, Aggregate) and table.is_table and not any(item.condition for item in table.items)
+    return len(table.items) if is_known and isinstance(table, Aggregate) and table.items else None

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import structs
 
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.facts.cpp.schema import LONG_FUNCTION, Function, Trait
+from valhalla_audit.facts.cpp.schema import LONG_FUNCTION, Function, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.bridges import compile_time
 from valhalla_audit.link.bridges.run import UNHANDLED, Invocation, Run, Unhandled
@@ -35,6 +35,8 @@ from valhalla_audit.model.condition import conjoin
 
 if TYPE_CHECKING:
     from valhalla_audit.link.bridges.machine import Machine
+
+F = TypeVar("F", Function, Variable)
 
 _SAME_OBJECT = frozenset({
     "c_str", "data", "get", "ptr", "release", "cast", "begin", "cbegin", "str", "inc_ref", "borrow", "steal", "load",
@@ -228,11 +230,10 @@ class Calls:
         if types and (special := [each for each in self._made_by_macros(name) if self._cpp.names.is_for(each, types)]):
             return [Callee(special[0])]
         if not selection.functions:
-            return (
-                [Callee(each) for each in self._made_by_macros(name) if not each.arguments]
-                if not selection.receiver and "std::" not in selection.name
-                else []
-            )
+            if selection.receiver or "std::" in selection.name:
+                return []
+            made = [each for each in self._made_by_macros(name) if not each.arguments]
+            return list(map(Callee, made or self.undeclared(selection.name, Function)))
         found = targets(run.reading, selection)
         if found.callees and found.reason != "ambiguous":
             return found.callees
@@ -246,6 +247,12 @@ class Calls:
             defined = defined[:1]
         defined = defined or [each for each in self._made_by_macros(name) if not each.arguments]
         return [Callee(each, selection.owner, selection.bindings) for each in dict.fromkeys(defined)]
+
+    def undeclared(self, name: str, kind: type[F]) -> list[F]:
+        """The one definition that a name can be linked with, where a header that the build makes declares it."""
+        named = (each for each in self._cpp.catalogue.named(name) if isinstance(each, kind) and each.path in self.files)
+        found = [each for each in named if not each.scope and not each.has(Trait.LOCAL) and _is_defined(each)]
+        return found if len(found) == 1 else []
 
     def _made_by_macros(self, name: str) -> list[Function]:
         return self._generated.get(name, [])
@@ -298,6 +305,10 @@ class Calls:
         passed = _passed_on(arguments) if is_transparent else _passed_on(arguments, only_code=True)
         keeps_text = name in standard.PASS_THROUGH or name in ("string", "string_view", "str", "strdup", "PyDoc_STR")
         return None if isinstance(passed, Text | int | Opaque) and not keeps_text else passed
+
+
+def _is_defined(fact: Function | Variable) -> bool:
+    return bool(fact.body if isinstance(fact, Function) else fact.value)
 
 
 def binds(root: ir.Node) -> bool:

@@ -1,14 +1,16 @@
 """CPython's C API: method tables, static and heap types, and what is added to a module."""
 
-from collections.abc import Iterator
+from itertools import chain, repeat
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
-from valhalla_audit.facts.cpp.schema import Function
-from valhalla_audit.link.bridges import aggregates, extensions
+from valhalla_audit.facts.cpp.schema import Function, Variable
+from valhalla_audit.link.bridges import aggregates, extensions, unheld
 from valhalla_audit.link.bridges.aggregates import LAYOUTS
 from valhalla_audit.link.bridges.machine import Machine
 from valhalla_audit.link.bridges.run import UNHANDLED, Invocation, Unhandled
+from valhalla_audit.link.bridges.slots import is_slot_table, slots, special_methods
+from valhalla_audit.link.bridges.strays import UNKNOWN_MODULE
 from valhalla_audit.link.bridges.values import (
     UNKNOWN_NAME,
     Aggregate,
@@ -30,6 +32,7 @@ from valhalla_audit.model.condition import conjoin
 
 MECHANISM = "cpython"
 INIT = "PyInit_"
+EXPORT = "PyModExport_"  # since Python 3.15
 
 _CREATING = ("PyModule_Create", "PyModule_Create2", "PyModuleDef_Init", "PyModule_FromDefAndSpec")
 _ADDING = (
@@ -42,30 +45,17 @@ _ADDING = (
     "PyObject_SetAttr",
 )
 _STRINGS = ("PyUnicode_FromString", "PyUnicode_InternFromString", "PyString_FromString")
-_FROM_SPEC = ("PyType_FromSpec", "PyType_FromSpecWithBases", "PyType_FromModuleAndSpec", "PyType_FromMetaclass")
+_FROM_SPEC = ("PyType_FromSpec", "PyType_FromSpecWithBases", "PyType_FromModuleAndSpec", "PyType_FromMetaclass", "PyType_FromSlots")
 _SAME_OBJECT = ("PyModule_GetDict", "Py_NewRef", "Py_XNewRef", "PyCFunction_New", "PyCFunction_NewEx", "PyCMethod_New")
 _INSTANTIATING = ("PyType_GenericNew", "PyType_GenericAlloc", "PyObject_New", "PyObject_NEW", "PyObject_CallObject")
 _TABLES = {"PyMethodDef": "tp_methods", "PyGetSetDef": "tp_getset", "PyMemberDef": "tp_members"}
-_SLOTS = {
-    "tp_init": "init", "tp_new": "new", "tp_call": "call", "tp_repr": "repr", "tp_str": "str", "tp_hash": "hash",
-    "tp_iter": "iter", "tp_iternext": "next", "tp_getattro": "getattribute", "tp_getattr": "getattr",
-    "tp_setattro": "setattr", "tp_descr_get": "get", "tp_descr_set": "set", "tp_richcompare": "eq ne lt le gt ge",
-    "mp_length": "len", "mp_subscript": "getitem", "mp_ass_subscript": "setitem delitem", "sq_length": "len",
-    "sq_item": "getitem", "sq_ass_item": "setitem delitem", "sq_contains": "contains", "sq_concat": "add",
-    "sq_repeat": "mul", "nb_add": "add radd", "nb_subtract": "sub rsub", "nb_multiply": "mul rmul",
-    "nb_remainder": "mod rmod", "nb_power": "pow rpow", "nb_negative": "neg", "nb_positive": "pos",
-    "nb_absolute": "abs", "nb_bool": "bool", "nb_invert": "invert", "nb_lshift": "lshift", "nb_rshift": "rshift",
-    "nb_and": "and rand", "nb_xor": "xor rxor", "nb_or": "or ror", "nb_int": "int", "nb_float": "float",
-    "nb_index": "index", "nb_floor_divide": "floordiv rfloordiv", "nb_true_divide": "truediv rtruediv",
-    "nb_matrix_multiply": "matmul rmatmul", "nb_inplace_add": "iadd", "nb_inplace_subtract": "isub",
-    "nb_inplace_multiply": "imul",
-}  # fmt: skip
 
 
 class CPython:
     words = (
         "PyMethodDef", "PyModuleDef", "PyTypeObject", "PyType_Spec", "PyType_FromSpec", "PyType_Ready",
-        "PyModule_AddObject", "PyModule_AddIntConstant", "PyMODINIT_FUNC",
+        "PyModule_AddObject", "PyModule_AddIntConstant", "PyMODINIT_FUNC", "PyMODEXPORT_FUNC", "PySlot",
+        "PyModule_AddType", "PyModule_AddObjectRef", "PyModule_Create",
     )  # fmt: skip
 
     def __init__(self, machine: Machine) -> None:
@@ -73,20 +63,48 @@ class CPython:
         self._types: dict[Aggregate, Exported] = {}
         self._tables: list[tuple[Exported, Aggregate, str]] = []  # read last: they may grow until then
         self._starting: Function | None = None
+        self._filled: set[Aggregate] = set()
+        self._rows: set[Aggregate] = set()  # of method tables, that were added one by one
+        self._unnamed: list[Exported] = []  # the modules that were given something under a name that is not known
 
     def start(self) -> None:
         machine = self._machine
-        for function in extensions.init_functions(self._machine, INIT, _CREATING):
+        for function in extensions.init_functions(self._machine, (INIT, EXPORT), _CREATING):
             if function not in machine.entered:
-                self._starting = function
-                machine.enter(Origin(function), [], machine.cpp.catalogue.condition(function.path, function.line))
+                self._starting, condition = function, machine.cpp.catalogue.condition(function.path, function.line)
+                returned = machine.enter(Origin(function), [], condition)
+                if function.name.startswith(EXPORT) and isinstance(returned, Aggregate):
+                    name, place = function.name.removeprefix(EXPORT), Place(function.path, function.line)
+                    machine.modules.append(Exported("module", name, MECHANISM, place, condition))
+                    self._run_slots(machine.modules[-1], returned, condition)
         self._starting = None
 
     def finish(self) -> None:
-        for definition, made in list(self._types.items()):
-            self._fill_type(made, definition)
+        machine = self._machine
+        variables = list(unheld.definitions(machine))
+        prepared = set(self._types.values())
+        for _, value in variables:
+            self._object(value)
+        while unfilled := [each for each in self._types if each not in self._filled]:  # a base may come to light
+            for definition in unfilled:
+                self._filled.add(definition)
+                self._fill_type(self._types[definition], definition)
+        unheld.place_types(machine, list(self._types.values()), prepared, self._unnamed)
+        for variable, value in variables:
+            self._keep_table(variable, value)
         for owner, table, condition in self._tables:
             self._add_table(owner, table, condition)
+
+    def _keep_table(self, variable: Variable, table: Aggregate) -> None:
+        """A method table that nothing was seen to use still has its rows."""
+        if not table.is_table or "PyMethodDef" not in str(table.type):
+            return
+        used = {row.value for _, each, _ in self._tables for row, _ in each.rows() if isinstance(row.value, Aggregate)}
+        if (used | self._rows).isdisjoint(row.value for row in table.items if isinstance(row.value, Aggregate)):
+            place = Place(variable.path, variable.line)
+            owner = Exported("module", f"{UNKNOWN_MODULE}.{variable.name}", MECHANISM, place)
+            self._machine.loose.append(owner)
+            self._tables.append((owner, table, self._machine.cpp.catalogue.condition(place.path, place.line)))
 
     def call(self, call: Invocation) -> Value | Unhandled:
         name, first = call.name, call.argument(0)
@@ -99,14 +117,20 @@ class CPython:
             self._machine.loose.append(Exported("module", text.value, MECHANISM, place))
             return self._machine.loose[-1]
         if name in _FROM_SPEC:
-            spec = next((each for each in call.arguments if isinstance(each, Aggregate)), None)
+            specs = (each for each in call.arguments if isinstance(each, Aggregate | Column))
+            spec = next((each for each in specs if "PyTypeObject" not in str(getattr(each, "type", ""))), None)
             if made := self._object(spec):
                 made.bases += filter(None, map(self._object, call.arguments[-1:]))
             return spec
+        if name.startswith("PySlot_") and call.arguments[1:]:
+            return Aggregate(None, [Item(each, place, "") for each in call.arguments])
+        if name in ("Py_ARRAY_LENGTH", "size") and isinstance(first, Aggregate):
+            return aggregates.length(first)
         if name in _STRINGS and isinstance(first, Text):
             return first
         if name == "PyType_Ready":
-            self._object(first)
+            for value, _ in _each(first, self._machine):
+                self._object(value)
             return None
         if name in _INSTANTIATING:
             return Marker("instance", tuple(each for each in call.arguments if isinstance(each, Aggregate)))
@@ -146,23 +170,29 @@ class CPython:
             table = item.value
             if isinstance(table, Aggregate) and "PyMethodDef" in str(table.type):
                 self._tables.append((module, table, conjoin(condition, item.condition)))
-            elif isinstance(table, Aggregate) and "PyModuleDef_Slot" in str(table.type):
-                for slot, step in _slots(table):
-                    if slot == "mod_exec":
-                        machine.apply(step.value, [module], conjoin(condition, step.condition))
+            elif isinstance(table, Aggregate) and is_slot_table(table):
+                self._run_slots(module, table, condition)
         return module
+
+    def _run_slots(self, module: Exported, table: Aggregate, condition: str) -> None:
+        for slot, given in slots(table):
+            if slot == "mod_exec":
+                self._machine.apply(given.value, [module], conjoin(condition, given.condition))
+            elif slot == "mod_methods" and isinstance(given.value, Aggregate):
+                self._tables.append((module, given.value, conjoin(condition, given.condition)))
 
     def _object(self, value: Value) -> Exported | None:
         """The module or class that a value is."""
         if not isinstance(value, Aggregate):
             return value if isinstance(value, Exported) else None
-        if value.type is None or value.type.last not in ("PyTypeObject", "PyType_Spec") or value.is_table:
+        value = unheld.type_definition(value)
+        if value is None:
             return None
         if value not in self._types:
-            named = next(
-                (item for item in (*value.fields.values(), *value.items) if isinstance(item.value, Text)), None
-            )
-            named = value.fields.get("tp_name", named)
+            given = dict(slots(value)) if is_slot_table(value) else value.fields
+            texts = (item for item in (*value.items, *given.values()) if isinstance(item.value, Text))
+            named = given.get("tp_name") or next((item for item in value.items if item.name == "tp_name"), None)
+            named = named or next(texts, None)
             name = named.value.value if named and isinstance(named.value, Text) else ""
             self._types[value] = Exported("class", name, MECHANISM, named.place if named else Place("", 0))
             self._machine.loose.append(self._types[value])
@@ -170,27 +200,27 @@ class CPython:
 
     def _add_types(self, call: Invocation, owner: Exported, given: Value) -> None:
         """One type under its own name or, in a loop, each type of a table."""
-        is_table = isinstance(given, Aggregate) and given.is_table
-        rows = [(row.value, under) for row, under in given.rows()] if isinstance(given, Aggregate) and is_table else []
-        for value, under in rows or [(given, ())]:
-            if added := self._object(value):
-                condition = conjoin(call.run.condition(call.node), *under)
-                self._add(call, owner, Text(added.name.rpartition(".")[2]), added, condition)
+        added = [(made, under) for value, under in _each(given, self._machine) if (made := self._object(value))]
+        for made, under in added:
+            condition = conjoin(call.run.condition(call.node), *under)
+            self._add(call, owner, Text(made.name.rpartition(".")[2]), made, condition)
+        self._unnamed += [] if added else [owner]
 
     def _attach(self, call: Invocation, owner: Exported, name: Value, value: Value) -> None:
         condition = call.run.condition(call.node)
-        if isinstance(name, Column):  # in a loop over a table
-            for row, under in name.table.rows():
-                each = (
-                    aggregates.field(self._machine.cpp, row.value, value.field)
-                    if isinstance(value, Column)
-                    else row.value
-                )
-                named = aggregates.field(self._machine.cpp, row.value, name.field)
-                if isinstance(named, Text):
-                    self._add(call, owner, named, each, conjoin(condition, *under))
-        elif isinstance(name, Text):
+        if isinstance(name, Text):
             self._add(call, owner, name, value, condition)
+            return
+        # In a loop over a table, or over two that run side by side.
+        names, values = _each(name, self._machine), _each(value, self._machine)
+        if isinstance(name, Column) and isinstance(value, Aggregate) and value is name.table:
+            values = [(row.value, under) for row, under in value.rows()]
+        if not any(isinstance(each, Text) for each, _ in names) or getattr(name, "field", "") == "tp_name":
+            self._add_types(call, owner, value)
+            return
+        for (named, under), (each, _) in zip(names, chain(values, repeat((None, ()))), strict=False):
+            if isinstance(named, Text):
+                self._add(call, owner, named, each if abs(len(names) - len(values)) < 2 else None, conjoin(condition, *under))
 
     def _add(self, call: Invocation, owner: Exported, name: Text, value: Value, condition: str) -> None:
         if isinstance(value, Aggregate) and value.type and value.type.last in _TABLES:
@@ -208,13 +238,13 @@ class CPython:
         owner.add(name.value, member)
 
     def _fill_type(self, made: Exported, definition: Aggregate) -> None:
-        assert definition.type
-        given = list(aggregates.fields(definition, LAYOUTS[definition.type.last]))
+        kind = definition.type.last if definition.type else "PyTypeObject"
+        given = list(slots(definition) if is_slot_table(definition) else aggregates.fields(definition, LAYOUTS[kind]))
         for _, item in list(given):
             inner = item.value
-            if isinstance(inner, Aggregate) and inner.type and inner.type.last == "PyType_Slot":
-                given += _slots(inner)
-            elif isinstance(inner, Aggregate) and inner.type and inner.type.last.endswith("Methods"):
+            if isinstance(inner, Aggregate) and is_slot_table(inner):
+                given += slots(inner)
+            elif isinstance(inner, Aggregate) and inner.type and inner.type.last.endswith(("Methods", "Procs")):
                 given += aggregates.fields(inner, LAYOUTS.get(inner.type.last, ()))
         for slot, item in given:
             value = item.value
@@ -225,12 +255,12 @@ class CPython:
             elif slot == "tp_doc" and isinstance(value, Text):
                 made.doc = value.value
             elif isinstance(value, Code):
-                for word in _SLOTS.get(slot, "").split():
-                    kind: BindingKind = "constructor" if word in ("init", "new") else "method"
-                    made.add(
-                        f"__{word}__",
-                        Member(kind=kind, mechanism=MECHANISM, place=item.place, condition=item.condition, code=value),
-                    )
+                for method in special_methods(slot):
+                    member = Member(
+                        kind="constructor" if method in ("__init__", "__new__") else "method", mechanism=MECHANISM,
+                        place=item.place, condition=item.condition, code=value,
+                    )  # fmt: skip
+                    made.add(method, member)
 
     def _add_table(self, owner: Exported, table: Aggregate, condition: str) -> None:
         kind = next((kind for kind in _TABLES if kind in str(table.type)), "PyMethodDef")
@@ -240,6 +270,7 @@ class CPython:
     def _add_row(self, owner: Exported, table: str, row: Item, condition: str, name: Text | None) -> None:
         if not isinstance(row.value, Aggregate):
             return
+        self._rows.add(row.value)
         given = {key: item.value for key, item in aggregates.fields(row.value, LAYOUTS[table])}
         named = name or given.get("ml_name", given.get("name"))
         if isinstance(named, Opaque):  # a macro from a file that is not read
@@ -266,15 +297,15 @@ class CPython:
         return value.value if isinstance(value, Text) else ""
 
 
+def _each(value: Value, machine: Machine) -> list[tuple[Value, tuple[str, ...]]]:
+    """What a value may be, with the conditions of each: in a loop that is run once, a table stands for any row."""
+    if isinstance(value, Column):
+        return [(aggregates.field(machine.cpp, row.value, value.field), under) for row, under in value.table.rows()]
+    if isinstance(value, Aggregate) and value.is_table and not is_slot_table(value):
+        return [(row.value, under) for row, under in value.rows()]
+    return [(value, ())]
+
+
 def _is_parameter(node: ir.Expression) -> bool:
     """The name of a helper's parameter says nothing of what was passed to it."""
     return isinstance(node, ir.Name) and node.local is not None and node.local.parameter is not None
-
-
-def _slots(table: Aggregate) -> Iterator[tuple[str, Item]]:
-    """The rows of a table of slots, as `Py_tp_init` is written less its `Py_`."""
-    for row, under in table.rows():
-        if isinstance(row.value, Aggregate) and len(row.value.items) > 1:
-            slot, given = row.value.items[:2]
-            if isinstance(slot.value, Opaque):
-                yield slot.value.spelled.removeprefix("Py_"), Item(given.value, given.place, conjoin(*under))

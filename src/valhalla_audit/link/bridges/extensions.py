@@ -34,16 +34,16 @@ def blocks_after(machine: Machine, macro: str) -> Iterator[tuple[MacroUse, Funct
             yield use, facts.functions[use.function]
 
 
-def init_functions(machine: Machine, prefix: str, creating: Sequence[str]) -> list[Function]:
+def init_functions(machine: Machine, prefixes: tuple[str, ...], creating: Sequence[str]) -> list[Function]:
     """The functions that CPython would call to make a module, then any others that make one."""
     cpp = machine.cpp
-    keys = sorted(cpp.index.all_keys(prefix))
+    keys = [key for prefix in prefixes for key in cpp.index.all_keys(prefix)]
     found = [fact for key in keys for fact in cpp.catalogue.named(key) if isinstance(fact, Function) and fact.body]
-    for name in wrappers(cpp, [prefix, "PyMODINIT_FUNC", *creating]):
-        found += (
-            f for use in cpp.catalogue.uses(name) for f in machine.generated(use).functions if f.name.startswith(prefix)
-        )
-    found.sort(key=lambda function: cpp.bodies.mentions(function, prefix))  # one that calls another is only an alias
+    for name in wrappers(cpp, [*prefixes, "PyMODINIT_FUNC", *creating]):
+        made = (function for use in cpp.catalogue.uses(name) for function in machine.generated(use).functions)
+        found += (function for function in made if function.name.startswith(prefixes))
+    # One that calls another is only an alias.
+    found.sort(key=lambda function: any(cpp.bodies.mentions(function, prefix) for prefix in prefixes))
     return list(dict.fromkeys([*found, *(function for word in creating for function in cpp.mentioning(word))]))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from msgspec import structs
@@ -39,6 +40,8 @@ from valhalla_audit.model.coverage import Gap
 MAX_STEPS = 3_000_000  # expressions evaluated from one starting point
 MAX_DEPTH = 40  # of calls within calls
 MAX_TURNS = 10_000  # of one loop
+
+_SIZE = re.compile(r"sizeof[ (]+(\w+)[ )]*")
 
 ASSIGN = "="  # the name under which a library is told of an assignment to an attribute
 
@@ -179,7 +182,7 @@ class Machine:
         """Turn by turn while its test is known; otherwise once, with its counter not known."""
         for turn in range(MAX_TURNS):
             test = self.value(run, node.test) if node.test and node.step else None
-            if not isinstance(test, int | Text | Aggregate):
+            if not isinstance(test, int | Text | Aggregate) or (isinstance(test, Aggregate) and test.is_table):
                 if turn == 0:
                     self._forget_counters(run, node)
                     self._statement(run, node.body)
@@ -308,10 +311,13 @@ class Machine:
             return Code(run.origin, run.reading, node)
         known: Value = compile_time.named(run, node)
         if known is None and found.variables:
-            known = self._global(_defining(found.variables))
+            known = self.variable(_defining(found.variables))
+        elif not found.facts and (variables := self.calls.undeclared(node.text, Variable)):
+            known = self.variable(variables[0])
         return Opaque(node.text) if known is None else known
 
-    def _global(self, variable: Variable) -> Value:
+    def variable(self, variable: Variable) -> Value:
+        """What one that lies outside functions holds by now."""
         key = _identity(self.cpp, variable)
         if key not in self._globals:
             self._globals[key] = None
@@ -347,6 +353,9 @@ class Machine:
         return result
 
     def _binary(self, run: Run, node: ir.Binary) -> Value:
+        if node.op == "/" and isinstance(node.left, ir.Unevaluated) and (sized := _SIZE.fullmatch(node.left.spelled)):
+            local = next((each for each in reversed(run.locals) if each.name == sized[1]), None)
+            return aggregates.length(self.value(run, ir.Name(node.line, sized[1], sized[1], local)))
         left, right = self.value(run, node.left), self.value(run, node.right)
         if node.op == ",":
             return right
@@ -388,8 +397,11 @@ def _combined(op: str, left: Value, right: Value) -> Value:
         return Marker("operator", (Opaque(op), left, right))
     if op == "|" and isinstance(left, Opaque) and isinstance(right, Opaque):  # flags
         return Opaque(f"{left.spelled} | {right.spelled}")
-    if op in ("==", "!=") and right == 0 and isinstance(left, Text):  # the end of a table
+    is_record = isinstance(left, Aggregate) and not left.is_table
+    if op in ("==", "!=") and right == 0 and (isinstance(left, Text) or is_record):  # the end of a table
         return int(op == "!=")
+    if isinstance(left, Text) and isinstance(right, int) and op == "+":
+        return Text(left.value[right:]) if 0 <= right < len(left.value) else None
     if isinstance(left, Aggregate) and op == "+":
         return left
     plain = [

@@ -11,6 +11,7 @@ from valhalla_audit.link.bridges.run import UNHANDLED, Invocation, Unhandled
 from valhalla_audit.link.bridges.translators import Translators
 from valhalla_audit.link.bridges.values import (
     UNKNOWN_NAME,
+    Aggregate,
     Attribute,
     Code,
     Exported,
@@ -20,6 +21,7 @@ from valhalla_audit.link.bridges.values import (
     Origin,
     Text,
     Value,
+    carries_bindings,
 )  # fmt: skip
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.types import Type
@@ -231,6 +233,8 @@ class Pybind:
         elif isinstance(value, Attribute) and value.name.value in value.owner.members:
             for member in list(value.owner.members[value.name.value]):
                 owner.add(name.value, structs.replace(member, place=place, condition=condition))
+        elif isinstance(value, Aggregate) and carries_bindings(value):  # made with the C API
+            self._machine.calls.offer(call.run, call.node, "PyObject_SetAttr", (), None, [owner, name, value])
         elif isinstance(value, Exported):
             self._add(call, owner, name, "enum" if value.kind == "enum" else "class", holds=value)
         elif isinstance(value, Code) and (

@@ -22,6 +22,7 @@ _LIBRARY = {
     "import_error": "ImportError", "attribute_error": "AttributeError", "cast_error": "RuntimeError",
     "error_already_set": "the pending Python exception", "python_error": "the pending Python exception",
 }  # fmt: skip
+_RETRYING = ("next_overload", "reference_cast_error")  # the next overload is tried, and nothing is raised
 _LAST_RESORT = {"pybind11": "RuntimeError", "nanobind": "SystemError"}
 
 
@@ -67,4 +68,5 @@ def as_handlers(translators: Sequence[Translator], mechanism: str) -> tuple[Catc
     own = {f"{mechanism}::{name}": python for name, python in _LIBRARY.items()}
     defaults = own | {f"std::{name}": python for name, python in _STANDARD.items()} | {"": _LAST_RESORT[mechanism]}
     registered = (Catch(each.thrown, each.python, True, False, each.step) for each in translators)
-    return (*registered, *(Catch(thrown, python, True, False, None) for thrown, python in defaults.items()))
+    retried = (Catch(f"{mechanism}::{name}", "", False, False, None) for name in _RETRYING)
+    return (*retried, *registered, *(Catch(thrown, python, True, False, None) for thrown, python in defaults.items()))

@@ -7,13 +7,20 @@ from valhalla_audit.link.cpp.types import Type
 from valhalla_audit.link.frames import Catch, Thrown
 from valhalla_audit.model.anchors import Step
 
-_STANDARD_BASES = {
-    **dict.fromkeys(("invalid_argument", "domain_error", "length_error", "out_of_range"), "logic_error"),
-    **dict.fromkeys(("range_error", "overflow_error", "underflow_error", "system_error"), "runtime_error"),
-    **dict.fromkeys(("logic_error", "runtime_error", "bad_alloc", "bad_cast", "bad_function_call"), "exception"),
+_HEIRS = {
+    "exception": """logic_error runtime_error bad_alloc bad_cast bad_function_call bad_optional_access
+        bad_variant_access bad_expected_access bad_typeid bad_weak_ptr bad_exception""",
+    "logic_error": "invalid_argument domain_error length_error out_of_range future_error",
+    "runtime_error": """range_error overflow_error underflow_error system_error regex_error format_error
+        chrono::nonexistent_local_time chrono::ambiguous_local_time""",
+    "system_error": "ios_base::failure ios::failure ifstream::failure ofstream::failure filesystem::filesystem_error",
+    "bad_alloc": "bad_array_new_length",
+    "bad_cast": "bad_any_cast",
 }
+_STANDARD_BASES = {heir: base for base, heirs in _HEIRS.items() for heir in heirs.split()}
 _SETTING = ("PyErr_SetString", "PyErr_Format", "PyErr_SetObject", "PyErr_SetNone", "set_error")
 _LIBRARIES = ("pybind11::", "nanobind::")
+_NEXT_OVERLOAD = ("::next_overload", "::reference_cast_error")  # the library catches these, and tries the next
 _EXCEPTION = "PyExc_"
 
 
@@ -23,6 +30,11 @@ def _name(of: Type) -> str:
         if of.kind == "external" and (of.name in _STANDARD_BASES or of.name == "exception")
         else of.name
     )
+
+
+def _is_known(name: str) -> bool:
+    """Whether all the bases of a class from outside the tree are."""
+    return name.startswith(_LIBRARIES) or name == "std::exception" or name.removeprefix("std::") in _STANDARD_BASES
 
 
 def thrown(reading: Reading, node: ir.Throw, caught_by: tuple[Catch, ...]) -> Thrown:
@@ -35,10 +47,10 @@ def thrown(reading: Reading, node: ir.Throw, caught_by: tuple[Catch, ...]) -> Th
     for name in names:
         if name.startswith("std::") and name[5:] in _STANDARD_BASES:
             names.append(f"std::{_STANDARD_BASES[name[5:]]}")
-        elif name.startswith(_LIBRARIES):
+        elif name.startswith(_LIBRARIES) and not name.endswith(_NEXT_OVERLOAD):
             names.append("std::exception" if name.endswith(("already_set", "python_error")) else "std::runtime_error")
     is_foreign = any(
-        each.kind == "external" and not _name(each).startswith(("std::", *_LIBRARIES)) and not category(each)
+        each.kind == "external" and not _is_known(_name(each)) and not category(each)
         for each in lineage
     )
     path, condition = reading.body.path, reading.condition(node)
