@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from valhalla_audit.source.selection import suffix_of
+from valhalla_audit.source.selection import code_suffix
 
 HEADER = "C/C++ Header"
 COMPILED = frozenset({"C", "C++", "CUDA", "HIP", "Ascend C", "Objective-C", "Objective-C++", "Assembly"})
@@ -24,8 +24,8 @@ _NONE = ""
 # The comments of each language, and the endings or whole names of its files.
 _LANGUAGES = {
     "C": (_SLASHES, ".c"),
-    "C++": (_SLASHES, ".cc .cpp .cxx .c++ .inl .ipp .tpp .tcc"),
-    HEADER: (_SLASHES, ".h .hh .hpp .hxx .h++"),
+    "C++": (_SLASHES, ".cc .cpp .cxx .c++ .cp .cppm .ccm .cxxm .ixx .mpp .sycl .inl .icc .ipp .tpp .txx .tcc"),
+    HEADER: (_SLASHES, ".h .hh .hpp .hxx .h++ .hp"),
     "CUDA": (_SLASHES, ".cu .cuh"),
     "HIP": (_SLASHES, ".hip"),
     "Ascend C": (_SLASHES, ".asc .cce"),
@@ -36,10 +36,12 @@ _LANGUAGES = {
     "GLSL": (_SLASHES, ".glsl"),
     "Metal": (_SLASHES, ".metal"),
     "Assembly": (_ASSEMBLY, ".s .asm"),
-    "Fortran 90": (r"!.*", ".f90 .f95"),
+    "Fortran 90": (r"!.*", ".f90 .f95 .f03 .f08"),
+    "Fortran 77": (r"(?m:^[cC*].*)|!.*", ".f .for .f77"),
+    "Zig": (_SLASHES, ".zig"),
     "Python": (_PYTHON, ".py .pyi"),
     "Cython": (_PYTHON, ".pyx .pxd .pxi"),
-    "SWIG": (_SLASHES, ".i"),
+    "SWIG": (_SLASHES, ".i .swg .swig"),
     "Java": (_SLASHES, ".java"),
     "Kotlin": (_SLASHES, ".kt"),
     "C#": (_SLASHES, ".cs"),
@@ -77,7 +79,7 @@ _SPACE = b" \t\r\f\v"
 
 def language_of(path: str) -> str:
     """Empty when the file's name does not tell."""
-    return _BY_NAME.get(path.rpartition("/")[2]) or _BY_NAME.get(suffix_of(path), "")
+    return _BY_NAME.get(path.rpartition("/")[2]) or _BY_NAME.get(code_suffix(path), "")
 
 
 def script_language(text: bytes) -> str:

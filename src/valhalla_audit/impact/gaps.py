@@ -15,7 +15,8 @@ from valhalla_audit.graph.shapes import StopFlag, checksum, last_name, stop_flag
 from valhalla_audit.graph.stored import Vertex
 from valhalla_audit.impact.mentions import Mentions
 from valhalla_audit.model.anchors import Step
-from valhalla_audit.source.selection import UNREAD_LANGUAGES, suffix_of
+from valhalla_audit.model.coverage import NOT_ANALYSED
+from valhalla_audit.source.selection import is_cython
 
 MAX_GAPS = 20  # that are listed
 _MAX_FILES = 150  # read in search of a use of an affected function as a value
@@ -40,6 +41,8 @@ class Gaps:
         # A gap matters only where an API that is not already listed may come to it.
         self._unlisted = calls.starts[depths[calls.starts] == NOWHERE]
         self._distance = calls.below(self._unlisted)
+        cython = [checksum(self._prefix + path) for path in filter(is_cython, self._index.listed("python"))]
+        self._in_cython = np.isin(calls.nodes["path"], cython)
 
     def find(self) -> list[Step]:
         found = list(islice(self._unread(), MAX_GAPS))
@@ -57,16 +60,17 @@ class Gaps:
         return (self._graph.frame(calls, each) for each in frames[firsts(calls.symbols[frames])].tolist())
 
     def _by_name(self) -> Iterator[Step]:
-        """Python's stop cannot mean a C++ function, nor C++'s a Python one."""
+        """Python's stop cannot mean a C++ function, nor C++'s a Python one. Cython's may mean either."""
         calls = self._calls
         is_native, named = calls.having("cpp", "kernel"), calls.nodes["name"][self._affected]
         native, scripted = named[is_native[self._affected]], named[~is_native[self._affected]]
         in_python = calls.having("python")[calls.stopping]
         is_alike = np.where(in_python, np.isin(calls.stops["name"], scripted), np.isin(calls.stops["name"], native))
+        is_alike |= self._in_cython[calls.stopping] & np.isin(calls.stops["name"], named)
         by_language = {True: set(scripted.tolist()), False: set(native.tolist())}
         for frame in self._stopped(is_alike):
             symbol = frame.symbol
-            wanted = by_language[symbol.role == "python"]
+            wanted = self._names if is_cython(symbol.path) else by_language[symbol.role == "python"]
             for halt in frame.expand().halts:
                 names = (last_name(each) for each in (halt.name, *(step.note for step in halt.candidates)))
                 meant = next((name for name in names if checksum(name) in wanted), "")
@@ -83,10 +87,13 @@ class Gaps:
             if checksum(last_name(symbol.name)) in self._names:
                 yield Step(symbol.path, symbol.line, f"{symbol.name} was not read for every caller")
         in_python, is_nameless = calls.having("python")[calls.stopping], calls.stops_flagged(StopFlag.NAMELESS)
-        callers = {kind: next(self._stopped(is_nameless & (in_python == kind)), None) for kind in (True, False)}
+        in_cython = self._in_cython[calls.stopping]
+        callers = {
+            kind: next(self._stopped(is_nameless & (in_cython | (in_python == kind))), None) for kind in (True, False)
+        }
         budget = _MAX_FILES
         for symbol in (self._graph.frame(calls, frame).symbol for frame in self._affected.tolist()):
-            is_python, name = symbol.role in ("python", "glue"), last_name(symbol.name)
+            is_python, name = symbol.role in ("python", "glue") or is_cython(symbol.path), last_name(symbol.name)
             if not (caller := callers[is_python]) or symbol.role == "registry":
                 continue
             files = self._index.snapshot.files
@@ -102,7 +109,7 @@ class Gaps:
     def _as_value(self, path: str, name: str) -> Iterator[tuple[str, int]]:
         """A binding and a registration are edges already, and an import only renames."""
         calls, lines = self._calls, self._mentions.code(path).split(b"\n")
-        is_join = calls.having("glue", "registry")
+        is_join = calls.having("glue", "registry") & ~self._in_cython
         for line in self._mentions.lines(path, name, after=_NOT_CALLED + r"(?!\s*[.:=])"):
             if not _IMPORT.match(lines[line - 1]) and not is_join[calls.at(self._prefix + path, line, line)].any():
                 yield self._prefix + path, line
@@ -110,7 +117,7 @@ class Gaps:
     def _unread(self) -> Iterator[Step]:
         """Code that is not read, and that names something affected."""
         snapshot = self._index.snapshot
-        places = [(row.path, 0, 0) for row in snapshot.skipped if suffix_of(row.path) in UNREAD_LANGUAGES]
+        places = [(row.path, 0, 0) for row in snapshot.skipped if row.reason.endswith(NOT_ANALYSED)]
         places = [each for each in places if each[0] in snapshot.others]
         places += [(path, gap.line, gap.end_line) for path, gaps in self._index.all_gaps().items() for gap in gaps]
         for path, first, last in sorted(places):

@@ -22,9 +22,10 @@ from valhalla_audit.index.index import Index
 from valhalla_audit.link.frames import Fixed, Frame
 from valhalla_audit.locate.grep import Query, cpp_definitions
 from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.coverage import NOT_ANALYSED
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.source.changes import Changes
-from valhalla_audit.source.selection import UNREAD_LANGUAGES, kind_of, suffix_of
+from valhalla_audit.source.selection import is_cython, kind_of, suffix_of, unread_language
 from valhalla_audit.source.snapshot import BUILD_SCRIPTS
 
 _LINES = re.compile(r"(.+):(\d{1,9})(?:-(\d{1,9}))?")
@@ -94,8 +95,8 @@ class Targets:
         elif len(seeds.calls.in_file(path)):  # a schema
             for first, last in spans:
                 seeds.add_code(seeds.calls.at(path, first, last))
-        elif suffix_of(path) in UNREAD_LANGUAGES:
-            seeds.gaps.append(Step(path, 0, f"{UNREAD_LANGUAGES[suffix_of(path)]} is not analysed"))
+        elif language := unread_language(path):
+            seeds.gaps.append(Step(path, 0, f"{language}{NOT_ANALYSED}"))
         elif path.endswith(BUILD_SCRIPTS) and path in self._index.snapshot.others:
             seeds.gaps.append(Step(path, 0, "a build script may change what is compiled, and how"))
         elif is_named or (kind_of(path) == "cpp" and self._index.includers(path)):
@@ -142,7 +143,7 @@ class Targets:
     def _add_frame(self, frame: Frame) -> None:
         """A Python class or module stands for all that is in it."""
         symbol = frame.symbol
-        if symbol.role == "python":
+        if symbol.role == "python" or is_cython(symbol.path):
             here = self.seeds.calls.in_file(symbol.path)
             lines = self.seeds.calls.nodes["line"][here]
             self.seeds.add_code(here[(symbol.line <= lines) & (lines <= symbol.end_line)])

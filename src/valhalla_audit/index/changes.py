@@ -12,8 +12,8 @@ from msgspec.structs import astuple
 
 from valhalla_audit.facts.cpp.schema import LONG, CppFacts, Enum, Fact, Span, Trait
 from valhalla_audit.index.extraction import Summary
-from valhalla_audit.index.reads import Input, bare_name
-from valhalla_audit.source.selection import folders_above, is_header, kind_of
+from valhalla_audit.index.reads import ANY_CYTHON, Input, bare_name
+from valhalla_audit.source.selection import folders_above, is_compiled, is_cython, is_header, kind_of
 from valhalla_audit.source.store import Store
 from valhalla_audit.syntax.directives import Layout
 
@@ -21,6 +21,8 @@ State = Mapping[str, str]
 """For each path, the key of its facts; or else `NO_FACTS`, and whatever tells one version of it from another."""
 NO_FACTS = "-"
 
+_CPP = msgspec.msgpack.Decoder(CppFacts)
+_CYTHON = msgspec.msgpack.Decoder(tuple[msgspec.Raw, msgspec.Raw, msgspec.Raw, CppFacts])  # as in `PythonFacts`
 _MAX_CHANGED_FILES = 1000  # with more, little would be saved
 _WORTH_SIEVING = 2000  # bytes of inputs
 
@@ -69,8 +71,8 @@ def change_between(before: State, after: State, store: Store, includers: Callabl
     found = {(Input.EVERYTHING, "")}
     seeing: list[str] = []
     for path in paths:
-        is_cpp = kind_of(path) == "cpp"
-        was, now = (_version(store, state.get(path, NO_FACTS), is_cpp) for state in (before, after))
+        is_cpp = is_compiled(path)
+        was, now = (_version(store, path, state.get(path, NO_FACTS)) for state in (before, after))
         if was is None or now is None:
             return None
         is_shared = is_cpp and (is_header(path) or bool(includers(path)))
@@ -86,7 +88,8 @@ def change_between(before: State, after: State, store: Store, includers: Callabl
         seeing += fresh
         seen.update(fresh)
     found.update((Input.INCLUDES, path) for path in seeing)
-    moved = [path.encode(errors="replace") for path in paths if kind_of(path) == "cpp"]
+    found.update([(Input.INCLUDES, ANY_CYTHON)] if seeing or any(map(is_cython, paths)) else [])
+    moved = [path.encode(errors="replace") for path in paths if is_compiled(path)]
     return Change({kind.of(subject) for kind, subject in found}, moved)
 
 
@@ -100,10 +103,15 @@ def signature(fact: Fact) -> list[object]:
     name, scope, _, _, traits, _, *fields = astuple(fact)
     if type(fact) is Enum:
         fields[-1] = [(member.name, member.value) for member in fact.members]
-    return [name, scope, traits, *[each.checksum if type(each) is Span else each for each in fields]]
+    return [name, scope, traits, *[(each.checksum, each.values) if type(each) is Span else each for each in fields]]
 
 
-def _version(store: Store, content_key: str, is_cpp: bool) -> _Version | None:
+def cpp_facts(path: str, encoded: bytes) -> CppFacts:
+    """Those of C++, or the C side of Cython's."""
+    return _CYTHON.decode(encoded)[3] if is_cython(path) else _CPP.decode(encoded)
+
+
+def _version(store: Store, path: str, content_key: str) -> _Version | None:
     if content_key.startswith(NO_FACTS):
         return _Version()
     encoded, words, facts = (store.get(part + content_key) for part in "swf")
@@ -111,8 +119,8 @@ def _version(store: Store, content_key: str, is_cpp: bool) -> _Version | None:
         return None
     summary = msgspec.msgpack.decode(encoded, type=Summary)
     found = _Version(set(summary.keys), set(words.decode(errors="replace").split()), summary.includes)
-    if is_cpp:
-        found.cpp = msgspec.msgpack.decode(facts, type=CppFacts)
+    if is_compiled(path):
+        found.cpp = cpp_facts(path, facts)
     return found
 
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from importlib import import_module
 
 import msgspec
 
+from valhalla_audit.facts.cpp.schema import CppFacts
 from valhalla_audit.model.coverage import Gap
+from valhalla_audit.source.selection import code_suffix, is_c, is_cython, is_swig, kind_of, suffix_of, written_from
 from valhalla_audit.source.snapshot import Snapshot
 
 MAX_SECONDS = 20  # of processor time for one file, and as much again for each MiB of it
@@ -13,6 +16,7 @@ MAX_SECONDS = 20  # of processor time for one file, and as much again for each M
 _BATCH_FILES = 48
 _WORTH_WORKERS = 40
 _WORTH_GUARDING = 64 * 2**10  # bytes; a smaller file cannot hold up the parser for long
+_WORTH_GUARDING_CYTHON = 4 * 2**10  # its parser recurses in C, and a longer file could overflow the stack
 _MAX_WORKERS = 16
 _WORDS_ONLY = bytes(byte if chr(byte).isalnum() or byte == ord("_") or byte > 127 else ord(" ") for byte in range(256))
 
@@ -35,20 +39,10 @@ class Extracted(msgspec.Struct):
 
 
 def extract_file(snapshot: Snapshot, path: str, masked: tuple[str, ...]) -> Extracted:
-    from valhalla_audit.facts.cpp import extract as cpp
-    from valhalla_audit.facts.python import extract as python
     from valhalla_audit.syntax.lexical import blank_stray_spaces
 
-    text = snapshot.text(path)
-    facts: object
     try:
-        if snapshot.files[path].language == "cpp":
-            facts, gaps = cpp.extract(text, masked, path.endswith(".c"))
-            includes = [("<" if each.angled else '"') + each.name for each in facts.includes]
-            summary = Summary(sorted(cpp.keys(facts)), gaps, includes)
-        else:
-            facts, gaps = python.extract(text)
-            summary = Summary(sorted(python.keys(facts)), gaps)
+        facts, summary, text = _extract(path, snapshot.text(path), masked)
         encoded = msgspec.msgpack.encode(facts)
     except RecursionError:
         return _unread(path, "nested too deeply")
@@ -58,17 +52,62 @@ def extract_file(snapshot: Snapshot, path: str, masked: tuple[str, ...]) -> Extr
     return Extracted(path, msgspec.msgpack.encode(summary), words, encoded)
 
 
+def dialect_of(path: str) -> str:
+    """What its name adds to a file's content in deciding its facts."""
+    if path.endswith((".py", ".h", ".cc", ".cpp", ".c")):
+        return "c" * is_c(path)
+    return (
+        f"{code_suffix(path)}{suffix_of(path)}"
+        if is_cython(path) or is_swig(path) or written_from(path) != path
+        else ""
+    )
+
+
+def _extract(path: str, text: bytes, masked: tuple[str, ...]) -> tuple[object, Summary, bytes]:
+    """The last is text with all the words that the file has, or that it has once a template is written out."""
+    from valhalla_audit.facts.cpp import extract as cpp
+    from valhalla_audit.facts.cpp import repeats, swig
+    from valhalla_audit.facts.python import extract as python
+
+    is_template = written_from(path) != path
+    if is_cython(path):
+        from valhalla_audit.facts.cython.extract import extract
+
+        module, gaps, code = extract(text, code_suffix(path) == ".pxd", is_template)
+        assert module.native
+        keys = {*python.keys(module), *cpp.keys(module.native)}
+        keys.update(python.INCLUDES + each.rpartition("/")[2] for each in module.includes)
+        return module, Summary(sorted(keys), gaps, _included(module.native)), b" ".join([text, code])
+    if kind_of(path) != "cpp":
+        module, gaps = python.extract(text)
+        return module, Summary(sorted(python.keys(module)), gaps), text
+    is_module = False
+    if is_swig(path):
+        facts, gaps, is_module = swig.extract(text, masked)
+    else:
+        facts, gaps = (repeats if is_template else cpp).extract(text, masked, is_c(path))
+    keys = cpp.keys(facts).union([swig.MODULE] * is_module)
+    made = [each.name.encode() for each in facts.declared()] if is_template else []
+    return facts, Summary(sorted(keys), gaps, _included(facts)), b" ".join([text, *made])
+
+
+def _included(facts: CppFacts) -> list[str]:
+    return [("<" if each.angled else '"') + each.name for each in facts.includes]
+
+
 def _unread(path: str, reason: str) -> Extracted:
     return Extracted(path, msgspec.msgpack.encode(Summary(gaps=[Gap(0, 0, reason)])))
 
 
 def extract_files(snapshot: Snapshot, paths: Sequence[str], masked: tuple[str, ...]) -> Iterator[list[Extracted]]:
     """Results in batches, in no set order."""
-    if len(paths) < _WORTH_WORKERS and all(len(snapshot.text(path)) < _WORTH_GUARDING for path in paths):
+    if len(paths) < _WORTH_WORKERS and all(_is_harmless(snapshot, path) for path in paths):
         yield [extract_file(snapshot, path, masked) for path in paths]
         return
     from valhalla_audit.index.workers import cores, in_workers
 
+    if any(map(is_cython, paths)):
+        import_module("valhalla_audit.facts.cython.extract")  # slow, so once for all the workers
     work = partial(_work, snapshot, masked)
     workers, size = min(cores(), _MAX_WORKERS), min(_BATCH_FILES, len(paths) // (2 * cores()) + 1)
     batches = [paths[start : start + size] for start in range(0, len(paths), size)]
@@ -81,6 +120,10 @@ def extract_files(snapshot: Snapshot, paths: Sequence[str], masked: tuple[str, .
     # Alone, so that a file is not blamed for the memory that another took.
     for (path,), done in in_workers(work, suspects, 1):
         yield done or [_unread(path, "the parser crashed, or ran out of time or memory")]
+
+
+def _is_harmless(snapshot: Snapshot, path: str) -> bool:
+    return len(snapshot.text(path)) < (_WORTH_GUARDING_CYTHON if is_cython(path) else _WORTH_GUARDING)
 
 
 def _work(snapshot: Snapshot, masked: tuple[str, ...], paths: Sequence[str]) -> list[Extracted]:

@@ -7,10 +7,14 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).parent.parent
 _SHARED = ("model/condition.py", "model/coverage.py", "model/encoding.py", "index/extraction.py")
-_CPP_FACTS = ("schema", "extract", "declarations", "declarators", "spelling")
+_CPP_FACTS = ("schema", "extract", "declarations", "declarators", "spelling", "pasted_names", "repeats", "swig")
 _EXTRACTORS = {
     "cpp": (("syntax/*.py", *(f"facts/cpp/{name}.py" for name in _CPP_FACTS)), "tree_sitter_cpp"),
     "python": (("facts/python/*.py", "syntax/lexical.py"), "tree_sitter_python"),
+    "cython": (
+        ("facts/cython/*.py", "facts/python/*.py", "facts/cpp/schema.py", "syntax/snippet.py"),
+        "tree_sitter_cpp",
+    ),
 }
 
 
@@ -25,16 +29,21 @@ def _own(*patterns: str) -> list[Path]:
     return [file for pattern in patterns for file in sorted(_PACKAGE.glob(pattern))]
 
 
-def _compiled(library: str) -> list[Path]:
+def _folder(library: str) -> Path:
     spec = importlib.util.find_spec(library)
     assert spec and spec.origin
-    return sorted(file for file in Path(spec.origin).parent.glob("_binding*") if file.suffix != ".pyi")
+    return Path(spec.origin).parent
+
+
+def _compiled(library: str) -> list[Path]:
+    return sorted(file for file in _folder(library).glob("_binding*") if file.suffix != ".pyi")
 
 
 @cache
 def extractor_digest(language: str) -> str:
     patterns, grammar = _EXTRACTORS[language]
-    return _digest([*_own(*_SHARED, *patterns), *_compiled("tree_sitter"), *_compiled(grammar)])
+    parser = [_folder("Cython") / "Compiler/Parsing.py"] if language == "cython" else []
+    return _digest([*_own(*_SHARED, *patterns), *_compiled("tree_sitter"), *_compiled(grammar), *parser])
 
 
 @cache

@@ -9,9 +9,9 @@ import msgspec
 
 from valhalla_audit.facts.cpp.schema import CppFacts
 from valhalla_audit.facts.python.schema import PythonFacts
-from valhalla_audit.index.changes import NO_FACTS, included_name
+from valhalla_audit.index.changes import NO_FACTS, cpp_facts, included_name
 from valhalla_audit.index.derived import Derived
-from valhalla_audit.index.extraction import Extracted, Summary, extract_file, extract_files
+from valhalla_audit.index.extraction import Extracted, Summary, dialect_of, extract_file, extract_files
 from valhalla_audit.index.identity import extractor_digest
 from valhalla_audit.index.latest import Latest
 from valhalla_audit.index.memo import Memo
@@ -33,7 +33,6 @@ _BATCH = 500
 _MAX_KEPT = 150_000  # answers in one memo, between units of work
 _SUMMARY = msgspec.msgpack.Decoder(Summary)
 _INCLUDES = msgspec.msgpack.Decoder(tuple[msgspec.Raw, msgspec.Raw, list[str]])  # of a summary
-_CPP = msgspec.msgpack.Decoder(CppFacts)
 
 
 class Index:
@@ -55,9 +54,12 @@ class Index:
         self._masked = tuple(name for macro in plan.settings.macro if macro.means == "mask" for name in macro.names)
         cpp = extractor_digest("cpp") + hashlib.sha256(" ".join(self._masked).encode()).hexdigest()[:8]
         python = extractor_digest("python")
-        self._extractors = cpp + python
+        cython = extractor_digest("cython")
+        self._extractors = cpp + python + cython
         self.content_keys = {
-            path: (cpp if file.language == "cpp" else python) + "c" * path.endswith(".c") + file.digest[:40]
+            path: (cpp if file.language == "cpp" else cython if file.is_compiled else python)
+            + file.digest[:40]
+            + dialect_of(path)
             for path, file in snapshot.files.items()
         }
         self._cpp: dict[str, CppFacts] = {}
@@ -122,7 +124,7 @@ class Index:
 
     def _decode(self, path: str) -> CppFacts:
         data = self._stored("f", path) or self._again(path).facts
-        facts = _CPP.decode(data) if data else CppFacts(Layout(), [], [])
+        facts = cpp_facts(path, data) if data else CppFacts(Layout(), [], [])
         for fact in (*facts.declared(), *facts.uses, *facts.directives):
             fact.path = path
         for define in facts.defines:

@@ -13,6 +13,10 @@ from zlib import crc32
 
 from msgspec import Struct
 
+from valhalla_audit.source.selection import written_from
+
+ANY_CYTHON = "*"  # in place of the path of a Cython file, as the subject of `Input.INCLUDES`
+
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
@@ -124,5 +128,5 @@ def inputs_of(reads: Iterable[Read | Deferred | Accrued]) -> set[int]:
 
 def bare_name(path: str) -> str:
     """The last part of a path, in lower case and without its suffix."""
-    name = path.rpartition("/")[2].lower()
+    name = written_from(path).rpartition("/")[2].lower()
     return name.rpartition(".")[0] if "." in name else name

@@ -187,6 +187,10 @@ class Fixed(Struct, frozen=True, cache_hash=True):
         return Expansion(list(self.hops), list(self.halts))
 
 
+def frames_among(targets: Sequence[Frame | Hop | Halt]) -> list[Frame]:
+    return [each.target if isinstance(each, Hop) else each for each in targets if not isinstance(each, Halt)]
+
+
 def gathered(frames: Sequence[Frame]) -> Frame:
     """One entry for several definitions of one name."""
     if len(frames) == 1:
@@ -213,8 +217,14 @@ class Native(Protocol):
     def names(self) -> Sequence[str]:
         """The members' names, for a star import."""
 
-    def enter(self, store: bool = False) -> Sequence[Frame | Halt]:
-        """What runs on a call: a function's overloads, a class's binding, a property's getter (or its setter)."""
+    def taking(self, count: int) -> Native:
+        """The same, where a call is known to have so many arguments."""
+
+    def enter(self, store: bool = False) -> Sequence[Frame | Hop | Halt]:
+        """What runs on a call: a function's overloads, a class's binding, a property's getter (or its setter).
+
+        Of a hop, only the target, the confidence and the steps count; the call gives it its place.
+        """
 
     def result(self) -> Native | None:
         """What a call gives, where that is known: an instance of a bound class."""
@@ -234,3 +244,15 @@ class Natives(Protocol):
 
     def c_function(self, name: str) -> Sequence[Frame]:
         """The definitions that a shared library would export under this unmangled name."""
+
+    def declared(self, path: str, header: str, name: str) -> Native | None:
+        """What a Cython file says that a header declares under a name."""
+
+    def cython_source(self, dotted: str) -> str:
+        """The file from which Cython compiles a module; empty when there is none."""
+
+    def cython_name(self, path: str) -> str:
+        """The dotted name of the module that Cython compiles from a file; empty when that is not known."""
+
+    def unread(self, dotted: str) -> str:
+        """The language of an extension that the tree builds from code that is not read; empty for any other."""

@@ -15,6 +15,7 @@ from valhalla_audit.link.builds.targets import Target
 from valhalla_audit.link.cpp.entries import CppFrontEnd
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.cython.exposure import cython_rows
 from valhalla_audit.link.frames import Expansion, Frame, FrontEnd, gathered
 from valhalla_audit.link.python.layout import import_names
 from valhalla_audit.link.python.resolver import PythonResolver, library_calls
@@ -71,7 +72,9 @@ class Linker:
         return sorted(self.natives.rows() + foreign)
 
     def _foreign(self) -> list[Binding]:
-        return list(foreign_rows(self.cpp, self.python.foreign_calls()))
+        """Those that come from no set-up code."""
+        cython = cython_rows(self.index, self.natives.cython)
+        return [*foreign_rows(self.cpp, self.python.foreign_calls()), *dict.fromkeys(cython)]
 
     def frames(self, name: str) -> list[Frame]:
         """Everything that a name, the end of a name or `path:line` may mean."""

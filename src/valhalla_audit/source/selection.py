@@ -9,15 +9,34 @@ from valhalla_audit.model.errors import InputError
 Language = Literal["python", "stub", "cpp"]
 Kind = Language | Literal["data", "other"]
 
-_CPP = ".c .cc .cpp .cxx .c++ .h .hh .hpp .hxx .h++ .cu .cuh .hip .inc .inl .ipp .tpp .tcc .def .asc .cce .metal"
-LANGUAGES: dict[str, Language] = {".py": "python", ".pyi": "stub", **dict.fromkeys(_CPP.split(), "cpp")}
-# Code that can stand between Python and C++, so that passing over it in silence would hide part of a chain.
-UNREAD_LANGUAGES = {".pyx": "Cython", ".pxd": "Cython", ".pxi": "Cython", ".i": "SWIG", ".mm": "Objective-C++"}
+_CPP = """.c .cc .cpp .cxx .c++ .cp .cppm .ccm .cxxm .ixx .mpp .h .hh .hpp .hxx .h++ .hp .cu .cuh .hip .inc .inl
+    .icc .ipp .tpp .txx .tcc .def .asc .cce .metal .sycl"""
+CYTHON_SUFFIXES = (".pyx", ".pxd", ".pxi")
+SWIG_SUFFIXES = (".i", ".swg", ".swig")
+# Cython is read into the facts of Python, and SWIG's interface files into those of C++.
+LANGUAGES: dict[str, Language] = {
+    **dict.fromkeys((".py", *CYTHON_SUFFIXES), "python"),
+    **dict.fromkeys((*_CPP.split(), *SWIG_SUFFIXES), "cpp"),
+    ".pyi": "stub",
+}
+_UNREAD = {
+    "Rust": ".rs", "Fortran": ".f .for .f77 .f90 .f95 .f03 .f08 .pyf", "Assembly": ".s .sx .asm .nasm .ptx",
+    "Objective-C": ".m", "Objective-C++": ".mm", "Go": ".go", "Zig": ".zig", "Swift": ".swift", "Nim": ".nim",
+    "Mojo": ".mojo", "Ada": ".adb .ads", "ISPC": ".ispc", "OpenCL": ".cl", "SIP": ".sip", "HLSL": ".hlsl",
+    "GLSL": ".glsl .comp .vert .frag", "WGSL": ".wgsl", "Slang": ".slang",
+}  # fmt: skip
+# Native code that an extension may be made of, so that passing over it in silence would hide part of a chain.
+UNREAD_LANGUAGES = {suffix: language for language, suffixes in _UNREAD.items() for suffix in suffixes.split()}
 # Operator schemas and settings: not code, but what an audit finds depends on them.
 DATA_SUFFIXES = frozenset({".yaml", ".yml", ".toml"})
 LEFT_OUT = frozenset({"test", "tests", "third_party", "3rdparty", "thirdparty", "vendor", "extern"})
 
-_UNIT_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".hip", ".asc", ".cce", ".metal", ".mm")
+_UNIT_SUFFIXES = (
+    ".c", ".cc", ".cpp", ".cxx", ".c++", ".cp", ".cu", ".hip", ".asc", ".cce", ".metal", ".sycl", ".mm", ".pyx",
+)  # fmt: skip
+_REPEATED = ".src"
+_TEMPLATES = (_REPEATED, ".in", ".tp", ".tpl", ".tmpl", ".templ", ".template", ".j2", ".jinja", ".jinja2")
+_TEMPITA = (".in", ".tp")
 _ENVIRONMENT_MARKS = ("/pyvenv.cfg", "/conda-meta/history")
 _WINDOWS_SEPARATOR = re.compile(r"\\(?=[\w*]|$)")  # before anything else, a backslash is an escape
 
@@ -28,13 +47,57 @@ def suffix_of(path: str) -> str:
     return "" if not dot or "/" in ending else dot + ending.lower()
 
 
+def written_from(path: str) -> str:
+    """The file that a build writes from a template of native code, such as `a.pyx` from `a.pyx.in`; else the path."""
+    plain = path.rpartition(".")[0] if path.endswith(_TEMPLATES) else ""
+    suffix = suffix_of(plain)
+    return plain if LANGUAGES.get(suffix) == "cpp" or suffix in CYTHON_SUFFIXES or suffix in UNREAD_LANGUAGES else path
+
+
+def code_suffix(path: str) -> str:
+    """As `suffix_of`, but for a template that can be read, that of the file which it stands for."""
+    suffix, plain = suffix_of(path), written_from(path)
+    if plain is path:
+        return suffix
+    inner = suffix_of(plain)
+    is_read = suffix in _TEMPITA if inner in CYTHON_SUFFIXES else suffix == _REPEATED and inner in LANGUAGES
+    return inner if is_read else suffix
+
+
+def unread_language(path: str) -> str:
+    """Empty for a file that is read, and for one that is not native code."""
+    if code_suffix(path) in LANGUAGES:
+        return ""
+    suffix = suffix_of(written_from(path))
+    return UNREAD_LANGUAGES.get(suffix) or (
+        "Templated Cython" if suffix in CYTHON_SUFFIXES else "Templated C or C++" if suffix in LANGUAGES else ""
+    )
+
+
 def kind_of(path: str) -> Kind:
-    suffix = suffix_of(path)
+    suffix = code_suffix(path)
     return LANGUAGES.get(suffix) or ("data" if suffix in DATA_SUFFIXES else "other")
 
 
+def is_cython(path: str) -> bool:
+    return not path.endswith(".py") and code_suffix(path) in CYTHON_SUFFIXES
+
+
+def is_c(path: str) -> bool:
+    return path.endswith((".c", f".c{_REPEATED}"))
+
+
+def is_swig(path: str) -> bool:
+    return code_suffix(path) in SWIG_SUFFIXES
+
+
+def is_compiled(path: str) -> bool:
+    """Whether it has C declarations and bodies: those of C, C++ or Cython."""
+    return kind_of(path) == "cpp" or is_cython(path)
+
+
 def is_header(path: str) -> bool:
-    return not path.lower().endswith(_UNIT_SUFFIXES)
+    return not written_from(path).lower().endswith(_UNIT_SUFFIXES)
 
 
 def folders_above(path: str) -> Iterator[str]:

@@ -73,6 +73,24 @@ class Module(_Table, frozen=True, kw_only=True):
     copies: tuple[str, ...]
 
 
+class Listed(_Table, frozen=True, kw_only=True):
+    """A `[[python.listed]]` table: the build gives an extension a callable object for each key of a dictionary.
+
+    `module` is the extension's last name, and `table` the dictionary, at the top of the file whose path ends in `path`.
+    A call may run any of the C functions in `runs`, where `{}` stands for the key. `type` is the objects' `tp_name`.
+    """
+
+    module: str
+    path: str
+    table: str
+    runs: tuple[str, ...]
+    type: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.path.endswith(".py"):
+            raise ValueError("'path' must be that of a Python file")
+
+
 class Hint(_Table, frozen=True, kw_only=True):
     """A `[[python.hint]]` table: where no annotation says so, these usually hold an instance of `type`.
 
@@ -97,13 +115,15 @@ class PythonRules(_Table, frozen=True, kw_only=True):
     the class of each type that a schema's operators return. `setters` names methods that, given a name and a value,
     store an attribute of their object. `wrappers` are functions from outside the tree that return what they are given,
     as far as its calls go, and that may first be called with options alone. `chained` are the methods that return
-    their own object, where a schema generates its class.
+    their own object, where a schema generates its class. `forwards` gives, for a function or a class whose result
+    stands for one of its arguments, the position of that argument.
     """
 
     convention: tuple[Convention, ...] = ()
     operator: tuple[OperatorClass, ...] = ()
     namespace: tuple[Namespace, ...] = ()
     module: tuple[Module, ...] = ()
+    listed: tuple[Listed, ...] = ()
     hint: tuple[Hint, ...] = ()
     kernel: tuple[Kernel, ...] = ()
     wrappers: tuple[str, ...] = ()
@@ -111,3 +131,4 @@ class PythonRules(_Table, frozen=True, kw_only=True):
     setters: tuple[str, ...] = ()
     chained: tuple[str, ...] = ()
     types: dict[str, str] = {}
+    forwards: dict[str, int] = {}

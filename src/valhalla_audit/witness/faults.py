@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 
 from valhalla_audit.model.chain import Chain, Edge, Node
-from valhalla_audit.witness.reading import code_of, has_words, parts, shows, words
+from valhalla_audit.witness.reading import CYTHON, code_of, has_words, parts, shows, words
 
 Place = tuple[str, int]
 
@@ -71,7 +71,7 @@ class Witness:
             return _LAMBDA.search(code) is not None
         if node.role == "python" and node.note == "generated":
             return any(_key(word) in _key(name) for word in words(code))
-        if node.role == "python":
+        if node.role == "python" or node.path.lower().endswith(CYTHON):
             return shows(code, name) or (node.line == 1 and place in self._excerpts and name in node.path)
         # A binding library gives constructors and operators their Python names, and a macro may paste any name.
         supplied = node.role == "glue" and _is_special(name) and code != ""

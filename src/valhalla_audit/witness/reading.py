@@ -7,8 +7,12 @@ from functools import lru_cache
 _STRING = r'"(?:\\.|[^"\\])*"|' + r"'(?:\\.|[^'\\])*'"
 _PYTHON_COMMENT = re.compile(rf"({_STRING})|#.*")
 _NATIVE_COMMENT = re.compile(rf"({_STRING})|//.*|/\*.*?(?:\*/|$)")
-_HASH_COMMENTS = (".py", ".pyi", ".yaml", ".yml", ".toml")
+CYTHON = tuple(suffix + template for suffix in (".pyx", ".pxd", ".pxi") for template in ("", ".in", ".tp"))
+_HASH_COMMENTS = (".py", ".pyi", *CYTHON, ".yaml", ".yml", ".toml")
 _WORD = re.compile(r"\w+")
+_BLANK = re.compile(r"(?:\{\{[^{}]*\}\}|@\w+@)+")
+_WITH_BLANK = re.compile(rf"(?<!\w)\w*(?:{_BLANK.pattern}\w*)+")
+_MAX_PIECES = 6
 _BESIDE_A_WORD = frozenset(["", *string.whitespace, *string.punctuation]) - {"_"}
 _TEMPLATE_ARGUMENTS = re.compile(r"(?<=\w)<[^<>]*>")
 _OPERATOR = re.compile(r"(?:^|::)(operator\b.*)")
@@ -29,11 +33,19 @@ def words(text: str) -> frozenset[str]:
 
 def has_words(code: str, text: str) -> bool:
     """Whether a text has words, and all are on a line. Most lines are read once, so few are worth splitting."""
+    if ("{{" in code or "@" in code) and any(each.fullmatch(text) for each in _templated(code)):
+        return True
     if text.isascii() and text.isidentifier():
         before, found, after = code.partition(text)
         if not found or (before[-1:] in _BESIDE_A_WORD and after[:1] in _BESIDE_A_WORD):
             return bool(found)
     return bool(wanted := words(text)) and wanted <= words(code)
+
+
+def _templated(code: str) -> list[re.Pattern[str]]:
+    """What a template may make of the words on a line that have a blank in them: `Tree{{suffix}}`, `@TYPE@_add`."""
+    found = (_BLANK.split(each) for each in _WITH_BLANK.findall(code))
+    return [re.compile(r"\w*".join(pieces)) for pieces in found if len(pieces) <= _MAX_PIECES]
 
 
 def shows(code: str, token: str) -> bool:

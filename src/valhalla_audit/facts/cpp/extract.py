@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from valhalla_audit.facts.cpp.declarations import Declarations
+from valhalla_audit.facts.cpp.pasted_names import PastedNames
 from valhalla_audit.facts.cpp.schema import Class, CppFacts, Fact, Function, MacroUse, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.model.coverage import Gap
@@ -36,17 +37,19 @@ def extract(text: bytes, masked: tuple[str, ...] = (), is_c: bool = False) -> tu
     facts = CppFacts(directives.layout, directives.includes, directives.defines)
     gaps = set(directives.gaps)
     checked: set[bytes] = set()
+    pasted = PastedNames(facts.defines)
     for number, (_, hidden) in enumerate(directives.layout.variants(0, len(text))):
         if number == MAX_VARIANTS:
             line = Lines(text).at(max(directives.layout.splits, key=len)[number].start)
             gaps.add(Gap(line, line, f"more than {MAX_VARIANTS} #if branches split one construct"))
             break
-        code = blank(directives.code, hidden)
+        code = pasted.joined(blank(directives.code, hidden))
         code = with_prototypes(code) if is_c else code
         variant = CppFacts(facts.layout, [], []) if number else facts
         gaps.update(_read(variant, text, code, mask_words(code, masked), checked))
         if number:
             _merge(facts, variant)
+    pasted.restore(facts)
     return facts, sorted(gaps)
 
 
@@ -86,8 +89,8 @@ def _merge(facts: CppFacts, variant: CppFacts) -> None:
     macro_bodies = {use: variant.functions[use.function] for use in variant.uses if use.function is not None}
     for field in ("functions", "classes", "variables", "aliases", "enums", "directives", "uses"):
         known: list[Fact] = getattr(facts, field)
-        seen = {(fact.name, fact.line) for fact in known}
-        known += [fact for fact in getattr(variant, field) if (fact.name, fact.line) not in seen]
+        seen = {(fact.name, fact.scope[:1], fact.line) for fact in known}  # each branch may open its own namespace
+        known += [fact for fact in getattr(variant, field) if (fact.name, fact.scope[:1], fact.line) not in seen]
     for use, function in macro_bodies.items():
         use.function = facts.functions.index(function) if function in facts.functions else None
 

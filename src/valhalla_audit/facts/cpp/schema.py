@@ -11,6 +11,8 @@ from valhalla_audit.syntax.directives import Define, Include, Layout
 
 Scope = tuple[str, ...]
 
+CYTHON = "__cython"  # the namespace of all that Cython declares, so that none of it is taken for a C function
+
 # Lines. No analysis may tell longer ones apart, so that an edit inside one leaves a file's declarations alone.
 LONG = 8  # between two places of a file
 LONG_FUNCTION = 30
@@ -37,19 +39,22 @@ class Trait(IntEnum):
     VARIANT = 32768  # a member of a union, which nothing constructs or destroys unasked
     METAL = 65536  # of a kernel
     CUDA = 131072  # of a kernel; HIP is written alike
+    MANAGED = 262144  # a class in Cython: a variable of its type is a reference to an object
+    REPEATED = 524288  # such a class without fields, which a `.pxd` file may declare with them
 
 
-class Span(Struct, array_like=True, frozen=True, gc=False):
+class Span(Struct, array_like=True, frozen=True, gc=False, omit_defaults=True):
     """Offsets into `Snapshot.text`, and the line that the first stands on.
 
     `checksum` is that of the text where it says something of the declaration: a value, a macro's use, or a body from
-    which a type is deduced.
+    which a type is deduced. `values` are those of a template's variables (see `repeats.py`).
     """
 
     start: int
     end: int
     line: int
     checksum: int = 0
+    values: tuple[tuple[str, str], ...] = ()
 
 
 class Fact(Struct, array_like=True, eq=False, gc=False):
@@ -77,6 +82,7 @@ class Function(Fact):
     pack: str = ""  # the template parameter that is a pack
     arguments: tuple[str, ...] = ()  # of a specialisation
     length: int = 0  # the lines below its name, up to `LONG_FUNCTION`, less comments and blank lines
+    code: str = ""  # what to read in place of the body, where that is not C++: a snippet (see `syntax.snippet`)
 
 
 class Class(Fact):

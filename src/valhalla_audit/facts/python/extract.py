@@ -15,6 +15,7 @@ from valhalla_audit.model.coverage import Gap
 
 SETS = "#sets:"  # then the name of an attribute that a module's own statements assign
 CALLS = "#calls:"  # then the last name of a function that they call, or decorate with
+INCLUDES = "#includes:"  # then the name of a file that Cython includes
 EXTENDS = "#extends:"  # then the last name of a base class
 
 # The grammar's scanner keeps its indentation levels in a buffer of fixed size. CPython itself stops at 100 levels.
@@ -43,6 +44,8 @@ def keys(facts: py.PythonFacts) -> Iterable[str]:
 
 def lower_function(text: bytes, definition: py.FunctionDef) -> py.Function:
     """The parameters and body of a function; `text` is the whole file that it was extracted from."""
+    if definition.compiled and definition.compiled.function:
+        return definition.compiled.function
     source = text[definition.start : definition.end]
     for node in _parsed(source).named_children:
         if node.type == "function_definition" and (name := node.child_by_field_name("name")):

@@ -6,6 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from valhalla_audit.facts.cpp.schema import CppFacts
+
 
 class Syntax(Struct, array_like=True, tag=True, gc=False, eq=False):
     """A statement or an expression. Nodes compare by identity, so each can key a table."""
@@ -141,19 +143,37 @@ class Opaque(Syntax):
     cut: bool = False
 
 
+class Cast(Syntax):
+    """In Cython: an object that is sure to be of a class. A variable that is only declared has no `value`."""
+
+    to: Expression
+    value: Expression | None
+    line: int
+
+
+class Extern(Syntax):
+    """In Cython: what a C or C++ header declares under a name. `cpdef` makes a function `is_visible` to Python."""
+
+    header: str
+    name: str
+    line: int
+    is_visible: bool = False
+
+
 Expression = (
     Name | Attribute | Constant | Call | Subscript | Operation | Conditional | Starred | Display | Dictionary
-    | Comprehension | Lambda | Walrus | Yield | Opaque
+    | Comprehension | Lambda | Walrus | Yield | Opaque | Cast | Extern
 )  # fmt: skip
 
 
 class Assign(Syntax):
-    """`a = b = value` has two targets; `a: int` has no value."""
+    """`a = b = value` has two targets; `a: int` has no value. A C declaration in Cython `is_static`."""
 
     targets: list[Expression]
     value: Expression | None
     line: int
     annotation: Expression | None = None
+    is_static: bool = False
 
 
 class Augment(Syntax):
@@ -183,10 +203,10 @@ class Leave(Syntax):
     line: int
 
 
-class Import(Syntax):
+class Import(Syntax, omit_defaults=True):
     """One imported name: `import module [as alias]` or `from module import name [as alias]`.
 
-    `level` counts the leading dots, and `name` may be `*`.
+    `level` counts the leading dots, and `name` may be `*`. Cython's `cimport` `is_static`.
     """
 
     module: str
@@ -194,6 +214,7 @@ class Import(Syntax):
     name: str
     alias: str
     line: int
+    is_static: bool = False
 
 
 class Declare(Syntax):
@@ -254,6 +275,27 @@ class With(Syntax):
     line: int
 
 
+class Field(Struct, array_like=True, gc=False):
+    """An attribute of an extension type that Python can read."""
+
+    name: str
+    line: int
+    condition: str
+
+
+class Compiled(Struct, array_like=True, gc=False):
+    """What only a definition in Cython has. `condition` is that of any `IF` round it.
+
+    A function is kept lowered. Of classes, only an extension type has `fields`.
+    """
+
+    is_visible: bool
+    condition: str
+    doc: str
+    function: Function | None = None
+    fields: list[Field] | None = None
+
+
 class FunctionDef(Syntax):
     """`start` and `end` are byte offsets from `def` to the end of the body, which `lower_function` reads.
 
@@ -267,6 +309,7 @@ class FunctionDef(Syntax):
     start: int
     end: int
     in_class: str = ""
+    compiled: Compiled | None = None
 
 
 class ClassDef(Syntax):
@@ -277,6 +320,7 @@ class ClassDef(Syntax):
     line: int
     end_line: int
     in_class: str = ""
+    compiled: Compiled | None = None
 
 
 Statement = (
@@ -294,7 +338,9 @@ class Function(Struct):
 
 
 class PythonFacts(Struct, array_like=True):
-    """A module's statements, and its number of lines."""
+    """A module's statements, and its number of lines. Cython also has the files that it includes, and its C side."""
 
     body: list[Statement]
     lines: int
+    includes: list[str] = []
+    native: CppFacts | None = None

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from valhalla_audit.facts.python import schema as py
 
-_SCALARS = ("str", "int", "bool", "Literal")
+_SCALARS = ("str", "int", "bool", "Literal", "Compiled", "CppFacts")
 _NODES = frozenset(py.Syntax.__subclasses__())
 # The fields of each struct that may hold nodes, last first. Tables by class are much faster than `isinstance` here.
 _PARTS: dict[type, list[str]] = {
@@ -103,6 +103,8 @@ def operands(expression: py.Expression) -> list[py.Expression]:
             return [value]
         case py.Subscript():
             return [expression.value, expression.index]
+        case py.Cast(value=held) if held:
+            return [held]
         case py.Display(items=parts):
             return parts
         case py.Conditional():
@@ -128,6 +130,8 @@ def head(expression: py.Expression) -> tuple[str, int]:
     match expression:
         case py.Call(inner) | py.Subscript(inner) | py.Walrus(value=inner) | py.Conditional(then=inner):
             return head(inner)
+        case py.Cast(value=held) if held:
+            return head(held)
         case py.Lambda(line=line):
             return "lambda", line
         case py.Operation(operands=[inner, *_]) | py.Display(items=[inner, *_]):

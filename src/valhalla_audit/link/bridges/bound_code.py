@@ -6,7 +6,7 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Fact, Function, Trait
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.link.bridges.records import Target, Twin, fact_key, type_key
-from valhalla_audit.link.bridges.values import Code, Marker, Opaque, Value
+from valhalla_audit.link.bridges.values import Code, Declaration, Marker, Opaque, Value
 from valhalla_audit.link.cpp import overloads
 from valhalla_audit.link.cpp.definitions import passing
 from valhalla_audit.link.cpp.pointers import named_function
@@ -34,6 +34,8 @@ def bound(cpp: CppResolver, value: Value, cls: Type | None, at: Place) -> Bound:
     """`cls` is the class being bound, if any."""
     if isinstance(value, Marker) and cls and cls.cls:
         return _special(cpp, value, cls, at)
+    if isinstance(value, Declaration):
+        return _declared(cpp, value, at)
     if not isinstance(value, Code):
         return Bound(value.spelled if isinstance(value, Opaque) else "")
     reading, node = value.reading, value.node
@@ -66,6 +68,26 @@ def bound(cpp: CppResolver, value: Value, cls: Type | None, at: Place) -> Bound:
     receiver = cls if is_heir and selection.receiver else selection.receiver
     chosen = Selection(selection.name, tuple(functions), found.owner, bindings, receiver, dispatched=True)
     return _of_selection(reading, chosen, via, not value.wrapped)
+
+
+def _declared(cpp: CppResolver, value: Declaration, at: Place) -> Bound:
+    """Of several functions, any may run."""
+    first, reading = value.facts[0], cpp.read_text("", Where(at.path), at.line)
+    if not isinstance(first, Function):
+        return Bound(cpp.symbol(first).name, Place(first.path, first.line), [_target(cpp, first, None, ())])
+    via = (Step(first.path, first.line, "declared here"),)
+    found = [
+        _of_selection(
+            reading,
+            Selection(each.name, (each,), value.owner, value.bindings, value.owner, True),
+            via,
+            not value.facts[1:],
+        )
+        for each in value.facts
+        if isinstance(each, Function)
+    ]
+    found[0].targets += (target for each in found[1:] for target in each.targets)
+    return found[0]
 
 
 def _picked(

@@ -202,6 +202,8 @@ class Calls:
     ) -> Value:
         condition = run.condition(node)
         callees = self._callees(run, selection, types)
+        if not callees and (not arguments or any(isinstance(each, Exported) for each in arguments)):
+            callees = [Callee(each) for each in self.undeclared(selection.name, Function) if not selection.receiver]
         if not callees:
             return self._outside(selection, arguments, condition)
         results = []
@@ -232,8 +234,7 @@ class Calls:
         if not selection.functions:
             if selection.receiver or "std::" in selection.name:
                 return []
-            made = [each for each in self._made_by_macros(name) if not each.arguments]
-            return list(map(Callee, made or self.undeclared(selection.name, Function)))
+            return [Callee(each) for each in self._made_by_macros(name) if not each.arguments]
         found = targets(run.reading, selection)
         if found.callees and found.reason != "ambiguous":
             return found.callees
@@ -324,6 +325,7 @@ def is_library(fact: Function | object) -> bool:
     scope, path = getattr(fact, "scope", ()), getattr(fact, "path", "")
     return (
         scope[:1] in (("pybind11",), ("nanobind",))
+        or scope[:2] == ("boost", "python")
         or "/include/pybind11/" in f"/{path}"
         or "/include/nanobind/" in f"/{path}"
     )

@@ -10,9 +10,7 @@ from valhalla_audit.link.bridges.aggregates import LAYOUTS
 from valhalla_audit.link.bridges.machine import Machine
 from valhalla_audit.link.bridges.run import UNHANDLED, Invocation, Unhandled
 from valhalla_audit.link.bridges.slots import is_slot_table, slots, special_methods
-from valhalla_audit.link.bridges.strays import UNKNOWN_MODULE
 from valhalla_audit.link.bridges.values import (
-    UNKNOWN_NAME,
     Aggregate,
     Attribute,
     Code,
@@ -27,7 +25,7 @@ from valhalla_audit.link.bridges.values import (
     Value,
 )  # fmt: skip
 from valhalla_audit.model.anchors import Place
-from valhalla_audit.model.bindings import BindingKind
+from valhalla_audit.model.bindings import UNKNOWN_MODULE, UNKNOWN_NAME, BindingKind
 from valhalla_audit.model.condition import conjoin
 
 MECHANISM = "cpython"
@@ -45,7 +43,13 @@ _ADDING = (
     "PyObject_SetAttr",
 )
 _STRINGS = ("PyUnicode_FromString", "PyUnicode_InternFromString", "PyString_FromString")
-_FROM_SPEC = ("PyType_FromSpec", "PyType_FromSpecWithBases", "PyType_FromModuleAndSpec", "PyType_FromMetaclass", "PyType_FromSlots")
+_FROM_SPEC = (
+    "PyType_FromSpec",
+    "PyType_FromSpecWithBases",
+    "PyType_FromModuleAndSpec",
+    "PyType_FromMetaclass",
+    "PyType_FromSlots",
+)
 _SAME_OBJECT = ("PyModule_GetDict", "Py_NewRef", "Py_XNewRef", "PyCFunction_New", "PyCFunction_NewEx", "PyCMethod_New")
 _INSTANTIATING = ("PyType_GenericNew", "PyType_GenericAlloc", "PyObject_New", "PyObject_NEW", "PyObject_CallObject")
 _TABLES = {"PyMethodDef": "tp_methods", "PyGetSetDef": "tp_getset", "PyMemberDef": "tp_members"}
@@ -220,7 +224,9 @@ class CPython:
             return
         for (named, under), (each, _) in zip(names, chain(values, repeat((None, ()))), strict=False):
             if isinstance(named, Text):
-                self._add(call, owner, named, each if abs(len(names) - len(values)) < 2 else None, conjoin(condition, *under))
+                self._add(
+                    call, owner, named, each if abs(len(names) - len(values)) < 2 else None, conjoin(condition, *under)
+                )
 
     def _add(self, call: Invocation, owner: Exported, name: Text, value: Value, condition: str) -> None:
         if isinstance(value, Aggregate) and value.type and value.type.last in _TABLES:

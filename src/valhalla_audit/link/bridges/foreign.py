@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from valhalla_audit.facts.cpp.schema import Function, Trait
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.model.bindings import Binding
+from valhalla_audit.source.selection import is_c
 
 _MAX_MACRO_DEPTH = 3
 
@@ -13,7 +14,7 @@ def c_functions(cpp: CppResolver, name: str) -> list[Function]:
     """The definitions that a library would export under this name, unmangled."""
     named = [fact for fact in cpp.catalogue.named(name) if isinstance(fact, Function)] or cpp.made.anywhere(name)
     named = [each for each in named if not each.has(Trait.LOCAL)]
-    exported = [each for each in named if each.has(Trait.EXTERN_C) or each.path.endswith(".c") or _is_marked(cpp, each)]
+    exported = [each for each in named if each.has(Trait.EXTERN_C) or is_c(each.path) or _is_marked(cpp, each)]
     return list(dict.fromkeys(found for each in exported for found in cpp.definitions.of(each)))
 
 

@@ -53,11 +53,12 @@ class Machine:
         self.calls = Calls(self)
         self.modules: list[Exported] = []
         self.loose: list[Exported] = []  # every other object, whether or not a module came to hold it
+        self.running: list[Fact] = []  # the outermost first
         self.entered: set[Fact | ir.Lambda] = set()
         self.gaps: dict[Fact, Gap] = {}  # the first place in each where a limit was passed
+        self.gaps_elsewhere: list[tuple[str, Gap]] = []  # in what is not run, by path
         self._steps = 0
         self._globals: dict[tuple[str, ...], Value] = {}
-        self._depth = 0
 
     def begin(self, origin: Origin, outer: str = "", this: Value = None) -> Run:
         reading = self.cpp.reading(origin.fact, origin.this, origin.bindings)
@@ -105,16 +106,16 @@ class Machine:
         return self._body(run, code.node.parameters, arguments, code.node.body)
 
     def _body(self, run: Run, declared: Sequence[ir.Declare], arguments: Sequence[Value], block: ir.Block) -> Value:
-        if self._depth >= MAX_DEPTH:
+        if len(self.running) >= MAX_DEPTH:
             self._give_up(run.origin.fact, block.line, f"calls nested more than {MAX_DEPTH} deep")
             return None
         for number, parameter in enumerate(declared):
             given = arguments[number] if number < len(arguments) else None
             run.locals[parameter] = Spread(tuple(arguments[number:])) if parameter.type.endswith("...") else given
-        self._depth += 1
+        self.running.append(run.origin.fact)
         self._statements(run, block.statements)
-        self._depth -= 1
-        if not self._depth:
+        self.running.pop()
+        if not self.running:
             self._steps = 0
         values = [value for value in run.returned if value is not None]
         if objects := [value for value in values if not isinstance(value, Text | int | Opaque)]:

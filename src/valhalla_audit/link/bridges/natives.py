@@ -14,17 +14,30 @@ from valhalla_audit.facts.cpp.schema import Function, MacroUse, Variable
 from valhalla_audit.index import derived
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.index.reads import Input
+from valhalla_audit.link.bridges.declared import Declared
 from valhalla_audit.link.bridges.foreign import c_functions
-from valhalla_audit.link.bridges.records import Entry, Owner, Table, Target, Translator, bindings_of, fact_of, type_of
+from valhalla_audit.link.bridges.records import (
+    GENERATED,
+    Entry,
+    Owner,
+    Table,
+    Target,
+    Translator,
+    bindings_of,
+    fact_of,
+    type_of,
+)
 from valhalla_audit.link.bridges.translators import as_handlers
+from valhalla_audit.link.bridges.unread import extension_language
 from valhalla_audit.link.builds.targets import matcher
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.resolver import CppFrame, CppResolver
 from valhalla_audit.link.cpp.types import Type, Where
+from valhalla_audit.link.cython.modules import Modules
 from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop, Identity, Traits
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.bindings import Binding
-from valhalla_audit.model.chain import Symbol
+from valhalla_audit.model.chain import EdgeKind, Symbol
 
 Kind = Literal["module", "class", "instance", "function", "property", "constant"]
 
@@ -35,6 +48,7 @@ class Bindings:
     def __init__(self, cpp: CppResolver, survey: Callable[[], Table]) -> None:
         self.cpp = cpp
         self.memo = cpp.memo
+        self.cython = Modules(cpp.index, cpp.includes.builds)
         self._stored = derived.Table(cpp.index.derived, "bindings", Table, survey, _parts)
 
     @property
@@ -105,6 +119,19 @@ class Bindings:
 
     def c_function(self, name: str) -> Sequence[Frame]:
         return list(map(self.cpp.frame, c_functions(self.cpp, name)))
+
+    def declared(self, path: str, header: str, name: str) -> Declared:
+        return Declared(self.cpp, path, header, name)
+
+    def cython_source(self, dotted: str) -> str:
+        return self.cython.source(dotted)
+
+    def cython_name(self, path: str) -> str:
+        return self.cython.name(path)
+
+    @memoised("fact", "")
+    def unread(self, dotted: str) -> str:
+        return extension_language(self.cpp.index, self.cpp.includes.builds, dotted)
 
     def classes_of(self, of: Type) -> list[str]:
         """The dotted names under which a C++ class is bound."""
@@ -218,6 +245,9 @@ class BindingFrame(Struct, frozen=True, cache_hash=True):
             result.halts.append(
                 Halt(row.native_symbol, reason, row.binding_path, row.binding_line, "", self.entry.candidates[:20])
             )
+        elif not self.entry.targets and row.mechanism == GENERATED:
+            detail = "the build chooses what it runs"
+            result.halts.append(Halt(row.python_name, "generated", row.binding_path, row.binding_line, detail))
         elif not self.entry.targets and row.kind != "property" and not (row.kind == "constructor" and row.native_path):
             result.halts.append(
                 Halt(row.native_symbol or row.python_name, "external", row.binding_path, row.binding_line)
@@ -249,9 +279,8 @@ class BindingFrame(Struct, frozen=True, cache_hash=True):
         names = (target.symbol.name.rpartition("::")[2], row.python_name.rpartition(".")[2])
         token = next((name for name in (*names, "init") if name in written), "".join(written[:1]))
         via = () if names[0] == token else via
-        return Hop(
-            target, "binding", "exact" if exact else "possible", row.binding_path, row.binding_line, token, "", via
-        )
+        kind: EdgeKind = "generated" if row.mechanism == GENERATED else "binding"
+        return Hop(target, kind, "exact" if exact else "possible", row.binding_path, row.binding_line, token, "", via)
 
 
 class NativeObject(Struct, frozen=True, cache_hash=True):
@@ -263,12 +292,19 @@ class NativeObject(Struct, frozen=True, cache_hash=True):
     sources: tuple[str, ...] = ()
 
     def entries(self, name: str) -> list[Entry]:
-        found = (self.bindings.member(each, name) for each in self.bindings.lineage(self.name))
+        owner = (
+            next((each.holds for each in self._own() if each.holds), self.name)
+            if self.kind == "function"
+            else self.name
+        )
+        found = (self.bindings.member(each, name) for each in self.bindings.lineage(owner))
         return next(filter(None, found), [])
 
     def attribute(self, name: str) -> NativeObject | None:
         for entry in self.entries(name)[:1]:
             row, held = entry.row, self.bindings.owner(entry.holds)
+            if row.mechanism == GENERATED:
+                return NativeObject(row.python_name, "function", self.bindings)
             if held:
                 kind: Kind = "instance" if row.kind == "constant" else "module" if held.kind == "module" else "class"
                 return NativeObject(held.name, kind, self.bindings)
@@ -283,6 +319,9 @@ class NativeObject(Struct, frozen=True, cache_hash=True):
         owner, _, name = self.name.rpartition(".")
         found = self.bindings.member(owner, name) if self.kind in ("class", "function", "property") else []
         return [each for each in found if any(matcher(s).fullmatch(each.module_path) for s in self.sources)] or found
+
+    def taking(self, count: int) -> NativeObject:
+        return self
 
     def enter(self, store: bool = False) -> Sequence[Frame | Halt]:
         entries = self.bindings.cpp.nearness.preferred("", self._own(), lambda entry: entry.module_path)

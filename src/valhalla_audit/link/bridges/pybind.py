@@ -10,7 +10,6 @@ from valhalla_audit.link.bridges.machine import ASSIGN, Machine
 from valhalla_audit.link.bridges.run import UNHANDLED, Invocation, Unhandled
 from valhalla_audit.link.bridges.translators import Translators
 from valhalla_audit.link.bridges.values import (
-    UNKNOWN_NAME,
     Aggregate,
     Attribute,
     Code,
@@ -26,8 +25,9 @@ from valhalla_audit.link.bridges.values import (
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.types import Type
 from valhalla_audit.model.anchors import Place
-from valhalla_audit.model.bindings import BindingKind
+from valhalla_audit.model.bindings import UNKNOWN_NAME, BindingKind
 
+BOOST = "boost.python"
 MODULE_MACROS = {
     "PYBIND11_MODULE": "pybind11", "PYBIND11_EMBEDDED_MODULE": "pybind11", "PYBIND11_PLUGIN": "pybind11",
     "NB_MODULE": "nanobind",
@@ -38,7 +38,7 @@ _CLASSES = ("class_", "classh", "enum_", "native_enum", "bind_vector", "bind_map
 _READ_ONLY = ("readonly", "_ro")
 _MARKERS = frozenset({"init", "init_alias", "init_implicit", "new_", "pickle", "hash", "abs", "int_", "float_"})
 _WRAPPERS = frozenset({"cpp_function", "vectorize", "method_adaptor", "cpp_function_def"})
-_OPERATORS = {
+OPERATORS = {
     "+": "add", "-": "sub", "*": "mul", "/": "truediv", "%": "mod", "<<": "lshift", ">>": "rshift", "&": "and",
     "|": "or", "^": "xor", "==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge",
 }  # fmt: skip
@@ -216,7 +216,7 @@ class Pybind:
             self._add(call, owner, Text(f"__{given.name.rstrip('_')}__"), "method", symbol=given.name, doc=doc)
         elif isinstance(op := given.values[0], Opaque):
             is_left = isinstance(left := given.values[1], Opaque) and left.spelled.endswith("::self")
-            word = _OPERATORS.get(op.spelled) or "i" + _OPERATORS.get(op.spelled[:-1], "")
+            word = OPERATORS.get(op.spelled) or "i" + OPERATORS.get(op.spelled[:-1], "")
             word = word if is_left else _MIRRORED.get(word, f"r{word}")
             self._add(call, owner, Text(f"__{word}__"), "method", code=given, symbol=f"operator{op.spelled}", doc=doc)
 
@@ -267,7 +267,7 @@ class Pybind:
 
 def _mechanism(call: Invocation, owner: Exported) -> str:
     """A module that was made with the C API, or imported, does not say which library adds to it."""
-    if owner.mechanism in MODULE_MACROS.values():
+    if owner.mechanism in (*MODULE_MACROS.values(), BOOST):
         return owner.mechanism
     cpp = call.run.reading.cpp
     seen = cpp.includes.closure(call.run.reading.body.path)

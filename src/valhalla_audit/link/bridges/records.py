@@ -14,6 +14,8 @@ from valhalla_audit.model.bindings import Binding
 from valhalla_audit.model.condition import conjoin, satisfiable
 from valhalla_audit.model.coverage import Gap
 
+GENERATED = "generated"  # the mechanism of a callable object that the build adds to a module
+
 
 class FactKey(Struct, frozen=True, array_like=True):
     """A fact by its position in its file's facts, or in those that `use` expands to."""

@@ -10,8 +10,7 @@ from valhalla_audit.link.bridges.machine import Machine
 from valhalla_audit.link.bridges.values import Code, Exported, Origin, Value
 from valhalla_audit.link.cpp.types import Where
 from valhalla_audit.model.anchors import Place
-
-UNKNOWN_MODULE = "<unknown module>"
+from valhalla_audit.model.bindings import UNKNOWN_MODULE
 
 _SIGNS = ("class_<", "enum_<", ".def(", "->def(", "def_submodule", "PyModule_Add")
 _MAX_CALLERS = 2000  # functions looked at in search of what would run the strays

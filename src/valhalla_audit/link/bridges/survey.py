@@ -6,28 +6,30 @@ from msgspec import structs
 
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.bridges import extensions
+from valhalla_audit.link.bridges.boost import Boost
 from valhalla_audit.link.bridges.bound_code import bound
 from valhalla_audit.link.bridges.cpython import CPython
+from valhalla_audit.link.bridges.listed import Listed
 from valhalla_audit.link.bridges.machine import Machine
 from valhalla_audit.link.bridges.pybind import Pybind
 from valhalla_audit.link.bridges.records import Entry, Owner, Table, type_key
-from valhalla_audit.link.bridges.strays import UNKNOWN_MODULE, run_strays
+from valhalla_audit.link.bridges.strays import run_strays
+from valhalla_audit.link.bridges.swig import Swig
 from valhalla_audit.link.bridges.translators import Translators
-from valhalla_audit.link.bridges.values import UNKNOWN_NAME, Exported, Member
+from valhalla_audit.link.bridges.values import Exported, Member
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Where
 from valhalla_audit.model.anchors import Place
-from valhalla_audit.model.bindings import Binding
+from valhalla_audit.model.bindings import UNEXPORTED, UNKNOWN_MODULE, UNKNOWN_NAME, Binding
 from valhalla_audit.model.condition import conjoin, disjoin
-
-UNEXPORTED = "<not exported>"  # in place of a module, for a type whose objects are only ever returned
 
 
 def survey(cpp: CppResolver, import_names: Callable[[str], Sequence[str]]) -> Table:
     """`import_names` gives the dotted names under which the tree's Python imports an extension, best first."""
     machine = Machine(cpp)
     translators = Translators(cpp)
-    machine.libraries = [Pybind(machine, translators), CPython(machine)]
+    pybind = Pybind(machine, translators)
+    machine.libraries = [Boost(machine, pybind), pybind, CPython(machine), Swig(machine), Listed(machine)]
     for library in machine.libraries:
         library.start()
     run_strays(machine)
@@ -48,7 +50,7 @@ def survey(cpp: CppResolver, import_names: Callable[[str], Sequence[str]]) -> Ta
             listing.add(
                 loose, loose.name if loose.kind == "module" else f"{UNEXPORTED}.{loose.name.rpartition('.')[2]}"
             )
-    gaps = sorted({(fact.path, gap) for fact, gap in machine.gaps.items()})
+    gaps = sorted({(fact.path, gap) for fact, gap in machine.gaps.items()}.union(machine.gaps_elsewhere))
     return Table(listing.entries(), listing.owners(), aliases, translators.table(listing.names), gaps)
 
 

@@ -16,6 +16,7 @@ _STANDARD = {
     "length_error": "ValueError", "out_of_range": "IndexError", "range_error": "ValueError",
     "overflow_error": "OverflowError", "exception": "RuntimeError",
 }  # fmt: skip
+_IN_BOOST = ("bad_alloc", "out_of_range", "invalid_argument", "exception")
 _LIBRARY = {
     "stop_iteration": "StopIteration", "index_error": "IndexError", "key_error": "KeyError",
     "value_error": "ValueError", "type_error": "TypeError", "buffer_error": "BufferError",
@@ -23,7 +24,7 @@ _LIBRARY = {
     "error_already_set": "the pending Python exception", "python_error": "the pending Python exception",
 }  # fmt: skip
 _RETRYING = ("next_overload", "reference_cast_error")  # the next overload is tried, and nothing is raised
-_LAST_RESORT = {"pybind11": "RuntimeError", "nanobind": "SystemError"}
+_LAST_RESORT = {"pybind11": "RuntimeError", "nanobind": "SystemError", "boost.python": "RuntimeError"}
 
 
 class Translators:
@@ -66,7 +67,8 @@ def as_handlers(translators: Sequence[Translator], mechanism: str) -> tuple[Catc
     if mechanism not in _LAST_RESORT:
         return ()
     own = {f"{mechanism}::{name}": python for name, python in _LIBRARY.items()}
-    defaults = own | {f"std::{name}": python for name, python in _STANDARD.items()} | {"": _LAST_RESORT[mechanism]}
+    known = {name: python for name, python in _STANDARD.items() if mechanism != "boost.python" or name in _IN_BOOST}
+    defaults = own | {f"std::{name}": python for name, python in known.items()} | {"": _LAST_RESORT[mechanism]}
     registered = (Catch(each.thrown, each.python, True, False, each.step) for each in translators)
     retried = (Catch(f"{mechanism}::{name}", "", False, False, None) for name in _RETRYING)
     return (*retried, *registered, *(Catch(thrown, python, True, False, None) for thrown, python in defaults.items()))

@@ -1,4 +1,4 @@
-"""Types and method tables that set-up code was not seen to hand to a module. Their own definitions say what they are."""
+"""Types and method tables that set-up code was not seen to hand to a module. Their definitions say what they are."""
 
 from collections.abc import Iterator, Sequence, Set
 
@@ -18,7 +18,7 @@ def definitions(machine: Machine) -> Iterator[tuple[Variable, Aggregate]]:
     for path in sorted({path for word in (*_DEFINING, "tp_name") for path in cpp.catalogue.mentioning(word)}):
         for variable in cpp.catalogue.active(cpp.index.cpp(path).variables):
             is_likely = any(word in variable.type for word in _DEFINING) and "*" not in variable.type
-            is_likely = variable.value and (is_likely or cpp.bodies.mentions(variable, ".tp_name"))
+            is_likely = bool(variable.value) and (is_likely or cpp.bodies.mentions(variable, ".tp_name"))
             if is_likely and not is_library(variable) and isinstance(value := machine.variable(variable), Aggregate):
                 yield variable, value
 
@@ -37,14 +37,18 @@ def type_definition(value: Aggregate) -> Aggregate | None:
     return type_definition(first) if isinstance(first, Aggregate) and first.type is None else None
 
 
-def place_types(machine: Machine, types: Sequence[Exported], prepared: Set[Exported], unnamed: Sequence[Exported]) -> None:
+def place_types(
+    machine: Machine, types: Sequence[Exported], prepared: Set[Exported], unnamed: Sequence[Exported]
+) -> None:
     """Give a type that no module holds to the one that its `tp_name` points to, where set-up code was lost track of.
 
     That is so when a module was given an unknown object under the type's name, or something under an unknown name
     (`unnamed`), and when the type is not even among those that set-up code `prepared`.
     """
     modules = [each for each in machine.modules if each.mechanism != extensions.IMPORTED and each.name[:1] != "<"]
-    members = (member for owner in (*machine.modules, *machine.loose) for each in owner.members.values() for member in each)
+    members = (
+        member for owner in (*machine.modules, *machine.loose) for each in owner.members.values() for member in each
+    )
     held = {member.holds for member in members if member.kind != "constant"}
     for made in (each for each in types if each not in held and each.name and each.place.path):
         home, _, name = made.name.rpartition(".")
@@ -53,11 +57,13 @@ def place_types(machine: Machine, types: Sequence[Exported], prepared: Set[Expor
         for member in unknown:
             member.kind, member.holds = "class", made
         named = [each for each in modules if _bare(each.name) == _bare(home)] or nearest
-        if not unknown and len(named) == 1 and name not in named[0].members:
-            if named[0] in unnamed or (made not in prepared and (named[0].open or _bare(named[0].name) == _bare(home))):
-                condition = machine.cpp.catalogue.condition(made.place.path, made.place.line)
-                member = Member(kind="class", mechanism=made.mechanism, place=made.place, condition=condition, holds=made)
-                named[0].add(name, member)
+        if unknown or len(named) != 1 or name in named[0].members:
+            continue
+        module = named[0]
+        if module in unnamed or (made not in prepared and (module.open or _bare(module.name) == _bare(home))):
+            condition = machine.cpp.catalogue.condition(made.place.path, made.place.line)
+            member = Member(kind="class", mechanism=made.mechanism, place=made.place, condition=condition, holds=made)
+            module.add(name, member)
 
 
 def _is_unknown(member: Member) -> bool:

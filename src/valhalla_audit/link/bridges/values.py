@@ -13,8 +13,6 @@ from valhalla_audit.link.cpp.types import Bindings, Type
 from valhalla_audit.model.anchors import Place
 from valhalla_audit.model.bindings import BindingKind
 
-UNKNOWN_NAME = "<unknown name>"  # for what is bound under a name that is only worked out at run time
-
 
 class Origin(Struct, frozen=True):
     """What a reading is made from, so that it can be made again with more names bound, or in another run."""
@@ -47,6 +45,14 @@ class Code(Struct, frozen=True):
     signature: tuple[Type, ...] | None = None
     const: bool | None = None
     wrapped: bool = False  # it went through code that is taken to call it
+
+
+class Declaration(Struct, frozen=True):
+    """Functions or a field that are bound without any code that names them. `owner` is their class."""
+
+    facts: tuple[Function | Variable, ...]
+    owner: Type | None = None
+    bindings: Bindings = ()
 
 
 class Item(Struct):
@@ -157,7 +163,10 @@ class Instance(Struct, eq=False):
     base: Value = None
 
 
-Value = Text | int | Opaque | Code | Aggregate | Column | Spread | Exported | Attribute | Marker | Instance | None
+Value = (
+    Text | int | Opaque | Code | Declaration | Aggregate | Column | Spread | Exported | Attribute | Marker | Instance
+    | None
+)  # fmt: skip
 
 
 def carries_bindings(value: Value) -> bool:

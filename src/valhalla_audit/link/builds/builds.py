@@ -42,6 +42,9 @@ class Builds:
                 return here if len({each.module for each in here}) == 1 else []
         return []
 
+    def of_module(self, module: str) -> list[Target]:
+        return [each for each in self._stored.read(f"module {module}") if each.module == module]
+
     def loaded_by(self, owner: str, method: str) -> list[Target]:
         targets = self._stored.read(f"owner {owner}")
         return [each for each in targets if each.owner == owner and method in each.loaders]
@@ -146,6 +149,7 @@ def _parts(targets: list[Target]) -> dict[str, object]:
     parts["patterns"] = [(path, [heads[each] for each in found]) for path, found in named.items() if _is_pattern(path)]
     parts["modules"] = [heads[each] for each in targets if each.module]
     parts["scripts"] = [(each.path, each.is_detached) for each in targets]
+    parts |= {f"module {each.module}": [t.sources for t in targets if t.module == each.module] for each in targets}
     parts["folders"] = sorted({folder for each in targets for folder in each.folders})
     parts["loaders"] = sorted({name for each in targets for name in each.loaders})
     parts |= {f"macro {name}": True for each in targets for name, _ in each.defines}

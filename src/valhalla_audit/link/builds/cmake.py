@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from valhalla_audit.link.builds.cmake_syntax import Command, parse
 from valhalla_audit.link.builds.targets import UNKNOWN, Target, definitions, placed
-from valhalla_audit.source.selection import folders_above, kind_of
+from valhalla_audit.source.selection import folders_above, is_compiled
 
 SCRIPT = "CMakeLists.txt"
 MAX_COMMANDS = 300_000  # run for one tree, a long one counting as several; later targets are not known
@@ -181,7 +181,7 @@ class _Project:
 def _amend(draft: _Draft, command: str, given: list[str], place: _Place) -> None:
     if command == "target_sources":
         draft.parts += [found[1] for each in given if (found := _OBJECTS.fullmatch(each))]
-        draft.sources += placed([each for each in given if kind_of(each) == "cpp" or "*" in each], [place.folder])
+        draft.sources += placed([each for each in given if is_compiled(each) or "*" in each], [place.folder])
     elif command in ("target_compile_definitions", "target_compile_options"):
         draft.flags += [each for each in given if command.endswith("definitions") or each.startswith("-D")]
     elif command == "target_include_directories":

@@ -8,7 +8,7 @@ from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.extract import extract
 from valhalla_audit.facts.python.walk import descendants, head, operands
 from valhalla_audit.link.builds.targets import UNKNOWN, Target, definitions, placed
-from valhalla_audit.source.selection import kind_of
+from valhalla_audit.source.selection import is_compiled, unread_language
 
 SCRIPT = "meson.build"
 _MAX_ITEMS = 5000
@@ -83,7 +83,7 @@ class _Project:
         module = ".".join(filter(None, (package, module))) if module else ""
         return Target(
             module if UNKNOWN not in module else "", script, call.line,
-            placed([each for each in given("", "sources") if kind_of(each) == "cpp"], [folder]),
+            placed([each for each in given("", "sources") if is_compiled(each) or unread_language(each)], [folder]),
             definitions(each for each in given("c_args", "cpp_args", "cuda_args") if each.startswith("-D")),
             placed(given("include_directories"), [folder]),
         )  # fmt: skip
@@ -100,7 +100,7 @@ class _Project:
             case py.Operation("/" | "+" as sign, [left, right]) if not isinstance(right, py.Display):
                 starts, ends = self._texts(left, folder), self._texts(right, folder)
                 is_list = isinstance(left, py.Display) or len(starts) > 1 or any(each[:1] == "/" for each in ends)
-                if sign == "+" and (is_list or len(ends) > 1 or kind_of("".join(starts)) == "cpp"):
+                if sign == "+" and (is_list or len(ends) > 1 or is_compiled("".join(starts))):
                     return [*starts, *ends][:_MAX_ITEMS]
                 return [start + "/" * (sign == "/") + end for start in starts[:8] for end in ends][:_MAX_ITEMS]
             case py.Display() | py.Operation():

@@ -10,7 +10,7 @@ from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.interpreter import Interpreter
 from valhalla_audit.link.python.mentions import bodies_spelling
 from valhalla_audit.link.python.values import Class, Foreign
-from valhalla_audit.source.selection import folders_above, kind_of
+from valhalla_audit.source.selection import folders_above, is_compiled, unread_language
 from valhalla_audit.templates.builds import Builder
 
 _MAX_HELPERS = 2  # between a script and the call that declares an extension
@@ -108,4 +108,4 @@ def _aliases(top: Code, words: set[str]) -> Iterator[str]:
 
 
 def _may_be_source(text: str) -> bool:
-    return kind_of(text) == "cpp" or text.endswith(("*", UNKNOWN))
+    return is_compiled(text) or bool(unread_language(text)) or text.endswith(("*", UNKNOWN))

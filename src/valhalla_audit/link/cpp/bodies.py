@@ -10,6 +10,7 @@ from valhalla_audit.facts.cpp.extract import extract
 from valhalla_audit.facts.cpp.lower_expressions import MAX_NESTING
 from valhalla_audit.facts.cpp.lower_statements import Lowering
 from valhalla_audit.facts.cpp.meanings import Meanings
+from valhalla_audit.facts.cpp.repeats import written_out
 from valhalla_audit.facts.cpp.schema import CppFacts, Fact, Function, MacroUse, Span, Trait, Variable
 from valhalla_audit.index.memo import Memo, memoised
 from valhalla_audit.index.reads import Input, Read
@@ -27,7 +28,8 @@ MAX_VARIANTS = 12
 
 # These macros of the binding libraries start a function, whose parameter their second argument names.
 _MODULE_BLOCKS = ("PYBIND11_MODULE(", "PYBIND11_EMBEDDED_MODULE(", "NB_MODULE(")
-_LIBRARY_MACROS = ("PYBIND11_", "NB_MODULE", "NB_OVERRIDE", "NB_TRAMPOLINE")  # a tree may carry their definitions
+# A tree may carry their definitions.
+_LIBRARY_MACROS = ("PYBIND11_", "NB_MODULE", "NB_OVERRIDE", "NB_TRAMPOLINE", "BOOST_PYTHON_MODULE")
 
 
 class Body(Struct, eq=False, dict=True):
@@ -174,10 +176,15 @@ class Bodies:
         text = self.text(path, span)
         variants = zip(range(MAX_VARIANTS), self._index.cpp(path).layout.variants(span.start, span.end), strict=False)
         return [
-            (condition, self.literals.snippet(blank(text, hidden).decode(errors="replace"), span.line))
+            (condition, self._snippet(path, blank(text, hidden).decode(errors="replace"), span))
             for _, (condition, hidden) in variants
             if self._catalogue.configuration.allows(condition)
         ]
+
+    def _snippet(self, path: str, text: str, span: Span) -> str:
+        if path.endswith(".src"):
+            return "".join(self.literals.snippet(*piece) for piece in written_out(text, span.line, dict(span.values)))
+        return self.literals.snippet(text.replace("$self", "this") if "$" in text else text, span.line)  # SWIG's
 
     @memoised("fact", None)
     def of(self, fact: Function | Variable | MacroUse) -> Body:
@@ -185,7 +192,7 @@ class Bodies:
         span = fact.body if isinstance(fact, Function) else fact.value if isinstance(fact, Variable) else fact.span
         if span is None:
             return Body(fact.path, ir.Block(fact.line, [], fact.end_line))
-        code, expansions = self._generated_code.get(fact, ("", []))
+        code, expansions = self._generated_code.get(fact, (getattr(fact, "code", ""), []))
         snippets = [("", code)] if code else self._snippets(fact.path, span)
         frame = {Function: "{}", Variable: "{{__type __value {};}}", MacroUse: "{{{};}}"}[type(fact)]
         listed = fact.parameters if isinstance(fact, Function) else "()"

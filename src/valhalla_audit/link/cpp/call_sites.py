@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.facts.cpp.schema import Class, Function, Trait
+from valhalla_audit.facts.cpp.schema import CYTHON, Class, Function, Trait
 from valhalla_audit.link.cpp import overloads
 from valhalla_audit.link.cpp.expansion import Expander
 from valhalla_audit.link.cpp.pointers import named_function, root_of
@@ -63,6 +63,9 @@ def call_sites(
     for holder in users(cpp, function, tuple(bases)) if among is None else among:
         if isinstance(holder, Step):
             yield holder
+            continue
+        if holder.scope[:1] == (CYTHON,) and "PyObject" in function.returns:
+            yield Step(holder.path, holder.line, f"Cython takes over what `{name}` returns")
             continue
         for found in (_implied_in if is_special else _named_in)(cpp, holder, function):
             if isinstance(found, CallSite) and (count := count + 1) > most:

@@ -1,5 +1,6 @@
 """The declarations of the whole tree by key, less those that the plan's `-D` and `-U` rule out."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from typing import TypeVar
@@ -11,6 +12,7 @@ from valhalla_audit.index.index import Index
 from valhalla_audit.index.reads import Input, Read
 from valhalla_audit.link.cpp.types import outer_scope
 from valhalla_audit.model.condition import Configuration
+from valhalla_audit.source.selection import written_from
 from valhalla_audit.syntax.directives import Define
 
 F = TypeVar("F", bound=Fact)
@@ -61,11 +63,11 @@ class Catalogue:
         if self._unit is not None:
             return list(filter(self._unit.__contains__, self.index.defining_unnoted(key)))
         files = self.index.snapshot.files
-        return [path for path in self.index.defining_unnoted(key) if files[path].language == "cpp"]
+        return [path for path in self.index.defining_unnoted(key) if files[path].is_compiled]
 
     def mentioning(self, word: str) -> list[str]:
         files = self.index.snapshot.files
-        return [path for path in self.index.mentioning(word) if files[path].language == "cpp"]
+        return [path for path in self.index.mentioning(word) if files[path].is_compiled]
 
     def condition(self, path: str, line: int) -> str:
         """The `#if` condition of a line; empty in a file that is not C++.
@@ -122,7 +124,13 @@ class Catalogue:
         """What is written inside the class itself."""
         self._note(Input.DECLARED, f"{cls.name}::{name}")
         found = self._of(cls.path).members.get(((*cls.scope, *cls.qualifier, cls.name), name), ())
-        return [fact for fact in found if cls.line <= fact.line <= cls.end_line]
+        inside = [fact for fact in found if cls.line <= fact.line <= cls.end_line]
+        if not cls.has(Trait.MANAGED):
+            return inside
+        # Cython declares a method nowhere but where it defines it.
+        stem = posixpath.splitext(written_from(cls.path))[0]
+        named = self._with_key(f"{cls.name}::{name}")
+        return inside + [each for each in named if written_from(each.path).rpartition(".")[0] == stem]
 
     def namesakes(self, fact: Fact) -> list[Fact]:
         """The declarations of its own file under its key, itself among them unless a macro made it."""

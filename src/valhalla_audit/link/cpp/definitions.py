@@ -17,6 +17,7 @@ from valhalla_audit.link.cpp.names import Names
 from valhalla_audit.link.cpp.types import Type, class_type, outer_scope
 from valhalla_audit.link.nearness import Nearness, shared_folders
 from valhalla_audit.model.condition import conjoin, satisfiable
+from valhalla_audit.source.selection import is_c
 
 F = TypeVar("F", Function, Variable)
 
@@ -97,12 +98,12 @@ class Definitions:
         named = self._catalogue.named(f"{declared.scope[-1]}::{declared.name}")
         found = [each for each in named if isinstance(each, Function) and each.has(Trait.DEFAULTED)]
         found = [each for each in found if (other := self._names.owner(each)) and other.cls is owner.cls]
-        return next(iter(self._matching(declared, found, False)), None) if not self.of(declared) else None
+        return next(iter(self.matching(declared, found, False)), None) if not self.of(declared) else None
 
     def are_c(self, functions: Sequence[Function]) -> bool:
         """C has no overloads, so functions of one name that it defines differently are for different builds."""
         defined = [each for function in functions for each in self.of(function)]
-        return bool(defined) and all(each.path.endswith(".c") for each in defined)
+        return bool(defined) and all(is_c(each.path) for each in defined)
 
     def exclusive(self, functions: Sequence[Function]) -> bool:
         """Whether `#if` conditions choose between them. Those of different files often do so without contradicting."""
@@ -116,7 +117,7 @@ class Definitions:
         """The declaration inside the class of a method that is defined outside it; otherwise the function itself."""
         owner = self._names.owner(definition) if definition.qualifier else None
         declared = self._declared(owner.cls, definition.name) if owner and owner.cls else []
-        return next(iter(self._matching(definition, declared, True)), definition)
+        return next(iter(self.matching(definition, declared, True)), definition)
 
     def of_variable(self, declared: Variable) -> list[Variable]:
         """The declarations of a variable that give it a value, nearest first."""
@@ -162,7 +163,7 @@ class Definitions:
         if owner and owner.cls:
             found = [each for each in found if (other := self._names.owner(each)) and other.cls is owner.cls]
             rivals = self._declared(owner.cls, declared.name)
-        elif declared.has(Trait.EXTERN_C) or declared.path.endswith(".c"):
+        elif declared.has(Trait.EXTERN_C) or is_c(declared.path):
             return [
                 each for each in found if not each.scope or each.has(Trait.EXTERN_C) or each.scope == declared.scope
             ]
@@ -174,7 +175,7 @@ class Definitions:
             ]
         is_alone = len({spelled_signature(f) for f in rivals if _arity(f) == _arity(declared)}) < 2
         # An unrelated function may share a free function's name, but a method's definition must match some declaration.
-        return self._matching(declared, found, is_alone and (bool(owner) or declared.has(Trait.TEMPLATE)))
+        return self.matching(declared, found, is_alone and (bool(owner) or declared.has(Trait.TEMPLATE)))
 
     def _same_namespace(self, definition: Function, declared: Function) -> bool:
         if not definition.qualifier:
@@ -187,7 +188,7 @@ class Definitions:
     def _declared(self, cls: Class, name: str) -> list[Function]:
         return [fact for fact in self._catalogue.members(cls, name) if isinstance(fact, Function)]
 
-    def _matching(self, function: Function, others: Sequence[Function], loosely: bool) -> list[Function]:
+    def matching(self, function: Function, others: Sequence[Function], loosely: bool) -> list[Function]:
         """Those with the same signature. With `loosely`, the same number of parameters will do if none has."""
         others = [each for each in others if _arity(each) == _arity(function)]
         spelled = spelled_signature(function)
@@ -227,7 +228,7 @@ class Definitions:
         """The declarations in one class that have a method's name and signature."""
         name = f"~{cls.name}" if method.name.startswith("~") else method.name
         declared = self._declared(cls, name)
-        same = self._matching(method, declared, False)
+        same = self.matching(method, declared, False)
         marked = [each for each in declared if each.has(Trait.VIRTUAL) and _arity(each) == _arity(method)]
         owner = self._names.owner(method)
         overloads = self._declared(owner.cls, method.name) if owner and owner.cls else []

@@ -49,10 +49,7 @@ def thrown(reading: Reading, node: ir.Throw, caught_by: tuple[Catch, ...]) -> Th
             names.append(f"std::{_STANDARD_BASES[name[5:]]}")
         elif name.startswith(_LIBRARIES) and not name.endswith(_NEXT_OVERLOAD):
             names.append("std::exception" if name.endswith(("already_set", "python_error")) else "std::runtime_error")
-    is_foreign = any(
-        each.kind == "external" and not _is_known(_name(each)) and not category(each)
-        for each in lineage
-    )
+    is_foreign = any(each.kind == "external" and not _is_known(_name(each)) and not category(each) for each in lineage)
     path, condition = reading.body.path, reading.condition(node)
     return Thrown("".join(names[:1]), path, node.line, condition, tuple(names[1:]), is_foreign, caught_by)
 

@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 
 from valhalla_audit.index.index import Index
-from valhalla_audit.index.reads import Input
+from valhalla_audit.index.reads import ANY_CYTHON, Input
 from valhalla_audit.link.builds.builds import Builds
+from valhalla_audit.link.cython.units import Units
 from valhalla_audit.link.nearness import Nearness
+from valhalla_audit.source.selection import code_suffix, is_cython, written_from
 
 _SYSTEM = """
     assert complex config ctype cuda cudnn dirent dlfcn elf endian errno error fcntl float glob io limits link locale
@@ -26,13 +28,15 @@ class Includes:
         self.nearness = nearness
         self.builds = builds
         self._note_one = index.reads.note
+        self._units = Units(index)
+        self._cython = set(filter(is_cython, index.snapshot.files))
         self._ending_in: dict[str, list[str]] = {}
         self._direct: dict[str, list[str]] = {}
         self._bits: dict[str, int] = {}
         self._seen: dict[str, int] = {}
 
     def _note(self, path: str) -> None:
-        self._note_one(Input.INCLUDES, path)
+        self._note_one(Input.INCLUDES, ANY_CYTHON if path in self._cython else path)
         self.builds.folders()
 
     def sees(self, path: str, other: str) -> bool:
@@ -67,29 +71,40 @@ class Includes:
         self._note(path)
         if path not in self._direct:
             file = self._index.snapshot.files.get(path)
-            names = self._index.includes(path) if file and file.language == "cpp" else []
-            self._direct[path] = [found for name in names for found in self._find(path, name[1:], name[0] == "<")]
+            names = self._index.includes(path) if file and file.is_compiled else []
+            self._direct[path] = [found for name in names for found in self.find(path, name[1:], name[0] == "<")]
+            if path in self._cython:
+                self._direct[path] += self._index.reads.apart(lambda: self._beside(path))[0]
         return self._direct[path]
+
+    def _beside(self, path: str) -> list[str]:
+        """What a Cython file sees of others: those of its own module, and those that it cimports."""
+        units = self._units
+        modules = [] if code_suffix(path) == ".pxd" else units.modules(path)
+        own = [each for module in modules for each in units.parts(module)] or units.included(path)
+        return [each for each in dict.fromkeys([*own, *units.cimported(path)]) if each != path]
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for path, file in self._index.snapshot.files.items():
             if file.language == "cpp":
-                found[path.rpartition("/")[2].lower()].append(path)
+                found[written_from(path).rpartition("/")[2].lower()].append(path)
         return found
 
-    def _find(self, origin: str, name: str, angled: bool) -> list[str]:
+    def find(self, origin: str, name: str, angled: bool) -> list[str]:
+        """The files that one `#include` of `origin` may mean."""
         named = self._by_name.get(name.rpartition("/")[2].lower())
         if not named:
             return []
         folder = origin.rpartition("/")[0]
         beside = posixpath.join(folder, name)
-        if not angled and (beside := posixpath.normpath(beside) if "./" in name else beside) in named:
-            return [beside]
+        beside = posixpath.normpath(beside) if "./" in name else beside
+        if not angled and (own := [path for path in named if written_from(path) == beside]):
+            return own[:1]
         if name not in self._ending_in:
             ending = "/" + posixpath.normpath(name).rpartition("../")[2]
-            exact = [path for path in named if f"/{path}".endswith(ending)]
+            exact = [path for path in named if f"/{written_from(path)}".endswith(ending)]
             # Windows and macOS ignore letter case. A bare `Python.h` is still not every `python.h`.
             loose = (path for path in named if "/" in name and f"/{path}".lower().endswith(ending.lower()))
             self._ending_in[name] = exact or list(loose)

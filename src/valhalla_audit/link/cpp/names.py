@@ -7,7 +7,7 @@ from functools import cached_property
 from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp.extract import USING_DIRECTIVES
-from valhalla_audit.facts.cpp.schema import Alias, Class, Enum, Fact, Function, Scope, Trait, Variable
+from valhalla_audit.facts.cpp.schema import CYTHON, Alias, Class, Enum, Fact, Function, Scope, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import FUNDAMENTAL, Part, TypeName, type_name
 from valhalla_audit.index.memo import Memo, memoised
 from valhalla_audit.index.reads import Input
@@ -110,6 +110,8 @@ class Names:
         if name.last.name == "decltype" or _COMPUTED.search(spelled.partition("<")[0]):
             return Type(spelled.replace(" ", ""))
         found = self._named_type(TypeName(name.parts, name.rooted), where)
+        if found.cls and found.cls.traits & Trait.MANAGED and not found.pointers:
+            found = found.pointed(1)
         if name.pointers or name.const:
             found = structs.replace(found, pointers=found.pointers + name.pointers, const=name.const or found.const)
         return found if name.signature is None else Type("function", "function", arguments=(found,))
@@ -153,6 +155,7 @@ class Names:
         classes = [fact for fact in found.facts if isinstance(fact, Class)]
         if classes:
             special = [cls for cls in classes if cls.arguments and arguments and self.is_for(cls, arguments)]
+            classes = [cls for cls in classes if not cls.has(Trait.REPEATED)] or classes
             classes = special or [cls for cls in classes if not cls.has(Trait.SPECIALISED)] or classes
             classes = [cls for cls in classes if cls.path == where.path] or self._nearness.nearest(
                 where.path, classes, _path
@@ -180,7 +183,8 @@ class Names:
         assert cls
         names = dict.fromkeys(cls.template, DEPENDENT) | dict(zip(cls.template, of.arguments, strict=False))
         where = Where(cls.path, outer_scope(cls), self.owner(cls), tuple(names.items()))
-        return tuple(each for base in cls.bases if (each := self.type(base, where)).cls is not cls)
+        bases = (each for base in cls.bases if (each := self.type(base, where)).cls is not cls)
+        return tuple(map(Type.plain, bases) if cls.has(Trait.MANAGED) else bases)
 
     def lineage(self, of: Type) -> list[Type]:
         """The class, then its bases at every remove, nearest first."""
@@ -311,6 +315,7 @@ class Names:
             fact
             for fact in facts
             if is_header(fact.path)
+            and fact.scope[:1] != (CYTHON,)
             and (fact.scope or (is_header(path) and shared_folders(path, fact.path) == fact.path.count("/")))
         ]
         nearest = self._nearness.nearest(path, likely, _path)

@@ -10,7 +10,7 @@ from typing import Protocol
 from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.facts.cpp.schema import Class, Fact, Function, MacroUse, Trait, Variable
+from valhalla_audit.facts.cpp.schema import CYTHON, Class, Fact, Function, MacroUse, Trait, Variable
 from valhalla_audit.index.index import Index
 from valhalla_audit.index.memo import Memo, memoised
 from valhalla_audit.link.builds.builds import Builds
@@ -28,7 +28,7 @@ from valhalla_audit.link.cpp.made import Made
 from valhalla_audit.link.cpp.names import MAX_DEPTH, Names
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.subobjects import Subobjects
-from valhalla_audit.link.cpp.types import PACK, Bindings, Type, Where, qualified
+from valhalla_audit.link.cpp.types import PACK, Bindings, Type, Where, as_written, qualified
 from valhalla_audit.link.frames import SHORT_LINES, Expansion, Fixed, Identity, Traits
 from valhalla_audit.link.nearness import Nearness
 from valhalla_audit.model.anchors import Step
@@ -158,7 +158,18 @@ class CppResolver:
             owner = next((each for each in self.names.lineage(this) if each.cls is owner.cls), owner)
         if fact.has(Trait.CONST) and (this := this or owner):
             this = structs.replace(this, const=True)
-        return Reading(self, lambda: self.bodies.of(fact), self.names.where(fact, owner, bindings), this)
+        lower = self._cython_body if fact.scope[:1] == (CYTHON,) else self.bodies.of
+        return Reading(self, lambda: lower(fact), self.names.where(fact, owner, bindings), this)
+
+    @memoised("fact", None)
+    def _cython_body(self, fact: Function | Variable | MacroUse) -> Body:
+        """Cython writes `.` for `->` too, so only types can tell which is meant."""
+        body = self.bodies.of(fact)
+        reading = Reading(self, lambda: body, self.names.where(fact))
+        for node in reversed(reading.nodes):
+            if type(node) is ir.Member and (of := reading.type_of(node.base)):
+                node.arrow = bool(of.pointers) or (not of.cls and not of.arguments)
+        return body
 
     @memoised("fact", None)
     def expander(self, frame: CppFrame) -> Expander:
@@ -216,6 +227,8 @@ class CppResolver:
     def symbol(self, fact: Fact) -> Symbol:
         owner = self.names.owner(fact)
         name = f"{owner.name}::{fact.name}" if owner else qualified(fact)
+        if name.startswith(CYTHON):
+            name = as_written(name)
         condition = self.catalogue.condition(fact.path, fact.line)
         role: Role = "kernel" if fact.has(Trait.KERNEL) else "cpp"
         return Symbol(name, role, fact.path, fact.line, fact.end_line, condition)

@@ -15,11 +15,13 @@ from valhalla_audit.link.cpp.specialisations import Fit
 from valhalla_audit.link.cpp.types import PACK, Bindings, Type, class_type, qualified
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Confidence, EdgeKind, StopReason
+from valhalla_audit.source.selection import is_c
 
 if TYPE_CHECKING:
     from valhalla_audit.link.cpp.resolver import CppResolver
 
 MAX_OVERRIDERS = 16  # past this many, a virtual call is a stop that lists them
+MAX_LAUNCHING = 96  # up to this many, those of them that launch a kernel are followed all the same
 MAX_SPECIALISED = 8  # the same for a member of the specialisations of one class template
 MAX_TWINS = 16  # the same for the definitions of one function
 
@@ -87,7 +89,7 @@ def _among_specialisations(reading: Reading, selection: Selection, fits: Sequenc
 def _targets(reading: Reading, selection: Selection, most: int) -> Targets:
     cpp, functions = reading.cpp, selection.functions
     if not functions:
-        return _undeclared(cpp, selection)
+        return _undeclared(reading, selection)
     is_generic = any(each.template for each in functions) or any(
         of.kind == "dependent" or of.name == PACK for _, of in reading.where.names
     )
@@ -123,7 +125,8 @@ def _are_twins(cpp: CppResolver, callees: Sequence[Callee]) -> bool:
     return len({each.path for each in functions}) > 1 and not cpp.definitions.exclusive(functions)
 
 
-def _undeclared(cpp: CppResolver, selection: Selection) -> Targets:
+def _undeclared(reading: Reading, selection: Selection) -> Targets:
+    cpp, path = reading.cpp, reading.body.path
     receiver, last = selection.receiver, selection.name.rpartition("::")[2]
     if selection.constructs:
         return Targets() if selection.constructs.cls else Targets([], "external")
@@ -132,6 +135,14 @@ def _undeclared(cpp: CppResolver, selection: Selection) -> Targets:
     if receiver and receiver.cls:
         return Targets([], "generated", "no declaration in the class fits: a macro or the build may add one")
     named = [] if receiver else [f for f in cpp.catalogue.named(last) if isinstance(f, Function) and f.body]
+    # A header that the build makes may declare it. In C, one program has only one function of a name.
+    linked = [each for each in named if is_c(each.path) and is_c(path) and not each.has(Trait.LOCAL)]
+    if (
+        len(linked) == 1
+        and not selection.pointer
+        and set(cpp.includes.builds.of(path)) & set(cpp.includes.builds.of(linked[0].path))
+    ):
+        return Targets([Callee(linked[0], confidence="possible")])
     return Targets([], "external", "no declaration that this file can see fits" if named else "", steps(named[:8]))
 
 
@@ -172,12 +183,20 @@ def _dispatch(reading: Reading, method: Function, receiver: Type, result: Target
     if len(heirs) > most:
         result.reason, result.detail = "dynamic", f"a virtual call with {len(heirs)} overriders"
         result.candidates = steps([overriders[cls][0] for cls in heirs])
-        return
+        is_followed = most == MAX_OVERRIDERS and len(heirs) <= MAX_LAUNCHING
+        heirs = [cls for cls in heirs if is_followed and _launches(reading.cpp, overriders[cls])]
+        if not heirs:
+            return
     for cls in heirs:
         for each in overriders[cls]:
             _add_definitions(reading, Callee(each, class_type(cls), (), "virtual", "possible"), result)
     if not own and not heirs:
         result.reason, result.detail = "dynamic", "pure virtual, with no overrider in the tree"
+
+
+def _launches(cpp: CppResolver, methods: Sequence[Function]) -> bool:
+    defined = (each for method in methods for each in cpp.definitions.of(method))
+    return any(each.path.endswith((".cu", ".hip")) and cpp.bodies.mentions(each, "<<<") for each in defined)
 
 
 def destructors(reading: Reading, of: Type) -> Targets:

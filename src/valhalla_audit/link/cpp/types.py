@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from valhalla_audit.facts.cpp.schema import Class, Fact, Function, Scope, Variable
+from valhalla_audit.facts.cpp.schema import CYTHON, Class, Fact, Function, Scope, Variable
 
 
 class Type(Struct, frozen=True, cache_hash=True):
@@ -64,6 +64,12 @@ def outer_scope(fact: Fact) -> Scope:
 
 def qualified(fact: Fact) -> str:
     return "::".join((*outer_scope(fact), fact.name))
+
+
+def as_written(name: str) -> str:
+    """The qualified name of something in Cython, as its source has it."""
+    *owners, last = name.removeprefix(f"{CYTHON}::").split("::")
+    return ".".join([*owners, "__dealloc__" if last[0] == "~" else "__cinit__" if last in owners else last])
 
 
 def without_bounds(spelled: str) -> str:

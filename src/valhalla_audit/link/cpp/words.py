@@ -15,6 +15,7 @@ from valhalla_audit.index.memo import memoised
 from valhalla_audit.source.selection import is_header
 from valhalla_audit.syntax.directives import Define
 from valhalla_audit.syntax.lexical import blank_comments_and_literals
+from valhalla_audit.syntax.snippet import unmarked
 
 if TYPE_CHECKING:
     from valhalla_audit.link.cpp.resolver import CppResolver
@@ -34,6 +35,8 @@ def any_of(*words: str) -> re.Pattern[bytes]:
 
 def code_of(cpp: CppResolver, fact: Holder | MacroUse) -> bytes:
     """A body, an initialiser or a macro's use, before macros are expanded."""
+    if type(fact) is Function and fact.code:
+        return unmarked(fact.code).encode()
     span = _span(fact)
     return blank_comments_and_literals(cpp.bodies.text(fact.path, span)) if span else b""
 

@@ -35,6 +35,8 @@ _COLLECTIONS = frozenset({"list", "set", "frozenset", "deque", "sequence", "iter
 
 class Annotations(Part):
     def refine(self, values: Values, annotation: py.Expression, env: Env) -> Values:
+        if env.code.source.is_cython and (typed := self.world.cython.typed(values, annotation, env)) is not values:
+            return typed
         if ANYTHING not in values:
             return values
         hinted = self._described(annotation, env)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.index.memo import memoised
-from valhalla_audit.link.frames import Halt, Native
+from valhalla_audit.link.frames import Native, frames_among
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.scopes import STAR
 from valhalla_audit.link.python.values import (
@@ -266,7 +266,7 @@ class Attributes(Part):
         member = native.attribute(name)
         framework = self.world.framework
         if (member is None or framework.renames(name)) and (operator := framework.generated(NativeValue(native), name)):
-            bindings = [each.symbol for each in (member.enter() if member else ()) if not isinstance(each, Halt)]
+            bindings = [each.symbol for each in frames_among(member.enter() if member else ())]
             return one(operator, tuple(Step(each.path, each.line, f"binds {name}") for each in bindings[:1]))
         if member is None:
             return NOTHING

@@ -52,6 +52,7 @@ from valhalla_audit.model.anchors import Step
 
 MAX_UNWRAPPING = 8
 MAX_CALLEES = 12
+_TRUSTED = sys.stdlib_module_names | {"cython"}  # their decorators leave a function as it is
 _RUN_AS_THEY_ARE = frozenset({Function, Class, Foreign, Mark, Intrinsic, Operator, Conventional})
 
 
@@ -156,7 +157,9 @@ class Calls(Part):
             return True
         if type(inner) is Foreign:
             return inner.name in GIVING_DATA
-        return type(inner) in (Mark, Const, NativeValue, Operator) and not self.world.framework.is_identity(inner)
+        framework = self.world.framework
+        is_opaque = type(inner) in (Mark, Const, NativeValue, Operator)
+        return is_opaque and not framework.is_identity(inner) and framework.forwarded(inner) is None
 
     def defined(self, code: Code, env: Env) -> Values:
         """What a `def` or `class` statement binds, once its decorators have run."""
@@ -209,7 +212,7 @@ class Calls(Part):
                 known = known.where(lambda each: isinstance(each, Class))
             if not known:
                 # A decorator that cannot be followed is taken to leave what it is given callable.
-                trusted = isinstance(callee, Foreign) and callee.name.partition(".")[0] in sys.stdlib_module_names
+                trusted = isinstance(callee, Foreign) and callee.name.partition(".")[0] in _TRUSTED
                 found.append(unchanged if trusted or isinstance(plain, Class) else unchanged | GUESS)
                 if isinstance(callee, Foreign) and "dispatch" in callee.name:
                     found.append(UNKNOWN)  # other functions are registered under the same name

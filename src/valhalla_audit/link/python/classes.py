@@ -36,7 +36,7 @@ class Classes(Part):
         bases = [self._base(each, cls) for each in _bases(cls)]
         bases = [base for base in bases if not (isinstance(base, Foreign) and base.name in _EMPTY_BASES)]
         lines = [list(self.ancestry(base)) if isinstance(base, Class) else [base] for base in bases]
-        order: list[Value] = [cls]
+        order: list[Value] = [cls, *self.world.cython.declarations(cls)]
         lines.append(bases)
         while lines := [line for line in lines if line]:
             heads = [line[0] for line in lines]
@@ -113,7 +113,7 @@ class Classes(Part):
         ancestry = self.ancestry(cls)
         codes = [each.code for each in reversed(ancestry) if isinstance(each, Class)]
         is_record = any(code.decorators for code in codes) or any(isinstance(each, Foreign) for each in ancestry)
-        if not is_record or any("__init__" in code.scope.binders for code in codes):
+        if not is_record or cls.code.is_extension_type or any("__init__" in code.scope.binders for code in codes):
             return []
         declared = [
             each for code in codes for each in code.function.body if isinstance(each, py.Assign) and each.annotation

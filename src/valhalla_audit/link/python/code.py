@@ -13,6 +13,7 @@ from valhalla_audit.facts.python.walk import descendants, dotted, expressions, o
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.python.scopes import STAR, Point, Scope
 from valhalla_audit.model.chain import Symbol
+from valhalla_audit.source.selection import is_cython
 
 Definition = py.FunctionDef | py.ClassDef | py.Lambda
 
@@ -27,6 +28,7 @@ class Source:
         self._index = index
         self.path = path
         self.name = name
+        self.is_cython = is_cython(path)
         self.facts = index.python(path)
         self.top = Code(self, None, name, None, None)
 
@@ -69,7 +71,26 @@ class Code:
     @cached_property
     def symbol(self) -> Symbol:
         lines = (self.node.line, self.node.end_line) if self.node else (1, self.source.facts.lines)
-        return Symbol(self.name, "python", self.source.path, *lines)
+        if not self.source.is_cython:
+            return Symbol(self.name, "python", self.source.path, *lines)
+        is_bound = self.compiled is not None and self.compiled.is_visible and not self.in_function
+        return Symbol(self.name, "glue" if is_bound else "cpp", self.source.path, *lines, note="cython")
+
+    @property
+    def compiled(self) -> py.Compiled | None:
+        return self.node.compiled if isinstance(self.node, py.FunctionDef | py.ClassDef) else None
+
+    @property
+    def is_extension_type(self) -> bool:
+        return self.compiled is not None and self.compiled.fields is not None
+
+    @cached_property
+    def visible(self) -> list[str]:
+        """The names that it binds, less those that exist only for Cython's compiler."""
+        binders = self.scope.binders
+        if not self.source.is_cython:
+            return list(binders)
+        return [name for name, points in binders.items() if any(_is_visible(each.statement) for each in points)]
 
     @cached_property
     def function(self) -> py.Function:
@@ -223,7 +244,7 @@ class Code:
         if type(self.node) is not py.FunctionDef:
             return None
         text = self.source.text
-        return text[text.find(b"(", self.node.start) : self.node.end]
+        return text[max(text.find(b"(", self.node.start, self.node.end), self.node.start) : self.node.end]
 
     def matches(self, pattern: re.Pattern[bytes]) -> bool:
         """As `spells`, for a pattern."""
@@ -239,3 +260,14 @@ class Code:
             inside = ([child] * child.is_function + child.functions_spelling(word) for child in spelling)
             self._spelling[word] = [each for found in inside for each in found]
         return self._spelling[word]
+
+
+def _is_visible(statement: py.Statement | None) -> bool:
+    match statement:
+        case py.FunctionDef(compiled=py.Compiled() as found) | py.ClassDef(compiled=py.Compiled() as found):
+            return found.is_visible
+        case py.Assign(value=py.Extern() as external):
+            return external.is_visible
+        case py.Assign(is_static=True) | py.Import(is_static=True):
+            return False
+    return True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from valhalla_audit.link.frames import Frame, Halt, gathered
+from valhalla_audit.link.frames import Frame, Halt, Hop, frames_among, gathered
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
 from valhalla_audit.link.python.part import Part
@@ -65,7 +65,7 @@ class Entries(Part):
             case Module(stem=stem):
                 return list(dict.fromkeys([*self.world.imports.exports(owner), *self.world.layout.inside(stem)]))
             case Class(code):
-                return list(code.scope.binders)
+                return code.visible
             case NativeValue(native) if native.kind in ("module", "class"):
                 return native.names()
         return []
@@ -161,6 +161,6 @@ class Entries(Part):
         return []
 
 
-def _as_one(targets: Sequence[Frame | Halt]) -> list[Frame]:
-    frames = [each for each in targets if not isinstance(each, Halt)]
+def _as_one(targets: Sequence[Frame | Hop | Halt]) -> list[Frame]:
+    frames = frames_among(targets)
     return [gathered(frames)] if frames else []

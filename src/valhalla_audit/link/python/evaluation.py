@@ -62,7 +62,13 @@ class Evaluation(Part):
             case py.Subscript(owner, py.Operation(":", bounds)):
                 return world.containers.sliced(self.of(owner, env), bounds)
             case py.Subscript(owner, index):
-                return world.containers.item(self.of(owner, env), self.of(index, env))
+                owners = self.of(owner, env)
+                kept = world.cython.indexed(owners) if env.code.source.is_cython else NOTHING
+                return kept or world.containers.item(owners, self.of(index, env))
+            case py.Cast():
+                return world.cython.cast(expression, env)
+            case py.Extern():
+                return world.cython.external(expression, env)
             case py.Operation():
                 return self._operation(expression, env)
             case py.Conditional():

@@ -98,11 +98,18 @@ class Framework(Part):
     def is_identity(self, callee: Value) -> bool:
         return self._is_one_of(callee, self.world.rules.identity)
 
+    def forwarded(self, callee: Value) -> int | None:
+        """The position of the argument that the result of a call stands for."""
+        forwards = self.world.rules.forwards
+        return next((forwards[name] for name in forwards if self._is_one_of(callee, (name,))), None)
+
     def result(self, callee: Value, arguments: Arguments) -> Values | None:
         """What a call gives, where a template says so."""
         if self.is_identity(callee):
             return arguments.at(0)
         world = self.world
+        if (position := self.forwarded(callee)) is not None:
+            return arguments.at(position)
         if type(callee) is Foreign:
             if world.devices.is_wrapper(callee):
                 return world.devices.wrapped(callee, arguments)

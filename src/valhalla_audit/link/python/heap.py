@@ -220,6 +220,7 @@ class Heap(Part):
                                     follow(callees, self.world.evaluation.arguments(call, env))
                         found.extend((write, env) for write in storing.get(env.point, ()))
 
+        follow(self.world.cython.initialisers(instance), instance.arguments or ANY_ARGUMENTS)
         follow(self.world.attributes.special(one(instance), "__init__"), instance.arguments or ANY_ARGUMENTS)
         return _Setup(found)
 

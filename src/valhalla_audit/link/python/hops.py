@@ -87,6 +87,8 @@ class Expander:
             new = attributes.get(one(cls), "__new__").where(lambda each: not isinstance(each, Foreign | Mark))
             self._add(replace(site, callees=attributes.of_metaclass(cls, "__call__"), arguments=given))
             self._add(replace(site, callees=new, arguments=passing(one(cls)).then(given)))
+            for each in self._world.cython.initialisers(instance):
+                self._add(replace(site, callees=one(each), arguments=given))
             for name in ("__init__", "__post_init__"):
                 self._add(replace(site, callees=attributes.special(one(instance), name), arguments=given))
             self._conventions(replace(site, confidence="possible"), instance, "__init__")
@@ -163,7 +165,7 @@ class Expander:
         """Whether the callee is accounted for."""
         world, callee, trail = self._world, invocation.callee, invocation.trail
         kind = "protocol" if invocation.implicit else site.kind
-        targets: Sequence[Frame | Halt] = ()
+        targets: Sequence[Frame | Hop | Halt] = ()
         match None if type(callee) is Foreign or type(callee) is Mark else callee:
             case Function() as function:
                 self._hop(site, self._run(world.calls.activation(function, invocation.arguments)), kind, trail)
@@ -175,6 +177,8 @@ class Expander:
                 )
                 return True
             case NativeValue(native):
+                given = invocation.arguments
+                native = native if given.rest or given.keywords else native.taking(len(given.positional))
                 targets, kind = native.enter(site.stores), "construct" if native.kind == "class" else kind
                 for key in world.framework.wrapped_by(native.name):
                     self._cross(replace(site, confidence="possible"), world.operators.enter(key), "generated", trail)
@@ -185,6 +189,12 @@ class Expander:
             case Conventional(cls, name):
                 shown = (*trail, Step(cls.code.source.path, cls.code.symbol.line, f"defines {cls.spelling()}"))
                 return self._conventions(replace(site, arguments=ANY_ARGUMENTS), cls, name, shown)
+            case Foreign("builtins.object.__new__"):
+                for made in (
+                    Instance(each, ANY_ARGUMENTS) for each in invocation.arguments.at(0) if type(each) is Class
+                ):
+                    for each in world.cython.initialisers(made):
+                        self._add(replace(site, callees=one(each), arguments=ANY_ARGUMENTS, kind="protocol"))
             case Library(_, name):
                 targets = world.natives.c_function(name)
         self._cross(site, targets, kind, trail)
@@ -229,11 +239,14 @@ class Expander:
             override = world.attributes.special(one(Instance(heir)), site.token)
             self._add(replace(site, callees=override, kind="virtual", confidence="possible"))
 
-    def _cross(self, site: Site, targets: Sequence[Frame | Halt], kind: EdgeKind, trail: Trail) -> None:
+    def _cross(self, site: Site, targets: Sequence[Frame | Hop | Halt], kind: EdgeKind, trail: Trail) -> None:
         """Hops to frames that another resolver made."""
         for target in targets:
             if isinstance(target, Halt):
                 self._halts.append(target if target.path else replace(target, path=self._path, line=site.line))
+            elif isinstance(target, Hop):
+                shown = replace(site, confidence="possible") if target.confidence == "possible" else site
+                self._hop(shown, target.target, kind, (*reversed(target.via), *trail))
             else:
                 self._hop(site if len(targets) == 1 else replace(site, confidence="possible"), target, kind, trail)
 

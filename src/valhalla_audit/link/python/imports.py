@@ -34,7 +34,7 @@ from valhalla_audit.link.python.values import (
     passing,
     union,
 )
-from valhalla_audit.source.selection import suffix_of
+from valhalla_audit.source.selection import code_suffix, is_cython, kind_of
 
 if TYPE_CHECKING:
     from valhalla_audit.link.python.interpreter import Interpreter
@@ -50,7 +50,9 @@ class Imports(Part):
 
     def source(self, path: str) -> Source:
         self.world.index.reads.note(Input.TEXT, path)
-        name = self._layout.name(stem_of(path))
+        module = self._layout.units.modules(path)[0] if is_cython(path) else path
+        built = self.world.natives.cython_name(module) if code_suffix(module) == ".pyx" else ""
+        name = built or self._layout.name(stem_of(module))
         if path not in self._sources:  # kept for good, since code compares by identity
             self._sources[path] = Source(self.world.index, path, name)
         return self._sources[path]
@@ -61,16 +63,18 @@ class Imports(Part):
         return Module(source.name if source else self._layout.name(stem), stem, source)
 
     def of_source(self, source: Source) -> Values:
+        if source.is_cython:
+            source = self.source(self._layout.units.modules(source.path)[0])
         return one(self.at(stem_of(source.path)))
 
     def mentioning(self, *words: str) -> list[str]:
         """The modules whose text has all of the words."""
         found = set.intersection(*(set(self.world.index.mentioning(word)) for word in words))
-        return sorted(path for path in found if suffix_of(path) == ".py")
+        return sorted(path for path in found if kind_of(path) == "python")
 
     def marked(self, key: str) -> list[Source]:
         """The modules that the extractor has given one of its marks."""
-        return [self.source(path) for path in self.world.index.defining(key) if suffix_of(path) == ".py"]
+        return [self.source(path) for path in self.world.index.defining(key) if kind_of(path) == "python"]
 
     def defining(self, name: str) -> Iterator[Code]:
         """The functions, classes and methods of that name; those in secondary folders come last."""
@@ -82,7 +86,7 @@ class Imports(Part):
                 if child.is_class:
                     yield from search(child)
 
-        paths = [path for path in self.world.index.defining(name) if suffix_of(path) == ".py"]
+        paths = [path for path in self.world.index.defining(name) if kind_of(path) == "python"]
         paths.sort(key=lambda path: (self._layout.is_secondary(path), path.count("/"), path))
         for path in paths:
             yield from search(self.source(path).top)
@@ -103,9 +107,13 @@ class Imports(Part):
         if package:
             return self._inside(self.absolute(package, importer), name)
         stem = self._layout.top_level(name, importer)
-        if stem is not None and self._layout.path(stem):
+        if stem is not None and self._is_found(stem, importer):
             return self.at(stem)
         return self._built(name) or (Foreign(name) if stem is None else self.at(stem))
+
+    def _is_found(self, stem: str, importer: str) -> bool:
+        """A lone `.pxd` file is no module to Python."""
+        return bool(self._layout.path(stem)) and (self._layout.is_importable(stem) or is_cython(importer))
 
     def bound(self, statement: py.Import, env: Env) -> Values:
         """What an import statement binds to its name."""
@@ -122,6 +130,8 @@ class Imports(Part):
             return one(Const(module.name))
         if module.source and (found := self.world.variables.of_module(module.source, name)):
             return found | self._plugged_in(module, name) if module.source.takes_plug_ins else found
+        if module.source and not module.source.is_cython and (found := self.world.cython.shared(module.source, name)):
+            return found  # its `.pxd` file has it
         if inner := self._submodule(module, name) or self.world.framework.generated(module, name):
             return one(inner)
         if module.source and name in module.source.top.scope.binders:
@@ -153,7 +163,7 @@ class Imports(Part):
     def _defined_in(self, name: str, is_wanted: Callable[[str], bool]) -> Values:
         paths = filter(is_wanted, self.world.index.defining(name))
         found = union(
-            [self.world.variables.of_module(self.source(path), name) for path in paths if suffix_of(path) == ".py"]
+            [self.world.variables.of_module(self.source(path), name) for path in paths if kind_of(path) == "python"]
         )
         return found and found | GUESS
 
@@ -162,6 +172,8 @@ class Imports(Part):
         """What the star import at `env` binds to a name; nothing when it is not known to bind it."""
 
         def offered(origin: Value) -> Values:
+            if isinstance(origin, Module) and getattr(env.point.statement, "is_static", False):
+                return self.world.variables.of_module(origin.source, name) if origin.source else NOTHING
             if isinstance(origin, Module):
                 found = self.attribute(origin, name) if name in self.exports(origin) else NOTHING
                 # `f = decorate(package.f)` in a module that the package then imports from: an earlier binding holds.
@@ -204,7 +216,8 @@ class Imports(Part):
         names = [name for values in entries for name in values.strings()]
         if all(isinstance(each, Table) for each in listed) and all(values.constants() for values in entries):
             return dict.fromkeys(names)
-        public = [name for name in scope.binders if name != STAR]
+        parts = self.world.cython.parts(module.source) if module.source.is_cython else [module.source]
+        public = [name for part in parts for name in part.top.visible if name != STAR]
         for point in scope.binders.get(STAR, ()):
             for origin in self._star_origin(Env(top, point)):
                 if isinstance(origin, Module):
@@ -260,19 +273,24 @@ class Imports(Part):
         stem = posixpath.join(package.stem, name)
         if not self._layout.exists(stem):
             stem = self.world.index.folder_link(stem) or stem
-        if self._layout.path(stem):
+        if self._is_found(stem, ""):
             return self.at(stem)
         dotted = f"{package.name}.{name}" if package.stem or self._layout.prefix else name
-        return self._built(dotted) or (self.at(stem) if self._layout.is_folder(stem) else None)
+        return self._built(dotted) or (self.at(stem) if self._layout.exists(stem) else None)
 
     def _built(self, dotted: str) -> Value | None:
         """An extension module: by its bindings, or else by the file that the build makes it from."""
         if dotted.partition(".")[0] in sys.stdlib_module_names:
             return None
-        if native := self.world.natives.module(dotted):
+        natives = self.world.natives
+        if path := natives.cython_source(dotted):
+            return self.at(stem_of(path))
+        if native := natives.module(dotted):
             return NativeValue(native)
-        unread = self._layout.unread(dotted)
-        return Foreign(dotted, *unread) if unread else None
+        if language := natives.unread(dotted):
+            return Foreign(dotted, detail=f"the extension {dotted} is written in {language}, which is not read")
+        stub = self._layout.declaring(dotted)
+        return Foreign(dotted, detail=f"declared in {stub}, but no binding was found") if stub else None
 
 
 def _unbound(module: str, name: str) -> Foreign:

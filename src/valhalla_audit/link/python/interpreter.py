@@ -15,6 +15,7 @@ from valhalla_audit.link.python.classes import Classes
 from valhalla_audit.link.python.consulting import Consulting
 from valhalla_audit.link.python.containers import Containers
 from valhalla_audit.link.python.contexts import Contexts
+from valhalla_audit.link.python.cython import Cython
 from valhalla_audit.link.python.devices import Devices
 from valhalla_audit.link.python.entries import Entries
 from valhalla_audit.link.python.evaluation import Evaluation
@@ -61,6 +62,7 @@ class Interpreter:
         self.consulting = Consulting(self)
         self.containers = Containers(self)
         self.contexts = Contexts(self)
+        self.cython = Cython(self)
         self.devices = Devices(self)
         self.evaluation = Evaluation(self)
         self.framework = Framework(self)
@@ -98,6 +100,17 @@ class _Nothing:
 
     def c_function(self, name: str) -> tuple[()]:
         return ()
+
+    def declared(self, path: str, header: str, name: str) -> None:
+        return None
+
+    def cython_source(self, dotted: str) -> str:
+        return ""
+
+    def cython_name(self, path: str) -> str:
+        return ""
+
+    unread = cython_source
 
     def loaded(self, owner: str, method: str) -> tuple[()]:
         return ()

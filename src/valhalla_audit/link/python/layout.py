@@ -14,16 +14,12 @@ from valhalla_audit.facts.python.walk import statements
 from valhalla_audit.index.index import Index
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.index.reads import Input, bare_name
-from valhalla_audit.model.chain import StopReason
-from valhalla_audit.source.selection import path_matcher, suffix_of
+from valhalla_audit.link.cython.units import Units
+from valhalla_audit.source.selection import code_suffix, is_cython, path_matcher, written_from
 
 _INIT = "__init__"
+_MODULES = (".pyx", ".py", ".pxd")  # of the files with one stem, the first in this order is the module
 _SOURCE_FOLDERS = frozenset({"src", "python", "lib"})
-_UNREAD: dict[str, tuple[StopReason, str]] = {
-    ".pyx": ("external", "Cython module {}, which is not read"),
-    ".i": ("generated", "SWIG generates this module from {}"),
-    ".pyi": ("external", "declared in {}, but no binding was found"),
-}
 
 
 class Layout:
@@ -33,19 +29,23 @@ class Layout:
         self._index = index
         self._secondary = path_matcher(secondary)
         self.memo = index.memo()
-        self._modules: dict[str, str] = {}
+        self.units = Units(index)
+        self._modules: dict[str, list[str]] = {}
         self._stubs: dict[str, str] = {}
         self._folders: set[str] = set()
         for path, file in index.snapshot.files.items():
+            if file.language == "stub":
+                self._stubs[stem_of(path)] = path
+            elif file.language == "python" and code_suffix(path) in _MODULES:
+                self._modules.setdefault(stem_of(path), []).append(path)
             if file.language != "cpp":
-                (self._stubs if file.language == "stub" else self._modules)[stem_of(path)] = path
                 self._folders.update(_ancestors(path))
 
     def is_secondary(self, path: str) -> bool:
         return self._secondary is not None and self._secondary(path)
 
     def is_package(self, stem: str) -> bool:
-        return self.is_folder(stem) and self.path(stem).lower().endswith(f"{_INIT}.py")
+        return self.is_folder(stem) and bare_name(self.path(stem)) == _INIT
 
     def is_folder(self, stem: str) -> bool:
         """Whether it holds any Python."""
@@ -55,11 +55,21 @@ class Layout:
     def path(self, stem: str) -> str:
         """The file of a module; empty when there is none."""
         self._note(stem)
-        return self._modules.get(stem, "")
+        paths = self._modules.get(stem, [""])
+        if len(paths) == 1 and not is_cython(paths[0]):
+            return paths[0]
+        paths = [path for path in paths if not is_cython(path) or not self.units.includers(path)]
+        return min(reversed(paths), key=lambda path: _MODULES.index(code_suffix(path)), default="")
+
+    def is_importable(self, stem: str) -> bool:
+        """False for a module that only Cython's `cimport` can name."""
+        return code_suffix(self.path(stem)) != ".pxd"
 
     def stems(self) -> list[str]:
         """Those of all modules."""
-        return list(dict.fromkeys(map(stem_of, self._index.listed("python"))))
+        paths = self._index.listed("python")
+        modules = (path for path in paths if not is_cython(path) or self.units.is_module(path))
+        return list(dict.fromkeys(map(stem_of, modules)))
 
     def stubs(self, name: str) -> list[str]:
         """The stems of the stubs with this last name."""
@@ -76,6 +86,9 @@ class Layout:
     def name(self, stem: str) -> str:
         """The dotted name: from the outermost package round it, or else from the nearest folder of sources."""
         parts = stem.split("/") if stem else []
+        for at in range(len(parts)):
+            if parts[at] in _SOURCE_FOLDERS and (installed := self._installed_as("/".join(parts[: at + 1]))):
+                return ".".join([installed, *parts[at + 1 :]])
         start = len(parts) - 1 if parts and self.is_package(stem) else None
         for at in reversed(range(len(parts) - 1)):
             if self.is_package("/".join(parts[: at + 1])):
@@ -102,7 +115,24 @@ class Layout:
                 return bool(self.path(stem) and importer) and folder == posixpath.dirname(importer)
             return folder in beside or self.is_package(stem) or posixpath.basename(folder) in ("", *_SOURCE_FOLDERS)
 
-        return min(filter(visible, self._roots(name)), key=rank, default=None)
+        found = min(filter(visible, self._roots(name)), key=rank, default=None)
+        if found is None or not self.path(found):
+            renamed = (stem for folder in sorted(_SOURCE_FOLDERS) for stem in self._roots(folder))
+            return next((stem for stem in renamed if self._installed_as(stem) == name), found)
+        return found
+
+    @memoised("fact", "")
+    def _installed_as(self, stem: str) -> str:
+        """The name by which a package in a folder such as `src` imports its own modules, if it is another."""
+        if not self.is_package(stem) or self.is_package(posixpath.dirname(stem)):
+            return ""
+        paths = [self.path(stem), *(self.path(f"{stem}/{name}") for name in self.inside(stem))]
+        imported = ((each.module.split("."), each.name) for each in _imports(self._index, paths) if not each.level)
+        names = ((parts[0], [*parts, name][1]) for parts, name in imported if parts[0] not in sys.stdlib_module_names)
+        votes = Counter(first for first, second in names if second and self.path(f"{stem}/{second}"))
+        best = max(sorted(votes), key=votes.__getitem__, default="")
+        is_taken = best == posixpath.basename(stem) or any(map(self.path, self._roots(best)))
+        return best if votes[best] > 1 and not is_taken else ""
 
     @memoised("fact", [])
     def packages(self) -> list[str]:
@@ -113,19 +143,14 @@ class Layout:
     def inside(self, stem: str) -> list[str]:
         """The names of the modules and packages in a folder."""
         self._index.reads.note(Input.FOLDER, stem)
-        return self._contents.get(stem, [])
+        return [name for name in self._contents.get(stem, []) if self.is_importable(posixpath.join(stem, name))]
 
-    def unread(self, dotted: str) -> tuple[StopReason, str] | None:
-        """Why a module that the tree builds has no code to follow: it is made from Cython or SWIG, or only declared."""
-        last = dotted.rpartition(".")[2]
-        self._note(last)
-        self._note(last.removeprefix("_"))
-        for path in (*self._interfaces.get(last, ()), *self._interfaces.get(last.removeprefix("_"), ())):
-            reason, detail = _UNREAD[suffix_of(path)]
-            name = self.name(stem_of(path))
-            if suffix_of(path) == ".i" or f".{name}".endswith(f".{dotted}") or dotted.endswith(f".{name}"):
-                return reason, detail.format(path)
-        return None
+    def declaring(self, dotted: str) -> str:
+        """The stub that declares a module, by the end of its name; empty when there is none."""
+        stubs = ((self._stubs[stem], self.name(stem)) for stem in self.stubs(dotted.rpartition(".")[2]))
+        return next(
+            (path for path, name in stubs if f".{name}".endswith(f".{dotted}") or dotted.endswith(f".{name}")), ""
+        )
 
     def stub(self, dotted: str) -> str | None:
         stems = [stem for name in ("", dotted.rpartition(".")[2]) for stem in self.stubs(name)]
@@ -171,18 +196,9 @@ class Layout:
             contents.setdefault(folder, []).append(name)
         return contents
 
-    @cached_property
-    def _interfaces(self) -> dict[str, list[str]]:
-        snapshot = self._index.snapshot
-        found: dict[str, list[str]] = {}
-        for path in (*snapshot.others, *(row.path for row in snapshot.skipped), *self._stubs.values()):
-            if suffix_of(path) in _UNREAD:
-                found.setdefault(posixpath.basename(stem_of(path)), []).append(path)
-        return found
-
 
 def stem_of(path: str) -> str:
-    stem = posixpath.splitext(path)[0]
+    stem = posixpath.splitext(written_from(path))[0]
     return posixpath.dirname(stem) if posixpath.basename(stem) == _INIT else stem
 
 
@@ -212,7 +228,11 @@ def import_names(index: Index, extension: str) -> list[str]:
     def rank(name: str) -> tuple[bool, int, str]:
         first, _, rest = name.partition(".")
         root = layout.top_level(first)
-        return root is not None and bool(layout.path(posixpath.join(root, *rest.split(".")))), -votes[name], name
+        return (
+            root is not None and layout.path(posixpath.join(root, *rest.split("."))).endswith(".py"),
+            -votes[name],
+            name,
+        )
 
     return sorted(votes, key=rank)
 

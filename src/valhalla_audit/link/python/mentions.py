@@ -8,19 +8,27 @@ from functools import partial
 from typing import NamedTuple
 
 from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.extract import CALLS
 from valhalla_audit.facts.python.walk import descendants, expressions, head
-from valhalla_audit.link.python.code import Code, Source
+from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.scopes import Point, targets
 from valhalla_audit.link.python.values import (
     Activation,
+    Class,
+    Decorated,
     Env,
+    Function,
     Library,
     NativeValue,
+    Partial,
     Pending,
+    Value,
     Values,
 )
 from valhalla_audit.model.anchors import Step
+
+MAX_HANDOVERS = 6  # from the call that loads a library to the variable through which it is used
 
 _LOADERS = ("CDLL", "PyDLL", "WinDLL", "cdll", "pydll", "windll", "dlopen", "ctypeslib")
 
@@ -43,43 +51,55 @@ class Mentions(Part):
             for node, env in self._names(bodies_spelling(self.world.imports.source(path).top, word)):
                 found = self._meaning(node, env) if node.name == word and not _is_optional(env.point) else ()
                 members = [each.callee if isinstance(each, Pending) else each for each in found]
-                if any(isinstance(each, NativeValue) and each.native.name == native_name for each in members):
+                if native_name in map(_native_name, members):
                     yield Step(path, node.line, env.code.name)
 
     def foreign_calls(self) -> Iterator[ForeignCall]:
-        """The first use of each symbol of a shared library, in the modules that load one or name one that does."""
-        imports = self.world.imports
-        loaders = sorted({path for word in _LOADERS for path in imports.mentioning(word)})
-        words = dict.fromkeys(name for path in loaders for name in self._libraries(imports.source(path)))
-        seen = set()
-        for path, word in [(each, name) for name in words for each in imports.mentioning(name)]:
+        """The first use of each symbol of a shared library, in the modules that name something which holds one."""
+        imports, seen = self.world.imports, set[str]()
+        for path, word in [(each, name) for name in self._handles() for each in imports.mentioning(name)]:
             # Where the library is only passed on, no attribute of it is read, and the body need not be lowered.
-            used = re.compile(rb"\b%s\b(?!\s*,)" % word.encode())
-            for node, env in self._names(bodies_where(imports.source(path).top, partial(Code.matches, pattern=used))):
-                if isinstance(node, py.Attribute) and head(node.value)[0] == word:
-                    for each in self._meaning(node, env):
-                        if isinstance(each, Library) and each.function and each not in seen:
-                            seen.add(each)
+            used = re.compile(rb"\b%s\b(?!\s*,(?!\s*[\"']))" % word.encode())
+            for code in bodies_where(imports.source(path).top, partial(Code.matches, pattern=used)):
+                for node, env in _selections(code, word):
+                    for each in self.value(node, env):
+                        if isinstance(each, Library) and each.function and each.function not in seen:
+                            seen.add(each.function)
                             name = f"{env.code.source.name}.{word}.{each.function}"
                             yield ForeignCall(name, each.function, path, node.line, each.mechanism)
 
-    def _libraries(self, source: Source) -> Iterator[str]:
-        """The variables and attributes that a module binds to a shared library, and its functions that return one."""
-        loading = [code for word in _LOADERS for code in bodies_spelling(source.top, word)]
-        using = [each for code in loading if code.is_function for each in bodies_spelling(source.top, code.short_name)]
-        for code in dict.fromkeys([*loading, *using]):
+    def _handles(self) -> list[str]:
+        """The variables and attributes that hold a shared library, and the functions that return one."""
+        imports = self.world.imports
+        found = dict.fromkeys(["lib"] if imports.marked(CALLS + "set_source") else [])  # of a module that cffi builds
+        fresh = [*_LOADERS, *found]
+        for _ in range(MAX_HANDOVERS):
+            holding = (
+                name for word in fresh for path in imports.mentioning(word) for name in self._holders(path, word)
+            )
+            fresh = [name for name in dict.fromkeys(holding) if name not in found]
+            found |= dict.fromkeys(fresh)
+        return list(found)
+
+    def _holders(self, path: str, word: str) -> Iterator[str]:
+        """What a module's statements that spell a word store a shared library in."""
+        used = re.compile(rb"(?:=|return|import)[^=\n]*\b%s\b(?!\.\w+\()|%s\.LoadLibrary" % ((word.encode(),) * 2))
+        source = self.world.imports.source(path)
+        for code in bodies_where(source.top, partial(Code.matches, pattern=used)) if used.search(source.text) else ():
             for point in code.scope.points:
+                env = Env(Activation.of(code), point)
                 match point.statement:
-                    case py.Assign([py.Name(name) | py.Attribute(name=name), *_], py.Call() | py.Attribute() as value):
+                    case py.Assign([py.Name(name) | py.Attribute(name=name), *_], value) if value:
                         pass
-                    case py.Leave("return", py.Call() | py.Name() as value):
+                    case py.Leave("return", value) if value:
                         name = code.short_name
+                    case py.Import(name=imported, alias=alias) as statement if imported == word and alias:
+                        yield from [alias] * _has_library(self.world.imports.bound(statement, env))
+                        continue
                     case _:
                         continue
-                if any(
-                    isinstance(each, Library) and not each.function
-                    for each in self.value(value, Env(Activation.of(code), point))
-                ):
+                spelt = (getattr(node, "name", "") for node in descendants(value))
+                if word in spelt and _has_library(self.value(value, env)):
                     yield name
 
     def _names(self, bodies: Iterable[Code]) -> Iterator[tuple[py.Import | py.Name | py.Attribute, Env]]:
@@ -98,6 +118,32 @@ class Mentions(Part):
         if isinstance(node, py.Name):
             return self.value(node, env)
         return self.value(node.value, env).each(lambda owner: self.world.attributes.look(owner, node.name))
+
+
+def _has_library(values: Values) -> bool:
+    return any(isinstance(each, Library) and not each.function for each in values)
+
+
+def _selections(code: Code, word: str) -> Iterator[tuple[py.Attribute | py.Subscript | py.Call, Env]]:
+    """`word.name`, `word["name"]` and `getattr(word, "name")`."""
+    for point in code.scope.points:
+        for node in _nodes(point):
+            match node:
+                case (
+                    py.Attribute(owner)
+                    | py.Subscript(owner, py.Constant())
+                    | py.Call(py.Name("getattr"), [py.Argument(owner), *_])
+                ):
+                    if head(owner)[0] == word:
+                        yield node, Env(Activation.of(code), point)
+
+
+def _native_name(value: Value) -> str:
+    if isinstance(value, Partial | Decorated):
+        return _native_name(value.callee if isinstance(value, Partial) else value.function)
+    if isinstance(value, Function | Class):
+        return value.code.name if value.code.source.is_cython else ""
+    return value.native.name if isinstance(value, NativeValue) else ""
 
 
 def bodies_spelling(code: Code, word: str) -> Iterator[Code]:

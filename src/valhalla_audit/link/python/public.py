@@ -128,7 +128,7 @@ class PublicNames:
                     return not is_plain
                 case Class(code) | Function(code) | Decorated(Function(code)) if is_plain:
                     assert isinstance(owner, Module)
-                    return code.source is owner.source or code.in_function or not is_public(code.name)
+                    return code.source.name == owner.name or code.in_function or not is_public(code.name)
             return True
 
         return self._world.entries.member(one(owner), name).where(belongs)
@@ -150,7 +150,9 @@ class PublicNames:
 
 def _own_names(module: Module) -> Iterator[str]:
     """`__all__` is often incomplete. Users also reach what a module defines, or a package takes from inside it."""
-    for name, points in module.source.top.scope.binders.items() if module.source else ():
+    for name in module.source.top.visible if module.source else ():
+        assert module.source
+        points = module.source.top.scope.binders[name]
         imports = [each.statement for each in points if isinstance(each.statement, py.Import)]
         if not imports or any(each.level == 1 or each.module.startswith(f"{module.name}.") for each in imports):
             yield name

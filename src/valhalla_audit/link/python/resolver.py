@@ -24,7 +24,7 @@ from valhalla_audit.link.python.values import (
 )
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Symbol
-from valhalla_audit.source.selection import kind_of, suffix_of
+from valhalla_audit.source.selection import kind_of
 from valhalla_audit.templates.plan import Plan
 
 _SUGGESTIONS = 5
@@ -76,7 +76,9 @@ class PythonResolver:
         owners = world.entries.owners(owner) if all(map(str.isidentifier, owner.split("."))) else []
         found = [f"{dotted}.{each}" for dotted, value in owners for each in nearest(list(world.entries.members(value)))]
         keys = [
-            key for key in world.index.all_keys() if any(suffix_of(path) == ".py" for path in world.index.defining(key))
+            key
+            for key in world.index.all_keys()
+            if any(kind_of(path) == "python" for path in world.index.defining(key))
         ]
         found += [code.name for key in nearest(keys) for code in islice(world.imports.defining(key), _SUGGESTIONS)]
         return list(dict.fromkeys(found))[:_SUGGESTIONS]

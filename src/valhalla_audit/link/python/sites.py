@@ -189,7 +189,7 @@ class Sites(Part):
 
     def _uses_arguments(self, callee: Value) -> bool:
         if type(callee) is Foreign:
-            return runs_arguments(callee.name)
+            return runs_arguments(callee.name) or callee.name == "builtins.object.__new__"
         if type(callee) is Intrinsic:
             return callee.name == "sort"
         return type(callee) is not Instance or not self.world.framework.operator_keys(callee)

@@ -18,7 +18,7 @@ from valhalla_audit.model.anchors import Step
 MAX_CANDIDATES = 5
 
 _RUNS_TEXT = frozenset({"builtins.eval", "builtins.exec", "builtins.__import__"})
-_QUIET_MODULES = ("builtins.", "typing.", "functools.wraps", "functools.partial")
+_QUIET_MODULES = ("builtins.", "typing.", "functools.wraps", "functools.partial", "cython.", "libcpp.")
 # On a receiver of unknown type these are all but always the methods of strings and containers.
 _PLAIN_METHODS = frozenset(
     {"append", "endswith", "extend", "format", "items", "join", "keys", "lower", "lstrip", "rstrip", "setdefault"}

@@ -58,9 +58,14 @@ class Variables(Part):
                 return self._bound(name, Env(run, binder))
         return self._read(name, env.at(env.point) if env.extra else env)
 
-    @memoised("fact", NOTHING, TOO_DEEP)
     def of_module(self, source: Source, name: str) -> Values:
         """What a global holds once its module has run; nothing when the module does not bind it."""
+        found = self.of_file(source, name)
+        return self.world.cython.shared(source, name) if source.is_cython and not found else found
+
+    @memoised("fact", NOTHING, TOO_DEEP)
+    def of_file(self, source: Source, name: str) -> Values:
+        """The same, without the other files of a module in Cython."""
         top = Activation(source.top)
         found = self.final(top, name) | self._rebound(name, source.top)
         if any(isinstance(each, Const) and not isinstance(each.value, str) for each in found) and not found.where(
@@ -155,6 +160,8 @@ class Variables(Part):
         return self.of_module(source, name) or self._unbound(name, source)
 
     def _unbound(self, name: str, source: Source) -> Values:
+        if source.is_cython and (found := self.of_module(source, name)):
+            return found  # what C declares holds in all of the module, wherever it stands
         if name.startswith("__") and name != "__import__":
             return DATA
         if name in _BUILTINS:
@@ -245,7 +252,10 @@ class Variables(Part):
             case py.Import() as imported:
                 return self.world.imports.bound(imported, env)
             case py.FunctionDef() | py.ClassDef() as definition:
-                return self.world.calls.defined(env.code.child(definition, env.point), env)
+                code = env.code.child(definition, env.point)
+                return (code.is_extension_type and self.world.cython.defined(code, env)) or self.world.calls.defined(
+                    code, env
+                )
             case py.Try(handlers=handlers):
                 caught = [each.type for each in handlers if each.name == name and each.type]
                 return union([self.world.annotations.refine(UNKNOWN, each, env) for each in caught])
