@@ -14,13 +14,16 @@ def reasons(snapshot):
 
 
 def test_code_is_told_from_the_rest(tmp_path):
-    names = ["a.py", "a.pyi", "B.CPP", "ops.yaml", "fast.pyx", "wrap.i", "v1.c/README", "testing/k.cu"]
+    names = ["a.py", "a.pyi", "B.CPP", "ops.yaml", "fast.pyx.in", "fast.rs", "wrap.i", "v1.c/README", "testing/k.cu"]
     snapshot = Snapshot(write(tmp_path, dict.fromkeys(names, "x\n")))
-    languages = {path: file.language for path, file in snapshot.files.items()}
-    assert languages == {"B.CPP": "cpp", "a.py": "python", "a.pyi": "stub", "testing/k.cu": "cpp"}
-    assert snapshot.others == ["fast.pyx", "ops.yaml", "v1.c/README", "wrap.i"]
-    assert reasons(snapshot) == {"fast.pyx": "Cython is not analysed", "wrap.i": "SWIG is not analysed"}
-    assert snapshot.line("fast.pyx", 1) == "x"
+    assert {path: file.language for path, file in snapshot.files.items()} == {
+        **dict.fromkeys(("B.CPP", "testing/k.cu", "wrap.i"), "cpp"),
+        **dict.fromkeys(("a.py", "fast.pyx.in"), "python"),
+        "a.pyi": "stub",
+    }
+    assert snapshot.others == ["fast.rs", "ops.yaml", "v1.c/README"]
+    assert reasons(snapshot) == {"fast.rs": "Rust is not analysed"}
+    assert snapshot.line("fast.rs", 1) == "x"
     assert snapshot.line("a.py", 0) == snapshot.line("a.py", 9) == snapshot.revision.commit == ""
 
 

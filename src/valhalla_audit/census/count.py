@@ -8,19 +8,18 @@ from valhalla_audit.census.tallies import Tally, released, tally_files
 from valhalla_audit.census.undefined import headers_only, undefined_functions
 from valhalla_audit.index.index import Index
 from valhalla_audit.model.census import CensusRow, Kind, Scope
-from valhalla_audit.source.selection import LEFT_OUT, Selection, path_matcher
+from valhalla_audit.source.selection import LEFT_OUT, TESTS, Selection, path_matcher
 from valhalla_audit.templates.schema import Template
 
 LONG_FILE = 2000
 FOLDER_DEPTH = 2
 ALL_LANGUAGES = "all"
 
-_TESTS = frozenset({"test", "tests"})
 _COUNTED: dict[Scope, str] = {
     "all": "every file in a known language",
     "own": "without tests, vendored code and exclusions",
-    "tests": f"folders named {' or '.join(sorted(_TESTS))}",
-    "vendored": f"folders named {', '.join(sorted(LEFT_OUT - _TESTS))}, and those that the plan calls vendored",
+    "tests": f"folders named {' or '.join(sorted(TESTS))}",
+    "vendored": f"folders named {', '.join(sorted(LEFT_OUT - TESTS))}, and those that the plan calls vendored",
     "excluded": "what the plan excludes",
 }
 
@@ -59,7 +58,7 @@ def _scopes(paths: Sequence[str], settings: Template) -> dict[str, Scope]:
     @cache
     def by_name(folder: str) -> Scope:
         names = set(folder.split("/"))
-        return "vendored" if names & LEFT_OUT - _TESTS else "tests" if names & _TESTS else "own"
+        return "vendored" if names & LEFT_OUT - TESTS else "tests" if names & TESTS else "own"
 
     scopes: dict[str, Scope] = {}
     for path in paths:

@@ -197,7 +197,9 @@ class Index:
         gaps = dict(self._postings.gaps)
         for path, gap in reversed(further):
             gaps[path] = [gap, *gaps.get(path, ())]
-        return sorted([_coverage(path, gaps.get(path, [])) for path in self.content_keys] + self.snapshot.skipped)
+        rows = (_coverage(path, gaps.get(path, [])) for path in self.content_keys)
+        read = [_as_followed(row) if row.path in self.snapshot.followed else row for row in rows]
+        return sorted(read + self.snapshot.skipped)
 
     def extract(self) -> None:
         """Extract now, on all cores, whatever the cache lacks."""
@@ -299,3 +301,8 @@ def _coverage(path: str, gaps: list[Gap]) -> Coverage:
     ]
     more = f"; and {len(gaps) - _GAPS_NAMED} more" * (len(gaps) > _GAPS_NAMED)
     return Coverage(path, "partial", "; ".join(places[:_GAPS_NAMED]) + more)
+
+
+def _as_followed(row: Coverage) -> Coverage:
+    note = "vendored code that an extension compiles: followed by chains, and not checked"
+    return Coverage(row.path, row.status, f"{note}; {row.reason}" if row.reason else note)

@@ -29,7 +29,9 @@ _UNREAD = {
 UNREAD_LANGUAGES = {suffix: language for language, suffixes in _UNREAD.items() for suffix in suffixes.split()}
 # Operator schemas and settings: not code, but what an audit finds depends on them.
 DATA_SUFFIXES = frozenset({".yaml", ".yml", ".toml"})
-LEFT_OUT = frozenset({"test", "tests", "third_party", "3rdparty", "thirdparty", "vendor", "extern"})
+TESTS = frozenset({"test", "tests"})
+LEFT_OUT = TESTS | {"third_party", "3rdparty", "thirdparty", "vendor", "extern"}
+BY_DEFAULT = "left out by default"
 
 _UNIT_SUFFIXES = (
     ".c", ".cc", ".cpp", ".cxx", ".c++", ".cp", ".cu", ".hip", ".asc", ".cce", ".metal", ".sycl", ".mm", ".pyx",
@@ -100,6 +102,12 @@ def is_header(path: str) -> bool:
     return not written_from(path).lower().endswith(_UNIT_SUFFIXES)
 
 
+def is_vendored(path: str) -> bool:
+    """Whether it lies in a folder of third-party code, and in none of tests."""
+    folders = path.split("/")[:-1]
+    return TESTS.isdisjoint(folders) and not LEFT_OUT.isdisjoint(folders)
+
+
 def folders_above(path: str) -> Iterator[str]:
     """The nearest first."""
     while path := path.rpartition("/")[0]:
@@ -129,7 +137,7 @@ class Selection:
         reason = self._folders.get(folder)
         if reason is None:
             parent, _, name = folder.rpartition("/")
-            reason = self._default_for(parent) or ("left out by default" if name in LEFT_OUT else "")
+            reason = self._default_for(parent) or (BY_DEFAULT if name in LEFT_OUT else "")
             self._folders[folder] = reason
         return reason
 

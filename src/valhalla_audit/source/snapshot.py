@@ -18,12 +18,15 @@ from valhalla_audit.source.digests import survey
 from valhalla_audit.source.folder import FolderTree
 from valhalla_audit.source.git import Repository
 from valhalla_audit.source.selection import (
+    BY_DEFAULT,
     DATA_SUFFIXES,
     LANGUAGES,
     Language,
     Selection,
     code_suffix,
     is_compiled,
+    is_vendored,
+    kind_of,
     suffix_of,
     unread_language,
     written_from,
@@ -93,6 +96,11 @@ class Snapshot:
         self.others: list[str] = []
         self._selection = Selection(tree.paths, include, exclude)
         self._start_reading()
+        self._recent: dict[str, bytes] = {}
+        self._recent_size = 0
+        self._reread = reread
+        self.on_read: Callable[[str], None] = lambda path: None  # told whenever a file's bytes are asked for
+        self._lines = lru_cache(_SPLIT_FILES)(lambda path: self.text(path).split(b"\n"))
 
         chosen, skipped = self._choose()
         for path, origin in list(self._generated(chosen)):
@@ -112,6 +120,24 @@ class Snapshot:
             else:
                 self.files[path] = SourceFile(path, LANGUAGES[suffix], self._digests[path])
         self.skipped = [Coverage(path, "skipped", skipped[path]) for path in sorted(skipped)]
+        self.followed: set[str] = set()  # the files that are read only so that calls into them can be followed
+
+    @cached_property
+    def vendored(self) -> list[str]:
+        """The C and C++ that is left out only for being third-party code."""
+        left_out = (row.path for row in self.skipped if row.reason == BY_DEFAULT and kind_of(row.path) == "cpp")
+        return [path for path in left_out if is_vendored(path) and path in self.tree and path not in self.tree.gaps]
+
+    def follow(self, paths: Sequence[str]) -> None:
+        """Read some of the vendored files after all. Only for a snapshot that has no index yet."""
+        contents = survey(self.tree, paths, self._reread)[0] if paths else {}
+        self.followed = {path for path, content in contents.items() if not content.binary}
+        for path in self.followed:
+            self._contents[path], self._digests[path] = contents[path], contents[path].digest
+            self.files[path] = SourceFile(path, "cpp", contents[path].digest)
+        if self.followed:
+            self.files = dict(sorted(self.files.items()))
+            self.skipped = [row for row in self.skipped if row.path not in self.followed]
 
     def _start_reading(self) -> None:
         self._recent: dict[str, bytes] = {}
