@@ -41,7 +41,7 @@ def test_keys_mark_what_the_top_level_changes_elsewhere():
 
 def test_each_imported_name_stands_on_its_own_line():
     facts, _ = facts_of("import a.b as c\nfrom ..d import (e,\n  f as g)\nfrom . import *\n")
-    assert [msgspec.structs.astuple(each) for each in facts.body] == [
+    assert [msgspec.structs.astuple(each)[:5] for each in facts.body] == [
         ("a.b", 0, "", "c", 1),
         ("d", 2, "e", "", 2),
         ("d", 2, "f", "g", 3),

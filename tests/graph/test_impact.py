@@ -150,8 +150,8 @@ def test_a_stop_that_only_listed_apis_reach_hides_nothing(tree):
 
 
 def test_a_file_that_is_not_read_is_a_gap_and_never_no_api(tree):
-    write(tree, {"pkg/fast.pyx": "def quick(): pass\n", "tests/helper.cc": "void Help() {}\n"})
-    assert [impact(tree, path)["complete"] for path in ("pkg/fast.pyx", "tests/helper.cc")] == [False, False]
+    write(tree, {"pkg/fast.rs": "fn quick() {}\n", "tests/helper.cc": "void Help() {}\n"})
+    assert [impact(tree, path)["complete"] for path in ("pkg/fast.rs", "tests/helper.cc")] == [False, False]
 
 
 def test_each_platforms_definition_has_the_api(tmp_path):

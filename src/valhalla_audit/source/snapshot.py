@@ -95,12 +95,8 @@ class Snapshot:
         self.files: dict[str, SourceFile] = {}
         self.others: list[str] = []
         self._selection = Selection(tree.paths, include, exclude)
-        self._start_reading()
-        self._recent: dict[str, bytes] = {}
-        self._recent_size = 0
         self._reread = reread
-        self.on_read: Callable[[str], None] = lambda path: None  # told whenever a file's bytes are asked for
-        self._lines = lru_cache(_SPLIT_FILES)(lambda path: self.text(path).split(b"\n"))
+        self._start_reading()
 
         chosen, skipped = self._choose()
         for path, origin in list(self._generated(chosen)):

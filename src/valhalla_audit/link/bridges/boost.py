@@ -23,7 +23,7 @@ class Boost:
     def __init__(self, machine: Machine, pybind: Pybind) -> None:
         self._machine = machine
         self._pybind = pybind
-        self._scopes: list[tuple[Exported, Origin]] = []  # each with the function whose `scope` object keeps it open
+        self._scopes: list[tuple[Exported, object]] = []  # each with the block whose `scope` object keeps it open
 
     def start(self) -> None:
         machine = self._machine
@@ -33,7 +33,7 @@ class Boost:
                 machine.cpp.catalogue.condition(use.path, use.line),
             )
             machine.modules.append(Exported("module", name, BOOST, Place(use.path, use.line), condition))
-            self._scopes = [(machine.modules[-1], Origin(function))]
+            self._scopes = [(machine.modules[-1], None)]
             machine.enter(Origin(function), [])
         self._scopes = []
 
@@ -49,7 +49,9 @@ class Boost:
             return UNHANDLED
         name, first, scope = call.name, call.argument(0), self._scope()
         if name == "scope":
-            self._scopes += [(first, call.run.origin)] if isinstance(first, Exported) else []
+            self._scopes += (
+                [(first, self._machine.blocks[-1])] if isinstance(first, Exported) and self._machine.blocks else []
+            )
             return self._scopes[-1][0]
         if name == "def" and isinstance(first, Text):
             return self._pybind.call(structs.replace(call, receiver=scope))
@@ -58,8 +60,7 @@ class Boost:
         return first if name in (*_WRAPPERS, "borrowed") else UNHANDLED
 
     def _scope(self) -> Exported:
-        """One that a function opened is closed when that has returned."""
-        while self._scopes[1:] and self._scopes[-1][1].fact not in self._machine.running:
+        while self._scopes[1:] and self._scopes[-1][1] not in self._machine.blocks:
             self._scopes.pop()
         return self._scopes[-1][0]
 

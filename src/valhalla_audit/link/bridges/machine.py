@@ -10,7 +10,7 @@ from msgspec import structs
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import CppFacts, Fact, Function, MacroUse, Trait, Variable
-from valhalla_audit.facts.cpp.spelling import parameters
+from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.link.bridges import aggregates, compile_time
 from valhalla_audit.link.bridges.calls import Calls
 from valhalla_audit.link.bridges.run import Library, Run
@@ -53,12 +53,13 @@ class Machine:
         self.calls = Calls(self)
         self.modules: list[Exported] = []
         self.loose: list[Exported] = []  # every other object, whether or not a module came to hold it
-        self.running: list[Fact] = []  # the outermost first
+        self.blocks: list[object] = []  # a token for each that is being run, the outermost first
         self.entered: set[Fact | ir.Lambda] = set()
         self.gaps: dict[Fact, Gap] = {}  # the first place in each where a limit was passed
         self.gaps_elsewhere: list[tuple[str, Gap]] = []  # in what is not run, by path
         self._steps = 0
         self._globals: dict[tuple[str, ...], Value] = {}
+        self._depth = 0
 
     def begin(self, origin: Origin, outer: str = "", this: Value = None) -> Run:
         reading = self.cpp.reading(origin.fact, origin.this, origin.bindings)
@@ -106,16 +107,16 @@ class Machine:
         return self._body(run, code.node.parameters, arguments, code.node.body)
 
     def _body(self, run: Run, declared: Sequence[ir.Declare], arguments: Sequence[Value], block: ir.Block) -> Value:
-        if len(self.running) >= MAX_DEPTH:
+        if self._depth >= MAX_DEPTH:
             self._give_up(run.origin.fact, block.line, f"calls nested more than {MAX_DEPTH} deep")
             return None
         for number, parameter in enumerate(declared):
             given = arguments[number] if number < len(arguments) else None
             run.locals[parameter] = Spread(tuple(arguments[number:])) if parameter.type.endswith("...") else given
-        self.running.append(run.origin.fact)
+        self._depth += 1
         self._statements(run, block.statements)
-        self.running.pop()
-        if not self.running:
+        self._depth -= 1
+        if not self._depth:
             self._steps = 0
         values = [value for value in run.returned if value is not None]
         if objects := [value for value in values if not isinstance(value, Text | int | Opaque)]:
@@ -125,6 +126,12 @@ class Machine:
     # Statements. Each gives true when the function has surely returned.
 
     def _statements(self, run: Run, statements: Sequence[ir.Statement]) -> bool:
+        self.blocks.append(object())
+        has_returned = self._in_order(run, statements)
+        self.blocks.pop()
+        return has_returned
+
+    def _in_order(self, run: Run, statements: Sequence[ir.Statement]) -> bool:
         for statement in statements:
             if isinstance(statement, ir.Using):
                 meant = compile_time.resolve(run, statement.target) if statement.name else None
@@ -148,7 +155,7 @@ class Machine:
             case ir.If():
                 return self._branch(run, node)
             case ir.Configured() if self.cpp.catalogue.configuration.allows(conjoin(run.outer, node.condition)):
-                self._statements(run, node.statements)
+                self._in_order(run, node.statements)
             case ir.Loop():
                 self._loop(run, node)
             case ir.ForEach():
@@ -209,7 +216,10 @@ class Machine:
         if node.part_of:
             return aggregates.at(run.locals.get(node.part_of[0]), node.part_of[1])
         if node.value is not None and not isinstance(node.value, ir.Braces):
-            return self.value(run, node.value)
+            value = self.value(run, node.value)
+            if isinstance(value, Exported):  # a library may give meaning to the conversion
+                self.calls.offer(run, node, type_name(node.type).last.name, (), None, [value])
+            return value
         given = node.value.items if node.value and not node.value.type else node.arguments
         if given is None and node.value:
             return self.value(run, node.value)

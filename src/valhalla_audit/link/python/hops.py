@@ -47,6 +47,8 @@ from valhalla_audit.model.chain import EdgeKind
 if TYPE_CHECKING:
     from valhalla_audit.link.python.interpreter import Interpreter
 
+_NEW = Foreign("builtins.object.__new__")
+
 
 class Expander:
     def __init__(self, world: Interpreter, frame: CodeFrame | ClassFrame) -> None:
@@ -189,19 +191,21 @@ class Expander:
             case Conventional(cls, name):
                 shown = (*trail, Step(cls.code.source.path, cls.code.symbol.line, f"defines {cls.spelling()}"))
                 return self._conventions(replace(site, arguments=ANY_ARGUMENTS), cls, name, shown)
-            case Foreign("builtins.object.__new__"):
-                for made in (
-                    Instance(each, ANY_ARGUMENTS) for each in invocation.arguments.at(0) if type(each) is Class
-                ):
-                    for each in world.cython.initialisers(made):
-                        self._add(replace(site, callees=one(each), arguments=ANY_ARGUMENTS, kind="protocol"))
             case Library(_, name):
                 targets = world.natives.c_function(name)
         self._cross(site, targets, kind, trail)
+        if callee == _NEW:
+            self._initialise(site, invocation.arguments.at(0))
         is_registering = type(callee) is Foreign and (callee.given or callee.name in world.library.tables)
         if site.kind == "call" and _may_call_back(callee) and not is_registering:
             self._callbacks(site, callee, invocation.arguments)
         return bool(targets) or callee is GUESSED or isinstance(callee, Intrinsic | NativeValue)
+
+    def _initialise(self, site: Site, classes: Values) -> None:
+        """Cython runs `__cinit__` even for an object that `__new__` alone makes."""
+        for made in (Instance(each, ANY_ARGUMENTS) for each in classes if type(each) is Class):
+            for each in self._world.cython.initialisers(made):
+                self._add(replace(site, callees=one(each), arguments=ANY_ARGUMENTS, kind="protocol"))
 
     def _conventions(self, site: Site, receiver: Instance | Class, called: str, trail: Trail = ()) -> bool:
         found = self._world.framework.conventional(receiver, called)
