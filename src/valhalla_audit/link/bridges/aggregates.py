@@ -77,8 +77,8 @@ def field(cpp: CppResolver, base: Value, name: str) -> Value:
         return None
     if base.is_table:
         return Column(base, name)
-    if name == "tp_dict":
-        return base  # what is stored there is an attribute of the type
+    if name in ("tp_dict", "ht_type"):
+        return base  # what is stored in the first is an attribute of the type, and the second is the type
     found = [item.value for key, item in fields(base, layout(cpp, base.type)) if key == name]
     return found[-1] if found else None
 

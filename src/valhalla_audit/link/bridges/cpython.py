@@ -24,6 +24,7 @@ from valhalla_audit.link.bridges.values import (
     Text,
     Value,
 )  # fmt: skip
+from valhalla_audit.link.cpp.types import Type
 from valhalla_audit.model.anchors import Place
 from valhalla_audit.model.bindings import UNKNOWN_MODULE, UNKNOWN_NAME, BindingKind
 from valhalla_audit.model.condition import conjoin
@@ -120,6 +121,8 @@ class CPython:
         if name == "PyModule_New" and (text := call.text(0)):
             self._machine.loose.append(Exported("module", text.value, MECHANISM, place))
             return self._machine.loose[-1]
+        if name == "tp_alloc" and call.receiver == Opaque("PyType_Type"):  # it is then filled in field by field
+            return Aggregate(Type("PyTypeObject"))
         if name in _FROM_SPEC:
             specs = (each for each in call.arguments if isinstance(each, Aggregate | Column))
             spec = next((each for each in specs if "PyTypeObject" not in str(getattr(each, "type", ""))), None)

@@ -292,6 +292,8 @@ class Machine:
                     return self.value(run, node.then if test != 0 else node.otherwise)
                 results = [self.value(run, node.then), self.value(run, node.otherwise)]
                 return next((each for each in results if each and not isinstance(each, Text | int)), None)
+            case ir.New(size=ir.Expression()) if node.type in aggregates.LAYOUTS:
+                return Aggregate(run.reading.type(f"{node.type} *"))
             case ir.New():
                 return self.build(run, node, run.reading.type(node.type), node.arguments)
             case ir.Inline():
@@ -398,9 +400,19 @@ class Machine:
             elif carries_bindings(value) and (fields := run.reading.find(target).variables):
                 # A module's state is an object that is not known here, but there is only one of it.
                 self._globals[_identity(self.cpp, fields[0])] = value
+        elif isinstance(value, Aggregate) and (table := self._table_of(run, target)):
+            table.items.append(Item(value, run.place(node), run.condition(node)))
         elif isinstance(attribute := self.value(run, target), Attribute):
             self.calls.offer(run, node, ASSIGN, (), attribute, [value, Opaque(spell(node.value, 4))])
         return None if isinstance(target, ir.Call) else value  # `py::arg("x") = "default"` is no docstring
+
+    def _table_of(self, run: Run, row: ir.Expression) -> Aggregate | None:
+        """The local table of the C API's records that is being filled, row by row."""
+        base = row.base if isinstance(row, ir.Index) else None
+        table = run.locals.get(base.local) if isinstance(base, ir.Name) and base.local else None
+        if isinstance(table, Aggregate) and table.type and table.is_table and table.type.last in aggregates.LAYOUTS:
+            return table
+        return None
 
 
 def _combined(op: str, left: Value, right: Value) -> Value:
