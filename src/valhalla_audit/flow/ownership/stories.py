@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from typing import Any
 
 from msgspec import Struct
@@ -21,6 +21,7 @@ from valhalla_audit.templates.allocators import Subject
 
 MAX_FRAMES = 150  # that one search reads
 
+_BINDINGS_TRIED = 3  # such as `__new__` and `__init__`
 _HOP = 1_000  # outweighs any distance
 
 
@@ -71,10 +72,14 @@ class _Story:
             yield from (episode(end=end, steps=way.steps) for end, way in ends)
             return
         constructor = "{0}::{0}".format(first.name.rpartition(".")[2])
-        for end, way in islice(self._ends(stage, origin, apis, lambda symbol: symbol.role == "glue"), 1):
-            beyond = self._ends(stage, way, apis, lambda symbol: _matches(symbol, (constructor,))) if end else ()
-            last, whole = next((each for each in beyond if each[0]), (end, way))
-            yield episode(end=last, steps=whole.steps)
+        bindings = list(islice(self._ends(stage, origin, apis, lambda symbol: symbol.role == "glue"), _BINDINGS_TRIED))
+        beyond = (
+            found
+            for end, way in bindings
+            for found in (self._ends(stage, way, apis, lambda symbol: _matches(symbol, (constructor,))) if end else ())
+        )
+        for end, way in islice(chain((each for each in beyond if each[0]), bindings), 1):
+            yield episode(end=end, steps=way.steps)
 
     def _ends(
         self, stage: Stage, origin: _Way, apis: set[str], is_end: Callable[[Symbol], bool]
