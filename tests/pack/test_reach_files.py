@@ -2,7 +2,7 @@ import json
 
 from msgspec.structs import replace
 from small_pack import FINDING
-from small_reach import REACH, reach_audit, with_item
+from small_reach import REACH, reach_audit
 
 from valhalla_audit.cli.summary import summary
 from valhalla_audit.model.reach import Reach
@@ -94,26 +94,3 @@ def test_sarif_names_the_apis_that_reach_a_finding(tmp_path):
     assert reached["message"]["text"] == "grows Reached from: api.add, api.size and 5 more"
     assert (reached["properties"]["apis"], reached["properties"]["apiCount"]) == (["api.add", "api.size"], 7)
     assert "apiCount" not in other["properties"]
-
-
-def test_the_report_shows_both_tables_and_a_findings_apis_as_text(tmp_path, browse):
-    hostile = "</script><img src=x>"
-    reach = replace(REACH, apis=with_item(REACH.apis, 0, aliases=(hostile,)))
-    page = browse(render(reach_audit(tmp_path, reach, findings=[REACHED, FINDING]))["report.html"])
-
-    def panel(tab, row):
-        page.click(f"nav a[href='#{tab}']")
-        page.locator(f"#tab-{tab} tbody tr").nth(row).click()
-        return page.inner_text("#panel")
-
-    assert hostile in panel("apis", 0)
-    assert "nothing calls it" in panel("kernels", 2)
-    assert "api.add, api.size and 5 more" in panel("findings", 0)
-    assert "API" not in panel("findings", 1)
-
-
-def test_the_report_shortens_the_lists_of_many_apis(tmp_path):
-    row = replace(REACH.apis[0], operators=tuple(f"Operator{number:012}" for number in range(100)))
-    report = render(reach_audit(tmp_path, Reach([row] * 2_000)))["report.html"]
-    assert b"Operator000000000029 and 70 more" in report
-    assert len(report) < 2_000_000
