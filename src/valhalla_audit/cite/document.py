@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from valhalla_audit.cite.citations import Arrow, Citation, File, Name, Setting
 from valhalla_audit.cite.shapes import looks_like_code
-from valhalla_audit.source.selection import LANGUAGES, UNREAD_LANGUAGES, suffix_of
+from valhalla_audit.source.selection import LANGUAGES, suffix_of
 
-_DATA = "md rst txt json yaml yml toml ini cfg xml proto fbs cmake sh in td go rs java js ts so a"
-_SUFFIX = "|".join(re.escape(each.lstrip(".")) for each in (*LANGUAGES, *UNREAD_LANGUAGES, *_DATA.split()))
+_DATA = "md rst txt json yaml yml toml ini cfg xml proto fbs cmake sh in td go rs mm f90 asm java js ts so a"
+_SUFFIX = "|".join(re.escape(each.lstrip(".")) for each in (*LANGUAGES, *_DATA.split()))
 _SUFFIX += rf"|(?i:{_SUFFIX})(?=:\d)"  # with no line after it, `matrix.H` is no file
 _PLAIN = re.compile(r"[\w.+-]*", re.ASCII)
 _LINES = r"""(?:

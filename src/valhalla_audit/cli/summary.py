@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from valhalla_audit.model.bindings import count_bindings
+from valhalla_audit.model.coverage import unread_native
 from valhalla_audit.model.mounts import Mounted, prefix_of
 from valhalla_audit.model.result import Result
 from valhalla_audit.model.text import counted
@@ -27,6 +28,7 @@ def summary(result: Result, plan: Plan, source: Path, output: Path, mounts: Sequ
     rows = {
         "files": _files(result),
         "mounted": ", ".join(_mounted(result, each) for each in result.mounts),
+        "not read": unread_native(result.coverage, result.bindings),
         "templates": ", ".join(name for name in plan.templates if name != BASE),
         "bindings": f"{count_bindings(result.bindings):,}" if result.bindings else _NO_BINDINGS,
         "operators": f"{len({each.operator for each in result.operators}):,}" if result.operators else "",

@@ -13,6 +13,7 @@ from valhalla_audit.model.coverage import Gap
 from valhalla_audit.pack.manifest import MANIFEST
 from valhalla_audit.source.changes import Changes
 from valhalla_audit.source.committed import CommitTree
+from valhalla_audit.source.selection import is_swig, written_from
 
 _UNDO = "undo that, or exclude the file in the base's valhalla.toml"
 
@@ -37,6 +38,8 @@ def certain_fault(linker: Linker, path: str, before: bytes = b"") -> Gap | None:
     """`before` is the file's earlier text, if it had one."""
     index = linker.index
     text = index.snapshot.text(path)
+    if is_swig(path) or written_from(path) != path or path in index.snapshot.followed:
+        return None  # no compiler reads it as it stands, or it is not the project's own
     if index.snapshot.files[path].language == "cpp":
         return native_fault(path, text, before, lambda name: [each.body for each in linker.cpp.bodies.defines(name)])
     return python_fault(text, index.gaps(path)) if path.lower().endswith((".py", ".pyi")) else None

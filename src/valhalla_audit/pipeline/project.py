@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec import structs
 
 from valhalla_audit.index.index import Index, Progress
+from valhalla_audit.link.builds.vendored import compiled_vendored
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.pack.links import link_base
 from valhalla_audit.pipeline.mounts import mounted_folders
@@ -53,6 +54,7 @@ class Project:
         settings = self.plan.settings
         snapshot = Snapshot(self.tree, settings.include, settings.exclude, reread=self._reread)
         self._closing.callback(snapshot.close)
+        snapshot.follow(compiled_vendored(snapshot, self.plan, trusting=not self._reread))
         if not snapshot.files and not self.may_be_empty:
             hint = "".join(f"{row.path} and others like it are skipped: {row.reason}" for row in snapshot.skipped[:1])
             raise InputError(f"no Python, C, C++ or CUDA source files in {self.tree.root}", hint)
@@ -89,7 +91,7 @@ class Project:
     def allocations(self) -> list[Judgement]:
         from valhalla_audit.flow.ownership.survey import survey
 
-        return survey(self.linker.cpp, self.plan)
+        return [each for each in survey(self.linker.cpp, self.plan) if each.row.path not in self.snapshot.followed]
 
     @cached_property
     def inspection(self) -> Inspection:
@@ -101,7 +103,9 @@ class Project:
     def checked(self) -> Checked:
         from valhalla_audit.checks.runner import check_rules
 
-        return check_rules(self.inspection)
+        checked, followed = check_rules(self.inspection), self.snapshot.followed
+        findings = [each for each in checked.findings if each.verdict != "violated" or each.path not in followed]
+        return structs.replace(checked, findings=findings, casts=[c for c in checked.casts if c.path not in followed])
 
 
 def plan_for(tree: Tree, request: Request) -> Plan:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from valhalla_audit.model.bindings import count_bindings
+from valhalla_audit.model.coverage import unread_native
 from valhalla_audit.model.mounts import prefix_of
 from valhalla_audit.model.result import Result
 from valhalla_audit.model.revision import Revision
@@ -165,6 +166,7 @@ def _figures(context: Context) -> Iterator[str]:
     yield f"{counted(read['parsed'], 'file')} parsed, {read['partial']:,} partly parsed, {read['skipped']:,} skipped"
     for each in result.mounts:
         yield f"Paths that start with {code(prefix_of(each.name))} are in another tree: {_source(each.revision)}"
+    yield from filter(None, [unread_native(result.coverage, result.bindings)])
     bindings = count_bindings(result.bindings)
     yield f"{counted(bindings, 'binding')} and {counted(len(result.operators), 'operator registration')}"
     if result.reach:

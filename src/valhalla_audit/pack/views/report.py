@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 from urllib.parse import urlsplit
 
+from valhalla_audit.model.coverage import unread_native
 from valhalla_audit.model.result import Result
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack.context import Context
@@ -114,6 +115,8 @@ def _not_covered(context: Context) -> Iterator[Item]:
         yield Item(f"{counted(files['partial'], 'file')} parsed only in part", tab="coverage")
     if files["skipped"]:
         yield Item(f"{counted(files['skipped'], 'file')} skipped", tab="coverage")
+    if unread := unread_native(result.coverage, result.bindings):
+        yield Item(unread, tab="coverage")
     stops = {(stop.path, stop.line, stop.name): stop.reason for chain in result.chains for stop in chain.stops}
     if stops:
         yield Item(_tally(stops.values(), "call", " not followed"), tab="chains")
