@@ -143,7 +143,10 @@ class Targets:
     def _add_frame(self, frame: Frame) -> None:
         """A Python class or module stands for all that is in it."""
         symbol = frame.symbol
-        if symbol.role == "python" or is_cython(symbol.path):
+        if isinstance(frame, Fixed) and is_cython(symbol.path):
+            for hop in frame.hops:
+                self._add_frame(hop.target)
+        elif symbol.role == "python" or is_cython(symbol.path):
             here = self.seeds.calls.in_file(symbol.path)
             lines = self.seeds.calls.nodes["line"][here]
             self.seeds.add_code(here[(symbol.line <= lines) & (lines <= symbol.end_line)])

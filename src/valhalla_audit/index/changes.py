@@ -75,7 +75,7 @@ def change_between(before: State, after: State, store: Store, includers: Callabl
         was, now = (_version(store, path, state.get(path, NO_FACTS)) for state in (before, after))
         if was is None or now is None:
             return None
-        is_shared = is_cpp and (is_header(path) or bool(includers(path)))
+        is_shared = is_cpp and (is_header(path) or is_cython(path) or bool(includers(path)))
         found.update(_edited(path, was, now, is_shared))
         is_listed_anew = _standing(before, path) != _standing(after, path)
         if is_listed_anew:

@@ -113,3 +113,8 @@ def test_what_only_running_a_template_would_give_is_a_gap(tmp_path):
     result = audit(tmp_path, sketch)
     assert [row.python_name for row in result.bindings] == ["<unknown name>", "m.plain"]
     assert result.coverage[0].reason.startswith("line 5: only running the template would give this; line 6")
+
+
+def test_verbatim_c_is_a_gap(tmp_path):
+    sketch = '--- m.pyx\ncdef extern from *:\n    """int f(void) { return 1; }"""\n    int f()\n'
+    assert audit(tmp_path, sketch).coverage[0].reason == "line 1: the C code in this block's docstring is not read"

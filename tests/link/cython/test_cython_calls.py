@@ -1,7 +1,11 @@
-from support import edges, project, trace
-from witnessing import check_witnessed
+import pytest
+from git_checkout import write
+from support import edges, files_of, project, trace
+from witnessing import check_witnessed, witnessed_audit
 
+from valhalla_audit.pipeline.audit import run_audit
 from valhalla_audit.pipeline.impact import run_impact
+from valhalla_audit.pipeline.project import open_project
 
 LIBRARY = """
     --- native/solver.h
@@ -227,3 +231,63 @@ def test_a_template_is_written_out_for_each_of_its_literals(tmp_path):
             return add64(1)
     """
     assert [node.name for node in check_witnessed(tmp_path, sketch, "sums.total").nodes] == ["sums.total", "sums.add64"]
+
+
+def test_a_name_with_a_fallback_is_one_entry(tmp_path):
+    sketch = """
+        --- pack/_fast.pyx
+        cdef quickly(): pass  # reaches
+        def load(): quickly()
+        --- pack/slow.py
+        def load(): pass  # reaches
+        --- pack/__init__.py
+        try:
+            from ._fast import load
+        except ImportError:
+            from .slow import load
+    """
+    check_witnessed(tmp_path / "traced", sketch, "pack.load")
+    assert {row.python_name: row.status for row in witnessed_audit(tmp_path, sketch).reach.apis}[
+        "pack.load"
+    ] == "native"
+
+
+def test_cimports_of_a_python_file_that_cython_compiles(tmp_path):
+    sketch = """
+        --- wire.h
+        static int send_all(void) { return 0; }  // reaches
+        --- libwire.pxd
+        cdef extern from "wire.h":
+            int send_all()
+        --- app.py
+        from cython.cimports.libwire import send_all
+        from cython.cimports.libc.stdlib import free
+        def send():
+            free(send_all())
+    """
+    assert [stop.name for stop in check_witnessed(tmp_path, sketch, "app.send").stops] == ["libc.stdlib.free"]
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        ("pkg/solver.pxi", '"solve"', '"unused"'),
+        ("pkg/solver.pxi", "solver.h", "absent.h"),
+        ("pkg/_core.pyx", 'include "solver.pxi"', ""),
+        ("pkg/_maths.pyx", "cdef int twice", "\n\ncdef int twice"),
+        ("native/solver.h", "quick(x)", "unused(x)"),
+    ],
+)
+def test_a_warm_run_sees_an_edit(tmp_path, path, old, new):
+    def observed(folder, files):
+        with open_project(write(folder, files)) as opened:
+            result = run_audit(opened)
+        return result.chains, result.bindings
+
+    files = files_of(LIBRARY)
+    edited = files | {path: files[path].replace(old, new)}
+    before = observed(tmp_path / "warm", files)
+    after = observed(tmp_path / "warm", edited)
+    with open_project(write(tmp_path / "cold", edited), reread=True) as opened:
+        cold = run_audit(opened)
+    assert before != after == (cold.chains, cold.bindings)

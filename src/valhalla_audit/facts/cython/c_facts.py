@@ -16,6 +16,7 @@ from valhalla_audit.facts.cpp.schema import (
 from valhalla_audit.facts.cython.c_text import Body, identifier, spelled
 from valhalla_audit.facts.cython.declarators import CType, Declared, declared, parameter, variables
 from valhalla_audit.facts.cython.parsing import Node, Parsed, flattened, kind
+from valhalla_audit.model.coverage import Gap
 from valhalla_audit.syntax.directives import Layout
 
 _MODULE = "__module__"  # the function that stands for the statements at the top of a file
@@ -48,6 +49,9 @@ class Declarations:
                     self._modules.update(str(alias or name) for _, name, alias, *_ in node.imported_names)
             case "CDefExtern":
                 self.headers += [str(node.include_file)] if node.include_file else []
+                if "{" in (node.verbatim_include or ""):
+                    line = self._parsed.line(node)
+                    self._parsed.gaps.add(Gap(line, line, "the C code in this block's docstring is not read"))
                 for each in flattened(node.body):
                     for given in variables(each) if kind(each) == "CVarDef" else ():
                         self._names[given.name] = given.c_name

@@ -21,7 +21,7 @@ _KEYWORDS = (
     keywords() - {"NULL", "size_t", "ssize_t", "ptrdiff_t"} - {each for each in keywords() if each.endswith("_t")}
 )
 _MEMORY = re.compile(r"PyMem_\w+|PyObject_(?:Malloc|Calloc|Realloc|Free)")
-_COPYING = re.compile(r"Py(?:Bytes|ByteArray|Unicode|Long|String)_(?:From|Decode)\w*|bytes|str|len|print|range|prange")
+_COPYING = re.compile(r"Py(?:Bytes|ByteArray|Unicode|Long|String)_(?:From|Decode)\w*|bytes|str|print|range|prange")
 _TEXTS = (("bytes",), ("str",), ("unicode",), ("bytearray",))
 _SIGNS = {"is": "==", "is_not": "!=", "and": "&&", "or": "||", "//": "/", "**": "*", "@": "*", "<>": "!="}
 _DEFINITIONS = ("Def", "CFuncDef", "PyClassDef", "CClassDef")
@@ -251,7 +251,7 @@ class Body:
             case "SizeofType":
                 return f"sizeof({spelled(declared(node.base_type, node.declarator).type)})"
             case "SizeofVar":
-                return f"sizeof({of(node.operand)})"
+                return f"sizeof({node.operand.attribute if kind(node.operand) == 'Attribute' else of(node.operand)})"
             case "Ampersand" | "Not" | "UnaryMinus" | "UnaryPlus" | "Tilde":
                 return f"({'&' if what == 'Ampersand' else node.operator}{of(node.operand)})"
             case "CondExpr":
@@ -276,6 +276,8 @@ class Body:
             return _NOT_UNDERSTOOD
         if name in ("deref", "dereference") and arguments:
             return f"(*{arguments[0]})"
+        if name == "len" and any(map(self._is_text, node.args)):
+            name = "strlen"
         if _COPYING.fullmatch(name):
             return _copied(arguments)
         is_managed = name.startswith(("Py", "_Py")) and not _MEMORY.fullmatch(name)

@@ -2,24 +2,38 @@
 
 from itertools import accumulate
 
+from valhalla_audit.facts.cpp.schema import CppFacts
 from valhalla_audit.facts.cython import tempita
 from valhalla_audit.facts.cython.c_facts import Declarations
 from valhalla_audit.facts.cython.parsing import Parsed
 from valhalla_audit.facts.cython.statements import Lowering
 from valhalla_audit.facts.python.schema import PythonFacts
 from valhalla_audit.model.coverage import Gap
-from valhalla_audit.syntax.directives import Include
+from valhalla_audit.syntax.directives import Include, Layout
 
 
 def extract(text: bytes, is_pxd: bool = False, is_template: bool = False) -> tuple[PythonFacts, list[Gap], bytes]:
     """`text` is UTF-8 with LF line ends. The last result is the code that was read, which a template only implies."""
     code, rows = text.decode(), text.split(b"\n")
     rendered = tempita.render(code) if is_template else tempita.Rendered(code, list(range(1, len(rows) + 1)), [])
-    parsed = Parsed(rendered.text, rendered.lines, is_pxd)
+    try:
+        facts, gaps = _read(text, rendered, is_pxd)
+    except (
+        AttributeError,
+        IndexError,
+        TypeError,
+        ValueError,
+    ):  # after some mistakes, the parser leaves nodes unfinished
+        facts, gaps = PythonFacts([], len(rows), [], CppFacts(Layout(), [], [])), {Gap(1, len(rows), "syntax error")}
+    return facts, sorted({*rendered.gaps, *gaps}), rendered.text.encode(errors="replace")
+
+
+def _read(text: bytes, rendered: tempita.Rendered, is_pxd: bool) -> tuple[PythonFacts, set[Gap]]:
+    rows, parsed = text.split(b"\n"), Parsed(rendered.text, rendered.lines, is_pxd)
     offsets = [min(each, len(text)) for each in accumulate((len(row) + 1 for row in rows), initial=0)]
     declarations = Declarations(parsed, offsets)
     headers = dict.fromkeys(declarations.headers)
     declarations.facts.includes = [Include(each.strip("<>"), 1, each.startswith("<")) for each in headers]
     body = Lowering(parsed, offsets).block(parsed.body)
     facts = PythonFacts(body, len(rows) - (not rows[-1] and len(rows) > 1), parsed.includes, declarations.facts)
-    return facts, sorted({*rendered.gaps, *parsed.gaps}), rendered.text.encode(errors="replace")
+    return facts, parsed.gaps

@@ -10,7 +10,7 @@ from valhalla_audit.facts.cython.expressions import ExpressionLowering
 from valhalla_audit.facts.cython.parsing import Node, Parsed, children, flattened, kind
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.expressions import MAX_DEPTH
-from valhalla_audit.facts.python.walk import dotted, leaves
+from valhalla_audit.facts.python.walk import dotted, head, leaves
 
 _ACCESSORS = {"__set__": "setter", "__del__": "deleter"}
 _LEAVES: dict[str, Literal["raise", "break", "continue"]] = {
@@ -259,6 +259,13 @@ class Lowering(ExpressionLowering):
         self.in_class, self._types, self._fields = name, {}, [] if is_extension else None
         body, compiled = self.block(node.body), self._compiled(node, True, decorators)
         compiled.fields = self._fields
+        if self._fields is not None and any(head(each)[0] == "dataclass" for each in decorators):
+            typed = (
+                each.targets[0]
+                for each in body
+                if isinstance(each, py.Assign) and each.annotation and not each.is_static
+            )
+            self._fields += (py.Field(dotted(each), head(each)[1], self._condition) for each in typed)
         self.in_class, self._types, self._fields = outer
         return py.ClassDef(name, decorators, bases, body, *self.parsed.lines_of(node, name), self.in_class, compiled)
 

@@ -26,6 +26,7 @@ from valhalla_audit.link.python.values import (
     Values,
     one,
 )
+from valhalla_audit.source.selection import is_cython
 
 
 class Entries(Part):
@@ -33,7 +34,7 @@ class Entries(Part):
         parts = name.split(".")
         if not all(part.isidentifier() for part in parts):
             return []
-        found = self._imported(parts)
+        found = with_fallbacks(self._imported(parts))
         if not found or (len(parts) == 1 and not self.world.layout.top_level(name)):
             found = self._by_suffix(parts)
         unique = list({frame.symbol: frame for frame in reversed(found)}.values())[::-1]
@@ -159,6 +160,15 @@ class Entries(Part):
             case Operator():
                 return _as_one(world.framework.entered(value))
         return []
+
+
+def with_fallbacks(frames: list[Frame]) -> list[Frame]:
+    """A name that is bound to Cython, or to Python where that was not built, is one entry that leads to both."""
+    distinct = list({each.symbol: each for each in frames}.values())
+    compiled = [each for each in distinct if is_cython(each.symbol.path)]
+    if not compiled or len({each.symbol.name.rpartition(".")[2] for each in distinct}) > 1:
+        return frames
+    return [gathered([*compiled, *(each for each in distinct if each not in compiled)])]
 
 
 def _as_one(targets: Sequence[Frame | Hop | Halt]) -> list[Frame]:

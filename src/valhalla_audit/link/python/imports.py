@@ -39,6 +39,7 @@ from valhalla_audit.source.selection import code_suffix, is_cython, kind_of
 if TYPE_CHECKING:
     from valhalla_audit.link.python.interpreter import Interpreter
 
+_CIMPORTS = "cython.cimports."
 _FILLS_ITSELF = re.compile(rb"(?:__dict__|globals\(\))(?:\[\w+\] *=[^=]|\.update\()|\bsetattr\(")
 
 
@@ -103,6 +104,8 @@ class Imports(Part):
     def absolute(self, dotted: str, importer: str) -> Value:
         if dotted == self._layout.prefix:
             return self.at("")
+        if dotted.startswith(_CIMPORTS):  # how a `.py` file that Cython compiles says `cimport`
+            return self.absolute(dotted.removeprefix(_CIMPORTS), f"{importer}.pyx")
         package, _, name = dotted.rpartition(".")
         if package:
             return self._inside(self.absolute(package, importer), name)

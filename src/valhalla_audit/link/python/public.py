@@ -11,6 +11,7 @@ from msgspec import Struct
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.link.frames import Frame
 from valhalla_audit.link.python.code import Code
+from valhalla_audit.link.python.entries import with_fallbacks
 from valhalla_audit.link.python.frames import CodeFrame
 from valhalla_audit.link.python.part import GLANCED_CALLS
 from valhalla_audit.link.python.values import (
@@ -71,7 +72,7 @@ class PublicNames:
             values = self._offered(owner, name)
             for value in values if with_owners else ():
                 found.owners += self._inside(name, value)
-            frames = entries.frames(values.where(lambda each: not _is_module(each)))[:1]
+            frames = with_fallbacks(entries.frames(values.where(lambda each: not _is_module(each))))[:1]
             for frame in (each for each in frames if not each.traits.compiled_for):  # a kernel is no way to itself
                 found.callables.append((name, frame))
                 found.holding_data += [name] * _is_property(frame)

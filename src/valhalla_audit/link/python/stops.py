@@ -79,6 +79,7 @@ def _named(site: Site, path: str, callee: Foreign) -> Halt | None:
     name = callee.name.removeprefix("builtins.")
     if callee.name in _RUNS_TEXT:
         return Halt(name, "dynamic", path, site.line, "runs code that is given as text", through_value=True)
-    if (callee.name.startswith(_QUIET_MODULES) and name != "open") or ("()" in name and site.token in _PLAIN_METHODS):
+    is_quiet = callee.name.startswith(_QUIET_MODULES) and not name.startswith("cython.cimports")
+    if (is_quiet and name != "open") or ("()" in name and site.token in _PLAIN_METHODS):
         return None
     return Halt(name, callee.reason, path, site.line, callee.detail)
