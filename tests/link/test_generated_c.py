@@ -27,6 +27,9 @@ ARRAYS = """
     void DISPATCH(@TYPE@_@kind@)(int a) {  // reaches
         note_@TYPE@();
         a = a @OP@ a;
+    #if !@wanted@
+        note_never();
+    #endif
     }
     /**end repeat1**/
     #endif
@@ -61,6 +64,8 @@ ARRAYS = """
 
 def test_ufuncs_dispatchers_and_array_methods(tmp_path):
     chain = check_witnessed(tmp_path, ARRAYS, "numpy.main")
+    assert {node.condition for node in chain.nodes} == {""}
+    assert [stop.reason for stop in chain.stops] == ["generated"]
     assert {pair for pair in edges(chain) if pair[0].endswith("add")} == {
         ("numpy._core._multiarray_umath.add", "FLOAT_add"),
         ("numpy._core._multiarray_umath.add", "DOUBLE_add"),

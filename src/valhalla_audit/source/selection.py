@@ -39,6 +39,7 @@ _UNIT_SUFFIXES = (
 _REPEATED = ".src"
 _TEMPLATES = (_REPEATED, ".in", ".tp", ".tpl", ".tmpl", ".templ", ".template", ".j2", ".jinja", ".jinja2")
 _TEMPITA = (".in", ".tp")
+_ENDS_OF_CYTHON = frozenset(each[-3:] for each in (*CYTHON_SUFFIXES, *_TEMPITA))  # for a quick first test
 _ENVIRONMENT_MARKS = ("/pyvenv.cfg", "/conda-meta/history")
 _WINDOWS_SEPARATOR = re.compile(r"\\(?=[\w*]|$)")  # before anything else, a backslash is an escape
 
@@ -51,17 +52,19 @@ def suffix_of(path: str) -> str:
 
 def written_from(path: str) -> str:
     """The file that a build writes from a template of native code, such as `a.pyx` from `a.pyx.in`; else the path."""
-    plain = path.rpartition(".")[0] if path.endswith(_TEMPLATES) else ""
+    if not path.endswith(_TEMPLATES):
+        return path
+    plain = path.rpartition(".")[0]
     suffix = suffix_of(plain)
     return plain if LANGUAGES.get(suffix) == "cpp" or suffix in CYTHON_SUFFIXES or suffix in UNREAD_LANGUAGES else path
 
 
 def code_suffix(path: str) -> str:
     """As `suffix_of`, but for a template that can be read, that of the file which it stands for."""
-    suffix, plain = suffix_of(path), written_from(path)
-    if plain is path:
+    suffix = suffix_of(path)
+    if suffix not in _TEMPLATES:
         return suffix
-    inner = suffix_of(plain)
+    inner = suffix_of(written_from(path))
     is_read = suffix in _TEMPITA if inner in CYTHON_SUFFIXES else suffix == _REPEATED and inner in LANGUAGES
     return inner if is_read else suffix
 
@@ -82,7 +85,7 @@ def kind_of(path: str) -> Kind:
 
 
 def is_cython(path: str) -> bool:
-    return not path.endswith(".py") and code_suffix(path) in CYTHON_SUFFIXES
+    return path[-3:].lower() in _ENDS_OF_CYTHON and code_suffix(path) in CYTHON_SUFFIXES
 
 
 def is_c(path: str) -> bool:

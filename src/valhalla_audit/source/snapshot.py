@@ -24,7 +24,7 @@ from valhalla_audit.source.selection import (
     Language,
     Selection,
     code_suffix,
-    is_compiled,
+    is_cython,
     is_vendored,
     kind_of,
     suffix_of,
@@ -56,7 +56,7 @@ class SourceFile(Struct, frozen=True, gc=False):
     @property
     def is_compiled(self) -> bool:
         """Whether `Index.cpp` has facts of it."""
-        return self.language == "cpp" or (not self.path.endswith(".py") and is_compiled(self.path))
+        return self.language == "cpp" or is_cython(self.path)
 
 
 def open_tree(root: Path, rev: str | None = None) -> Tree:

@@ -20,7 +20,8 @@ from valhalla_audit.facts.cpp.extract import extract as extract_plain
 from valhalla_audit.facts.cpp.schema import CppFacts, Fact, Span
 from valhalla_audit.model.condition import satisfiable
 from valhalla_audit.model.coverage import Gap
-from valhalla_audit.syntax.directives import Define
+from valhalla_audit.syntax.directives import Define, read_directives
+from valhalla_audit.syntax.lexical import blank, blank_comments_and_literals
 
 F = TypeVar("F", bound=Fact)
 Values = Mapping[str, str]
@@ -79,7 +80,7 @@ def extract(text: bytes, masked: tuple[str, ...], is_c: bool = False) -> tuple[C
         use.function = facts.functions.index(function)
     facts.variables, facts.classes = copies(facts.variables), copies(facts.classes)
     facts.defines = [each for define in facts.defines for each in _defines(define, instances(define.line), words)]
-    facts.layout.conditions = [each.replace("@", "") for each in facts.layout.conditions]
+    facts.layout.conditions = [_without_variables(each) for each in facts.layout.conditions]
     return facts, gaps
 
 
@@ -102,7 +103,23 @@ def written_out(text: str, line: int, values: Values) -> Iterator[tuple[str, int
                 start = inner.end
             yield filled(text[start : block.end], both), line + text.count("\n", 0, start)
 
-    return islice(pieces(_blocks(text), values), MAX_COPIES)
+    return ((_alive(piece), first) for piece, first in islice(pieces(_blocks(text), values), MAX_COPIES))
+
+
+def _alive(piece: str) -> str:
+    """Without the branches of `#if` that the variables' values rule out."""
+    text = piece.encode()
+    return (
+        blank(text, read_directives(text, blank_comments_and_literals(text)).layout.dead).decode()
+        if "#" in piece
+        else piece
+    )
+
+
+def _without_variables(condition: str) -> str:
+    """What the template's variables decide is settled for each copy, and is no condition of the build."""
+    parts = [] if "||" in condition or "!(" in condition else condition.split(" && ")
+    return " && ".join(each for each in parts if "@" not in each) if "@" in condition else condition
 
 
 def _blocks(text: str) -> _Block:

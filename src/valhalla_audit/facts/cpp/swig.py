@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from valhalla_audit.facts.cpp.extract import extract as extract_plain
 from valhalla_audit.facts.cpp.schema import CppFacts, Trait
+from valhalla_audit.facts.cpp.spelling import split
 from valhalla_audit.model.coverage import Gap
 from valhalla_audit.syntax.directives import Include
 from valhalla_audit.syntax.lexical import Lines, blank, blank_comments_and_literals
@@ -33,6 +34,12 @@ class Directive(Struct, frozen=True):
     start: int
     end: int
     body: tuple[int, int] | None = None
+
+    @property
+    def is_pattern(self) -> bool:
+        """Whether it renames by a rule, such as `%rename("%(undercase)s", %$isfunction) ""`."""
+        new, *tests = split(self.options) or [""]
+        return self.name == "rename" and (bool(tests) or ("%" in new and new != '"%s"'))
 
     @property
     def file(self) -> str:
@@ -104,6 +111,15 @@ def _closing(code: bytes, opening: int) -> int:
     return len(code) + 1
 
 
+def _unread(directive: Directive) -> str:
+    """Why the bindings may not be as they seem; empty when a directive hides nothing."""
+    if directive.name in _PYTHON:
+        return "Python in an interface file is not read"
+    if directive.name == "define" and re.search(r"%(?:inline|extend|python)", directive.subject):
+        return "bindings may be missing: the code in a macro is not read"
+    return "bindings may have other names: this pattern is not applied" * directive.is_pattern
+
+
 def extract(text: bytes, masked: tuple[str, ...]) -> tuple[CppFacts, list[Gap], bool]:
     """The C++ that the file holds, its gaps, and whether it starts a module. What extends a class is its member."""
     found, lines = list(directives(text)), Lines(text)
@@ -111,10 +127,7 @@ def extract(text: bytes, masked: tuple[str, ...]) -> tuple[CppFacts, list[Gap], 
     for each in found:
         end = min(each.end, len(text))
         hidden += [(each.start, each.body[0]), (min(each.body[1], end), end)] if each.body else [(each.start, end)]
-        if each.end > len(text) or each.name in _PYTHON:
-            reason = (
-                f"%{each.name} without its end" if each.end > len(text) else "Python in an interface file is not read"
-            )
+        if reason := f"%{each.name} without its end" if each.end > len(text) else _unread(each):
             gaps.add(Gap(lines.at(each.start), lines.at(max(end - 1, each.start)), reason))
     facts, own = extract_plain(blank(text, sorted(each for each in hidden if each[0] < each[1])), masked)
     facts.includes += (Include(each.file, lines.at(each.start), False) for each in found if each.file)

@@ -28,7 +28,7 @@ from valhalla_audit.link.bridges.records import (
     type_of,
 )
 from valhalla_audit.link.bridges.translators import as_handlers
-from valhalla_audit.link.bridges.unread import extension_language
+from valhalla_audit.link.bridges.unread import Unread
 from valhalla_audit.link.builds.targets import matcher
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.resolver import CppFrame, CppResolver
@@ -49,6 +49,7 @@ class Bindings:
         self.cpp = cpp
         self.memo = cpp.memo
         self.cython = Modules(cpp.index, cpp.includes.builds)
+        self._unread = Unread(cpp.index, cpp.includes.builds)
         self._stored = derived.Table(cpp.index.derived, "bindings", Table, survey, _parts)
 
     @property
@@ -129,9 +130,8 @@ class Bindings:
     def cython_name(self, path: str) -> str:
         return self.cython.name(path)
 
-    @memoised("fact", "")
     def unread(self, dotted: str) -> str:
-        return extension_language(self.cpp.index, self.cpp.includes.builds, dotted)
+        return self._unread.language(dotted)
 
     def classes_of(self, of: Type) -> list[str]:
         """The dotted names under which a C++ class is bound."""
@@ -245,8 +245,8 @@ class BindingFrame(Struct, frozen=True, cache_hash=True):
             result.halts.append(
                 Halt(row.native_symbol, reason, row.binding_path, row.binding_line, "", self.entry.candidates[:20])
             )
-        elif not self.entry.targets and row.mechanism == GENERATED:
-            detail = "the build chooses what it runs"
+        elif row.mechanism == GENERATED:
+            detail = "the build writes it, and may have it run other functions"
             result.halts.append(Halt(row.python_name, "generated", row.binding_path, row.binding_line, detail))
         elif not self.entry.targets and row.kind != "property" and not (row.kind == "constructor" and row.native_path):
             result.halts.append(

@@ -125,19 +125,10 @@ class Interface:
             self._macros[found[1].lstrip("%")] = split(found[2] or ""), found[3]
         elif name in self._macros:
             self._expand(name, split(directive.options), place, condition, depth)
-        elif name in ("rename", "ignore"):
-            self._rename(given)
+        elif name in ("rename", "ignore") and not directive.is_pattern:
+            self._renaming[_bare(subject)[0].rpartition("::")[2]].append(given)
         else:
             self._instructions[name].append(given)
-
-    def _rename(self, given: Instruction) -> None:
-        new, *tests = split(given.options) or [""]
-        if tests or ("%" in new and new != '"%s"'):
-            gap = Gap(given.place.line, given.place.line, "bindings may have other names: this pattern is not applied")
-            self.gaps.append((given.place.path, gap))
-        else:
-            last = _bare(given.subject)[0].rpartition("::")[2]
-            self._renaming[last].append(given)
 
     def _expand(self, macro: str, arguments: list[str], place: Place, condition: str, depth: int) -> None:
         """Only the directives in a macro are followed."""
@@ -149,11 +140,7 @@ class Interface:
         given = dict(zip(names, arguments, strict=False))
         text = re.sub(r"\s*##\s*", "", re.sub(r"\w+", lambda word: given.get(word[0], word[0]), body))
         for each in swig.directives(text.encode()):
-            if each.name in ("inline", "extend"):
-                self.gaps.append(
-                    (place.path, Gap(place.line, place.line, f"bindings may be missing: %{each.name} in a macro"))
-                )
-            elif each.name != "define":
+            if each.name != "define":
                 self._directive(each, place, condition, depth + 1)
 
 
