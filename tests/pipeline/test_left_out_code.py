@@ -7,7 +7,7 @@ from witnessing import check_witnessed
 VENDORED = """
     --- setup.py
     from setuptools import Extension
-    Extension("ext", ["ext.c"] + ["vendor/parser/%s.c" % name for name in ("read",)])
+    Extension("ext", ["ext.c", "vendor/parser/listed.h"] + ["vendor/parser/%s.c" % name for name in ("read",)])
     --- ext.c
     #include <parser/read.h>
     void feed(void) { parse(); }
@@ -16,6 +16,7 @@ VENDORED = """
     --- vendor/parser/read.c
     #include "read.h"
     void parse(void) { char *lost = malloc(1); }  // reaches
+    --- vendor/parser/listed.h
     --- vendor/parser/example.c
     void parse(void) {}
 """
@@ -24,7 +25,10 @@ VENDORED = """
 def test_vendored_code_that_an_extension_compiles_is_followed_but_not_checked(tmp_path):
     check_witnessed(tmp_path, VENDORED, "feed")
     result = audit(tmp_path, VENDORED)
-    assert [row.path for row in result.coverage if row.status == "skipped"] == ["vendor/parser/example.c"]
+    assert [row.path for row in result.coverage if row.status == "skipped"] == [
+        "vendor/parser/example.c",
+        "vendor/parser/listed.h",
+    ]
     assert [each for each in result.findings if each.verdict == "violated"] == result.lifecycle.allocations == []
     asked = audit(tmp_path, VENDORED, include=("vendor/",))
     assert [each.rule for each in asked.findings if each.verdict == "violated"] == ["memory-leak"]

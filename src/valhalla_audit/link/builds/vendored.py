@@ -9,6 +9,7 @@ from valhalla_audit.index.identity import analysis_digest
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.builds.targets import matcher
 from valhalla_audit.source.cache import Record
+from valhalla_audit.source.selection import is_header
 from valhalla_audit.source.snapshot import BUILD_SCRIPTS, Snapshot
 from valhalla_audit.source.tree import UnreadableError
 from valhalla_audit.templates.plan import Plan
@@ -22,7 +23,8 @@ def compiled_vendored(snapshot: Snapshot, plan: Plan, trusting: bool = True) -> 
     if not snapshot.vendored:
         return []
     patterns = [matcher(each) for each in _sources(snapshot, plan, trusting)]
-    found = [path for path in snapshot.vendored if any(each.fullmatch(path) for each in patterns)]
+    units = (path for path in snapshot.vendored if not is_header(path))  # a build lists headers only for editors
+    found = [path for path in units if any(each.fullmatch(path) for each in patterns)]
     by_name = defaultdict(list)
     for path in snapshot.vendored if found else ():
         by_name[posixpath.basename(path)].append(path)

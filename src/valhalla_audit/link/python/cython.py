@@ -41,9 +41,8 @@ class Cython(Part):
         """The files of the modules that a file belongs to, or is."""
         units = self.world.layout.units
         modules = units.modules(source.path) if source.is_cython else [source.path]
-        return list(
-            map(self.world.imports.source, dict.fromkeys(each for path in modules for each in units.parts(path)))
-        )
+        paths = dict.fromkeys(each for path in modules for each in units.parts(path))
+        return list(map(self.world.imports.source, paths))
 
     @memoised("fact", NOTHING, TOO_DEEP)
     def shared(self, source: Source, name: str) -> Values:
