@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from reports import cited, column, open_tab
 from sketch import context_of, sketch
 
 from valhalla_audit.model.operators import Registration
@@ -77,7 +78,13 @@ def test_every_row_is_listed_with_what_became_of_it(context):
     assert observation.summary == "cpu_op.csv: 1 drawn, 1 not traced, 1 unmatched"
 
 
-def test_the_page_shows_the_time_on_the_chain(context, browse):
-    page = browse(heat_map(parse_profile(TABLE, "cpu_op.csv"), context).files["heat_map.html"], "chains")
+def test_the_page_opens_what_it_counts_and_shows_the_time_on_the_chain(context, browse):
+    page = browse(heat_map(parse_profile(TABLE, "cpu_op.csv"), context).files["heat_map.html"])
+    page.click("h1 >> text=1 drawn")
+    assert column(page) == ["scale"]
+    open_tab(page, "overview")
+    page.get_by_role("link", name="shift").click()
+    assert cited(page) == ["source line 90"]
+    open_tab(page, "chains")
     page.locator(".node", has_text="6.0 ms").click()
     assert "scale: 6.0 ms in 3 calls" in page.inner_text("#panel")

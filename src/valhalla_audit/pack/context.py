@@ -99,6 +99,11 @@ class Context:
         coverage = [*self.result.coverage, *(row for each in self.result.mounts for row in each.coverage)]
         return list(omissions(self.terms, coverage, self.result.findings))
 
+    def text(self, path: str) -> bytes:
+        """A file of any of the trees."""
+        source, inner = self.source_of(path)
+        return source.snapshot.text(inner)
+
     def excerpt(self, path: str, line: int) -> str:
         """The text of a cited line, without its indentation."""
         anchor = self.anchors.get((path, line))

@@ -52,6 +52,7 @@ class Links:
     """
 
     def __init__(self, base: str, revision: Revision, submodules: Iterable[str] = ()) -> None:
+        self._why_no_root = _why_no_root(base, revision)
         base = _web_address(base)
         blob = "-/blob" if _GITLAB.fullmatch(urlsplit(base).hostname or "") else "blob"
         self.root = (
@@ -66,12 +67,30 @@ class Links:
         name, inner = split_path(path, self.mounts)
         if name:
             return self.mounts[name].to_file(inner)
-        held = path not in self._differing and not path.startswith(self._submodules)
-        return self.root + _quoted(path) if self.root and held else ""
+        return "" if self.why_none(path) else self.root + _quoted(path)
+
+    def why_none(self, path: str = "") -> str:
+        """Why a file has no link, or without a path, why no file of this tree has one. Empty when there is a link."""
+        name, inner = split_path(path, self.mounts)
+        if name:
+            return self.mounts[name].why_none(inner)
+        if not self.root:
+            return self._why_no_root
+        if path in self._differing:
+            return "the file differs from the commit"
+        return "the file lies in a submodule" if path.startswith(self._submodules) else ""
 
     def to_line(self, path: str, line: int) -> str:
         file = self.to_file(path)
         return file and f"{file}#L{line}"
+
+
+def _why_no_root(base: str, revision: Revision) -> str:
+    if not revision.commit:
+        return "the folder stands on no commit"
+    if base:
+        return "`link_base` is not the web address of a repository"
+    return "no git remote is on GitHub, GitLab, Gitee or GitCode, and `valhalla.toml` sets no `link_base`"
 
 
 def links_of(context: Context) -> Links:

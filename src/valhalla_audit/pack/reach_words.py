@@ -15,10 +15,10 @@ def api_shares(reach: Reach) -> str:
     if not total:
         return "0 public APIs found"
     parts = [
-        f"{_share(statuses['kernel'], total)} to a kernel" * bool(reach.kernels),
-        f"{_share(statuses['native'], total)} to {'other ' * bool(reach.kernels)}native code",
-        f"{_share(statuses['python'], total)} only Python",
-        f"{_share(statuses['unknown'], total)} unknown",
+        f"{share(statuses['kernel'], total)} to a kernel" * bool(reach.kernels),
+        f"{share(statuses['native'], total)} to {'other ' * bool(reach.kernels)}native code",
+        f"{share(statuses['python'], total)} only Python",
+        f"{share(statuses['unknown'], total)} unknown",
     ]
     return f"{counted(total, 'public API')}: {', '.join(filter(None, parts))}"
 
@@ -27,7 +27,7 @@ def kernel_share(reach: Reach) -> str:
     total, reached = len(reach.kernels), sum(row.apis > 0 for row in reach.kernels)
     if not total:
         return "0 kernels found"
-    return f"{counted(total, 'kernel')}: {_share(reached, total)} reached from a public API"
+    return f"{counted(total, 'kernel')}: {share(reached, total)} reached from a public API"
 
 
 def without_chain(result: Result) -> str:
@@ -42,7 +42,7 @@ def some_of(names: Sequence[str], total: int) -> str:
     return ", ".join(names) + f" and {total - len(names):,} more" * (total > len(names))
 
 
-def _share(count: int, total: int) -> str:
+def share(count: int, total: int) -> str:
     """Rounding never makes a few into none, or most into all."""
     percent = round(100 * count / total)
     shown = "<1" if count and not percent else ">99" if count < total and percent == 100 else percent

@@ -1,6 +1,6 @@
 """The heat map's page, table and summary."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal
 
@@ -14,8 +14,10 @@ from valhalla_audit.pack.heat.matching import Match, match
 from valhalla_audit.pack.heat.timings import Profile, Timing
 from valhalla_audit.pack.links import links_of
 from valhalla_audit.pack.observations import Observation
-from valhalla_audit.pack.page.content import Figure, Heat, Item, Page, Section, Table
+from valhalla_audit.pack.page.content import Figure, Grid, Heat, Page, Section
 from valhalla_audit.pack.page.html import to_html
+from valhalla_audit.pack.page.table import Table
+from valhalla_audit.pack.page.words import Code, Link
 from valhalla_audit.pack.tables import struct_table
 
 Status = Literal["drawn", "not traced", "unmatched"]
@@ -51,36 +53,34 @@ def heat_map(profile: Profile, context: Context) -> Observation:
     chains = context.result.chains
     matches = match(profile, context.result)
     rows = list(_rows(matches, chains))
-    tally = Counter(row.status for row in rows)
-    headline = f"{counted(len(rows), 'thing')} timed in {profile.file_name}: {tally['drawn']:,} drawn on the chains"
-    sections = [
-        Section("What was read", [Item(profile.reading), Item("SHA-256", profile.digest), Item(_CAUTION)]),
-        *(
-            Section(f"{tally[status]:,} {meaning}", [_item(row) for row in rows if row.status == status][:_LISTED])
-            for status, meaning in _MEANINGS.items()
-            if tally[status]
-        ),
-    ]
+    table = Table(
+        title="Timings",
+        about="Everything in the profile. Own time leaves out what ran nested within.",
+        rows=rows,
+        columns=("name", "status", "calls", "total_ms", "own_ms", "own_percent", "path"),
+        filters=("status", "kind"),
+    )
+    tally = {status: table.where(status=status) for status in _MEANINGS}
     page = Page(
         title="Heat map",
         first_tab="Summary",
-        headline=headline,
-        tone="good" if tally["drawn"] else "unsure",
-        sections=sections,
-        figures=_figures(matches, context),
-        tables=[
-            Table(
-                title="Timings",
-                about="Everything in the profile. Own time leaves out what ran nested within.",
-                rows=rows,
-                columns=("name", "status", "calls", "total_ms", "own_ms", "own_percent", "path"),
-                filters=("status", "kind"),
-            )
+        headline=[
+            table.where().counted("thing"),
+            f" timed in {profile.file_name}: ",
+            tally["drawn"].said(_MEANINGS["drawn"]),
         ],
+        tone="good" if tally["drawn"] else "unsure",
+        sections=[
+            *(_section(status, table, rows) for status in _MEANINGS if tally[status]),
+            Section("What was read", lines=[[profile.reading], ["SHA-256 ", Code(profile.digest)], [_CAUTION]]),
+        ],
+        figures=_figures(matches, context),
+        tables=[table],
+        scope="This page has only what was timed, and the chains that it is drawn on. The report has the rest.",
     )
-    counts = ", ".join(f"{tally[status]:,} {status}" for status in _MEANINGS)
+    counts = ", ".join(f"{tally[status].count:,} {status}" for status in _MEANINGS)
     files = {
-        "heat_map.html": to_html(page, links_of(context), context.excerpt),
+        "heat_map.html": to_html(page, links_of(context), context.text),
         "heat_map.csv": struct_table(_Row, rows),
     }
     return Observation("Heat map", f"{profile.file_name}: {counts}", files)
@@ -112,8 +112,14 @@ def _rows(matches: list[Match], chains: list[Chain]) -> Iterator[_Row]:
         )
 
 
-def _item(row: _Row) -> Item:
-    return Item(f"{_duration(row.total_ms * 1e3)} in", shortened(row.name, 80), "timings")
+def _section(status: Status, table: Table, rows: list[_Row]) -> Section:
+    first = [number for number, row in enumerate(rows) if row.status == status][:_LISTED]
+    timed = [
+        (Link(shortened(rows[number].name, 80), table.address_of(number)), _duration(rows[number].total_ms * 1e3))
+        for number in first
+    ]
+    whole = table.where(status=status).said("in all")
+    return Section(_MEANINGS[status].capitalize(), grid=Grid(("Name", "Time"), timed), lines=[[whole]])
 
 
 def _figures(matches: list[Match], context: Context) -> list[Figure]:

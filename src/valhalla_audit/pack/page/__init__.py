@@ -1,4 +1,4 @@
-"""A page that works offline: an overview, chains that zoom and open, and tables to search.
+"""A page that works offline: an overview, one search, tables, chains that zoom and open, and every API's paths.
 
 Chains are laid out by the page itself, so writing one needs no layout engine and gives the same bytes everywhere.
 """

@@ -6,34 +6,50 @@ from typing import Literal
 from msgspec import Struct
 
 from valhalla_audit.chains.fold import Story
+from valhalla_audit.model.reach import Paths
+from valhalla_audit.pack.page.table import Table
+from valhalla_audit.pack.page.words import Link, Words
+
+Tone = Literal["good", "bad", "unsure", "calm", "plain"]
 
 
-class Item(Struct, frozen=True):
-    """A line of the overview. `tab` names where its details are, and `code` is what to type or compare."""
+class Share(Struct, frozen=True):
+    count: int
+    tone: Tone
+    link: Link
+    meaning: str
 
-    text: str
-    code: str = ""
-    tab: str = ""
+
+class Bar(Struct, frozen=True):
+    """A whole and its parts. `spoken` says what the picture shows, for those who cannot see it."""
+
+    caption: Words
+    spoken: str
+    shares: Sequence[Share]
+
+
+class Grid(Struct, frozen=True):
+    headings: Sequence[str]
+    rows: Sequence[Words]
+
+
+class Card(Struct, frozen=True):
+    """One row of a table, brought to the overview."""
+
+    address: str
+    tone: Tone
+    title: Words
+    detail: str
 
 
 class Section(Struct, frozen=True):
+    """A part of the overview. What it has is shown in this order."""
+
     heading: str
-    items: Sequence[Item]
-
-
-class Table(Struct, frozen=True, kw_only=True):
-    """Structs of one kind under a tab, which is named by the title in lower case.
-
-    `columns` names the fields to list, with `path` or `X_path` standing for a place. A click on a row shows the
-    other fields, excerpts and steps too, but for those in `without`. Each field in `filters` gets a menu of its values.
-    """
-
-    title: str
-    about: str
-    rows: Sequence[Struct]
-    columns: tuple[str, ...]
-    filters: tuple[str, ...] = ()
-    without: tuple[str, ...] = ()
+    cards: Sequence[Card] = ()
+    bars: Sequence[Bar] = ()
+    grid: Grid | None = None
+    lines: Sequence[Words] = ()
 
 
 class Heat(Struct, frozen=True, array_like=True):
@@ -52,12 +68,18 @@ class Figure(Struct, frozen=True):
 
 
 class Page(Struct, frozen=True, kw_only=True):
-    """`first_tab` names the tab that holds the headline and the sections."""
+    """`first_tab` names the tab that holds the headline and the sections.
+
+    `scope` tells a search that finds nothing what it looked through. `options` end the commands that the page offers.
+    """
 
     title: str
     first_tab: str
-    headline: str
-    tone: Literal["good", "bad", "unsure"]
+    headline: Words
+    tone: Tone
     sections: Sequence[Section]
     figures: Sequence[Figure]
     tables: Sequence[Table]
+    scope: str
+    paths: Paths = Paths()
+    options: Sequence[str] = ()

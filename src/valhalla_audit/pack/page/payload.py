@@ -1,40 +1,55 @@
-"""A page's chains and tables, as the compact data that `assets/data.js` reads.
+"""A page's content as the compact data that `assets/data.js` reads.
 
-Chains repeat one another, so each file, symbol, hop and stop is written once and named by its number.
+It comes in named parts, and the page decodes each only when it is first needed. Each file, symbol, hop and stop, and
+each value of a column, is written once and named by its number.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import count
-
-from msgspec import Struct
+from typing import Any
 
 from valhalla_audit.chains.fold import short_name
 from valhalla_audit.model.anchors import Step
+from valhalla_audit.model.chain import Edge, Node
+from valhalla_audit.model.mounts import prefix_of
+from valhalla_audit.model.reach import Paths
 from valhalla_audit.pack.anchors import place_fields
 from valhalla_audit.pack.links import Links
-from valhalla_audit.pack.page.content import Figure, Page, Table
+from valhalla_audit.pack.page.content import Figure, Page
+from valhalla_audit.pack.page.excerpts import CONTEXT, excerpts
+from valhalla_audit.pack.page.table import Table
 
-Excerpts = Callable[[str, int], str]
-_EXCERPT_WIDTH = 400
+Reader = Callable[[str], bytes]
+_Place = tuple[int, int] | None  # a file's number and a line
 
 
-def payload(page: Page, links: Links, excerpt: Excerpts) -> dict[str, object]:
-    writer = _Writer()
-    chains = [writer.chain(figure) for figure in page.figures]
-    tables = [writer.table(table) for table in page.tables if table.rows]
-    files = _numbering()
-    places = [(files[path], line, excerpt(path, line)[:_EXCERPT_WIDTH]) for path, line in writer.places]
-    return {
-        "linkRoot": links.root,
-        "files": [(path, links.to_file(path).removeprefix(links.root)) for path in map(str, files)],
-        "places": places,
+def payload(page: Page, links: Links, read: Reader) -> dict[str, object]:
+    writer, chains = _Writer(), [figure.story.chain for figure in page.figures]
+    parts: dict[str, object] = {
+        "page": {
+            "chains": [(chain.entry, chain.direction) for chain in chains],
+            "tables": [(table.id, table.title) for table in page.tables if table.rows],
+            "roots": [(prefix_of(name), each.root) for name, each in (*links.mounts.items(), ("", links))],
+            "context": CONTEXT,
+            "scope": page.scope,
+            "options": page.options,
+        },
+        **{f"chain {number}": writer.chain(figure) for number, figure in enumerate(page.figures)},
+        **{f"table {table.id}": writer.table(table) for table in page.tables if table.rows},
+        "paths": writer.paths(page.paths),
+    }
+    files = list(map(str, writer.files))
+    cited = {number: lines - {0} for number, lines in sorted(writer.cited.items())}
+    return parts | {
         "symbols": list(writer.symbols),
         "hops": list(writer.hops),
         "stops": list(writer.stops),
-        "chains": chains,
-        "tables": tables,
+        "folders": _texts(path[: path.rfind("/") + 1] for path in files),
+        "files": [path.rpartition("/")[2] for path in files],
+        "unlinked": _texts(map(links.why_none, files)),
+        "excerpts": {n: excerpts(files[n], read(files[n]), lines) for n, lines in cited.items() if lines},
     }
 
 
@@ -44,74 +59,105 @@ def _numbering() -> defaultdict[Hashable, int]:
 
 class _Writer:
     def __init__(self) -> None:
-        self.places: defaultdict[tuple[str, int], int] = defaultdict(count().__next__)
+        self.cited: defaultdict[int, set[int]] = defaultdict(set)
+        self.files = _numbering()
         self.symbols = _numbering()
         self.hops = _numbering()
         self.stops = _numbering()
 
+    def place(self, path: str, line: int) -> _Place:
+        if not path:
+            return None
+        file = self.files[path]
+        self.cited[file].add(line)
+        return file, line
+
+    def steps(self, steps: Sequence[Step]) -> tuple[tuple[_Place, str], ...]:
+        return tuple((self.place(step.path, step.line), step.note) for step in steps) if steps else ()
+
+    def symbol(self, node: Node) -> int:
+        name, place = node.name, self.place(node.path, node.line)
+        title = len(name) - len(short_name(node))  # where it starts in the name
+        return self.symbols[
+            name, title, node.role, place, node.end_line, node.condition, node.backend, node.note, node.dtypes
+        ]
+
+    def hop(self, edge: Edge) -> int:
+        place = self.place(edge.path, edge.line)
+        return self.hops[edge.kind, edge.confidence, place, edge.condition, self.steps(edge.via)]
+
     def chain(self, figure: Figure) -> dict[str, object]:
-        story, chain, places = figure.story, figure.story.chain, self.places
+        story, chain = figure.story, figure.story.chain
         numbers = {node.id: number for number, node in enumerate(chain.nodes)}
-        nodes = []
-        for node in chain.nodes:
-            place = places[node.path, node.line]
-            symbol = (node.name, short_name(node), node.role, place, node.condition, node.backend, node.note)
-            nodes.append((self.symbols[symbol], numbers.get(story.parents.get(node.id, ""), -1)))
-        edges = []
-        for edge in chain.edges:
-            hop = (edge.kind, edge.confidence, places[edge.path, edge.line], edge.condition, self.steps(edge.via))
-            edges.append((numbers[edge.source], numbers[edge.target], self.hops[hop]))
         stops = []
         for stop in chain.stops:
-            halt = (stop.name, stop.reason, places[stop.path, stop.line], stop.detail, self.steps(stop.candidates))
+            halt = (stop.name, stop.reason, self.place(stop.path, stop.line), stop.detail, self.steps(stop.candidates))
             stops.append((numbers[stop.source], self.stops[halt]))
         return {
-            "entry": chain.entry,
-            "direction": chain.direction,
             "truncated": chain.truncated,
-            "nodes": nodes,
-            "edges": edges,
+            "nodes": [(self.symbol(node), numbers.get(story.parents.get(node.id, ""), -1)) for node in chain.nodes],
+            "edges": [(numbers[edge.source], numbers[edge.target], self.hop(edge)) for edge in chain.edges],
             "stops": stops,
             "raises": [
-                (numbers[each.source], each.thrown, each.python, places[each.path, each.line]) for each in chain.raises
+                (numbers[each.source], each.thrown, each.python, self.place(each.path, each.line))
+                for each in chain.raises
             ],
             "shown": [numbers[node.id] for node in story.nodes],
             "heat": {numbers[node]: heat for node, heat in figure.heat.items()},
         }
 
-    def steps(self, steps: Iterable[Step]) -> tuple[tuple[int, str], ...]:
-        return tuple((self.places[step.path, step.line], step.note) for step in steps) if steps else ()
-
-    def table(self, table: Table) -> dict[str, object]:
-        fields = table.rows[0].__struct_fields__
-        lines = dict(place_fields(fields))
-        names = [name for name in fields if name not in (*lines.values(), *table.without)]
-        columns = [self.column(table.rows, name, lines.get(name, "")) for name in names]
+    def paths(self, paths: Paths) -> dict[str, object]:
         return {
-            "id": table.title.lower(),
-            "fields": [(_label(name), kind) for name, (kind, _) in zip(names, columns, strict=True)],
-            "columns": [names.index(name) for name in table.columns],
-            "filters": [names.index(name) for name in table.filters],
-            "rows": list(zip(*(cells for _, cells in columns), strict=True)),
+            "nodes": list(map(self.symbol, paths.nodes)),
+            "edges": list(map(self.hop, paths.edges)),
+            "contexts": paths.contexts,
+            "starts": sorted(paths.starts.items()),
         }
 
-    def column(self, rows: Sequence[Struct], name: str, line_field: str) -> tuple[str, Sequence[object]]:
-        values = [getattr(row, name) for row in rows]
-        if line_field:
-            places = zip(values, (getattr(row, line_field) for row in rows), strict=True)
-            return "place", [self.places[place] if place[0] else None for place in places]
-        sample = next((value for value in values if value), values[0])
-        if isinstance(sample, bool):
-            return "text", ["yes" if value else "no" for value in values]
-        if isinstance(sample, int | float):
-            return "number", values
-        if not isinstance(sample, tuple | list):
-            return "text", values
-        if sample and isinstance(sample[0], Step):
-            return "steps", [self.steps(value) for value in values]
-        return "text", [", ".join(map(str, value)) for value in values]
+    def table(self, table: Table) -> dict[str, object]:
+        own = table.rows[0].__struct_fields__
+        lines = dict(place_fields(own))
+        names = [name for name in dict.fromkeys((*own, *table.computed)) if name not in lines.values()]
+        fields = [
+            {
+                "name": name,
+                "label": _label(name),
+                "link": table.links.get(name),
+                "marks": table.marks.get(name),
+                **self.column(table, name, lines.get(name, "")),
+            }
+            for name in names
+            if name not in table.without
+        ]
+        roles = {"columns": table.columns, "filters": table.filters, "names": table.naming, "key": table.keyed_by}
+        return {"size": len(table.rows), "fields": fields, **roles}
+
+    def column(self, table: Table, name: str, line_field: str) -> dict[str, object]:
+        values = table.values(name)
+        if line_field or name == "path":
+            lines = table.values(line_field) if line_field else [0] * len(values)
+            return {"kind": "place", "cells": list(map(self.place, values, lines))}
+        kinds = set(map(type, values)) - {type(None)}
+        if kinds and kinds <= {int, float}:
+            return {"kind": "number", "cells": values}
+        if not kinds & {tuple, list}:
+            return {"kind": "text", **_texts(values if set(map(type, values)) == {str} else map(_text, values))}
+        if any(isinstance(value[0], Step) for value in values if value):
+            return {"kind": "steps", "cells": list(map(self.steps, values))}
+        numbers = _numbering()
+        return {"kind": "list", "cells": [[numbers[item] for item in value] for value in values], "values": [*numbers]}
+
+
+def _texts(texts: Iterable[str]) -> dict[str, object]:
+    numbers = _numbering()
+    return {"cells": list(map(numbers.__getitem__, texts)), "values": list(numbers)}
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else ("yes" if value else "no") if isinstance(value, bool) else str(value)
 
 
 def _label(field: str) -> str:
     label = "Place" if field == "path" else field.removesuffix("_path").replace("_", " ").capitalize()
+    label = label.replace("Backend", "Back end").replace("Dtypes", "Element types")
     return re.sub(r"\b[Aa]pi(?=s?\b)", "API", label)

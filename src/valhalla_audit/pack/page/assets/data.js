@@ -1,45 +1,58 @@
-// Reads what payload.py wrote.
+// Reads what payload.py wrote: a line for each part, with its name and its JSON.
 
-const data = JSON.parse(document.getElementById("data").textContent);
+const encoded = document.getElementById("data").textContent;
 
-function readPlace(number) {
-  const [file, line, excerpt] = data.places[number];
-  const [path, link] = data.files[file];
-  return {
-    label: line ? `${path}:${line}` : path,
-    link: link && (/^https?:/.test(link) ? "" : data.linkRoot) + link + (line ? `#L${line}` : ""),
-    excerpt,
-  };
+// A function of one argument, or of none, that works out each answer once.
+function memoized(compute) {
+  const known = new Map();
+  return (key) => (known.has(key) ? known : known.set(key, compute(key))).get(key);
+}
+
+const encodedParts = new Map(encoded.split("\n").map((line) => line.split("\t", 2)));
+const stored = memoized((name) => JSON.parse(encodedParts.get(name)));
+const page = stored("page");
+
+function readPlace(pair) {
+  if (!pair) return undefined;
+  const [file, line] = pair;
+  const { cells, values } = stored("folders");
+  const path = values[cells[file]] + stored("files")[file];
+  return { file, path, line, label: line ? `${path}:${line}` : path };
+}
+
+// Either its permanent `link`, or the `reason` why it has none.
+function readLink({ file, path, line }) {
+  const { cells, values } = stored("unlinked");
+  if (values[cells[file]]) return { reason: values[cells[file]] };
+  const [prefix, root] = page.roots.find(([each]) => path.startsWith(each));
+  return { link: root + path.slice(prefix.length).split("/").map(encodeURIComponent).join("/") + (line ? `#L${line}` : "") };
+}
+
+// The lines around a place, each with its number, its text and whether it belongs to the place's statement.
+function readLines({ file, line }) {
+  const [runs, spans] = stored("excerpts")[file] ?? [[], {}];
+  const [start, text] = runs.findLast(([first]) => first <= line) ?? [0, ""];
+  const [first, last] = spans[line] ?? [line, line];
+  const lines = text.split("\n").map((each, at) => [start + at, each, first <= start + at && start + at <= last]);
+  return start ? lines.filter(([number]) => number >= first - page.context && number <= last + page.context) : [];
 }
 
 function readSteps(steps) {
   return steps.map(([place, note]) => ({ place: readPlace(place), note }));
 }
 
-// Edges keep their direction in `source` and `target`; `near` is the end on the entry's side.
-function readChain(raw) {
-  const nodes = raw.nodes.map(([symbol], number) => {
-    const [name, title, role, place, condition, backend, note] = data.symbols[symbol];
-    const lists = { children: [], edges: [], stops: [], raises: [] };
-    return { name, title, role, place: readPlace(place), condition, backend, note, heat: raw.heat[number], ...lists };
-  });
-  raw.nodes.forEach(([, parent], number) => {
-    nodes[number].parent = nodes[parent];
-    nodes[parent]?.children.push(nodes[number]);
-  });
-  for (const [from, to, hop] of raw.edges) {
-    const [kind, confidence, place, condition, via] = data.hops[hop];
-    const [source, target] = [nodes[from], nodes[to]];
-    const [near, far] = raw.direction === "callers" ? [target, source] : [source, target];
-    near.edges.push({ source, target, far, kind, confidence, place: readPlace(place), condition, via: readSteps(via) });
-  }
-  for (const [node, stop] of raw.stops) {
-    const [name, reason, place, detail, candidates] = data.stops[stop];
-    nodes[node].stops.push({ name, reason, place: readPlace(place), detail, candidates: readSteps(candidates) });
-  }
-  for (const [node, thrown, python, place] of raw.raises) {
-    nodes[node].raises.push({ thrown, python, place: readPlace(place) });
-  }
-  const { entry, direction, truncated } = raw;
-  return { entry, direction, truncated, nodes, story: raw.shown.map((number) => nodes[number]) };
+function readSymbol(number) {
+  const [name, titleStart, role, place, endLine, condition, backend, note, dtypes] = stored("symbols")[number];
+  const title = [...name].slice(titleStart).join("");
+  return { name, title, role, place: readPlace(place), endLine, condition, backend, note, dtypes };
+}
+
+function readHop(number) {
+  const [kind, confidence, place, condition, via] = stored("hops")[number];
+  return { kind, confidence, place: readPlace(place), condition, via: readSteps(via) };
+}
+
+function readStop(number) {
+  const [name, reason, place, detail, candidates] = stored("stops")[number];
+  return { name, reason, place: readPlace(place), detail, candidates: readSteps(candidates) };
 }

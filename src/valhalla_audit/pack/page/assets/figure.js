@@ -1,203 +1,151 @@
 // The tab that draws one chain at a time.
+//
+// Its address has the `entry`'s position from 1, or an `api`; what was `unfolded`; the chosen `node` or `link`; and `q`.
 
-const NAME_LETTER = 7.25;
-const SMALL_LETTER = 6.05;
-const NAME_LETTERS = 44;
-const PLACE_LETTERS = 40;
 const ZOOM_STEP = 1.25;
 const PAN_STEP = 80;
+const DIRECTIONS = { ArrowUp: [0, -1], ArrowDown: [0, 1], ArrowLeft: [-1, 0], ArrowRight: [1, 0] };
 
 class Figure {
   constructor() {
     this.viewport = new Viewport(byId("canvas"), byId("scene"));
-    const label = ({ entry, direction }) => (direction === "forward" ? entry : `${entry} (${direction})`);
-    fill(byId("entry"), data.chains.map((chain) => html("option", {}, label(chain))));
-    byId("entry").addEventListener("change", (event) => location.replace(`#chains/${event.target.selectedIndex + 1}`));
-    byId("find").addEventListener("input", (event) => this.find(event.target.value));
+    byId("entry").addEventListener("change", (event) => go(new Address(event.target.value)));
+    byId("find").addEventListener("input", (event) => goTyped(this.closed, event.target.value));
     byId("find").addEventListener("keydown", (event) => {
-      if (event.key === "Enter") setTimeout(() => byId("panel").querySelector(".jump")?.click());
+      if (event.key === "Enter" && here.query && this.found()[0]) this.visit(this.found()[0]);
     });
     byId("zoom-in").addEventListener("click", () => this.viewport.zoom(ZOOM_STEP));
     byId("zoom-out").addEventListener("click", () => this.viewport.zoom(1 / ZOOM_STEP));
-    byId("fit").addEventListener("click", () => this.viewport.fit(this.area));
-    byId("refold").addEventListener("click", () => this.start());
+    byId("fit").addEventListener("click", () => this.viewport.fit(this.drawing.area));
+    byId("refold").addEventListener("click", () => (go(this.closed.with({ unfolded: null, q: null })), this.showStart()));
     byId("canvas").addEventListener("keydown", (event) => this.onKey(event));
   }
 
-  // `position` counts from 1, as in the address.
-  enter(position) {
-    const number = data.chains[position - 1] ? position - 1 : (this.number ?? 0);
-    if (number === this.number) return this.rest();
-    this.number = byId("entry").selectedIndex = number;
-    this.chain = readChain(data.chains[number]);
-    byId("canvas").classList.toggle("timed", this.chain.nodes.some((node) => node.heat));
-    this.start();
+  // The present address, with nothing chosen.
+  get closed() {
+    return here.with({ node: null, link: null });
   }
 
-  start() {
-    this.shown = new Set(this.chain.story);
-    this.current = this.chain.nodes[0];
-    byId("find").value = "";
-    this.rest();
-    this.draw();
-    this.viewport.open(this.area, this.boxes.get(this.current));
+  follow() {
+    const isNew = this.load();
+    for (const each of byId("tab-chains").children) each.toggleAttribute("hidden", (each.id === "no-chain") === Boolean(this.chain));
+    if (!this.chain) return panel.hide();
+    const node = this.named;
+    const added = this.draw([...here.all("unfolded"), ...(node ? [`${node.number}`] : [])]);
+    const [box, link] = [this.drawing.boxes.get(node), this.drawing.links.get(here.get("link"))];
+    if (node) this.current = node;
+    this.drawing.mark(box, link, this.currentBox);
+    showValue(byId("find"), here.query);
+    this.describe(box, link);
+    if (isNew) this.showStart();
+    if (box || link) this.viewport.reveal([box ?? link.box, ...(isNew ? [] : added)]);
   }
 
-  rest() {
-    choose();
-    describeChain(this.chain, (node) => this.go(node));
+  get named() {
+    return this.chain.nodes[parseInt(here.get("node"))];
   }
 
-  find(query) {
-    if (!query.trim()) return this.rest();
-    const matches = matcher(query);
-    const found = this.chain.nodes.filter((node) => matches(`${node.name} ${node.place.label}`.toLowerCase()));
-    showPanel(`${formatted(found.length)} found`, jumps(found, (node) => this.go(node)));
+  get currentBox() {
+    return this.drawing.boxes.get(this.current) ?? this.drawing.boxes.get(this.chain.nodes[0]);
   }
 
-  draw() {
-    this.boxes = foldedBoxes(this.chain.nodes[0], this.shown);
-    const boxes = [...this.boxes.values()];
-    boxes.forEach(measure);
-    for (let box = this.boxes.get(goal(this.chain)); box; box = box.parent) box.leads = true;
-    this.area = layOut(boxes[0]);
-    this.detours = boxes.flatMap((box) => this.drawDetours(box));
-    const links = boxes.slice(1).map((box) => this.drawLink(box.way, route(box.parent, box), "", box));
-    fill(byId("scene"), [links, boxes.map((box) => this.drawBox(box)), this.detours.map((each) => each.element)]);
-    fill(byId("shown"), [`${formatted(boxes.length)} of ${formatted(this.chain.nodes.length)} nodes`]);
+  focus() {
+    if (!this.chain) return;
+    this.isReturning = true;
+    this.currentBox.element.focus({ preventScroll: true });
+    this.isReturning = false;
   }
 
-  drawBox(box) {
-    const { node } = box;
-    const attributes = {
-      class: `node ${node.role}`,
-      transform: `translate(${box.x} ${box.y})`,
-      role: "button",
-      tabindex: node === this.current ? 0 : -1,
-      onfocus: () => this.select(box),
-      onclick: () => this.select(box),
-      ondblclick: () => this.open(node),
-    };
-    const unfollowed = node.stops.some((stop) => stop.reason !== "external");
-    const unfold = (event) => (event.stopPropagation(), this.open(node));
-    box.element = svg(
-      "g",
-      attributes,
-      svg("title", {}, `${node.name}\n${node.place.label}`),
-      svg("rect", { width: box.width, height: BOX_HEIGHT, rx: 5 }),
-      svg("text", { class: "name", x: 8, y: 15 }, box.name),
-      svg("text", { x: 8, y: 29 }, box.where),
-      box.folded.length > 0 && pill(`+${box.folded.length}`, box.width, BOX_HEIGHT, { class: "pill", onclick: unfold }),
-      unfollowed && pill("?", box.width, -2, { class: "pill stops" }),
+  // Whether the address names another chain than the one that is drawn.
+  load() {
+    const api = here.get("api") !== null && allPaths().starts.has(here.get("api")) && here.get("api");
+    const entry = page.chains[here.get("entry") - 1] ? Number(here.get("entry")) : 1;
+    const name = String(addressOf("chains", api ? { api } : { entry }));
+    if (name === this.name) return false;
+    Object.assign(this, { name, drawing: undefined, current: undefined });
+    this.chain = api ? chainOfPaths(api) : page.chains.length ? tracedChain(entry - 1) : undefined;
+    const options = page.chains.map(([each, direction], at) =>
+      html("option", { value: addressOf("chains", { entry: at + 1 }) }, each, direction !== "forward" && ` (${direction})`),
     );
-    if (node.heat) box.element.style.setProperty("--heat", `${Math.round(15 + 85 * node.heat[0])}%`);
-    return box.element;
+    fill(byId("entry"), [api && html("option", { value: name }, `${api} (paths)`), options]).value = name;
+    byId("canvas").classList.toggle("timed", Boolean(this.chain?.nodes.some((node) => node.heat)));
+    return true;
   }
 
-  // Edges outside the tree would hide it, so they show only for the chosen box.
-  drawDetours(box) {
-    const others = new Set(box.node.edges.map((edge) => edge.far));
-    return [...others]
-      .filter((far) => this.shown.has(far) && far.parent !== box.node)
-      .map((far) => ({
-        ends: [box.node, far],
-        element: this.drawLink([surestEdge(box.node, far)], detour(box, this.boxes.get(far)), "again"),
-      }));
+  // Gives the boxes that are new. The chosen box stays where it is on the screen, and the drawing grows around it.
+  draw(unfolded) {
+    const [shown, last] = [shownNodes(this.chain, unfolded), this.drawing];
+    if (last?.boxes.size === shown.size && [...shown].every((node) => last.boxes.has(node))) return [];
+    this.drawing = new Drawing(this.chain, shown, {
+      choose: (node) => this.visit(node),
+      tabTo: (node) => this.isReturning || this.visit(node),
+      open: (node) => this.open(node),
+      chooseLink: (link) => go(this.closed.with({ link })),
+    });
+    const { boxes, elements } = this.drawing;
+    fill(byId("scene"), elements);
+    fill(byId("shown"), [`${formatted(boxes.size)} of ${formatted(this.chain.nodes.length)} nodes`]);
+    const fixed = [this.named, this.chain.nodes[0]].find((node) => last?.boxes.has(node));
+    if (fixed) {
+      const [before, after, { scale }] = [last.boxes.get(fixed), boxes.get(fixed), this.viewport];
+      this.viewport.pan((before.x - after.x) * scale, (before.y - after.y) * scale);
+    }
+    return [...boxes.values()].filter((box) => !last?.boxes.has(box.node));
   }
 
-  drawLink(way, { whole, own, labelX }, kind, box) {
-    const possible = way.some((edge) => edge.confidence === "possible");
-    const words = [way.length > 1 && `through ${way.length - 1}`, way.some((edge) => edge.condition) && "#if"];
-    const onclick = (event) => (choose(event.currentTarget), describeWay(way));
-    const head = this.chain.direction === "callers" ? "marker-start" : "marker-end";
-    return svg(
-      "g",
-      { class: `link ${kind} ${way.length > 1 ? "through" : possible ? "possible" : ""}`, onclick },
-      svg("path", { class: "stroke", d: whole, [head]: "url(#head)" }),
-      svg("path", { class: "grip", d: own }),
-      box && svg("text", { x: labelX, y: box.y - 4 }, words.filter(Boolean).join(", ")),
-    );
+  describe(box, link) {
+    const visit = (node) => this.visit(node);
+    const show = (closed, describe) => panel.show(String(here), closed, describe);
+    if (box) show(this.closed, () => describeNode(box, visit, () => this.open(box.node)));
+    else if (link) show(this.closed, () => describeWay(link.way));
+    else if (here.query.trim()) show(here.with({ q: null }), () => [`${formatted(this.found().length)} found`, jumps(this.found(), visit)]);
+    else show(undefined, () => describeChain(this.chain, visit));
   }
 
-  select(box) {
-    this.boxes.get(this.current).element.setAttribute("tabindex", -1);
-    this.current = box.node;
-    box.element.setAttribute("tabindex", 0);
-    choose(box.element);
-    for (const { ends, element } of this.detours) element.classList.toggle("near", ends.includes(box.node));
-    describeNode(box, (node) => this.go(node), () => this.open(box.node));
+  // By all that a box shows, and by its whole name and place.
+  found() {
+    const [matches, rank] = [matcher(here.query), ranker(here.query)];
+    const found = this.chain.nodes.filter((node) => matches(searchable(`${node.name} ${labelOf(node)} ${node.place.label}`)));
+    const fit = (node) => Math.min(rank(node.name), rank(labelOf(node)));
+    return found.sort((a, b) => fit(a) - fit(b));
   }
 
-  go(node) {
-    if (!this.shown.has(node)) this.show(withFork(node, this.shown));
-    const box = this.boxes.get(node);
-    this.viewport.reveal(box);
-    box.element.focus({ preventScroll: true });
+  showStart() {
+    this.viewport.open(this.drawing.area, this.drawing.boxes.get(this.chain.nodes[0]));
   }
 
-  // The node stays where it is on the screen, and the drawing grows around it.
+  // A node that was folded stays in sight when another is chosen.
+  visit(node, inPassing = false) {
+    const unfolded = here.all("unfolded");
+    if (!shownNodes(this.chain, unfolded).has(node)) unfolded.push(node.number);
+    go(this.closed.with({ unfolded, node: node.number }), inPassing);
+    this.focus();
+  }
+
   open(node) {
-    const before = this.boxes.get(node);
-    this.show(node.children);
-    const after = this.boxes.get(node);
-    this.viewport.pan((before.x - after.x) * this.viewport.scale, (before.y - after.y) * this.viewport.scale);
-    this.go(node);
+    if (!this.drawing.boxes.get(node).folded.length) return this.visit(node);
+    go(this.closed.with({ unfolded: [...here.all("unfolded"), `${node.number}*`], node: node.number }));
+    this.focus();
   }
 
-  show(nodes) {
-    for (const node of nodes) this.shown.add(node);
-    this.draw();
+  move([dx, dy], isPanning) {
+    if (isPanning) return this.viewport.pan(-dx * PAN_STEP, -dy * PAN_STEP);
+    const next = neighbour(this.currentBox, this.drawing.boxes.values(), [dx, dy]);
+    if (next) this.visit(next.node, here.get("node") !== null);
   }
 
   onKey(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const box = this.boxes.get(this.current);
-    const siblings = (box.parent?.children ?? [box]).toSorted((a, b) => a.x - b.x || a.y - b.y);
-    const move = (to, dx, dy) => (event.shiftKey ? this.viewport.pan(dx, dy) : to && this.go(to.node));
-    const action = {
-      ArrowUp: () => move(box.parent, 0, PAN_STEP),
-      ArrowDown: () => move(box.children.find((child) => child.children.length) ?? box.children[0], 0, -PAN_STEP),
-      ArrowLeft: () => move(siblings[siblings.indexOf(box) - 1], PAN_STEP, 0),
-      ArrowRight: () => move(siblings[siblings.indexOf(box) + 1], -PAN_STEP, 0),
-      Enter: () => this.open(box.node),
-      "+": () => this.viewport.zoom(ZOOM_STEP),
-      "=": () => this.viewport.zoom(ZOOM_STEP),
-      "-": () => this.viewport.zoom(1 / ZOOM_STEP),
-      0: () => this.viewport.fit(this.area),
+    const zoom = (factor) => () => this.viewport.zoom(factor);
+    const action = DIRECTIONS[event.key] ? () => this.move(DIRECTIONS[event.key], event.shiftKey) : {
+      Enter: () => this.open(this.currentBox.node),
+      "+": zoom(ZOOM_STEP),
+      "=": zoom(ZOOM_STEP),
+      "-": zoom(1 / ZOOM_STEP),
+      0: () => this.viewport.fit(this.drawing.area),
     }[event.key];
     if (!action) return;
     event.preventDefault();
     action();
   }
-}
-
-// What a reader most wants to find. The story lists its nodes from the most telling.
-function goal({ story }) {
-  const tests = [(node) => node.heat, ...["kernel", "registry", "glue"].map((role) => (node) => node.role === role)];
-  return tests.map((test) => story.find(test)).find(Boolean);
-}
-
-function measure(box) {
-  const { title, backend, heat, place } = box.node;
-  const name = title.length > NAME_LETTERS ? `…${title.slice(1 - NAME_LETTERS)}` : title;
-  box.name = visible(name + (backend && ` [${backend}]`) + (heat ? `  ${heat[1]}` : ""));
-  const parts = place.label.split("/");
-  while (parts.length > 1 && parts.join("/").length > PLACE_LETTERS) parts.shift();
-  box.where = visible(parts.join("/") === place.label ? place.label : `…/${parts.join("/")}`);
-  box.width = Math.ceil(Math.max(columns(box.name) * NAME_LETTER, columns(box.where) * SMALL_LETTER)) + 16;
-}
-
-// East Asian letters take two columns.
-function columns(text) {
-  return text.length + (text.match(/[\u2e80-\uffef]/g)?.length ?? 0);
-}
-
-function pill(text, right, y, attributes) {
-  const width = text.length * SMALL_LETTER + 9;
-  return svg(
-    "g",
-    { ...attributes, transform: `translate(${right - width - 2} ${y - 5})` },
-    svg("rect", { width, height: 13, rx: 6.5 }),
-    svg("text", { x: width / 2, y: 10 }, text),
-  );
 }

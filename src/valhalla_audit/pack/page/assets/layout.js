@@ -83,3 +83,17 @@ function detour(from, to) {
   const path = `M${x0} ${y0}C${bend} ${y0} ${bend} ${y1} ${x1} ${y1}`;
   return { whole: path, own: path };
 }
+
+// The nearest box in a direction, such as [0, 1] for down. A step aside counts for much more than one ahead.
+function neighbour(box, boxes, [dx, dy]) {
+  const gap = (start, end, otherStart, otherEnd) => Math.max(0, otherStart - end, start - otherEnd);
+  let [best, least] = [undefined, Infinity];
+  for (const other of boxes) {
+    const across = gap(box.x, box.x + box.width, other.x, other.x + other.width);
+    const isAhead = dy ? (other.y - box.y) * dy > 0 : across > 0 && (other.x - box.x) * dx > 0;
+    const [rise, drift] = [Math.abs(other.y - box.y), Math.abs(other.x + other.width / 2 - box.x - box.width / 2)];
+    const distance = (dy ? rise + 4 * across : across + 8 * rise) + drift / 100;
+    if (isAhead && distance < least) [best, least] = [other, distance];
+  }
+  return best;
+}

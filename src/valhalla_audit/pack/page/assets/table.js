@@ -1,92 +1,155 @@
-// A tab with a table. Every row is searched, and the matches are drawn a page at a time.
+// A tab with a table. All rows are equally high, so that only those in sight need be drawn, and none moves when the
+// panel takes its share of the width.
 
-const PAGE_ROWS = 200;
-const LONG_CELL = 24;
+const TALL_ROW = 46;
+const LOW_ROW = 28; // where there are marks
+const SPARE_ROWS = 10;
 
 class Table {
-  constructor({ id, fields, columns, filters, rows }) {
-    Object.assign(this, { fields, columns, filters, rows });
-    const oninput = () => this.filter();
-    this.search = html("input", { type: "search", placeholder: "Search ( / )", "aria-label": "Search", oninput });
-    this.menus = filters.map((field) => {
-      const values = [...new Set(rows.map((row) => row[field]))].sort();
-      const options = values.map((value) => html("option", { value }, value || "(none)"));
-      const any = html("option", {}, `${fields[field][0]}: any`);
-      return html("select", { "aria-label": fields[field][0], oninput }, any, options);
-    });
+  constructor(rows) {
+    const hasMarks = rows.columns.some((field) => field.marks);
+    Object.assign(this, { rows, found: [], height: hasMarks ? LOW_ROW : TALL_ROW, scrolled: 0 });
+    const label = `Search ${rows.title}`;
+    const oninput = (event) => goTyped(this.closed, event.target.value);
+    const onkeydown = (event) => ["Enter", "ArrowDown"].includes(event.key) && this.enter(event);
+    this.search = html("input", { type: "search", placeholder: `${label} ( f )`, "aria-label": label, oninput, onkeydown });
+    this.filters = new Filters(rows, (changes) => go(this.closed.with(changes)));
     this.count = html("span", { role: "status" });
-    this.body = html("tbody", { onkeydown: (event) => this.onKey(event) });
-    this.more = html("button", { onclick: () => this.extend() }, "Show more");
-    const head = html("tr", {}, columns.map((field) => html("th", { class: fields[field][1] }, fields[field][0])));
-    byId(`tab-${id}`).append(
-      html("div", { class: "tools" }, this.search, this.menus, this.count),
-      html("div", { class: "rows" }, html("table", {}, html("thead", {}, head), this.body), this.more),
-    );
-    this.texts = rows.map((row) => fields.map((_, field) => this.text(row, field)).join("\n").toLowerCase());
-    this.filter();
+    this.widths = rows.columns.map((field) => columnWidth(field, rows));
+    this.heads = rows.columns.map((field) => this.drawHead(field));
+    this.body = html("tbody", {});
+    const keys = { onkeydown: (event) => this.onKey(event), onfocus: () => this.onFocus() };
+    const role = { role: "grid", "aria-label": rows.title, tabindex: 0, class: hasMarks && "low" };
+    this.table = html("table", { ...role, ...keys }, html("thead", {}, html("tr", {}, this.heads)), this.body);
+    this.spacer = html("div", {}, this.table);
+    this.nothing = html("div", { class: "nothing" });
+    this.frame = html("div", { class: "rows", tabindex: -1, onscroll: () => this.draw() }, this.spacer, this.nothing);
+    const tools = html("div", { class: "tools" }, this.search, this.filters.element, this.count);
+    byId(`tab-${rows.id}`).append(...nodesOf([tools, hasMarks && marksLegend(), this.frame]));
+    new ResizeObserver(() => this.frame.clientWidth && (this.fitColumns(), this.draw())).observe(this.frame);
   }
 
-  enter() {
-    this.rest();
+  // The present address, with no row chosen.
+  get closed() {
+    return here.with({ row: null, to: null });
   }
 
-  rest() {
-    choose();
-    hidePanel();
-  }
+  follow(isEntered) {
+    const [{ rows }, edge] = [this, this.frame.offsetTop];
+    const isNewList = String(this.closed) !== this.listed;
+    if (isNewList) Object.assign(this, { listed: String(this.closed), found: rows.listed(here), drawn: "", cursor: undefined });
+    const named = here.get("row") === null ? undefined : rows.rowsByKey().get(here.get("row"));
+    const at = this.found.indexOf(named);
+    const isNewRow = at >= 0 && named !== this.chosen;
+    this.chosen = at < 0 ? undefined : named;
+    if (at < 0) panel.hide();
+    else panel.show(`${rows.id} ${named}`, this.closed, () => describeRow(rows, named));
 
-  text(row, field) {
-    const [kind, value] = [this.fields[field][1], row[field]];
-    if (value === null || kind === "steps") return "";
-    return kind === "place" ? readPlace(value).label : kind === "number" ? formatted(value) : String(value);
-  }
-
-  filter() {
-    const matches = matcher(this.search.value);
-    const allowed = (row) =>
-      this.menus.every((menu, at) => menu.selectedIndex === 0 || menu.value === row[this.filters[at]]);
-    this.found = this.rows.filter((row, number) => matches(this.texts[number]) && allowed(row));
-    fill(this.count, [`${formatted(this.found.length)} of ${formatted(this.rows.length)}`]);
-    fill(this.body, []);
-    this.extend();
-    this.body.rows[0]?.setAttribute("tabindex", 0);
-  }
-
-  extend() {
-    const drawn = this.body.rows.length;
-    this.body.append(...this.found.slice(drawn, drawn + PAGE_ROWS).map((row) => this.drawRow(row)));
-    this.more.hidden = this.body.rows.length === this.found.length;
-  }
-
-  drawRow(row) {
-    const cells = this.columns.map((field) => {
-      const text = this.text(row, field);
-      const content = this.filters.includes(field) ? badge(text) : breakable(text);
-      return html("td", { class: `${this.fields[field][1]} ${text.length > LONG_CELL ? "long" : ""}` }, content);
+    showValue(this.search, here.query);
+    this.filters.follow();
+    const isLost = here.get("row") !== null && at < 0;
+    fill(this.count, [`${formatted(this.found.length)} of ${formatted(rows.all.length)}`, isLost && "; the link's row is not among them"]);
+    const elsewhere = here.query && html("a", { href: addressOf("search", { q: here.query }) }, "Search everything");
+    fill(this.nothing, [!this.found.length && html("p", {}, "No row matches. ", elsewhere)]);
+    rows.columns.forEach(({ name }, column) => {
+      this.heads[column].ariaSort = ["ascending", "descending"][[name, `-${name}`].indexOf(here.get("sort"))] ?? null;
     });
-    const select = (event) => this.select(event.currentTarget, row);
-    return html("tr", { tabindex: -1, onfocus: select, onclick: select }, cells);
+    this.table.ariaRowCount = this.found.length + 1;
+
+    // Beside the panel the controls may take another line. The rows stay where they were on the screen.
+    const top = isNewList ? 0 : isEntered ? this.scrolled : Math.max(0, this.frame.scrollTop + this.frame.offsetTop - edge);
+    this.fitColumns();
+    this.draw(top);
+    if (at >= 0 && (isNewList || isNewRow || isEntered)) this.reveal(at, isNewList);
+    if (at >= 0) this.cursor = at;
+    this.mark();
   }
 
-  select(element, row) {
-    this.body.querySelector("[tabindex='0']").setAttribute("tabindex", -1);
-    element.setAttribute("tabindex", 0);
-    choose(element);
-    const cells = this.fields.map(([label, kind], field) => ({ label, kind, field, value: row[field] }));
-    const of = (...kinds) => cells.filter(({ kind, value }) => kinds.includes(kind) && value !== null);
-    showPanel(
-      this.text(row, this.columns[0]),
-      facts(of("text", "number").map(({ label, field }) => [label, this.text(row, field)])),
-      of("place").map(({ label, value }) => part(label, [excerpt(readPlace(value))])),
-      of("steps").map(({ label, value }) => part(label, excerpts(readSteps(value)))),
-    );
+  focus() {
+    this.isReturning = true;
+    this.table.focus({ preventScroll: true });
+    this.isReturning = false;
+  }
+
+  // A first click sorts numbers downwards and words upwards, a second the other way, and a third not at all.
+  drawHead(field) {
+    const orders = [field.name, `-${field.name}`];
+    if (field.kind === "number") orders.reverse();
+    const onclick = () => go(here.with({ sort: orders[orders.indexOf(here.get("sort")) + 1] }));
+    const heading = html("button", { onclick }, field.label);
+    return html("th", { class: field.kind }, heading, field.marks?.length > 0 && markLabels(field.marks));
+  }
+
+  // What no column wants goes to the last.
+  fitColumns() {
+    const sum = (name) => this.widths.reduce((total, width) => total + width[name], 0);
+    const spare = Math.max(0, this.frame.clientWidth - sum("least"));
+    const share = Math.min(1, spare / (sum("wants") || 1));
+    this.widths.forEach(({ least, wants }, column) => {
+      const rest = column === this.widths.length - 1 ? spare - share * sum("wants") : 0;
+      this.heads[column].style.width = `${Math.floor(least + share * wants + rest)}px`;
+    });
+  }
+
+  draw(top = this.frame.scrollTop) {
+    if (!this.frame.clientHeight) return;
+    const first = Math.max(0, (Math.floor(top / this.height / SPARE_ROWS) - 1) * SPARE_ROWS);
+    const last = Math.min(this.found.length, first + Math.ceil(this.frame.clientHeight / this.height) + 3 * SPARE_ROWS);
+    if (this.drawn !== `${first} ${last}`) {
+      this.drawn = `${first} ${last}`;
+      this.spacer.style.padding = `${first * this.height}px 0 ${(this.found.length - last) * this.height}px`;
+      fill(this.body, this.found.slice(first, last).map((row, at) => this.drawRow(row, first + at)));
+      this.mark();
+    }
+    if (this.frame.scrollTop !== top) this.frame.scrollTop = top;
+    this.scrolled = top;
+  }
+
+  drawRow(row, at) {
+    const attributes = { id: `${this.rows.id}-${row}`, "aria-rowindex": at + 2, style: { height: `${this.height}px` } };
+    const onclick = () => this.choose(at, false);
+    return html("tr", { ...attributes, onclick }, this.rows.columns.map((field) => drawCell(field, row)));
+  }
+
+  mark() {
+    const id = `${this.rows.id}-${this.chosen}`;
+    for (const each of this.body.rows) each.ariaSelected = each.id === id;
+    this.table.setAttribute("aria-activedescendant", byId(id) ? id : "");
+  }
+
+  reveal(at, inMiddle) {
+    const room = this.frame.clientHeight - this.table.tHead.offsetHeight - this.height;
+    const [highest, now] = [at * this.height, this.frame.scrollTop];
+    if (now <= highest && now >= highest - room) return;
+    const isNear = !inMiddle && now <= highest + this.height && now >= highest - room - this.height;
+    const top = isNear ? Math.min(highest, Math.max(now, highest - room)) : highest - room / 2;
+    this.draw(Math.round(Math.max(0, Math.min(top, (this.found.length - 1) * this.height - room))));
+  }
+
+  choose(at, inPassing) {
+    const row = this.found[Math.max(0, Math.min(this.found.length - 1, at))];
+    if (row !== undefined && row !== this.chosen) go(this.closed.with({ row: this.rows.keys()[row] }), inPassing);
+  }
+
+  enter(event) {
+    event.preventDefault();
+    this.focus();
+    this.choose(0, false);
+  }
+
+  // Tab chooses a row, as a click would.
+  onFocus() {
+    const isByKey = this.table.matches(":focus-visible") && !this.isReturning;
+    if (isByKey && this.chosen === undefined) this.choose(Math.ceil(this.frame.scrollTop / this.height), false);
   }
 
   onKey(event) {
-    if (event.key !== "ArrowDown" && event.key !== "ArrowUp") return;
+    if (event.target !== this.table || event.ctrlKey || event.metaKey || event.altKey) return;
+    const at = this.cursor ?? -1;
+    const next = { ArrowDown: at + 1, ArrowUp: at - 1, Home: 0, End: Infinity, Enter: at }[event.key];
+    if (next === undefined) return;
     event.preventDefault();
-    if (event.key === "ArrowUp") return event.target.previousElementSibling?.focus();
-    if (!event.target.nextElementSibling) this.extend();
-    event.target.nextElementSibling?.focus();
+    this.choose(next, this.chosen !== undefined);
+    if (event.key === "Enter") panel.element.focus();
   }
 }

@@ -63,15 +63,25 @@ class Viewport {
     if (this.scale >= READABLE_SCALE) return;
     const spare = this.frame.width - area.width * READABLE_SCALE;
     this.moveTo(Math.max(MARGIN, spare / 2) - area.x * READABLE_SCALE, MARGIN, READABLE_SCALE);
-    this.reveal(root);
+    this.reveal([root]);
   }
 
-  reveal(box) {
+  // Brings all of some boxes into sight, by the least move. One box is also made large enough to read.
+  reveal(boxes) {
     const { width, height } = this.frame;
-    const [x, y] = [this.x + box.x * this.scale, this.y + box.y * this.scale];
-    if (x > 0 && y > 0 && x + box.width * this.scale < width && y + ROW_HEIGHT * this.scale < height) return;
-    const scale = Math.max(this.scale, READABLE_SCALE);
-    this.moveTo(width / 2 - (box.x + box.width / 2) * scale, height / 2 - box.y * scale, scale);
+    const [left, top] = [Math.min(...boxes.map((box) => box.x)), Math.min(...boxes.map((box) => box.y))];
+    const right = Math.max(...boxes.map((box) => box.x + box.width));
+    const bottom = Math.max(...boxes.map((box) => box.y + BOX_HEIGHT));
+    const shift = (start, end, room) => Math.max(0, MARGIN - start) + Math.min(0, room - MARGIN - end);
+    const shifts = () => [
+      shift(this.x + left * this.scale, this.x + right * this.scale, width),
+      shift(this.y + top * this.scale, this.y + bottom * this.scale, height),
+    ];
+    if (shifts().every((each) => Math.abs(each) <= MARGIN - 2)) return;
+    const fitting = Math.min((width - 2 * MARGIN) / (right - left), (height - 2 * MARGIN) / (bottom - top));
+    const scale = Math.min(fitting, Math.max(this.scale, READABLE_SCALE));
+    this.zoom(scale / this.scale, this.x + left * this.scale, this.y + top * this.scale);
+    this.pan(...shifts());
   }
 
   moveTo(x, y, scale) {
