@@ -48,7 +48,7 @@ def extract(text: bytes, masked: tuple[str, ...] = (), is_c: bool = False) -> tu
         variant = CppFacts(facts.layout, [], []) if number else facts
         gaps.update(_read(variant, text, code, mask_words(code, masked), checked))
         if number:
-            _merge(facts, variant)
+            _merge(facts, variant, len(text))
     pasted.restore(facts)
     return facts, sorted(gaps)
 
@@ -84,12 +84,17 @@ def _block_gaps(block: bytes, line: int) -> Iterator[Gap]:
             yield Gap(first, last, "statement not understood")
 
 
-def _merge(facts: CppFacts, variant: CppFacts) -> None:
-    """Add what a further `#if` variant declares."""
+def _merge(facts: CppFacts, variant: CppFacts, size: int) -> None:
+    """Add what a further `#if` variant declares. `size` is that of the file."""
     macro_bodies = {use: variant.functions[use.function] for use in variant.uses if use.function is not None}
     for field in ("functions", "classes", "variables", "aliases", "enums", "directives", "uses"):
         known: list[Fact] = getattr(facts, field)
         seen = {(fact.name, fact.scope[:1], fact.line) for fact in known}  # each branch may open its own namespace
+        # Where one branch leaves a brace open, its function seems to run on over all the later ones.
+        ends = {(f.name, f.line): f for f in variant.functions if f.body} if field == "functions" else {}
+        for fact in facts.functions if ends else ():
+            if fact.body and (other := ends.get((fact.name, fact.line))) and other.body and fact.body.end == size:
+                fact.body, fact.end_line = other.body, other.end_line
         known += [fact for fact in getattr(variant, field) if (fact.name, fact.scope[:1], fact.line) not in seen]
     for use, function in macro_bodies.items():
         use.function = facts.functions.index(function) if function in facts.functions else None

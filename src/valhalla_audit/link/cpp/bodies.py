@@ -30,6 +30,7 @@ MAX_VARIANTS = 12
 _MODULE_BLOCKS = ("PYBIND11_MODULE(", "PYBIND11_EMBEDDED_MODULE(", "NB_MODULE(")
 # A tree may carry their definitions.
 _LIBRARY_MACROS = ("PYBIND11_", "NB_MODULE", "NB_OVERRIDE", "NB_TRAMPOLINE", "BOOST_PYTHON_MODULE")
+_JUMPS = ("return", "break", "continue", "goto")  # a header may redefine one for a few lines, to forbid it
 
 
 class Body(Struct, eq=False, dict=True):
@@ -164,6 +165,7 @@ class Bodies:
         known = self._expandable.get(name)
         if known is None:
             is_defined = bool(self._index.defining_unnoted(f"#{name}")) and not name.startswith(_LIBRARY_MACROS)
+            is_defined = is_defined and name not in _JUMPS
             is_built, inputs = self._index.reads.apart(
                 lambda: name.isupper() and self._includes.builds.is_defined(name)
             )
