@@ -55,9 +55,10 @@ def test_the_chain_what_was_opened_and_the_node_outlast_a_reload(browse, report)
     page.reload()
     assert (page.inner_text("#panel h2"), page.inner_text("#shown")) == ("run", "104 of 104 nodes")
     assert page.inner_text("#entry :checked") == "api"
+    assert page.locator(".node:not(.earlier)").count() == 101
     page.click("text=and 71 more")
     page.click("text=and 11 more")
-    assert page.locator(".jump").count() == 101
+    assert page.locator("h3:text('Leads to') ~ .jump").count() == 101
     page.click("#refold")
     assert page.inner_text("#shown") == "4 of 104 nodes"
 

@@ -7,13 +7,16 @@ from msgspec.structs import replace
 from reports import COMMIT, LEAK, LINKED, many_findings, page_of
 from sketch import context_of, sketch
 
+from valhalla_audit.model.chain import Node
 from valhalla_audit.model.coverage import Coverage
 from valhalla_audit.model.operators import Registration
-from valhalla_audit.model.reach import KernelReach, Reach
+from valhalla_audit.model.reach import Context, KernelReach, Paths, Reach
 from valhalla_audit.model.revision import Revision
 from valhalla_audit.pack.links import Links
 from valhalla_audit.pack.page.words import Code, with_code
+from valhalla_audit.pack.report.element_types import element_types
 from valhalla_audit.pack.report.support import support_table
+from valhalla_audit.templates.kernels import Dtype
 from valhalla_audit.templates.plan import Plan
 from valhalla_audit.templates.registries import Backend
 
@@ -70,6 +73,28 @@ def test_a_file_has_a_link_or_a_reason(base, commit, path, reason):
     assert bool(links.why_none(path)) == bool(reason) != bool(links.to_file(path))
 
 
+def test_a_registered_function_has_the_types_of_the_kernels_that_it_alone_launches():
+    spots = {"sole": 1, "both": 2, "typed": 3}
+    kinds = {"own": ("float16",), "half": ("bfloat16",), "shared": ("int8",), "foreign": ("bool",)}
+    calls = {"sole": ["helper"], "helper": ["own", "helper", "op"], "op": ["foreign"], "both": ["half", "shared"]}
+    calls["typed"] = ["shared"]
+    names = [*spots, *kinds, "helper", "op"]
+    roles = {"helper": "cpp", "op": "registry"}
+    nodes = [
+        Node(name, name, roles.get(name, "kernel"), "a.cu", line, line, dtypes=kinds.get(name, ()))
+        for line, name in enumerate(names, 1)
+    ]
+    contexts = [Context(at, (), tuple(map(names.index, calls.get(name, [])))) for at, name in enumerate(names)]
+    own = {3: ("float32",), 99: ("int32",)}
+    kernels = [KernelReach(kernel="k", path="a.cu", line=line, dtypes=own[line]) for line in own]
+    registered = [("a.cu", line) for line in (*spots.values(), 99)]
+    types = element_types(
+        Reach([], kernels, Paths(nodes, [], contexts)), registered, ["float16", "bfloat16", "float32"]
+    )
+    assert types[registered[0]] == {"float16"}
+    assert [types[spot] ^ {"unknown types"} for spot in registered[1:]] == [{"bfloat16"}, {"float32"}, {"int32"}]
+
+
 def test_support_tells_what_is_missing_from_what_is_not_known(tmp_path):
     def row(operator, backend, line=0, **fields):
         place = {"path": "src/core.cc", "line": 1, "kernel_path": "src/core.cc" * bool(line), "kernel_line": line}
@@ -87,7 +112,9 @@ def test_support_tells_what_is_missing_from_what_is_not_known(tmp_path):
     ]
     types = {1: ("float16", "float32"), 2: ("float32",)}
     reach = Reach(kernels=[KernelReach(kernel="k", path="src/core.cc", line=n, dtypes=types[n]) for n in types])
-    plan = Plan(settings=replace(Plan().settings, backend=tuple(Backend(id=each) for each in ("cpu", "gpu", "npu"))))
+    backends = tuple(Backend(id=each) for each in ("cpu", "gpu", "npu"))
+    dtypes = tuple(Dtype(id=each, names=(), floating=True) for each in types[1])
+    plan = Plan(settings=replace(Plan().settings, backend=backends, dtype=dtypes))
     table = support_table(context_of(tmp_path, plan=plan, operators=operators, reach=reach))
     assert table.columns == ("operator", "on_cpu", "on_gpu")
     assert list(zip(*map(table.values, (*table.columns, "no_kernel_on", "types_not_seen")), strict=True)) == [

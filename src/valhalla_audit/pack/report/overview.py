@@ -82,13 +82,14 @@ def _not_read(result: Result, tables: Tables) -> Iterator[Words]:
         where: Words = [] if tree == OWN_TREE else ["In ", Code(tree), ", "]
         if partial := files.where(status="partial", **within):
             yield [*where, partial.counted("file"), " parsed only in part"]
-        if skipped := files.where(status="skipped", **within):
-            parts = files.tally("reason", status="skipped", **within)
-            named = [each.said(f"× {reason}") for reason, each in list(parts.items())[:_NAMED]]
-            yield [*where, skipped.counted("file"), " skipped: ", *listed(named), ", …" * (len(parts) > _NAMED)]
+        reasons = files.tally("reason", status="skipped", **within)
+        named = [reason for reason in reasons if tree != OWN_TREE or not reason.endswith(NOT_ANALYSED)]
+        yield from ([*where, reasons[reason].counted("file"), f" skipped: {reason}"] for reason in named[:_NAMED])
+        if rarer := tuple(named[_NAMED:]):
+            yield [*where, files.where(status="skipped", reason=rarer, **within).counted("file"), " skipped otherwise"]
     if unread := unread_native(result.coverage, ()):
-        reasons = tuple(sorted({row.reason for row in result.coverage if row.reason.endswith(NOT_ANALYSED)}))
-        yield [Link(unread, files.where(reason=reasons, **_within(result, OWN_TREE)).address)]
+        languages = tuple(sorted({row.reason for row in result.coverage if row.reason.endswith(NOT_ANALYSED)}))
+        yield [Link(unread, files.where(reason=languages, **_within(result, OWN_TREE)).address)]
     if unheld := unread_native((), result.bindings):
         yield [f"{unheld}, with ", tables["bindings"].where(in_a_module="not seen").counted("binding")]
     if tables["stops"].rows:
@@ -100,7 +101,7 @@ def _not_read(result: Result, tables: Tables) -> Iterator[Words]:
 
 
 def _inventory(result: Result, tables: Tables) -> Iterator[Words]:
-    yield [Link(counted(len(result.chains), "chain"), "#chains"), " traced from an entry, with stops"]
+    yield [Link(counted(len(result.chains), "chain"), "#chains"), " traced call by call"]
     bindings, distinct = tables["bindings"].where(), count_bindings(result.bindings)
     if distinct == bindings.count:
         yield [bindings.counted("binding"), " from Python to native code"]

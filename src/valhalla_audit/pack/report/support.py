@@ -10,15 +10,15 @@ from valhalla_audit.model.operators import Registration
 from valhalla_audit.model.reach import Reach
 from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.page.table import Table
+from valhalla_audit.pack.report.element_types import UNKNOWN_TYPES, Spot, element_types
 from valhalla_audit.templates.registries import ANY_BACKEND
 
 # `assets/cells.js` draws these.
 _NO_KERNEL = "no kernel"
 _SPECIAL = "special cases only"
 _SHARED = "shared kernel"
-_UNKNOWN = "unknown types"
 
-_Types = Mapping[tuple[str, int], tuple[str, ...]]
+_Types = Mapping[Spot, set[str]]
 
 
 class _Operator(Struct, frozen=True):
@@ -34,7 +34,8 @@ def support_table(context: Context) -> Table:
     served = {row.backend for row in result.operators if row.purpose == "kernel" and not row.variant}
     declared = [each.id for each in settings.backend] or sorted(served)
     backends = [each for each in declared if each in served and each not in ("", ANY_BACKEND)]
-    types = {(row.path, row.line): row.dtypes for row in (result.reach or Reach()).kernels}
+    registered = {(row.kernel_path, row.kernel_line) for row in result.operators}
+    types = element_types(result.reach or Reach(), registered, [each.id for each in settings.dtype if each.floating])
     by_operator: dict[str, list[Registration]] = defaultdict(list)
     for row in result.operators:
         if row.purpose in ("kernel", "definition"):
@@ -45,13 +46,13 @@ def support_table(context: Context) -> Table:
         if backends and _is_operator(rows, backends, bool(settings.backend))
     }
     seen = {each for row in cells.values() for cell in row.values() for each in cell}
-    seen -= {_NO_KERNEL, _SPECIAL, _SHARED, _UNKNOWN}
+    seen -= {_NO_KERNEL, _SPECIAL, _SHARED, UNKNOWN_TYPES}
     order = [each for each in dict.fromkeys([*(dtype.id for dtype in settings.dtype), *sorted(seen)]) if each in seen]
     columns = {f"on_{backend}": [row[backend] for row in cells.values()] for backend in backends}
     return Table(
         title="Support",
-        about="Where each operator has a registered kernel, and the types for which that is seen to use a template. "
-        "Types are a lead, not a proof: a kernel may handle more, and may serve several operators.",
+        about="Where each operator has a registered kernel. Its types are a lead, not a proof: "
+        "a kernel may handle more than were seen, and may serve several operators.",
         rows=[_operator(by_operator[operator], row, order) for operator, row in cells.items()],
         columns=("operator", *columns),
         computed=columns,
@@ -79,7 +80,7 @@ def _shared(rows: Sequence[Registration]) -> bool:
 def _cell(rows: Sequence[Registration], backend: str, types: _Types) -> tuple[str, ...]:
     """One kernel of unknown types is enough to leave every type open."""
     own = [row for row in rows if row.purpose == "kernel" and row.backend == backend]
-    general = [types.get((row.kernel_path, row.kernel_line)) or (_UNKNOWN,) for row in own if not row.variant]
+    general = [types.get((row.kernel_path, row.kernel_line), {UNKNOWN_TYPES}) for row in own if not row.variant]
     if general:
         return tuple(sorted({each for dtypes in general for each in dtypes}))
     return (_SHARED if _shared(rows) else _SPECIAL if own else _NO_KERNEL,)

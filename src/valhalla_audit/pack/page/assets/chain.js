@@ -23,7 +23,8 @@ function tracedChain(number) {
     near.edges.push({ ...readHop(hop), source, target, far });
   }
   for (const [node, stop] of raw.stops) nodes[node].stops.push(readStop(stop));
-  for (const [node, thrown, python, place] of raw.raises) nodes[node].raises.push({ thrown, python, place: readPlace(place) });
+  for (const [node, thrown, python, place] of raw.raises)
+    nodes[node].raises.push({ thrown, python, place: readPlace(place) });
   const caution = raw.truncated && "The search stopped at its limit, so this chain is not complete.";
   return { entry, direction, caution, nodes, story: raw.shown.map((at) => nodes[at]) };
 }
@@ -35,10 +36,18 @@ function chainOfPaths(api) {
   const nodes = new Map([...reached.keys()].map((context, at) => [context, chainNode(context.node.symbol, at)]));
   for (const [context, source] of nodes) {
     adopt(nodes.get(reached.get(context)?.source), source);
-    source.edges = context.calls.map(({ hop, target }) => ({ ...readHop(hop), source, target: nodes.get(target), far: nodes.get(target) }));
+    source.edges = context.calls.map(({ hop, target }) => ({
+      ...readHop(hop),
+      source,
+      target: nodes.get(target),
+      far: nodes.get(target),
+    }));
   }
   const story = new Set([nodes.get(paths.starts.get(api))]);
-  const ends = Object.keys(TARGETS).map((role) => paths.targets(api, role)).find((targets) => targets.length) ?? [];
+  const ends =
+    Object.keys(TARGETS)
+      .map((role) => paths.targets(api, role))
+      .find((targets) => targets.length) ?? [];
   for (const { context } of byInterest(api, ends)) {
     const added = lineage(nodes.get(context)).filter((node) => !story.has(node));
     if (story.size > 1 && story.size + added.length > STORY_NODES) break;
@@ -60,7 +69,11 @@ function labelOf({ title, backend, heat }) {
 }
 
 function describeChain(chain, visit) {
-  const having = (role) => jumps(chain.story.filter((node) => node.role === role), visit);
+  const having = (role) =>
+    jumps(
+      chain.story.filter((node) => node.role === role),
+      visit,
+    );
   const timed = chain.nodes.filter((node) => node.heat).sort((a, b) => b.heat[0] - a.heat[0]);
   return [
     breakable(chain.entry),
@@ -74,7 +87,7 @@ function describeChain(chain, visit) {
   ];
 }
 
-function describeNode(box, visit, open) {
+function describeNode(box, opened, visit, open) {
   const { node } = box;
   const stop = ({ name, reason, detail, place, candidates }) => [
     excerpt(place, `${name}: ${reason}${detail && `, ${detail}`}`),
@@ -94,9 +107,22 @@ function describeNode(box, visit, open) {
     ]),
     excerpt(node.place),
     box.folded.length > 0 && html("button", { onclick: open }, "Open folded calls"),
+    part(
+      "Just opened",
+      jumps(
+        opened.map((each) => each.node),
+        visit,
+      ),
+    ),
     part("How it is reached", box.way.map(edgeDetails)),
     part("Leads to", jumps([...new Set(node.edges.map((edge) => edge.far))], visit)),
-    part("Stops", longList(node.stops.toSorted((a, b) => (a.reason === "external") - (b.reason === "external")), stop)),
+    part(
+      "Stops",
+      longList(
+        node.stops.toSorted((a, b) => (a.reason === "external") - (b.reason === "external")),
+        stop,
+      ),
+    ),
     part("Raises", longList(node.raises, raised)),
   ];
 }
@@ -108,7 +134,11 @@ function describeWay(way) {
 function edgeDetails(edge) {
   return [
     html("p", {}, html("code", {}, `${edge.source.title} → ${edge.target.title}`)),
-    facts([["Kind", edge.kind], ["Confidence", badge(edge.confidence)], ["Condition", edge.condition || "none"]]),
+    facts([
+      ["Kind", edge.kind],
+      ["Confidence", badge(edge.confidence)],
+      ["Condition", edge.condition || "none"],
+    ]),
     excerpt(edge.place),
     excerpts(edge.via),
   ];

@@ -25,7 +25,9 @@ function readLink({ file, path, line }) {
   const { cells, values } = stored("unlinked");
   if (values[cells[file]]) return { reason: values[cells[file]] };
   const [prefix, root] = page.roots.find(([each]) => path.startsWith(each));
-  return { link: root + path.slice(prefix.length).split("/").map(encodeURIComponent).join("/") + (line ? `#L${line}` : "") };
+  return {
+    link: root + path.slice(prefix.length).split("/").map(encodeURIComponent).join("/") + (line ? `#L${line}` : ""),
+  };
 }
 
 // The lines around a place, each with its number, its text and whether it belongs to the place's statement.

@@ -6,7 +6,7 @@ const ITEMS_LISTED = 6;
 // Each gives parts that go `before` the row's excerpts or `after` them, and the fields that they `replace`.
 const ADDITIONS = {
   apis: (value) => ({ before: routesBelow(value("python_name")), after: wholeChain(value) }),
-  kernels: (value) => ({ after: apisOfKernel(value) }),
+  kernels: (value) => ({ before: apisOfKernel(value) }),
   operators: (value) => ({ after: apisOfOperator(value("operator")) }),
   support: (value) => ({ after: apisOfOperator(value("operator")) }),
   bindings: (value) => ({ after: apisOfBinding(value("python_name")) }),
@@ -17,11 +17,13 @@ const ADDITIONS = {
 
 function describeRow(rows, row) {
   const { before, after, replace = [] } = ADDITIONS[rows.id]?.((name) => rows.value(row, name)) ?? {};
-  const title = [...rows.names, ...rows.columns].find((field) => field.text(row)) ?? rows.key;
+  const title = rows.titleOf(row);
   const fields = [...rows.fields.values()].filter((field) => !replace.includes(field.name));
   const of = (...kinds) => fields.filter((field) => kinds.includes(field.kind));
   const lead = ["message", "text"].map((name) => rows.fields.get(name)).find(Boolean);
-  const plain = of("text", "number", "list").filter((field) => field !== lead && (field !== title || linkOf(field, row)));
+  const plain = of("text", "number", "list").filter(
+    (field) => field !== lead && (field !== title || linkOf(field, row)),
+  );
   const firstStep = of("steps")[0]?.value(row)[0]?.place?.label; // often the row's own place, which one excerpt shows
   return [
     breakable(title.text(row)),
@@ -59,7 +61,8 @@ function rowLink(id, name) {
 function wholeChain(value) {
   const name = value("python_name");
   const entry = page.chains.findIndex(([each]) => each === name || value("aliases").includes(each)) + 1;
-  if (entry) return part("The whole chain", html("a", { href: addressOf("chains", { entry }) }, "Open it under Chains"));
+  if (entry)
+    return part("The whole chain", html("a", { href: addressOf("chains", { entry }) }, "Open it under Chains"));
   const said = remark("It has every call and stop. In the source's folder, run:");
   return part("The whole chain", said, command("trace", name));
 }
@@ -70,8 +73,11 @@ function apisAt(test, role) {
 
 function apisOfKernel(value) {
   const isIt = ({ role, name, backend, place }) =>
-    role === "kernel" && name === value("kernel") && backend === value("backend") && place?.label === value("path")?.label;
-  return value("apis") > 0 && routesAbove("can reach it", apisAt(isIt, "kernel"));
+    role === "kernel" &&
+    name === value("kernel") &&
+    backend === value("backend") &&
+    place?.label === value("path")?.label;
+  return routesAbove("can reach it", apisAt(isIt, "kernel"));
 }
 
 function apisOfOperator(operator) {
@@ -82,7 +88,10 @@ function apisOfOperator(operator) {
 }
 
 function apisOfBinding(binding) {
-  return routesAbove("can call it from Python", apisAt(({ role, name }) => role === "glue" && name === binding, "glue"));
+  return routesAbove(
+    "can call it from Python",
+    apisAt(({ role, name }) => role === "glue" && name === binding, "glue"),
+  );
 }
 
 // The pack names a few of the APIs that reach a finding, and counts them all. Where the paths run through its function
@@ -91,7 +100,8 @@ function apisOfPlace(value) {
   const [place, named, count] = [value("path"), value("apis"), value("api_count")];
   if (count === null) return undefined;
   if (!count) return part("Public APIs", remark("No path from a public API to it is known."));
-  const holds = (node) => node.place?.file === place.file && node.place.line <= place.line && place.line <= node.endLine;
+  const holds = (node) =>
+    node.place?.file === place.file && node.place.line <= place.line && place.line <= node.endLine;
   const found = apisAt(holds, "kernel");
   const isWhole = found.length === count && named.every((name) => found.some(({ api }) => api === name));
   if (isWhole) return routesAbove("can reach it", found);

@@ -37,7 +37,10 @@ const counted = (number, noun) => `${formatted(number)} ${noun}${number === 1 ? 
 
 // A path or a name that wraps between its parts.
 function breakable(name) {
-  return name.split(/(?<=\/|::|\.(?=\w{4}))/).map((piece) => [piece, html("wbr", {})]);
+  const pieces = name
+    .split(/(?<=\/|::|\.(?=\w{4}))/)
+    .flatMap((piece) => (piece.length > 30 ? piece.split(/(?<=_)/) : piece));
+  return pieces.map((piece) => [piece, html("wbr", {})]);
 }
 
 // What stands between two backticks is code.

@@ -13,14 +13,19 @@ class Drawing {
     boxes.forEach(measure);
     for (let box = this.boxes.get(goal(chain)); box; box = box.parent) box.leads = true;
     this.area = layOut(boxes[0]);
-    const links = boxes.slice(1).map((box) => this.drawLink(`${box.node.number}`, box.way, route(box.parent, box), box));
+    const links = boxes
+      .slice(1)
+      .map((box) => this.drawLink(`${box.node.number}`, box.way, route(box.parent, box), box));
     this.elements = [links, boxes.map((box) => this.drawBox(box)), boxes.map((box) => this.drawDetours(box))];
   }
 
   // Edges outside the tree would hide it, so they show only for the chosen box. Tab leads to the `current` one.
-  mark(chosenBox, chosenLink, current) {
+  // Boxes that were just `opened` stand out from the earlier ones.
+  mark(chosenBox, chosenLink, current, opened) {
+    const fresh = new Set([chosenBox, ...opened]);
     for (const box of this.boxes.values()) {
       box.element.classList.toggle("chosen", box === chosenBox);
+      box.element.classList.toggle("earlier", opened.length > 0 && !fresh.has(box));
       box.element.setAttribute("tabindex", box === current ? 0 : -1);
     }
     for (const link of this.links.values()) {
@@ -59,7 +64,9 @@ class Drawing {
     const { node } = box;
     return [...new Set(node.edges.map((edge) => edge.far))]
       .filter((far) => this.boxes.has(far) && far.parent !== node)
-      .map((far) => this.drawLink(`${node.number}-${far.number}`, [surestEdge(node, far)], detour(box, this.boxes.get(far))));
+      .map((far) =>
+        this.drawLink(`${node.number}-${far.number}`, [surestEdge(node, far)], detour(box, this.boxes.get(far))),
+      );
   }
 
   // A link of the tree leads to a `box`.
@@ -88,7 +95,9 @@ function goal({ story }) {
 
 function measure(box) {
   const { title, place } = box.node;
-  box.name = visible(labelOf({ ...box.node, title: title.length > NAME_LETTERS ? `…${title.slice(1 - NAME_LETTERS)}` : title }));
+  box.name = visible(
+    labelOf({ ...box.node, title: title.length > NAME_LETTERS ? `…${title.slice(1 - NAME_LETTERS)}` : title }),
+  );
   const parts = place.label.split("/");
   while (parts.length > 1 && parts.join("/").length > PLACE_LETTERS) parts.shift();
   box.where = visible(parts.join("/") === place.label ? place.label : `…/${parts.join("/")}`);

@@ -8,7 +8,10 @@ function excerpt(place, note) {
 // Steps that follow one another at one place share its excerpt.
 function excerpts(steps) {
   const isRepeated = (at) => steps[at].place?.label === steps[at + 1]?.place?.label;
-  return longList(steps.map((step, at) => (isRepeated(at) ? { note: step.note } : step)), ({ place, note }) => excerpt(place, note));
+  return longList(
+    steps.map((step, at) => (isRepeated(at) ? { note: step.note } : step)),
+    ({ place, note }) => excerpt(place, note),
+  );
 }
 
 function placeLink(place) {
@@ -33,10 +36,17 @@ function listing(place) {
 }
 
 function citedLine(place) {
-  return place ? (readLines(place).find(([number]) => number === place.line)?.[1].trim() ?? "") : "";
+  return place
+    ? (readLines(place)
+        .find(([number]) => number === place.line)?.[1]
+        .trim() ?? "")
+    : "";
 }
 
 function explainMissingLinks(within, footer) {
   const reasons = new Set([...within.querySelectorAll("[data-unlinked]")].map((each) => each.dataset.unlinked));
-  fill(footer, [...reasons].map((reason) => remark(prose(`A place here has no link, because ${reason}.`))));
+  fill(
+    footer,
+    [...reasons].map((reason) => remark(prose(`A place here has no link, because ${reason}.`))),
+  );
 }

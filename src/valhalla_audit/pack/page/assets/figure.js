@@ -17,7 +17,10 @@ class Figure {
     byId("zoom-in").addEventListener("click", () => this.viewport.zoom(ZOOM_STEP));
     byId("zoom-out").addEventListener("click", () => this.viewport.zoom(1 / ZOOM_STEP));
     byId("fit").addEventListener("click", () => this.viewport.fit(this.drawing.area));
-    byId("refold").addEventListener("click", () => (go(this.closed.with({ unfolded: null, q: null })), this.showStart()));
+    byId("refold").addEventListener(
+      "click",
+      () => (go(this.closed.with({ unfolded: null, q: null })), this.showStart()),
+    );
     byId("canvas").addEventListener("keydown", (event) => this.onKey(event));
   }
 
@@ -28,17 +31,19 @@ class Figure {
 
   follow() {
     const isNew = this.load();
-    for (const each of byId("tab-chains").children) each.toggleAttribute("hidden", (each.id === "no-chain") === Boolean(this.chain));
+    for (const each of byId("tab-chains").children)
+      each.toggleAttribute("hidden", (each.id === "no-chain") === Boolean(this.chain));
     if (!this.chain) return panel.hide();
     const node = this.named;
-    const added = this.draw([...here.all("unfolded"), ...(node ? [`${node.number}`] : [])]);
+    this.draw([...here.all("unfolded"), ...(node ? [`${node.number}`] : [])]);
     const [box, link] = [this.drawing.boxes.get(node), this.drawing.links.get(here.get("link"))];
     if (node) this.current = node;
-    this.drawing.mark(box, link, this.currentBox);
+    const opened = this.justOpened();
+    this.drawing.mark(box, link, this.currentBox, opened);
     showValue(byId("find"), here.query);
-    this.describe(box, link);
+    this.describe(box, link, opened);
     if (isNew) this.showStart();
-    if (box || link) this.viewport.reveal([box ?? link.box, ...(isNew ? [] : added)]);
+    if (box || link) this.viewport.reveal([box ?? link.box, ...opened]);
   }
 
   get named() {
@@ -65,17 +70,30 @@ class Figure {
     Object.assign(this, { name, drawing: undefined, current: undefined });
     this.chain = api ? chainOfPaths(api) : page.chains.length ? tracedChain(entry - 1) : undefined;
     const options = page.chains.map(([each, direction], at) =>
-      html("option", { value: addressOf("chains", { entry: at + 1 }) }, each, direction !== "forward" && ` (${direction})`),
+      html(
+        "option",
+        { value: addressOf("chains", { entry: at + 1 }) },
+        each,
+        direction !== "forward" && ` (${direction})`,
+      ),
     );
     fill(byId("entry"), [api && html("option", { value: name }, `${api} (paths)`), options]).value = name;
     byId("canvas").classList.toggle("timed", Boolean(this.chain?.nodes.some((node) => node.heat)));
     return true;
   }
 
-  // Gives the boxes that are new. The chosen box stays where it is on the screen, and the drawing grows around it.
+  // The boxes that the last step added, while the box that it opened is the chosen one.
+  justOpened() {
+    const unfolded = here.all("unfolded");
+    if (!this.named || unfolded.pop() !== `${this.named.number}*`) return [];
+    const earlier = shownNodes(this.chain, unfolded);
+    return [...this.drawing.boxes.values()].filter((box) => !earlier.has(box.node));
+  }
+
+  // The chosen box stays where it is on the screen, and the drawing grows around it.
   draw(unfolded) {
     const [shown, last] = [shownNodes(this.chain, unfolded), this.drawing];
-    if (last?.boxes.size === shown.size && [...shown].every((node) => last.boxes.has(node))) return [];
+    if (last?.boxes.size === shown.size && [...shown].every((node) => last.boxes.has(node))) return;
     this.drawing = new Drawing(this.chain, shown, {
       choose: (node) => this.visit(node),
       tabTo: (node) => this.isReturning || this.visit(node),
@@ -90,22 +108,24 @@ class Figure {
       const [before, after, { scale }] = [last.boxes.get(fixed), boxes.get(fixed), this.viewport];
       this.viewport.pan((before.x - after.x) * scale, (before.y - after.y) * scale);
     }
-    return [...boxes.values()].filter((box) => !last?.boxes.has(box.node));
   }
 
-  describe(box, link) {
+  describe(box, link, opened) {
     const visit = (node) => this.visit(node);
     const show = (closed, describe) => panel.show(String(here), closed, describe);
-    if (box) show(this.closed, () => describeNode(box, visit, () => this.open(box.node)));
+    if (box) show(this.closed, () => describeNode(box, opened, visit, () => this.open(box.node)));
     else if (link) show(this.closed, () => describeWay(link.way));
-    else if (here.query.trim()) show(here.with({ q: null }), () => [`${formatted(this.found().length)} found`, jumps(this.found(), visit)]);
+    else if (here.query.trim())
+      show(here.with({ q: null }), () => [`${formatted(this.found().length)} found`, jumps(this.found(), visit)]);
     else show(undefined, () => describeChain(this.chain, visit));
   }
 
   // By all that a box shows, and by its whole name and place.
   found() {
     const [matches, rank] = [matcher(here.query), ranker(here.query)];
-    const found = this.chain.nodes.filter((node) => matches(searchable(`${node.name} ${labelOf(node)} ${node.place.label}`)));
+    const found = this.chain.nodes.filter((node) =>
+      matches(searchable(`${node.name} ${labelOf(node)} ${node.place.label}`)),
+    );
     const fit = (node) => Math.min(rank(node.name), rank(labelOf(node)));
     return found.sort((a, b) => fit(a) - fit(b));
   }
@@ -137,15 +157,16 @@ class Figure {
   onKey(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const zoom = (factor) => () => this.viewport.zoom(factor);
-    const action = DIRECTIONS[event.key] ? () => this.move(DIRECTIONS[event.key], event.shiftKey) : {
+    const action = {
       Enter: () => this.open(this.currentBox.node),
       "+": zoom(ZOOM_STEP),
       "=": zoom(ZOOM_STEP),
       "-": zoom(1 / ZOOM_STEP),
       0: () => this.viewport.fit(this.drawing.area),
     }[event.key];
-    if (!action) return;
+    if (!action && !DIRECTIONS[event.key]) return;
     event.preventDefault();
-    action();
+    if (action) action();
+    else this.move(DIRECTIONS[event.key], event.shiftKey);
   }
 }

@@ -27,7 +27,9 @@ class Filters {
   }
 
   reset() {
-    this.change(Object.fromEntries(["q", ...this.rows.filteredBy(here).map(({ name }) => name)].map((name) => [name, null])));
+    this.change(
+      Object.fromEntries(["q", ...this.rows.filteredBy(here).map(({ name }) => name)].map((name) => [name, null])),
+    );
   }
 
   build(field) {

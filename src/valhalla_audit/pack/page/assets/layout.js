@@ -19,7 +19,8 @@ function layOut(root) {
 // A shape is some boxes, with their outline in each row, and the `axis` from which they hang.
 function subtreeShape(box) {
   const sizes = new Map(box.children.map((child) => [child, outline(child, 1).length]));
-  const main = box.children.find((child) => child.leads) ?? box.children.toSorted((a, b) => sizes.get(b) - sizes.get(a))[0];
+  const main =
+    box.children.find((child) => child.leads) ?? box.children.toSorted((a, b) => sizes.get(b) - sizes.get(a))[0];
   const hangs = (child) => sizes.size === 1 || sizes.get(child) > (child === main ? 1 : STACK_ROWS);
   const straight = main && hangs(main) ? [subtreeShape(main)] : [];
   const others = box.children.filter((child) => child !== main && hangs(child)).map(subtreeShape);
@@ -28,7 +29,12 @@ function subtreeShape(box) {
   const axis = straight[0]?.axis ?? (below.length ? below[0].axis + 4 * GAP : 0);
   for (const each of shape.boxes) each.row += 1;
   Object.assign(box, { x: axis - box.width / 2, row: 0 });
-  return { boxes: [box, ...shape.boxes], left: [box.x, ...shape.left], right: [box.x + box.width, ...shape.right], axis };
+  return {
+    boxes: [box, ...shape.boxes],
+    left: [box.x, ...shape.left],
+    right: [box.x + box.width, ...shape.right],
+    axis,
+  };
 }
 
 function outline(box, indent) {
@@ -78,7 +84,12 @@ function route(parent, child) {
 
 // A line between boxes that are not parent and child.
 function detour(from, to) {
-  const [x0, y0, x1, y1] = [from.x + from.width, from.y + BOX_HEIGHT / 2 - 4, to.x + to.width, to.y + BOX_HEIGHT / 2 + 4];
+  const [x0, y0, x1, y1] = [
+    from.x + from.width,
+    from.y + BOX_HEIGHT / 2 - 4,
+    to.x + to.width,
+    to.y + BOX_HEIGHT / 2 + 4,
+  ];
   const bend = Math.max(x0, x1) + 40 + Math.abs(y1 - y0) / 8;
   const path = `M${x0} ${y0}C${bend} ${y0} ${bend} ${y1} ${x1} ${y1}`;
   return { whole: path, own: path };

@@ -2,7 +2,19 @@
 
 const LISTED = 30;
 const TONES = {
-  good: ["holds", "released", "owned", "returned", "exact", "reached", "located", "corroborated", "supported", "drawn", "kernel"],
+  good: [
+    "holds",
+    "released",
+    "owned",
+    "returned",
+    "exact",
+    "reached",
+    "located",
+    "corroborated",
+    "supported",
+    "drawn",
+    "kernel",
+  ],
   bad: ["violated", "leak", "leak-on-path", "refuted"],
   unsure: ["unknown", "partial", "possible", "not reached", "no match", "unmatched"],
   calm: ["native"],
@@ -61,7 +73,11 @@ function badge(word) {
 
 function facts(pairs) {
   const given = pairs.filter(([, value]) => nodesOf([value]).length);
-  return html("dl", {}, given.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));
+  return html(
+    "dl",
+    {},
+    given.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]),
+  );
 }
 
 function part(heading, ...items) {
@@ -90,7 +106,10 @@ function command(...words) {
   const code = html("code", {}, ["valhalla", ...words, ...page.options].map(quoted).join(" "));
   const copy = async ({ currentTarget: button }) => {
     getSelection().selectAllChildren(code);
-    const isCopied = await navigator.clipboard?.writeText(code.textContent).then(() => true, () => false);
+    const isCopied = await navigator.clipboard?.writeText(code.textContent).then(
+      () => true,
+      () => false,
+    );
     fill(button, [isCopied ? "Copied" : "Selected"]);
   };
   return html("div", { class: "command" }, code, html("button", { onclick: copy }, "Copy"));

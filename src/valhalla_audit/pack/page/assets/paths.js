@@ -56,7 +56,11 @@ class Paths {
   // The APIs that reach any of some nodes, the nearest first, each with the calls that lead from it.
   apisAbove(nodes, passes) {
     const onward = (context) => context.callers.filter((call) => passes(call.source.node));
-    const reached = nearestFirst(nodes.flatMap((node) => node.contexts), onward, (call) => call.source);
+    const reached = nearestFirst(
+      nodes.flatMap((node) => node.contexts),
+      onward,
+      (call) => call.source,
+    );
     return [...reached.keys()].flatMap((context) =>
       context.apis.map((api) => ({ api, context, calls: trail(reached, context, (call) => call.target) })),
     );
@@ -95,5 +99,8 @@ function byInterest(api, targets) {
     const [own, names] = [plain(operator.name.split(/::|\./).at(-1)), plain(`${operator.name} ${node.title}`)];
     return own === subjects[0] ? 0 : names.includes(subjects[0]) ? 1 : own === subjects[1] ? 2 : 3;
   };
-  return targets.map((target) => [remoteness(target), target]).sort(([a], [b]) => a - b).map(([, target]) => target);
+  return targets
+    .map((target) => [remoteness(target), target])
+    .sort(([a], [b]) => a - b)
+    .map(([, target]) => target);
 }

@@ -10,7 +10,8 @@ function routesBelow(api) {
   // The paths hold only some of the native functions that Python calls without a binding, so those are a last resort.
   groups = groups.filter(({ targets }) => targets.length).filter(({ role }, at) => role !== "cpp" || at === 0);
   if (!groups.length) return undefined;
-  const chosenGroup = () => groups.find(({ targets }) => targets.some(({ node }) => node.id === here.get("to"))) ?? groups[0];
+  const chosenGroup = () =>
+    groups.find(({ targets }) => targets.some(({ node }) => node.id === here.get("to"))) ?? groups[0];
   const switches = groups.map(({ role, targets }) =>
     html("a", {}, role === "cpp" ? "Native code" : counted(targets.length, TARGETS[role])),
   );
@@ -49,7 +50,10 @@ function routePicker(routes) {
     const name = (route) => route.api ?? route.node.name;
     const found = routes.filter((route) => matches(searchable(`${name(route)} ${route.node?.backend ?? ""}`)));
     found.sort((a, b) => rank(name(a)) - rank(name(b)));
-    fill(list, [longList(found, choice, found.indexOf(chosen()) + LISTED), !found.length && remark("None has that name.")]);
+    fill(list, [
+      longList(found, choice, found.indexOf(chosen()) + LISTED),
+      !found.length && remark("None has that name."),
+    ]);
   };
   drawList("");
   panel.followers.push(() => {
@@ -60,7 +64,12 @@ function routePicker(routes) {
     list.scrollTop = Math.min(pressed.offsetTop, Math.max(lowest, list.scrollTop));
   });
   const oninput = (event) => drawList(event.target.value);
-  const filter = html("input", { type: "search", placeholder: "Narrow this list", "aria-label": "Narrow this list", oninput });
+  const filter = html("input", {
+    type: "search",
+    placeholder: "Narrow this list",
+    "aria-label": "Narrow this list",
+    oninput,
+  });
   const path = panel.following(() => drawRoute(chosen()));
   return html("div", { class: "picker" }, routes.length >= FILTERED_FROM && filter, routes.length > 1 && list, path);
 }
@@ -70,7 +79,11 @@ function drawRoute({ api, context, calls }) {
   const last = calls.at(-1)?.target.node ?? context.node;
   const steps = calls.map((call) => {
     const hop = readHop(call.hop);
-    const tags = [hop.kind !== "call" && ` ${hop.kind}`, call.isPossible && [" ", badge("possible")], hop.condition && " #if"];
+    const tags = [
+      hop.kind !== "call" && ` ${hop.kind}`,
+      call.isPossible && [" ", badge("possible")],
+      hop.condition && " #if",
+    ];
     const summary = html(
       "summary",
       {},
@@ -86,7 +99,11 @@ function drawRoute({ api, context, calls }) {
 }
 
 function hopDetails(hop) {
-  return [hop.condition && remark("Compiled when ", html("code", {}, hop.condition)), excerpt(hop.place), excerpts(hop.via)];
+  return [
+    hop.condition && remark("Compiled when ", html("code", {}, hop.condition)),
+    excerpt(hop.place),
+    excerpts(hop.via),
+  ];
 }
 
 function nodeLabel(node) {

@@ -35,8 +35,9 @@ class Field {
   sorted(rows, sign) {
     const isNumber = this.kind === "number";
     const keys = new Map(rows.map((row) => [row, isNumber ? (this.cells[row] ?? "") : this.text(row)]));
-    const compare = isNumber ? (a, b) => a - b : this.values?.every((each) => WORD_ORDER.includes(each))
-      ? (a, b) => WORD_ORDER.indexOf(a) - WORD_ORDER.indexOf(b) : compareTexts;
+    const isRanked = this.values?.every((each) => WORD_ORDER.includes(each));
+    const byMeaning = (a, b) => WORD_ORDER.indexOf(a) - WORD_ORDER.indexOf(b);
+    const compare = isNumber ? (a, b) => a - b : isRanked ? byMeaning : compareTexts;
     return rows.toSorted((one, other) => {
       const [a, b] = [keys.get(one), keys.get(other)];
       return (a === "") - (b === "") || sign * compare(a, b);
@@ -52,7 +53,12 @@ class Rows {
     this.all = Array.from({ length: size }, (_, row) => row);
     this.fields = new Map(fields.map((raw) => [raw.name, new Field(raw)]));
     const named = (list) => list.map((name) => this.fields.get(name));
-    Object.assign(this, { columns: named(columns), filters: named(filters), names: named(names), key: named([key])[0] });
+    Object.assign(this, {
+      columns: named(columns),
+      filters: named(filters),
+      names: named(names),
+      key: named([key])[0],
+    });
     // Not a column, but a filter that every table with a place has.
     const place = [...this.fields.values()].find((field) => field.kind === "place");
     this.file = place && { name: "file", label: "File", items: (row) => [place.value(row)?.path ?? ""] };
@@ -60,6 +66,11 @@ class Rows {
 
   value(row, name) {
     return this.fields.get(name)?.value(row);
+  }
+
+  // The first field that says something of a row.
+  titleOf(row) {
+    return [...this.names, ...this.columns].find((field) => field.text(row)) ?? this.key;
   }
 
   // Rows with one key are told apart as `name`, `name~2` and so on.
@@ -91,7 +102,9 @@ class Rows {
       if (!matches(texts[row])) continue;
       let best = texts[row].includes(phrase) ? BY_PHRASE : BY_PHRASE + 1;
       // A row's own name goes before the same match of one of its other names.
-      this.names.forEach((field, at) => field.items(row).forEach((name) => (best = Math.min(best, rank(name) + at / 8))));
+      this.names.forEach((field, at) =>
+        field.items(row).forEach((name) => (best = Math.min(best, rank(name) + at / 8))),
+      );
       found.push({ row, rank: best });
     }
     return found.sort((a, b) => a.rank - b.rank);

@@ -6,14 +6,17 @@ class Search {
   follow() {
     panel.hide();
     const query = here.query.trim();
-    const groups = query ? [...page.tables.map(([id]) => tableResults(rowsOf(id), here.query)), chainResults(query)] : [];
+    const groups = query
+      ? [...page.tables.map(([id]) => tableResults(rowsOf(id), here.query)), chainResults(query)]
+      : [];
     const found = groups.filter((group) => group.count).sort((a, b) => a.rank - b.rank);
     const isNamed = found.some((group) => group.rank < 3);
     const sheet = fill(byId("tab-search"), [
       !query && remark("Type a name, a path or a few words."),
       query && !found.length && noSuchName(query, "Nothing matches"),
       found.map(({ title, count, all, links }) => {
-        const whole = all && html("a", { class: "aside", href: all }, count > 1 ? `All ${formatted(count)}` : "In its table");
+        const whole =
+          all && html("a", { class: "aside", href: all }, count > 1 ? `All ${formatted(count)}` : "In its table");
         return html("article", {}, html("h2", {}, title, whole), links);
       }),
       found.length > 0 && !isNamed && noSuchName(query, "Nothing is named"),
@@ -39,7 +42,7 @@ class Search {
 function tableResults(rows, query) {
   const found = rows.search(query);
   const links = found.slice(0, RESULTS_LISTED).map(({ row }) => {
-    const title = [...rows.names, ...rows.columns].find((field) => field.text(row)) ?? rows.key;
+    const title = rows.titleOf(row);
     const others = rows.columns.filter((field) => field !== title && field.text(row)).map((field) => gist(field, row));
     const alias = otherName(rows, row, query);
     const said = [alias && html("span", {}, "also ", html("code", {}, alias)), others];
@@ -67,7 +70,11 @@ function chainResults(query) {
     .map(([name, direction], at) => ({ name, direction, entry: at + 1, rank: rank(name) }))
     .filter(({ name }) => matches(searchable(name)))
     .sort((a, b) => a.rank - b.rank);
-  const links = longList(found, ({ name, direction, entry }) => result(addressOf("chains", { entry }), name, direction), RESULTS_LISTED);
+  const links = longList(
+    found,
+    ({ name, direction, entry }) => result(addressOf("chains", { entry }), name, direction),
+    RESULTS_LISTED,
+  );
   return { title: "Chains", count: found.length, rank: found[0]?.rank, links };
 }
 
@@ -76,6 +83,9 @@ function result(href, name, said) {
 }
 
 function noSuchName(query, words) {
-  const trace = !/\s/.test(query) && [remark("To trace any function, run in the source's folder:"), command("trace", query)];
+  const trace = !/\s/.test(query) && [
+    remark("To trace any function, run in the source's folder:"),
+    command("trace", query),
+  ];
   return html("article", {}, html("h2", {}, `${words} “${query}”`), html("p", {}, page.scope), trace);
 }

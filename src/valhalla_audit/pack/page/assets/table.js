@@ -12,7 +12,13 @@ class Table {
     const label = `Search ${rows.title}`;
     const oninput = (event) => goTyped(this.closed, event.target.value);
     const onkeydown = (event) => ["Enter", "ArrowDown"].includes(event.key) && this.enter(event);
-    this.search = html("input", { type: "search", placeholder: `${label} ( f )`, "aria-label": label, oninput, onkeydown });
+    this.search = html("input", {
+      type: "search",
+      placeholder: `${label} ( f )`,
+      "aria-label": label,
+      oninput,
+      onkeydown,
+    });
     this.filters = new Filters(rows, (changes) => go(this.closed.with(changes)));
     this.count = html("span", { role: "status" });
     this.widths = rows.columns.map((field) => columnWidth(field, rows));
@@ -37,7 +43,8 @@ class Table {
   follow(isEntered) {
     const [{ rows }, edge] = [this, this.frame.offsetTop];
     const isNewList = String(this.closed) !== this.listed;
-    if (isNewList) Object.assign(this, { listed: String(this.closed), found: rows.listed(here), drawn: "", cursor: undefined });
+    if (isNewList)
+      Object.assign(this, { listed: String(this.closed), found: rows.listed(here), drawn: "", cursor: undefined });
     const named = here.get("row") === null ? undefined : rows.rowsByKey().get(here.get("row"));
     const at = this.found.indexOf(named);
     const isNewRow = at >= 0 && named !== this.chosen;
@@ -48,7 +55,10 @@ class Table {
     showValue(this.search, here.query);
     this.filters.follow();
     const isLost = here.get("row") !== null && at < 0;
-    fill(this.count, [`${formatted(this.found.length)} of ${formatted(rows.all.length)}`, isLost && "; the link's row is not among them"]);
+    fill(this.count, [
+      `${formatted(this.found.length)} of ${formatted(rows.all.length)}`,
+      isLost && "; the link's row is not among them",
+    ]);
     const elsewhere = here.query && html("a", { href: addressOf("search", { q: here.query }) }, "Search everything");
     fill(this.nothing, [!this.found.length && html("p", {}, "No row matches. ", elsewhere)]);
     rows.columns.forEach(({ name }, column) => {
@@ -57,7 +67,11 @@ class Table {
     this.table.ariaRowCount = this.found.length + 1;
 
     // Beside the panel the controls may take another line. The rows stay where they were on the screen.
-    const top = isNewList ? 0 : isEntered ? this.scrolled : Math.max(0, this.frame.scrollTop + this.frame.offsetTop - edge);
+    const top = isNewList
+      ? 0
+      : isEntered
+        ? this.scrolled
+        : Math.max(0, this.frame.scrollTop + this.frame.offsetTop - edge);
     this.fitColumns();
     this.draw(top);
     if (at >= 0 && (isNewList || isNewRow || isEntered)) this.reveal(at, isNewList);
@@ -98,7 +112,10 @@ class Table {
     if (this.drawn !== `${first} ${last}`) {
       this.drawn = `${first} ${last}`;
       this.spacer.style.padding = `${first * this.height}px 0 ${(this.found.length - last) * this.height}px`;
-      fill(this.body, this.found.slice(first, last).map((row, at) => this.drawRow(row, first + at)));
+      fill(
+        this.body,
+        this.found.slice(first, last).map((row, at) => this.drawRow(row, first + at)),
+      );
       this.mark();
     }
     if (this.frame.scrollTop !== top) this.frame.scrollTop = top;
@@ -108,7 +125,11 @@ class Table {
   drawRow(row, at) {
     const attributes = { id: `${this.rows.id}-${row}`, "aria-rowindex": at + 2, style: { height: `${this.height}px` } };
     const onclick = () => this.choose(at, false);
-    return html("tr", { ...attributes, onclick }, this.rows.columns.map((field) => drawCell(field, row)));
+    return html(
+      "tr",
+      { ...attributes, onclick },
+      this.rows.columns.map((field) => drawCell(field, row)),
+    );
   }
 
   mark() {

@@ -22,7 +22,8 @@ function followAddress() {
   if (!history.state) history.replaceState(lastSeen, "");
   openTab.follow(openTab !== last);
   // A link that was followed is now hidden, and would leave the keyboard nowhere.
-  const wasLeft = here.tab !== "search" && (document.activeElement === byId("query") || document.activeElement.closest("[hidden]"));
+  const wasLeft =
+    here.tab !== "search" && (document.activeElement === byId("query") || document.activeElement.closest("[hidden]"));
   if (wasLeft) openTab.focus?.();
 }
 
