@@ -26,7 +26,9 @@ def main() -> None:
         print(f"{len(judgements)} sites in {files} files, {time.process_time() - start:.1f} CPU-s after indexing")
     for verdict, count in Counter(each.row.verdict for each in judgements).most_common():
         print(f"{verdict:>13} {count:6} {count / len(judgements):6.1%}")
-    leaks = [f for each in judgements for f in each.findings if f.confident and f.rule in (LEAK, LEAK_ON_PATH)]
+    leaks = [
+        f for each in judgements for f in each.findings if f.confident and f.rule in (LEAK.rule, LEAK_ON_PATH.rule)
+    ]
     for finding in random.Random(options.seed).sample(leaks, min(options.sample, len(leaks))):
         print(f"\n{finding.path}:{finding.line}  {finding.message}")
         print("\n".join(f"    {step.path}:{step.line}  {step.note}" for step in finding.steps))

@@ -128,7 +128,7 @@ CASES["cpython"] = """
     PyObject *copied(int n) {
       char *p = PyMem_Malloc(n);  // fate: released
       if (UNLIKELY(p == NULL)) return NULL;
-      PyObject *made = PyBytes_FromStringAndSize(p, n);
+      PyObject *made = PyBytes_FromStringAndSize(p, n);  // fate: returned
       PyMem_Free(p);
       return made;
     }
@@ -147,7 +147,7 @@ CASES["cpython"] = """
     static void drop(char *p) { PyMem_Free(p); }
     int use(PyObject *given) {
       char *p = text_of(given);  // fate: leak-on-path leak-on-path/medium
-      if (PyErr_Occurred()) {
+      if (PyErr_CheckSignals()) {
         if (!PyBytes_Check(given)) drop(p);
         return -1;
       }
@@ -178,9 +178,9 @@ CASES["calls"] = """
     #include "lib.h"
     void helper() { drop((char *)malloc(4)); }  // fate: released
     void looked() { char *p = (char *)malloc(4); look(p); }  // fate: leak leak/high
-    void outside() { char *p = (char *)malloc(4); Mystery(p); }  // fate: unknown
+    void outside() { char *p = (char *)malloc(4); Mystery(p); }  // fate: unknown leak/low
     int borrowed(int n) {
-      char *p = (char *)malloc(4);  // fate: leak-on-path leak-on-path/high
+      char *p = (char *)malloc(4);  // fate: leak-on-path leak-on-path/medium
       if (Mystery(p)) return 1;
       free(p);
       return 0;

@@ -5,7 +5,7 @@ from git_checkout import write
 from support import files_of
 
 from valhalla_audit.facts.cpp import extract
-from valhalla_audit.flow.ownership import survey
+from valhalla_audit.flow import survey
 from valhalla_audit.pipeline.project import open_project
 
 TREE = """

@@ -7,15 +7,17 @@ from pathlib import Path
 
 from valhalla_audit.model.bindings import count_bindings
 from valhalla_audit.model.coverage import unread_native
+from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.mounts import Mounted, prefix_of
 from valhalla_audit.model.result import Result
 from valhalla_audit.model.text import counted
-from valhalla_audit.pack.reach_words import api_shares, kernel_share, without_chain
+from valhalla_audit.pack.reach_words import api_shares, kernel_share, some_of, without_chain
 from valhalla_audit.pack.sarif import urgency
+from valhalla_audit.source.selection import LEFT_OUT, path_matcher
 from valhalla_audit.templates.loader import BASE
 from valhalla_audit.templates.plan import Plan
 
-_FINDINGS_SHOWN = 3
+_RULES_SHOWN = 8
 _NO_BINDINGS = "0 by pybind11, nanobind, the C API, ctypes or cffi"
 
 
@@ -40,11 +42,30 @@ def summary(result: Result, plan: Plan, source: Path, output: Path, mounts: Sequ
         + f" ({sum(each.confident for each in violated):,} confident)" * bool(violated),
     }
     yield from (f"  {label:<12}{text}" for label, text in rows.items() if text)
-    for finding in [each for each in sorted(violated, key=urgency) if each.confident][:_FINDINGS_SHOWN]:
-        yield f"    {finding.path}:{finding.line}: {finding.rule}: {finding.message}"
+    yield from _by_rule(violated, plan)
     yield f"Wrote {output}" + (f"; open {output / 'report.html'}" if output.is_dir() else "")
     trees = [word for each in mounts for word in ("--with", str(each))]
     yield f"Next: {shlex.join(['valhalla', 'verify', str(output), '--source', str(source), *trees])}"
+
+
+def _by_rule(violated: Sequence[Finding], plan: Plan) -> Iterator[str]:
+    """Each rule with its count and its most serious finding. The project's own code comes before any other."""
+    aside = path_matcher((*plan.settings.vendored, *plan.settings.secondary))
+
+    def is_aside(finding: Finding) -> bool:
+        return not LEFT_OUT.isdisjoint(finding.path.split("/")[:-1]) or bool(aside and aside(finding.path))
+
+    rules: dict[str, list[Finding]] = {}
+    for finding in sorted(violated, key=lambda each: (is_aside(each), urgency(each))):
+        rules.setdefault(finding.rule, []).append(finding)
+    for rule, found in list(rules.items())[:_RULES_SHOWN]:
+        first, confident = found[0], sum(each.confident for each in found)
+        yield f"    {rule}: {len(found):,}" + f" ({confident:,} confident)" * bool(confident)
+        if first.confident:
+            reached = f"; reached from {some_of(first.apis[:1], first.api_count)}" if first.apis else ""
+            yield f"      {first.path}:{first.line}: {rule}: {first.message}{reached}"
+    if len(rules) > _RULES_SHOWN:
+        yield f"    and {counted(len(rules) - _RULES_SHOWN, 'more rule')}"
 
 
 def _mounted(result: Result, tree: Mounted) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -35,9 +36,10 @@ class Point(Struct, eq=False):
     handlers: tuple[Point, ...] = ()
     ending: tuple[Scoped, ...] = ()
     repeats: bool = False  # it decides whether a loop goes on
+    jumps: str = ""  # the label that it goes to
 
 
-class Graph(Struct, eq=False):
+class Graph(Struct, eq=False, dict=True):
     """A lambda's body is not part of it: build a graph of its own. `whole` is false when a `goto` has no label."""
 
     points: list[Point]
@@ -49,11 +51,15 @@ class Graph(Struct, eq=False):
 
     def leading_to(self, targets: Iterable[Point]) -> set[Point]:
         """The targets, and every point from which one can be reached."""
+        return _closure(targets, lambda point: self._before.get(point, ()))
+
+    @cached_property
+    def _before(self) -> dict[Point, list[Point]]:
         before: dict[Point, list[Point]] = {}
         for point in self.points:
             for following in (*point.next, *point.handlers):
                 before.setdefault(following, []).append(point)
-        return _closure(targets, lambda point: before.get(point, ()))
+        return before
 
     def reachable(self, start: Iterable[Point], avoiding: Callable[[Point], bool] = lambda _: False) -> set[Point]:
         """The points that can be reached from `start` without going on from one that is to be avoided."""
@@ -97,8 +103,9 @@ class _Builder:
         self._ends: _Ends = []
         self._alive: list[Scoped] = []
         self._jumps = {"return": _Target(0), "throw": _Target(0)}
-        self._labels: dict[str, tuple[Point, set[Scoped]]] = {}
-        self._gotos: list[tuple[str, Point]] = []
+        self._labels: dict[str, list[tuple[Point, set[Scoped], set[ir.Node]]]] = {}
+        self._gotos: list[tuple[Point, set[ir.Node]]] = []
+        self._variants: set[ir.Node] = set()  # the `#if` groups around here; each may have its own copy of a label
         self._cases: list[tuple[ir.Case, Point]] = []
         self._trying: list[Point] = []
 
@@ -109,11 +116,12 @@ class _Builder:
         self._add("return", body.end_line, exits=0)
         self._ends = self._jumps["throw"].ends
         self._add("throw", body.end_line, exits=0)
-        for label, point in self._gotos:
-            target, alive = self._labels.get(label, (None, set()))
+        for point, variants in self._gotos:
+            copies = self._labels.get(point.jumps, [])
+            target, alive, _ = max(copies, key=lambda each: len(each[2] & variants)) if copies else (None, set(), None)
             point.ending = tuple(each for each in point.ending if each not in alive)
             point.next = [target] if target else []
-        return Graph(self._points, all(label in self._labels for label, _ in self._gotos))
+        return Graph(self._points, all(point.next for point, _ in self._gotos))
 
     def _add(self, kind: Kind, line: int, node: ir.Node | None = None, exits: int = 1) -> Point:
         point = Point(len(self._points), kind, line, node)
@@ -165,17 +173,20 @@ class _Builder:
                 self._try(node)
             case ir.Configured():
                 point = self._add("configured", node.line, node, exits=2)
+                self._variants.add(node)
                 for statement in node.statements:
                     self._statement(statement)
+                self._variants.remove(node)
                 self._ends.append((point, 1))
             case ir.Case():
                 self._cases.append((node, self._add("pass", node.line)))
             case ir.Label():
-                self._labels[node.name] = self._add("pass", node.line), set(self._alive)
+                label = self._add("pass", node.line), set(self._alive), set(self._variants)
+                self._labels.setdefault(node.name, []).append(label)
             case ir.Jump(kind="goto"):
                 point = self._add("leave", node.line, exits=0)
-                point.ending = tuple(reversed(self._alive))
-                self._gotos.append((node.label, point))
+                point.ending, point.jumps = tuple(reversed(self._alive)), node.label
+                self._gotos.append((point, set(self._variants)))
             case ir.Jump():
                 self._jump(node.kind, node.line)
             case ir.Return() | ir.Throw():

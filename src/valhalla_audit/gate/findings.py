@@ -20,7 +20,7 @@ _ALIKE = 75  # of 100
 
 def violations(project: Project) -> list[Finding]:
     """Found as an audit finds them, so that both sides are judged alike."""
-    found = findings_of(project.checked, project.allocations)
+    found = findings_of(project.checked, project.surveyed)
     return [each for each in conclude(found, read_waivers(project.index, project.plan)) if each.verdict == "violated"]
 
 

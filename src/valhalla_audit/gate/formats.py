@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from valhalla_audit.checks import waivers
-from valhalla_audit.flow.ownership import verdicts
+from valhalla_audit.flow import survey
 from valhalla_audit.gate.outcome import DESCRIPTIONS, Block, Decision, Impact, Reach
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.text import at, counted, shortened, visible
@@ -46,7 +46,7 @@ def as_json(decision: Decision) -> Iterator[str]:
 def as_sarif(decision: Decision) -> Iterator[str]:
     findings = [replace(block, message=f"{block.message}. To fix it: {block.fix}.") for block in decision.blocks]
     version = this_analyser().version
-    described = DESCRIPTIONS | verdicts.RULES | waivers.RULES
+    described = DESCRIPTIONS | survey.RULES | waivers.RULES
     sarif = to_sarif(findings, version=version, category="gate", prefix=decision.prefix, descriptions=described)
     yield json.dumps(json.loads(sarif))  # in ASCII, which any console's encoding leaves whole
 

@@ -31,6 +31,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     subject: str = ""
     condition: str = ""
     waiver: str = ""
+    caveats: tuple[str, ...] = ()  # what keeps its confidence from being high
     apis: tuple[str, ...] = ()  # some of the public APIs that reach its function, the nearest first
     api_count: int = 0  # of all that do
 

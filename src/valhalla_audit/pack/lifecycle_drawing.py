@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from valhalla_audit.flow.ownership.families import HOST_FAMILIES
+from valhalla_audit.flow.outside import HOST_FAMILIES
 from valhalla_audit.model.lifecycle import LEAKS, Allocation, Episode, Lifecycle
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack.drawing import AMBER, BLUE, GREEN, GREY, RED, Arrow, Box, Drawing

@@ -85,6 +85,7 @@ def _result(finding: Finding, prefix: str) -> Json:
     violated = finding.verdict == "violated"
     condition = f" Compiled when: {finding.condition}" if finding.condition else ""
     properties: Json = {"verdict": finding.verdict, "confidence": finding.confidence}
+    caveats = f" Not certain: {'; '.join(finding.caveats)}." if finding.caveats else ""
     reached = ""
     if finding.apis:
         properties |= {"apis": finding.apis, "apiCount": finding.api_count}
@@ -93,7 +94,7 @@ def _result(finding: Finding, prefix: str) -> Json:
         "ruleId": finding.rule,
         "kind": "fail" if violated else "open",
         "level": finding.severity if violated else "none",
-        "message": _message(finding.message + condition + reached),
+        "message": _message(finding.message + caveats + condition + reached),
         "locations": [_location(Step(finding.path, finding.line), prefix)],
         # GitHub tells one alert from another by this key alone.
         "partialFingerprints": {"primaryLocationLineHash": finding.fingerprint},

@@ -11,7 +11,7 @@ from valhalla_audit.checks.numerics.kernels import kernel_numerics
 from valhalla_audit.checks.numerics.overflow import overflow_trails
 from valhalla_audit.checks.runner import Checked
 from valhalla_audit.checks.waivers import conclude, read_waivers
-from valhalla_audit.flow.ownership.verdicts import Judgement
+from valhalla_audit.flow.survey import Survey
 from valhalla_audit.graph.calls import Calls
 from valhalla_audit.graph.joining import JoinedCalls
 from valhalla_audit.graph.reach import Reaching
@@ -71,7 +71,7 @@ def run_audit(project: Project) -> Result:
     calls = project.graph.calls_for_reach() if not plan.quick else None if entries else project.graph.calls_of_apis()
     allocations, checked = project.allocations, project.checked
     kernels = kernel_numerics(linker, project.inspection.numerics.hazards)
-    findings = conclude(findings_of(checked, allocations), read_waivers(index, plan))
+    findings = conclude(findings_of(checked, project.surveyed), read_waivers(index, plan))
     places = [Place(each.path, each.line) for each in findings] + [
         Place(each.path, each.line) for each in checked.casts
     ]
@@ -112,9 +112,9 @@ def _mounted(name: str, project: Project) -> Mounted:
     return Mounted(name, project.snapshot.revision, [structs.replace(r, path=prefix_of(name) + r.path) for r in rows])
 
 
-def findings_of(checked: Checked, allocations: list[Judgement]) -> list[Finding]:
+def findings_of(checked: Checked, surveyed: Survey) -> list[Finding]:
     """What every check finds, without fingerprints or waivers."""
-    return [*checked.findings, *(finding for each in allocations for finding in each.findings)]
+    return [*checked.findings, *surveyed.findings, *(found for each in surveyed.judgements for found in each.findings)]
 
 
 def _reach(project: Project, calls: Calls, places: list[Place], chooses_entries: bool) -> _Reached:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from valhalla_audit.checks.inspection import Inspection
     from valhalla_audit.checks.runner import Checked
     from valhalla_audit.flow.ownership.verdicts import Judgement
+    from valhalla_audit.flow.survey import Survey
     from valhalla_audit.graph.graph import Graph
     from valhalla_audit.link.linker import Linker
 
@@ -88,10 +89,14 @@ class Project:
         return JoinedGraph(Graph(self.linker), {name: each.graph for name, each in self.mounts.items()})
 
     @cached_property
-    def allocations(self) -> list[Judgement]:
-        from valhalla_audit.flow.ownership.survey import survey
+    def surveyed(self) -> Survey:
+        from valhalla_audit.flow.survey import survey
 
-        return [each for each in survey(self.linker.cpp, self.plan) if each.row.path not in self.snapshot.followed]
+        return survey(self.linker.cpp, self.plan)
+
+    @property
+    def allocations(self) -> list[Judgement]:
+        return self.surveyed.judgements
 
     @cached_property
     def inspection(self) -> Inspection:

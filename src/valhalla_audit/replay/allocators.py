@@ -24,7 +24,8 @@ def allocators_of(settings: Template) -> Iterator[Allocator]:
         yield Allocator(f"new{brackets}", f"operator new{brackets}", None, (0,), ((f"operator delete{brackets}", 0),))
     takers = [(table.family, table.names, table.argument) for table in settings.releaser if not table.later]
     takers += [(table.family, table.names, table.resizes) for table in settings.allocator if table.resizes is not None]
-    for table in settings.allocator:
+    counted = {table.family for table in settings.allocator if table.acquires is not None}
+    for table in (each for each in settings.allocator if each.family not in counted):
         releasers = tuple(
             (name, argument)
             for family, names, argument in takers
@@ -33,5 +34,5 @@ def allocators_of(settings: Template) -> Iterator[Allocator]:
         )
         size = () if table.size is None or table.size >= _IN_REGISTERS else (table.size,)
         for name in table.names:
-            if releasers and "::" not in name and table.acquires is None and (table.out or 0) < _IN_REGISTERS:
+            if releasers and "::" not in name and (table.out or 0) < _IN_REGISTERS:
                 yield Allocator(name, name, table.out, (0, 1) if name == "calloc" else size, releasers)

@@ -12,6 +12,7 @@ class Macro(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True,
     opaque    stays a call, and is never expanded
     logs      writes a log line at `level`, or at the level in `level_argument`; the levels in `throws_at` throw
     returns   logs an error and returns: always, or when `argument` fails
+    leaves    returns, and is no error
     throws    throws `exception`: always, or when `argument` fails
     checks    runs `argument`, logs an error when it fails, and goes on
     guards    runs the later arguments when `argument` is as `when` says
@@ -21,7 +22,7 @@ class Macro(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True,
     """
 
     names: tuple[str, ...]
-    means: Literal["mask", "opaque", "logs", "returns", "throws", "checks", "guards", "defers"]
+    means: Literal["mask", "opaque", "logs", "returns", "leaves", "throws", "checks", "guards", "defers"]
     argument: int | None = None
     when: Literal["false", "true", "null", "nonzero"] = "false"
     level: str = ""

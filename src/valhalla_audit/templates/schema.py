@@ -2,11 +2,12 @@
 
 from msgspec import Struct, field
 
-from valhalla_audit.templates.allocators import Allocator, MemoryRules, Releaser, Subject
+from valhalla_audit.templates.allocators import Accessor, Allocator, Format, MemoryRules, Nonnull, Releaser, Subject
 from valhalla_audit.templates.builds import Builder, Extension
 from valhalla_audit.templates.claims import Claim
 from valhalla_audit.templates.detection import Detect
 from valhalla_audit.templates.gate import GatePolicy
+from valhalla_audit.templates.gil import GilRules
 from valhalla_audit.templates.kernels import Dtype, DtypeSwitch, Launcher
 from valhalla_audit.templates.macros import Macro
 from valhalla_audit.templates.numerics import Numerics
@@ -57,7 +58,11 @@ class Template(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     requirement: tuple[Requirement, ...] = ()
     allocator: tuple[Allocator, ...] = ()
     releaser: tuple[Releaser, ...] = ()
+    accessor: tuple[Accessor, ...] = ()
+    format: tuple[Format, ...] = ()
+    nonnull: tuple[Nonnull, ...] = ()
     memory: MemoryRules = MemoryRules()
+    gil: GilRules = GilRules()
     subject: tuple[Subject, ...] = ()
     rule: tuple[Rule, ...] = ()
     guards: GuardNames = GuardNames()

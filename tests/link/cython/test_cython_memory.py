@@ -98,5 +98,5 @@ def test_allocations_get_verdicts_and_objects_do_not(tmp_path):
     with project(tmp_path, SKETCH) as opened:
         judged = [each for each in opened.allocations if each.row.path == "m.pyx"]
     assert {(each.row.path, each.row.line): each.row.verdict for each in judged} == marked(SKETCH, "verdict")
-    assert [each.row.function for each in judged if each.findings] == ["raising", "copied"]
+    assert [each.row.function for each in judged if each.findings] == ["raising", "copied", "handed"]
     assert judged[-1].row.function == "Buffer.__cinit__"

@@ -72,7 +72,7 @@ def _impact(project: Project, asked: questions.Impact) -> Iterator[str]:
 
 def _findings(project: Project, asked: questions.Findings) -> Iterator[str]:
     def everything(project: Project) -> list[Finding]:
-        return conclude(findings_of(project.checked, project.allocations), read_waivers(project.index, project.plan))
+        return conclude(findings_of(project.checked, project.surveyed), read_waivers(project.index, project.plan))
 
     covers, rules = path_matcher([asked.path] * bool(asked.path)), Patterns([asked.rule or "*"], GLOB)
     verdicts = ("violated", "unknown") if asked.unknown else ("violated",)

@@ -162,6 +162,7 @@ class Declare(Statement):
     """A local or a parameter. `value` is `= value`; `arguments` is `(a, b)` or `{a, b}`.
 
     A range-for variable has the range in `element_of`; a structured binding has its source and place in `part_of`.
+    `cleanup` is the function that the attribute of that name calls, with the local's address, when its scope ends.
     """
 
     name: str
@@ -172,6 +173,7 @@ class Declare(Statement):
     parameter: int | None = None
     element_of: Expression | None = None
     part_of: tuple[Declare, int] | None = None
+    cleanup: str = ""
 
 
 class Initialise(Statement):

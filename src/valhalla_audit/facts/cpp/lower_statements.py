@@ -1,5 +1,6 @@
 """Lower tree-sitter's statement nodes."""
 
+import re
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -12,9 +13,34 @@ from valhalla_audit.facts.cpp.meanings import Meanings
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.syntax.parsing import parse_cpp
 from valhalla_audit.syntax.rewriting import rewrite
-from valhalla_audit.syntax.snippet import Literals, render
+from valhalla_audit.syntax.snippet import Literals, line_at, render
 
 Statements = list[ir.Statement]
+
+_CLEANUP = re.compile(r"(?:__attribute__ ?\( ?\( ?|\[\[gnu::)(?:__)?cleanup(?:__)? ?\( ?(\w+) ?\) ?(?:\) ?\)|\]\])")
+_DECLARED = re.compile(r"(\w+)\W*?[=;,]")
+
+
+def _hides_code(root: Node) -> bool:
+    """Whether the parser met an error anywhere but inside a typedef of one line, which runs nothing."""
+    pending = [root] if root.has_error else []
+    for node in pending:
+        if node.is_error or node.is_missing:
+            return True
+        if node.type != "type_definition" or node.start_point[0] != node.end_point[0]:
+            pending += (child for child in node.children if child.has_error)
+    return False
+
+
+def _cleanups(snippet: str) -> dict[tuple[int, str], str]:
+    """Attributes are erased before parsing. This one may stand before the local that it is about, or just after."""
+    found = {}
+    for attribute in _CLEANUP.finditer(snippet):
+        start = max(snippet.rfind(each, 0, attribute.start()) for each in ";{}(") + 1
+        rest = snippet[start : attribute.start()] + " " * len(attribute[0]) + snippet[attribute.end() :]
+        if name := _DECLARED.search(rest):
+            found[line_at(snippet, start + name.start(), 0), name[1]] = attribute[1]
+    return found
 
 
 class Lowering(ExpressionLowering):
@@ -25,9 +51,12 @@ class Lowering(ExpressionLowering):
         self.whole = True  # false once the parser has met something that it does not understand
         self._meanings = meanings
         self._condition_at = condition_at
+        self._cleanups: dict[tuple[int, str], str] = {}  # by the line and the name of a local
 
     def body(self, snippet: str) -> ir.Block:
         """Lower `{ ... }`, with any constructor's initialisers or `try` before it."""
+        if "cleanup" in snippet:
+            self._cleanups |= _cleanups(snippet)
         root = self._parse(b"f::f()%s", snippet)
         function = next(iter(root.named_children), None)
         if function is None or function.type != "function_definition":
@@ -42,7 +71,7 @@ class Lowering(ExpressionLowering):
     def _parse(self, context: bytes, snippet: str) -> Node:
         source, self.rows = render(rewrite(snippet))
         root = parse_cpp(context % source)
-        self.whole = self.whole and not root.has_error
+        self.whole = self.whole and not _hides_code(root)
         return root
 
     def block(self, node: Node) -> ir.Block:
@@ -107,6 +136,7 @@ class Lowering(ExpressionLowering):
                 continue
             local = ir.Declare(self.line(declared.name), text(declared.name), spelled + declared.suffix)
             local.static = bool({"static", "thread_local"} & set(storage))
+            local.cleanup = self._cleanups.get((local.line, local.name), "")
             if declared.function is not None:
                 local.arguments = self._constructor_arguments(declared.function)
                 if local.arguments is None:

@@ -42,6 +42,9 @@ class Meanings:
         others = tuple(each for each in given if each is not subject) + streamed
         if macro.means == "defers":
             return [ir.Defer(line, subject or given[-1], name.text)] if given else []
+        if macro.means == "leaves":
+            computed: list[ir.Statement] = [ir.Evaluate(line, each) for each in given]
+            return [*computed, ir.Return(line, ir.Unevaluated(line, name.text), name.text)]
         if macro.means == "logs":
             level = subject.last if isinstance(subject, ir.Name) else macro.level
             logged: list[ir.Statement] = [ir.Log(line, name.text, level, others)]

@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function
-from valhalla_audit.flow.ownership.analysis import Analysis
 from valhalla_audit.flow.ownership.sites import Site, grouped
+from valhalla_audit.flow.paths.analysis import Analysis
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.call_sites import CallSite, call_sites
 from valhalla_audit.link.cpp.resolver import CppResolver
@@ -74,4 +74,4 @@ def _repeating(cpp: CppResolver, method: Function) -> Iterator[Holder]:
 def _is_declared(analysis: Analysis, site: CallSite) -> bool:
     """A call of a declared allocator is a site already."""
     reading = analysis.cpp.reading(site.holder)
-    return isinstance(site.node, ir.Call) and analysis.families.allocators.of(reading, site.node) is not None
+    return isinstance(site.node, ir.Call) and analysis.outside.allocators.of(reading, site.node) is not None

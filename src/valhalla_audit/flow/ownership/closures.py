@@ -9,21 +9,23 @@ from msgspec import structs
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.spelling import type_name
-from valhalla_audit.flow.ownership.evaluation import Evaluation, PathEndError
-from valhalla_audit.flow.ownership.routines import lambda_of, words_of
-from valhalla_audit.flow.ownership.summaries import MAX_CALL_DEPTH, Argument, ThrownError
-from valhalla_audit.flow.ownership.values import Address, Held, Value
+from valhalla_audit.flow.ownership.state import LIVE, BlockState
+from valhalla_audit.flow.ownership.summaries import MAX_CALL_DEPTH, Argument
+from valhalla_audit.flow.paths.evaluation import PathEndError, ThrownError
+from valhalla_audit.flow.paths.routines import lambda_of, words_of
+from valhalla_audit.flow.paths.values import Address, Held, Value
 
 if TYPE_CHECKING:
-    from valhalla_audit.flow.ownership.exploration import Outcome
+    from valhalla_audit.flow.ownership.execution import BlockExecution
+    from valhalla_audit.flow.paths.exploration import Outcome
 
 
-def is_guard_type(run: Evaluation, local: ir.Declare) -> bool:
+def is_guard_type(run: BlockExecution, local: ir.Declare) -> bool:
     """Whether a local that is built from a lambda is an object that will run it, and not just a name for it."""
     return type_name(local.type).last.name not in ("auto", "function") and run.reading.type(local.type).cls is not None
 
 
-def guard_action(run: Evaluation, local: ir.Declare) -> ir.Lambda | None:
+def guard_action(run: BlockExecution, local: ir.Declare) -> ir.Lambda | None:
     """The lambda of `Guard g(lambda)`, `auto g = on_exit(lambda)` or `shared_ptr<void> g(nullptr, lambda)`."""
     given = local.arguments or ((local.value,) if local.value else ())
     if len(given) == 1 and isinstance(given[0], ir.Call | ir.Braces) and not lambda_of(given[0]):
@@ -35,15 +37,15 @@ def guard_action(run: Evaluation, local: ir.Declare) -> ir.Lambda | None:
     return action if is_bare_deleter or (len(given) == 1 and not action.parameters) else None
 
 
-def run_guard(run: Evaluation, action: ir.Lambda | None) -> None:
-    if action and run.reaches_block(words_of(action)):
+def run_guard(run: BlockExecution, action: ir.Lambda | None) -> None:
+    if action and run.concerns(words_of(action)):
         try:
             run_inline(run, action, ())
         except ThrownError:
             raise PathEndError from None
 
 
-def run_inline(run: Evaluation, action: ir.Lambda, arguments: Sequence[Argument]) -> Value:
+def run_inline(run: BlockExecution, action: ir.Lambda, arguments: Sequence[Argument]) -> Value:
     """Call a lambda of the function that is being explored."""
     outcomes = _outcomes(run, action, arguments)
     if outcomes is None:
@@ -61,15 +63,15 @@ def run_inline(run: Evaluation, action: ir.Lambda, arguments: Sequence[Argument]
     return run.state.read((action,))
 
 
-def hand_over(run: Evaluation, action: ir.Lambda, with_block: bool = False) -> None:
+def hand_over(run: BlockExecution, action: ir.Lambda, with_block: bool = False) -> None:
     """Other code gets a lambda, and may call it at any time; `with_block`, on something that holds the pointer."""
     before = run.state
-    if before.phase != "live" or not (with_block or run.reaches_block(words_of(action))):
+    if before.phase != LIVE or not (with_block or run.concerns(words_of(action))):
         return
     given = [Argument(action, run.temporary(each, Held.BUNDLE), Held.BUNDLE) for each in action.parameters]
     outcomes = _outcomes(run, action, given if with_block else ())
     states = [outcome.state for outcome in outcomes or ()]
-    if released := next((state for state in states if state.phase != "live"), None):
+    if released := next((state for state in states if state.phase != LIVE), None):
         before.release = released.release
         run.keep(action.line, "a lambda")
     held = set(before.holders())
@@ -78,11 +80,13 @@ def hand_over(run: Evaluation, action: ir.Lambda, with_block: bool = False) -> N
     before.lent = max((state.lent for state in states), key=len, default=before.lent)
 
 
-def _outcomes(run: Evaluation, action: ir.Lambda, arguments: Sequence[Argument]) -> list[Outcome] | None:
+def _outcomes(
+    run: BlockExecution, action: ir.Lambda, arguments: Sequence[Argument]
+) -> list[Outcome[BlockState]] | None:
     if run.quest.depth >= MAX_CALL_DEPTH:
         return None
     start = run.state.fork()
     for parameter, argument in zip(action.parameters, arguments, strict=False):
         start.write((parameter,), Address(argument.at) if type_name(parameter.type).reference else argument.value)
-    quest = structs.replace(run.quest, origin=None, depth=run.quest.depth + 1, inline=True)
-    return run.analysis.explore(run.analysis.routine(run.reading, action), start, quest)
+    quest = structs.replace(run.quest, origins=(), origin=None, depth=run.quest.depth + 1, inline=True)
+    return run.analysis.explore(run.analysis.routine(run.reading, action), start, quest).all

@@ -8,12 +8,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
-from valhalla_audit.facts.cpp.spelling import type_name
-from valhalla_audit.flow.ownership.analysis import Analysis
-from valhalla_audit.flow.ownership.exploration import Quest, is_given_up
-from valhalla_audit.flow.ownership.state import Release, State
-from valhalla_audit.flow.ownership.values import ELEMENT, WATCHED, Held, Location, Part, meanings
+from valhalla_audit.facts.cpp.schema import Class, Function, Trait, Variable
+from valhalla_audit.facts.cpp.spelling import parameters, type_name
+from valhalla_audit.flow.ownership.quest import BlockQuest, counting_of
+from valhalla_audit.flow.ownership.state import LIVE, BlockState, Release
+from valhalla_audit.flow.paths.analysis import Analysis
+from valhalla_audit.flow.paths.values import ELEMENT, WATCHED, Held, Location, Part, meanings
+from valhalla_audit.flow.sources import local_of, sources_of
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.users import means, users
@@ -54,6 +55,37 @@ def keeping(analysis: Analysis, at: Location, held: Held, family: str, moves: in
     return found[0] if found else None
 
 
+def destroyer(analysis: Analysis, at: Location) -> Step | None:
+    """The function that ends the life of the object which has a field, and so should release what the field holds."""
+    field = next((variable for variable, _ in variables_on(at)), None)
+    owner = analysis.cpp.names.owner(field) if field else None
+    function = _destroyer(analysis, owner.cls) if owner and owner.cls else None
+    if field is None or function is None:
+        return None
+    return Step(function.path, function.line, f"`{function.name}` ends the object, and leaves `{field.name}` alone")
+
+
+@memoised("fact", None)
+def _destroyer(analysis: Analysis, cls: Class) -> Function | None:
+    """Its destructor, or a function that takes nothing but a pointer to it, and frees that."""
+    cpp = analysis.cpp
+    for declared in cpp.catalogue.members(cls, f"~{cls.name}"):
+        return next(iter(cpp.definitions.of(declared)), None) if isinstance(declared, Function) else None
+    for path in cpp.catalogue.mentioning(cls.name)[:MAX_KEEPERS]:
+        for function in (each for each in cpp.catalogue.definitions(path) if cls.name in each.parameters):
+            reading = cpp.reading(function) if len(parameters(function.parameters)) == 1 else None
+            only = reading.body.parameters[0] if reading else None
+            of = reading.type_of(only) if reading and only else None
+            for call in sources_of(analysis, reading).calls if reading and of and of.cls is cls else ():
+                table = reading and analysis.outside.releasers.of(reading, call)
+                is_freed = (
+                    table and not table.later and (table.destroys or table.family not in analysis.outside.counted)
+                )
+                if is_freed and only in map(local_of, call.arguments):
+                    return function
+    return None
+
+
 @memoised("fact", None)
 def _keeping(
     analysis: Analysis, variable: Variable, rest: Location, _: object, held: Held, family: str, moves: int
@@ -74,6 +106,7 @@ class _Search:
         self._doubt: Step | None = None
         self._mismatch: Keeping | None = None  # a release by another family
         self._naming = any_of(variable.name)
+        self._releasing_words, self._releasing = analysis.outside.releasing(family)
 
     def run(self) -> Keeping:
         seen: set[Holder] = set()
@@ -114,7 +147,7 @@ class _Search:
         defined = (each for fact in declared if isinstance(fact, Function) for each in cpp.definitions.of(fact))
         for path in dict.fromkeys(each.path for each in defined):
             yield from sorted(holders_in(cpp, path, self._naming), key=self._likelihood)
-        releasing = users(cpp, self._variable, having=self._analysis.families.releasing_words)
+        releasing = users(cpp, self._variable, having=self._releasing_words)
         yield from (each for each in releasing if not isinstance(each, Step) and self._may_release(each))
         for _, found in groupby(users(cpp, self._variable), lambda each: each.path):
             holders = []
@@ -126,7 +159,7 @@ class _Search:
             yield from sorted(holders, key=self._likelihood)
 
     def _may_release(self, holder: Holder) -> bool:
-        return any(map(self._naming.search, self._analysis.families.releasing.findall(code_of(self._cpp, holder))))
+        return any(map(self._naming.search, self._releasing.findall(code_of(self._cpp, holder))))
 
     def _likelihood(self, function: Holder) -> tuple[bool, bool, bool]:
         """Only the order of the search depends on these guesses. A search that stops early proves nothing."""
@@ -149,14 +182,15 @@ class _Search:
 
     def _read(self, function: Function) -> Keeping | None:
         reading = self._cpp.reading(function)
-        quest = Quest(self._family, watched=self._variable, coarse=True)
-        outcomes = self._analysis.explore(self._analysis.routine(reading), State(dict(self._cells), "live"), quest)
+        analysis, family = self._analysis, self._family
+        quest = BlockQuest(family=family, counting=counting_of(analysis, family), watched=self._variable, coarse=True)
+        paths = analysis.explore(analysis.routine(reading), BlockState(dict(self._cells), LIVE), quest)
         name = self._cpp.symbol(function).name
-        if outcomes is None or not reading.body.whole:
+        if not paths.is_whole or not reading.body.whole:
             self._doubt = self._doubt or Step(function.path, function.line, f"`{name}` could not be followed")
-        states = [outcome.state for outcome in outcomes or ()]
+        states = [outcome.state for outcome in paths.outcomes]
         for state in states:
-            if is_given_up(state):
+            if state.is_given_up:
                 last = [event.step for event in state.events() if event.kind == "disposal"][:1]
                 steps = (Step(function.path, function.line, f"`{name}` gives up what `{self._name}` holds"), *last)
                 found = Keeping("released", self._name, steps, state.release)
@@ -164,7 +198,7 @@ class _Search:
                     return found
                 self._mismatch = self._mismatch or found
         for state in states:
-            self._doubt = self._doubt or state.doubt or next(iter(state.lent), None)
+            self._doubt = self._doubt or state.doubt or next((each.step for each in state.lent), None)
             for at in (at for at in state.holders() if at[0] != WATCHED):
                 held = state.cells[at]
                 is_followed = self._moves < MAX_MOVES

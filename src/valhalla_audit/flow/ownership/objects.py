@@ -4,29 +4,35 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Trait
 from valhalla_audit.facts.cpp.spelling import type_name
-from valhalla_audit.flow.ownership.evaluation import Evaluation
-from valhalla_audit.flow.ownership.families import NEW, NEW_ARRAY
-from valhalla_audit.flow.ownership.state import Release
+from valhalla_audit.flow.outside import NEW, NEW_ARRAY
+from valhalla_audit.flow.ownership.state import LIVE, RELEASED, Release
 from valhalla_audit.flow.ownership.summaries import Argument, Invocation, enter, lend
-from valhalla_audit.flow.ownership.values import HEAP, INSIDE, NONZERO, TARGET, THIS, Copy, Held, Location, Part, Value
+from valhalla_audit.flow.ownership.transitions import forget_pointers
+from valhalla_audit.flow.paths.values import HEAP, INSIDE, NONZERO, TARGET, THIS, Copy, Held, Location, Part, Value
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.targets import destructors
 from valhalla_audit.link.cpp.types import Type
 from valhalla_audit.link.cpp.words import spells
 
+if TYPE_CHECKING:
+    from valhalla_audit.flow.ownership.execution import BlockExecution
+
 _BARE_THIS = re.compile(rb"this\b(?<!\wthis)(?!\s*->)")
 
 
-def operands(run: Evaluation, given: Sequence[ir.Expression]) -> list[Argument]:
+def operands(run: BlockExecution, given: Sequence[ir.Expression]) -> list[Argument]:
     arguments = []
     for node in given:
-        is_constant = isinstance(node, ir.Name) and not node.local and run.analysis.fixed.name(run.reading, node)
+        inner = ir.bare(node)
+        is_global = isinstance(inner, ir.Name) and not inner.local and inner.text not in ("this", run.quest.singleton)
+        is_constant = is_global and isinstance(inner, ir.Name) and run.analysis.fixed.name(run.reading, inner)
         at = run.temporary(node, run.value(node)) if is_constant else run.place(node)
         arguments.append(
             Argument(node, at, Held.BLOCK if at == (INSIDE,) and _is_object(run, node) else run.state.read(at))
@@ -34,25 +40,25 @@ def operands(run: Evaluation, given: Sequence[ir.Expression]) -> list[Argument]:
     return arguments
 
 
-def _is_object(run: Evaluation, node: ir.Expression) -> bool:
+def _is_object(run: BlockExecution, node: ir.Expression) -> bool:
     of = run.reading.type_of(node)
     return of is not None and of.cls is not None and not of.pointers
 
 
-def gives_itself_away(run: Evaluation, function: Function) -> bool:
+def gives_itself_away(run: BlockExecution, function: Function) -> bool:
     """Whether a method uses `this` as a value, as one must that registers or deletes its own object."""
     return spells(run.analysis.cpp, function, _BARE_THIS)
 
 
-def build(run: Evaluation, node: ir.Node, of: Type | None, given: Sequence[ir.Expression]) -> Value:
+def build(run: BlockExecution, node: ir.Node, of: Type | None, given: Sequence[ir.Expression]) -> Value:
     """`T(a, b)` or `T{a, b}`, as a temporary."""
-    if of and run.analysis.families.is_owner(of) and len(given) == 2:
+    if of and run.outside.is_owner(of) and len(given) == 2:
         first = run.value(given[0])  # the deleter is taken at its word
         return own(run, node, of, has_deleter=True) if first is Held.BLOCK else None
     return build_from(run, Invocation(node, of.last if of else "", operands(run, given), (node,)), of)
 
 
-def build_on_heap(run: Evaluation, node: ir.Expression, of: Type, given: Sequence[ir.Expression]) -> Value:
+def build_on_heap(run: BlockExecution, node: ir.Expression, of: Type, given: Sequence[ir.Expression]) -> Value:
     made = build_from(run, Invocation(node, of.last, operands(run, given), (node, TARGET)), of)
     if isinstance(made, Held):
         run.store((node, TARGET), made, node.line)
@@ -61,7 +67,7 @@ def build_on_heap(run: Evaluation, node: ir.Expression, of: Type, given: Sequenc
     return Copy((node,))
 
 
-def build_from(run: Evaluation, call: Invocation, of: Type | None) -> Value:
+def build_from(run: BlockExecution, call: Invocation, of: Type | None) -> Value:
     values = [each.value for each in call.arguments]
     is_scalar = of is None or of.pointers or of.kind == "enum" or standard.category(of) in ("bool", "integer")
     is_scalar = is_scalar or (of is not None and not of.cls and of.last.endswith("_t"))  # a handle
@@ -71,17 +77,17 @@ def build_from(run: Evaluation, call: Invocation, of: Type | None) -> Value:
         return None
     if Held.OWNER in values:
         run.keep(call.node.line, "a smart pointer")
-    if of and any(map(run.analysis.families.is_owner, run.reading.cpp.names.lineage(of) if of.cls else [of])):
+    if of and any(map(run.outside.is_owner, run.reading.cpp.names.lineage(of) if of.cls else [of])):
         return own(run, call.node, of, has_deleter=values != [Held.BLOCK]) if isinstance(values[0], Held) else None
     if of is None or of.pointers or standard.is_standard(of):
         is_text = of is not None and (standard.category(of) == "string" or "stream" in of.last)
         return Held.BUNDLE if not is_text and any(map(run.is_inside, values)) else None
     if of.cls is None:
-        return None if run.analysis.families.borrows(of.name) else lend(run, call)
+        return None if run.outside.is_listed(of.name) else lend(run, call)
     return _construct(run, call, of)
 
 
-def _construct(run: Evaluation, call: Invocation, of: Type) -> Value:
+def _construct(run: BlockExecution, call: Invocation, of: Type) -> Value:
     assert of.cls is not None
     assert call.receiver is not None
     catalogue = run.reading.cpp.catalogue
@@ -111,7 +117,7 @@ def _construct(run: Evaluation, call: Invocation, of: Type) -> Value:
     return Copy(call.receiver)
 
 
-def construct_block(run: Evaluation, node: ir.New) -> None:
+def construct_block(run: BlockExecution, node: ir.New) -> None:
     """The block's own constructor may give `this` to others."""
     of = run.reading.type(node.type)
     if of.cls is None or of.pointers:
@@ -127,10 +133,10 @@ def construct_block(run: Evaluation, node: ir.New) -> None:
                     return
 
 
-def own(run: Evaluation, node: ir.Node, of: Type, has_deleter: bool) -> Value:
+def own(run: BlockExecution, node: ir.Node, of: Type, has_deleter: bool) -> Value:
     """A smart pointer takes the block. Only `release()` can get it out again."""
     is_default = of.name.startswith("std::") and len(of.arguments) == 1 and not has_deleter
-    if is_default and run.state.phase == "live" and of.arguments[0].kind != "dependent":
+    if is_default and run.state.phase == LIVE and not run.quest.counting and of.arguments[0].kind != "dependent":
         is_array = bool(of.arguments[0].pointers)
         family = run.quest.family if is_array and run.quest.family == NEW else NEW_ARRAY if is_array else NEW
         run.state.release = Release(run.routine.path, node.line, f"{of.name}'s delete{'[]' * is_array}", family)
@@ -139,7 +145,7 @@ def own(run: Evaluation, node: ir.Node, of: Type, has_deleter: bool) -> Value:
     return Held.OWNER
 
 
-def converted(run: Evaluation, target: ir.Expression) -> Value:
+def converted(run: BlockExecution, target: ir.Expression) -> Value:
     """The block's pointer as the value of a variable, which may be an object that is built from it."""
     local = target.local if isinstance(target, ir.Name) else None
     if local and ("*" in local.type.rpartition(">")[2] or type_name(local.type).plain == "auto"):
@@ -149,14 +155,14 @@ def converted(run: Evaluation, target: ir.Expression) -> Value:
         return Held.BLOCK
     if standard.category(of) == "string":
         return None
-    if run.analysis.families.is_owner(of):
+    if run.outside.is_owner(of):
         return own(run, target, of, has_deleter=False)
     if not standard.is_standard(of):
         lend(run, Invocation(target, of.name, ()))
     return Held.BLOCK
 
 
-def initialise_part(run: Evaluation, node: ir.Initialise) -> None:
+def initialise_part(run: BlockExecution, node: ir.Initialise) -> None:
     """A constructor's initialiser of a field, of a base, or of the object by another constructor."""
     name = ir.Name(node.line, type_name(node.name).plain, node.name)
     if run.reading.find(name).variables:
@@ -169,7 +175,7 @@ def initialise_part(run: Evaluation, node: ir.Initialise) -> None:
         build_from(run, Invocation(node, name.last, operands(run, node.arguments), this), run.reading.type(node.name))
 
 
-def end_local(run: Evaluation, local: ir.Declare) -> None:
+def end_local(run: BlockExecution, local: ir.Declare) -> None:
     """A local that holds the pointer goes out of scope."""
     at = (local,)
     if run.state.cells.get(at) is Held.OWNER:
@@ -178,9 +184,9 @@ def end_local(run: Evaluation, local: ir.Declare) -> None:
         destroy(run, local, run.reading.type_of(local), at)
 
 
-def destroy(run: Evaluation, node: ir.Node, of: Type | None, at: Location) -> None:
+def destroy(run: BlockExecution, node: ir.Node, of: Type | None, at: Location) -> None:
     """Run the destructor of an object that has the pointer in a field."""
-    if of is None or of.cls is None or run.state.phase != "live":
+    if of is None or of.cls is None or run.state.phase != LIVE:
         return
     owners = [of.plain() if of.pointers else of]
     for part in dict.fromkeys(step for each in run.state.holders(at) for step in each[len(at) : -1]):
@@ -189,14 +195,15 @@ def destroy(run: Evaluation, node: ir.Node, of: Type | None, at: Location) -> No
     for each in run.reading.cpp.names.lineage(owners[0]):
         declared = run.reading.cpp.catalogue.members(each.cls, f"~{each.last}") if each.cls else []
         callees = destructors(run.reading, structs.replace(each, exact=True)).callees if declared else []
-        if callees and run.state.phase == "live":
+        if callees and run.state.phase == LIVE:
             quest, run.quest = run.quest, structs.replace(run.quest, thorough=True)
             enter(run, Invocation(node, f"~{each.last}", (), at), callees)
             run.quest = quest
-            run.state.exposed = run.state.release is not None  # a copy of the object may share the pointer
+            if run.state.phase == RELEASED:  # a copy of the object may share the pointer
+                forget_pointers(run)
 
 
-def end_temporary(run: Evaluation, node: ir.Node) -> None:
+def end_temporary(run: BlockExecution, node: ir.Node) -> None:
     """A temporary object that has the pointer in a field, and was not copied anywhere, is left to its class."""
     state = run.state
     held = state.holders((node,))
@@ -206,5 +213,5 @@ def end_temporary(run: Evaluation, node: ir.Node) -> None:
     state.forget((node,))
     if held and not state.holders():
         state.cells.update(fields)
-        if not fields and state.phase == "live":
+        if not fields and state.phase == LIVE:
             run.note(node.line, "the pointer is not stored anywhere")

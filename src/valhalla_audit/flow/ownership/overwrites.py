@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.flow.graph import evaluated
-from valhalla_audit.flow.ownership.analysis import Analysis
 from valhalla_audit.flow.ownership.callers import callers_of
 from valhalla_audit.flow.ownership.endings import Ending
-from valhalla_audit.flow.ownership.exploration import Origin, Outcome, Quest
-from valhalla_audit.flow.ownership.routines import Routine, words_of
+from valhalla_audit.flow.ownership.quest import BlockQuest, Origin
 from valhalla_audit.flow.ownership.sites import Site
-from valhalla_audit.flow.ownership.state import State
-from valhalla_audit.flow.ownership.values import THIS, Held
+from valhalla_audit.flow.ownership.state import LIVE, BlockState
+from valhalla_audit.flow.paths.analysis import Analysis
+from valhalla_audit.flow.paths.exploration import Outcome
+from valhalla_audit.flow.paths.routines import Routine, words_of
+from valhalla_audit.flow.paths.values import THIS, Held
 from valhalla_audit.link.cpp.writes import writes_in
 
 MAX_CLIMB = 2
@@ -25,15 +26,20 @@ def displaces(analysis: Analysis, site: Site, ending: Ending, coarse: bool = Fal
     if ending.outcome.state.cells.get(ending.holder) is not Held.BLOCK:
         return False
     routine = analysis.routine(site.reading, site.closure)
-    outcomes = analysis.explore(routine, State({ending.holder: Held.BLOCK}, "live"), Quest(site.family, coarse=coarse))
-    lost = [each for each in outcomes or () if each.end == "lost"]
+    start, quest = BlockState({ending.holder: Held.BLOCK}, LIVE), BlockQuest(family=site.family, coarse=coarse)
+    lost = [each for each in analysis.explore(routine, start, quest).outcomes if each.end == "lost"]
     return any(_is_lost_again(each, site, _assigned(routine)) for each in lost)
 
 
 def second_call(analysis: Analysis, site: Site, ending: Ending) -> Ending | None:
     """A path on which a caller runs the site twice on one object, with no release between."""
     function = site.within
-    if site.closure or not isinstance(function, Function) or ending.holder[:1] != (THIS,):
+    if (
+        site.closure
+        or not isinstance(function, Function)
+        or ending.holder[:1] != (THIS,)
+        or site.family in analysis.outside.counted
+    ):
         return None
     owner = site.reading.this
     if owner and owner.last == function.name:
@@ -45,7 +51,7 @@ def second_call(analysis: Analysis, site: Site, ending: Ending) -> Ending | None
         analysis,
         site,
         function,
-        Origin((), routine, (Outcome("return", ending.outcome.state),)),
+        Origin("allocation", wrapper=routine, handed=(Outcome("return", ending.outcome.state),)),
         _assigned(routine),
         MAX_CLIMB,
     )
@@ -61,8 +67,8 @@ def _climb(
         if not is_repeated and not (may_climb and _is_called_again(analysis, call)):
             continue
         routine = analysis.routine(call.reading, call.closure)
-        quest = Quest(site.family, Origin(call.nodes, made.wrapper, made.handed), thorough=is_repeated)
-        outcomes = analysis.explore(routine, State(), quest) or []
+        quest = BlockQuest(origins=call.nodes, family=site.family, origin=made, thorough=is_repeated)
+        outcomes = analysis.explore(routine, BlockState(), quest).all or []
         written = flags | _assigned(routine)
         if lost := next((each for each in outcomes if _is_lost_again(each, site, written)), None):
             return Ending("lost", lost) if is_repeated else None
@@ -70,7 +76,8 @@ def _climb(
             Outcome("return", each.state) for each in outcomes if each.end != "throw" and _is_in_own_field(each.state)
         )
         if may_climb and kept and isinstance(call.within, Function):
-            found = _climb(analysis, site, call.within, Origin((), routine, kept[-1:]), written, levels - 1)
+            handing = Origin("allocation", wrapper=routine, handed=kept[-1:])
+            found = _climb(analysis, site, call.within, handing, written, levels - 1)
             if found:
                 return found
     return None
@@ -97,14 +104,14 @@ def _is_repeated(analysis: Analysis, call: Site, calls: Sequence[Site]) -> bool:
     return any(point in later for point, _ in points)
 
 
-def _is_in_own_field(state: State) -> bool:
-    return state.phase == "live" and not state.doubt and [at[0] for at in state.holders()] == [THIS]
+def _is_in_own_field(state: BlockState) -> bool:
+    return state.phase == LIVE and not state.doubt and [at[0] for at in state.holders()] == [THIS]
 
 
-def _is_lost_again(outcome: Outcome, site: Site, flags: set[str]) -> bool:
+def _is_lost_again(outcome: Outcome[BlockState], site: Site, flags: set[str]) -> bool:
     """A branch on a field that the code itself sets may be the very guard against a second time."""
     state = outcome.state
-    if outcome.end != "lost" or state.doubt or state.lent or state.weak:
+    if outcome.end != "lost" or state.doubt or state.lent or state.is_unusual:
         return False
     events = state.events()
     overwritten = [event for event in events if event.kind == "overwrite"]

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Function, Variable
-from valhalla_audit.flow.ownership.analysis import Analysis
-from valhalla_audit.flow.ownership.families import NEW, family_of
+from valhalla_audit.flow.cpython import REFERENCE
+from valhalla_audit.flow.outside import family_of
+from valhalla_audit.flow.ownership.contracts import allocators_at
+from valhalla_audit.flow.paths.analysis import Analysis
 from valhalla_audit.link.cpp.reading import Reading
-from valhalla_audit.link.cpp.words import any_of, holders_in, macros_in
+from valhalla_audit.link.cpp.words import Holder
+from valhalla_audit.source.selection import is_c, is_cython
+from valhalla_audit.templates.allocators import Allocator
 
 
 class Site(Struct, frozen=True, eq=False):
@@ -28,37 +31,33 @@ class Site(Struct, frozen=True, eq=False):
     family: str
     size: str = ""
     crowd: int = 1  # the sites in its function
+    allocator: Allocator | None = None  # None for a call of a function that hands a block on
 
     @property
     def line(self) -> int:
         return self.nodes[0].line
 
 
-def allocating_words(analysis: Analysis) -> list[str]:
-    """The identifiers without which code cannot allocate: the allocators' names, and the macros that use them."""
-    cpp = analysis.cpp
+def sites_in(analysis: Analysis, holder: Holder) -> Iterator[Site]:
+    """Cython counts references by itself, out of sight."""
+    reading = analysis.cpp.reading(holder)
 
-    def macros(unit: str) -> list[str]:
-        word, _, path = unit.partition(" ")
-        return [define.name for define in macros_in(cpp, path, word)]
+    has_new = not is_c(holder.path)
 
-    words = fresh = {NEW, *analysis.families.allocators.named}
-    while fresh:
-        units = [f"{word} {path}" for word in sorted(fresh) for path in cpp.catalogue.mentioning(word)]
-        found = cpp.index.derived.each("allocating macros", list[str], units, macros)
-        fresh = {name for names in found.values() for name in names} - words
-        words = words | fresh
-    return sorted(words)
+    def made(node: ir.Call | ir.New) -> list[Allocator]:
+        if isinstance(node, ir.Call):
+            found = allocators_at(analysis, reading, node)
+            return [each for each in found if each.family != REFERENCE] if is_cython(holder.path) else found
+        return [Allocator(family=family, names=(family,))] if (family := family_of(node)) and has_new else []
 
-
-def sites_in(analysis: Analysis, path: str, words: Iterable[str]) -> Iterator[Site]:
-    """`words` are the allocating words that the file mentions."""
-    for holder in holders_in(analysis.cpp, path, any_of(*words)):
-        reading = analysis.cpp.reading(holder)
-        groups = list(grouped(reading, partial(_api, analysis, reading)))
-        for closure, nodes in groups:
-            api, family, size = _api(analysis, reading, nodes[0]) or ("", "", "")
-            yield Site(holder, reading, closure, nodes, api, family, size, len(groups))
+    groups = list(grouped(reading, made))
+    for closure, nodes in groups:
+        first = nodes[0]
+        assert isinstance(first, ir.Call | ir.New)
+        for allocator in made(first):
+            api = ir.called_name(first) if isinstance(first, ir.Call) else allocator.family
+            size = _size(first, allocator)
+            yield Site(holder, reading, closure, nodes, api, allocator.family, size, len(groups), allocator)
 
 
 def grouped(
@@ -76,27 +75,17 @@ def grouped(
     return ((closure, tuple(nodes)) for (closure, _, _), nodes in groups.items())
 
 
-def _api(analysis: Analysis, reading: Reading, node: ir.Expression) -> tuple[str, str, str] | None:
-    """The allocator's name, its family, and the size that is asked for."""
+def _size(node: ir.Call | ir.New, allocator: Allocator) -> str:
     if isinstance(node, ir.New):
-        family = family_of(node)
-        each = f"sizeof({node.type})"
-        return (family, family, f"({spell(node.size)}) * {each}" if node.size else each) if family else None
-    allocator = analysis.families.allocators.of(reading, node) if isinstance(node, ir.Call) else None
-    if allocator is None or not isinstance(node, ir.Call):
-        return None
-    given = node.arguments
-    if any(position is not None and position >= len(given) for position in (allocator.out, allocator.acquires)):
-        return None
-    size = spell(given[allocator.size]) if allocator.size is not None and allocator.size < len(given) else ""
-    return ir.called_name(node), allocator.family, size
+        return f"({spell(node.size)}) * sizeof({node.type})" if node.size else f"sizeof({node.type})"
+    position = allocator.size
+    return spell(node.arguments[position]) if position is not None and position < len(node.arguments) else ""
 
 
-def pointer_of(analysis: Analysis, site: Site, out: int | None) -> str:
+def pointer_of(site: Site, out: int | None) -> str:
     """The expression that receives the pointer, if any. `out` is the argument by which a wrapper gives it."""
-    node = site.nodes[0]
+    node, allocator = site.nodes[0], site.allocator
     if isinstance(node, ir.Call):
-        allocator = analysis.families.allocators.of(site.reading, node)
         positions = (allocator.out, allocator.acquires) if allocator else (out,)
         for given in (ir.bare(node.arguments[at]) for at in positions if at is not None and at < len(node.arguments)):
             if isinstance(given, ir.Unary) and given.op == "&":

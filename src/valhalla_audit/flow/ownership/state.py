@@ -1,63 +1,26 @@
-"""What is known at one point of one path: where the block's pointer is, and the values that decide later branches."""
+"""The state machine of one block: `live` from its allocation until it is `released`, or `kept` by an owner."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.facts.cpp.printing import spell
-from valhalla_audit.flow.ownership.values import (
-    BUNDLED,
-    COMPILED,
-    ELEMENT,
-    HEAP,
-    INSIDE,
-    TARGET,
-    TESTED,
-    Address,
-    Copy,
-    Guard,
-    Held,
-    Known,
-    Location,
-    Value,
-    name_of,
-    starts_with,
-)
+from valhalla_audit.flow.graph import Scoped
+from valhalla_audit.flow.paths.confidence import Reason
+from valhalla_audit.flow.paths.state import State
+from valhalla_audit.flow.paths.values import TARGET, Location
 from valhalla_audit.model.anchors import Step
-from valhalla_audit.model.text import shortened
 
-Phase = Literal["before", "live", "released", "kept"]
-EventKind = Literal["step", "branch", "disposal", "overwrite"]  # a disposal releases the block, or takes it over
+LIVE = "live"
+RELEASED = "released"
+KEPT = "kept"
 
 TAKES = "takes it over"
 
-_WIDTH = 100
-_STANDING = (Held, Guard)
-_LEADING = (Copy, Address)
-
-
-class Event(Struct, frozen=True, eq=False):
-    """A step of a path, linked to the one before. `about` is spelled into the note only if the path is ever shown."""
-
-    previous: Event | None
-    path: str
-    line: int
-    note: str
-    about: ir.Expression | None = None
-    kind: EventKind = "step"
-
-    @property
-    def is_branch(self) -> bool:
-        return self.kind == "branch"
-
-    @property
-    def step(self) -> Step:
-        return Step(self.path, self.line, self.note.format(quoted(self.about)) if self.about else self.note)
+_UNUSUAL = frozenset({Reason.EXCEPTION, Reason.FAILED_RESIZE, Reason.SOMETIMES})
 
 
 class Release(Struct, frozen=True):
@@ -67,139 +30,60 @@ class Release(Struct, frozen=True):
     family: str
 
 
-def quoted(node: ir.Expression) -> str:
-    return f"`{shortened(spell(node), _WIDTH)}`"
+class Loan(Struct, frozen=True):
+    """A call of code that was not read, with the pointer. `unlisted` names the callee when it is outside the tree."""
+
+    step: Step
+    unlisted: str = ""
 
 
-class State(Struct, eq=False):
-    """A block is `kept` once a smart pointer, a closure or a declared taker has it; `owner` then says which."""
+class Misuse(Struct, frozen=True):
+    """A release too many, or a use after the last. `line` is in the routine that is being explored."""
 
-    cells: dict[Location, Value] = {}
-    phase: Phase = "before"
+    kind: Literal["release", "use"]
+    line: int
+
+
+class BlockState(State, eq=False):
+    """A counted object is `live` while the followed code owns a reference to it, and `released` while it owns none.
+
+    It then still exists if it is `shared`. Its `count` is below 0 after a borrowed reference has been given away.
+    """
+
     release: Release | None = None
-    again: Release | None = None  # a second release
-    owner: str = ""
-    doubt: Step | None = None  # something was not understood, so the path proves no leak
-    lent: tuple[Step, ...] = ()  # calls of unknown code that were given the pointer
-    weak: bool = False  # the path rests on an exception, a failed resize or a callee that only sometimes keeps it
-    exposed: bool = False  # code that was not read ran while it could reach the pointer, or since the release
-    abrupt: bool = False  # the body is being left before its end
-    trail: Event | None = None
-
-    def fork(self) -> State:
-        return replace(self, cells=self.cells.copy())
-
-    def standing(self) -> tuple[object, ...]:
-        """Paths that are alike in this may be merged."""
-        cells = frozenset([each for each in self.cells.items() if type(each[1]) in _STANDING])
-        return self.phase, cells, self.release, self.again, not self.doubt, not self.lent, self.weak, self.exposed
-
-    def events(self) -> list[Event]:
-        found, event = [], self.trail
-        while event:
-            found.append(event)
-            event = event.previous
-        return found[::-1]
+    owner: str = ""  # the smart pointer, the closure or the declared taker that has it
+    misuse: Misuse | None = None
+    count: int = 1
+    shared: bool = False
+    lent: tuple[Loan, ...] = ()
+    exposed: bool = False  # code that was not read ran while it could reach the pointer
+    displaced: bool = False  # a watched field has been given another value
 
     @property
-    def condition(self) -> str:
-        known = self.cells.get((COMPILED,))
-        return known.name if isinstance(known, Known) else ""
+    def stage(self) -> object:
+        return self.phase, self.count
 
-    def holders(self, under: Location = ()) -> list[Location]:
-        if not under:
-            return [at for at, value in self.cells.items() if type(value) is Held]
-        size = len(under)
-        return [at for at, value in self.cells.items() if type(value) is Held and at[:size] == under]
+    def standing(self) -> tuple[object, ...]:
+        return *super().standing(), self.release, self.shared, not self.lent, self.exposed, self.displaced
 
-    def carries(self, value: Value) -> bool:
-        """Whether the pointer can be got from a value."""
-        if isinstance(value, Address) and isinstance(inner := self.cells.get(value.location), Copy):
-            value = inner
-        return bool(self.holders(value.location)) if isinstance(value, Copy | Address) else isinstance(value, Held)
+    def minds_end_of(self, ending: Sequence[Scoped]) -> bool:
+        return super().minds_end_of(ending) or any(isinstance(each, ir.Declare) and each.cleanup for each in ending)
 
-    def words(self) -> set[str]:
-        """The identifiers through which code can reach the pointer."""
-        holders = self.holders()
-        words = {name_of(step) for at in holders for step in at}
-        for at, value in self.cells.items() if holders else ():
-            if type(value) in _LEADING and self.carries(value):
-                words.update(map(name_of, at))
-        return words
+    @property
+    def is_gone(self) -> bool:
+        return self.phase == RELEASED and not self.shared
 
-    def read(self, at: Location) -> Value:
-        value = self.cells.get(at)
-        if value is not None and not (isinstance(value, Known) and value.assumed):
-            return value
-        if at[0] == BUNDLED or any(self.cells.get(at[:size]) is Held.BUNDLE for size in range(1, len(at))):
-            return Held.BUNDLE
-        if at[-1] == ELEMENT and isinstance(self.cells.get(self.target(self.read(at[:-1])) or ()), Held):
-            return Held.BUNDLE
-        return Copy(at)
+    @property
+    def is_unusual(self) -> bool:
+        """Whether the path rests on an exception, a failed resize or a callee that only sometimes keeps the block."""
+        return not self.reasons.isdisjoint(_UNUSUAL)
 
-    def resolved(self, value: Value) -> Value:
-        """With what branches have shown of it."""
-        return self.cells.get(value.location) if isinstance(value, Copy) else value
+    @property
+    def is_given_up(self) -> bool:
+        """Whether a watched field has parted with the block that it held when the function began."""
+        return self.phase == KEPT or (self.phase == RELEASED and not self.displaced)
 
-    @staticmethod
-    def target(value: Value) -> Location | None:
-        """What a value points to."""
-        if isinstance(value, Held):
-            return (BUNDLED,) if value is Held.BUNDLE else (INSIDE,)
-        if isinstance(value, Copy):
-            return (*value.location, TARGET)
-        return value.location if isinstance(value, Address) else None
 
-    def write(self, at: Location, value: Value) -> None:
-        """Any element stands for all, so writing one never displaces what another holds."""
-        source = value.location if isinstance(value, Copy) else None
-        if source == at or at[0] == BUNDLED:
-            return
-        parts = [(each[len(source) :], self.cells[each]) for each in self.holders(source)] if source else []
-        if ELEMENT in at:
-            value = value if isinstance(value, Held) else None
-        else:
-            self.forget(at)
-        if at[0] == INSIDE and isinstance(value, Held):
-            return
-        self.cells.update({at + rest: held for rest, held in parts if TARGET not in rest and at[0] != INSIDE})
-        if value is not None and not (source and starts_with(source, at)):
-            self.cells[at] = value
-
-    def forget(self, at: Location) -> None:
-        """A location is overwritten, or its life ends. What it pointed to lives on."""
-        size, word, cells = len(at), name_of(at[-1]), self.cells
-        gone = [each for each in cells if each[:size] == at or (each[0] == TESTED and word in each[2:])]
-        copies = {
-            each: value.location
-            for each, value in cells.items()
-            if isinstance(value, Copy) and value.location[:size] == at and each not in gone
-        }
-        for each in copies:
-            del cells[each]
-        for each in gone:
-            value = cells.pop(each)
-            heirs = [heir + each[len(source) :] for heir, source in copies.items() if starts_with(each, source)]
-            if isinstance(value, Held) and (TARGET in each[size:] or ELEMENT in each[size:]):
-                cells[heirs[0] if heirs else (HEAP, *each[1:])] = value
-            elif isinstance(value, Known):
-                cells.update(dict.fromkeys(heirs, value))
-
-    def keep(self, is_wanted: Callable[[Location], bool], keeps_last: bool) -> None:
-        """Drop what nothing later asks about, so that paths which differ only there become one.
-
-        With `keeps_last`, the oldest pointer to the block stays, to show where the block is lost.
-        """
-        for at in self.holders()[keeps_last:]:
-            is_local = len(at) == 1 and isinstance(at[0], ir.Declare) and not at[0].static
-            if is_local and self.cells[at] is not Held.OWNER and not is_wanted(at) and not self._is_pointed_to(at):
-                del self.cells[at]
-        unwanted = [at for at, value in self.cells.items() if type(value) not in _STANDING and not is_wanted(at)]
-        if unwanted:
-            copied = {v.location for at, v in self.cells.items() if isinstance(v, Copy) and at not in unwanted}
-            for at in unwanted:
-                if at not in copied and not self.carries(self.cells[at]):
-                    del self.cells[at]
-
-    def _is_pointed_to(self, at: Location) -> bool:
-        return Address(at) in self.cells.values()
+def is_local(at: Location) -> bool:
+    """Whether a location ends with the function: it is a local, a part of one, or a temporary."""
+    return isinstance(at[0], ir.Node) and TARGET not in at and not getattr(at[0], "static", False)

@@ -10,10 +10,13 @@ from msgspec import Struct, structs
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Variable
 from valhalla_audit.facts.cpp.spelling import type_name
-from valhalla_audit.flow.ownership.evaluation import Evaluation, PathEndError
-from valhalla_audit.flow.ownership.routines import Routine
-from valhalla_audit.flow.ownership.state import State
-from valhalla_audit.flow.ownership.values import (
+from valhalla_audit.flow.ownership import transitions
+from valhalla_audit.flow.ownership.state import LIVE, RELEASED, BlockState, Loan, Misuse
+from valhalla_audit.flow.paths.confidence import Reason
+from valhalla_audit.flow.paths.evaluation import PathEndError, ThrownError
+from valhalla_audit.flow.paths.exploration import Outcome
+from valhalla_audit.flow.paths.routines import Routine
+from valhalla_audit.flow.paths.values import (
     BUNDLED,
     COMPILED,
     HEAP,
@@ -37,14 +40,12 @@ from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.condition import conjoin, satisfiable
 
 if TYPE_CHECKING:
-    from valhalla_audit.flow.ownership.exploration import Outcome
+    from valhalla_audit.flow.ownership.execution import BlockExecution
+    from valhalla_audit.flow.ownership.quest import BlockQuest
 
 MAX_CALL_DEPTH = 5  # into the functions that are given the pointer
+MAX_COUNTED_DEPTH = 3  # past this, a function is taken to borrow a reference, as by convention it does
 MAX_BUNDLE_DEPTH = 2  # what is known of a container is too vague to be worth more
-
-
-class ThrownError(Exception):
-    """The callee leaves by an exception."""
 
 
 class Argument(Struct):
@@ -65,10 +66,11 @@ class Invocation(Struct):
 class Crossing:
     """What a callee is given, and which of its locations are the caller's under other names."""
 
-    def __init__(self, state: State, routine: Routine, call: Invocation) -> None:
+    def __init__(self, state: BlockState, routine: Routine, call: Invocation, is_counted: bool = False) -> None:
         self.routine = routine
         self.cells: dict[Location, Value] = {}
         self._state = state
+        self._is_counted = is_counted  # named constants seldom decide a count, and each one costs a summary
         self._links: list[tuple[Location, Location]] = []
         if call.receiver:
             self._give((THIS,), _address(call.receiver))
@@ -94,7 +96,9 @@ class Crossing:
                     self._give(inner + at[len(outer) :], part, depth - 1)
         elif isinstance(value, Held):
             self.cells[inner] = value
-        elif isinstance(value, Known) and (value.name or value.value in (0, 1)):
+        elif (
+            isinstance(value, Known) and (value.name or value.value in (0, 1)) and not (self._is_counted and value.name)
+        ):
             self.cells[inner] = structs.replace(value, telling=False)
 
     def outside(self, at: Location, result: Location) -> Location:
@@ -107,7 +111,7 @@ class Crossing:
         is_own = at[0] == THIS or (isinstance(at[0], ir.Node) and not getattr(at[0], "static", False))
         return (HEAP, *at[1:]) if is_own else at
 
-    def come_back(self, run: Evaluation, call: Invocation, inner: State) -> Value:
+    def come_back(self, run: BlockExecution, call: Invocation, inner: BlockState) -> Value:
         state, result = run.state, (call.node,)
         run.temporaries.append(call.node)
         remaining = inner.holders()
@@ -117,29 +121,96 @@ class Crossing:
         for at in remaining:
             if inner.cells[at] != self.cells.get(at):
                 run.store(self.outside(at, result), inner.cells[at], call.node.line)
-        if inner.phase != state.phase or inner.again or not self.cells.keys() >= set(remaining) or not remaining:
+        is_relative = bool(run.quest.counting and state.phase and not state.is_gone)
+        is_moved = inner.phase != (LIVE if is_relative else state.phase) or inner.misuse or inner.count != 1
+        if is_moved or not self.cells.keys() >= set(remaining) or not (remaining or is_relative):
             if inner.condition and satisfiable(both := conjoin(state.condition, inner.condition)):
                 state.cells[COMPILED,] = Known(name=both)
             for event in inner.events():
                 state.trail = structs.replace(event, previous=state.trail)
-        if inner.phase == "released" and state.phase != "released":
-            state.exposed = False
-            if Held.BUNDLE in self.cells.values():
-                state.cells = {at: value for at, value in state.cells.items() if not isinstance(value, Held)}
-        state.phase, state.owner = inner.phase, inner.owner
-        state.release, state.again = state.release or inner.release, inner.again
+        if inner.phase == RELEASED and state.phase != RELEASED and Held.BUNDLE in self.cells.values():
+            transitions.forget_pointers(run)
+        state.owner, state.release = inner.owner or state.owner, state.release or inner.release
+        state.misuse = inner.misuse and Misuse(inner.misuse.kind, call.node.line)
         state.doubt, state.lent = state.doubt or inner.doubt, tuple(dict.fromkeys(state.lent + inner.lent))
-        state.weak, state.exposed = state.weak or (inner.weak and not run.quest.watched), state.exposed or inner.exposed
+        state.reasons |= inner.reasons
+        state.shared, state.exposed = state.shared or inner.shared, state.exposed or inner.exposed
+        if is_relative and inner.phase == LIVE:
+            _recount(run, call, inner)
+        else:
+            state.phase, state.count = inner.phase, inner.count
         if state.holders(result):
             return state.read(result)
         returned = inner.cells.get((RESULT,))
         return returned if isinstance(returned, Known) and not returned.assumed else None
 
 
-def enter(run: Evaluation, call: Invocation, callees: Sequence[Callee]) -> Value:
+Way = tuple[Crossing, Outcome[BlockState]]
+
+
+def _recount(run: BlockExecution, call: Invocation, inner: BlockState) -> None:
+    """A callee counts from 1, whatever its caller owns."""
+    state = run.state
+    count = state.count + inner.count - 1
+    if count < min(state.count, 0) and run.quest.counting == "exact" and not inner.owner:
+        state.misuse = Misuse("release", call.node.line)
+        run.note(call.node.line, f"`{call.name}` drops a reference that this function does not own")
+    elif count != state.count:
+        transitions.recount(run, max(count, 0) if run.quest.counting == "least" else count)
+
+
+def enter(run: BlockExecution, call: Invocation, callees: Sequence[Callee]) -> Value:
     """Go through one of the functions that a call may run, along one of its paths."""
-    ways: list[tuple[Crossing, Outcome]] = []
-    quest = structs.replace(run.quest, origin=None, watched=None, depth=run.quest.depth + 1, inline=False)
+    state = run.state
+    ways = _ways(run, call, callees)
+    if ways is None:
+        if not run.quest.counting or state.is_gone:
+            return lend(run, call)
+        run.note(call.node.line, f"`{call.name}` is taken to borrow it")
+        state.shared, state.reasons = True, state.reasons | {Reason.NOT_UNDERSTOOD}
+        return None
+    if not ways:
+        if any(run.analysis.returns(each.function) for each in callees):  # though no path that was followed does
+            return lend(run, call)
+        raise PathEndError
+    phase = _phase_inside(run)
+    disposing = [outcome for crossing, outcome in ways if _disposes(crossing, outcome, phase)]
+    if not disposing and len({_effect(*way)[1:4] + _effect(*way)[6:] for way in ways}) == 1:
+        state.shared = state.shared or any(outcome.state.shared for _, outcome in ways)
+        state.reasons = state.reasons.union(*(outcome.state.reasons for _, outcome in ways))
+        value = ways[0][0].come_back(run, call, ways[0][1].state)
+        return value if len(ways) == 1 else None
+    crossing, outcome = ways[run.choose(len(ways))]
+    others = [each for _, each in ways if (each in disposing) != (outcome in disposing)]
+    is_told = all(compare("==", _result(outcome), _result(each)) is False for each in others)
+    if others and (outcome not in disposing or outcome.state.misuse) and not run.quest.watched:
+        state.reasons |= {Reason.SOMETIMES}
+    if others and outcome not in disposing and state.phase == LIVE:
+        run.note(call.node.line, f"`{call.name}` neither keeps nor releases it on one of its paths")
+        if not is_told:
+            run.doubt(call.node.line, f"`{call.name}` keeps or releases it on some paths only")
+    value = resume(run, call, crossing, outcome)
+    if others and outcome in disposing and state.phase == RELEASED:
+        state.reasons |= {Reason.SOMETIMES}
+        if not is_told:
+            run.doubt(call.node.line, f"`{call.name}` releases it on some paths only")
+    return telling(value) if others else value
+
+
+def _ways(run: BlockExecution, call: Invocation, callees: Sequence[Callee]) -> list[Way] | None:
+    """The paths through the callees that differ for the caller; None when one of them cannot be followed."""
+    ways: list[Way] = []
+    phase, counting = _phase_inside(run), run.quest.counting
+    quest = structs.replace(
+        run.quest,
+        origins=(),
+        origin=None,
+        watched=None,
+        singleton="",
+        depth=run.quest.depth + 1,
+        inline=False,
+        counting="relative" if counting and phase == LIVE else counting,
+    )
     here = conjoin(run.state.condition, run.reading.condition(call.node))
     symbol = run.analysis.cpp.symbol
     compiled = [each for each in callees if satisfiable(conjoin(here, symbol(each.function).condition))]
@@ -147,36 +218,40 @@ def enter(run: Evaluation, call: Invocation, callees: Sequence[Callee]) -> Value
         # Only the class of the object changes what a method does with a pointer.
         reading = run.analysis.cpp.reading(callee.function, callee.this if quest.thorough else None, callee.bindings)
         routine = run.analysis.routine(reading)
-        crossing = Crossing(run.state, routine, call)
-        deepest = MAX_BUNDLE_DEPTH if Held.BUNDLE in crossing.cells.values() else MAX_CALL_DEPTH
+        crossing = Crossing(run.state, routine, call, bool(counting))
+        is_vague = Held.BUNDLE in crossing.cells.values() or phase == RELEASED
+        deepest = MAX_BUNDLE_DEPTH if is_vague else MAX_COUNTED_DEPTH if counting else MAX_CALL_DEPTH
         is_readable = quest.depth <= deepest and reading.body.whole
-        outcomes = run.analysis.summary(routine, crossing.cells, run.state.phase, quest) if is_readable else None
+        outcomes = _summary(run, routine, crossing.cells, phase, quest) if is_readable else None
         if outcomes is None:
-            return lend(run, call)
+            return None
         ways += [(crossing, each) for each in outcomes if each.end != "throw"]
-    ways = list({_effect(*way): way for way in reversed(ways)}.values())[::-1]
-    if not ways:
-        raise PathEndError
-    disposing = [outcome for crossing, outcome in ways if _disposes(crossing, outcome, run.state)]
-    if not disposing and len({_effect(*way)[1:] for way in ways}) == 1:
-        value = ways[0][0].come_back(run, call, ways[0][1].state)
-        return value if len(ways) == 1 else None
-    crossing, outcome = ways[run.choose(len(ways))]
-    if disposing and outcome not in disposing and run.state.phase == "live":
-        run.state.weak = not run.quest.watched or run.state.weak
-        run.note(call.node.line, f"`{call.name}` neither keeps nor releases it on one of its paths")
-        if any(compare("==", _result(outcome), _result(other)) is not False for other in disposing):
-            run.doubt(call.node.line, f"`{call.name}` keeps or releases it on some paths only")
-    value = resume(run, call, crossing, outcome)
-    if 0 < len(disposing) < len(ways):
-        run.state.exposed = run.state.exposed or run.state.phase == "released"
-        return telling(value)
-    return value
+    if any(each.state.count <= 1 for _, each in ways):  # a reference that is only sometimes left is the callee's leak
+        ways = [way for way in ways if way[1].state.count <= 1]
+    return list({_effect(*way): way for way in reversed(ways)}.values())[::-1]
 
 
-def resume(run: Evaluation, call: Invocation, crossing: Crossing, outcome: Outcome) -> Value:
+def _phase_inside(run: BlockExecution) -> str:
+    return LIVE if run.quest.counting and not run.state.is_gone else run.state.phase
+
+
+def _summary(
+    run: BlockExecution, routine: Routine, cells: dict[Location, Value], phase: str, quest: BlockQuest
+) -> list[Outcome[BlockState]] | None:
+    """Most callees only look at what they are given, and a coarse pass is enough to see that."""
+    start, first = BlockState(cells, phase), structs.replace(quest, coarse=not quest.thorough)
+    found = run.summary(routine, start, first).all
+    if first == quest or found is None:
+        return found
+    states = [each.state for each in found]
+    if all(s.stage == start.stage and not s.misuse and cells.keys() >= set(s.holders()) for s in states):
+        return found
+    return run.summary(routine, start, quest).all
+
+
+def resume(run: BlockExecution, call: Invocation, crossing: Crossing, outcome: Outcome[BlockState]) -> Value:
     value = crossing.come_back(run, call, outcome.state)
-    if outcome.end == "settled":
+    if outcome.end == "settled" or run.state.misuse:
         raise PathEndError
     if outcome.end == "throw":
         raise ThrownError
@@ -187,12 +262,14 @@ def telling(value: Value) -> Value:
     return structs.replace(value, telling=True) if isinstance(value, Known) else value or MURKY
 
 
-def lend(run: Evaluation, call: Invocation) -> Value:
+def lend(run: BlockExecution, call: Invocation, is_outside: bool = False) -> Value:
     """Code that cannot be read gets the pointer."""
     step = Step(run.routine.path, call.node.line, f"it is given to `{call.name}`, which may keep or release it")
-    if step not in run.state.lent:
-        run.state.lent += (step,)
-    run.state.exposed = run.state.exposed or run.state.phase == "released"
+    loan = Loan(step, call.name if is_outside else "")
+    if loan not in run.state.lent and not run.state.is_gone:
+        run.note(step.line, step.note)
+        run.state.lent += (loan,)
+        run.state.shared = bool(run.quest.counting)
     return None
 
 
@@ -200,28 +277,21 @@ def _address(at: Location) -> Value:
     return Held.BLOCK if at == (INSIDE,) else Held.BUNDLE if at[0] == BUNDLED else Address(at)
 
 
-def _result(outcome: Outcome) -> Value:
+def _result(outcome: Outcome[BlockState]) -> Value:
     return outcome.state.cells.get((RESULT,))
 
 
-def _effect(crossing: Crossing, outcome: Outcome) -> tuple[object, ...]:
+def _effect(crossing: Crossing, outcome: Outcome[BlockState]) -> tuple[object, ...]:
     state = outcome.state
     holders = frozenset(crossing.outside(at, (RESULT,)) for at in state.holders())
     result = _result(outcome) if isinstance(_result(outcome), Known) else None
-    return (
-        result,
-        state.phase,
-        state.release,
-        holders,
-        bool(state.again),
-        bool(state.doubt),
-        bool(state.lent),
-        state.weak,
-    )
+    release = state.release if state.stage != (LIVE, 1) else None
+    unsure = bool(state.doubt), bool(state.lent), state.is_unusual
+    return result, state.stage, release, holders, bool(state.misuse), state.shared, *unsure
 
 
-def _disposes(crossing: Crossing, outcome: Outcome, before: State) -> bool:
+def _disposes(crossing: Crossing, outcome: Outcome[BlockState], phase: str) -> bool:
     """Whether the callee releases the block, puts the pointer somewhere new, or gives it to unknown code."""
     fresh = (at for at in outcome.state.holders() if at not in crossing.cells and at[0] not in (RESULT, WATCHED))
     state = outcome.state
-    return state.phase != before.phase or bool(state.again or state.lent or any(fresh))
+    return state.stage != (phase, 1) or bool(state.misuse or state.lent or any(fresh))

@@ -2,45 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
-from valhalla_audit.flow.ownership.analysis import Analysis
+from valhalla_audit.flow.cpython import REFERENCE, runs_once
+from valhalla_audit.flow.outside import NEW
+from valhalla_audit.flow.ownership import misuses, references
 from valhalla_audit.flow.ownership.callers import callers_of
 from valhalla_audit.flow.ownership.endings import Ending, endings
-from valhalla_audit.flow.ownership.exploration import Origin, Outcome, Quest
-from valhalla_audit.flow.ownership.families import NEW
 from valhalla_audit.flow.ownership.overwrites import displaces, second_call
-from valhalla_audit.flow.ownership.routines import Routine
+from valhalla_audit.flow.ownership.quest import Origin, quest_from
 from valhalla_audit.flow.ownership.sites import Site, pointer_of
-from valhalla_audit.flow.ownership.state import TAKES, Release, State
-from valhalla_audit.flow.ownership.values import THIS
+from valhalla_audit.flow.ownership.state import TAKES, BlockState, Release
+from valhalla_audit.flow.paths.analysis import Analysis
+from valhalla_audit.flow.paths.confidence import Kind, Reason, certainty, rank, violation
+from valhalla_audit.flow.paths.exploration import Outcome
+from valhalla_audit.flow.paths.routines import Routine
+from valhalla_audit.flow.paths.values import THIS
 from valhalla_audit.link.cpp.words import any_of, spells
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.condition import conjoin, disjoin
-from valhalla_audit.model.findings import Certainty, Finding
+from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.lifecycle import LEAKS, Allocation, Fate
 
 MAX_WRAPPERS = 3  # deep, out to the callers that are handed the block
 MAX_HANDED = 8
+MAX_ALTERNATIVES = 3  # of the `#if` conditions under which one leak occurs; past this, the simplest is given
 MAX_CROWDING = 100_000  # the sites of one function times its points, since each site is followed alone
 
-LEAK = "memory-leak"
-LEAK_ON_PATH = "memory-leak-on-path"
-OVERWRITE = "memory-overwritten"
-WRONG_RELEASE = "memory-wrong-release"
-DOUBLE_RELEASE = "memory-double-release"
-RULES = {
-    LEAK: "Memory or a handle is allocated and never released.",
-    LEAK_ON_PATH: "Memory or a handle is released on some paths and lost on another.",
-    OVERWRITE: "A member is allocated again while it still owns memory.",
-    WRONG_RELEASE: "Memory is released by a function of another family.",
-    DOUBLE_RELEASE: "Memory is released twice on one path.",
-}
+LEAK = Kind("memory-leak", "error", "Memory, a reference or a handle is acquired and never released.")
+LEAK_ON_PATH = Kind(
+    "memory-leak-on-path", "warning", "Memory, a reference or a handle is released on some paths and lost on another."
+)
+OVERWRITE = Kind("memory-overwritten", "warning", "A member is allocated again while it still owns memory.")
+WRONG_RELEASE = Kind("memory-wrong-release", "error", "Memory is released by a function of another family.")
+KINDS = (LEAK, LEAK_ON_PATH, OVERWRITE, WRONG_RELEASE)
 
 
 class Judgement(Struct):
@@ -50,7 +50,7 @@ class Judgement(Struct):
 
 def judge(analysis: Analysis, site: Site) -> list[Judgement]:
     """The site's own judgement, then those of the calls through which its block is handed out."""
-    return _Judge(analysis, site, Origin(site.nodes), MAX_WRAPPERS).run()
+    return _Judge(analysis, site, Origin("allocation", site.allocator), MAX_WRAPPERS).run()
 
 
 class _Judge:
@@ -60,6 +60,7 @@ class _Judge:
         self._origin = origin
         self._levels = levels
         self._findings: list[Finding] = []
+        self._is_whole = True  # whether the last exploration followed every path
         self._row = Allocation(
             path=site.within.path,
             line=site.line,
@@ -68,7 +69,7 @@ class _Judge:
             verdict="unknown",
             condition=site.reading.condition(site.nodes[0]),
             family=site.family,
-            pointer=pointer_of(analysis, site, _out_parameter(origin)),
+            pointer=pointer_of(site, _out_parameter(origin)),
             size=site.size,
         )
 
@@ -76,16 +77,22 @@ class _Judge:
         site, analysis = self._site, self._analysis
         if isinstance(site.within, Variable) and not site.closure:
             return [Judgement(self._initialiser(site.within))]
-        if row := self._at_a_glance():
+        if row := self._at_a_glance() or references.at_a_glance(analysis, site, self._row):
             return [Judgement(row)]
         routine = analysis.routine(site.reading, site.closure)
         found = self._endings(routine) if site.crowd * len(routine.graph.points) <= MAX_CROWDING else None
         if not found:
             why = "no path from here to an exit was found" if found == [] else "there are too many paths to follow"
+            why = why if site.reading.body.whole else "part of this function is not understood"
             return [Judgement(structs.replace(self._row, steps=(Step(self._row.path, site.line, why),)))]
         self._check_releases(found)
         own = Judgement(self._verdict(found), self._findings)
-        if not _handed(found) or not self._levels or site.closure or not isinstance(site.within, Function):
+        if (
+            not _handed(found, routine, site.family)
+            or not self._levels
+            or site.closure
+            or not isinstance(site.within, Function)
+        ):
             return [own]
         callers = callers_of(analysis, site.within, site.family, False)
         calls = callers.sites
@@ -93,11 +100,11 @@ class _Judge:
             unlisted = structs.replace(gap, note=f"some callers may have no row: {gap.note}")
             own.row = structs.replace(own.row, steps=(*own.row.steps, unlisted))
         # Callers need to know which result goes with the block, and a coarse pass does not say.
-        handed = _handed(self._explore(routine, coarse=False) or ()) if calls else ()
-        if not handed:
+        handed = _handed(self._explore(routine, coarse=False), routine, site.family) if calls else ()
+        if not handed or not self._is_whole:
             return [own]
-        origins = [Origin(call.nodes, routine, handed[:MAX_HANDED]) for call in calls]
-        later = [_Judge(analysis, *each, self._levels - 1).run() for each in zip(calls, origins, strict=True)]
+        origin = Origin("allocation", wrapper=routine, handed=handed[:MAX_HANDED])
+        later = [_Judge(analysis, call, origin, self._levels - 1).run() for call in calls]
         if own.row.verdict == "returned" and later:
             is_at_fault = any(each.end == "throw" for each in handed) or (not callers.gaps and len(calls) == 1)
             own.row = _as_its_callers(own.row, [each[0].row for each in later], is_at_fault)
@@ -118,30 +125,43 @@ class _Judge:
                 is_reset = isinstance(callee, ir.Member) and callee.name == "reset" and not callee.arrow
                 of = site.reading.receiver(callee) if is_reset and isinstance(callee, ir.Member) else None
                 of = site.reading.type(callee.spelled) if isinstance(callee, ir.Name) and not callee.local else of
-                if of and self._analysis.families.is_owner(of):
+                if of and self._analysis.outside.is_owner(of):
                     step = Step(self._row.path, call.line, f"a {of.name} {TAKES}")
                     return structs.replace(self._row, verdict="owned", owner=f"a {of.name}", steps=(step,))
         return None
 
     def _endings(self, routine: Routine) -> list[Ending] | None:
         """Where every branch leaves the block accounted for, there is no need to ask which branches can be taken."""
-        found = None if self._origin.wrapper else self._explore(routine, coarse=True)
-        if found and all(_is_accounted_for(each) for each in found):
+        found = self._explore(routine, coarse=True)
+        if found and self._is_whole and all(self._is_accounted_for(each) for each in found):
             return found
-        return self._explore(routine, coarse=False)
-
-    def _explore(self, routine: Routine, coarse: bool) -> list[Ending] | None:
-        family = self._site.family
-        outcomes = self._analysis.explore(routine, State(), Quest(family, self._origin, coarse=coarse))
-        if outcomes is None:
+        if not self._is_whole and self._origin.wrapper:  # one wrapper can bring many such calls
             return None
-        return [self._settled(each) for each in endings(self._analysis, routine, outcomes, family)]
+        found = self._explore(routine, coarse=False)
+        is_faulty = any(each.kind == "lost" or each.outcome.state.misuse for each in found)
+        return found if self._is_whole or is_faulty else None
+
+    def _is_accounted_for(self, ending: Ending) -> bool:
+        is_fine = ending.kind in ("released", "owned", "returned") and not ending.outcome.state.misuse
+        is_foreign = self._origin.wrapper and ending.release and ending.release.family != self._site.family
+        return is_fine and not is_foreign and not misuses.shortfall(self._analysis, self._site, ending.outcome)
+
+    def _explore(self, routine: Routine, coarse: bool) -> list[Ending]:
+        """What came before a new reference, or a call of a wrapper, only tells which branches can be taken."""
+        site = self._site
+        quest = quest_from(self._analysis, site.family, site.nodes, self._origin, coarse)
+        is_fresh = coarse and (quest.counting or self._origin.wrapper) and not site.reading.lambdas
+        paths = self._analysis.explore(
+            routine, BlockState(), quest, routine.points_with(site.nodes) if is_fresh else None
+        )
+        self._is_whole = paths.is_whole
+        return [self._settled(each) for each in endings(self._analysis, routine, paths.outcomes, site.family)]
 
     def _initialiser(self, variable: Variable) -> Allocation:
         """A global's initialiser runs once. A field's runs for each object, in constructors that are not read."""
         name = self._row.function
         if variable.has(Trait.MEMBER) and not variable.has(Trait.STATIC):
-            is_owner = self._analysis.families.is_owner(self._site.reading.type(variable.type))
+            is_owner = self._analysis.outside.is_owner(self._site.reading.type(variable.type))
             step = Step(variable.path, variable.line, f"it is the default value of the field `{name}`")
             return structs.replace(self._row, verdict="owned" if is_owner else "unknown", owner=name, steps=(step,))
         step = Step(variable.path, variable.line, f"it goes into `{name}`, which lasts as long as the process")
@@ -149,7 +169,7 @@ class _Judge:
 
     def _settled(self, ending: Ending) -> Ending:
         """A global that is set only once holds its block for the life of the process, and that is no leak."""
-        is_global = ending.kind == "stranded" and ending.holder[0] != THIS
+        is_global = ending.kind == "stranded" and isinstance(ending.holder[0], Variable)
         if is_global and not displaces(self._analysis, self._site, ending):
             return Ending("owned", ending.outcome, ending.owner, after=ending.after)
         return ending
@@ -160,23 +180,29 @@ class _Judge:
         # The path that gets furthest is the usual one; the others are there for errors.
         usual = max(good, key=lambda each: (not each.outcome.state.abrupt, each.kind != "released"), default=None)
         if leaks:
-            verdict: Fate = "leak" if len(leaks) == len(found) else "leak-on-path"
+            verdict: Fate = "leak" if len(leaks) == len(found) and self._is_whole else "leak-on-path"
             leak = min(
                 leaks,
                 key=lambda each: (
-                    self._confidence(each, verdict, found) != "high",
+                    rank(certainty(self._reasons(each, verdict, found))),
                     verdict == "leak" and each.outcome.state.abrupt,
                     _length(each),
                 ),
             )
-            self._report_leak(leak, leaks, verdict, self._confidence(leak, verdict, found))
+            self._report_leak(leak, leaks, verdict, self._reasons(leak, verdict, found))
             return self._concluded(verdict, usual or leak, leak.steps(with_branches=True))
+        if suspect := min((each for each in found if each.suspect), key=_length, default=None):
+            message = f"{self._what} is lost, unless `{suspect.suspect}` keeps or releases it"
+            kind = LEAK if all(each.suspect for each in found) else LEAK_ON_PATH
+            self._report(kind, {Reason.UNLISTED}, message, suspect.outcome.state.steps())
         if unknown := next((each for each in found if each.kind == "unknown"), None):
             return self._concluded("unknown", unknown, unknown.steps())
         assert usual is not None
         if usual.kind == "owned" and (again := second_call(self._analysis, self._site, usual)):
             steps = again.steps(with_branches=True)
-            self._report(OVERWRITE, "medium", f"`{usual.owner}` is allocated again while it still owns memory", steps)
+            self._report(
+                OVERWRITE, {Reason.LASTING}, f"`{usual.owner}` is allocated again while it still owns memory", steps
+            )
             return self._concluded("leak-on-path", usual, steps)
         fate: Fate = "released" if usual.kind == "released" else "owned" if usual.kind == "owned" else "returned"
         return self._concluded(fate, usual, usual.steps())
@@ -193,28 +219,38 @@ class _Judge:
             steps=steps,
         )
 
-    def _confidence(self, leak: Ending, verdict: Fate, found: Sequence[Ending]) -> Certainty:
-        state = leak.outcome.state
-        if self._row.function == "main":  # the process ends with it
-            return "low"
-        if state.weak or (leak.kind == "stranded" and leak.holder[0] != THIS):
-            return "medium"
-        # One test may decide both whether a wrapper allocates and whether its caller releases.
-        if self._origin.wrapper and any(_is_passed_over(each, leak) for each in found):
-            return "medium"
-        # Where a function runs to its end past a release that is under a condition, the condition may never fail.
-        return "high" if verdict == "leak" or state.abrupt else "medium"
+    def _reasons(self, leak: Ending, verdict: Fate, found: Sequence[Ending]) -> frozenset[Reason]:
+        state, site = leak.outcome.state, self._site
+        is_taken = site.allocator is not None and site.allocator.acquires is not None
+        holding = {
+            Reason.RUNS_ONCE: isinstance(site.within, Function) and runs_once(self._analysis, site.within),
+            Reason.LASTING: leak.kind == "stranded" and leak.holder[0] != THIS,
+            Reason.KEPT_ALIVE: is_taken and verdict == "leak",
+            # One test may decide both whether a wrapper allocates and whether its caller releases.
+            Reason.WRAPPED: bool(self._origin.wrapper) and any(_is_passed_over(each, leak) for each in found),
+            # Where a function runs to its end past a release that is under a condition, that may never fail.
+            Reason.UNDER_CONDITION: verdict != "leak" and not state.abrupt,
+        }
+        return state.reasons | leak.reasons | {reason for reason, holds in holding.items() if holds}
 
-    def _report_leak(self, leak: Ending, leaks: Sequence[Ending], verdict: Fate, sure: Certainty) -> None:
-        steps = leak.steps(with_branches=True)
-        what = f"what `{self._site.api}` allocates" + (f" for `{self._row.pointer}`" if self._row.pointer else "")
+    @property
+    def _what(self) -> str:
+        site, pointer = self._site, self._row.pointer
+        if site.allocator and site.allocator.acquires is not None:
+            return f"the reference that `{site.api}` takes to `{pointer}`"
+        if site.family in self._analysis.outside.counted:
+            return f"the new reference from `{site.api}`" + f" in `{pointer}`" * bool(pointer)
+        return f"what `{site.api}` allocates" + f" for `{pointer}`" * bool(pointer)
+
+    def _report_leak(self, leak: Ending, leaks: Sequence[Ending], verdict: Fate, reasons: frozenset[Reason]) -> None:
+        steps, what = leak.steps(with_branches=True), self._what
         if leak.kind == "stranded":
             message = f"{what} is kept in `{leak.owner}`, which nothing releases"
         else:
             message = f"{what} is never released" if verdict == "leak" else f"{what} is lost at line {steps[-1].line}"
         alike = [each.outcome.state.condition for each in leaks if each.steps()[-1] == steps[-1]]
-        rule = LEAK if verdict == "leak" else LEAK_ON_PATH
-        self._report(rule, sure, message, steps, disjoin(*alike))
+        either = disjoin(*alike) if len(set(alike)) <= MAX_ALTERNATIVES else min(alike, key=len)
+        self._report(LEAK if verdict == "leak" else LEAK_ON_PATH, reasons, message, steps, either)
 
     def _check_releases(self, found: Sequence[Ending]) -> None:
         site = self._site
@@ -225,29 +261,23 @@ class _Judge:
             assert ending.release is not None
             message = f"what `{site.api}` allocates is released by `{ending.release.api}`, which is of another family"
             # A field may hold blocks of either family, at different times.
-            is_unsure = ending.holder or is_mixed or self._origin.wrapper
-            self._report(WRONG_RELEASE, "medium" if is_unsure else _certainty(ending), message, ending.steps())
-        for ending in _first(each for each in found if each.outcome.state.again):
-            message = f"what `{site.api}` allocates is released twice"
-            self._report(DOUBLE_RELEASE, _certainty(ending), message, ending.steps(with_branches=True))
+            holding = {
+                Reason.LASTING: ending.holder,
+                Reason.UNDER_CONDITION: is_mixed,
+                Reason.WRAPPED: self._origin.wrapper,
+            }
+            reasons = misuses.reasons_of(ending.outcome.state) | {reason for reason, holds in holding.items() if holds}
+            self._report(WRONG_RELEASE, reasons, message, ending.steps())
+        for fault in misuses.faults(self._analysis, site, [each.outcome for each in found], self._what):
+            self._report(fault.kind, fault.reasons, fault.message, fault.state.steps())
 
-    def _report(self, rule: str, sure: Certainty, message: str, steps: tuple[Step, ...], condition: str = "") -> None:
+    def _report(
+        self, kind: Kind, reasons: Iterable[Reason], message: str, steps: tuple[Step, ...], condition: str = ""
+    ) -> None:
         row = self._row
-        self._findings.append(
-            Finding(
-                rule=rule,
-                verdict="violated",
-                severity="warning" if rule in (LEAK_ON_PATH, OVERWRITE) else "error",
-                confidence=sure,
-                message=message,
-                path=row.path,
-                line=row.line,
-                steps=steps,
-                function=row.function,
-                subject=f"{row.api} {row.pointer or spell(self._site.nodes[0], 3)}",
-                condition=conjoin(row.condition, condition),
-            )
-        )
+        subject = f"{row.api} {row.pointer or spell(self._site.nodes[0], 3)}"
+        at, condition = Step(row.path, row.line), conjoin(row.condition, condition)
+        self._findings.append(violation(kind, reasons, message, at, steps, row.function, subject, condition))
 
 
 def _as_its_callers(row: Allocation, callers: Sequence[Allocation], is_at_fault: bool) -> Allocation:
@@ -274,12 +304,12 @@ def _is_passed_over(other: Ending, leak: Ending) -> bool:
     return (here.path, here.line) == (there.path, there.line)
 
 
-def _is_accounted_for(ending: Ending) -> bool:
-    return ending.kind in ("released", "owned", "returned") and not ending.outcome.state.again
-
-
-def _handed(found: Sequence[Ending]) -> tuple[Outcome, ...]:
-    return tuple(each.outcome for each in found if each.kind == "returned" and each.holder)
+def _handed(found: Sequence[Ending], routine: Routine, family: str) -> tuple[Outcome[BlockState], ...]:
+    """The paths on which the caller alone has the block. A call that gives a new reference is a site already."""
+    returned = [each for each in found if each.kind == "returned" and each.holder]
+    returned = [each for each in returned if family != REFERENCE or each.holder[:1] != routine.result]
+    states = ((each.outcome, each.outcome.state) for each in returned)
+    return tuple(each for each, state in states if not state.doubt and all(loan.unlisted for loan in state.lent))
 
 
 def _out_parameter(origin: Origin) -> int | None:
@@ -287,13 +317,8 @@ def _out_parameter(origin: Origin) -> int | None:
     return next((root.parameter for root in roots if isinstance(root, ir.Declare)), None)
 
 
-def _certainty(ending: Ending) -> Certainty:
-    state = ending.outcome.state
-    return "medium" if state.doubt or state.weak else "high"
-
-
 def _first(found: Iterator[Ending]) -> list[Ending]:
-    return sorted(found, key=lambda each: (_certainty(each) != "high", _length(each)))[:1]
+    return sorted(found, key=lambda each: (len(misuses.reasons_of(each.outcome.state)), _length(each)))[:1]
 
 
 def _length(ending: Ending) -> int:

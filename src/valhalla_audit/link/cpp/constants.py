@@ -1,21 +1,30 @@
 """The one constant folder, and the values of C++'s constant expressions."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Enum, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.link.cpp.targets import targets
+from valhalla_audit.link.cpp.writers import initialisers, writers
 from valhalla_audit.link.cpp.writes import changes_to
 from valhalla_audit.model.condition import calculate, integer
+
+if TYPE_CHECKING:
+    from valhalla_audit.link.cpp.resolver import CppResolver
 
 Value = str | int | float
 Leaf = Callable[[ir.Expression, int], Value | None]
 """Gives the value of a literal, a name, a call or a `sizeof`. It passes on the depth if it folds something in turn."""
 
 MAX_DEPTH = 32
+MAX_FOLDED_LINES = 8  # of a function whose result is worked out
 MAX_LENGTH = 100_000  # of a string that is put together
 
 _FLOAT_OPERATIONS = {"+": float.__add__, "-": float.__sub__, "*": float.__mul__, "/": float.__truediv__}
@@ -75,6 +84,66 @@ def _leaf(reading: Reading, node: ir.Expression, depth: int) -> Value | None:
             return constant(reading, callee.base, depth)
         case ir.Call(callee=ir.Name() as name, arguments=(only,)) if standard.category(reading.type(name.spelled)):
             return constant(reading, only, depth)
+    return None
+
+
+def settled(reading: Reading, node: ir.Expression) -> Value | None:
+    """As `constant`, and also through short functions, and through variables that nothing changes."""
+    return fold(node, partial(_settled_leaf, reading, {}))
+
+
+def never_written(cpp: CppResolver, variable: Variable, depth: int = 0) -> int | None:
+    """The number that a global starts with, when nothing in the tree can change it."""
+    of = cpp.names.type(variable.type, cpp.names.where(variable))
+    is_number = of.kind == "enum" or standard.category(of) in ("bool", "integer")
+    match initialisers(cpp, variable) if is_number and not of.pointers and "volatile" not in variable.type else []:
+        case [(reading, ir.Expression() as initial)] if isinstance(value := constant(reading, initial, depth), int):
+            return None if writers(cpp, variable, 0).gaps else value
+    return None
+
+
+def _settled_leaf(
+    reading: Reading, given: Mapping[ir.Declare, Value | None], node: ir.Expression, depth: int
+) -> Value | None:
+    """`given` has the locals of a function that is being folded."""
+    if isinstance(node, ir.Name) and node.local and node.local in given:
+        return None if changes_to(reading, node.local) else given[node.local]
+    if (value := _leaf(reading, node, depth)) is not None:
+        return value
+    if isinstance(node, ir.Name) and not node.local:
+        found = reading.find(node)
+        lasting = [each for each in found.variables if each.has(Trait.STATIC) or not found.owner]
+        return never_written(reading.cpp, lasting[0], depth) if lasting else None
+    if not isinstance(node, ir.Call) or not isinstance(node.callee, ir.Name):
+        return None
+    arguments = [fold(each, partial(_settled_leaf, reading, given), depth) for each in node.arguments]
+    selection = reading.select(node) if None not in arguments else None
+    called = targets(reading, selection) if selection and selection.functions else None
+    if not called or len(called.callees) != 1 or called.reason or called.callees[0].function.length > MAX_FOLDED_LINES:
+        return None
+    inner = reading.cpp.reading(called.callees[0].function)
+    locals_ = dict(zip(inner.body.parameters, arguments, strict=False))
+    # Each call costs a quarter of the depth, so that a function which calls itself twice stays cheap.
+    return _returned(inner, inner.body.block.statements, locals_, depth + MAX_DEPTH // 4)
+
+
+def _returned(
+    reading: Reading, statements: Sequence[ir.Statement], given: dict[ir.Declare, Value | None], depth: int
+) -> Value | None:
+    """What statements return, when they only declare, choose and return."""
+    leaf, pending = partial(_settled_leaf, reading, given), list(statements)[::-1]
+    while pending:
+        match node := pending.pop():
+            case ir.Block():
+                pending += node.statements[::-1]
+            case ir.Declare(value=ir.Expression() as value) | ir.Declare(arguments=(value,)):
+                given[node] = fold(value, leaf, depth)
+            case ir.If() if (test := fold(node.test, leaf, depth)) is not None:
+                pending += filter(None, [node.otherwise if test == 0 else node.then])
+            case ir.Return(value=ir.Expression() as value):
+                return fold(value, leaf, depth)
+            case _:
+                break
     return None
 
 

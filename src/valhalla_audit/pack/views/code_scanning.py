@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from valhalla_audit.checks import waivers
-from valhalla_audit.flow.ownership import verdicts
+from valhalla_audit.flow import survey
 from valhalla_audit.pack.context import Context
 from valhalla_audit.pack.sarif import to_sarif
 
@@ -18,6 +18,6 @@ def files(context: Context) -> Iterator[tuple[str, bytes]]:
         version=version,
         category="audit",
         prefix=result.revision.prefix,
-        descriptions=verdicts.RULES | waivers.RULES | {rule.id: rule.text for rule in rules},
+        descriptions=survey.RULES | waivers.RULES | {rule.id: rule.text for rule in rules},
     )
     yield "evidence/findings.sarif", sarif

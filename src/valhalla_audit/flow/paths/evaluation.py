@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, NoReturn
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Generic
 
 from msgspec import structs
 
@@ -12,22 +12,24 @@ from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.flow.graph import Point
-from valhalla_audit.flow.ownership.routines import words_of
-from valhalla_audit.flow.ownership.state import TAKES, Event, EventKind, State, quoted
-from valhalla_audit.flow.ownership.values import (
+from valhalla_audit.flow.paths.confidence import Reason
+from valhalla_audit.flow.paths.routines import words_of
+from valhalla_audit.flow.paths.state import Event, EventKind, S, quoted
+from valhalla_audit.flow.paths.values import (
     BUNDLED,
     ELEMENT,
     INSIDE,
     MURKY,
     NONZERO,
+    RAISED,
     TARGET,
     TESTED,
     THIS,
-    WATCHED,
     ZERO,
     Address,
     Copy,
     Held,
+    Interior,
     Known,
     Location,
     Part,
@@ -35,16 +37,17 @@ from valhalla_audit.flow.ownership.values import (
     compare,
     is_exact,
     is_telling,
+    name_of,
 )
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.constants import apply, combine, constant
 from valhalla_audit.link.cpp.passing import Access, of_extraction
-from valhalla_audit.link.cpp.users import is_same
 from valhalla_audit.link.cpp.words import any_of, line_spells
+from valhalla_audit.link.cpp.writes import Write, variable_name, writes_in
 from valhalla_audit.model.anchors import Step
 
 if TYPE_CHECKING:
-    from valhalla_audit.flow.ownership.exploration import Exploration
+    from valhalla_audit.flow.paths.exploration import Exploration
 
 MAX_STEPS = 8  # of a location; a list that is walked in a loop would add one each round
 
@@ -53,34 +56,54 @@ _COMPARISONS = frozenset({*_OPPOSITES, *_OPPOSITES.values()})
 
 
 class PathEndError(Exception):
-    """The path goes no further: the program ends, the path cannot be taken, or the block's fate is settled."""
+    """The path goes no further: the program ends, the path cannot be taken, or the quest is settled on it."""
 
 
-class Evaluation(ABC):
+class ThrownError(Exception):
+    """A callee leaves by an exception."""
+
+
+class Evaluation(Generic[S]):
     """A point is `quiet` when none of its identifiers leads to the block, so that its calls need not be resolved."""
 
-    def __init__(self, exploration: Exploration, point: Point, state: State, script: list[int]) -> None:
+    def __init__(self, exploration: Exploration[S], point: Point, state: S, script: list[int]) -> None:
         self.analysis = exploration.analysis
+        self.outside = exploration.analysis.outside
         self.routine = exploration.routine
         self.reading = exploration.routine.reading
         self.quest = exploration.quest
+        self.summary = exploration.summary
         self.point = point
         self.state = state
         self.untried: list[list[int]] = []
         self.temporaries: list[ir.Node] = []
         self.has_called = False
-        self.quiet = point not in exploration.origins and not self.reaches_block(self.routine.words[point.number])
+        self.quiet = point not in exploration.origins and not self.concerns(self.routine.words[point.number])
         self._script = script
         self._chosen: list[int] = []
+        self._addressed: ir.Expression | None = None  # the dereference that stands under `&`, and so reads nothing
 
-    @abstractmethod
-    def call(self, node: ir.Call | ir.New) -> Value: ...
+    # What a kind of bug may override
 
-    @abstractmethod
-    def closure(self, node: ir.Lambda) -> None: ...
+    def call(self, node: ir.Call) -> Value:
+        return self.pass_by(node)
 
-    @abstractmethod
-    def initialise(self, at: Location, target: ir.Expression, value: Value) -> None: ...
+    def dereference(self, pointer: ir.Expression) -> None:
+        """The block is read or written through an expression."""
+
+    def initialise(self, at: Location, target: ir.Expression, value: Value) -> None:
+        self.store(at, value, target.line)
+
+    def other(self, node: ir.Expression) -> Value:
+        """The value of a kind of expression that is not worked out here."""
+        if isinstance(node, ir.New):
+            return None if node.placement else NONZERO
+        is_size = isinstance(node, ir.Unevaluated) and node.spelled.startswith("sizeof")
+        return NONZERO if is_size or isinstance(node, ir.Lambda) else None
+
+    def decide(self, op: str, left: Value, right: Value) -> bool | None:
+        """A comparison; None when it cannot be told."""
+        return compare(op, self.state.resolved(left), self.state.resolved(right))
 
     # The path
 
@@ -98,25 +121,15 @@ class Evaluation(ABC):
         return bool(self._chosen)
 
     def note(self, line: int, note: str, about: ir.Expression | None = None, kind: EventKind = "step") -> None:
-        if self.state.phase != "before":
+        if self.state.phase:
             self.state.trail = Event(self.state.trail, self.routine.path, line, note, about, kind)
 
     def doubt(self, line: int, why: str) -> None:
         self.state.doubt = self.state.doubt or Step(self.routine.path, line, why)
 
-    def keep(self, line: int, owner: str) -> NoReturn:
-        if self.state.phase == "live":
-            self.note(line, f"{owner} {TAKES}", kind="disposal")
-            self.state.phase, self.state.owner = "kept", owner
-        raise PathEndError
-
-    def reaches_block(self, words: set[str]) -> bool:
-        state, watched = self.state, self.quest.watched
-        if state.phase == "before":
-            return False
-        if state.cells.get((THIS,)) or self.quest.thorough or (watched and watched.name in words):
-            return True
-        return not words.isdisjoint(state.words())
+    def concerns(self, words: set[str]) -> bool:
+        wanted = self.quest.words(self.state) if self.state.phase else set()
+        return wanted is None or not words.isdisjoint(wanted)
 
     # Locations
 
@@ -129,25 +142,34 @@ class Evaluation(ABC):
                 is_reference = "&" in local.type and type_name(local.type).reference
                 found = self.state.target(self.state.read((local,))) if is_reference else (local,)
             case ir.Name():
-                found = (THIS,) if node.text == "this" else self._variable(node)
+                found = (THIS,) if node.text == "this" else self.variable(node)
             case ir.Member():
-                found = self._member(node)
+                found = self.member(node)
             case ir.Unary(op="*"):
                 found = self.pointee(node.operand)
             case ir.Index():
                 base = self.place(node.base)
+                if not self.quiet and not isinstance(node.index, ir.Name | ir.Constant | ir.Unary):
+                    self.value(node.index)
+                self._go_through(node.base, self.state.cells.get(base))
                 is_block = self.state.cells.get(base) in (Held.BLOCK, Held.OWNER)
                 found = (INSIDE, ELEMENT) if is_block else (*base, Part(ELEMENT, self.reading, node.base))
             case ir.Cast():
                 return self.place(node.operand)
-            case ir.Call(callee=ir.Name() as name, arguments=(only,)) if name.last in self.analysis.families.casts:
+            case ir.Call(callee=ir.Name() as name, arguments=(only,)) if name.last in self.outside.casts:
                 return self.place(only)
             case _:
                 return self.temporary(node, self.value(node))
         return found if found and len(found) <= MAX_STEPS else self.temporary(node, None)
 
     def pointee(self, node: ir.Expression) -> Location:
-        return self.state.target(self.value(node)) or self.temporary(node, None)
+        value = self.value(node)
+        self._go_through(node, value)
+        return self.state.target(value) or self.temporary(node, None)
+
+    def _go_through(self, pointer: ir.Expression, value: Value) -> None:
+        if (value is Held.BLOCK or value is Interior.POINTER) and pointer is not self._addressed:
+            self.dereference(pointer)
 
     def temporary(self, node: ir.Node, value: Value) -> Location:
         """An unknown result may be a reference, so what is stored in it is not lost with it."""
@@ -159,27 +181,18 @@ class Evaluation(ABC):
         self.state.cells[node,] = value
         return (node,)
 
-    def _variable(self, node: ir.Name) -> Location:
+    def variable(self, node: ir.Name) -> Location:
         found = self.reading.find(node)
         variable = next(iter(found.variables), None)
-        if variable and self._is_watched(variable):
-            return (WATCHED,)
         if variable and (not found.owner or variable.has(Trait.STATIC)):
             return (self.analysis.fixed.canonical(variable),)
         this = self.state.target(self.state.read((THIS,))) or (THIS, TARGET)
         return (*this, Part(node.last, self.reading, node))
 
-    def _member(self, node: ir.Member) -> Location:
-        watched = self.quest.watched
-        if watched and watched.name == node.name and any(map(self._is_watched, self.reading.find(node).variables)):
-            return (WATCHED,)
+    def member(self, node: ir.Member) -> Location:
         base = self.pointee(node.base) if node.arrow else self.place(node.base)
         siblings = [at for at in self.state.holders(base) if len(at) == len(base) + 1 and at[-1] != node.name]
         return siblings[0] if siblings and self._is_union(node) else (*base, Part(node.name, self.reading, node))
-
-    def _is_watched(self, variable: Variable) -> bool:
-        watched = self.quest.watched
-        return watched is not None and is_same(self.reading.cpp, variable, watched)
 
     def _is_union(self, node: ir.Member) -> bool:
         of = self.reading.receiver(node)
@@ -188,20 +201,10 @@ class Evaluation(ABC):
         return line_spells(self.reading.cpp, of.cls.path, of.cls.line, any_of("union"))
 
     def store(self, at: Location, value: Value, line: int) -> None:
-        state = self.state
-        if value is Held.OWNER and not (len(at) == 1 and isinstance(at[0], ir.Declare)):
-            self.keep(line, "a smart pointer")
-        if at[-1] == ELEMENT and at[0] not in (INSIDE, BUNDLED):
-            if self.is_inside(value):
-                state.cells[self._container(at)] = Held.BUNDLE
-            return
-        if at[0] == WATCHED:  # the search goes on, to see what is done with the field's next value
-            state.weak = state.weak or state.phase == "live"
-            return
-        was_held = bool(state.holders(at))
-        state.write(at, value)
-        if was_held and state.phase == "live" and not state.holders():
-            self.note(line, "the last pointer to it is overwritten", kind="overwrite")
+        if at[-1] != ELEMENT or at[0] in (INSIDE, BUNDLED):
+            self.state.write(at, value)
+        elif self.is_inside(value):
+            self.state.cells[self._container(at)] = Held.BUNDLE
 
     def is_inside(self, value: Value) -> bool:
         """Whether the pointer is the value, or part of it, and not only behind it."""
@@ -232,10 +235,10 @@ class Evaluation(ABC):
                 return Known(number) if isinstance(number, int) else NONZERO if node.kind == "string" else None
             case ir.Cast():
                 return self.value(node.operand)
-            case ir.Call(callee=ir.Name() as name, arguments=(only,)) if name.last in self.analysis.families.casts:
+            case ir.Call(callee=ir.Name() as name, arguments=(only,)) if name.last in self.outside.casts:
                 return self.value(only)
-            case ir.Call() | ir.New():
-                return self.call(node)
+            case ir.Call():
+                return self._call(node)
             case ir.Assign():
                 return self._assign(node)
             case ir.Unary():
@@ -246,22 +249,76 @@ class Evaluation(ABC):
                 return self.value(node.then if self.truth(node.test) else node.otherwise)
             case ir.Designated():
                 return self.value(node.value)
-            case ir.Lambda():
-                self.closure(node)
-                return NONZERO
             case ir.Inline() | ir.Unparsed() if not self.quiet:
                 self.doubt(node.line, "the code here is not understood")
+        self.has_called = self.has_called or isinstance(node, ir.New)
         return self.other(node)
 
-    @abstractmethod
-    def other(self, node: ir.Expression) -> Value: ...
+    def folded(self, node: ir.Expression) -> Value:
+        """The same, for a value that is stored or tested: it is worth asking whether a call always gives one number."""
+        value = self.value(node)
+        is_open = value is None and self.state.phase and not self.quest.coarse and not isinstance(node, ir.Name)
+        return self.analysis.fixed.expression(self.reading, node) if is_open else value
+
+    def _call(self, node: ir.Call) -> Value:
+        name = node.callee.text.removeprefix("std::") if isinstance(node.callee, ir.Name) else ""
+        if name in self.outside.exits and not (isinstance(node.callee, ir.Name) and node.callee.local):
+            raise PathEndError
+        if name in self.outside.error_tests and (RAISED,) in self.state.cells:
+            return self.state.cells[RAISED,]
+        self.has_called = True
+        value = self.call(node)
+        return ZERO if name in self.outside.raisers else value
+
+    def pass_by(self, node: ir.Call) -> Value:
+        """A call that does nothing to the block."""
+        cells = self.state.cells
+        operands = (*node.arguments, node.callee.base) if isinstance(node.callee, ir.Member) else node.arguments
+        locals_ = [each.local for each in map(ir.bare, operands) if isinstance(each, ir.Name) and each.local]
+        is_murky = any(is_telling(cells.get((each,))) for each in locals_)
+        self.forget_arguments(node)
+        is_maker = isinstance(node.callee, ir.Name) and node.callee.text.startswith("std::")
+        return MURKY if is_murky else NONZERO if is_maker and ir.called_name(node) in standard.MAKERS else None
+
+    def forget_arguments(self, node: ir.Call) -> None:
+        """A callee may set the flags that it can reach.
+
+        A write that is only presumed is passed over: to forget a flag opens paths, and could show a bug that is none.
+        """
+        cells = self.state.cells
+        if cells.get((RAISED,)) == ZERO:
+            del cells[RAISED,]
+        known = [(at, value) for at, value in cells.items() if type(value) is Known or type(value) is Copy]
+        if not known:
+            return
+        written = {
+            write.local or write.name
+            for write in self.writes(node, {name_of(step) for at, _ in known for step in at})
+            if write.kind != "presume"
+        }
+        spelled = set(map(name_of, written))
+        for at, value in known:
+            is_written = not spelled.isdisjoint(at[2:]) if at[0] == TESTED else is_among(at, written)
+            is_stale = isinstance(value, Known) and not value.assumed and TARGET in at
+            if (is_written and not self.state.carries(value)) or is_stale:
+                del cells[at]
+
+    def writes(self, node: ir.Call, names: set[str]) -> Iterator[Write]:
+        """Those to variables of these names that a call may make, and that working out its arguments has not."""
+        if names.isdisjoint(self.routine.words[self.point.number]):
+            return
+        for write in writes_in(self.reading, node, lambda variable: variable_name(variable) in names):
+            is_operator = isinstance(write.node, ir.Assign | ir.Unary) and write.kind != "expose"
+            is_made = is_operator and not self.quiet and write.node in ir.walk(node, lambdas=False)
+            if write.changes_variable and not is_made:
+                yield write
 
     def _assign(self, node: ir.Assign) -> Value:
-        value = self.value(node.value)
+        value = self.folded(node.value)
         at = self.place(node.target)
         if node.op != "=":
             old = self.state.read(at)
-            value = old if isinstance(old, Held) else MURKY if is_telling(value) or is_telling(old) else None
+            value = old if isinstance(old, Held | Interior) else MURKY if is_telling(value) or is_telling(old) else None
         self.initialise(at, node.target, value)
         return value
 
@@ -269,14 +326,17 @@ class Evaluation(ABC):
         if node.op == "!":
             return self._logical(node)
         if node.op == "&":
+            self._addressed = _pointer_under(node.operand)
             at = self.place(node.operand)
             return Held.BLOCK if at[0] == INSIDE else Held.BUNDLE if at[0] == BUNDLED else Address(at)
         value = self.value(node.operand)
         number = value.value if isinstance(value, Known) and value.equal else None
         if node.op in ("++", "--") and not isinstance(value, Held):
-            # Counting to one is enough to see that a loop of one round has no second.
-            is_first = (node.op, number) == ("++", 0) and self.quest.origin
-            self.store(self.place(node.operand), Known(1) if is_first else None, node.line)
+            # Counting to one is enough to see that a loop of one round has no second, and that no other is the first.
+            is_counted = node.op == "++" and (number in (0, 1) or value == NONZERO) and self.quest.origins
+            self.store(
+                self.place(node.operand), (NONZERO if number != 0 else Known(1)) if is_counted else None, node.line
+            )
             return None
         folded = apply(node.op, number)
         return value if isinstance(value, Held) else Known(folded) if isinstance(folded, int) else None
@@ -291,6 +351,8 @@ class Evaluation(ABC):
             return right
         if isinstance(left, Held) != isinstance(right, Held) and node.op in ("+", "-", "&", "|"):
             return left if isinstance(left, Held) else right if node.op == "+" else None
+        if left is Interior.POINTER and right is not Interior.POINTER and node.op == "+":
+            return left
         if isinstance(left, Known) and isinstance(right, Known) and left.equal and right.equal:
             number = combine(node.op, left.value, right.value)
             if isinstance(number, int) and number in (0, 1):
@@ -319,27 +381,29 @@ class Evaluation(ABC):
             case _:
                 op, left, right = "!=", self._operand(node), ZERO
                 text = (node, "==", ir.Constant(node.line, "number", "0"))
-        answer = compare(op, self.state.resolved(left), self.state.resolved(right))
+        answer = self.decide(op, left, right)
         if answer is None:
             answer = self._assume(ir.Binary(node.line, text[1], text[0], text[2]), left, right) != (op in _OPPOSITES)
             self.note(node.line, "{} is true" if answer else "{} is false", node, kind="branch")
         return answer
 
     def _operand(self, node: ir.Expression) -> Value:
-        value = self.value(node)
-        if self.state.phase == "before":
-            return value
-        if isinstance(value, Copy) and len(value.location) == 1 and isinstance(value.location[0], Variable):
-            return self.analysis.fixed.never_written(value.location[0]) or value
-        return self.analysis.fixed.result(self.reading, node) if value is None and isinstance(node, ir.Call) else value
+        value = self.folded(node)
+        if isinstance(value, Copy) and self.state.phase and isinstance(root := value.location[0], Variable):
+            return (len(value.location) == 1 and self.analysis.fixed.never_written(root)) or value
+        return value
 
     def _assume(self, test: ir.Binary, left: Value, right: Value) -> bool:
         """Take a test that cannot be decided one way, and the same way when it comes again."""
-        cells = self.state.cells
+        state, cells = self.state, self.state.cells
+        state.abrupt = False  # what follows a jump is no longer sure to run
+        if any(isinstance(each, Copy) and each.location in state.forgotten for each in (left, right)):
+            state.reasons |= {Reason.UNDER_CONDITION} if state.phase else set()
         if is_telling(left) or is_telling(right):
             self.doubt(test.line, f"it cannot be told whether {quoted(test)} holds after the call")
         varying, fixed = (left, right) if isinstance(left, Copy) else (right, left)
         is_simple = test.op == "==" and isinstance(varying, Copy) and ELEMENT not in varying.location
+        is_simple = is_simple and isinstance(varying, Copy) and not isinstance(varying.location[0], ir.Expression)
         if is_simple and isinstance(varying, Copy) and isinstance(fixed, Known) and is_exact(fixed):
             answer = not self.choose(2)
             at = varying.location
@@ -347,9 +411,31 @@ class Evaluation(ABC):
             if (answer or at not in cells) and (not self.point.repeats or at[1:] == ()) and not self.state.holders(at):
                 cells[at] = structs.replace(fixed, equal=answer, assumed=True, telling=False)
             return answer
-        if self.point.repeats or any(isinstance(each, ir.Call) and each.arguments for each in ir.walk(test)):
+        if self.point.repeats or any(map(self._may_vary, ir.walk(test))):
             return not self.choose(2)
         key = (TESTED, spell(test), *sorted(words_of(test) - {THIS}))
         if key not in cells:
+            if key in state.forgotten and state.phase:
+                state.reasons |= {Reason.UNDER_CONDITION}
             cells[key] = Known(int(not self.choose(2)))
+            # What is below or above 0 is not 0.
+            is_signed = cells[key] != ZERO and test.op != "==" and fixed == ZERO
+            if is_signed and isinstance(varying, Copy) and len(varying.location) == 1:
+                cells.setdefault(varying.location, structs.replace(NONZERO, assumed=True))
         return cells[key] != ZERO
+
+    def _may_vary(self, node: ir.Node) -> bool:
+        """A call without arguments is taken to ask for a setting, unless it is a listed one of the system."""
+        return isinstance(node, ir.Call) and bool(node.arguments or self.outside.is_listed(ir.called_name(node)))
+
+
+def is_among(at: Location, written: set[ir.Declare | str]) -> bool:
+    """A local is known by its declaration; a global or a field, by its name."""
+    return at[0] in written or (not isinstance(at[-1], ir.Declare) and name_of(at[-1]) in written)
+
+
+def _pointer_under(node: ir.Expression) -> ir.Expression | None:
+    """The `p` of `p->a.b`, `p[i].a` or `*p`."""
+    while isinstance(node, ir.Member) and not node.arrow:
+        node = node.base
+    return node.base if isinstance(node, ir.Member | ir.Index) else node.operand if isinstance(node, ir.Unary) else None

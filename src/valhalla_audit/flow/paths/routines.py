@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import cached_property
+
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.flow.graph import Point, build_graph, evaluated
-from valhalla_audit.flow.ownership.values import COMPILED, RESULT, TESTED, THIS, WATCHED, Location, name_of
+from valhalla_audit.flow.paths.values import COMPILED, RAISED, RESULT, TESTED, THIS, WATCHED, Location, name_of
 from valhalla_audit.link.cpp.reading import Reading
 
 _FOR_EVER = 1 << 30
@@ -53,11 +56,27 @@ class Routine:
         for node in reading.nodes:
             if type(node) is ir.Lambda:  # it may run at any later point
                 self._last_use.update(dict.fromkeys(words_of(node), _FOR_EVER))
-        self._last_use.update(dict.fromkeys((RESULT, COMPILED, WATCHED), _FOR_EVER))
+            elif type(node) is ir.Declare and node.cleanup:
+                self._last_use[node.name] = _FOR_EVER
+        self._last_use.update(dict.fromkeys((RESULT, COMPILED, WATCHED, RAISED), _FOR_EVER))
 
     def twin(self, local: ir.Declare) -> ir.Declare:
         """The branches of an `#if` may each declare one name; the code after them means the last."""
         return self._twins.get(local, local)
+
+    def points_with(self, nodes: Sequence[ir.Node]) -> list[Point]:
+        """Where some pieces of code run."""
+        return list(dict.fromkeys(point for node in nodes for point in self._points_of.get(node, ())))
+
+    @cached_property
+    def _points_of(self) -> dict[ir.Node, list[Point]]:
+        """A loop's test stands at two points."""
+        found: dict[ir.Node, list[Point]] = {}
+        for point in self.graph.points:
+            for node in ir.walk(code, lambdas=False) if (code := evaluated(point)) else ():
+                if isinstance(node, ir.Call | ir.New | ir.Delete | ir.Declare):
+                    found.setdefault(node, []).append(point)
+        return found
 
     def mentions(self, word: str) -> bool:
         return word in self._last_use

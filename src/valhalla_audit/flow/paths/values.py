@@ -1,4 +1,6 @@
-"""Where a value can be, and what can be known of it, while one block of memory is followed.
+"""Where a value can be, and what can be known of it, while a path is followed.
+
+A quest follows at most one pointer or handle. What that points to is called the block.
 
 A location is a root and the steps from it: `p->next` is `(p, TARGET, "next")`. A root is a local, a global, the node
 that made a temporary, or one of the names below. A reference is held as a pointer.
@@ -23,6 +25,7 @@ INSIDE = "<inside>"  # the block's own bytes
 BUNDLED = "<bundled>"  # whatever a bundle points to
 WATCHED = "<watched>"  # one field, of any object
 TESTED = "<tested>"  # the outcome of a test, under its text and its words
+RAISED = "<raised>"  # whether an error is set, as the last call left it
 COMPILED = "<compiled>"  # the `#if` condition of the path
 
 TARGET = "*"
@@ -46,6 +49,12 @@ class Held(Enum):
     BLOCK = "a pointer to the block"
     BUNDLE = "a container or a tuple with that pointer somewhere in it, or a piece of one"
     OWNER = "a smart pointer that owns the block"
+
+
+class Interior(Enum):
+    """What an accessor lends: it lasts only as long as the block, and is no way to release it."""
+
+    POINTER = "a pointer into the block, or a reference that the block holds"
 
 
 class Known(Struct, frozen=True):
@@ -78,12 +87,15 @@ class Guard(Struct, frozen=True):
     action: ir.Lambda
 
 
-Value = Held | Known | Copy | Address | Guard | None
+Value = Held | Interior | Known | Copy | Address | Guard | None
 
 ZERO = Known(0)
 NONZERO = Known(0, equal=False)
 SUCCESS = Known(0, telling=True)
 MURKY = Known(telling=True)
+
+
+_MIRRORED = {"==": "==", "!=": "!=", "<": ">", ">": "<", "<=": ">=", ">=": "<="}
 
 
 def is_telling(value: Value) -> bool:
@@ -98,6 +110,14 @@ def compare(op: str, left: Value, right: Value) -> bool | None:
     """None when it cannot be told."""
     if left is right is Held.BLOCK and op in ("==", "!="):
         return op == "=="
+    if isinstance(right, Held) and op in _MIRRORED:
+        op, left, right = _MIRRORED[op], right, left
+    if left is Held.BLOCK and isinstance(right, Known) and is_exact(right):
+        # A valid pointer or handle is above 0, and is none of the constants that stand for a failure.
+        if op in ("==", "!="):
+            return op == "!="
+        if right.value is not None and right.value <= 0:
+            return op in (">", ">=")
     left, right = (NONZERO if isinstance(each, Held | Address) else each for each in (left, right))
     if not isinstance(left, Known) or not isinstance(right, Known):
         return None

@@ -1,0 +1,36 @@
+"""What CPython's C API lays down: the families that its formats speak of, and the tables that it calls through."""
+
+import re
+
+from valhalla_audit.facts.cpp.schema import Function, Trait
+from valhalla_audit.flow.paths.analysis import Analysis
+from valhalla_audit.index.memo import memoised
+from valhalla_audit.link.cpp.words import any_of, code_of, spelling
+
+REFERENCE = "python-reference"
+BUFFER = "python-buffer"
+MEMORY = "cpython"
+OBJECT = "PyObject"
+
+_TABLE = re.compile(r"\bPy(?:MethodDef|GetSetDef|TypeObject|Type_Slot|[A-Z]\w+Methods)\b")
+_MODULE_START = re.compile(r"PyInit_\w+")
+
+
+@memoised("fact", False)
+def is_called_by_python(analysis: Analysis, function: Function) -> bool:
+    """Whether a method table or a type's slots name it. It then borrows its arguments, and gives a new reference."""
+    cpp = analysis.cpp
+    if not function.name.isidentifier() or function.returns.split()[-1:] == ["void"]:
+        return False
+    for path in [function.path] if function.has(Trait.LOCAL) else cpp.catalogue.mentioning(function.name):
+        tables = [each for each in cpp.index.cpp(path).variables if _TABLE.search(each.type)]
+        if tables and spelling(cpp, path, tables, any_of(function.name)):
+            return True
+    return False
+
+
+def runs_once(analysis: Analysis, function: Function) -> bool:
+    """`main`, and what makes a module: what these lose is lost once, and mostly as the import fails."""
+    if function.name == "main" or _MODULE_START.match(function.name):
+        return True
+    return b"PyModule_Create" in (code := code_of(analysis.cpp, function)) or b"Py_InitModule" in code
