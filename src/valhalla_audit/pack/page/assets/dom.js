@@ -53,6 +53,20 @@ function showValue(input, value) {
   if (input.value !== value) input.value = value;
 }
 
+let isPlacingFocus = false;
+
+// Moves the focus without scrolling, and without choosing anything.
+function focusQuietly(element) {
+  isPlacingFocus = true;
+  element.focus({ preventScroll: true });
+  isPlacingFocus = false;
+}
+
+// Whether the focus came by a key, and not by a click, from the page itself or with the window's return.
+function isTabbedTo(event) {
+  return !isPlacingFocus && event.relatedTarget !== null && event.target.matches(":focus-visible");
+}
+
 // Makes a popover open under its button, and within the screen.
 function hang(menu, button) {
   button.popoverTargetElement = menu;

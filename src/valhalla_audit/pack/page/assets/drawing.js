@@ -40,7 +40,7 @@ class Drawing {
       class: `node ${node.role}`,
       transform: `translate(${box.x} ${box.y})`,
       role: "button",
-      onfocus: () => box.element.matches(":focus-visible") && this.actions.tabTo(node),
+      onfocus: (event) => isTabbedTo(event) && this.actions.choose(node),
       onclick: () => this.actions.choose(node),
       ondblclick: () => this.actions.open(node),
     };

@@ -55,10 +55,7 @@ class Figure {
   }
 
   focus() {
-    if (!this.chain) return;
-    this.isReturning = true;
-    this.currentBox.element.focus({ preventScroll: true });
-    this.isReturning = false;
+    if (this.chain) focusQuietly(this.currentBox.element);
   }
 
   // Whether the address names another chain than the one that is drawn.
@@ -96,7 +93,6 @@ class Figure {
     if (last?.boxes.size === shown.size && [...shown].every((node) => last.boxes.has(node))) return;
     this.drawing = new Drawing(this.chain, shown, {
       choose: (node) => this.visit(node),
-      tabTo: (node) => this.isReturning || this.visit(node),
       open: (node) => this.open(node),
       chooseLink: (link) => go(this.closed.with({ link })),
     });

@@ -24,7 +24,7 @@ class Table {
     this.widths = rows.columns.map((field) => columnWidth(field, rows));
     this.heads = rows.columns.map((field) => this.drawHead(field));
     this.body = html("tbody", {});
-    const keys = { onkeydown: (event) => this.onKey(event), onfocus: () => this.onFocus() };
+    const keys = { onkeydown: (event) => this.onKey(event), onfocus: (event) => this.onFocus(event) };
     const role = { role: "grid", "aria-label": rows.title, tabindex: 0, class: hasMarks && "low" };
     this.table = html("table", { ...role, ...keys }, html("thead", {}, html("tr", {}, this.heads)), this.body);
     this.spacer = html("div", {}, this.table);
@@ -80,9 +80,7 @@ class Table {
   }
 
   focus() {
-    this.isReturning = true;
-    this.table.focus({ preventScroll: true });
-    this.isReturning = false;
+    focusQuietly(this.table);
   }
 
   // A first click sorts numbers downwards and words upwards, a second the other way, and a third not at all.
@@ -159,9 +157,9 @@ class Table {
   }
 
   // Tab chooses a row, as a click would.
-  onFocus() {
-    const isByKey = this.table.matches(":focus-visible") && !this.isReturning;
-    if (isByKey && this.chosen === undefined) this.choose(Math.ceil(this.frame.scrollTop / this.height), false);
+  onFocus(event) {
+    if (isTabbedTo(event) && this.chosen === undefined)
+      this.choose(Math.ceil(this.frame.scrollTop / this.height), false);
   }
 
   onKey(event) {
