@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection
 
+from valhalla_audit.model.chain import Node
 from valhalla_audit.model.reach import Paths, Reach
 
 UNKNOWN_TYPES = "unknown types"  # in a list of types: there may be others
@@ -20,7 +21,7 @@ def element_types(reach: Reach, registered: Collection[Spot], floating: Collecti
     launched = _launched(reach.paths, registered)
     launchers = Counter(kernel for kernels in launched.values() for kernel in kernels)
     for spot, kernels in launched.items():
-        given = [reach.paths.nodes[kernel].dtypes if launchers[kernel] == 1 else () for kernel in kernels]
+        given = [kernel.dtypes if launchers[kernel] == 1 else () for kernel in kernels]
         own = types.setdefault(spot, set())
         if not all(given):
             own.add(UNKNOWN_TYPES)
@@ -28,22 +29,20 @@ def element_types(reach: Reach, registered: Collection[Spot], floating: Collecti
     return {spot: each | {UNKNOWN_TYPES} if each.isdisjoint(floating) else each for spot, each in types.items()}
 
 
-def _launched(paths: Paths, registered: Collection[Spot]) -> dict[Spot, set[int]]:
-    """The nodes of the first kernels under each function, short of any other operator."""
+def _launched(paths: Paths, registered: Collection[Spot]) -> dict[Spot, set[Node]]:
+    """The first kernels under each function, short of any other operator."""
+    nodes = dict(enumerate(paths.nodes))
+    at = {number: nodes[each.node] for number, each in enumerate(paths.contexts) if each.node in nodes}
     starts: dict[Spot, list[int]] = defaultdict(list)
-    for number, context in enumerate(paths.contexts):
-        node = paths.nodes[context.node]
+    for number, node in at.items():
         if node.role == "kernel" and (node.path, node.line) in registered:
             starts[node.path, node.line].append(number)
-    launched: dict[Spot, set[int]] = {}
+    launched: dict[Spot, set[Node]] = {}
     for spot, pending in starts.items():
         seen, launched[spot] = set(pending), set()
         while pending:
-            for target in set(paths.contexts[pending.pop()].targets) - seen:
-                seen.add(target)
-                number = paths.contexts[target].node
-                if paths.nodes[number].role == "kernel":
-                    launched[spot].add(number)
-                elif paths.nodes[number].role == "cpp":
-                    pending.append(target)
+            following = [each for each in paths.contexts[pending.pop()].targets if each in at and each not in seen]
+            seen.update(following)
+            launched[spot].update(at[each] for each in following if at[each].role == "kernel")
+            pending += (each for each in following if at[each].role == "cpp")
     return launched
