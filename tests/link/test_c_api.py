@@ -130,3 +130,37 @@ def test_functions_of_the_c_api_in_a_pybind11_module(tmp_path):
 def test_the_bases_of_standard_exceptions(tmp_path, body, raised):
     sketch = f'--- n.cpp\nvoid f() {{ {body} }}\nNB_MODULE(n, m) {{ m.def("f", &f); }}\n'
     assert [each.python for each in trace(tmp_path, sketch, "n.f").raises] == raised
+
+
+def test_a_module_that_a_handle_is_given(tmp_path):
+    sketch = f"""
+    --- ext.cpp{TYPES}
+    class Handle {{
+      PyObject *held;
+     public:
+      void Attach(PyObject *given) {{ held = given; }}
+      PyObject *Get() {{ return held; }}
+    }};
+    PyMODINIT_FUNC PyInit_ext(void) {{
+      Handle module;
+      module.Attach(PyModule_Create(&definition));
+      PyModule_AddObject(module.Get(), "A", (PyObject *)&A);
+      PyModule_AddIntConstant(module.Get(), "LIMIT", 3);
+      return module.Get();
+    }}
+    """
+    assert {"ext.A.go", "ext.LIMIT"} <= set(names(tmp_path, sketch))
+
+
+def test_an_extension_named_as_its_package_is(tmp_path):
+    sketch = f"""
+    --- ext/__init__.py
+    from .ext import *
+    --- src/ext.c{TYPES}
+    PyMODINIT_FUNC PyInit_ext(void) {{
+      PyObject *module = PyModule_Create(&definition);
+      PyModule_AddType(module, &A);
+      return module;
+    }}
+    """
+    assert "ext.ext.A.go" in names(tmp_path, sketch)

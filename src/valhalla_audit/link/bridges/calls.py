@@ -43,6 +43,7 @@ _SAME_OBJECT = frozenset({
 })  # fmt: skip
 # Parts of the C API that projects define for the versions of Python that lack them.
 _BACK_PORTED = frozenset({"PyModule_AddType", "PyModule_AddObjectRef", "PyModule_Add", "PyType_FromModuleAndSpec"})
+_TAKING, _GIVING = ("reset", "attach"), ("get", "release", "detach")  # the methods of a handle, in any case
 _APPENDING = frozenset({"push_back", "emplace_back", "insert", "emplace", "assign"})
 
 
@@ -129,6 +130,8 @@ class Calls:
             return None
         if receiver and callee.name in _SAME_OBJECT:
             return receiver
+        if held := self._through_handle(run, callee, receiver, arguments):
+            return held
         if isinstance(receiver, Aggregate) and callee.name == "size":
             return len(receiver.items)
         if (
@@ -143,6 +146,17 @@ class Calls:
         if any(map(carries_bindings, arguments)):
             return self._function(run, node, run.reading.select(node), arguments, None, types)
         return None
+
+    def _through_handle(self, run: Run, callee: ir.Member, receiver: Value, arguments: list[Value]) -> Value:
+        """The object that a handle is given (`module.Attach(made)`) or gives out (`module.Get()`)."""
+        local = callee.base.local if isinstance(callee.base, ir.Name) else None
+        if local is None or callee.arrow:
+            return None
+        is_given = callee.name.lower() in _TAKING and len(arguments) == 1
+        if is_given and isinstance(arguments[0], Exported):
+            run.locals[local] = arguments[0]
+            return arguments[0]
+        return receiver if isinstance(receiver, Exported) and callee.name.lower() in _GIVING and not arguments else None
 
     def _through_value(self, run: Run, node: ir.Call, called: Value, arguments: list[Value]) -> Value:
         if isinstance(called, Marker):  # `overload_cast_<int>()(&f)`

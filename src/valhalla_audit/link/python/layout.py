@@ -212,6 +212,12 @@ def import_names(index: Index, extension: str) -> list[str]:
     """The dotted names under which the tree's Python imports an extension module of this last name, best first."""
     layout = Layout(index)
     files = index.snapshot.files
+
+    def is_python(name: str) -> bool:
+        first, *rest = name.split(".")
+        root = layout.top_level(first)
+        return root is not None and layout.path(posixpath.join(root, *rest)).endswith(".py")
+
     votes: Counter[str] = Counter()
     for stem in layout.stubs(extension):
         if not layout.path(stem):
@@ -222,19 +228,10 @@ def import_names(index: Index, extension: str) -> list[str]:
             base = relative_stem(path, statement.level) if statement.level else None
             package = layout.name(base).split(".") if base is not None and (base or layout.prefix) else []
             parts = [*package, *filter(None, statement.module.split(".")), statement.name]
-            if extension in parts:
-                votes[".".join(parts[: parts.index(extension) + 1])] += 1
+            names = [".".join(parts[: at + 1]) for at, part in enumerate(parts) if part == extension]
+            votes.update([name for name in names if not is_python(name)][:1] or names[:1])
 
-    def rank(name: str) -> tuple[bool, int, str]:
-        first, _, rest = name.partition(".")
-        root = layout.top_level(first)
-        return (
-            root is not None and layout.path(posixpath.join(root, *rest.split("."))).endswith(".py"),
-            -votes[name],
-            name,
-        )
-
-    return sorted(votes, key=rank)
+    return sorted(votes, key=lambda name: (is_python(name), -votes[name], name))
 
 
 def _imports(index: Index, paths: Iterable[str]) -> Iterator[py.Import]:
