@@ -164,3 +164,29 @@ def test_an_extension_named_as_its_package_is(tmp_path):
     }}
     """
     assert "ext.ext.A.go" in names(tmp_path, sketch)
+
+
+def test_a_module_that_a_wrapper_makes_and_fills(tmp_path):
+    sketch = f"""
+    --- ext.cpp{TYPES}
+    template <typename T = PyObject> class Reference {{
+     protected:
+      T *held;
+     public:
+      Reference(T *given) : held(given) {{}}
+      T *operator->() {{ return held; }}
+    }};
+    class Module : public Reference<> {{
+     public:
+      Module(PyModuleDef &given) : Reference<>(PyModule_Create(&given)) {{}}
+      void Add(const char *name, long number) {{ PyModule_AddIntConstant(held, name, number); }}
+      void Add(const char *name, PyTypeObject &type) {{ PyModule_AddObjectRef(this->held, name, (PyObject *)&type); }}
+    }};
+    PyMODINIT_FUNC PyInit_ext(void) {{
+      Module made(definition);
+      made.Add("LIMIT", 3L);
+      made.Add("Other", A);
+      return made.operator->();
+    }}
+    """
+    assert {"ext.Other.go", "ext.LIMIT"} <= set(names(tmp_path, sketch))

@@ -177,12 +177,8 @@ class Calls:
         result = UNHANDLED if is_own else self.offer(run, node, of.last, of.arguments, None, arguments)
         if not isinstance(result, Unhandled):
             return result
-        if (
-            is_own
-            and any(map(carries_bindings, arguments))
-            and of.last.lower().find("ptr") < 0
-            and not self._is_handle(of)
-        ):
+        makes_module = any(isinstance(each, Aggregate) and "PyModuleDef" in str(each.type) for each in arguments)
+        if is_own and any(map(carries_bindings, arguments)) and (makes_module or not self._is_handle(of)):
             made = Instance(of)
             selection = run.reading.construct(of, given)
             if selection.functions:
@@ -194,7 +190,8 @@ class Calls:
 
     def _is_handle(self, of: Type) -> bool:
         """A class that only holds a reference to a Python object."""
-        return any(self._cpp.names.member(of, name).facts for name in ("operator->", "release", "get"))
+        members = (self._cpp.names.member(of, name).facts for name in ("operator->", "release", "get"))
+        return "ptr" in of.last.lower() or any(members)
 
     def initialise(self, run: Run, node: ir.Initialise, made: Instance) -> None:
         """A constructor's initialiser."""

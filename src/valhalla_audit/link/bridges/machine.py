@@ -303,11 +303,19 @@ class Machine:
                     self._statement(run, piece if isinstance(piece, ir.Statement) else ir.Evaluate(node.line, piece))  # type: ignore[arg-type]
         return None
 
+    def _held(self, instance: Instance, name: str) -> Value:
+        """A field. Where the object's base is a handle, the pointer that it inherits is what the handle stands for."""
+        if name in instance.fields or not isinstance(instance.base, Exported):
+            return instance.fields.get(name)
+        found = self.cpp.names.member(instance.type, name)
+        is_inherited = found.owner is not None and found.owner.cls is not instance.type.cls
+        return instance.base if is_inherited and any("*" in each.type for each in found.variables) else None
+
     def _field(self, run: Run, node: ir.Member) -> Value:
         base = self.value(run, node.base)
         if isinstance(base, Instance | Aggregate):
             return (
-                base.fields.get(node.name)
+                self._held(base, node.name)
                 if isinstance(base, Instance)
                 else aggregates.field(self.cpp, base, node.name)
             )
@@ -317,8 +325,10 @@ class Machine:
     def _named(self, run: Run, node: ir.Name) -> Value:
         if node.text == "this":
             return run.this
-        if isinstance(run.this, Instance) and node.text in run.this.fields:
-            return run.this.fields[node.text]
+        if isinstance(run.this, Instance) and (
+            (held := self._held(run.this, node.text)) or node.text in run.this.fields
+        ):
+            return held
         found = run.reading.find(node)
         if found.functions or (found.variables and found.owner and not found.variables[0].has(Trait.STATIC)):
             return Code(run.origin, run.reading, node)
