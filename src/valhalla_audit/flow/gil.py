@@ -6,7 +6,7 @@ A path counts the times that it has taken the lock, less those that it has given
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import structs
 
@@ -19,7 +19,7 @@ from valhalla_audit.flow.locks import Locks
 from valhalla_audit.flow.paths.confidence import Kind, Reason, unfinished, violation
 from valhalla_audit.flow.paths.evaluation import PathEndError
 from valhalla_audit.flow.paths.execution import Execution
-from valhalla_audit.flow.paths.exploration import End, Exploration, Outcome, Quest
+from valhalla_audit.flow.paths.exploration import End, Exploration, Outcome, Paths, Quest
 from valhalla_audit.flow.paths.routines import Routine, lambda_of
 from valhalla_audit.flow.paths.state import Event, State
 from valhalla_audit.flow.paths.values import NONZERO, RESULT, Known, Value
@@ -43,6 +43,7 @@ class LockState(State, eq=False):
     level: int = 0
     scoped: tuple[tuple[ir.Declare, int], ...] = ()  # guards with what each did to the level, and objects with 0
     needer: Step | None = None  # what needed the lock, and the line of the routine that led to it
+    through: str = ""  # the callee on that line
 
     @property
     def stage(self) -> object:
@@ -57,7 +58,10 @@ class LockState(State, eq=False):
 
 
 class LockQuest(Quest[LockState], frozen=True, kw_only=True):
+    """`acting` are the names in the routine through which code can run: those of what it calls, and of its objects."""
+
     locks: Locks
+    acting: frozenset[str]
 
     def execution(
         self, exploration: Exploration[LockState], point: Point, state: LockState, script: list[int]
@@ -65,10 +69,22 @@ class LockQuest(Quest[LockState], frozen=True, kw_only=True):
         return _Execution(exploration, point, state, script)
 
     def words(self, state: LockState) -> set[str] | None:
-        return self.locks.words if state.is_held else None
+        return self.locks.words | self.acting if self.coarse or not state.is_held else self.locks.words
 
     def end(self, exploration: Exploration[LockState], state: LockState, following: Point | None) -> End | None:
         return "settled" if state.needer else None
+
+
+def _paths(
+    follow: Callable[[Routine, LockState, LockQuest], Paths[LockState]],
+    routine: Routine,
+    start: LockState,
+    quest: LockQuest,
+) -> Paths[LockState]:
+    """Where no branch needs the lock or leaves it moved, there is no need to ask which branches can be taken."""
+    paths = follow(routine, start, structs.replace(quest, coarse=True))
+    is_calm = paths.is_whole and not any(each.state.needer or each.state.level for each in paths.outcomes)
+    return paths if is_calm else follow(routine, start, quest)
 
 
 class _Execution(Execution[LockState]):
@@ -161,8 +177,9 @@ class _Execution(Execution[LockState]):
         cells = {
             (each,): Known(v.value, equal=v.equal) for each, v in flags if isinstance(v, Known) and v.value in (0, 1)
         }
+        quest = LockQuest(depth=self.quest.depth + 1, locks=locks, acting=locks.acting(routine))
         start = LockState(dict(cells.items()), HELD if state.is_held else FREE)
-        outcomes = self.summary(routine, start, LockQuest(depth=self.quest.depth + 1, locks=locks)).outcomes
+        outcomes = _paths(self.summary, routine, start, quest).outcomes
         ways = list({_effect(each): each.state for each in reversed(outcomes) if each.end != "throw"}.values())
         # A callee that leaves the lock changed on one odd path is at fault itself.
         ways = ways if name in locks.wrappers else [each for each in ways if not each.level or each.needer]
@@ -176,7 +193,8 @@ class _Execution(Execution[LockState]):
             is_open = any(not each.needer for each in ways) if inner.needer else len({w.level for w in ways}) > 1
             state.reasons |= inner.reasons | ({Reason.SOMETIMES} if is_open else set())
         if inner.needer:
-            state.needer = Step(self.routine.path, node.line, f"`{name}`, in which {inner.needer.note}, runs")
+            state.needer = Step(self.routine.path, node.line, inner.needer.note)
+            state.through = name
             raise PathEndError
         state.level += inner.level
         result = inner.cells.get((RESULT,))
@@ -242,7 +260,7 @@ def _callables(locks: Locks, function: Function, call: ir.Call | ir.Declare) -> 
 
 
 def _check(locks: Locks, function: Function, routine: Routine, start: LockState) -> Iterator[Finding]:
-    paths = locks.analysis.explore(routine, start, LockQuest(locks=locks))
+    paths = _paths(locks.analysis.explore, routine, start, LockQuest(locks=locks, acting=locks.acting(routine)))
     name, states = locks.analysis.cpp.symbol(function).name, [each.state for each in paths.outcomes]
     unread = set() if routine.reading.body.whole else {Reason.NOT_UNDERSTOOD}
     has_balanced = any(not each.level for each in states)
@@ -253,7 +271,7 @@ def _check(locks: Locks, function: Function, routine: Routine, start: LockState)
         reasons, steps = state.reasons | unread, state.steps()
         if state.needer:
             kind, line, subject = NOT_HELD, state.needer.line, state.needer.note
-            message = f"{subject} without the GIL"
+            message = f"{subject} without the GIL" + f", under the call of `{state.through}`" * bool(state.through)
         elif (
             state.level
             and not is_wrapper

@@ -56,6 +56,19 @@ class Locks:
         )
         return [(name, change) for name in names if (change := self.changes.get(name) or self.wrappers.get(name))]
 
+    @memoised("fact", frozenset())
+    def acting(self, routine: Routine) -> frozenset[str]:
+        """The names through which a routine runs other code: of what it calls, and of its locals that are objects."""
+        nodes = list(ir.walk(routine.block, lambdas=False))
+        called = (ir.called_name(each) for each in nodes if isinstance(each, ir.Call))
+        declared = (each for each in nodes if isinstance(each, ir.Declare) and "*" not in each.type)
+        return frozenset(
+            (
+                *called,
+                *(each.name for each in declared if not each.type.islower() or "::" in each.type or "gil" in each.type),
+            )
+        )
+
     def is_touched(self, routine: Routine) -> bool:
         return bool(self.changes_in(routine))
 
