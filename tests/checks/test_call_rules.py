@@ -133,6 +133,14 @@ void indirect_reset() { stop(); release(); }  // violated: medium
     check_rule(tmp_path, sketch("order", 'first = ["release"]\nthen = ["reset"]', code))
 
 
+def test_a_test_that_is_made_twice_goes_the_same_way(tmp_path):
+    code = """void begin(); void end(); void work();
+void paired(bool timed) { if (timed) begin(); work(); if (timed) end(); }
+void crossed(bool timed, bool other) { if (timed) begin(); work(); if (other) end(); }  // violated
+"""
+    check_rule(tmp_path, sketch("order", 'first = ["begin"]\nthen = ["end"]\nneeds = "then"', code))
+
+
 def test_first_is_needed_only_when_it_is_said_to_be(tmp_path):
     code = """struct Model { bool async; };
 void always() { sync(); unload(); }

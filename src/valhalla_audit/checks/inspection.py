@@ -15,6 +15,7 @@ from valhalla_audit.checks.timeline import Moment, Timeline
 from valhalla_audit.checks.uses import Use, uses_in
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function
+from valhalla_audit.flow.paths.analysis import Analysis
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.call_sites import call_sites
 from valhalla_audit.link.cpp.reading import Reading
@@ -80,6 +81,10 @@ class Inspection:
     @memoised("fact", None)
     def timeline(self, reading: Reading, block: ir.Block) -> Timeline:
         return Timeline(reading, block, self.uses(reading))
+
+    @cached_property
+    def paths(self) -> Analysis:
+        return Analysis(self.cpp, self.linker.plan.settings)
 
     @cached_property
     def numerics(self) -> Survey:

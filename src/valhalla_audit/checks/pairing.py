@@ -13,6 +13,7 @@ from valhalla_audit.checks.uses import Use
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Function
+from valhalla_audit.flow.avoiding import Course, Reached, reached
 from valhalla_audit.flow.graph import Point
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.words import Holder, any_of, spells, with_macros
@@ -36,6 +37,7 @@ class Pairing:
         self._needed = Patterns(rule.first if self._needs_first else rule.then)
         self._needy = Patterns(rule.then if self._needs_first else rule.first)
         self._when = Patterns(rule.when)
+        self._is_whole = True  # whether every path has been followed, for the call that is being judged
         self._always = cache(self._always_does)
 
     def check(self) -> Outcome:
@@ -45,7 +47,7 @@ class Pairing:
         side = "before" if self._needs_first else "after"
         hoping = Pairing(self._rule, inspection, hopeful=True) if self._when else None
         for call in calls:
-            use = call.use
+            use, self._is_whole = call.use, True
             if not self._needs_first and _is_handed_on(use) and not self._after(call):
                 message = f"what {use.last} gives is kept or returned, so {self._needed} may come elsewhere"
                 outcome.doubts.append(inspection.site(call, message))
@@ -54,6 +56,8 @@ class Pairing:
             if cover.gaps:
                 message = f"{self._needed} comes {side} {use.last}, unless its function has other callers"
                 outcome.doubts.append(inspection.site(call, message, cover.gaps))
+            elif cover.is_covered and not self._is_whole:
+                outcome.doubts.append(inspection.site(call, "there are too many paths to follow"))
             elif cover.is_covered:
                 outcome.kept.append(inspection.site(call, f"{self._needed} comes {side} {use.last}", cover.steps))
             elif hoping and hoping._cover(call).is_covered:
@@ -71,7 +75,7 @@ class Pairing:
 
     def _before(self, call: Call) -> Step | None:
         timeline, moments = self._inspection.when(call.use)
-        unprepared = self._without_needed(call.use.reading, timeline, [timeline.graph.entry])
+        unprepared = self._without_needed(timeline, watched={point for point, _ in moments}).points
         for point, place in moments:
             if point in unprepared and not any(map(self._supplies, timeline.uses[point][:place])):
                 return None
@@ -85,22 +89,9 @@ class Pairing:
     def _way_out(self, use: Use) -> list[Step]:
         """Where the function is left after a call that succeeded, without what is needed."""
         timeline, moments = self._inspection.when(use)
-        failures = set(self._failures(use, timeline))
-        starts = [
-            following
-            for point, place in moments
-            if not any(map(self._supplies, timeline.uses[point][place + 1 :]))
-            for slot, following in enumerate(point.next)
-            if (point, slot) not in failures
-        ]
-
-        def ends(points: list[Point]) -> list[Point]:
-            reached = self._without_needed(use.reading, timeline, points, failures)
-            return [point for point in reached if point.kind in ("return", "throw")]
-
-        reached = self._without_needed(use.reading, timeline, starts, failures)
-        exits = [point for point in reached if isinstance(point.node, ir.Return | ir.Throw) and ends([point])]
-        lines = sorted(point.line for point in exits or ends(starts))
+        after = {point for point, place in moments if not any(map(self._supplies, timeline.uses[point][place + 1 :]))}
+        found = self._without_needed(timeline, after, closed=set(self._failures(use, timeline)))
+        lines = sorted(found.returns + found.throws)
         return [Step(use.path, line, "the function is left here") for line in lines[:1]]
 
     def _failures(self, use: Use, timeline: Timeline) -> Iterator[Branch]:
@@ -118,18 +109,21 @@ class Pairing:
                     yield from ((point, slot) for slot in (0, 1) if gets_there[1 - slot] and not gets_there[slot])
 
     def _without_needed(
-        self, reading: Reading, timeline: Timeline, starts: list[Point], closed: Collection[Branch] = (), depth: int = 0
-    ) -> set[Point]:
-        """The points that can be got to with the needed call neither made nor excused."""
-        found, pending = set(starts), list(starts)
-        while pending:
-            point = pending.pop()
-            if any(self._supplies(use, depth) for use in timeline.uses[point]):
-                continue
-            for slot, following in enumerate((*point.next, *point.handlers)):
-                if following not in found and (point, slot) not in closed and not self._excuses(reading, point, slot):
-                    found.add(following)
-                    pending.append(following)
+        self,
+        timeline: Timeline,
+        after: Collection[Point] | None = None,
+        watched: Collection[Point] = (),
+        closed: Collection[Branch] = (),
+        depth: int = 0,
+    ) -> Reached:
+        """Where paths can get to with the needed call neither made nor excused."""
+
+        def is_closed(point: Point, slot: int) -> bool:
+            return (point, slot) in closed or self._excuses(timeline.routine.reading, point, slot)
+
+        supplying = {point for point, uses in timeline.uses.items() if any(self._supplies(u, depth) for u in uses)}
+        found = reached(self._inspection.paths, timeline.routine, Course(supplying, is_closed, after, watched))
+        self._is_whole = self._is_whole and found.is_whole
         return found
 
     def _excuses(self, reading: Reading, point: Point, slot: int) -> bool:
@@ -174,8 +168,8 @@ class Pairing:
             if isinstance(point.node, ir.Return)
             and inspection.classifier.of(guards, point.node) is PathClass.ERROR_PATH
         }
-        reached = self._without_needed(reading, timeline, [timeline.graph.entry], failing, depth)
-        return not any(point.kind == "return" for point in reached)
+        found = self._without_needed(timeline, closed=failing, depth=depth)
+        return found.is_whole and not found.returns
 
     def _supplier(self, timeline: Timeline) -> Step | None:
         uses = (use for point in timeline.graph.points for use in timeline.uses[point])

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from valhalla_audit.checks.conditions import meaning
 from valhalla_audit.checks.uses import Use
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.flow.graph import Graph, Point, build_graph, evaluated
+from valhalla_audit.flow.graph import Point, evaluated
+from valhalla_audit.flow.paths.routines import Routine
 from valhalla_audit.link.cpp.reading import Reading
 
 Moment = tuple[Point, int]  # a point of the control flow, and a place among the things that run there
@@ -15,7 +16,8 @@ class Timeline:
     """When the uses of one body run. A scope guard's run where its scope ends; a lambda's, where it is called."""
 
     def __init__(self, reading: Reading, block: ir.Block, uses: list[Use]) -> None:
-        self.graph: Graph = build_graph(block)
+        self.routine = Routine(reading, next((each for each in reading.lambdas if each.body is block), None))
+        self.graph = self.routine.graph
         self._reading = reading
         at: dict[ir.Node, list[Use]] = {}
         for use in uses:

@@ -16,6 +16,7 @@ class Execution(Evaluation[S]):
     """After `run`, `following` is the next point; None when the path has ended."""
 
     following: Point | None = None
+    enters_loops = True
 
     def run(self) -> None:
         point = self.point
@@ -31,12 +32,14 @@ class Execution(Evaluation[S]):
         except PathEndError:
             self.following = None
         # An undecided loop is taken to be entered: one that fills an array is mirrored by one that empties it.
-        if self.following and self.following.kind == "skip" and self.has_chosen and self.enters_loops:
+        if (
+            self.following
+            and self.following.kind == "skip"
+            and self.has_chosen
+            and self.enters_loops
+            and self.state.phase
+        ):
             self.following = None
-
-    @property
-    def enters_loops(self) -> bool:
-        return bool(self.state.phase)
 
     def way(self, point: Point) -> int:
         """Run the point, and say which of its successors comes next."""

@@ -80,6 +80,10 @@ class Quest(Struct, Generic[S], frozen=True, kw_only=True):
         """The identifiers without which code is of no concern; None when any code may be."""
         return None if state.cells.get((THIS,)) else state.words()
 
+    def minds(self, point: Point) -> bool:
+        """Whether a point must be run even if it changes no value."""
+        return False
+
     def is_answered(self, outcome: Outcome[S]) -> bool:
         """Whether one path makes the others needless."""
         return False
@@ -143,7 +147,7 @@ class Exploration(Generic[S]):
         """Whether a point can change nothing that matters."""
         if point.kind in ("pass", "skip"):
             return True
-        if point in self.origins or point.kind not in ("run", "test", "leave"):
+        if point in self.origins or point.kind not in ("run", "test", "leave") or self.quest.minds(point):
             return False
         if point.kind == "leave":
             return not (point.ending and state.minds_end_of(point.ending)) and not (point.jumps and state.phase)
