@@ -205,6 +205,45 @@ CASES["borrowed references"] = """
       {"a", first}, {"b", first_counted}, {"c", dropped}, {"d", set}, {"e", set_counted}, {"f", passes_on}, {NULL}};
 """
 
+CASES["references that look lost"] = """
+    --- a.cc
+    #ifndef INSIDE
+    #define BoxType *(api->box_type)
+    #endif
+    struct Object {
+      Object(const Object &) {}
+      Object(PyObject *q) { p = q; }
+      ~Object() { Py_XDECREF(p); }
+      PyObject *p;
+    };
+    struct Reader { Reader(PyObject *stream) : stream(stream) { Py_INCREF(stream); } PyObject *stream; };
+    PyObject *boxed() { PyObject *box = BoxType.tp_alloc(&BoxType, 0); return box; }
+    void scoped(PyObject *a) { Object text(PyObject_Str(a)); }
+    void scoped_and_dropped(PyObject *a) {
+      PyObject *raw = PyObject_Str(a);  // finds: leak-on-path/high
+      if (!raw || PyErr_CheckSignals()) return;
+      Object text(raw);
+    }
+    void registered(Surface *s, PyObject *base) { if (!surface_set_data(s, base, drop)) Py_INCREF(base); }
+    static PyObject *cleared() { Py_RETURN_NONE; }
+    void ignores_none() { cleared(); }
+    static PyObject *made() { return PyModule_Create(&definition); }
+    PyMODINIT_FUNC initold() { made(); }  // finds: leak/low
+    int typed(PyObject *text) {
+      PyObject *bytes = PyUnicode_AsUTF8String(text);  // finds: leak-on-path/medium
+      if (!bytes || PyByteArray_Check(bytes)) return -1;
+      Py_DECREF(bytes);
+      return 0;
+    }
+    void keys(PyObject *table, Py_ssize_t at, PyObject *key) {
+      while (PyDict_Next(table, &at, &key, NULL)) {
+        if (PyUnicode_Check(key)) continue;
+        key = PyObject_Str(key);
+        Py_XDECREF(key);
+      }
+    }
+"""
+
 CASES["after release"] = """
     --- a.c
     struct Row { char *name; int size; struct Row *next; };

@@ -5,7 +5,7 @@ import re
 from valhalla_audit.facts.cpp.schema import Function, Trait
 from valhalla_audit.flow.paths.analysis import Analysis
 from valhalla_audit.index.memo import memoised
-from valhalla_audit.link.cpp.words import any_of, code_of, spelling
+from valhalla_audit.link.cpp.words import any_of, code_of, line_spells, spelling
 
 REFERENCE = "python-reference"
 BUFFER = "python-buffer"
@@ -14,6 +14,7 @@ OBJECT = "PyObject"
 
 _TABLE = re.compile(r"\bPy(?:MethodDef|GetSetDef|TypeObject|Type_Slot|[A-Z]\w+Methods)\b")
 _MODULE_START = re.compile(r"PyInit_\w+")
+_MAKES_MODULE = re.compile(rb"PyModule_Create|Py_InitModule")
 
 
 @memoised("fact", False)
@@ -33,4 +34,6 @@ def runs_once(analysis: Analysis, function: Function) -> bool:
     """`main`, and what makes a module: what these lose is lost once, and mostly as the import fails."""
     if function.name == "main" or _MODULE_START.match(function.name):
         return True
-    return b"PyModule_Create" in (code := code_of(analysis.cpp, function)) or b"Py_InitModule" in code
+    lines = range(max(function.line - 1, 1), function.line + 1) if function.name.startswith("init") else ()
+    is_declared = any(line_spells(analysis.cpp, function.path, line, any_of("PyMODINIT_FUNC")) for line in lines)
+    return is_declared or bool(_MAKES_MODULE.search(code_of(analysis.cpp, function)))

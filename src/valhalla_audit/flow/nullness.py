@@ -86,6 +86,9 @@ class _Execution(Execution[NullState]):
     def _crash(self, line: int, note: str, about: ir.Expression | None = None) -> None:
         state = self.state
         is_unclear = state.phase == TESTED and (not state.abrupt or Reason.MAY_NOT_RETURN in state.reasons)
+        is_unclear = is_unclear or (
+            len(state.events()) == 1 and self.routine.has_rival_macro(line) and state.events()[0].line == line
+        )
         if not is_unclear and not state.doubt:
             self.note(line, note, about)
             state.crash = line

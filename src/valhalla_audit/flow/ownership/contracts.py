@@ -57,7 +57,10 @@ def _parsed(analysis: Analysis, before: ir.Expression, unit: str | None, followi
 
 @memoised("fact", False)
 def _gives_reference(analysis: Analysis, function: Function, levels: int) -> bool:
-    """Whether a function returns a new reference: it does on some path, and on none does it return a borrowed one."""
+    """Whether a function returns a new reference: it does on some path, and on none does it return a borrowed one.
+
+    One that gives nothing but `None` and its kin does not count, since those are never freed.
+    """
     reading = analysis.cpp.reading(function)
     if not _uses_objects(analysis, function.path) or not reading.body.whole:
         return False
@@ -70,7 +73,7 @@ def _gives_reference(analysis: Analysis, function: Function, levels: int) -> boo
         if table.acquires is not None and table.acquires < len(call.arguments)
     }
     is_counted = any(spell(each) in taking for each in origins)
-    is_new = is_counted or any(isinstance(each, ir.Unevaluated) for each in origins)  # `Py_RETURN_NONE` and its kin
+    is_new = any(spell(each) in taking.keys() - analysis.outside.singletons for each in origins)
     for node in origins:
         made = allocators_at(analysis, reading, node, levels) if isinstance(node, ir.Call) else []
         if isinstance(node, ir.Call) and made and made[0].family == cpython.REFERENCE and made[0].out is None:

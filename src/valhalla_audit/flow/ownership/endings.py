@@ -79,6 +79,8 @@ class _Reading:
         last, doubt = self._last(state), state.doubt
         if not self._routine.reading.body.whole:
             doubt = Step(self._routine.path, self._routine.block.line, "part of this function is not understood")
+        elif all(each.line == last.line for each in state.events()) and self._routine.has_rival_macro(last.line):
+            doubt = Step(last.path, last.line, "a macro here has another meaning in some builds")
         elif state.exposed and ending.kind == "lost":
             doubt = Step(last.path, last.line, "code that was not read may have released it before this")
         if doubt or not state.lent:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _GIVE_BACK_FIRST = frozenset({"memcpy", "memmove", "memset", "strcpy", "strncpy", "strcat", "strncat"})
 _COPYING_UNITS = frozenset("syzuUD#")  # of `Py_BuildValue`; any other may carry a pointer or a handle into Python
+_TYPE_TESTS = ("_Check", "_CheckExact")
 _FAILURE = Known(-1, telling=True)
 
 
@@ -49,8 +50,22 @@ def _borrow(run: BlockExecution, node: ir.Call, made: Invocation, argument: Argu
         and run.is_inside(state.read(value.location))
     ):
         lend(run, made)  # given the pointer's own address, even `memcpy` can keep it
+        if state.phase != LIVE:
+            state.forget(value.location)
     if value is not Held.BLOCK and value is not Interior.POINTER:
         return
+    # The type of an object that has just been made is settled, but is not known here.
+    origin = run.quest.origin
+    if (
+        made.name.endswith(_TYPE_TESTS)
+        and origin
+        and origin.allocator
+        and origin.allocator.names
+        and not origin.allocator.shared
+    ):
+        state.reasons |= (
+            {Reason.UNDER_CONDITION} if origin.allocator.acquires is None and value is Held.BLOCK else set()
+        )
     if not _is_only_printed(node, argument):
         transitions.use(run, node.line, f"{{}} is given to `{made.name}`", argument.node)
     if may_retain and run.quest.counting and value is Held.BLOCK:

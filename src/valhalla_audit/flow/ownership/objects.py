@@ -92,6 +92,9 @@ def _construct(run: BlockExecution, call: Invocation, of: Type) -> Value:
     assert call.receiver is not None
     catalogue = run.reading.cpp.catalogue
     selection = run.reading.construct(of, [each.node for each in call.arguments])
+    if [each.value for each in call.arguments] == [Held.BLOCK] and call.arguments[0].at != (INSIDE,):
+        taking = tuple(each for each in selection.functions if "*" in each.parameters)  # whatever its type is called
+        selection = structs.replace(selection, functions=taking or selection.functions)
     found = run.analysis.callees(run.reading, selection)
     run.temporaries.append(call.node)
     first = call.arguments[0]

@@ -33,11 +33,16 @@ def at_a_glance(analysis: Analysis, site: Site, row: Allocation) -> Allocation |
     if is_static or name in analysis.outside.singletons:
         return concluded("owned", f"`{name}` is never freed", owner=name)
     if earlier := _put_away(analysis, site, name):
-        return concluded("owned", f"`{name}` is put away here, before its count goes up", earlier.line)
+        return concluded("unknown", f"`{name}` is put away here, and only then does its count go up", earlier.line)
     is_statement = any(isinstance(each, ir.Evaluate) and each.expression is node for each in site.reading.nodes)
     if is_statement and any(isinstance(each, ir.Call | ir.Index) for each in ir.walk(operand)):
         return concluded("unknown", f"what holds `{name}` cannot be followed")
     return None
+
+
+def _is_pointer(local: ir.Declare | None) -> bool:
+    """Not a field, nor an object that may own what it is given."""
+    return local is not None and ("*" in local.type or "auto" in local.type)
 
 
 def _put_away(analysis: Analysis, site: Site, name: str) -> ir.Node | None:
@@ -48,10 +53,14 @@ def _put_away(analysis: Analysis, site: Site, name: str) -> ir.Node | None:
         code = evaluated(point) if point.number < here[0].number else None
         for node in ir.walk(code) if code and name.rpartition(">")[2] in routine.words[point.number] else ():
             given: tuple[ir.Expression, ...] = ()
-            if isinstance(node, ir.Assign) and not local_of(node.target):
+            if isinstance(node, ir.Assign) and not _is_pointer(local_of(node.target)):
                 given = (node.value.target if isinstance(node.value, ir.Assign) else node.value, node.value)
             elif isinstance(node, ir.Call) and (table := analysis.outside.releasers.of(site.reading, node)):
                 given = node.arguments[table.argument :] if table.later or table.replaces else ()
+            elif isinstance(node, ir.Initialise) or (isinstance(node, ir.Declare) and not _is_pointer(node)):
+                given = node.arguments or ()
+            elif isinstance(node, ir.Call) and not analysis.outside.is_listed(ir.called_name(node)):
+                given = () if analysis.definitions(site.reading, node) else node.arguments
             if name in (spell(ir.bare(each)) for each in given):
                 return node
     return None

@@ -27,8 +27,7 @@ def release(run: BlockExecution, node: ir.Expression, value: Value, api: str, fa
     if is_foreign and (quest.counting or family in run.outside.counted):  # an object in memory of its own making
         run.doubt(node.line, f"`{api}` may release it")
         return
-    # A macro that is defined for each platform is expanded in one way only.
-    if is_foreign and any(map(run.reading.cpp.bodies.condition, run.reading.body.macros.get(node.line, ()))):
+    if is_foreign and run.routine.has_rival_macro(node.line):
         family = quest.family
     done = Release(run.routine.path, node.line, api, family)
     if quest.counting and value is Held.BLOCK:

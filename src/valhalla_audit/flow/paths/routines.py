@@ -78,6 +78,10 @@ class Routine:
                     found.setdefault(node, []).append(point)
         return found
 
+    def has_rival_macro(self, line: int) -> bool:
+        """Whether a line uses a macro that is defined under an `#if`. It is expanded in one way, whatever the path."""
+        return any(map(self.reading.cpp.bodies.condition, self.reading.body.macros.get(line, ())))
+
     def mentions(self, word: str) -> bool:
         return word in self._last_use
 
