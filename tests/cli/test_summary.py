@@ -30,3 +30,17 @@ def test_the_list_of_commands_cuts_no_sentence_short():
     said = run("-h")
     assert said.exit_code == 0
     assert "..." not in said.stdout.partition("Commands:")[2]
+
+
+def test_findings_are_grouped_by_rule_and_the_projects_own_come_first(tmp_path):
+    files = {
+        "valhalla.toml": 'vendored = ["/copied/"]\n',
+        "copied/a.c": "void a(char *p) { free(p); free(p); }\nvoid b(void) { malloc(4); }\n",
+        "own.c": "void c(void) { malloc(4); }\n",
+    }
+    write(tmp_path / "src", files)
+    lines = run("audit", tmp_path / "src", "-o", tmp_path / "pack").stdout.split("\n")
+    shown = [line.strip() for line in lines if line.startswith("    ") and "memory-" in line]
+    assert shown[0] == "memory-leak: 2 (2 confident)"
+    assert shown[1].startswith("own.c:1: ")
+    assert shown[2] == "memory-double-release: 1 (1 confident)"

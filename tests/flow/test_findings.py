@@ -3,6 +3,7 @@
 import pytest
 from support import marked, project
 
+from valhalla_audit.flow.paths import exploration
 from valhalla_audit.pipeline.audit import findings_of
 
 CASES = {}
@@ -227,7 +228,20 @@ CASES["references that look lost"] = """
     void registered(Surface *s, PyObject *base) { if (!surface_set_data(s, base, drop)) Py_INCREF(base); }
     static PyObject *cleared() { Py_RETURN_NONE; }
     void ignores_none() { cleared(); }
-    static PyObject *made() { return PyModule_Create(&definition); }
+    #define MAKE_MODULE(m) m = PyModule_Create(&definition)
+    static PyObject *made() { PyObject *m; MAKE_MODULE(m); PyDict_New(); return m; }  // finds: leak/low
+    static int *widened(int *given, int n) { if (n == 4) return given; return (int *)malloc(n); }
+    int same_test(int *given, int n) {
+      int *wide = widened(given, n);  // finds: leak-on-path/medium
+      if (n == 4) return 1;
+      free(wide);
+      return 0;
+    }
+    void of_a_list(PyObject *all) {
+      if (!PyList_Check(all)) return;
+      PyObject *fast = PySequence_Fast(all, "");  // finds: null-dereference/medium
+      Py_DECREF(fast);
+    }
     PyMODINIT_FUNC initold() { made(); }  // finds: leak/low
     int typed(PyObject *text) {
       PyObject *bytes = PyUnicode_AsUTF8String(text);  // finds: leak-on-path/medium
@@ -368,6 +382,12 @@ CASES["the lock"] = """
     }
     static void *worker(void *unused) { complain(); return 0; }  // finds: gil-not-held/high
     void start(pthread_t *id) { pthread_create(id, 0, worker, 0); }
+    static void waits(void) { Py_BEGIN_ALLOW_THREADS work(0); Py_END_ALLOW_THREADS }
+    void nested(void) { Py_BEGIN_ALLOW_THREADS waits(); Py_END_ALLOW_THREADS }  // finds: gil-not-held/high
+    static void opened(Filter *f) { PyGILState_STATE s = PyGILState_Ensure(); complain(); PyGILState_Release(s); }
+    static void closed(Filter *f) { complain(); }  // finds: gil-not-held/medium
+    static void shown(Filter *f) { complain(); }
+    void install(Filter *f) { f->open = opened; f->close = closed; shown(f); }
     void leave(void **saved) { *saved = PyEval_SaveThread(); }
     void enter(void **saved) { PyEval_RestoreThread(*saved); }
     --- b.c
@@ -520,6 +540,38 @@ CASES["structs, attributes and constants"] = """
     }
 """
 
+CASES["variants, rounds and system variables"] = """
+    --- a.c
+    int labelled(int n) {
+      char *p = malloc(4);
+    #ifdef WIDE
+      if (wide(n,
+    #else
+      if (narrow(n,
+    #endif
+                 1)) goto done;
+      work(n);
+    done:
+      free(p);
+      return 0;
+    }
+    void first_round(int n) {
+      char *p = NULL;
+      int round = 0;
+      do { if (round == 0) p = malloc(4); ++round; } while (more(n));
+      free(p);
+    }
+    int by_errno(void) {
+      typedef int (_stdcall *Asker)(int);
+      char *p = malloc(4);  // finds: leak-on-path/high
+      if (errno == ENOMEM) return -1;
+      free(p);
+      return 0;
+    }
+    static int counted(char **out, int n) { if (!(*out = malloc(n))) return 0; return n * 2; }
+    void by_count(int n) { char *p; if (!counted(&p, n)) return; }  // finds: leak/medium
+"""
+
 
 def found(opened):
     lines = {}
@@ -535,3 +587,26 @@ def found(opened):
 def test_findings(tmp_path, name):
     with project(tmp_path, CASES[name]) as opened:
         assert set(found(opened).items()) ^ set(marked(CASES[name], "finds").items()) == set()
+
+
+def test_a_finding_tells_its_path_and_what_is_in_doubt(tmp_path):
+    sketch = "--- a.c\nvoid f(Stream *s) {\n  char *p = malloc(4);\n  stream_set_data(s, p);\n}\n"
+    with project(tmp_path, sketch) as opened:
+        (finding,) = opened.allocations[0].findings
+    assert "`stream_set_data`" in finding.message
+    assert [step.line for step in finding.steps] == [2, 3, 4]
+    assert finding.caveats == ("it is given to a function that no template lists",)
+
+
+def test_a_search_that_meets_its_limit_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(exploration, "MAX_VISITS", 2)
+    sketch = """
+        --- a.c
+        void locked(void) { Py_BEGIN_ALLOW_THREADS a(); b(); c(); Py_END_ALLOW_THREADS }
+        void made(void) { char *p = malloc(4), *q = p, *r = q; if (r) free(r); }
+    """
+    with project(tmp_path, sketch) as opened:
+        said = {(each.function, each.rule, each.verdict) for each in opened.surveyed.findings}
+        assert [each.row.verdict for each in opened.allocations] == ["unknown"]
+    assert said >= {("locked", "gil-not-held", "unknown"), ("made", "memory-null-dereference", "unknown")}
+    assert {verdict for _, _, verdict in said} == {"unknown"}

@@ -2,19 +2,22 @@
 
 import re
 
+from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Trait
 from valhalla_audit.flow.paths.analysis import Analysis
+from valhalla_audit.flow.sources import sources_of
 from valhalla_audit.index.memo import memoised
-from valhalla_audit.link.cpp.words import any_of, code_of, line_spells, spelling
+from valhalla_audit.link.cpp.words import any_of, line_spells, spelling
 
 REFERENCE = "python-reference"
 BUFFER = "python-buffer"
 MEMORY = "cpython"
 OBJECT = "PyObject"
+TYPE_TESTS = ("_Check", "_CheckExact")  # how their names end
 
 _TABLE = re.compile(r"\bPy(?:MethodDef|GetSetDef|TypeObject|Type_Slot|[A-Z]\w+Methods)\b")
 _MODULE_START = re.compile(r"PyInit_\w+")
-_MAKES_MODULE = re.compile(rb"PyModule_Create|Py_InitModule")
+_MAKING_MODULES = ("PyModule_Create", "Py_InitModule")
 
 
 @memoised("fact", False)
@@ -36,4 +39,5 @@ def runs_once(analysis: Analysis, function: Function) -> bool:
         return True
     lines = range(max(function.line - 1, 1), function.line + 1) if function.name.startswith("init") else ()
     is_declared = any(line_spells(analysis.cpp, function.path, line, any_of("PyMODINIT_FUNC")) for line in lines)
-    return is_declared or bool(_MAKES_MODULE.search(code_of(analysis.cpp, function)))
+    calls = sources_of(analysis, analysis.cpp.reading(function)).calls
+    return is_declared or any(ir.called_name(each).startswith(_MAKING_MODULES) for each in calls)

@@ -12,7 +12,7 @@ from msgspec import structs
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function
-from valhalla_audit.facts.cpp.spelling import type_name
+from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.flow.cpython import is_called_by_python
 from valhalla_audit.flow.graph import Point, Scoped
 from valhalla_audit.flow.locks import Locks
@@ -23,7 +23,9 @@ from valhalla_audit.flow.paths.exploration import End, Exploration, Outcome, Pat
 from valhalla_audit.flow.paths.routines import Routine, lambda_of
 from valhalla_audit.flow.paths.state import Event, State
 from valhalla_audit.flow.paths.values import NONZERO, RESULT, Known, Value
+from valhalla_audit.link.cpp.call_sites import CallSite, call_sites
 from valhalla_audit.link.cpp.pointers import named_function
+from valhalla_audit.link.cpp.words import any_of, spells
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.condition import conjoin
 from valhalla_audit.model.findings import Finding
@@ -32,6 +34,7 @@ NOT_HELD = Kind("gil-not-held", "error", "Python's C API is used by a thread tha
 NOT_RESTORED = Kind("gil-not-restored", "error", "A function is left with the GIL not as it found it.")
 
 MAX_CALL_DEPTH = 3
+MAX_USES = 8  # of a function that may be a callback
 MAX_LEVEL = 3  # a loop could add one each round
 
 HELD, FREE = "held", "free"  # the phase says how the lock stood when the routine began
@@ -153,6 +156,8 @@ class _Execution(Execution[LockState]):
         return change is not None
 
     def _move(self, line: int, change: int, by: str) -> None:
+        if change < 0 and Reason.ENTRY not in self.state.reasons:
+            self._need(line, f"{by} is reached")
         self.state.level += change
         self.note(line, f"{by} {'takes' if change > 0 else 'gives up'} the GIL")
         if abs(self.state.level) > MAX_LEVEL:
@@ -234,6 +239,40 @@ def check(locks: Locks, function: Function) -> Iterator[Finding]:
             for owner, routine in _callables(locks, function, call):
                 start = LockState(phase=FREE, trail=Event(None, function.path, call.line, why))
                 yield from _check(locks, owner, routine, start)
+
+
+def check_callbacks(locks: Locks, path: str) -> Iterator[Finding]:
+    """A library calls its callbacks alike: where one takes the lock first, so must another that is handed the same."""
+    cpp = locks.analysis.cpp
+    functions = [each for each in cpp.catalogue.definitions(path) if parameters(each.parameters)]
+    taking: dict[str, Function] = {}
+    for function in (each for each in functions if spells(cpp, each, any_of(*locks.words))):
+        if _start(locks, function, locks.analysis.routine(cpp.reading(function))).phase == FREE:
+            taking.setdefault(parameters(function.parameters)[0].type, function)
+    for function in functions if taking else ():
+        peer = taking.get(parameters(function.parameters)[0].type)
+        routine = locks.analysis.routine(cpp.reading(function)) if peer else None
+        if (
+            peer
+            and routine
+            and not locks.is_touched(routine)
+            and _is_callback(locks, peer)
+            and _is_callback(locks, function)
+        ):
+            trail = Event(None, path, peer.line, f"`{peer.name}`, a callback of the same kind, first takes the GIL")
+            yield from _check(
+                locks, function, routine, LockState(phase=FREE, reasons=frozenset({Reason.ENTRY}), trail=trail)
+            )
+
+
+def _is_callback(locks: Locks, function: Function) -> bool:
+    """It is handed a pointer to something of another library and no object, and the tree only ever takes its address."""
+    reading = locks.analysis.cpp.reading(function)
+    first = reading.type_of(reading.body.parameters[0])
+    if not first or not first.pointers or first.cls or locks.names_object(function.returns + function.parameters):
+        return False
+    uses = list(call_sites(locks.analysis.cpp, function, MAX_USES))
+    return bool(uses) and not any(isinstance(each, CallSite) and each.is_exact for each in uses)
 
 
 def _start(locks: Locks, function: Function, routine: Routine) -> LockState:

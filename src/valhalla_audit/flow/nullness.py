@@ -9,7 +9,7 @@ from msgspec import structs
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Function
-from valhalla_audit.flow.cpython import runs_once
+from valhalla_audit.flow.cpython import TYPE_TESTS, runs_once
 from valhalla_audit.flow.graph import Point
 from valhalla_audit.flow.paths.analysis import Analysis
 from valhalla_audit.flow.paths.confidence import Kind, Reason, unfinished, violation
@@ -192,6 +192,7 @@ def check(analysis: Analysis, function: Function) -> Iterator[Finding]:
             reasons = set(state.reasons)
             if state.phase == UNTESTED and failure:
                 reasons |= _WHY[failure] | ({Reason.WRAPPED} if is_wrapped else set())
+                reasons |= {Reason.UNDER_CONDITION} if _is_type_tested(analysis, reading, node) else set()
             reasons |= {Reason.UNDER_CONDITION} if state.phase == JUMPED and not state.abrupt else set()
             reasons |= set() if reading.body.whole else {Reason.NOT_UNDERSTOOD}
             reasons |= {Reason.RUNS_ONCE} if runs_once(analysis, function) else set()
@@ -230,6 +231,13 @@ def _origins(analysis: Analysis, reading: Reading) -> Iterator[tuple[ir.Call | i
     for local in dropped:
         if local.value and is_null(ir.bare(local.value)) and not local.static and allows(reading.condition(local)):
             yield local, None, False
+
+
+def _is_type_tested(analysis: Analysis, reading: Reading, call: ir.Call | ir.Declare) -> bool:
+    """A conversion seldom refuses an object whose type has been tested."""
+    given = local_of(call.arguments[0]) if call.arguments else None
+    tests = (each for each in sources_of(analysis, reading).calls if ir.called_name(each).endswith(TYPE_TESTS))
+    return given is not None and any(given in map(local_of, each.arguments) for each in tests)
 
 
 def _drops(analysis: Analysis, reading: Reading, call: ir.Call) -> bool:

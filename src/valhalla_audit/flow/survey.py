@@ -115,6 +115,7 @@ def _judge_file(locks: Locks, path: str, words: list[str]) -> Survey:
         pattern = any_of(*words, *analysis.outside.gil.threads)
         for function in (each for each in cpp.catalogue.definitions(path) if spells(cpp, each, pattern)):
             found.findings += gil.check(locks, function)
+        found.findings += gil.check_callbacks(locks, path) if not locks.words.isdisjoint(words) else ()
     return found
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.cpp import ir
+from valhalla_audit.flow.cpython import TYPE_TESTS
 from valhalla_audit.flow.ownership import formats, transitions
 from valhalla_audit.flow.ownership.state import LIVE
 from valhalla_audit.flow.ownership.summaries import Argument, Invocation, lend
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 _GIVE_BACK_FIRST = frozenset({"memcpy", "memmove", "memset", "strcpy", "strncpy", "strcat", "strncat"})
 _COPYING_UNITS = frozenset("syzuUD#")  # of `Py_BuildValue`; any other may carry a pointer or a handle into Python
-_TYPE_TESTS = ("_Check", "_CheckExact")
 _FAILURE = Known(-1, telling=True)
 
 
@@ -57,7 +57,7 @@ def _borrow(run: BlockExecution, node: ir.Call, made: Invocation, argument: Argu
     # The type of an object that has just been made is settled, but is not known here.
     origin = run.quest.origin
     if (
-        made.name.endswith(_TYPE_TESTS)
+        made.name.endswith(TYPE_TESTS)
         and origin
         and origin.allocator
         and origin.allocator.names

@@ -217,4 +217,4 @@ def end_temporary(run: BlockExecution, node: ir.Node) -> None:
     if held and not state.holders():
         state.cells.update(fields)
         if not fields and state.phase == LIVE:
-            run.note(node.line, "the pointer is not stored anywhere")
+            run.note(node.line, "the pointer is not stored anywhere", kind="discard")

@@ -15,7 +15,7 @@ from valhalla_audit.flow.paths.confidence import Reason
 from valhalla_audit.flow.paths.evaluation import PathEndError
 from valhalla_audit.flow.paths.routines import Routine
 from valhalla_audit.flow.paths.values import ELEMENT, RAISED, ZERO, Copy, Held, Known, Value
-from valhalla_audit.flow.sources import sources_of
+from valhalla_audit.flow.sources import local_of, sources_of
 from valhalla_audit.model.condition import conjoin, satisfiable
 from valhalla_audit.templates.allocators import Allocator
 
@@ -60,7 +60,10 @@ def begin(run: BlockExecution, node: ir.Call | ir.New | ir.Delete) -> Value:
 
 def _from_wrapper(run: BlockExecution, node: ir.Call, origin: Origin) -> Value:
     assert origin.wrapper is not None
-    call = invocation(run, node)
+    call, sources = invocation(run, node), sources_of(run.analysis, origin.wrapper.reading)
+    # One that may give back its argument instead allocates under a condition, which its caller may test again.
+    if any(local_of(each) in origin.wrapper.parameters for each in sources.of(sources.results)):
+        run.state.reasons |= {Reason.WRAPPED}
     outcome = origin.handed[run.choose(len(origin.handed))]
     if not satisfiable(conjoin(run.state.condition, outcome.state.condition)):
         raise PathEndError

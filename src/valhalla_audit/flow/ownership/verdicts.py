@@ -135,6 +135,9 @@ class _Judge:
         found = self._explore(routine, coarse=True)
         if found and self._is_whole and all(self._is_accounted_for(each) for each in found):
             return found
+        # A result that is thrown away at once is lost however the path came here.
+        if found and not self._origin.wrapper and all(_is_discarded(each) for each in found):
+            return found
         if not self._is_whole and self._origin.wrapper:  # one wrapper can bring many such calls
             return None
         found = self._explore(routine, coarse=False)
@@ -294,6 +297,11 @@ def _as_its_callers(row: Allocation, callers: Sequence[Allocation], is_at_fault:
         release_api=releasing.release_api,
         owner=releasing.owner or releasing.function,
     )
+
+
+def _is_discarded(ending: Ending) -> bool:
+    last = ending.outcome.state.trail
+    return ending.kind == "lost" and last is not None and last.kind == "discard" and last.line == ending.steps()[0].line
 
 
 def _is_passed_over(other: Ending, leak: Ending) -> bool:

@@ -27,7 +27,7 @@ class Reason(Enum):
     IMMORTAL = "from Python 3.12 on, the count of this object does not matter"
     EXHAUSTION = "the call fails only when memory runs out"
     ABSENCE = "the call fails only when what it looks for is not there"
-    ENTRY = "whether the function starts with the GIL is inferred from its taking it"
+    ENTRY = "that the function starts without the GIL is inferred from where the code takes it"
     UNLISTED = "it is given to a function that no template lists"
     RUNS_ONCE = "the function runs once in a process"
 

@@ -35,7 +35,7 @@ from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.text import shortened
 
 EventKind = Literal[
-    "step", "branch", "jump", "exit", "disposal", "overwrite"
+    "step", "branch", "jump", "exit", "discard", "disposal", "overwrite"
 ]  # a disposal releases the block, or takes it over
 
 BEFORE = ""  # the phase of a path that has not met its quest's origin; each quest names its others
