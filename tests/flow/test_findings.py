@@ -493,9 +493,21 @@ CASES["outside functions"] = """
       py::capsule owner(all, [](void *p) { delete[] static_cast<double *>(p); });
       return py::array_t<double>(n, all, owner);
     }
-    void reset() { std::unique_ptr<void, Deleter<void>> g{nullptr, [](void *p) { free(p); }}; g.reset(malloc(4)); }
-    struct Slots { std::atomic<int *> first; };
-    void stored(int n) { static std::array<std::atomic<int *>, 4> all; all[n].store(new int); }
+    void reset() {
+      std::unique_ptr<void, Deleter<void>> guard{nullptr, [](void *p) { free(p); }};
+      void *p = malloc(4);
+      guard.reset(p);
+    }
+    struct Room { int size; };
+    Room *stored(int n) {
+      static std::atomic<Room *> all[4];
+      Room *p = new Room{n};
+      all[n].store(p, std::memory_order_release);
+      return p;
+    }
+    struct Link { void *buffer; ~Link() { cudaFree(buffer); } };
+    void attach(void **out, Link *link) { cudaMalloc(out, 4); if (failed()) throw 1; link->buffer = *out; }
+    void users(Link *link) { void *p; attach(&p, link); stored(0); }  // finds: leak-on-path/medium
     void nested(std::map<int, std::vector<std::unique_ptr<int>>> &all) { all[0].emplace_back(new int); }
 """
 

@@ -266,7 +266,7 @@ def check_callbacks(locks: Locks, path: str) -> Iterator[Finding]:
 
 
 def _is_callback(locks: Locks, function: Function) -> bool:
-    """It is handed a pointer to something of another library and no object, and the tree only ever takes its address."""
+    """It is handed another library's pointer and no object, and the tree only ever takes its address."""
     reading = locks.analysis.cpp.reading(function)
     first = reading.type_of(reading.body.parameters[0])
     if not first or not first.pointers or first.cls or locks.names_object(function.returns + function.parameters):

@@ -253,6 +253,9 @@ def _dismisses(run: BlockExecution, node: ir.Call, callee: ir.Member) -> bool:
     local = callee.base.local if isinstance(callee.base, ir.Name) else None
     if local is None or not isinstance(run.state.cells.get((local,)), Guard):
         return False
+    if callee.name == "reset" and node.arguments:  # it was a smart pointer that started empty
+        del run.state.cells[local,]
+        return False
     if callee.name == "release" or run.reading.select(node).functions:
         del run.state.cells[local,]
         run.note(node.line, "{} turns the guard off", node)

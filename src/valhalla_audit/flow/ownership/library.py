@@ -75,9 +75,9 @@ def _method(run: BlockExecution, call: Invocation, at: Location, selection: Sele
     if any(map(state.carries, values)) and (call.name in _STORING or not is_standard):
         if not is_standard or of is None or not (standard.is_container(of) or standard.held(of)):
             return lend(run, call, is_outside=not is_standard and Held.BLOCK in values)
-        item = standard.subscript(of)
+        item = standard.held(of) or standard.subscript(of)
         if item and (item.cls or run.outside.is_owner(item)) and not item.pointers and Held.BLOCK in values:
-            built = Invocation(call.node, item.last, call.arguments[item != standard.element(of) :], (call.node,))
+            built = Invocation(call.node, item.last, call.arguments[standard.is_map(of) :], (call.node,))
             values = [objects.build_from(run, built, item)]
         if Held.OWNER in values:
             run.keep(line, "a smart pointer")

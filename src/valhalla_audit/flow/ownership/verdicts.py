@@ -183,7 +183,9 @@ class _Judge:
         # The path that gets furthest is the usual one; the others are there for errors.
         usual = max(good, key=lambda each: (not each.outcome.state.abrupt, each.kind != "released"), default=None)
         if leaks:
-            verdict: Fate = "leak" if len(leaks) == len(found) and self._is_whole else "leak-on-path"
+            verdict: Fate = (
+                "leak" if len(leaks) == len(found) and self._is_whole and not self._is_only_thrown else "leak-on-path"
+            )
             leak = min(
                 leaks,
                 key=lambda each: (
@@ -228,6 +230,7 @@ class _Judge:
         holding = {
             Reason.RUNS_ONCE: isinstance(site.within, Function) and runs_once(self._analysis, site.within),
             Reason.LASTING: leak.kind == "stranded" and leak.holder[0] != THIS,
+            Reason.EXCEPTION: self._is_only_thrown,
             Reason.KEPT_ALIVE: is_taken and verdict == "leak",
             # One test may decide both whether a wrapper allocates and whether its caller releases.
             Reason.WRAPPED: bool(self._origin.wrapper) and any(_is_passed_over(each, leak) for each in found),
@@ -235,6 +238,11 @@ class _Judge:
             Reason.UNDER_CONDITION: verdict != "leak" and not state.abrupt,
         }
         return state.reasons | leak.reasons | {reason for reason, holds in holding.items() if holds}
+
+    @property
+    def _is_only_thrown(self) -> bool:
+        """Whether the wrapper keeps the block itself, unless it throws first."""
+        return bool(self._origin.handed) and all(each.end == "throw" for each in self._origin.handed)
 
     @property
     def _what(self) -> str:
