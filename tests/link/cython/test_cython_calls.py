@@ -291,3 +291,17 @@ def test_a_warm_run_sees_an_edit(tmp_path, path, old, new):
     with open_project(write(tmp_path / "cold", edited), reread=True) as opened:
         cold = run_audit(opened)
     assert before != after == (cold.chains, cold.bindings)
+
+
+def test_a_class_that_is_only_declared_is_a_stop(tmp_path):
+    sketch = """
+    --- lone.pxd
+    cdef class Reader:  # reaches
+        cdef int size
+    --- m.pyx
+    from lone cimport Reader
+    def run():
+        return Reader()
+    """
+    [stop] = check_witnessed(tmp_path, sketch, "m.run").stops
+    assert (stop.name, stop.reason, stop.path) == ("Reader", "external", "lone.pxd")

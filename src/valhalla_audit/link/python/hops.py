@@ -84,6 +84,9 @@ class Expander:
             self._add(site)
         if frame.through:
             self._conventions(site, cls, frame.through)
+        if frame.built and self._path.endswith(".pxd"):
+            detail = "the module that defines this class is not in the tree"
+            self._halts.append(Halt(cls.spelling(), "external", self._path, site.line, detail))
         if frame.built:
             given = instance.arguments or ANY_ARGUMENTS
             new = attributes.get(one(cls), "__new__").where(lambda each: not isinstance(each, Foreign | Mark))
