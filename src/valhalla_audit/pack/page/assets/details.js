@@ -5,7 +5,7 @@ const ITEMS_LISTED = 6;
 
 // Each gives parts that go `before` the row's excerpts or `after` them, and the fields that they `replace`.
 const ADDITIONS = {
-  apis: (value) => ({ before: routesBelow(value("python_name")), after: wholeChain(value) }),
+  apis: (value) => ({ before: routesBelow(value("python_name")), after: chainOf(value) }),
   kernels: (value) => ({ before: apisOfKernel(value) }),
   operators: (value) => ({ after: apisOfOperator(value("operator")) }),
   support: (value) => ({ after: apisOfOperator(value("operator")) }),
@@ -58,13 +58,14 @@ function rowLink(id, name) {
   return html("a", { href }, breakable(name));
 }
 
-function wholeChain(value) {
+function chainOf(value) {
   const name = value("python_name");
   const entry = page.chains.findIndex(([each]) => each === name || value("aliases").includes(each)) + 1;
-  if (entry)
-    return part("The whole chain", html("a", { href: addressOf("chains", { entry }) }, "Open it under Chains"));
-  const said = remark("It has every call and stop. In the source's folder, run:");
-  return part("The whole chain", said, command("trace", name));
+  const traced = html("a", { href: addressOf("chains", { entry }) }, "Open its chain");
+  return part(
+    "Its other calls, and its stops",
+    entry ? traced : [remark("In the source's folder:"), command("trace", name)],
+  );
 }
 
 function apisAt(test, role) {

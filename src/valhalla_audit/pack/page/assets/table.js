@@ -41,42 +41,38 @@ class Table {
   }
 
   follow(isEntered) {
-    const [{ rows }, edge] = [this, this.frame.offsetTop];
-    const isNewList = String(this.closed) !== this.listed;
-    if (isNewList)
-      Object.assign(this, { listed: String(this.closed), found: rows.listed(here), drawn: "", cursor: undefined });
+    const [{ rows }, edge, listed] = [this, this.frame.offsetTop, String(this.closed)];
+    const isNewList = listed !== this.listed;
+    if (isNewList) Object.assign(this, { listed, found: rows.listed(here), drawn: "", cursor: undefined });
     const named = here.get("row") === null ? undefined : rows.rowsByKey().get(here.get("row"));
     const at = this.found.indexOf(named);
-    const isNewRow = at >= 0 && named !== this.chosen;
+    const isNewRow = named !== this.chosen;
     this.chosen = at < 0 ? undefined : named;
     if (at < 0) panel.hide();
     else panel.show(`${rows.id} ${named}`, this.closed, () => describeRow(rows, named));
-
-    showValue(this.search, here.query);
-    this.filters.follow();
-    const isLost = here.get("row") !== null && at < 0;
-    fill(this.count, [
-      `${formatted(this.found.length)} of ${formatted(rows.all.length)}`,
-      isLost && "; the link's row is not among them",
-    ]);
-    const elsewhere = here.query && html("a", { href: addressOf("search", { q: here.query }) }, "Search everything");
-    fill(this.nothing, [!this.found.length && html("p", {}, "No row matches. ", elsewhere)]);
-    rows.columns.forEach(({ name }, column) => {
-      this.heads[column].ariaSort = ["ascending", "descending"][[name, `-${name}`].indexOf(here.get("sort"))] ?? null;
-    });
-    this.table.ariaRowCount = this.found.length + 1;
+    this.showControls();
+    this.fitColumns();
 
     // Beside the panel the controls may take another line. The rows stay where they were on the screen.
-    const top = isNewList
-      ? 0
-      : isEntered
-        ? this.scrolled
-        : Math.max(0, this.frame.scrollTop + this.frame.offsetTop - edge);
-    this.fitColumns();
-    this.draw(top);
+    const kept = isEntered ? this.scrolled : Math.max(0, this.frame.scrollTop + this.frame.offsetTop - edge);
+    this.draw(isNewList ? 0 : kept);
     if (at >= 0 && (isNewList || isNewRow || isEntered)) this.reveal(at, isNewList);
     if (at >= 0) this.cursor = at;
     this.mark();
+  }
+
+  showControls() {
+    const { rows, found } = this;
+    showValue(this.search, here.query);
+    this.filters.follow();
+    const lost = here.get("row") !== null && this.chosen === undefined && "; the link's row is not among them";
+    fill(this.count, [`${formatted(found.length)} of ${formatted(rows.all.length)}`, lost]);
+    const elsewhere = here.query && html("a", { href: addressOf("search", { q: here.query }) }, "Search everything");
+    fill(this.nothing, [!found.length && html("p", {}, "No row matches. ", elsewhere)]);
+    rows.columns.forEach(({ name }, column) => {
+      this.heads[column].ariaSort = ["ascending", "descending"][[name, `-${name}`].indexOf(here.get("sort"))] ?? null;
+    });
+    this.table.ariaRowCount = found.length + 1;
   }
 
   focus() {
