@@ -131,7 +131,7 @@ def test_a_file_that_holds_up_the_parser_is_a_named_gap(tmp_path, monkeypatch):
     audit(tmp_path, "--- b.cc\nint b;\n")
     monkeypatch.setattr(extraction, "MAX_SECONDS", 0.2)
     monkeypatch.setattr(extraction, "extract_file", endless)
-    result = audit(tmp_path, "--- a.cc\n" + "int a;\n" * 10_000)
+    result = audit(tmp_path, "--- a.cc\nint a;\n")
     assert gaps(result) == {"a.cc": "the parser crashed, or ran out of time or memory"}
 
 

@@ -12,7 +12,7 @@ from support import edges
 
 from valhalla_audit.gate.decision import decide
 from valhalla_audit.graph import building, expanding
-from valhalla_audit.index import derived, workers
+from valhalla_audit.index import derived
 from valhalla_audit.pipeline.audit import run_audit
 from valhalla_audit.pipeline.impact import run_impact
 from valhalla_audit.pipeline.project import open_project
@@ -80,7 +80,7 @@ def test_a_trace_is_the_same_with_and_without_a_stored_graph(tmp_path, monkeypat
 def test_workers_make_the_graph_that_one_process_makes(tmp_path, monkeypatch):
     commit(folder := RandomTree(2).write(tmp_path / "tree"))
     alone = cold(folder, tmp_path / "alone", monkeypatch)
-    monkeypatch.setattr(workers, "cores", lambda: 3)
+    monkeypatch.setenv("VALHALLA_JOBS", "3")
     monkeypatch.setattr(building, "_WORTH_WORKERS", 1)
     monkeypatch.setattr(building, "_TASKS_A_JOB", 1)
     monkeypatch.setenv("VALHALLA_CACHE", str(tmp_path / "shared"))

@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 from git_checkout import write
 
-from valhalla_audit.index import extraction, workers
+from valhalla_audit.index import extraction
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.pipeline import beside, trace
 from valhalla_audit.pipeline.project import open_project
@@ -151,7 +151,7 @@ def test_a_build_script_that_was_read_counts_too(cache, tmp_path):
 
 def test_work_is_done_here_when_no_process_can_be_started(cache, tmp_path, monkeypatch):
     monkeypatch.setattr(beside, "_WORTH_A_PROCESS", 0)
-    monkeypatch.setattr(workers, "cores", lambda: 2)
+    monkeypatch.setenv("VALHALLA_JOBS", "2")
     with open_project(tmp_path / "tree") as project:
         project.index.extract()
         monkeypatch.setattr(os, "fork", mock.Mock(side_effect=BlockingIOError))

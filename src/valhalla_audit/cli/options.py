@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from valhalla_audit.index.capacity import JOBS_VARIABLE, MAX_JOBS, worker_count
 
 Source = Annotated[Path, typer.Option("--source", metavar="DIR", help="The project's folder.")]
 Revision = Annotated[str | None, typer.Option("--rev", metavar="REV", help="Read this commit, not the working tree.")]
@@ -26,4 +29,25 @@ CompileCommands = Annotated[
 ]
 Mounts = Annotated[
     list[Path] | None, typer.Option("--with", metavar="DIR", help="Follow calls into this other source tree too.")
+]
+
+
+def _set_jobs(count: int | None) -> None:
+    """Through the environment, which also reaches the audit that `verify` runs again."""
+    if count:
+        os.environ[JOBS_VARIABLE] = str(count)
+    worker_count()  # a bad value in the environment is an error now, and not in the middle of the work
+
+
+Jobs = Annotated[
+    int | None,
+    typer.Option(
+        "-j",
+        "--jobs",
+        metavar="N",
+        min=1,
+        max=MAX_JOBS,
+        callback=_set_jobs,
+        help="Worker processes. By default, as many as the cores and the memory allow.",
+    ),
 ]

@@ -18,7 +18,8 @@ from valhalla_audit.graph.calls import EDGES, NODES, STOPS, Tables
 from valhalla_audit.graph.expanding import MAX_CONTEXTS, Expanding, Task
 from valhalla_audit.graph.shapes import EdgeFlag, checksum
 from valhalla_audit.graph.stored import Summaries
-from valhalla_audit.index.workers import cores, in_shards
+from valhalla_audit.index.capacity import worker_count
+from valhalla_audit.index.workers import in_shards
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.source.selection import kind_of
 
@@ -68,7 +69,7 @@ def _jobs(tasks: Sequence[Task]) -> list[list[Task]]:
         return kind != "api" and kind_of(name) != "python", kind != "api", name.rpartition(" ")[2]
 
     ordered = sorted(tasks, key=place)
-    size = min(_TASKS_A_JOB, len(ordered) // (_JOBS_A_CORE * cores()) + 1)
+    size = min(_TASKS_A_JOB, len(ordered) // (_JOBS_A_CORE * worker_count()) + 1)
     return [ordered[at : at + size] for at in range(0, len(ordered), size)]
 
 

@@ -14,10 +14,8 @@ from valhalla_audit.source.snapshot import Snapshot
 MAX_SECONDS = 20  # of processor time for one file, and as much again for each MiB of it
 
 _BATCH_FILES = 48
-_WORTH_WORKERS = 40
-_WORTH_GUARDING = 64 * 2**10  # bytes; a smaller file cannot hold up the parser for long
-_WORTH_GUARDING_CYTHON = 4 * 2**10  # its parser recurses in C, and a longer file could overflow the stack
-_MAX_WORKERS = 16
+_BYTES_A_WORKER = 64 * 2**10  # of source; less is read sooner than a further process starts
+_FILES_A_WORKER = 20
 _WORDS_ONLY = bytes(byte if chr(byte).isalnum() or byte == ord("_") or byte > 127 else ord(" ") for byte in range(256))
 
 
@@ -100,16 +98,20 @@ def _unread(path: str, reason: str) -> Extracted:
 
 
 def extract_files(snapshot: Snapshot, paths: Sequence[str], masked: tuple[str, ...]) -> Iterator[list[Extracted]]:
-    """Results in batches, in no set order."""
-    if len(paths) < _WORTH_WORKERS and all(_is_harmless(snapshot, path) for path in paths):
+    """Results in batches, in no set order. Even one small file goes to a worker, since only a worker can be stopped."""
+    from valhalla_audit.index.capacity import worker_count
+    from valhalla_audit.index.workers import forks_by_default, in_workers, may_start_workers
+
+    if not paths or not may_start_workers():
         yield [extract_file(snapshot, path, masked) for path in paths]
         return
-    from valhalla_audit.index.workers import cores, in_workers
-
-    if any(map(is_cython, paths)):
-        import_module("valhalla_audit.facts.cython.extract")  # slow, so once for all the workers
+    if forks_by_default():  # the parsers are slow to import, so do it once for all the workers
+        for language in ("cpp", "python", *["cython"] * any(map(is_cython, paths))):
+            import_module(f"valhalla_audit.facts.{language}.extract")
     work = partial(_work, snapshot, masked)
-    workers, size = min(cores(), _MAX_WORKERS), min(_BATCH_FILES, len(paths) // (2 * cores()) + 1)
+    is_little = len(paths) < _FILES_A_WORKER and sum(len(snapshot.text(path)) for path in paths) < _BYTES_A_WORKER
+    workers = 1 if is_little else worker_count()
+    size = min(_BATCH_FILES, len(paths) // (2 * workers) + 1)
     batches = [paths[start : start + size] for start in range(0, len(paths), size)]
     suspects: list[Sequence[str]] = []
     for batch, done in in_workers(work, batches, workers):
@@ -120,10 +122,6 @@ def extract_files(snapshot: Snapshot, paths: Sequence[str], masked: tuple[str, .
     # Alone, so that a file is not blamed for the memory that another took.
     for (path,), done in in_workers(work, suspects, 1):
         yield done or [_unread(path, "the parser crashed, or ran out of time or memory")]
-
-
-def _is_harmless(snapshot: Snapshot, path: str) -> bool:
-    return len(snapshot.text(path)) < (_WORTH_GUARDING_CYTHON if is_cython(path) else _WORTH_GUARDING)
 
 
 def _work(snapshot: Snapshot, masked: tuple[str, ...], paths: Sequence[str]) -> list[Extracted]:

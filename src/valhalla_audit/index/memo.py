@@ -60,6 +60,10 @@ class _OverworkedError(Exception):
     pass
 
 
+class _TooHighError(_OverworkedError):
+    """The chain of questions under one is too long, whatever else is open and however much work is left."""
+
+
 class Memo:
     """`max_calls` bounds nested calls, and `max_work` the questions under any one.
 
@@ -79,6 +83,7 @@ class Memo:
         self._older: dict[Hashable, _Entry] = {}
         self._provisional: dict[Hashable, _Entry] = {}
         self._given_up: dict[Hashable, Read] = {}
+        self._too_high: dict[Hashable, Read] = {}  # or each later link of a long chain would walk all of it again
         self._open: dict[Hashable, int] = {}
         self._work = 0
 
@@ -148,14 +153,22 @@ class Memo:
         if position == MAX_OPEN or self._work > self._max_work:
             raise _OverworkedError
         recorder, is_call = self.recorder, rule.kind == "call"
+        if self._too_high and (read := self._too_high.get((question, left))):
+            recorder.current.add(read)
+            raise _TooHighError
         outer = recorder.current
         reads = recorder.current = set()
         self._open[question] = position
         self.calls_left = left - is_call
         try:
             entry = self._summed(question[0](*question[1:]), reads)
-        except (_OverworkedError, RecursionError):
+        except (_OverworkedError, RecursionError) as error:
             outer |= reads
+            if type(error) is not _TooHighError:
+                raise
+            if any(type(each) is _Entry and (each.cycles or each.rests_on < MAX_OPEN) for each in reads):
+                raise _OverworkedError from None  # with other questions open, it might have been shorter
+            self._too_high[question, left] = Read(tuple(inputs_of(reads)))
             raise
         finally:
             self.calls_left, recorder.current = outer_left, outer
@@ -198,7 +211,7 @@ class Memo:
                     largest = inputs
         entry.height = height + 1
         if entry.height >= MAX_OPEN:
-            raise _OverworkedError
+            raise _TooHighError
         every = largest if is_one else inputs_of(reads)
         entry.inputs = largest if len(every) == len(largest) else tuple(every)
         return entry

@@ -17,16 +17,11 @@ from multiprocessing.connection import Connection, wait
 from types import ModuleType
 from typing import Any, Generic, TypeVar
 
+from valhalla_audit.index.capacity import worker_count
 from valhalla_audit.source.store import Store
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
-
-_MAX_FORKS = 8  # each holds resolvers of its own
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def in_shards(
@@ -47,9 +42,9 @@ def in_shards(
         finally:
             Store.note_all_uses()
 
-    is_safe = sys.platform == "linux" and threading.active_count() == 1 and not multiprocessing.current_process().daemon
-    if is_worth_it and is_safe and cores() > 1 and len(jobs) > 1:
-        results = in_workers(attempt, list(left), min(cores(), _MAX_FORKS), forked=True, fresh=fresh)
+    is_safe = sys.platform == "linux" and threading.active_count() == 1 and may_start_workers()
+    if is_worth_it and is_safe and (count := worker_count()) > 1 and len(jobs) > 1:
+        results = in_workers(attempt, list(left), count, forked=True, fresh=fresh)
         with closing(results):
             while True:
                 try:
@@ -110,7 +105,7 @@ def in_workers(
 
     `forked` workers start with all that this process holds, so `work` need not be fit to pickle.
     """
-    context: Any = multiprocessing.get_context("fork" if forked or _forks_by_default() else "spawn")
+    context: Any = multiprocessing.get_context("fork" if forked or forks_by_default() else "spawn")
     waiting = _Waiting(jobs, workers)
     processes: dict[Any, multiprocessing.Process] = {}  # by the pipe to each
     busy: dict[Any, Job] = {}
@@ -149,6 +144,11 @@ def in_workers(
             _end(pipe, process)
 
 
+def may_start_workers() -> bool:
+    """A worker may have none of its own."""
+    return not multiprocessing.current_process().daemon
+
+
 def allow(seconds: float) -> None:
     """End this worker, even inside native code, once it has used so much more processor time."""
     if hasattr(signal, "setitimer"):
@@ -156,7 +156,7 @@ def allow(seconds: float) -> None:
         signal.setitimer(signal.ITIMER_PROF, seconds)
 
 
-def _forks_by_default() -> bool:
+def forks_by_default() -> bool:
     return (multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]) == "fork"
 
 

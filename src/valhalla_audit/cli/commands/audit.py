@@ -46,6 +46,7 @@ def audit(
         bool, typer.Option("--embed-sources", help="Ship the cited files, whole, so the pack can be checked offline.")
     ] = False,
     sign: Annotated[Path | None, typer.Option(metavar="KEY", help="Sign the manifest with this SSH key.")] = None,
+    jobs: options.Jobs = None,
 ) -> None:
     """Audit a project, and write an evidence pack.
 

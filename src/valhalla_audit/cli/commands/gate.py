@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from valhalla_audit.cli import options
 from valhalla_audit.cli.terminal import say
 
 
@@ -21,6 +22,7 @@ def gate(
     staged: Annotated[bool, typer.Option("--staged", help="Judge what is staged, by default against HEAD.")] = False,
     update: Annotated[bool, typer.Option("--update", help="Rewrite the register of bindings first.")] = False,
     output_format: Annotated[Literal["text", "json", "sarif", "github", "markdown"], typer.Option("--format")] = "text",
+    jobs: options.Jobs = None,
 ) -> None:
     """Hold a pull request to what held at its base.
 

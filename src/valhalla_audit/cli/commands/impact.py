@@ -39,6 +39,7 @@ def impact(
     include: options.Include = None,
     exclude: options.Exclude = None,
     compile_commands: options.CompileCommands = None,
+    jobs: options.Jobs = None,
 ) -> None:
     """Say which public APIs a file, a function or a change can affect."""
     import msgspec

@@ -21,6 +21,7 @@ def mcp(
     undefine: options.Undefines = None,
     include: options.Include = None,
     exclude: options.Exclude = None,
+    jobs: options.Jobs = None,
 ) -> None:
     """Serve a checkout to a coding agent.
 

@@ -32,6 +32,7 @@ def trace(
     include: options.Include = None,
     exclude: options.Exclude = None,
     compile_commands: options.CompileCommands = None,
+    jobs: options.Jobs = None,
 ) -> None:
     """Follow the calls from a name, from Python down to the kernels."""
     import msgspec

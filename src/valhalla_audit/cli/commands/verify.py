@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from valhalla_audit.cli import options
 from valhalla_audit.cli.json_output import say_json
 from valhalla_audit.cli.terminal import say
 
@@ -31,6 +32,7 @@ def verify(
         Path | None, typer.Option(metavar="FILE", help="Require a signature by one of these SSH keys.")
     ] = None,
     output_format: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
+    jobs: options.Jobs = None,
 ) -> None:
     """Re-check a pack that you were given.
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import combinations
 from typing import TypeVar
 
@@ -26,9 +27,16 @@ _TEST_DOUBLE = re.compile(r"(?:^|[/_.-])(?:(?:unit|g)?tests?|testing|mocks?|fake
 
 def spelled_signature(function: Function) -> tuple[object, ...]:
     """Equal for a declaration and its definition, unless they spell a type differently."""
-    names = (type_name(parameter.type) for parameter in parameters(function.parameters))
-    shapes = [(name.last.name, "".join(name.last.arguments).replace(" ", ""), name.pointers) for name in names]
-    return (function.has(Trait.CONST), *shapes)
+    return _signature(function.parameters, function.has(Trait.CONST))
+
+
+@lru_cache(maxsize=2**15)
+def _signature(listed: str, is_const: bool) -> tuple[object, ...]:
+    names = (type_name(parameter.type) for parameter in parameters(listed))
+    return (
+        is_const,
+        *((each.last.name, "".join(each.last.arguments).replace(" ", ""), each.pointers) for each in names),
+    )
 
 
 def passing(function: Function) -> tuple[str, ...]:

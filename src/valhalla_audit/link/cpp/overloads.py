@@ -1,16 +1,20 @@
 """Choose among overloads by what is known of the arguments. What is not known rules nothing out."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from valhalla_audit.facts.cpp.schema import Function, Trait
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
+from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.definitions import Definitions, passing, spelled_signature
 from valhalla_audit.link.cpp.names import Names
-from valhalla_audit.link.cpp.types import PACK, Type
+from valhalla_audit.link.cpp.types import PACK, Type, Where
 
 BRACES = Type("{}")
 _SAME, _DERIVED, _DEDUCED, _CONVERTED, _UNKNOWN, _CONSTRUCTED, _NONE = 12, 10, 9, 6, 3, 2, -1
+_FEW = 8  # overloads, which are quicker to rank than to look up
+_KEPT = 2**12  # sets of overloads
 _NUMBERS = ("bool", "integer", "float")
 
 
@@ -22,8 +26,11 @@ def accepts(function: Function, count: int, defaults: int) -> bool:
 
 def by_count(functions: Sequence[Function], count: int | None) -> list[Function]:
     """Those that take so many arguments. A definition has the defaults of its declaration."""
-    if count is None:
-        return list(functions)
+    return list(functions if count is None else _by_count(tuple(functions), count))
+
+
+@lru_cache(maxsize=_KEPT)
+def _by_count(functions: tuple[Function, ...], count: int) -> list[Function]:
     defaults: dict[tuple[object, ...], int] = {}
     signatures = [spelled_signature(function) if len(functions) > 1 else () for function in functions]
     for function, signature in zip(functions, signatures, strict=True):
@@ -34,7 +41,12 @@ def by_count(functions: Sequence[Function], count: int | None) -> list[Function]
 
 def distinct(functions: Sequence[Function]) -> int:
     """How many overloads these declarations and definitions are."""
-    return len({(function.scope[-1:], spelled_signature(function)) for function in functions}) if functions[1:] else 1
+    return _distinct(tuple(functions)) if len(functions) > 1 else 1
+
+
+@lru_cache(maxsize=_KEPT)
+def _distinct(functions: tuple[Function, ...]) -> int:
+    return len({(function.scope[-1:], spelled_signature(function)) for function in functions})
 
 
 def differ_in_passing(functions: Sequence[Function], definitions: Definitions) -> bool:
@@ -47,29 +59,45 @@ def best(
 ) -> list[Function]:
     """The overloads that no other beats. `const` says that the object called on is."""
     ranks = {}
-    for function in functions:
-        where = names.where(function, owner if owner and function.has(Trait.MEMBER) else None)
-        listed = parameters(function.parameters)
-        row = []
-        for number, argument in enumerate(given):
-            parameter = listed[min(number, len(listed) - 1)] if listed else None
-            if parameter is None or parameter.variadic:
-                row.append(
-                    _UNKNOWN
-                    if argument is None
-                    else _CONSTRUCTED
-                    if parameter and parameter.type == "..."
-                    else _DEDUCED - 1
-                )
-            else:
-                row.append(_rank(names, argument, names.type(parameter.type, where)))
-        ranks[function] = row
+    if len(functions) > _FEW and given and given[0]:
+        # Nothing beats an exact match, so only those whose first parameter has the same name need be ranked.
+        alike = _by_first_parameter(names, tuple(functions), owner).get(given[0].last, ())
+        ranks = {each: row for each in alike if min(row := _ranks(names, each, given, owner)) == _SAME}
+    ranks = ranks or {function: _ranks(names, function, given, owner) for function in functions}
+    functions = list(ranks)
     viable = [function for function in functions if _NONE not in ranks[function]] or list(functions)
     viable = [one for one in viable if not any(_beats(ranks[other], ranks[one]) for other in viable)]
     if all(each and each.kind != "dependent" for each in given):
         viable = [function for function in viable if not function.has(Trait.TEMPLATE)] or viable
     twins = {spelled_signature(function)[1:] for function in viable if function.has(Trait.CONST) == const}
     return [f for f in viable if f.has(Trait.CONST) == const or spelled_signature(f)[1:] not in twins]
+
+
+def _ranks(names: Names, function: Function, given: Sequence[Type | None], owner: Type | None) -> list[int]:
+    """How well each argument fits its parameter."""
+    where, listed, row = _where(names, function, owner), parameters(function.parameters), []
+    for number, argument in enumerate(given):
+        parameter = listed[min(number, len(listed) - 1)] if listed else None
+        if parameter and not parameter.variadic:
+            row.append(_rank(names, argument, names.type(parameter.type, where)))
+        elif argument is None:
+            row.append(_UNKNOWN)
+        else:
+            row.append(_CONSTRUCTED if parameter and parameter.type == "..." else _DEDUCED - 1)
+    return row
+
+
+@memoised("fact", {})
+def _by_first_parameter(names: Names, functions: tuple[Function, ...], owner: Type | None) -> dict[str, list[Function]]:
+    found: dict[str, list[Function]] = {}
+    for function in functions:
+        for first in parameters(function.parameters)[:1]:
+            found.setdefault(names.type(first.type, _where(names, function, owner)).last, []).append(function)
+    return found
+
+
+def _where(names: Names, function: Function, owner: Type | None) -> Where:
+    return names.where(function, owner if owner and function.has(Trait.MEMBER) else None)
 
 
 def deduce(

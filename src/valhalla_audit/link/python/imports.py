@@ -6,6 +6,7 @@ import posixpath
 import re
 import sys
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.python import schema as py
@@ -41,6 +42,9 @@ if TYPE_CHECKING:
 
 _CIMPORTS = "cython.cimports."
 _FILLS_ITSELF = re.compile(rb"(?:__dict__|globals\(\))(?:\[\w+\] *=[^=]|\.update\()|\bsetattr\(")
+
+
+_Ranked = tuple[int, Module]
 
 
 class Imports(Part):
@@ -178,7 +182,7 @@ class Imports(Part):
             if isinstance(origin, Module) and getattr(env.point.statement, "is_static", False):
                 return self.world.variables.of_module(origin.source, name) if origin.source else NOTHING
             if isinstance(origin, Module):
-                found = self.attribute(origin, name) if name in self.exports(origin) else NOTHING
+                found = self.attribute(self._provider(origin, name), name) if name in self.exports(origin) else NOTHING
                 # `f = decorate(package.f)` in a module that the package then imports from: an earlier binding holds.
                 return found.where(lambda each: each != _unbound(env.code.source.name, name))
             if isinstance(origin, NativeValue) and (member := origin.native.attribute(name)):
@@ -208,26 +212,78 @@ class Imports(Part):
         unknown = [each for each in origins if isinstance(each, Foreign)]
         return self.world.attributes.get(one(unknown[-1]), name) if unknown else NOTHING
 
+    def _provider(self, module: Module, name: str) -> Module:
+        """Where modules star-import each other in a ring, the first of them that does more than pass the name on.
+
+        Asking each in turn would go round the ring for every name in every module.
+        """
+        ranks, deciding = self._ring(module)
+        spelling = [ranks[path] for path in self.world.index.mentioning(name) if path in ranks] if ranks else []
+        candidates = (each for _, each in sorted([*spelling, *deciding], key=itemgetter(0)))
+        return next((each for each in candidates if name in self.exports(each)), module)
+
+    @memoised("fact", ({}, []))
+    def _ring(self, module: Module) -> tuple[dict[str, _Ranked], list[_Ranked]]:
+        """The modules that its star imports lead to, by path; and those that may not pass every name on.
+
+        The later import has the lower rank, since it wins. Both are empty unless the imports lead back to the module.
+        """
+        ranks: dict[str, _Ranked] = {}
+        deciding, pending, is_ring = [], [module], False
+        while pending:
+            each = pending.pop()
+            if each.source and each.source.path not in ranks:
+                ranks[each.source.path] = ranked = len(ranks), each
+                if (origins := self._passed_on(each)) is None:
+                    deciding.append(ranked)
+                else:
+                    pending += origins
+                    is_ring = is_ring or module in origins
+        return (ranks, deciding) if is_ring else ({}, [])
+
+    @memoised("fact", None)
+    def _passed_on(self, module: Module) -> list[Module] | None:
+        """What it star-imports, if it does so unconditionally and exports all of it."""
+        source = module.source
+        if not source or source.is_cython or "__all__" in source.top.scope.binders:
+            return None
+        points = source.top.scope.binders.get(STAR, ())
+        if not all(isinstance(each.statement, py.Import) and each.block.parent is None for each in points):
+            return None
+        origins = self.star_origins(module)
+        modules = [each for each in origins if isinstance(each, Module)]
+        return modules if len(modules) == len(origins) else None
+
     @memoised("fact", ())
     def exports(self, module: Module) -> dict[str, None]:
         """The names that a star import takes from a module, in order."""
-        if module.source is None:
-            return {}
-        scope, top = module.source.top.scope, Activation(module.source.top)
-        listed = self.world.variables.of_module(module.source, "__all__") if "__all__" in scope.binders else UNKNOWN
+        found: dict[str, None] = {}
+        seen: set[Value] = set()
+        pending: list[Value] = [module]
+        while pending:
+            if (each := pending.pop()) not in seen:
+                seen.add(each)
+                names, origins = self._own_exports(each)
+                found |= dict.fromkeys(name for name in names if each is module or not name.startswith("_"))
+                pending += reversed(origins)
+        return found
+
+    @memoised("fact", ([], []))
+    def _own_exports(self, module: Value) -> tuple[list[str], list[Value]]:
+        """The names that a module exports itself, and the modules whose public names it exports as well."""
+        if isinstance(module, NativeValue):
+            return list(module.native.names()), []
+        if not isinstance(module, Module) or module.source is None:
+            return [], []
+        has_list = "__all__" in module.source.top.scope.binders
+        listed = self.world.variables.of_module(module.source, "__all__") if has_list else UNKNOWN
         entries = [values for table in listed if isinstance(table, Table) for _, values in table.entries]
         names = [name for values in entries for name in values.strings()]
         if all(isinstance(each, Table) for each in listed) and all(values.constants() for values in entries):
-            return dict.fromkeys(names)
+            return names, []
         parts = self.world.cython.parts(module.source) if module.source.is_cython else [module.source]
-        public = [name for part in parts for name in part.top.visible if name != STAR]
-        for point in scope.binders.get(STAR, ()):
-            for origin in self._star_origin(Env(top, point)):
-                if isinstance(origin, Module):
-                    public += self.exports(origin)
-                elif isinstance(origin, NativeValue):
-                    public += origin.native.names()
-        return dict.fromkeys([*names, *(name for name in public if not name.startswith("_"))])
+        names += (name for part in parts for name in part.top.visible if name != STAR and not name.startswith("_"))
+        return names, self.star_origins(module)
 
     def star_origins(self, module: Module) -> list[Value]:
         """The namespaces that a module copies whole."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import builtins
+from bisect import bisect_left
 from collections.abc import Iterator
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -35,6 +37,8 @@ from valhalla_audit.link.python.values import (
 
 # What `site` adds is left out, since it depends on how Valhalla itself was started.
 _BUILTINS = frozenset(dir(builtins)) - {"_", "copyright", "credits", "exit", "help", "license", "quit"}
+
+_ORDER = attrgetter("order")
 
 Reach = tuple[Values, bool]
 """The values found so far, and whether they hide every earlier binding."""
@@ -197,14 +201,13 @@ class Variables(Part):
         binders = env.point.block.binders
         points = binders.get(name, [])
         if STAR in binders:
-            points = sorted({*points, *binders[STAR]}, key=lambda point: point.order)
+            points = sorted({*points, *binders[STAR]}, key=_ORDER)
         found: list[Values] = []
-        for point in reversed(points):
-            if point.order < env.point.order:
-                values, certain = self._after(name, env.at(point))
-                found.insert(0, values)
-                if certain:
-                    return union(found), True
+        for at in reversed(range(bisect_left(points, env.point.order, key=_ORDER))):
+            values, certain = self._after(name, env.at(points[at]))
+            found.insert(0, values)
+            if certain:
+                return union(found), True
         return union(found), False
 
     def _after(self, name: str, env: Env) -> Reach:

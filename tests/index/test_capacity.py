@@ -1,0 +1,52 @@
+import pytest
+from git_checkout import write
+from support import files_of
+from typer.testing import CliRunner
+
+from valhalla_audit.cli.app import build
+from valhalla_audit.index.capacity import container_limits, worker_count
+from valhalla_audit.model.errors import InputError
+
+GIB = 2**30
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "limit"),
+    [
+        ("0::/", {"cpu.max": "250000 100000", "memory.max": "max"}, 3),
+        ("0::/", {"cpu.max": "max 100000", "memory.max": str(6 * GIB)}, 4),
+        ("0::/pod/job", {"pod/cpu.max": "200000 100000", "pod/job/cpu.max": "max 100000"}, 2),
+        (
+            "4:cpu,cpuacct:/docker/1",
+            {"cpu,cpuacct/cpu.cfs_quota_us": "50000", "cpu,cpuacct/cpu.cfs_period_us": "100000"},
+            1,
+        ),
+        ("4:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
+        ("9:memory:/", {"memory/memory.limit_in_bytes": str(3 * GIB)}, 2),
+        ("", {"cpu.max": "100000 100000"}, None),
+    ],
+)
+def test_a_container_limits_the_workers(tmp_path, groups, files, limit):
+    write(tmp_path, {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{path}": text for path, text in files.items()})
+    assert min(container_limits(tmp_path), default=None) == limit
+
+
+@pytest.mark.parametrize("asked", ["0", "-2", "many", "257", "²", "1" * 5000])
+def test_a_bad_count_is_refused(monkeypatch, asked):
+    monkeypatch.setenv("VALHALLA_JOBS", asked)
+    with pytest.raises(InputError, match="VALHALLA_JOBS"):
+        worker_count()
+
+
+def test_the_evidence_does_not_depend_on_the_workers(tmp_path, monkeypatch):
+    modules = "".join(f"--- pkg/m{n}.py\nfrom . import m{n // 2}\ndef f(): m{n // 2}.f()\n" for n in range(70))
+    write(tmp_path / "tree", files_of(f"--- pkg/__init__.py\n{modules}--- a.c\nvoid f() {{ malloc(1); }}\n"))
+    monkeypatch.setenv("VALHALLA_JOBS", "")
+    packs = []
+    for jobs in ("1", "3"):
+        monkeypatch.setenv("VALHALLA_CACHE", str(tmp_path / f"cache-{jobs}"))
+        done = CliRunner().invoke(build(), ["audit", str(tmp_path / "tree"), "-o", str(tmp_path / jobs), "-j", jobs])
+        assert (done.exit_code, worker_count()) == (0, int(jobs))
+        files = (each for each in (tmp_path / jobs / "evidence").rglob("*") if each.is_file())
+        packs.append({each.relative_to(tmp_path / jobs): each.read_bytes() for each in files})
+    assert packs[0] == packs[1]
