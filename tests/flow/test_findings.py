@@ -202,7 +202,15 @@ CASES["borrowed references"] = """
       Py_DECREF(row);
       return PyDict_SetItemString(row, "a", all);
     }
+    static void lend(PyObject *self, Py_buffer *view) { view->obj = Py_NewRef(self); }
+    static PyObject *lent(PyObject *self, PyObject *unused) {
+      Py_buffer view;
+      lend(self, &view);
+      Py_DECREF(self);
+      Py_RETURN_NONE;
+    }
     static PyMethodDef methods[] = {
+      {"g", lent},
       {"a", first}, {"b", first_counted}, {"c", dropped}, {"d", set}, {"e", set_counted}, {"f", passes_on}, {NULL}};
 """
 
@@ -270,6 +278,9 @@ CASES["after release"] = """
     void right_order(struct Row *row) {
       while (row) { struct Row *next = row->next; free(row->name); free(row); row = next; }
     }
+    static struct Row *rows;
+    static void row_delete(struct Row *row) { rows = row->next; free(row); }
+    void all_deleted(void) { while (rows) row_delete(rows); }
     static void refill(char **out) { *out = name_of(); }
     void refilled(char *p) { free(p); refill(&p); free(p); }
     void reset(struct Row *row) { free(row->name); rename_row(row); puts(row->name); }

@@ -24,6 +24,7 @@ from valhalla_audit.flow.paths.confidence import Kind, Reason, unfinished, viola
 from valhalla_audit.flow.paths.exploration import Outcome, Paths
 from valhalla_audit.flow.paths.state import Event
 from valhalla_audit.flow.paths.values import RESULT, Held, Location, is_remote
+from valhalla_audit.flow.sources import local_of
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.model.anchors import Step
@@ -90,7 +91,7 @@ def faults(analysis: Analysis, site: Site, outcomes: Sequence[Outcome[BlockState
             )
             is_shared = site.family in analysis.outside.counted and (site.allocator is None or site.allocator.shared)
             reasons |= {Reason.MAY_BE_SHARED} if is_shared else set()
-        elif state.misuse and not (state.lent and state.shared):
+        elif state.misuse and not (state.lent and state.shared) and not (state.retained and not state.release):
             kind, line = DOUBLE_RELEASE, state.misuse.line
             wrong = (
                 "is released twice"
@@ -191,7 +192,9 @@ def _released_by(analysis: Analysis, reading: Reading, node: ir.Call | ir.Delete
         is_last = table.destroys or table.family not in analysis.outside.counted
         is_plain = is_last and not (table.later or table.clears or table.by_address)
         return (table.argument, table.family) if is_plain and table.argument < len(node.arguments) else None
-    is_likely = isinstance(node.callee, ir.Name) and len(node.arguments) == 1 and _MAY_RELEASE.search(node.callee.last)
+    # A helper may well put something else in a field or a global that it releases.
+    is_local = len(node.arguments) == 1 and local_of(node.arguments[0])
+    is_likely = is_local and isinstance(node.callee, ir.Name) and _MAY_RELEASE.search(node.callee.last)
     families = {_freed_as(analysis, each) for each in analysis.definitions(reading, node)} if is_likely else {""}
     return (0, families.pop()) if len(families) == 1 and "" not in families else None
 

@@ -87,6 +87,7 @@ class BlockQuest(Quest[BlockState], frozen=True, kw_only=True):
             for at in state.holders()[: max(state.count - 1, 0)]:
                 del state.cells[at]
                 state.count, state.shared = state.count - 1, True
+                state.retained = state.retained or at[0] in exploration.routine.parameters
         if state.phase == LIVE and exploration.is_outermost and was_held and not state.holders():
             note = "the last pointer to it goes out of scope"
             state.trail = Event(state.trail, exploration.routine.path, point.line, note)

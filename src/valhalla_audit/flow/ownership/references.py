@@ -34,8 +34,8 @@ def at_a_glance(analysis: Analysis, site: Site, row: Allocation) -> Allocation |
         return concluded("owned", f"`{name}` is never freed", owner=name)
     if earlier := _put_away(analysis, site, name):
         return concluded("unknown", f"`{name}` is put away here, and only then does its count go up", earlier.line)
-    is_statement = any(isinstance(each, ir.Evaluate) and each.expression is node for each in site.reading.nodes)
-    if is_statement and any(isinstance(each, ir.Call | ir.Index) for each in ir.walk(operand)):
+    is_fetched = any(isinstance(each, ir.Call | ir.Index) for each in ir.walk(operand))
+    if is_fetched and any(isinstance(each, ir.Evaluate) and each.expression is node for each in site.reading.nodes):
         return concluded("unknown", f"what holds `{name}` cannot be followed")
     return None
 

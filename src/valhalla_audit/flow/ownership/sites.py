@@ -14,6 +14,7 @@ from valhalla_audit.flow.cpython import REFERENCE
 from valhalla_audit.flow.outside import family_of
 from valhalla_audit.flow.ownership.contracts import allocators_at
 from valhalla_audit.flow.paths.analysis import Analysis
+from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.words import Holder
 from valhalla_audit.source.selection import is_c, is_cython
@@ -82,7 +83,7 @@ def _size(node: ir.Call | ir.New, allocator: Allocator) -> str:
     return spell(node.arguments[position]) if position is not None and position < len(node.arguments) else ""
 
 
-def pointer_of(site: Site, out: int | None) -> str:
+def pointer_of(analysis: Analysis, site: Site, out: int | None) -> str:
     """The expression that receives the pointer, if any. `out` is the argument by which a wrapper gives it."""
     node, allocator = site.nodes[0], site.allocator
     if isinstance(node, ir.Call):
@@ -91,11 +92,19 @@ def pointer_of(site: Site, out: int | None) -> str:
             if isinstance(given, ir.Unary) and given.op == "&":
                 return spell(given.operand)
             return "*" * bool(allocator and allocator.out is not None) + spell(given)
-    for each in site.reading.nodes:
-        if isinstance(each, ir.Assign) and ir.bare(each.value) is node:
-            return spell(each.target)
-        if isinstance(each, ir.Declare) and node in map(ir.bare, each.arguments or filter(None, [each.value])):
-            return each.name if isinstance(site.within, Function) or site.closure else site.within.name
-        if isinstance(each, ir.Initialise) and node in map(ir.bare, each.arguments):
-            return each.name
-    return ""
+    receiver = _receivers(analysis, site.reading).get(node)
+    if isinstance(receiver, ir.Declare) and not (isinstance(site.within, Function) or site.closure):
+        return site.within.name
+    return spell(receiver.target) if isinstance(receiver, ir.Assign) else receiver.name if receiver else ""
+
+
+@memoised("fact", {})
+def _receivers(analysis: Analysis, reading: Reading) -> dict[ir.Expression, ir.Assign | ir.Declare | ir.Initialise]:
+    """What each expression's value is given to."""
+    found: dict[ir.Expression, ir.Assign | ir.Declare | ir.Initialise] = {}
+    for node in reading.nodes:
+        if isinstance(node, ir.Assign | ir.Declare | ir.Initialise):
+            for value in ir.children(node)[isinstance(node, ir.Assign) :]:
+                assert isinstance(value, ir.Expression)
+                found.setdefault(ir.bare(value), node)
+    return found

@@ -55,6 +55,7 @@ class BlockState(State, eq=False):
     misuse: Misuse | None = None
     count: int = 1
     shared: bool = False
+    retained: bool = False  # a callee has left a reference of its own where its caller may drop it
     lent: tuple[Loan, ...] = ()
     exposed: bool = False  # code that was not read ran while it could reach the pointer
     displaced: bool = False  # a watched field has been given another value
@@ -64,7 +65,15 @@ class BlockState(State, eq=False):
         return self.phase, self.count
 
     def standing(self) -> tuple[object, ...]:
-        return *super().standing(), self.release, self.shared, not self.lent, self.exposed, self.displaced
+        return (
+            *super().standing(),
+            self.release,
+            self.shared,
+            self.retained,
+            not self.lent,
+            self.exposed,
+            self.displaced,
+        )
 
     def minds_end_of(self, ending: Sequence[Scoped]) -> bool:
         return super().minds_end_of(ending) or any(isinstance(each, ir.Declare) and each.cleanup for each in ending)

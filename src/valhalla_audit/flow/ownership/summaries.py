@@ -133,7 +133,7 @@ class Crossing:
         state.owner, state.release = inner.owner or state.owner, state.release or inner.release
         state.misuse = inner.misuse and Misuse(inner.misuse.kind, call.node.line)
         state.doubt, state.lent = state.doubt or inner.doubt, tuple(dict.fromkeys(state.lent + inner.lent))
-        state.reasons |= inner.reasons
+        state.reasons, state.retained = state.reasons | inner.reasons, state.retained or inner.retained
         state.shared, state.exposed = state.shared or inner.shared, state.exposed or inner.exposed
         if is_relative and inner.phase == LIVE:
             _recount(run, call, inner)
@@ -177,6 +177,7 @@ def enter(run: BlockExecution, call: Invocation, callees: Sequence[Callee]) -> V
     disposing = [outcome for crossing, outcome in ways if _disposes(crossing, outcome, phase)]
     if not disposing and len({_effect(*way)[1:4] + _effect(*way)[6:] for way in ways}) == 1:
         state.shared = state.shared or any(outcome.state.shared for _, outcome in ways)
+        state.retained = state.retained or any(outcome.state.retained for _, outcome in ways)
         state.reasons = state.reasons.union(*(outcome.state.reasons for _, outcome in ways))
         value = ways[0][0].come_back(run, call, ways[0][1].state)
         return value if len(ways) == 1 else None
@@ -287,7 +288,7 @@ def _effect(crossing: Crossing, outcome: Outcome[BlockState]) -> tuple[object, .
     result = _result(outcome) if isinstance(_result(outcome), Known) else None
     release = state.release if state.stage != (LIVE, 1) else None
     unsure = bool(state.doubt), bool(state.lent), state.is_unusual
-    return result, state.stage, release, holders, bool(state.misuse), state.shared, *unsure
+    return result, state.stage, release, holders, bool(state.misuse), (state.shared, state.retained), *unsure
 
 
 def _disposes(crossing: Crossing, outcome: Outcome[BlockState], phase: str) -> bool:

@@ -69,7 +69,7 @@ class _Judge:
             verdict="unknown",
             condition=site.reading.condition(site.nodes[0]),
             family=site.family,
-            pointer=pointer_of(site, _out_parameter(origin)),
+            pointer=pointer_of(analysis, site, _out_parameter(origin)),
             size=site.size,
         )
 
@@ -80,7 +80,7 @@ class _Judge:
         if row := self._at_a_glance() or references.at_a_glance(analysis, site, self._row):
             return [Judgement(row)]
         routine = analysis.routine(site.reading, site.closure)
-        found = self._endings(routine) if site.crowd * len(routine.graph.points) <= MAX_CROWDING else None
+        found = self._endings(routine)
         if not found:
             why = "no path from here to an exit was found" if found == [] else "there are too many paths to follow"
             why = why if site.reading.body.whole else "part of this function is not understood"
@@ -132,13 +132,16 @@ class _Judge:
 
     def _endings(self, routine: Routine) -> list[Ending] | None:
         """Where every branch leaves the block accounted for, there is no need to ask which branches can be taken."""
+        is_crowded = self._site.crowd * len(routine.graph.points) > MAX_CROWDING
+        if is_crowded and self._site.family not in self._analysis.outside.counted:
+            return None
         found = self._explore(routine, coarse=True)
         if found and self._is_whole and all(self._is_accounted_for(each) for each in found):
             return found
         # A result that is thrown away at once is lost however the path came here.
         if found and not self._origin.wrapper and all(_is_discarded(each) for each in found):
             return found
-        if not self._is_whole and self._origin.wrapper:  # one wrapper can bring many such calls
+        if is_crowded or (not self._is_whole and self._origin.wrapper):  # one wrapper can bring many such calls
             return None
         found = self._explore(routine, coarse=False)
         is_faulty = any(each.kind == "lost" or each.outcome.state.misuse for each in found)
