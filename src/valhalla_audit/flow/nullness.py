@@ -12,13 +12,13 @@ from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.flow.cpython import TYPE_TESTS, runs_once
 from valhalla_audit.flow.graph import Point
 from valhalla_audit.flow.paths.analysis import Analysis
-from valhalla_audit.flow.paths.confidence import Kind, Reason, unfinished, violation
+from valhalla_audit.flow.paths.confidence import Kind, Reason, holding, unfinished, violation
 from valhalla_audit.flow.paths.evaluation import PathEndError
 from valhalla_audit.flow.paths.execution import Execution
 from valhalla_audit.flow.paths.exploration import End, Exploration, Paths, Quest
 from valhalla_audit.flow.paths.routines import Routine
 from valhalla_audit.flow.paths.state import State
-from valhalla_audit.flow.paths.values import MURKY, NONZERO, RAISED, ZERO, Address, Held, Value, name_of
+from valhalla_audit.flow.paths.values import MURKY, NONZERO, RAISED, ZERO, Address, Held, Location, Value, name_of
 from valhalla_audit.flow.sources import is_null, local_of, sources_of
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.reading import Reading
@@ -34,8 +34,6 @@ MAX_CALL_DEPTH = 2  # into the functions that are given the null
 
 # The phases. Once the code has seen that it is null, only what is sure to follow, or what it jumps to, counts.
 UNTESTED, TESTED, JUMPED = "untested", "tested", "jumped"
-
-_WHY: dict[Failure, set[Reason]] = {"input": set(), "memory": {Reason.EXHAUSTION}, "absence": {Reason.ABSENCE}}
 
 
 class NullState(State, eq=False):
@@ -102,7 +100,7 @@ class _Execution(Execution[NullState]):
     def construct(self, local: ir.Declare, given: tuple[ir.Expression, ...]) -> Value:
         raise PathEndError  # an object that is built from it may be tested in its stead
 
-    def initialise(self, at: tuple[object, ...], target: ir.Expression, value: Value) -> None:
+    def initialise(self, at: Location, target: ir.Expression, value: Value) -> None:
         of = self.reading.type_of(target) if value is Held.BLOCK else None
         is_object = of is not None and not of.pointers and (of.cls or of.arguments or "::" in of.name)
         super().initialise(at, target, None if is_object else value)
@@ -176,44 +174,55 @@ class _Execution(Execution[NullState]):
 
 
 def check(analysis: Analysis, function: Function) -> Iterator[Finding]:
-    reading = analysis.cpp.reading(function)
-    name, seen = analysis.cpp.symbol(function).name, set[int]()
-    for node, failure, is_wrapped in _origins(analysis, reading):
+    reading, seen = analysis.cpp.reading(function), set[int]()
+    for node, failure in _origins(analysis, reading):
         paths = _paths(analysis, reading, node)
-        crashes = [
-            each.state for each in paths.outcomes if each.state.crash and (failure or each.state.phase == JUMPED)
-        ]
-        if not crashes and not paths.is_whole and failure:
-            yield unfinished(NULL_DEREFERENCE, Step(function.path, node.line), name)
-        for state in sorted(crashes, key=lambda each: (len(each.reasons), each.crash))[:1]:
-            if state.crash in seen and not failure:
-                continue
+        states = (each.state for each in paths.outcomes)
+        crashes = [each for each in states if each.crash and (failure or each.phase == JUMPED)]
+        state = min(crashes, key=lambda each: (len(each.reasons), each.crash), default=None)
+        if state and (failure or state.crash not in seen):
             seen.add(state.crash)
-            reasons = set(state.reasons)
-            if state.phase == UNTESTED and failure:
-                reasons |= _WHY[failure] | ({Reason.WRAPPED} if is_wrapped else set())
-                reasons |= {Reason.UNDER_CONDITION} if _is_type_tested(analysis, reading, node) else set()
-            reasons |= {Reason.UNDER_CONDITION} if state.phase == JUMPED and not state.abrupt else set()
-            reasons |= set() if reading.body.whole else {Reason.NOT_UNDERSTOOD}
-            reasons |= {Reason.RUNS_ONCE} if runs_once(analysis, function) else set()
-            what = (
-                f"`{node.name}` is still null"
-                if isinstance(node, ir.Declare)
-                else f"`{ir.called_name(node)}` may give null"
-            )
-            message = f"{what}, and line {state.crash} dereferences it"
-            subject = node.name if isinstance(node, ir.Declare) else spell(node, 3)
-            condition = conjoin(reading.condition(node), state.condition)
-            at = Step(function.path, node.line)
-            yield violation(NULL_DEREFERENCE, reasons, message, at, state.steps(), name, subject, condition)
+            yield _finding(analysis, function, node, failure, state)
+        elif not state and not paths.is_whole:
+            yield unfinished(NULL_DEREFERENCE, Step(function.path, node.line), analysis.cpp.symbol(function).name)
 
 
-def _origins(analysis: Analysis, reading: Reading) -> Iterator[tuple[ir.Call | ir.Declare, Failure | None, bool]]:
-    """The calls that can fail, each with when it does and whether it is to the tree's own code.
+def _finding(
+    analysis: Analysis, function: Function, node: ir.Call | ir.Declare, failure: Failure | None, state: NullState
+) -> Finding:
+    """Code that tests for the null has shown that it can occur."""
+    reading, is_untested = analysis.cpp.reading(function), state.phase == UNTESTED
+    if isinstance(node, ir.Declare):
+        subject, what, is_listed = node.name, f"`{node.name}` is still null", False
+    else:
+        name = ir.called_name(node)
+        subject, what, is_listed = spell(node, 3), f"`{name}` may give null", analysis.outside.is_listed(name)
+    conditions = {
+        Reason.EXHAUSTION: is_untested and failure == "memory",
+        Reason.ABSENCE: is_untested and failure == "absence",
+        Reason.WRAPPED: is_untested and not is_listed,
+        Reason.UNDER_CONDITION: _is_type_tested(analysis, reading, node) if is_untested else not state.abrupt,
+        Reason.NOT_UNDERSTOOD: not reading.body.whole,
+        Reason.RUNS_ONCE: runs_once(analysis, function),
+    }
+    return violation(
+        NULL_DEREFERENCE,
+        state.reasons | holding(conditions),
+        f"{what}, and line {state.crash} dereferences it",
+        Step(function.path, node.line),
+        state.steps(),
+        analysis.cpp.symbol(function).name,
+        subject,
+        conjoin(reading.condition(node), state.condition),
+    )
+
+
+def _origins(analysis: Analysis, reading: Reading) -> Iterator[tuple[ir.Call | ir.Declare, Failure | None]]:
+    """The calls that can fail, each with when it does.
 
     A local whose reference is dropped without a test also starts at its null initialiser, and at each call to fill it.
     """
-    sources, outside = sources_of(analysis, reading), analysis.outside
+    sources = sources_of(analysis, reading)
     allows = analysis.cpp.catalogue.configuration.allows
     kept = {
         ir.bare(value) for local, values in sources.assigned.items() for value in values if "auto" not in local.type
@@ -224,13 +233,12 @@ def _origins(analysis: Analysis, reading: Reading) -> Iterator[tuple[ir.Call | i
     filling = {ir.bare(value) for local in dropped for value in sources.assigned.get(local, ())}
     returned = set(map(ir.bare, sources.results))
     for call in (each for each in sources.calls if each not in returned and allows(reading.condition(each))):
-        is_listed = outside.is_listed(ir.called_name(call))
         failure = failure_of(analysis, reading, call, MAX_WRAPPERS if call in kept else 0)
         if failure != "never" or call in filling:
-            yield call, None if failure == "never" else failure, not is_listed
+            yield call, None if failure == "never" else failure
     for local in dropped:
         if local.value and is_null(ir.bare(local.value)) and not local.static and allows(reading.condition(local)):
-            yield local, None, False
+            yield local, None
 
 
 def _is_type_tested(analysis: Analysis, reading: Reading, call: ir.Call | ir.Declare) -> bool:

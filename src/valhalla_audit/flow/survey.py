@@ -8,9 +8,10 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp.schema import Function
-from valhalla_audit.flow import gil, nullness
+from valhalla_audit.flow import nullness
 from valhalla_audit.flow.cpython import OBJECT
-from valhalla_audit.flow.locks import Locks
+from valhalla_audit.flow.gil import entries as gil
+from valhalla_audit.flow.gil.locks import Locks
 from valhalla_audit.flow.outside import NEW
 from valhalla_audit.flow.ownership import misuses, verdicts
 from valhalla_audit.flow.ownership.sites import sites_in

@@ -14,7 +14,8 @@ from valhalla_audit.flow.ownership.formats import format_of
 from valhalla_audit.flow.ownership.state import RELEASED, is_local
 from valhalla_audit.flow.ownership.summaries import Argument, Invocation, enter, lend
 from valhalla_audit.flow.paths.confidence import Reason
-from valhalla_audit.flow.paths.evaluation import PathEndError, is_among
+from valhalla_audit.flow.paths.evaluation import PathEndError
+from valhalla_audit.flow.paths.execution import is_among
 from valhalla_audit.flow.paths.routines import lambda_of
 from valhalla_audit.flow.paths.values import (
     BUNDLED,

@@ -20,7 +20,7 @@ from valhalla_audit.flow.ownership.sites import Site
 from valhalla_audit.flow.ownership.state import LIVE, RELEASED, BlockState
 from valhalla_audit.flow.ownership.summaries import MAX_CALL_DEPTH
 from valhalla_audit.flow.paths.analysis import Analysis
-from valhalla_audit.flow.paths.confidence import Kind, Reason, unfinished, violation
+from valhalla_audit.flow.paths.confidence import Kind, Reason, holding, unfinished, violation
 from valhalla_audit.flow.paths.exploration import Outcome, Paths
 from valhalla_audit.flow.paths.state import Event
 from valhalla_audit.flow.paths.values import RESULT, Held, Location, is_remote
@@ -50,10 +50,6 @@ class Fault(Struct, frozen=True):
     line: int
 
 
-def reasons_of(state: BlockState) -> frozenset[Reason]:
-    return state.reasons | {Reason.NOT_UNDERSTOOD} if state.doubt else state.reasons
-
-
 def shortfall(analysis: Analysis, site: Site, outcome: Outcome[BlockState]) -> tuple[str, set[Reason]] | None:
     """What is wrong, when a path ends with fewer references to a counted object than it has handed out."""
     state, function = outcome.state, site.within
@@ -69,9 +65,8 @@ def shortfall(analysis: Analysis, site: Site, outcome: Outcome[BlockState]) -> t
         return "is returned to Python, though the function owns no reference to give", set()
     is_borrowed = state.release is None and not state.owner
     for at in state.holders() if is_borrowed and state.count == is_result else ():
-        kept = (
-            keeping(analysis, at, Held.BLOCK, site.family) if is_remote(at) and state.cells[at] is Held.BLOCK else None
-        )
+        is_field = is_remote(at) and state.cells[at] is Held.BLOCK
+        kept = keeping(analysis, at, Held.BLOCK, site.family) if is_field else None
         if kept and kept.verdict == "released" and kept.release and kept.release.family == site.family:
             return f"is stored in `{kept.owner}`, which is released, with no reference for it", {Reason.LASTING}
     return None
@@ -79,42 +74,29 @@ def shortfall(analysis: Analysis, site: Site, outcome: Outcome[BlockState]) -> t
 
 def faults(analysis: Analysis, site: Site, outcomes: Sequence[Outcome[BlockState]], what: str) -> list[Fault]:
     """The surest and shortest of each kind. `what` names the block."""
-    found = []
-    for outcome in outcomes:
-        state = outcome.state
-        reasons = set(reasons_of(state))
-        if state.misuse and state.misuse.kind == "use":
-            kind, line, wrong = (
-                USE_AFTER_RELEASE,
-                state.misuse.line,
-                f"is used at line {state.misuse.line}, after its release",
-            )
-            is_shared = site.family in analysis.outside.counted and (site.allocator is None or site.allocator.shared)
-            reasons |= {Reason.MAY_BE_SHARED} if is_shared else set()
-        elif state.misuse and not (state.lent and state.shared) and not (state.retained and not state.release):
-            kind, line = DOUBLE_RELEASE, state.misuse.line
-            wrong = (
-                "is released twice"
-                if state.release
-                else f"is dropped at line {line}, though the function does not own it"
-            )
-        elif short := shortfall(analysis, site, outcome):
-            kind, wrong, line = (
-                DOUBLE_RELEASE,
-                short[0],
-                state.trail.line if state.trail else site.reading.body.block.line,
-            )
-            reasons |= short[1]
-        else:
-            continue
-        reasons |= set() if site.reading.body.whole else {Reason.NOT_UNDERSTOOD}
-        reasons |= (
-            {Reason.RUNS_ONCE} if isinstance(site.within, Function) and runs_once(analysis, site.within) else set()
-        )
-        if not state.doubt:
-            found.append(Fault(kind, f"{what} {wrong}", state, frozenset(reasons), line))
+    found = [fault for each in outcomes if not each.state.doubt and (fault := _fault(analysis, site, each, what))]
     found.sort(key=lambda each: (len(each.reasons), len(each.state.events())))
     return list({each.kind: each for each in reversed(found)}.values())
+
+
+def _fault(analysis: Analysis, site: Site, outcome: Outcome[BlockState], what: str) -> Fault | None:
+    state, kind, reasons = outcome.state, DOUBLE_RELEASE, set[Reason]()
+    line = state.misuse.line if state.misuse else state.trail.line if state.trail else site.within.line
+    has_more = (state.lent and state.shared) or (state.retained and not state.release)  # references, from a callee
+    if state.misuse and state.misuse.kind == "use":
+        kind, wrong = USE_AFTER_RELEASE, f"is used at line {line}, after its release"
+        if site.family in analysis.outside.counted and site.api and (site.allocator is None or site.allocator.shared):
+            reasons = {Reason.MAY_BE_SHARED}
+    elif state.misuse and not has_more:
+        unowned = f"is dropped at line {line}, though the function does not own it"
+        wrong = "is released twice" if state.release else unowned
+    elif short := shortfall(analysis, site, outcome):
+        wrong, reasons = short
+    else:
+        return None
+    is_once = isinstance(site.within, Function) and runs_once(analysis, site.within)
+    general = holding({Reason.NOT_UNDERSTOOD: not site.reading.body.whole, Reason.RUNS_ONCE: is_once})
+    return Fault(kind, f"{what} {wrong}", state, state.reasons | reasons | general, line)
 
 
 def check(analysis: Analysis, function: Function) -> Iterator[Finding]:

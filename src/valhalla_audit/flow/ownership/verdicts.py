@@ -19,7 +19,7 @@ from valhalla_audit.flow.ownership.quest import Origin, quest_from
 from valhalla_audit.flow.ownership.sites import Site, pointer_of
 from valhalla_audit.flow.ownership.state import TAKES, BlockState, Release
 from valhalla_audit.flow.paths.analysis import Analysis
-from valhalla_audit.flow.paths.confidence import Kind, Reason, certainty, rank, violation
+from valhalla_audit.flow.paths.confidence import Kind, Reason, certainty, holding, rank, violation
 from valhalla_audit.flow.paths.exploration import Outcome
 from valhalla_audit.flow.paths.routines import Routine
 from valhalla_audit.flow.paths.values import THIS
@@ -230,7 +230,7 @@ class _Judge:
     def _reasons(self, leak: Ending, verdict: Fate, found: Sequence[Ending]) -> frozenset[Reason]:
         state, site = leak.outcome.state, self._site
         is_taken = site.allocator is not None and site.allocator.acquires is not None
-        holding = {
+        conditions = {
             Reason.RUNS_ONCE: isinstance(site.within, Function) and runs_once(self._analysis, site.within),
             Reason.LASTING: leak.kind == "stranded" and leak.holder[0] != THIS,
             Reason.EXCEPTION: self._is_only_thrown,
@@ -240,7 +240,7 @@ class _Judge:
             # Where a function runs to its end past a release that is under a condition, that may never fail.
             Reason.UNDER_CONDITION: verdict != "leak" and not state.abrupt,
         }
-        return state.reasons | leak.reasons | {reason for reason, holds in holding.items() if holds}
+        return state.reasons | leak.reasons | holding(conditions)
 
     @property
     def _is_only_thrown(self) -> bool:
@@ -275,12 +275,12 @@ class _Judge:
             assert ending.release is not None
             message = f"what `{site.api}` allocates is released by `{ending.release.api}`, which is of another family"
             # A field may hold blocks of either family, at different times.
-            holding = {
+            conditions = {
                 Reason.LASTING: ending.holder,
                 Reason.UNDER_CONDITION: is_mixed,
                 Reason.WRAPPED: self._origin.wrapper,
             }
-            reasons = misuses.reasons_of(ending.outcome.state) | {reason for reason, holds in holding.items() if holds}
+            reasons = _reasons_of(ending.outcome.state) | holding(conditions)
             self._report(WRONG_RELEASE, reasons, message, ending.steps())
         for fault in misuses.faults(self._analysis, site, [each.outcome for each in found], self._what):
             self._report(fault.kind, fault.reasons, fault.message, fault.state.steps())
@@ -336,8 +336,12 @@ def _out_parameter(origin: Origin) -> int | None:
     return next((root.parameter for root in roots if isinstance(root, ir.Declare)), None)
 
 
+def _reasons_of(state: BlockState) -> frozenset[Reason]:
+    return state.reasons | holding({Reason.NOT_UNDERSTOOD: state.doubt})
+
+
 def _first(found: Iterator[Ending]) -> list[Ending]:
-    return sorted(found, key=lambda each: (len(misuses.reasons_of(each.outcome.state)), _length(each)))[:1]
+    return sorted(found, key=lambda each: (len(_reasons_of(each.outcome.state)), _length(each)))[:1]
 
 
 def _length(ending: Ending) -> int:

@@ -1,6 +1,6 @@
 """How sure a finding is. This is decided here alone, from the reasons that its path has gathered."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import Enum
 
 from msgspec import Struct
@@ -42,6 +42,11 @@ class Kind(Struct, frozen=True):
     rule: str
     severity: Severity
     text: str
+
+
+def holding(conditions: Mapping[Reason, object]) -> frozenset[Reason]:
+    """The reasons whose conditions are true."""
+    return frozenset(reason for reason, holds in conditions.items() if holds)
 
 
 def certainty(reasons: frozenset[Reason]) -> Certainty:

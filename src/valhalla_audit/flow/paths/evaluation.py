@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Generic
 
 from msgspec import structs
@@ -37,13 +36,11 @@ from valhalla_audit.flow.paths.values import (
     compare,
     is_exact,
     is_telling,
-    name_of,
 )
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.constants import apply, combine, constant
 from valhalla_audit.link.cpp.passing import Access, of_extraction
 from valhalla_audit.link.cpp.words import any_of, line_spells
-from valhalla_audit.link.cpp.writes import Write, variable_name, writes_in
 from valhalla_audit.model.anchors import Step
 
 if TYPE_CHECKING:
@@ -86,7 +83,7 @@ class Evaluation(Generic[S]):
     # What a kind of bug may override
 
     def call(self, node: ir.Call) -> Value:
-        return self.pass_by(node)
+        raise NotImplementedError
 
     def dereference(self, pointer: ir.Expression) -> None:
         """The block is read or written through an expression."""
@@ -270,49 +267,6 @@ class Evaluation(Generic[S]):
         value = self.call(node)
         return ZERO if name in self.outside.raisers else value
 
-    def pass_by(self, node: ir.Call) -> Value:
-        """A call that does nothing to the block."""
-        cells = self.state.cells
-        operands = (*node.arguments, node.callee.base) if isinstance(node.callee, ir.Member) else node.arguments
-        locals_ = [each.local for each in map(ir.bare, operands) if isinstance(each, ir.Name) and each.local]
-        is_murky = any(is_telling(cells.get((each,))) for each in locals_)
-        self.forget_arguments(node)
-        is_maker = isinstance(node.callee, ir.Name) and node.callee.text.startswith("std::")
-        return MURKY if is_murky else NONZERO if is_maker and ir.called_name(node) in standard.MAKERS else None
-
-    def forget_arguments(self, node: ir.Call) -> None:
-        """A callee may set the flags that it can reach.
-
-        A write that is only presumed is passed over: to forget a flag opens paths, and could show a bug that is none.
-        """
-        cells = self.state.cells
-        if cells.get((RAISED,)) == ZERO:
-            del cells[RAISED,]
-        known = [(at, value) for at, value in cells.items() if type(value) is Known or type(value) is Copy]
-        if not known:
-            return
-        written = {
-            write.local or write.name
-            for write in self.writes(node, {name_of(step) for at, _ in known for step in at})
-            if write.kind != "presume"
-        }
-        spelled = set(map(name_of, written))
-        for at, value in known:
-            is_written = not spelled.isdisjoint(at[2:]) if at[0] == TESTED else is_among(at, written)
-            is_stale = isinstance(value, Known) and not value.assumed and TARGET in at
-            if (is_written and not self.state.carries(value)) or is_stale:
-                del cells[at]
-
-    def writes(self, node: ir.Call, names: set[str]) -> Iterator[Write]:
-        """Those to variables of these names that a call may make, and that working out its arguments has not."""
-        if names.isdisjoint(self.routine.words[self.point.number]):
-            return
-        for write in writes_in(self.reading, node, lambda variable: variable_name(variable) in names):
-            is_operator = isinstance(write.node, ir.Assign | ir.Unary) and write.kind != "expose"
-            is_made = is_operator and not self.quiet and write.node in ir.walk(node, lambdas=False)
-            if write.changes_variable and not is_made:
-                yield write
-
     def _assign(self, node: ir.Assign) -> Value:
         value = self.folded(node.value)
         at = self.place(node.target)
@@ -427,11 +381,6 @@ class Evaluation(Generic[S]):
     def _may_vary(self, node: ir.Node) -> bool:
         """A call without arguments is taken to ask for a setting, unless it is a listed one of the system."""
         return isinstance(node, ir.Call) and bool(node.arguments or self.outside.is_listed(ir.called_name(node)))
-
-
-def is_among(at: Location, written: set[ir.Declare | str]) -> bool:
-    """A local is known by its declaration; a global or a field, by its name."""
-    return at[0] in written or (not isinstance(at[-1], ir.Declare) and name_of(at[-1]) in written)
 
 
 def _pointer_under(node: ir.Expression) -> ir.Expression | None:

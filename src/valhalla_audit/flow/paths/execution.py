@@ -2,13 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.flow.graph import Point, Scoped
 from valhalla_audit.flow.paths.confidence import Reason
 from valhalla_audit.flow.paths.evaluation import Evaluation, PathEndError, ThrownError
 from valhalla_audit.flow.paths.state import S
-from valhalla_audit.flow.paths.values import COMPILED, INSIDE, Address, Held, Known, Location, Value
+from valhalla_audit.flow.paths.values import (
+    COMPILED,
+    INSIDE,
+    MURKY,
+    NONZERO,
+    RAISED,
+    TARGET,
+    TESTED,
+    ZERO,
+    Address,
+    Copy,
+    Held,
+    Known,
+    Location,
+    Value,
+    is_telling,
+    name_of,
+)
+from valhalla_audit.link.cpp import standard
+from valhalla_audit.link.cpp.writes import Write, variable_name, writes_in
 from valhalla_audit.model.condition import conjoin, negate
 
 
@@ -145,6 +166,52 @@ class Execution(Evaluation[S]):
         if self.state.cells:
             self.state.forget((node,))
 
+    def call(self, node: ir.Call) -> Value:
+        return self.pass_by(node)
+
+    def pass_by(self, node: ir.Call) -> Value:
+        """A call that does nothing to the block."""
+        cells = self.state.cells
+        operands = (*node.arguments, node.callee.base) if isinstance(node.callee, ir.Member) else node.arguments
+        locals_ = [each.local for each in map(ir.bare, operands) if isinstance(each, ir.Name) and each.local]
+        is_murky = any(is_telling(cells.get((each,))) for each in locals_)
+        self.forget_arguments(node)
+        is_maker = isinstance(node.callee, ir.Name) and node.callee.text.startswith("std::")
+        return MURKY if is_murky else NONZERO if is_maker and ir.called_name(node) in standard.MAKERS else None
+
+    def forget_arguments(self, node: ir.Call) -> None:
+        """A callee may set the flags that it can reach.
+
+        A write that is only presumed is passed over: to forget a flag opens paths, and could show a bug that is none.
+        """
+        cells = self.state.cells
+        if cells.get((RAISED,)) == ZERO:
+            del cells[RAISED,]
+        known = [(at, value) for at, value in cells.items() if type(value) is Known or type(value) is Copy]
+        if not known:
+            return
+        written = {
+            write.local or write.name
+            for write in self.writes(node, {name_of(step) for at, _ in known for step in at})
+            if write.kind != "presume"
+        }
+        spelled = set(map(name_of, written))
+        for at, value in known:
+            is_written = not spelled.isdisjoint(at[2:]) if at[0] == TESTED else is_among(at, written)
+            is_stale = isinstance(value, Known) and not value.assumed and TARGET in at
+            if (is_written and not self.state.carries(value)) or is_stale:
+                del cells[at]
+
+    def writes(self, node: ir.Call, names: set[str]) -> Iterator[Write]:
+        """Those to variables of these names that a call may make, and that working out its arguments has not."""
+        if names.isdisjoint(self.routine.words[self.point.number]):
+            return
+        for write in writes_in(self.reading, node, lambda variable: variable_name(variable) in names):
+            is_operator = isinstance(write.node, ir.Assign | ir.Unary) and write.kind != "expose"
+            is_made = is_operator and not self.quiet and write.node in ir.walk(node, lambdas=False)
+            if write.changes_variable and not is_made:
+                yield write
+
     def _unwind(self) -> None:
         """An exception leaves a callee."""
         if self.point.handlers:
@@ -157,3 +224,8 @@ class Execution(Evaluation[S]):
             if isinstance(node := earlier.node, ir.Defer) or (isinstance(node, ir.Declare) and not node.static):
                 self.end(node)
         self.following = points[-1]
+
+
+def is_among(at: Location, written: set[ir.Declare | str]) -> bool:
+    """A local is known by its declaration; a global or a field, by its name."""
+    return at[0] in written or (not isinstance(at[-1], ir.Declare) and name_of(at[-1]) in written)
