@@ -340,6 +340,19 @@ CASES["null"] = """
       two->size = 1;
       free(two);
     }
+    static int error_code(void) { return PyErr_Occurred() ? USER_ERROR : 0; }
+    int asks_a_helper(PyObject *f) {
+      int code;
+      PyObject *result = PyObject_CallNoArgs(f);
+      if ((code = error_code()) != 0) return code;
+      Py_DECREF(result);
+      result = PyObject_CallNoArgs(f);  // finds: null-dereference/high
+      if ((code = error_code()) != 0) goto done;
+      work();
+    done:
+      Py_DECREF(result);
+      return code;
+    }
     void checked_elsewhere(int n) {
       char *a = malloc(n);
       REQUIRE(a);

@@ -13,6 +13,7 @@ from valhalla_audit.flow.cpython import TYPE_TESTS, runs_once
 from valhalla_audit.flow.graph import Point
 from valhalla_audit.flow.paths.analysis import Analysis
 from valhalla_audit.flow.paths.confidence import Kind, Reason, holding, unfinished, violation
+from valhalla_audit.flow.paths.errors import asked_error
 from valhalla_audit.flow.paths.evaluation import PathEndError
 from valhalla_audit.flow.paths.execution import Execution
 from valhalla_audit.flow.paths.exploration import End, Exploration, Paths, Quest
@@ -133,7 +134,15 @@ class _Execution(Execution[NullState]):
             if at[0] in written or len(at) > 1 or not isinstance(at[0], ir.Declare):
                 del state.cells[at]
         if state.phase == UNTESTED:
-            return self.pass_by(node)
+            if answer := asked_error(self, node):
+                state.phase, state.abrupt = TESTED, True
+            elif (
+                isinstance(node.callee, ir.Name)
+                and not node.arguments
+                and not self.analysis.definitions(self.reading, node)
+            ):
+                state.reasons |= {Reason.MAY_NOT_RETURN}
+            return answer or self.pass_by(node)
         found = self.analysis.definitions(self.reading, node)
         # What a function returns at once after a failure, from nothing but constants, is its way of failing.
         is_error = isinstance(self.point.node, ir.Return) and all(isinstance(a, ir.Constant) for a in node.arguments)

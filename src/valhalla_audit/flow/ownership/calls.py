@@ -14,6 +14,7 @@ from valhalla_audit.flow.ownership.formats import format_of
 from valhalla_audit.flow.ownership.state import RELEASED, is_local
 from valhalla_audit.flow.ownership.summaries import Argument, Invocation, enter, lend
 from valhalla_audit.flow.paths.confidence import Reason
+from valhalla_audit.flow.paths.errors import asked_error
 from valhalla_audit.flow.paths.evaluation import PathEndError
 from valhalla_audit.flow.paths.execution import is_among
 from valhalla_audit.flow.paths.routines import lambda_of
@@ -271,7 +272,7 @@ def _pass_by(run: BlockExecution, node: ir.Call) -> Value:
         _refill(run, node)
     elif not is_listed and any(is_remote(at) or isinstance(at[0], Variable) for at in state.holders()):
         state.exposed = True
-    return run.pass_by(node)
+    return asked_error(run, node) or run.pass_by(node)
 
 
 def _refill(run: BlockExecution, node: ir.Call) -> None:

@@ -31,6 +31,7 @@ from valhalla_audit.model.lifecycle import LEAKS, Allocation, Fate
 
 MAX_WRAPPERS = 3  # deep, out to the callers that are handed the block
 MAX_HANDED = 8
+MAX_CALLS_IN_DOUBT = 8  # that are followed of a wrapper in whose callers no leak could be proved
 MAX_ALTERNATIVES = 3  # of the `#if` conditions under which one leak occurs; past this, the simplest is given
 MAX_CROWDING = 100_000  # the sites of one function times its points, since each site is followed alone
 
@@ -87,22 +88,23 @@ class _Judge:
             return [Judgement(structs.replace(self._row, steps=(Step(self._row.path, site.line, why),)))]
         self._check_releases(found)
         own = Judgement(self._verdict(found), self._findings)
-        if (
-            not _handed(found, routine, site.family)
-            or not self._levels
-            or site.closure
-            or not isinstance(site.within, Function)
-        ):
+        loans = (loan for each in found if each.kind == "returned" for loan in each.outcome.state.lent)
+        if own.row.verdict == "returned" and (unread := next((each for each in loans if not each.unlisted), None)):
+            own.row = _with_gap(own.row, unread.step)
+        if not _handed(found, routine, site.family) or site.closure or not isinstance(site.within, Function):
             return [own]
+        if not self._levels:
+            return [_cut_short(own, f"wrappers are followed {MAX_WRAPPERS} deep")]
         callers = callers_of(analysis, site.within, site.family, False)
         calls = callers.sites
         for gap in callers.gaps[-1:] if own.row.verdict == "returned" else ():
-            unlisted = structs.replace(gap, note=f"some callers may have no row: {gap.note}")
-            own.row = structs.replace(own.row, steps=(*own.row.steps, unlisted))
+            own.row = _with_gap(own.row, gap)
         # Callers need to know which result goes with the block, and a coarse pass does not say.
         handed = _handed(self._explore(routine, coarse=False), routine, site.family) if calls else ()
-        if not handed or not self._is_whole:
-            return [own]
+        sure = tuple(each for each in handed if not each.state.doubt or len(calls) <= MAX_CALLS_IN_DOUBT)
+        if not sure or not self._is_whole:
+            return [_cut_short(own, "the paths that hand it out are in doubt") if handed or not self._is_whole else own]
+        handed = sure
         origin = Origin("allocation", wrapper=routine, handed=handed[:MAX_HANDED])
         later = [_Judge(analysis, call, origin, self._levels - 1).run() for call in calls]
         if own.row.verdict == "returned" and later:
@@ -294,6 +296,16 @@ class _Judge:
         self._findings.append(violation(kind, reasons, message, at, steps, row.function, subject, condition))
 
 
+def _with_gap(row: Allocation, gap: Step) -> Allocation:
+    unlisted = structs.replace(gap, note=f"some callers may have no row: {gap.note}")
+    return structs.replace(row, steps=(*row.steps, unlisted))
+
+
+def _cut_short(own: Judgement, why: str) -> Judgement:
+    row = own.row
+    return structs.replace(own, row=_with_gap(row, Step(row.path, row.line, why))) if row.verdict == "returned" else own
+
+
 def _as_its_callers(row: Allocation, callers: Sequence[Allocation], is_at_fault: bool) -> Allocation:
     """A function that has one caller, or throws after storing the pointer, shares in its callers' leak."""
     first = callers[0]
@@ -327,8 +339,7 @@ def _handed(found: Sequence[Ending], routine: Routine, family: str) -> tuple[Out
     """The paths on which the caller alone has the block. A call that gives a new reference is a site already."""
     returned = [each for each in found if each.kind == "returned" and each.holder]
     returned = [each for each in returned if family != REFERENCE or each.holder[:1] != routine.result]
-    states = ((each.outcome, each.outcome.state) for each in returned)
-    return tuple(each for each, state in states if not state.doubt and all(loan.unlisted for loan in state.lent))
+    return tuple(each.outcome for each in returned if all(loan.unlisted for loan in each.outcome.state.lent))
 
 
 def _out_parameter(origin: Origin) -> int | None:
