@@ -11,7 +11,7 @@ from valhalla_audit.templates.plan import Plan
 
 COMMIT = "ab" * 20
 LINKED = Plan(link_base="https://github.com/acme/slab")
-PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True}
+PHONE = {"viewport": {"width": 360, "height": 640}}
 LEAK = Finding(
     rule="leak",
     verdict="violated",

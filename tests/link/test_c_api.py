@@ -190,3 +190,18 @@ def test_a_module_that_a_wrapper_makes_and_fills(tmp_path):
     }}
     """
     assert {"ext.Other.go", "ext.LIMIT"} <= set(names(tmp_path, sketch))
+
+
+def test_a_variable_that_is_spelled_like_a_qualifier(tmp_path):
+    sketch = f"""
+    --- ext.c{TYPES}
+    PyMODINIT_FUNC PyInit_ext(void) {{
+      PyObject *__all__;
+      PyObject *module = PyModule_Create(&definition);
+      __all__ = PyList_New(0);
+      PyObject_SetAttrString(module, "__all__", __all__);
+      PyModule_AddIntConstant(module, "LIMIT", 3);
+      return module;
+    }}
+    """
+    assert "ext.LIMIT" in names(tmp_path, sketch)

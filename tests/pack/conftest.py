@@ -12,17 +12,23 @@ def chromium():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        # A window costs more than most tests, so they share one.
+        window = browser.new_context(offline=True, has_touch=True)
+        window.new_page()
+        yield window
 
 
 @pytest.fixture
 def browse(chromium, tmp_path):
     faults = []
 
-    def browse(content, tab="", **options):
+    def browse(content, tab="", viewport=None, color_scheme=None):
         file = tmp_path / "page.html"
         file.write_bytes(content)
-        page = chromium.new_page(offline=True, **options)
+        page = chromium.new_page()
+        page.set_viewport_size(viewport or {"width": 1280, "height": 720})
+        page.emulate_media(color_scheme=color_scheme)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: faults.append(message.text))
         page.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
@@ -30,6 +36,6 @@ def browse(chromium, tmp_path):
         return page
 
     yield browse
-    for context in chromium.contexts:
-        context.close()
+    for page in chromium.pages[1:]:
+        page.close()
     assert faults == []

@@ -18,7 +18,7 @@ from valhalla_audit.templates.loader import BASE
 from valhalla_audit.templates.plan import Plan
 
 _RULES_SHOWN = 8
-_NO_BINDINGS = "0 by pybind11, nanobind, the C API, ctypes or cffi"
+_NO_BINDINGS = "0 by pybind11, nanobind, Boost.Python, the C API, Cython, SWIG, ctypes or cffi"
 
 
 def summary(result: Result, plan: Plan, source: Path, output: Path, mounts: Sequence[Path] = ()) -> Iterator[str]:

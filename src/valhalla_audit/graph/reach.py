@@ -50,7 +50,7 @@ class Reaching:
         self._starts: list[int] = self._cone.starts.tolist()
 
     def reach(self) -> Reach:
-        cone, relations = self._cone, (self._operators[0], self._bindings[0], self._to_kernels)
+        cone, relations = self._cone, (self._operators[0], self._bindings[0], self._to_kernels, self._to_places)
         is_kept = np.zeros(len(cone.edges), bool)
         for relation in relations:
             costs = Adjacency(cone.size, cone.targets).depths(cone.sources, ints(relation.own)).tolist()
@@ -130,6 +130,13 @@ class Reaching:
         numbers = self.kernels.numbers[self._cone.frames]
         nodes = np.flatnonzero(numbers != NOWHERE)
         return _Relation(self._to_ends, zip(nodes.tolist(), numbers[nodes].tolist(), strict=True))
+
+    @cached_property
+    def _to_places(self) -> _Relation:
+        """So that the paths also lead from each API to each finding and cast that it reaches."""
+        functions = dict.fromkeys(tuple(frames.tolist()) for frames in self._at.values())
+        nodes = (self._nodes_of.of(ints(frames))[0].tolist() for frames in functions)
+        return _Relation(self._to_ends, ((node, number) for number, each in enumerate(nodes) for node in each))
 
     @cached_property
     def _from_apis(self) -> list[int]:

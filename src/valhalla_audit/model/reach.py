@@ -58,7 +58,7 @@ class Context(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Paths(Struct, frozen=True):
-    """Enough of the graph to lead from each API to each of its operators, bindings and kernels.
+    """Enough of the graph to lead from each API to each of its operators, bindings, kernels and findings.
 
     Each node and each edge stands once. A path follows `contexts`, since a function that two APIs share may call
     different targets under each. `starts` has the first context of each API that reaches anything native.

@@ -13,7 +13,8 @@ MACRO_NAME = r"(?:_*[A-Z][A-Z0-9_]+|_?Py[A-Za-z]*_[A-Z][A-Z0-9_]+)\b"
 # `__device__`, `__gm__`, `__attribute__((...))` and their kin, but not the few such words that have a value.
 DIALECT_WORD = (
     r"_(?<![\w:.]_)(?<!->_)(?:(?P<call>_attribute(?:__)?|_declspec|_launch_bounds__|_align__|_pragma|Pragma|Alignas)\s*(?=\()"
-    r"|_(?!(?:func|asm|volatile|typeof|alignof|real|imag)__)(?:[a-z][a-z0-9_]*|[A-Z]+_SCOPE)__\b(?!\s*\(\s*\w)"
+    r"|(?!(?:(?<=[*&(,\t]_)|(?<=[*,\s]\s_))_(?!restrict)\w+\s*[;,)=])"  # a variable, such as `__all__`
+    r"_(?!(?:func|asm|volatile|typeof|alignof|real|imag)__)(?:[a-z][a-z0-9_]*|[A-Z]+_SCOPE)__\b(?!\s*\(\s*\w)"
     r"|_(?:restrict|stdcall|cdecl|fastcall|forceinline|inline|thread)\b|Noreturn\b)"
 )
 
