@@ -205,3 +205,17 @@ def test_a_variable_that_is_spelled_like_a_qualifier(tmp_path):
     }}
     """
     assert "ext.LIMIT" in names(tmp_path, sketch)
+
+
+def test_a_method_that_is_only_named_like_a_handles_is_followed(tmp_path):
+    sketch = f"""
+    --- ext.cpp{TYPES}
+    struct Limits {{ void Attach(PyObject *to) {{ PyModule_AddIntConstant(to, "LIMIT", 3); }} }};
+    PyMODINIT_FUNC PyInit_ext(void) {{
+      PyObject *made = PyModule_Create(&definition);
+      Limits limits;
+      limits.Attach(made);
+      return made;
+    }}
+    """
+    assert "ext.LIMIT" in names(tmp_path, sketch)

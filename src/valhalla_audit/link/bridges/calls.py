@@ -152,10 +152,12 @@ class Calls:
         local = callee.base.local if isinstance(callee.base, ir.Name) else None
         if local is None or callee.arrow:
             return None
-        is_given = callee.name.lower() in _TAKING and len(arguments) == 1
-        if is_given and isinstance(arguments[0], Exported):
-            run.locals[local] = arguments[0]
-            return arguments[0]
+        if callee.name.lower() in _TAKING and len(arguments) == 1 and isinstance(arguments[0], Exported):
+            of = run.reading.type(local.type)
+            giving = (self._cpp.names.member(of, each) for name in _GIVING for each in (name, name.title()))
+            if not of.cls or any(each.functions for each in giving):
+                run.locals[local] = arguments[0]
+                return arguments[0]
         return receiver if isinstance(receiver, Exported) and callee.name.lower() in _GIVING and not arguments else None
 
     def _through_value(self, run: Run, node: ir.Call, called: Value, arguments: list[Value]) -> Value:
