@@ -1,6 +1,9 @@
 """How many other files have a name changes no answer."""
 
-from support import check_trace, project
+import pytest
+from support import check_trace, project, trace
+
+from valhalla_audit.link.python.contexts import MAX_INNER_TABLES
 
 
 def crowd(count, text, folder="a"):
@@ -83,3 +86,22 @@ def test_empty_modules_do_not_hide_the_name_of_the_source(tmp_path):
         "--- __init__.py\n--- util.py\ndef f(): ...  # reaches\n--- z.py\nimport kit.util\ndef main(): kit.util.f()\n"
     )
     assert check_trace(tmp_path, sketch + crowd(45, ""), "main").entry.endswith("main")
+
+
+@pytest.mark.parametrize("is_past", [False, True])
+def test_a_choice_of_tables_that_hold_too_many_others_is_a_stop(tmp_path, is_past):
+    count = MAX_INNER_TABLES // 2 + is_past
+    rows = {name: ", ".join(f'"k{at}": [{name}]' for at in range(count)) for name in ("first", "second")}
+    sketch = f"""--- app.py
+def first(): ...
+def second(): ...
+def choose(flag):
+    if flag:
+        return {{{rows["first"]}}}
+    return {{{rows["second"]}}}
+def run(flag):
+    choose(flag)["k1"][0]()
+"""
+    chain = trace(tmp_path, sketch, "app.run")
+    reached = {node.line for node in chain.nodes} & {1, 2}
+    assert (reached, [stop.reason for stop in chain.stops]) == ((set(), ["dynamic"]) if is_past else ({1, 2}, []))

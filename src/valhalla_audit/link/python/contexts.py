@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from valhalla_audit.link.python.interpreter import Interpreter
 
 MAX_NESTING = 4
+MAX_INNER_TABLES = 256  # in the several tables that one value may be
 _OBJECT_DEPTH = 1  # deeper in a frame's context only code and strings are kept, since the rest would multiply frames
 _MAX_PLAIN = 4  # classes of plain objects in one parameter
 _TRAIL = 2  # steps kept in a frame's context: the line that names a value, and any that decorates it
@@ -64,7 +65,11 @@ class Contexts(Part):
         if len(values.flows) == 1:
             value, trail = values.flows[0]
             return values if (cut := self._bounded(value, depth)) is value else one(cut, trail)
-        return union([one(self._bounded(value, depth), trail) for value, trail in values.flows])
+        found = union([one(self._bounded(value, depth), trail) for value, trail in values.flows])
+        tables = [each for each in found if type(each) is Table]
+        if tables[1:] and _holds_too_much(tables):
+            return found.replaced(lambda each: ANYTHING if type(each) is Table else each)
+        return found
 
     def for_instance(self, cls: Class, arguments: Arguments) -> Arguments:
         """What an instance remembers of the arguments that built it. Options matter only to one that is called."""
@@ -287,6 +292,18 @@ class Contexts(Part):
             return self.essential(flat, keep_constants and table.keyed)
 
         return _trimmed([(key, kept(values)) for key, values in table.entries], table.keyed)
+
+
+def _holds_too_much(tables: Sequence[Table]) -> bool:
+    """Code that merges tables into each other makes ever more alternatives, each of which holds the others."""
+    pending, count = list(tables), 0
+    for table in pending:
+        inner = [value for _, values in table.entries for value, _ in values.flows if type(value) is Table]
+        count += len(inner)
+        if count > MAX_INNER_TABLES:
+            return True
+        pending += inner
+    return False
 
 
 def _trimmed(entries: Sequence[tuple[Key, Values]], keyed: bool) -> Value:
