@@ -94,7 +94,7 @@ class _Judge:
         if not _handed(found, routine, site.family) or site.closure or not isinstance(site.within, Function):
             return [own]
         if not self._levels:
-            return [_cut_short(own, f"wrappers are followed {MAX_WRAPPERS} deep")]
+            return [_cut_short(own, "the wrappers below it are too many, or in doubt")]
         callers = callers_of(analysis, site.within, site.family, False)
         calls = callers.sites
         for gap in callers.gaps[-1:] if own.row.verdict == "returned" else ():
@@ -106,7 +106,8 @@ class _Judge:
             return [_cut_short(own, "the paths that hand it out are in doubt") if handed or not self._is_whole else own]
         handed = sure
         origin = Origin("allocation", wrapper=routine, handed=handed[:MAX_HANDED])
-        later = [_Judge(analysis, call, origin, self._levels - 1).run() for call in calls]
+        levels = 0 if all(each.state.doubt for each in handed) else self._levels - 1
+        later = [_Judge(analysis, call, origin, levels).run() for call in calls]
         if own.row.verdict == "returned" and later:
             is_at_fault = any(each.end == "throw" for each in handed) or (not callers.gaps and len(calls) == 1)
             own.row = _as_its_callers(own.row, [each[0].row for each in later], is_at_fault)

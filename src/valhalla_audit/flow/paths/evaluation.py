@@ -355,6 +355,8 @@ class Evaluation(Generic[S]):
             state.reasons |= {Reason.UNDER_CONDITION} if state.phase else set()
         if is_telling(left) or is_telling(right):
             self.doubt(test.line, f"it cannot be told whether {quoted(test)} holds after the call")
+        if self.quest.coarse:  # it keeps no value from one point to the next
+            return not self.choose(2)
         varying, fixed = (left, right) if isinstance(left, Copy) else (right, left)
         is_simple = test.op == "==" and isinstance(varying, Copy) and ELEMENT not in varying.location
         is_simple = is_simple and isinstance(varying, Copy) and not isinstance(varying.location[0], ir.Expression)

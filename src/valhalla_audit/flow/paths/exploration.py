@@ -150,7 +150,8 @@ class Exploration(Generic[S]):
         if point in self.origins or point.kind not in ("run", "test", "leave") or self.quest.minds(point):
             return False
         if point.kind == "leave":
-            return not (point.ending and state.minds_end_of(point.ending)) and not (point.jumps and state.phase)
+            is_jump = point.jumps and state.phase and not self.quest.coarse
+            return not is_jump and not (point.ending and state.minds_end_of(point.ending))
         if state.phase == BEFORE:
             is_needed = any(self.routine.is_used(word, self.origins[0]) for word in self.routine.words[point.number])
             return type(point.node) is ir.Log or not (state.cells or is_needed)
@@ -195,9 +196,11 @@ class Exploration(Generic[S]):
         for point in pending:
             if state.phase == BEFORE and point not in self._leading:
                 continue
-            if self._is_idle(point, state) or (is_coarse and self._is_aside(point, state, words)):
-                pending += [each for each in dict.fromkeys(point.next) if each not in passed]
-                passed.update(point.next)
+            if (is_coarse and self._is_aside(point, state, words)) or self._is_idle(point, state):
+                for following in point.next:
+                    if following not in passed:
+                        passed.add(following)
+                        pending.append(following)
             else:
                 self._queue(point, state.fork())
 

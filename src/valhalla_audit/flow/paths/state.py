@@ -96,8 +96,8 @@ class State(Struct, eq=False):
     def minds_end_of(self, ending: Sequence[Scoped]) -> bool:
         """Whether anything can change when these go out of scope."""
         roots = {at[0] for at in self.cells}
-        is_ending = any(each in roots or isinstance(each, ir.Defer) for each in ending)
-        return is_ending or Copy in map(type, self.cells.values())
+        roots.update(each.location[0] for each in self.cells.values() if type(each) is Copy)
+        return not roots.isdisjoint(ending) or ir.Defer in map(type, ending)
 
     def steps(self, with_branches: bool = True) -> tuple[Step, ...]:
         """The path as it is shown."""
