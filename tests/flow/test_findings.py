@@ -225,6 +225,13 @@ CASES["references that look lost"] = """
       ~Object() { Py_XDECREF(p); }
       PyObject *p;
     };
+    template <class T> struct Held { explicit Held(T *p) : p(p) {} ~Held() { free(); } void free(); T *p; };
+    template <> void Held<PyObject>::free() { Py_XDECREF(p); }
+    template <> void Held<PyTypeObject>::free() { Py_XDECREF(p); }
+    template <class T> struct Far { explicit Far(T *p) : p(p) {} ~Far() { end(); } void end(); T *p; };
+    void held(PyObject *a) { Held<PyObject> text(PyObject_Str(a)); Far<char> name(strdup("a")); }
+    struct Moved { Moved(char *p) : p(p) {} ~Moved() { free(p); } Moved &operator=(Moved &&other); char *p; };
+    void moved() { Moved name(strdup("a")); name = Moved(nullptr); }
     struct Reader { Reader(PyObject *stream) : stream(stream) { Py_INCREF(stream); } PyObject *stream; };
     PyObject *boxed() { PyObject *box = BoxType.tp_alloc(&BoxType, 0); return box; }
     void scoped(PyObject *a) { Object text(PyObject_Str(a)); }

@@ -222,7 +222,8 @@ def _only_reads(run: BlockExecution, call: Invocation, selection: Selection) -> 
         return False
     function = selection.functions[0]
     declared = parameters(function.parameters)
-    return (call.receiver != (INSIDE,) or function.has(Trait.CONST)) and all(
+    is_in_object = call.receiver is not None and (call.receiver == (INSIDE,) or run.state.holders(call.receiver))
+    return (not is_in_object or function.has(Trait.CONST)) and all(
         position >= len(declared) or declared[position].type == "..." or _is_text(declared[position].type)
         for position, each in enumerate(call.arguments)
         if run.state.carries(each.value)

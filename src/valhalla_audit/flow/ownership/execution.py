@@ -123,6 +123,7 @@ class BlockExecution(Execution[BlockState]):
     def initialise(self, at: Location, target: ir.Expression, value: Value) -> None:
         if value is Held.BLOCK:
             value = objects.converted(self, target)
+        objects.reassign(self, at, target)
         if isinstance(value, Held) and (len(at) > 1 or not isinstance(at[0], ir.Declare)):
             self.note(target.line, "it is stored in {}", target)
         self.store(at, value, target.line)

@@ -165,6 +165,16 @@ def converted(run: BlockExecution, target: ir.Expression) -> Value:
     return Held.BLOCK
 
 
+def reassign(run: BlockExecution, at: Location, target: ir.Expression) -> None:
+    """An object that has the pointer in a field is assigned. Its own operator for that is not followed."""
+    is_holding = run.state.phase == LIVE and any(
+        each[len(at) :][:1] not in ((), (TARGET,)) for each in run.state.holders(at)
+    )
+    of = run.reading.type_of(target) if is_holding else None
+    if of and of.cls and not of.pointers and run.reading.cpp.names.member(of, "operator=").functions:
+        run.doubt(target.line, f"the assignment of a `{of.last}` may release it")
+
+
 def initialise_part(run: BlockExecution, node: ir.Initialise) -> None:
     """A constructor's initialiser of a field, of a base, or of the object by another constructor."""
     name = ir.Name(node.line, type_name(node.name).plain, node.name)
@@ -200,7 +210,10 @@ def destroy(run: BlockExecution, node: ir.Node, of: Type | None, at: Location) -
         callees = destructors(run.reading, structs.replace(each, exact=True)).callees if declared else []
         if callees and run.state.phase == LIVE:
             quest, run.quest = run.quest, structs.replace(run.quest, thorough=True)
+            stage = run.state.stage
             enter(run, Invocation(node, f"~{each.last}", (), at), callees)
+            if quest.counting and run.state.stage == stage:  # such a class is most often there to drop it
+                run.doubt(node.line, f"`~{each.last}` may drop it")
             run.quest = quest
             if run.state.phase == RELEASED:  # a copy of the object may share the pointer
                 forget_pointers(run)
