@@ -78,7 +78,7 @@ def test_a_selector_that_matches_nothing_is_never_reached(tmp_path):
 
 
 def test_the_tutorial_does_what_it_says(bare_demo):
-    page = (DEMO.parents[1] / "docs/writing-a-template.md").read_text()
+    page = (DEMO.parents[1] / "docs/guides/writing-a-template.md").read_text()
     (bare_demo / "valhalla.toml").write_text("\n".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)))
     printed = run("trace", "ember.ops.MatMul", "--source", bare_demo).output
     promised = re.search(r"no other kernel:\n\n```\n(.*?)\n```", page, re.DOTALL)[1]
