@@ -6,7 +6,7 @@ from witnessing import witnessed_audit
 
 from valhalla_audit.graph import building, expanding
 from valhalla_audit.link.cpp.resolver import CppResolver
-from valhalla_audit.link.python.heap import MAX_COMPUTED_FILLS
+from valhalla_audit.link.python.interpreter.heap import MAX_COMPUTED_FILLS
 
 FRAMEWORK = """
 --- valhalla.toml
@@ -188,7 +188,7 @@ def test_a_context_past_the_limit_is_a_stop_and_never_a_clean_status(tmp_path, m
 
 def test_a_fault_in_reading_one_function_is_a_stop_there(tmp_path, monkeypatch):
     monkeypatch.delenv("VALHALLA_TRACEBACK", raising=False)
-    monkeypatch.setattr(CppResolver, "expander", lambda self, frame: 1 / 0)
+    monkeypatch.setattr(CppResolver, "expanded", lambda self, frame: 1 / 0)
     monkeypatch.setenv("VALHALLA_CACHE", str(tmp_path / "cache"))
     (stop,) = trace(tmp_path / "tree", "--- a.cc\nvoid f() {}\n", "f").stops
     assert (stop.reason, stop.detail) == ("budget", "Valhalla failed to read it (ZeroDivisionError)")

@@ -14,7 +14,7 @@ from valhalla_audit.checks.outcome import Outcome, Site
 from valhalla_audit.checks.path_class import PathClass
 from valhalla_audit.checks.possible_values import is_never
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.link.cpp.resolver import CppFrame
+from valhalla_audit.link.cpp.frames import CppFrame
 from valhalla_audit.link.cpp.words import any_of, spells
 from valhalla_audit.link.frames import Frame, Halt, Hop
 from valhalla_audit.model.anchors import Step
@@ -97,7 +97,7 @@ def _handed(frame: Frame, takers: Patterns, inspection: Inspection) -> Iterator[
         if isinstance(written := meant[1] if meant else node, ir.Lambda):
             yield cpp.lambda_frame(reading, written)
         elif isinstance(node, ir.Name):
-            yield from (hop.target for at, hop in frame.expander().sites if at is node)
+            yield from (hop.target for at, hop in frame.expanded().sites if at is node)
 
 
 class Search:
@@ -209,7 +209,7 @@ class Search:
 
     def _onward(self, way: Way) -> Iterator[Way]:
         frame = way.frame
-        nodes = {id(hop): node for node, hop in frame.expander().sites} if isinstance(frame, CppFrame) else {}
+        nodes = {id(hop): node for node, hop in frame.expanded().sites} if isinstance(frame, CppFrame) else {}
         for hop in frame.expand().hops:
             node, symbol = nodes.get(id(hop)), hop.target.symbol
             condition = conjoin(*dict.fromkeys((way.condition, hop.condition, symbol.condition)))

@@ -1,5 +1,6 @@
 """A call chain: the nodes that an entry reaches, the edges that prove it, and the stops where knowledge ends."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct, field
@@ -117,6 +118,19 @@ class Chain(Struct, frozen=True):
 
     def to_networkx(self) -> "Network":
         """A `MultiDiGraph` whose nodes go by their ids. Nodes and edges have their fields as attributes."""
-        from valhalla_audit.model.networks import of_chains
+        return chains_network([self])
 
-        return of_chains([self])
+
+def chains_network(chains: Iterable[Chain]) -> "Network":
+    """Several chains as one graph. A node goes by its id, and has its `stops`."""
+    from valhalla_audit.model.networks import attributes, network
+
+    graph = network({})
+    for chain in chains:
+        graph.graph["entries"][chain.entry] = chain.nodes[0].id
+        graph.add_nodes_from((node.id, attributes(node) | {"stops": []}) for node in chain.nodes)
+        for edge in chain.edges:
+            graph.add_edge(edge.source, edge.target, **attributes(edge))
+        for stop in chain.stops:
+            graph.nodes[stop.source]["stops"].append(stop)
+    return graph

@@ -10,6 +10,7 @@ from valhalla_audit.link.bridges.values import Code, Declaration, Marker, Opaque
 from valhalla_audit.link.cpp import overloads
 from valhalla_audit.link.cpp.definitions import passing
 from valhalla_audit.link.cpp.pointers import named_function
+from valhalla_audit.link.cpp.program import Program
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.targets import steps, targets
@@ -145,7 +146,7 @@ def _of_selection(reading: Reading, selection: Selection, via: tuple[Step, ...],
 
 
 def _target(
-    cpp: CppResolver,
+    cpp: Program,
     fact: Fact,
     this: Type | None,
     bindings: Bindings,

@@ -115,7 +115,7 @@ class Declared(Struct, frozen=True, cache_hash=True):
         given = ", ".join(f"argument{number}" for number in range(count))
         listed = given.replace("argument", "auto argument")
         reading = cpp.read_text(f"{self.symbol}({given});", Where(place.path), place.line, f"({listed})")
-        expander = Expander(reading)
+        expander = Expander(cpp, reading)
         expander.expand(reading.body.block)
         here = Step(place.path, place.line, f"defines {self.symbol}")
         hops = (structs.replace(each, via=(here, *each.via)) for each in expander.result.hops)

@@ -31,7 +31,8 @@ from valhalla_audit.link.bridges.translators import as_handlers
 from valhalla_audit.link.bridges.unread import Unread
 from valhalla_audit.link.builds.targets import matcher
 from valhalla_audit.link.cpp import standard
-from valhalla_audit.link.cpp.resolver import CppFrame, CppResolver
+from valhalla_audit.link.cpp.frames import CppFrame
+from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Type, Where
 from valhalla_audit.link.cython.modules import Modules
 from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop, Identity, Traits

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp.schema import Class, Fact, Function, MacroUse, Variable
+from valhalla_audit.link.cpp.program import Program
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Bindings, Type
 from valhalla_audit.model.anchors import Step
@@ -106,7 +107,7 @@ class Table(Struct, frozen=True):
 _GROUPS: dict[type[Fact], str] = {Function: "functions", Class: "classes", Variable: "variables", MacroUse: "uses"}
 
 
-def fact_key(cpp: CppResolver, fact: Fact) -> FactKey:
+def fact_key(cpp: Program, fact: Fact) -> FactKey:
     use, group = cpp.bodies.made_by.get(fact), _GROUPS[type(fact)]
     facts = cpp.bodies.generated(use) if use else cpp.index.cpp(fact.path)
     return FactKey(fact.path, group, getattr(facts, group).index(fact), fact_key(cpp, use) if use else None)
@@ -119,7 +120,7 @@ def fact_of(cpp: CppResolver, key: FactKey) -> Fact:
     return fact
 
 
-def type_key(cpp: CppResolver, of: Type) -> TypeKey:
+def type_key(cpp: Program, of: Type) -> TypeKey:
     arguments = tuple(type_key(cpp, each) for each in of.arguments)
     return TypeKey(of.name, of.kind, fact_key(cpp, of.cls) if of.cls else None, arguments, of.pointers)
 

@@ -18,7 +18,7 @@ def trampoline(
     bindings: Bindings, overrides: Callable[[str, str], Sequence[Frame]], reading: Reading, call: ir.Call
 ) -> Expansion | None:
     """`overrides(class, method)` gives the methods of the Python classes derived from a bound one."""
-    macro, cpp = ir.called_name(call), reading.cpp
+    macro, cpp = ir.called_name(call), bindings.cpp
     if not (macro.startswith(_MACROS) or macro in _FUNCTIONS) or reading.this is None:
         return None
     given = (

@@ -7,7 +7,7 @@ from valhalla_audit.facts.python.walk import head
 from valhalla_audit.link.builds.targets import UNKNOWN, Target, definitions, placed
 from valhalla_audit.link.builds.texts import Run, TextReader
 from valhalla_audit.link.python.code import Code
-from valhalla_audit.link.python.interpreter import Interpreter
+from valhalla_audit.link.python.interpreter.core import Interpreter
 from valhalla_audit.link.python.mentions import bodies_spelling
 from valhalla_audit.link.python.values import Class, Foreign
 from valhalla_audit.source.selection import folders_above, is_compiled, unread_language

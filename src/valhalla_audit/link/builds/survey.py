@@ -12,7 +12,7 @@ from valhalla_audit.index.index import Index
 from valhalla_audit.link.builds import cmake, meson
 from valhalla_audit.link.builds.scripts import Scripts
 from valhalla_audit.link.builds.targets import Target, definitions, matcher, placed
-from valhalla_audit.link.python.interpreter import bare_interpreter
+from valhalla_audit.link.python.interpreter.core import bare_interpreter
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.source.snapshot import BUILD_SCRIPTS
 from valhalla_audit.source.tree import UnreadableError

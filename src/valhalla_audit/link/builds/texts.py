@@ -18,7 +18,7 @@ from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import dotted, head, leaves, operands
 from valhalla_audit.link.builds.targets import UNKNOWN
 from valhalla_audit.link.python.code import Code
-from valhalla_audit.link.python.interpreter import Interpreter
+from valhalla_audit.link.python.interpreter.core import Interpreter
 from valhalla_audit.link.python.scopes import Point
 from valhalla_audit.link.python.values import Activation, Class, Function, Table, Values
 

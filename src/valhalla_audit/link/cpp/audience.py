@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from functools import partial
-from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.cpp.schema import Class, Fact, Function, Trait, Variable
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.index.reads import Read
 from valhalla_audit.link.cpp.definitions import spelled_signature
+from valhalla_audit.link.cpp.program import Program
 from valhalla_audit.link.cpp.words import Holder, any_of, file_spells
 from valhalla_audit.source.selection import is_header
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.resolver import CppResolver
 
 _WORTH_LISTING = 150  # files
 
@@ -26,7 +23,7 @@ def is_private(fact: Fact) -> bool:
 class Audience:
     """`classes` are those through which a member may be named, its own first."""
 
-    def __init__(self, cpp: CppResolver, declared: Holder, classes: tuple[Class, ...]) -> None:
+    def __init__(self, cpp: Program, declared: Holder, classes: tuple[Class, ...]) -> None:
         self._cpp = cpp
         self._declared = declared
         self._classes = classes
@@ -79,7 +76,7 @@ class Audience:
 
 
 @memoised("fact", None)
-def _seeing(cpp: CppResolver, path: str) -> list[str] | None:
+def _seeing(cpp: Program, path: str) -> list[str] | None:
     """The files that include one at any remove. None rests on nothing, since it only chooses the slower search."""
     found, inputs = cpp.index.reads.apart(lambda: _includers(cpp, path))
     if found is not None:
@@ -87,7 +84,7 @@ def _seeing(cpp: CppResolver, path: str) -> list[str] | None:
     return found
 
 
-def _includers(cpp: CppResolver, path: str) -> list[str] | None:
+def _includers(cpp: Program, path: str) -> list[str] | None:
     found = [path]
     for header in found:
         fresh = [each for each in cpp.index.includers(header) if each not in found]

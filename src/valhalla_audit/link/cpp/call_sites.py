@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from msgspec import Struct
 
@@ -11,6 +11,7 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import CYTHON, Class, Function, Trait
 from valhalla_audit.link.cpp import overloads
 from valhalla_audit.link.cpp.expansion import Expander
+from valhalla_audit.link.cpp.frames import Framer
 from valhalla_audit.link.cpp.pointers import named_function, root_of
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.targets import MAX_OVERRIDERS, steps, targets
@@ -19,9 +20,6 @@ from valhalla_audit.link.cpp.words import Holder, any_of, line_spells
 from valhalla_audit.link.cpp.writes import Named, variable_name
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Confidence
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.resolver import CppResolver
 
 
 class CallSite(Struct, frozen=True):
@@ -33,7 +31,7 @@ class CallSite(Struct, frozen=True):
 
 
 def call_sites(
-    cpp: CppResolver,
+    cpp: Framer,
     function: Function,
     most: int,
     dispatched: bool = True,
@@ -74,7 +72,7 @@ def call_sites(
             yield found
 
 
-def _overridden(cpp: CppResolver, function: Function) -> Iterator[Class]:
+def _overridden(cpp: Framer, function: Function) -> Iterator[Class]:
     """The bases that have a virtual method."""
     owner, method = cpp.names.owner(function), cpp.definitions.declaration(function)
     for base in cpp.names.lineage(owner)[1:] if owner and cpp.definitions.is_virtual(method) else ():
@@ -82,15 +80,15 @@ def _overridden(cpp: CppResolver, function: Function) -> Iterator[Class]:
             yield base.cls
 
 
-def _implied_in(cpp: CppResolver, holder: Holder, function: Function) -> list[CallSite | Step]:
+def _implied_in(cpp: Framer, holder: Holder, function: Function) -> list[CallSite | Step]:
     """Constructors and destructors, which the language calls."""
-    expander, symbol = Expander(cpp.reading(holder)), cpp.symbol(function)
+    expander, symbol = Expander(cpp, cpp.reading(holder)), cpp.symbol(function)
     expander.expand(cpp.reading(holder).body.block)
     nodes = dict.fromkeys(node for node, hop in expander.sites if hop.target.symbol == symbol)
     return [CallSite(holder, node, False) for node in nodes]
 
 
-def _named_in(cpp: CppResolver, holder: Holder, function: Function) -> list[CallSite | Step]:
+def _named_in(cpp: Framer, holder: Holder, function: Function) -> list[CallSite | Step]:
     reading, name = cpp.reading(holder), function.name
     found: list[CallSite | Step] = []
     if not reading.body.whole and (reading.body.excess or _is_in_unparsed(reading, name)):

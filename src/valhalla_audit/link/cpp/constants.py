@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Enum, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.cpp import standard
-from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.link.cpp.reading import Reader, Reading
 from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.cpp.writers import initialisers, writers
 from valhalla_audit.link.cpp.writes import changes_to
 from valhalla_audit.model.condition import calculate, integer
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.resolver import CppResolver
 
 Value = str | int | float
 Leaf = Callable[[ir.Expression, int], Value | None]
@@ -92,7 +88,7 @@ def settled(reading: Reading, node: ir.Expression) -> Value | None:
     return fold(node, partial(_settled_leaf, reading, {}))
 
 
-def never_written(cpp: CppResolver, variable: Variable, depth: int = 0) -> int | None:
+def never_written(cpp: Reader, variable: Variable, depth: int = 0) -> int | None:
     """The number that a global starts with, when nothing in the tree can change it."""
     of = cpp.names.type(variable.type, cpp.names.where(variable))
     is_number = of.kind == "enum" or standard.category(of) in ("bool", "integer")

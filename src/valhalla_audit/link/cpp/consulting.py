@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.index.memo import memoised
-from valhalla_audit.link.cpp.reading import Reading
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.resolver import CppResolver
+from valhalla_audit.link.cpp.reading import Reader, Reading
 
 
 class Consulting:
-    def __init__(self, cpp: CppResolver) -> None:
+    def __init__(self, cpp: Reader) -> None:
         self.memo = cpp.memo
         self._cpp = cpp
 

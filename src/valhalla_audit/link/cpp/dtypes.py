@@ -40,9 +40,9 @@ class Dtypes:
 class Instantiations:
     """Those of one body."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, dtypes: Dtypes) -> None:
         self._reading = reading
-        self._dtypes = reading.cpp.dtypes
+        self._dtypes = dtypes
 
     def inside_call(self, call: ir.Call, outer: Switched) -> Switched:
         """A switch from outside the tree, or a function of the tree that hands a tag of each type to a lambda."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
@@ -14,6 +13,7 @@ from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.cpp import standard, trails
 from valhalla_audit.link.cpp.dtypes import Instantiations, Switched
 from valhalla_audit.link.cpp.forwarding import emplaced, forwarded
+from valhalla_audit.link.cpp.frames import Framer
 from valhalla_audit.link.cpp.handlers import catches, thrown
 from valhalla_audit.link.cpp.launch_sites import UNFOLLOWED, Launch, LaunchSites
 from valhalla_audit.link.cpp.pointers import Held, Pointers, named_function, root_of
@@ -26,9 +26,6 @@ from valhalla_audit.link.frames import Catch, Expansion, Frame, Halt, Hop
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Confidence, EdgeKind
 from valhalla_audit.model.condition import conjoin
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.resolver import CppResolver
 
 MAX_HELD = 24  # past this many different functions, a call through a value is a stop that lists them
 MAX_CANDIDATES = 20
@@ -65,15 +62,15 @@ class _Around(Struct, frozen=True):
 class Expander:
     """`sites` pairs each hop with the node of the body that makes it. `key` is the operator being traced, if any."""
 
-    def __init__(self, reading: Reading, key: str = "", function: Function | None = None) -> None:
+    def __init__(self, cpp: Framer, reading: Reading, key: str = "", function: Function | None = None) -> None:
         self.result = Expansion()
         self.sites: list[tuple[ir.Node, Hop]] = []
         self._reading = reading
-        self._cpp: CppResolver = reading.cpp
-        self._subobjects = reading.cpp.subobjects
+        self._cpp = cpp
+        self._subobjects = cpp.subobjects
         self._path = reading.body.path
         self._key = key
-        self._launching = LaunchSites(reading, function)
+        self._launching = LaunchSites(reading, function, cpp.launches, cpp.kernel_names)
         self._around = _Around()
         self._followed: set[ir.Node] = set()  # the names that have their hops already
 
@@ -121,7 +118,7 @@ class Expander:
 
     @cached_property
     def _instantiations(self) -> Instantiations:
-        return Instantiations(self._reading)
+        return Instantiations(self._reading, self._cpp.dtypes)
 
     def _launch(self, node: ir.Node, launches: Iterable[Launch]) -> None:
         for each in launches:

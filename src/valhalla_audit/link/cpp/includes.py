@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from valhalla_audit.index.index import Index
 from valhalla_audit.index.reads import ANY_CYTHON, Input
 from valhalla_audit.link.builds.builds import Builds
-from valhalla_audit.link.cython.units import Units
+from valhalla_audit.link.cython_units import Units
 from valhalla_audit.link.nearness import Nearness
 from valhalla_audit.source.selection import code_suffix, is_cython, written_from
 

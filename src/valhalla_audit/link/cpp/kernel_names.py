@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -15,14 +14,13 @@ from valhalla_audit.facts.cpp.extract import KERNEL
 from valhalla_audit.facts.cpp.schema import Function, MacroUse, Trait
 from valhalla_audit.index.derived import Table
 from valhalla_audit.link.cpp import strings, words
-from valhalla_audit.link.cpp.reading import Reading, Selection
+from valhalla_audit.link.cpp.dtypes import Dtypes
+from valhalla_audit.link.cpp.launches import Launches
+from valhalla_audit.link.cpp.reading import Reader, Reading, Selection
 from valhalla_audit.link.cpp.types import qualified
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.syntax.expansion import ExpansionLimitError
 from valhalla_audit.syntax.snippet import line_at
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.resolver import CppResolver
 
 MAX_KERNELS = 48  # that one string may name; past them it says too little
 _MAX_WRAPPERS = 4  # between a caller and the lookup
@@ -51,8 +49,10 @@ class _Instances(Struct, array_like=True):
 
 
 class KernelNames:
-    def __init__(self, cpp: CppResolver) -> None:
+    def __init__(self, cpp: Reader, launches: Launches, dtypes: Dtypes) -> None:
         self._cpp = cpp
+        self._launches = launches
+        self._dtypes = dtypes
         derived = cpp.index.derived
         self._wrappers = Table(derived, "kernel lookups", dict[str, int], self._find_wrappers, lambda all_: {"": all_})
         self._instances = Table(derived, "kernel instances", list[_Instances], self._find_instances, lambda _: {})
@@ -80,13 +80,13 @@ class KernelNames:
 
     def _kernels(self, name: str, origin: str) -> list[Function]:
         cpp = self._cpp
-        named = cpp.catalogue.named(name) if cpp.launches.may_be_kernel(name) else []
+        named = cpp.catalogue.named(name) if self._launches.may_be_kernel(name) else []
         kernels = [each for each in named if isinstance(each, Function) and each.has(Trait.KERNEL)]
         seen = [each for each in kernels if cpp.includes.sees(origin, each.path)]
         return seen or cpp.nearness.nearest(origin, kernels, lambda each: each.path)
 
     def _position(self, selection: Selection, wrappers: dict[str, int]) -> int | None:
-        launcher = self._cpp.launches.launcher(selection.name)
+        launcher = self._launches.launcher(selection.name)
         return launcher.name if launcher else wrappers.get(selection.name)
 
     def _find_wrappers(self) -> dict[str, int]:
@@ -153,7 +153,7 @@ class KernelNames:
                 place = next((place for place in lines if kernel in cpp.words_on(*place)), (path, line))
                 steps[kernel] = Step(*place, "instantiated under that name")
             name = "".join(cpp.bodies.literals.values(each[1]))
-            found[kernel, steps[kernel]][name] = "".join(cpp.dtypes.named(_WORD.findall(each[3]))[:1])
+            found[kernel, steps[kernel]][name] = "".join(self._dtypes.named(_WORD.findall(each[3]))[:1])
 
 
 def is_handed_on(name: ir.Expression) -> bool:

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from msgspec import structs
 
 from valhalla_audit.facts.cpp import ir
+from valhalla_audit.link.cpp.typed_body import TypedBody
 from valhalla_audit.link.cpp.types import DEPENDENT, Type
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.reading import Reading
 
 MAX_HANDOVERS = 2
 
 
-def parameter_type(reading: Reading, parameter: ir.Declare) -> Type:
+def parameter_type(reading: TypedBody, parameter: ir.Declare) -> Type:
     """The class that every call gives it, without the template arguments on which they differ."""
     owner = next((each for each in reading.lambdas if parameter in each.parameters), None)
     given = set(argument_types(reading, owner, parameter.parameter or 0)) if owner else set()
@@ -26,13 +23,13 @@ def parameter_type(reading: Reading, parameter: ir.Declare) -> Type:
     return structs.replace(known[0], exact=False, const=False, arguments=() if known[1:] else known[0].arguments)
 
 
-def argument_types(reading: Reading, function: ir.Lambda, position: int) -> Iterator[Type | None]:
+def argument_types(reading: TypedBody, function: ir.Lambda, position: int) -> Iterator[Type | None]:
     """None stands for a call that is not seen, or an argument whose type is not known."""
     holder = next((each for each in reading.nodes if type(each) is ir.Declare and each.value is function), None)
     return _given(reading, holder or function, position, MAX_HANDOVERS)
 
 
-def _given(reading: Reading, held: ir.Node, position: int, handovers: int) -> Iterator[Type | None]:
+def _given(reading: TypedBody, held: ir.Node, position: int, handovers: int) -> Iterator[Type | None]:
     def is_it(node: ir.Expression) -> bool:
         if type(node) is ir.Call and len(node.arguments) == 1 and ir.called_name(node) in ("forward", "move"):
             node = node.arguments[0]
@@ -44,11 +41,13 @@ def _given(reading: Reading, held: ir.Node, position: int, handovers: int) -> It
         if is_it(call.callee):
             yield reading.type_of(call.arguments[position]) if position < len(call.arguments) else None
         for number in (number for number, each in enumerate(call.arguments) if is_it(each)):
-            selection, cpp = reading.select(call), reading.cpp
-            definitions = [each for declared in selection.functions for each in cpp.definitions.of(declared)]
+            selection = reading.select(call)
+            definitions = [
+                each for declared in selection.functions for each in reading.program.definitions.of(declared)
+            ]
             if not definitions or not handovers:
                 yield None
             for definition in definitions if handovers else ():
-                inner = cpp.reading(definition, selection.receiver, selection.bindings)
+                inner = reading.of_another(definition, selection.receiver, selection.bindings)
                 for taker in inner.body.parameters[number : number + 1] if inner is not reading else ():
                     yield from _given(inner, taker, position, handovers - 1)

@@ -10,7 +10,8 @@ from valhalla_audit.facts.cpp.extract import GIVEN
 from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.cpp import standard, trails
-from valhalla_audit.link.cpp.kernel_names import MAX_KERNELS, is_handed_on
+from valhalla_audit.link.cpp.kernel_names import MAX_KERNELS, KernelNames, is_handed_on
+from valhalla_audit.link.cpp.launches import Launches
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.targets import Callee, Targets, steps, targets
 from valhalla_audit.link.cpp.types import Where, qualified
@@ -36,10 +37,13 @@ class Launch(Struct):
 class LaunchSites:
     """`function` is the one whose body is read, if it is a function's."""
 
-    def __init__(self, reading: Reading, function: Function | None) -> None:
+    def __init__(
+        self, reading: Reading, function: Function | None, launches: Launches, kernel_names: KernelNames | None
+    ) -> None:
         self._reading = reading
         self._cpp = reading.cpp
-        self._launches = reading.cpp.launches
+        self._launches = launches
+        self._kernel_names = kernel_names
         self._own_name = function.name if function else ""
 
     def at_name(self, name: ir.Name, is_callee: bool) -> list[Launch]:
@@ -82,7 +86,7 @@ class LaunchSites:
         return any(getattr(node, "local", None) is local for call in lookups for node in ir.walk(call.arguments[0]))
 
     def looked_up(self, call: ir.Call, selection: Selection) -> Iterator[Launch]:
-        names = self._cpp.kernel_names
+        names = self._kernel_names
         if names and (name := names.name_argument(call, selection)):
             found, token = names.named(self._reading, name), ir.called_name(call)
             for each in found if len(found) <= MAX_KERNELS else ():

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.cpp.extract import GIVEN, KERNEL
 from valhalla_audit.facts.cpp.schema import Function, Trait
 from valhalla_audit.index.reads import Input, Read
+from valhalla_audit.link.cpp.program import Program
 from valhalla_audit.model.patterns import GLOB_OF_CPP_END, Patterns
 from valhalla_audit.templates.kernels import Launcher
 
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.resolver import CppResolver
-
 
 class Launches:
-    def __init__(self, cpp: CppResolver, launchers: Sequence[Launcher]) -> None:
+    def __init__(self, cpp: Program, launchers: Sequence[Launcher]) -> None:
         self._cpp = cpp
         self._launchers = [(Patterns(each.call, GLOB_OF_CPP_END), each) for each in launchers]
         self._lasts = {name.rpartition("::")[2] for each in launchers for name in each.call}

@@ -4,31 +4,91 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import takewhile
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from msgspec import structs
 
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.facts.cpp.schema import Class, Function, Trait
+from valhalla_audit.facts.cpp.schema import CYTHON, Class, Fact, Function, MacroUse, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import FUNDAMENTAL, TypeName, type_name
+from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp import overloads, specialisations, standard
 from valhalla_audit.link.cpp.bodies import Body
 from valhalla_audit.link.cpp.lambdas import parameter_type
 from valhalla_audit.link.cpp.names import NOTHING, Found
+from valhalla_audit.link.cpp.program import Program
 from valhalla_audit.link.cpp.typed_body import Selection, TypedBody
-from valhalla_audit.link.cpp.types import DEPENDENT, Type, Where, qualified
+from valhalla_audit.link.cpp.types import DEPENDENT, Bindings, Type, Where, qualified
+from valhalla_audit.link.frames import Expansion
 
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.resolver import CppResolver
+__all__ = ["Hook", "Reader", "Reading", "Selection"]
+
+MAX_TYPE_DEPTH = 4  # deeper template arguments are dropped from a context, so that recursion ends
 
 
-__all__ = ["Reading", "Selection"]
+class Hook(Protocol):
+    """Lets bridges and registries give meaning to calls that the language alone does not explain."""
+
+    def call(self, reading: Reading, call: ir.Call, selection: Selection, key: str) -> Expansion | None:
+        """What to put in place of a call's own hops and halts; None leaves them. `key` is the frame's."""
+
+    def result(self, reading: Reading, call: ir.Call, selection: Selection) -> Type | None:
+        """The type of a call whose result is not known."""
+
+    def constructed(self, reading: Reading, node: ir.Node, made: Type) -> Expansion | None:
+        """What else follows from building an object of one of the tree's classes."""
+
+
+class Reader(Program):
+    """The middle layer of the resolver: it reads bodies. The `hook` is given to it once the registries exist."""
+
+    hook: Hook | None = None
+
+    def reading(
+        self, fact: Function | Variable | MacroUse, this: Type | None = None, bindings: Bindings = ()
+    ) -> Reading:
+        """A body or an initialiser in a context. It is lowered when it is first looked at."""
+        return self._reading(fact, *self._context(fact, this, bindings))
+
+    def _context(self, fact: Fact, this: Type | None, bindings: Bindings) -> tuple[Type | None, Bindings]:
+        owner = self.names.owner(fact) if this else None
+        this = structs.replace(_shallow(this), pointers=0, const=False) if this and this.cls and owner else None
+        bindings = tuple((name, _shallow(value)) for name, value in bindings if value.kind != "dependent")
+        return None if this == owner else this, bindings
+
+    @memoised("fact", None)
+    def _reading(self, fact: Function | Variable | MacroUse, this: Type | None, bindings: Bindings) -> Reading:
+        owner = self.names.owner(fact)
+        if this and owner:
+            owner = next((each for each in self.names.lineage(this) if each.cls is owner.cls), owner)
+        if fact.has(Trait.CONST) and (this := this or owner):
+            this = structs.replace(this, const=True)
+        lower = self._cython_body if fact.scope[:1] == (CYTHON,) else self.bodies.of
+        return Reading(self, lambda: lower(fact), self.names.where(fact, owner, bindings), this)
+
+    @memoised("fact", None)
+    def _cython_body(self, fact: Function | Variable | MacroUse) -> Body:
+        """Cython writes `.` for `->` too, so only types can tell which is meant."""
+        body = self.bodies.of(fact)
+        reading = Reading(self, lambda: body, self.names.where(fact))
+        for node in reversed(reading.nodes):
+            if type(node) is ir.Member and (of := reading.type_of(node.base)):
+                node.arrow = bool(of.pointers) or (not of.cls and not of.arguments)
+        return body
+
+    def read_text(self, statements: str, where: Where, line: int, parameters: str = "()") -> Reading:
+        """Statements taken to stand at a line of any file: a formula in a schema, a macro's argument."""
+        return Reading(self, lambda: self.bodies.from_text(statements, where.path, line, parameters), where)
 
 
 class Reading(TypedBody):
-    def __init__(self, cpp: CppResolver, lower: Callable[[], Body], where: Where, this: Type | None = None) -> None:
+    def __init__(self, cpp: Reader, lower: Callable[[], Body], where: Where, this: Type | None = None) -> None:
         super().__init__(cpp, lower, where, this)
+        self.cpp = cpp
         self._selections: dict[ir.Node, Selection] = {}
+
+    def of_another(self, fact: Function | Variable, this: Type | None = None, bindings: Bindings = ()) -> Reading:
+        return self.cpp.reading(fact, this, bindings)
 
     def _generic_parameter(self, local: ir.Declare) -> Type:
         return parameter_type(self, local)
@@ -202,3 +262,9 @@ class Reading(TypedBody):
         if first.has(Trait.STATIC):
             receiver = None
         return Selection(qualified(first), tuple(functions), owner, bindings, receiver, dispatched, result=result)
+
+
+def _shallow(of: Type, depth: int = MAX_TYPE_DEPTH) -> Type:
+    if not of.arguments:
+        return of
+    return structs.replace(of, arguments=tuple(_shallow(each, depth - 1) for each in of.arguments) if depth else ())

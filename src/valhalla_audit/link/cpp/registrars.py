@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp import words
-from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.link.cpp.reading import Reader, Reading
 from valhalla_audit.link.cpp.types import Where
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.resolver import CppResolver
 
 MAX_ENTRIES = 500  # uses of the macros that lead to one function
 _MAX_FILES = 40  # that name the function; one that more do is no registrar
 
 
 @memoised("fact", [])
-def registered(cpp: CppResolver, function: Function, position: int) -> list[tuple[Reading, ir.Expression]]:
+def registered(cpp: Reader, function: Function, position: int) -> list[tuple[Reading, ir.Expression]]:
     """The arguments in one position that the initialisers of variables give, written out or made by macros."""
     name, paths = function.name, cpp.catalogue.mentioning(function.name)
     if len(paths) > _MAX_FILES:
@@ -42,7 +38,7 @@ def registered(cpp: CppResolver, function: Function, position: int) -> list[tupl
 
 
 def _given(
-    cpp: CppResolver, variable: Variable, function: Function, position: int
+    cpp: Reader, variable: Variable, function: Function, position: int
 ) -> Iterator[tuple[Reading, ir.Expression]]:
     is_built = type_name(variable.type).last.name == function.name
     if not is_built and not cpp.bodies.mentions(variable, function.name):

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from valhalla_audit.facts.cpp.schema import Class, Trait
 from valhalla_audit.facts.cpp.spelling import Part
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp import standard
+from valhalla_audit.link.cpp.program import Program
 from valhalla_audit.link.cpp.types import DEPENDENT, Bindings, Type, Where, outer_scope
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.resolver import CppResolver
 
 
 class Fit(NamedTuple):
@@ -23,7 +21,7 @@ class Fit(NamedTuple):
 
 
 @memoised("fact", [])
-def fitting(cpp: CppResolver, of: Type) -> list[Fit]:
+def fitting(cpp: Program, of: Type) -> list[Fit]:
     general = of.cls
     if not general or not of.arguments or (general.has(Trait.SPECIALISED) and not general.template):
         return []
@@ -33,7 +31,7 @@ def fitting(cpp: CppResolver, of: Type) -> list[Fit]:
     return [each for each in fits if each]
 
 
-def _fit(cpp: CppResolver, special: Class, given: tuple[Type, ...]) -> Fit | None:
+def _fit(cpp: Program, special: Class, given: tuple[Type, ...]) -> Fit | None:
     where = Where(special.path, outer_scope(special), names=tuple((name, DEPENDENT) for name in special.template))
     wanted = cpp.names.arguments(Part("", special.arguments), where)
     bound: dict[str, Type] = {}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
@@ -11,16 +10,13 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Class, Function, Trait, Variable
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp import standard
-from valhalla_audit.link.cpp.reading import Reading, Selection
+from valhalla_audit.link.cpp.reading import Reader, Reading, Selection
 from valhalla_audit.link.cpp.targets import MAX_OVERRIDERS, Targets, steps
 from valhalla_audit.link.cpp.trails import line_naming, through_aliases
 from valhalla_audit.link.cpp.types import Type, Where, class_type, without_bounds
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Confidence
 from valhalla_audit.model.condition import conjoin
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.resolver import CppResolver
 
 _MAX_INSTANCES = 3  # of one template, each inside the last: past this it is a recursion that adds no code
 
@@ -53,7 +49,7 @@ class Implied(Struct, frozen=True):
 class Subobjects:
     """An implicit or defaulted constructor or destructor has no lines, so what it runs is given in its place."""
 
-    def __init__(self, cpp: CppResolver) -> None:
+    def __init__(self, cpp: Reader) -> None:
         self._cpp = cpp
         self.memo = cpp.memo
 

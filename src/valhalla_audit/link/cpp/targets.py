@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp.schema import Fact, Function, Trait
 from valhalla_audit.facts.cpp.spelling import parameters
 from valhalla_audit.link.cpp import overloads, specialisations
+from valhalla_audit.link.cpp.program import Program
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.specialisations import Fit
 from valhalla_audit.link.cpp.types import PACK, Bindings, Type, class_type, qualified
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Confidence, EdgeKind, StopReason
 from valhalla_audit.source.selection import is_c
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.resolver import CppResolver
 
 MAX_OVERRIDERS = 16  # past this many, a virtual call is a stop that lists them
 MAX_LAUNCHING = 96  # up to this many, those of them that launch a kernel are followed all the same
@@ -119,7 +116,7 @@ def _targets(reading: Reading, selection: Selection, most: int) -> Targets:
     return result
 
 
-def _are_twins(cpp: CppResolver, callees: Sequence[Callee]) -> bool:
+def _are_twins(cpp: Program, callees: Sequence[Callee]) -> bool:
     """Each platform's header may declare, or itself define, a function of its own."""
     functions = list(dict.fromkeys(each.function for each in callees))
     return len({each.path for each in functions}) > 1 and not cpp.definitions.exclusive(functions)
@@ -161,7 +158,7 @@ def _add_definitions(reading: Reading, call: Callee, result: Targets) -> None:
         result.callees += [Callee(each, call.this, call.bindings, call.kind, confidence) for each in found]
 
 
-def _may_be_twins(cpp: CppResolver, definitions: Sequence[Function]) -> bool:
+def _may_be_twins(cpp: Program, definitions: Sequence[Function]) -> bool:
     """Two that one build must hold together are overloads that could not be told apart."""
     homes = {(each.path, cpp.catalogue.condition(each.path, each.line)) for each in definitions}
     return len(homes) == len(definitions) <= MAX_TWINS
@@ -194,7 +191,7 @@ def _dispatch(reading: Reading, method: Function, receiver: Type, result: Target
         result.reason, result.detail = "dynamic", "pure virtual, with no overrider in the tree"
 
 
-def _launches(cpp: CppResolver, methods: Sequence[Function]) -> bool:
+def _launches(cpp: Program, methods: Sequence[Function]) -> bool:
     defined = (each for method in methods for each in cpp.definitions.of(method))
     return any(each.path.endswith((".cu", ".hip")) and cpp.bodies.mentions(each, "<<<") for each in defined)
 

@@ -3,30 +3,27 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Alias, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
+from valhalla_audit.link.cpp.program import Program
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.types import Type, Where
 from valhalla_audit.model.anchors import Step
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.resolver import CppResolver
 
 _WRAPPED_LINES = 5
 _MAX_NAMES = 16
 _NAME = re.compile(r"[A-Za-z_]\w*(?:::\w+)*")
 
 
-def line_naming(cpp: CppResolver, path: str, line: int, word: str, last: int = 0) -> int:
+def line_naming(cpp: Program, path: str, line: int, word: str, last: int = 0) -> int:
     """The first line of a declaration that has the word; failing that, its first."""
     return next((n for n in range(line, (last or line + _WRAPPED_LINES) + 1) if word in cpp.words_on(path, n)), line)
 
 
 def through_aliases(
-    cpp: CppResolver, start: Step, spelled: str, where: Where, of: Type, usings: tuple[ir.Using, ...] = ()
+    cpp: Program, start: Step, spelled: str, where: Where, of: Type, usings: tuple[ir.Using, ...] = ()
 ) -> tuple[Step, ...]:
     """From the line that spells a type, or a field's name, to one that names its class.
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
@@ -16,11 +15,8 @@ from valhalla_audit.index.reads import Accrued
 from valhalla_audit.link.cpp import overloads, standard
 from valhalla_audit.link.cpp.bodies import Body
 from valhalla_audit.link.cpp.names import NOTHING, Found
+from valhalla_audit.link.cpp.program import Program
 from valhalla_audit.link.cpp.types import DEPENDENT, PACK, Bindings, Type, Where, qualified
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.resolver import CppResolver
-
 
 _COMPARISONS = frozenset({"==", "!=", "<", ">", "<=", ">=", "&&", "||", "!"})
 _CONSTANTS = {"string": standard.TEXT, "character": Type("char"), "bool": standard.BOOL, "null": standard.NULL}
@@ -47,14 +43,14 @@ class Selection(Struct, frozen=True):
 class TypedBody(ABC):
     """`this` is the most that is known of the object's class, which may be derived from the method's own."""
 
-    def __init__(self, cpp: CppResolver, lower: Callable[[], Body], where: Where, this: Type | None = None) -> None:
-        self.cpp = cpp
+    def __init__(self, program: Program, lower: Callable[[], Body], where: Where, this: Type | None = None) -> None:
+        self.program = program
         self._lower = lower
         self.this = this or where.owner
         self._declared_at = where
-        self._names = cpp.names
+        self._names = program.names
         self._types: dict[ir.Node, Type | None] = {}
-        self._recorder = cpp.index.reads
+        self._recorder = program.index.reads
         self._accrued = Accrued()
 
     @abstractmethod
@@ -62,6 +58,10 @@ class TypedBody(ABC):
 
     @abstractmethod
     def operator(self, node: ir.Unary | ir.Binary | ir.Index | ir.Assign) -> Selection | None: ...
+
+    @abstractmethod
+    def of_another(self, fact: Function | Variable, this: Type | None = None, bindings: Bindings = ()) -> TypedBody:
+        """The body of a function that this one calls, or the initialiser of a variable that it reads."""
 
     @abstractmethod
     def _generic_parameter(self, local: ir.Declare) -> Type: ...
@@ -121,7 +121,7 @@ class TypedBody(ABC):
         return structs.replace(self._declared_at, names=names, opened=opened, usings=named)
 
     def condition(self, node: ir.Node) -> str:
-        return self.cpp.catalogue.condition(self.body.path, node.line)
+        return self.program.catalogue.condition(self.body.path, node.line)
 
     def type(self, spelled: str) -> Type:
         return self._names.type(spelled, self.where)
@@ -289,7 +289,7 @@ class TypedBody(ABC):
             declared = self._names.type(fact.type, self._names.where(fact, found.owner))
             is_object = declared.cls and not declared.pointers and not spelled.reference
             return structs.replace(declared, exact=True) if is_object else declared
-        reading = self.cpp.reading(fact)
+        reading = self.of_another(fact)
         value = reading.body.value
         return reading.type_of(value) if value else None
 
@@ -297,8 +297,8 @@ class TypedBody(ABC):
         if type_name(function.returns).plain not in ("auto", "decltype"):
             where = self._names.where(function, owner if function.has(Trait.MEMBER) else None, bindings)
             return self._names.type(function.returns, where) if function.returns else None
-        for definition in self.cpp.definitions.of(function)[:1]:
-            reading = self.cpp.reading(definition, owner, bindings)
+        for definition in self.program.definitions.of(function)[:1]:
+            reading = self.of_another(definition, owner, bindings)
             return reading.returned(reading.body.block)
         return None
 

@@ -11,14 +11,13 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from enum import Flag, auto
 from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Class, MacroUse, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.cpp import words
 from valhalla_audit.link.cpp.audience import Audience, is_private
-from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.link.cpp.reading import Reader, Reading
 from valhalla_audit.link.cpp.types import qualified
 from valhalla_audit.link.cpp.words import Holder, any_of
 from valhalla_audit.link.nearness import shared_folders
@@ -26,9 +25,6 @@ from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.source.selection import is_header
 from valhalla_audit.syntax.directives import Define
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.resolver import CppResolver
 
 _COMMON = 64  # files that have a word; this chooses a way to search, and never what is found
 
@@ -50,7 +46,7 @@ _ANYHOW = ~_NOT_AT_ALL
 
 
 def users(
-    cpp: CppResolver, declared: Holder, bases: tuple[Class, ...] = (), having: Sequence[str] = ()
+    cpp: Reader, declared: Holder, bases: tuple[Class, ...] = (), having: Sequence[str] = ()
 ) -> Iterator[Holder | Step]:
     """File by file, nearest first. A `Step` is a gap: a place that may refer to it and cannot be read.
 
@@ -60,7 +56,7 @@ def users(
     return _Search(cpp, declared, bases, having).run()
 
 
-def is_same(cpp: CppResolver, one: Variable, other: Variable) -> bool:
+def is_same(cpp: Reader, one: Variable, other: Variable) -> bool:
     """Whether two declarations are of one variable."""
     if one is other or one.name != other.name:
         return one is other
@@ -89,7 +85,7 @@ def means(reading: Reading, node: ir.Name | ir.Member, variable: Variable) -> bo
 
 
 class _Search:
-    def __init__(self, cpp: CppResolver, declared: Holder, bases: tuple[Class, ...], having: Sequence[str]) -> None:
+    def __init__(self, cpp: Reader, declared: Holder, bases: tuple[Class, ...], having: Sequence[str]) -> None:
         self._cpp = cpp
         self._declared = declared
         self._having = having

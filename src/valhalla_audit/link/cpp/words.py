@@ -8,17 +8,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from valhalla_audit.facts.cpp.schema import Function, MacroUse, Span, Variable
 from valhalla_audit.index.memo import memoised
+from valhalla_audit.link.cpp.program import Program
 from valhalla_audit.source.selection import is_header
 from valhalla_audit.syntax.directives import Define
 from valhalla_audit.syntax.lexical import blank_comments_and_literals
 from valhalla_audit.syntax.snippet import unmarked
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.resolver import CppResolver
 
 Holder = Function | Variable
 F = TypeVar("F", bound=Holder | MacroUse)
@@ -33,7 +31,7 @@ def any_of(*words: str) -> re.Pattern[bytes]:
     return re.compile(b"|".join(rb"%s\b(?<!\w%s)" % (word, word) for word in escaped) or b"(?!)")
 
 
-def code_of(cpp: CppResolver, fact: Holder | MacroUse) -> bytes:
+def code_of(cpp: Program, fact: Holder | MacroUse) -> bytes:
     """A body, an initialiser or a macro's use, before macros are expanded."""
     if type(fact) is Function and fact.code:
         return unmarked(fact.code).encode()
@@ -41,7 +39,7 @@ def code_of(cpp: CppResolver, fact: Holder | MacroUse) -> bytes:
     return blank_comments_and_literals(cpp.bodies.text(fact.path, span)) if span else b""
 
 
-def spells(cpp: CppResolver, fact: Holder | MacroUse, pattern: re.Pattern[bytes]) -> bool:
+def spells(cpp: Program, fact: Holder | MacroUse, pattern: re.Pattern[bytes]) -> bool:
     """What a macro declares has no text of its own, and is taken to spell anything."""
     span = _span(fact)
     if span is None or fact in cpp.bodies.made_by:
@@ -50,33 +48,33 @@ def spells(cpp: CppResolver, fact: Holder | MacroUse, pattern: re.Pattern[bytes]
     return bool(is_in_text and pattern.search(code_of(cpp, fact)))
 
 
-def file_code(cpp: CppResolver, path: str) -> bytes:
+def file_code(cpp: Program, path: str) -> bytes:
     return blank_comments_and_literals(cpp.index.snapshot.text(path))
 
 
-def file_spells(cpp: CppResolver, path: str, pattern: re.Pattern[bytes]) -> bool:
+def file_spells(cpp: Program, path: str, pattern: re.Pattern[bytes]) -> bool:
     return bool(pattern.search(cpp.index.snapshot.text(path)) and pattern.search(file_code(cpp, path)))
 
 
-def line_spells(cpp: CppResolver, path: str, line: int, pattern: re.Pattern[bytes]) -> bool:
+def line_spells(cpp: Program, path: str, line: int, pattern: re.Pattern[bytes]) -> bool:
     return bool(pattern.search(blank_comments_and_literals(cpp.index.snapshot.line(path, line).encode())))
 
 
-def holders_in(cpp: CppResolver, path: str, pattern: re.Pattern[bytes]) -> list[Holder]:
+def holders_in(cpp: Program, path: str, pattern: re.Pattern[bytes]) -> list[Holder]:
     """The functions of a file whose bodies spell something, then the variables whose initialisers do."""
     facts = cpp.index.cpp(path)
     holders: list[Holder] = [*facts.functions, *facts.variables]
     return spelling(cpp, path, holders, pattern)
 
 
-def spelling(cpp: CppResolver, path: str, facts: Sequence[F], pattern: re.Pattern[bytes]) -> list[F]:
+def spelling(cpp: Program, path: str, facts: Sequence[F], pattern: re.Pattern[bytes]) -> list[F]:
     """Those of one file's facts that spell something, and that `-D` and `-U` leave."""
     text = cpp.index.snapshot.text(path)
     likely = (each for each in facts if (span := _span(each)) and pattern.search(text, span.start, span.end))
     return cpp.catalogue.active([each for each in likely if pattern.search(code_of(cpp, each))])
 
 
-def unread_lines(cpp: CppResolver, path: str, pattern: re.Pattern[bytes]) -> Iterator[tuple[int, str]]:
+def unread_lines(cpp: Program, path: str, pattern: re.Pattern[bytes]) -> Iterator[tuple[int, str]]:
     """In each stretch that indexing did not understand, the first line that spells something, with the reason."""
     gaps = cpp.index.gaps(path)
     written = cpp.index.snapshot.text(path).split(b"\n") if gaps else []
@@ -92,7 +90,7 @@ def macro_code(define: Define) -> bytes:
     return blank_comments_and_literals(define.body.encode())
 
 
-def macros_in(cpp: CppResolver, path: str, word: str) -> list[Define]:
+def macros_in(cpp: Program, path: str, word: str) -> list[Define]:
     """A file's macros that spell a word. Not those that a template gives a meaning to, which are never expanded."""
     return [
         each
@@ -103,7 +101,7 @@ def macros_in(cpp: CppResolver, path: str, word: str) -> list[Define]:
 
 
 @memoised("fact", [])
-def macros_spelling(cpp: CppResolver, word: str, shared_only: bool) -> list[Define]:
+def macros_spelling(cpp: Program, word: str, shared_only: bool) -> list[Define]:
     """With `shared_only`, not those of the source files that nothing includes."""
     paths = cpp.catalogue.mentioning(word)
     paths = [path for path in paths if not shared_only or is_header(path) or cpp.index.includers(path)]
@@ -111,14 +109,14 @@ def macros_spelling(cpp: CppResolver, word: str, shared_only: bool) -> list[Defi
 
 
 @memoised("fact", {})
-def macros_used(cpp: CppResolver, path: str) -> dict[str, frozenset[str]]:
+def macros_used(cpp: Program, path: str) -> dict[str, frozenset[str]]:
     """The macros that a file names, each with the words that it leads to at any remove."""
     named = {word.decode() for word in _WORD.findall(cpp.index.snapshot.text(path))}
     return {name: _brought_by(cpp, name) for name in sorted(named) if cpp.index.defining(f"#{name}")}
 
 
 @memoised("fact", frozenset())
-def _brought_by(cpp: CppResolver, macro: str) -> frozenset[str]:
+def _brought_by(cpp: Program, macro: str) -> frozenset[str]:
     found: set[str] = set()
     pending = [macro]
     for name in pending:
@@ -131,7 +129,7 @@ def _brought_by(cpp: CppResolver, macro: str) -> frozenset[str]:
     return frozenset(found)
 
 
-def with_macros(cpp: CppResolver, words: Iterable[str]) -> list[str]:
+def with_macros(cpp: Program, words: Iterable[str]) -> list[str]:
     """The words, and the macros that lead to one at any remove."""
     found = dict.fromkeys(words)
     pending = list(found)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from msgspec import Struct
 
 from valhalla_audit.facts.cpp import ir
@@ -11,14 +9,11 @@ from valhalla_audit.facts.cpp.schema import Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.passing import is_open_reference
-from valhalla_audit.link.cpp.reading import Reading
+from valhalla_audit.link.cpp.reading import Reader, Reading
 from valhalla_audit.link.cpp.users import means, users
 from valhalla_audit.link.cpp.words import Holder
 from valhalla_audit.link.cpp.writes import Write, exposures, writes_to
 from valhalla_audit.model.anchors import Step
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.cpp.resolver import CppResolver
 
 MAX_WRITERS = 200  # functions that write one variable
 MAX_DATA_WRITERS = 24  # the same for a number or a `void *`, which seldom holds a function when so many write it
@@ -44,13 +39,13 @@ class Writers(Struct, frozen=True):
     gaps: tuple[Step, ...] = ()
 
 
-def initialisers(cpp: CppResolver, variable: Variable) -> list[tuple[Reading, ir.Expression | None]]:
+def initialisers(cpp: Reader, variable: Variable) -> list[tuple[Reading, ir.Expression | None]]:
     """The values that its declarations give it; None for one that was not understood."""
     return [(reading, reading.body.value) for reading in map(cpp.reading, cpp.definitions.of_variable(variable))]
 
 
 @memoised("fact", Writers())
-def writers(cpp: CppResolver, variable: Variable, most: int) -> Writers:
+def writers(cpp: Reader, variable: Variable, most: int) -> Writers:
     """Every write but for `initialisers`, in up to `most` functions."""
     spelled = type_name(variable.type)
     is_field = variable.has(Trait.MEMBER) and not variable.has(Trait.STATIC)
@@ -73,7 +68,7 @@ def writers(cpp: CppResolver, variable: Variable, most: int) -> Writers:
     return Writers(tuple(found), tuple(gaps))
 
 
-def _writes_by(cpp: CppResolver, holder: Holder, variable: Variable) -> list[Writer]:
+def _writes_by(cpp: Reader, holder: Holder, variable: Variable) -> list[Writer]:
     reading = cpp.reading(holder)
     made = writes_to(reading, variable.name)
     if isinstance(holder, Variable) and is_open_reference(holder.type) and (referent := reading.body.value):

@@ -7,20 +7,23 @@ in place of the real one, unless it consults something in which the two differ.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import descendants, dotted, expressions
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.code import Code
-from valhalla_audit.link.python.part import GLANCED_CALLS
+from valhalla_audit.link.python.interpreter.core import Interpreter
+from valhalla_audit.link.python.interpreter.part import GLANCED_CALLS
 from valhalla_audit.link.python.protocols import BINARY, COMPARISONS, UNARY
 from valhalla_audit.link.python.scopes import targets
+from valhalla_audit.link.python.sites import Sites
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
     ANYTHING,
+    OBJECTS,
     UNKNOWN,
     Activation,
     Class,
@@ -31,10 +34,8 @@ from valhalla_audit.link.python.values import (
     Values,
     nested,
     one,
+    union,
 )
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.python.interpreter import Interpreter
 
 MAX_RUNS = 150  # followed with one object; past them, all of it counts as consulted
 # What the language may run on an object without naming it, construction and calling apart.
@@ -65,12 +66,29 @@ _WHOLE = Consulted(whole=True)
 class Consulting:
     """Its memo is not that of values, so that a question past a limit there costs one expression."""
 
-    def __init__(self, world: Interpreter) -> None:
+    def __init__(self, world: Interpreter, sites: Sites) -> None:
         self.memo = world.index.memo()
         self._world = world
+        self._sites = sites
+
+    def for_frame(self, activation: Activation) -> Activation:
+        """An activation with only what can change the calls that it makes."""
+        run, code = self._world.contexts.coarse(activation), activation.code
+        if run.arguments is None or code.in_function:
+            return run
+        has_company = sum(values != UNKNOWN for values in run.arguments) > 1
+
+        def widened(values: Values, position: int) -> Values:
+            if not values.has_any(OBJECTS):
+                return values
+            stand_in = self._stand_in
+            plain = [isinstance(each, Instance) and stand_in(each, code, position, has_company) for each in values]
+            return union([one(new) if new else one(*flow) for new, flow in zip(plain, values.flows, strict=True)])
+
+        return replace(run, arguments=tuple([widened(values, at) for at, values in enumerate(run.arguments)]))
 
     @memoised("fact", None)
-    def stand_in(self, instance: Instance, code: Code, position: int, has_company: bool) -> Instance | None:
+    def _stand_in(self, instance: Instance, code: Code, position: int, has_company: bool) -> Instance | None:
         """An instance of a base that serves as well in one parameter. `has_company` if others are known too."""
         base = self._base(instance, code, position)
         plain = Instance(base, ANY_ARGUMENTS) if base else instance
@@ -140,7 +158,7 @@ class Consulting:
         for point in run.code.scope.points:
             if point.statement:
                 self._note(plain, point.statement, Env(run, point), found)
-        for site in () if found.whole else world.sites.of(run):
+        for site in () if found.whole else self._sites.of(run):
             found.whole |= plain in site.callees
             for call in world.calls.invocations(site.callees, site.arguments):
                 if _holds(call.arguments.everything() | one(call.callee), plain):

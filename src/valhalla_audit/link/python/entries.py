@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from valhalla_audit.link.frames import Frame, Halt, Hop, frames_among, gathered
 from valhalla_audit.link.python.code import Code
-from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
-from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.frames import ClassFrame, CodeFrame, Tracing
+from valhalla_audit.link.python.interpreter.core import Interpreter
+from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
     Activation,
@@ -30,6 +31,10 @@ from valhalla_audit.source.selection import is_cython
 
 
 class Entries(Part):
+    def __init__(self, world: Interpreter, tracer: Tracing) -> None:
+        super().__init__(world)
+        self._tracer = tracer
+
     def named(self, name: str) -> list[Frame]:
         parts = name.split(".")
         if not all(part.isidentifier() for part in parts):
@@ -49,8 +54,8 @@ class Entries(Part):
 
     def of_code(self, code: Code) -> Frame:
         if code.is_class:
-            return ClassFrame(self.world, Instance(Class.of(code), ANY_ARGUMENTS))
-        return CodeFrame(self.world, Activation.of(code), True)
+            return ClassFrame(self._tracer, Instance(Class.of(code), ANY_ARGUMENTS))
+        return CodeFrame(self._tracer, Activation.of(code), True)
 
     def frames(self, values: Values, arguments: Arguments = ANY_ARGUMENTS) -> list[Frame]:
         return [frame for value in values for frame in self._frames(value, arguments)]
@@ -142,19 +147,19 @@ class Entries(Part):
             case Module(source=source) if source:
                 return [self.of_code(source.top)]
             case Class():
-                return [ClassFrame(world, Instance(value, ANY_ARGUMENTS))]
+                return [ClassFrame(self._tracer, Instance(value, ANY_ARGUMENTS))]
             case Conventional(cls, name):
-                return [ClassFrame(world, Instance(cls, ANY_ARGUMENTS), built=False, called=False, through=name)]
+                return [ClassFrame(self._tracer, Instance(cls, ANY_ARGUMENTS), built=False, called=False, through=name)]
             case Instance() if world.attributes.special(one(value), "__call__") or world.framework.operator_keys(value):
-                return [ClassFrame(world, value, built=False)]
+                return [ClassFrame(self._tracer, value, built=False)]
             case Function():
-                return [CodeFrame(world, world.contexts.coarse(world.calls.activation(value, arguments)), True)]
+                return [CodeFrame(self._tracer, world.contexts.coarse(world.calls.activation(value, arguments)), True)]
             case Partial(callee, given) | Pending(callee, given):
                 return self._frames(callee, given.then(arguments))
             case Decorated(function, wrapper, trail):
                 runs = world.calls.wrapped(value, arguments) or [world.calls.activation(function, arguments)]
                 bound = one(Partial(wrapper, Arguments(arguments.positional)), trail)
-                return [CodeFrame(world, world.contexts.coarse(runs[0]), True, bound)]
+                return [CodeFrame(self._tracer, world.contexts.coarse(runs[0]), True, bound)]
             case NativeValue(native) if native.kind != "module":
                 return _as_one(native.enter())
             case Operator():

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from msgspec.structs import replace
 
 from valhalla_audit.link.frames import Frame
 from valhalla_audit.link.python.frames import ClassFrame
+from valhalla_audit.link.python.hops import Tracer
 from valhalla_audit.link.python.values import ANY_ARGUMENTS, Module, Values, one
 
-if TYPE_CHECKING:
-    from valhalla_audit.link.python.interpreter import Interpreter
 
-
-def exported(world: Interpreter, name: str) -> list[Frame]:
+def exported(world: Tracer, name: str) -> list[Frame]:
     """The name is absolute, and `()` in it stands for the result of a call, as in `torch.zeros().sum`."""
     package, *steps = name.replace("()", ".()").split(".")
     if not steps or not world.layout.top_level(package):
@@ -27,5 +23,5 @@ def exported(world: Interpreter, name: str) -> list[Frame]:
     return [replace(each, called=False) if type(each) is ClassFrame and each.built else each for each in frames]
 
 
-def _step(world: Interpreter, values: Values, step: str) -> Values:
+def _step(world: Tracer, values: Values, step: str) -> Values:
     return world.calls.result(values, ANY_ARGUMENTS) if step == "()" else world.entries.member(values, step)

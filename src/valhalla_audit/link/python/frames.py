@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from valhalla_audit.link.frames import Expansion, Identity, Traits
+from valhalla_audit.link.python.identity import Identities
+from valhalla_audit.link.python.interpreter.devices import Devices
 from valhalla_audit.link.python.values import Activation, Instance, Trail, Values
 from valhalla_audit.model.chain import Symbol
 
-if TYPE_CHECKING:
-    from valhalla_audit.link.python.interpreter import Interpreter
+
+class Tracing(Protocol):
+    """What a frame needs of the `Tracer` that made it."""
+
+    devices: Devices
+    identities: Identities
+
+    def expand(self, frame: CodeFrame | ClassFrame) -> Expansion: ...
 
 
 class CodeFrame(Struct, frozen=True, cache_hash=True):
@@ -20,7 +29,7 @@ class CodeFrame(Struct, frozen=True, cache_hash=True):
     An entry stands for its whole use, so it also leads to its `wrapper` and to the closures that it returns.
     """
 
-    world: Interpreter
+    tracer: Tracing
     activation: Activation
     is_entry: bool = False
     wrapper: Values | None = None
@@ -32,14 +41,14 @@ class CodeFrame(Struct, frozen=True, cache_hash=True):
     @property
     def traits(self) -> Traits:
         code = self.activation.code
-        label = self.world.devices.backend(code)
+        label = self.tracer.devices.backend(code)
         return Traits(compiled_for=label, is_helper=code.returns_something) if label else Traits()
 
     def identity(self) -> Identity:
-        return self.world.identities.of(self, self.activation)
+        return self.tracer.identities.of(astuple(self)[1:], self.activation)
 
     def expand(self) -> Expansion:
-        return self.world.expand(self)
+        return self.tracer.expand(self)
 
 
 class ClassFrame(Struct, frozen=True, cache_hash=True):
@@ -48,7 +57,7 @@ class ClassFrame(Struct, frozen=True, cache_hash=True):
     With `through`, it is the class that is used, by a method of that name that a convention gives it.
     """
 
-    world: Interpreter
+    tracer: Tracing
     instance: Instance
     built: bool = True
     called: bool = True
@@ -64,7 +73,7 @@ class ClassFrame(Struct, frozen=True, cache_hash=True):
         return Traits()
 
     def identity(self) -> Identity:
-        return self.world.identities.of(self, self.instance)
+        return self.tracer.identities.of(astuple(self)[1:], self.instance, self.called)
 
     def expand(self) -> Expansion:
-        return self.world.expand(self)
+        return self.tracer.expand(self)

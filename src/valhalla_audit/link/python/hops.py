@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import head
-from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop
-from valhalla_audit.link.python.calls import MAX_CALLEES, Invocation
+from valhalla_audit.index.index import Index
+from valhalla_audit.index.memo import Memo, memoised
+from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop, Natives
 from valhalla_audit.link.python.code import Code
+from valhalla_audit.link.python.consulting import Consulting
+from valhalla_audit.link.python.entries import Entries
 from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
+from valhalla_audit.link.python.identity import Identities
+from valhalla_audit.link.python.interpreter.calls import MAX_CALLEES, Invocation
+from valhalla_audit.link.python.interpreter.core import Interpreter
+from valhalla_audit.link.python.mentions import Mentions
+from valhalla_audit.link.python.operators import Operators
 from valhalla_audit.link.python.protocols import calls_back
-from valhalla_audit.link.python.sites import Site
+from valhalla_audit.link.python.sites import Site, Sites
+from valhalla_audit.link.python.stops import Stops
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
     ANYTHING,
@@ -43,15 +52,42 @@ from valhalla_audit.link.python.values import (
 )
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import EdgeKind
+from valhalla_audit.templates.plan import Plan
 
-if TYPE_CHECKING:
-    from valhalla_audit.link.python.interpreter import Interpreter
-
+_MAX_EXPANSIONS = 15_000  # kept at once
 _NEW = Foreign("builtins.object.__new__")
 
 
+class Tracer(Interpreter):
+    """The interpreter, with all that turns its values into frames and edges."""
+
+    def __init__(self, index: Index, plan: Plan, natives: Natives, operators: Operators) -> None:
+        super().__init__(index, plan, natives, operators)
+        self.identities = Identities()
+        self.entries = Entries(self, self)
+        self.mentions = Mentions(self)
+        self.sites = Sites(self)
+        self.stops = Stops(self)
+        self.consulting = Consulting(self, self.sites)
+        self._expansions = _Expansions(self, index.memo(max_work=_MAX_EXPANSIONS))
+
+    def expand(self, frame: CodeFrame | ClassFrame) -> Expansion:
+        return self._expansions.of(frame)
+
+
+class _Expansions(Struct, frozen=True):
+    """Kept apart from the questions about values, so that one past a limit costs a call site and not its function."""
+
+    world: Tracer
+    memo: Memo
+
+    @memoised("fact", Expansion())
+    def of(self, frame: CodeFrame | ClassFrame) -> Expansion:
+        return Expander(self.world, frame).expansion()
+
+
 class Expander:
-    def __init__(self, world: Interpreter, frame: CodeFrame | ClassFrame) -> None:
+    def __init__(self, world: Tracer, frame: CodeFrame | ClassFrame) -> None:
         self._world = world
         self._frame = frame
         self._path = frame.symbol.path
@@ -258,7 +294,7 @@ class Expander:
                 self._hop(site if len(targets) == 1 else replace(site, confidence="possible"), target, kind, trail)
 
     def _run(self, run: Activation) -> CodeFrame:
-        return CodeFrame(self._world, self._world.contexts.for_frame(run))
+        return CodeFrame(self._world, self._world.consulting.for_frame(run))
 
     def _hop(self, site: Site, target: Frame, kind: EdgeKind, trail: Trail) -> None:
         is_named = target.symbol.name.rpartition(".")[2] == site.token

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from hashlib import blake2b
-from typing import TYPE_CHECKING
 
 from msgspec import Struct, msgpack
 from msgspec.structs import astuple
@@ -16,9 +15,6 @@ from valhalla_audit.link.python.code import Code, Source
 from valhalla_audit.link.python.scopes import Point
 from valhalla_audit.link.python.values import Activation, Const, Instance, NativeValue, Value, Values, nested
 from valhalla_audit.model.anchors import Step
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
 
 _MAX_KEPT = 50_000
 
@@ -36,18 +32,20 @@ class Identities:
     def __init__(self) -> None:
         self._prints: dict[object, _Print] = {}
 
-    def of(self, frame: CodeFrame | ClassFrame, context: Activation | Instance) -> Identity:
+    def of(self, fields: tuple[object, ...], context: Activation | Instance, is_called: bool = False) -> Identity:
+        """`fields` are those of the frame, among which is its `context`. `is_called` is for an instance."""
         if len(self._prints) > _MAX_KEPT:
             self._prints.clear()
         paths: set[str] = set()
-        key = self._plain(astuple(frame)[1:], paths)
+        key = self._plain(fields, paths)
         given = [value for values in _given(context) for value in values]
         given += [value for each in given for values in nested(each) for value in values]
         objects = [each for each in given if isinstance(each, Instance)]
         names = [each.cls.code.name for each in objects[:1]] + [_word(each) for each in given]
-        home = objects[0].cls.code.source.path if objects else frame.symbol.path
-        if isinstance(context, Instance) and getattr(frame, "called", False):
-            home = context.cls.code.name  # it may lead to an operator's registrations, which change on their own
+        code = context.cls.code if isinstance(context, Instance) else context.code
+        home = objects[0].cls.code.source.path if objects else code.source.path
+        if is_called:
+            home = code.name  # it may lead to an operator's registrations, which change on their own
         inputs = tuple(Input.TEXT.of(path) for path in paths)
         return Identity(key, home=home, subject=" ".join([*filter(None, names)][:3]), inputs=inputs)
 

@@ -14,7 +14,7 @@ from valhalla_audit.facts.python.walk import statements
 from valhalla_audit.index.index import Index
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.index.reads import Input, bare_name
-from valhalla_audit.link.cython.units import Units
+from valhalla_audit.link.cython_units import Units
 from valhalla_audit.source.selection import code_suffix, is_cython, path_matcher, written_from
 
 _INIT = "__init__"

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import descendants, dotted, head
 from valhalla_audit.link.python.code import Code, Source
-from valhalla_audit.link.python.library import Registering
+from valhalla_audit.link.python.interpreter.core import Interpreter
+from valhalla_audit.link.python.interpreter.library import Registering
 from valhalla_audit.link.python.mentions import bodies_where
 from valhalla_audit.link.python.values import (
     Activation,
@@ -27,9 +27,6 @@ from valhalla_audit.link.python.values import (
     passing,
 )
 from valhalla_audit.model.anchors import Step
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.python.interpreter import Interpreter
 
 MAX_HELPERS = 3  # between a call and the library
 _MAX_ROUNDS = 4

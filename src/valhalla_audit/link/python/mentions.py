@@ -11,7 +11,7 @@ from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.extract import CALLS
 from valhalla_audit.facts.python.walk import descendants, expressions, head
 from valhalla_audit.link.python.code import Code
-from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.scopes import Point, targets
 from valhalla_audit.link.python.values import (
     Activation,

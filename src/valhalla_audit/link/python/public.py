@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from msgspec import Struct
 
@@ -13,7 +13,8 @@ from valhalla_audit.link.frames import Frame
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.entries import with_fallbacks
 from valhalla_audit.link.python.frames import CodeFrame
-from valhalla_audit.link.python.part import GLANCED_CALLS
+from valhalla_audit.link.python.hops import Tracer
+from valhalla_audit.link.python.interpreter.part import GLANCED_CALLS
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
     Class,
@@ -26,9 +27,6 @@ from valhalla_audit.link.python.values import (
     Values,
     one,
 )
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.python.interpreter import Interpreter
 
 _TEST = r"tests?|tests?_\w+|\w+_tests?|conftest"
 _TESTS = re.compile(_TEST, re.IGNORECASE)
@@ -52,7 +50,7 @@ class Offer(Struct):
 class PublicNames:
     """A module or a class goes by a key, from which it can be found again."""
 
-    def __init__(self, world: Interpreter) -> None:
+    def __init__(self, world: Tracer) -> None:
         self._world = world
 
     def roots(self) -> list[tuple[str, str]]:

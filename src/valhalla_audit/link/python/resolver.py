@@ -7,7 +7,8 @@ from valhalla_audit.link.frames import Frame, Natives
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.exports import exported
 from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
-from valhalla_audit.link.python.interpreter import Interpreter, bare_interpreter
+from valhalla_audit.link.python.hops import Tracer
+from valhalla_audit.link.python.interpreter.core import bare_interpreter
 from valhalla_audit.link.python.library_calls import LibraryCall, LibraryCalls
 from valhalla_audit.link.python.mentions import ForeignCall
 from valhalla_audit.link.python.operators import Operators
@@ -38,7 +39,7 @@ def library_calls(index: Index, plan: Plan) -> list[LibraryCall]:
 
 class PythonResolver:
     def __init__(self, index: Index, plan: Plan, natives: Natives, operators: Operators) -> None:
-        self._world = Interpreter(index, plan, natives, operators)
+        self._world = Tracer(index, plan, natives, operators)
         self.public = PublicNames(self._world)
 
     def entries(self, name: str) -> list[Frame]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import expressions, head, operands
-from valhalla_audit.link.python.part import GLANCED_CALLS, Part
+from valhalla_audit.link.python.interpreter.part import GLANCED_CALLS, Part
 from valhalla_audit.link.python.protocols import FUNCTIONS, ITERATING, runs_arguments
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,

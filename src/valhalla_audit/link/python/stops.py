@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.frames import Halt
 from valhalla_audit.link.python.code import Code
-from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.sites import Site
 from valhalla_audit.link.python.values import EXHAUSTED, Foreign, Library, Operator, Value
 from valhalla_audit.model.anchors import Step

@@ -11,7 +11,8 @@ from valhalla_audit.facts.cpp.schema import Function, Trait
 from valhalla_audit.facts.cpp.spelling import parameters
 from valhalla_audit.facts.schema_files import Field, Signature
 from valhalla_audit.index.derived import Table
-from valhalla_audit.link.cpp.resolver import CppFrame, CppResolver
+from valhalla_audit.link.cpp.frames import CppFrame
+from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Where
 from valhalla_audit.link.frames import Expansion, Frame, Hop
 from valhalla_audit.link.registries.entries import Entry, Join, Unjoined

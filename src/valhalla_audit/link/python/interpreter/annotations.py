@@ -6,7 +6,7 @@ from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.extract import lower_annotation
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.frames import Native
-from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.values import (
     ANYTHING,
     DATA,

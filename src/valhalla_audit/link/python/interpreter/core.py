@@ -3,44 +3,32 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from msgspec import Struct
-
 from valhalla_audit.index.index import Index
-from valhalla_audit.index.memo import Memo, memoised
-from valhalla_audit.link.frames import Expansion, Natives
-from valhalla_audit.link.python.annotations import Annotations
-from valhalla_audit.link.python.attributes import Attributes
-from valhalla_audit.link.python.calls import Calls
-from valhalla_audit.link.python.classes import Classes
-from valhalla_audit.link.python.consulting import Consulting
-from valhalla_audit.link.python.containers import Containers
-from valhalla_audit.link.python.contexts import Contexts
-from valhalla_audit.link.python.cython import Cython
-from valhalla_audit.link.python.devices import Devices
-from valhalla_audit.link.python.entries import Entries
-from valhalla_audit.link.python.evaluation import Evaluation
-from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
-from valhalla_audit.link.python.framework import Framework
-from valhalla_audit.link.python.guards import Guards
-from valhalla_audit.link.python.heap import Heap
-from valhalla_audit.link.python.hops import Expander
-from valhalla_audit.link.python.identity import Identities
-from valhalla_audit.link.python.imports import Imports
+from valhalla_audit.link.frames import Natives
+from valhalla_audit.link.python.interpreter.annotations import Annotations
+from valhalla_audit.link.python.interpreter.attributes import Attributes
+from valhalla_audit.link.python.interpreter.calls import Calls
+from valhalla_audit.link.python.interpreter.classes import Classes
+from valhalla_audit.link.python.interpreter.containers import Containers
+from valhalla_audit.link.python.interpreter.contexts import Contexts
+from valhalla_audit.link.python.interpreter.cython import Cython
+from valhalla_audit.link.python.interpreter.devices import Devices
+from valhalla_audit.link.python.interpreter.evaluation import Evaluation
+from valhalla_audit.link.python.interpreter.framework import Framework
+from valhalla_audit.link.python.interpreter.guards import Guards
+from valhalla_audit.link.python.interpreter.heap import Heap
+from valhalla_audit.link.python.interpreter.imports import Imports
+from valhalla_audit.link.python.interpreter.library import Library
+from valhalla_audit.link.python.interpreter.registrations import Registrations
+from valhalla_audit.link.python.interpreter.standard import Standard
+from valhalla_audit.link.python.interpreter.variables import Variables
 from valhalla_audit.link.python.layout import Layout
-from valhalla_audit.link.python.library import Library
-from valhalla_audit.link.python.mentions import Mentions
 from valhalla_audit.link.python.operators import Operators
-from valhalla_audit.link.python.registrations import Registrations
-from valhalla_audit.link.python.sites import Sites
-from valhalla_audit.link.python.standard import Standard
-from valhalla_audit.link.python.stops import Stops
-from valhalla_audit.link.python.variables import Variables
 from valhalla_audit.templates.plan import Plan
 
 MAX_CALLS = 5  # nested, in search of one value
 MAX_WORK = 1_000_000  # questions under one; code that people write stays far below it
 _GENERATION = 180_000  # answers
-_MAX_EXPANSIONS = 15_000  # kept at once
 
 
 class Interpreter:
@@ -50,6 +38,7 @@ class Interpreter:
         self.index = index
         self.rules = plan.settings.python
         self.loaders = {name for each in plan.settings.builder if each.loads for name in each.call}
+        self.registry_tables = plan.settings.registry
         self.natives = natives
         self.operators = operators
         self.layout = Layout(index, plan.settings.secondary)
@@ -59,7 +48,6 @@ class Interpreter:
         self.attributes = Attributes(self)
         self.calls = Calls(self)
         self.classes = Classes(self)
-        self.consulting = Consulting(self)
         self.containers = Containers(self)
         self.contexts = Contexts(self)
         self.cython = Cython(self)
@@ -68,18 +56,11 @@ class Interpreter:
         self.framework = Framework(self)
         self.guards = Guards(self)
         self.heap = Heap(self)
-        self.identities = Identities()
         self.imports = Imports(self)
-        self.library = Library(self, plan.settings.registry)
+        self.library = Library(self)
         self.registrations = Registrations(self)
         self.standard = Standard(self)
         self.variables = Variables(self)
-
-        self.entries = Entries(self)
-        self.mentions = Mentions(self)
-        self.sites = Sites(self)
-        self.stops = Stops(self)
-        self.expand = _Expansions(self, index.memo(max_work=_MAX_EXPANSIONS)).of
 
 
 @contextmanager
@@ -133,14 +114,3 @@ class _Nothing:
 
     def declares(self, key: str, where: Mapping[str, str]) -> bool:
         return True
-
-
-class _Expansions(Struct, frozen=True):
-    """Kept apart from the questions about values, so that one past a limit costs a call site and not its function."""
-
-    world: Interpreter
-    memo: Memo
-
-    @memoised("fact", Expansion())
-    def of(self, frame: CodeFrame | ClassFrame) -> Expansion:
-        return Expander(self.world, frame).expansion()

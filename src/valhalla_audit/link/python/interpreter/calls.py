@@ -12,7 +12,7 @@ from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import head
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.code import Code
-from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.protocols import GIVING_DATA
 from valhalla_audit.link.python.values import (
     ANYTHING,

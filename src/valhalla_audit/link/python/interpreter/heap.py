@@ -10,8 +10,8 @@ from valhalla_audit.facts.python.extract import SETS
 from valhalla_audit.facts.python.walk import descendants, dotted, expressions
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.code import Code, Source
-from valhalla_audit.link.python.containers import Entry, stored
-from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.interpreter.containers import Entry, stored
+from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.scopes import Write
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,

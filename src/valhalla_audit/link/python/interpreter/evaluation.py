@@ -7,7 +7,8 @@ from itertools import product
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.index.memo import memoised
-from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.interpreter.part import Part
+from valhalla_audit.link.python.interpreter.variables import enclosing_functions
 from valhalla_audit.link.python.protocols import BINARY, COMPARISONS, UNARY
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
@@ -35,7 +36,6 @@ from valhalla_audit.link.python.values import (
     passing,
     union,
 )
-from valhalla_audit.link.python.variables import enclosing_functions
 from valhalla_audit.model.anchors import Step
 
 _MAX_STRINGS = 8

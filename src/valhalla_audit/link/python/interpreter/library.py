@@ -7,14 +7,13 @@ A call may come in pieces: `Library("ns").impl("name", f)` has its first argumen
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from valhalla_audit.facts.schema_files import parse_signature
-from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.values import (
     DATA,
     NOTHING,
@@ -34,9 +33,6 @@ from valhalla_audit.link.python.values import (
 from valhalla_audit.model.patterns import GLOB, Patterns
 from valhalla_audit.templates.registries import Registry
 
-if TYPE_CHECKING:
-    from valhalla_audit.link.python.interpreter import Interpreter
-
 _METHOD = "()."
 
 
@@ -50,9 +46,9 @@ class Registering(Struct, frozen=True):
 
 
 class Library(Part):
-    def __init__(self, world: Interpreter, tables: Sequence[Registry]) -> None:
-        super().__init__(world)
+    def _set_up(self) -> None:
         self.tables: dict[str, list[Registry]] = defaultdict(list)
+        tables = self.world.registry_tables
         for table in tables:
             for name in table.library:
                 self.tables[name].append(table)

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import dotted
 from valhalla_audit.index.memo import memoised
-from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.interpreter.part import Part
+from valhalla_audit.link.python.interpreter.variables import enclosing_functions
 from valhalla_audit.link.python.scopes import Block, Point
 from valhalla_audit.link.python.values import (
     ANYTHING,
@@ -29,7 +30,6 @@ from valhalla_audit.link.python.values import (
     Value,
     Values,
 )
-from valhalla_audit.link.python.variables import enclosing_functions
 
 _CALLABLES = Function | Class | Decorated | Partial
 _DECIDABLE = Instance | Const | Table | Function | NativeValue

@@ -8,8 +8,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from valhalla_audit.facts.python.extract import CALLS
-from valhalla_audit.link.python.evaluation import joined
-from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.interpreter.evaluation import joined
+from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
     ANYTHING,

@@ -7,14 +7,13 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from operator import itemgetter
-from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.index.reads import Input
 from valhalla_audit.link.python.code import Code, Source
+from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.layout import relative_stem, stem_of
-from valhalla_audit.link.python.part import Part
 from valhalla_audit.link.python.scopes import STAR, copied_namespace
 from valhalla_audit.link.python.values import (
     GUESS,
@@ -37,9 +36,6 @@ from valhalla_audit.link.python.values import (
 )
 from valhalla_audit.source.selection import code_suffix, is_cython, kind_of
 
-if TYPE_CHECKING:
-    from valhalla_audit.link.python.interpreter import Interpreter
-
 _CIMPORTS = "cython.cimports."
 _FILLS_ITSELF = re.compile(rb"(?:__dict__|globals\(\))(?:\[\w+\] *=[^=]|\.update\()|\bsetattr\(")
 
@@ -48,9 +44,8 @@ _Ranked = tuple[int, Module]
 
 
 class Imports(Part):
-    def __init__(self, world: Interpreter) -> None:
-        super().__init__(world)
-        self._layout = world.layout
+    def _set_up(self) -> None:
+        self._layout = self.world.layout
         self._sources: dict[str, Source] = {}
 
     def source(self, path: str) -> Source:

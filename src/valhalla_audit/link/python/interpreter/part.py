@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from valhalla_audit.facts.python.schema import Expression
-    from valhalla_audit.link.python.interpreter import Interpreter
+    from valhalla_audit.link.python.interpreter.core import Interpreter
     from valhalla_audit.link.python.values import Env, Values
 
 GLANCED_CALLS = 1  # nested calls that are followed for a value where a vague one will do
@@ -16,6 +16,10 @@ class Part:
     def __init__(self, world: Interpreter) -> None:
         self.world = world
         self.memo = world.memo
+        self._set_up()
+
+    def _set_up(self) -> None:
+        """Make a part's own fields. The other parts may not exist yet."""
 
     def value(self, expression: Expression, env: Env) -> Values:
         return self.world.evaluation.of(expression, env)

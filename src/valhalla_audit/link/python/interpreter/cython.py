@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.code import Code, Source
-from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.scopes import STAR
 from valhalla_audit.link.python.values import (
     GUESSED,

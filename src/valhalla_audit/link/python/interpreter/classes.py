@@ -9,7 +9,7 @@ from valhalla_audit.facts.python.extract import EXTENDS
 from valhalla_audit.facts.python.walk import dotted, head
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.code import Code
-from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.values import (
     ANYTHING,
     Class,

@@ -7,7 +7,7 @@ from valhalla_audit.facts.python.extract import CALLS
 from valhalla_audit.facts.python.walk import dotted, expressions
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.code import Code
-from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.scopes import Write
 from valhalla_audit.link.python.values import Activation, Env, Instance, passing
 

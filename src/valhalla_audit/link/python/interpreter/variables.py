@@ -13,7 +13,7 @@ from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import leaves
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.code import Code, Source
-from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.scopes import STAR, Block, targets, walruses
 from valhalla_audit.link.python.values import (
     ANYTHING,

@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import head
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.code import Code
-from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.values import Activation, Arguments, Foreign, Instance, Values, one
-
-if TYPE_CHECKING:
-    from valhalla_audit.link.python.interpreter import Interpreter
 
 
 class Devices(Part):
-    def __init__(self, world: Interpreter) -> None:
-        super().__init__(world)
-        self._backends = {name: each.backend for each in world.rules.kernel for name in each.decorator}
+    def _set_up(self) -> None:
+        self._backends = {name: each.backend for each in self.world.rules.kernel for name in each.decorator}
         self._words = {name.rpartition(".")[2] for name in self._backends}
-        self._wrappers = {*self._backends, *world.rules.wrappers}
+        self._wrappers = {*self._backends, *self.world.rules.wrappers}
 
     def are_mentioned(self) -> bool:
         """False when the tree has no such code."""

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.code import Code
-from valhalla_audit.link.python.part import Part
+from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
     ANYTHING,
     ATOMS,
     GUESS,
     GUESSED,
-    OBJECTS,
     UNKNOWN,
     Activation,
     Arguments,
@@ -41,9 +39,6 @@ from valhalla_audit.link.python.values import (
     union,
 )
 
-if TYPE_CHECKING:
-    from valhalla_audit.link.python.interpreter import Interpreter
-
 MAX_NESTING = 4
 MAX_INNER_TABLES = 256  # in the several tables that one value may be
 _OBJECT_DEPTH = 1  # deeper in a frame's context only code and strings are kept, since the rest would multiply frames
@@ -54,8 +49,7 @@ _MAX_KEPT = 50_000  # values that were cut short
 
 
 class Contexts(Part):
-    def __init__(self, world: Interpreter) -> None:
-        super().__init__(world)
+    def _set_up(self) -> None:
         self._cut: dict[tuple[Value, int], Value] = {}
 
     def bounded(self, values: Values, depth: int = MAX_NESTING) -> Values:
@@ -90,22 +84,6 @@ class Contexts(Part):
 
     def for_evaluation(self, arguments: Arguments) -> Arguments:
         return arguments.changed(lambda values: self.essential(values, True))
-
-    def for_frame(self, activation: Activation) -> Activation:
-        """An activation with only what can change the calls that it makes."""
-        run, code = self.coarse(activation), activation.code
-        if run.arguments is None or code.in_function:
-            return run
-        has_company = sum(values != UNKNOWN for values in run.arguments) > 1
-
-        def widened(values: Values, position: int) -> Values:
-            if not values.has_any(OBJECTS):
-                return values
-            stand_in = self.world.consulting.stand_in
-            plain = [isinstance(each, Instance) and stand_in(each, code, position, has_company) for each in values]
-            return union([one(new) if new else one(*flow) for new, flow in zip(plain, values.flows, strict=True)])
-
-        return replace(run, arguments=tuple([widened(values, at) for at, values in enumerate(run.arguments)]))
 
     def coarse(self, activation: Activation) -> Activation:
         """Without the data, and without the objects that lie deep inside others."""
