@@ -20,9 +20,7 @@ def audit(
     ] = Path("valhalla-pack"),
     entry: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME", help="Trace this name, besides any template's entries and in place of the 50 default ones."
-        ),
+        typer.Option(metavar="NAME", help="Store this name's whole chain. With no entries, 50 public APIs are chosen."),
     ] = None,
     template: options.Templates = None,
     rev: options.Revision = None,
@@ -34,9 +32,7 @@ def audit(
     compile_commands: options.CompileCommands = None,
     quick: Annotated[
         bool,
-        typer.Option(
-            "--quick", help="Trace only the entries: leave out api_reach.csv, kernel_reach.csv and their paths."
-        ),
+        typer.Option("--quick", help="Save time: trace only the entries, and not every public API."),
     ] = False,
     binary: options.Binaries = None,
     profile: Annotated[
@@ -51,6 +47,7 @@ def audit(
     """Audit a project, and write an evidence pack.
 
     The pack holds report.html and the evidence behind it, which a stranger can re-check with `valhalla verify`.
+    Nothing is built or run. Exits 0 also when there are findings.
     """
     from valhalla_audit.cli.opening import opened
     from valhalla_audit.cli.summary import summary

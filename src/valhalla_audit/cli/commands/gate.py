@@ -17,16 +17,19 @@ def gate(
     source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A git checkout, or a folder in one.")] = Path(),
     base: Annotated[
         str | None,
-        typer.Option(metavar="REV", help="The commit whose policy applies. On a merge commit, its first parent."),
+        typer.Option(metavar="REV", help="What to compare with, such as origin/main. Optional on a merge commit."),
     ] = None,
     staged: Annotated[bool, typer.Option("--staged", help="Judge what is staged, by default against HEAD.")] = False,
-    update: Annotated[bool, typer.Option("--update", help="Rewrite the register of bindings first.")] = False,
+    update: Annotated[
+        bool, typer.Option("--update", help="First write the CSV file that lists every binding.")
+    ] = False,
     output_format: Annotated[Literal["text", "json", "sarif", "github", "markdown"], typer.Option("--format")] = "text",
     jobs: options.Jobs = None,
 ) -> None:
-    """Hold a pull request to what held at its base.
+    """Fail a pull request that breaks something.
 
-    Fails when the working tree breaks a binding, a required chain or a rule.
+    Exits 1 when the working tree adds a confident finding, or breaks a binding or a required chain. Findings that the
+    base already has do not count, and the settings are those of the base.
     """
     from valhalla_audit.cli.opening import progress_bar
     from valhalla_audit.gate.decision import decide

@@ -23,7 +23,7 @@ def impact(
     targets: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[PATH_OR_NAME]...", help="A file, a folder, path:line, or a function, macro, constant or field."
+            metavar="PATH_OR_NAME", help="A file, a folder, path:line, or a function, macro, constant or field."
         ),
     ] = None,
     base: Annotated[

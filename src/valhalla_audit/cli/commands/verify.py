@@ -26,7 +26,7 @@ def verify(
         bool, typer.Option("--accept-plan", help="Agree to the pack's exclusions, waivers, macros and templates.")
     ] = False,
     drift: Annotated[
-        bool, typer.Option("--drift", help="Say what became of each anchor and chain in newer source.")
+        bool, typer.Option("--drift", help="Say what became of each cited line and chain in newer source.")
     ] = False,
     allowed_signers: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Require a signature by one of these SSH keys.")
@@ -36,7 +36,8 @@ def verify(
 ) -> None:
     """Re-check a pack that you were given.
 
-    Checks its files and its edges; with --source, also its excerpts, and that a fresh audit gives the same.
+    Checks that its files are intact, and that the lines it quotes show the calls it claims. With --source, also that
+    the source has those lines, and that a fresh audit gives the same pack.
     """
     from valhalla_audit import verifier
     from valhalla_audit.verifier.text import describe
