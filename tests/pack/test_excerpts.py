@@ -1,6 +1,6 @@
 import pytest
 
-from valhalla_audit.pack.page.excerpts import excerpts
+from valhalla_audit.pack.page.excerpts import excerpts, fitted_excerpts
 
 
 def statement(path, text):
@@ -33,6 +33,13 @@ def test_near_places_share_their_lines_and_no_line_is_made_up():
     text = "".join(f"line {number};\n" for number in range(1, 21)).encode()
     runs = excerpts("a.cc", text, [20, 1, 5, 21]).runs
     assert [(first, run.split("\n")[-1]) for first, run in runs] == [(1, "line 7;"), (18, "line 20;")]
+
+
+@pytest.mark.parametrize(("budget", "context", "shown"), [(99, 2, 6), (15, 1, 4), (1, 0, 2)])
+def test_context_gives_way_to_the_budget_but_a_signature_does_not(budget, context, shown):
+    given, found = fitted_excerpts({"a.cc": [3]}, lambda _: b"a;\nb;\nf(x,\ny);\nc;\nd;\ne;\n", budget)
+    ((_, text),) = found["a.cc"].runs
+    assert (given, len(text.split("\n"))) == (context, shown)
 
 
 def test_a_very_long_line_is_marked_as_cut():

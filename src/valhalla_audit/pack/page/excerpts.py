@@ -4,13 +4,14 @@ Brackets are only counted, so a misreading shows too many lines or too few. It n
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
 from valhalla_audit.model.text import shortened
 
-CONTEXT = 2
+_CONTEXTS = (2, 1, 0)  # lines on each side
+_BUDGET = 12_000_000  # characters in all, so that the page of a very large tree still opens quickly
 _WIDTH = 400
 _MOST_ABOVE = 8
 _MOST_BELOW = 120  # a kernel may have a hundred parameters, one to a line
@@ -26,9 +27,20 @@ class Excerpts(Struct, frozen=True, array_like=True):
     spans: dict[int, tuple[int, int]]
 
 
-def excerpts(path: str, text: bytes, cited: Iterable[int]) -> Excerpts:
+def fitted_excerpts(
+    cited: Mapping[str, Iterable[int]], read: Callable[[str], bytes], budget: int = _BUDGET
+) -> tuple[int, dict[str, Excerpts]]:
+    """With as many lines of context as the budget allows. Statements are whole even beyond it."""
+    for context in _CONTEXTS:
+        found = {path: excerpts(path, read(path), lines, context) for path, lines in cited.items()}
+        if sum(len(text) for each in found.values() for _, text in each.runs) <= budget:
+            break
+    return context, found
+
+
+def excerpts(path: str, text: bytes, cited: Iterable[int], context: int = _CONTEXTS[0]) -> Excerpts:
     numbers = sorted(cited)
-    lines = text.removesuffix(b"\n").decode().split("\n", numbers[-1] + _MOST_BELOW + CONTEXT)
+    lines = text.removesuffix(b"\n").decode().split("\n", numbers[-1] + _MOST_BELOW + context)
     is_python = path.endswith((".py", ".pyi", ".pyx", ".pxd", ".pxi"))
     is_data = path.endswith((".yaml", ".yml", ".toml"))
     spans, windows = {}, []
@@ -37,7 +49,7 @@ def excerpts(path: str, text: bytes, cited: Iterable[int]) -> Excerpts:
         last = number if is_data else _last_line(lines, number, _NOT_PYTHON if is_python else _NOT_CPP)
         if first != last:
             spans[number] = first, last
-        windows.append((max(first - CONTEXT, 1), last + CONTEXT))
+        windows.append((max(first - context, 1), last + context))
     return Excerpts([(first, _joined(lines[first - 1 : last])) for first, last in _merged(windows)], spans)
 
 

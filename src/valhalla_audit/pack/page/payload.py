@@ -18,7 +18,7 @@ from valhalla_audit.model.reach import Paths
 from valhalla_audit.pack.anchors import place_fields
 from valhalla_audit.pack.links import Links
 from valhalla_audit.pack.page.content import Figure, Page
-from valhalla_audit.pack.page.excerpts import CONTEXT, excerpts
+from valhalla_audit.pack.page.excerpts import fitted_excerpts
 from valhalla_audit.pack.page.table import Table
 
 Reader = Callable[[str], bytes]
@@ -32,7 +32,6 @@ def payload(page: Page, links: Links, read: Reader) -> dict[str, object]:
             "chains": [(chain.entry, chain.direction) for chain in chains],
             "tables": [(table.id, table.title) for table in page.tables if table.rows],
             "roots": [(prefix_of(name), each.root) for name, each in (*links.mounts.items(), ("", links))],
-            "context": CONTEXT,
             "scope": page.scope,
             "options": page.options,
         },
@@ -41,7 +40,8 @@ def payload(page: Page, links: Links, read: Reader) -> dict[str, object]:
         "paths": writer.paths(page.paths),
     }
     files = list(map(str, writer.files))
-    cited = {number: lines - {0} for number, lines in sorted(writer.cited.items())}
+    cited = {files[number]: lines - {0} for number, lines in sorted(writer.cited.items()) if any(lines)}
+    context, excerpts = fitted_excerpts(cited, read)
     return parts | {
         "symbols": list(writer.symbols),
         "hops": list(writer.hops),
@@ -49,7 +49,8 @@ def payload(page: Page, links: Links, read: Reader) -> dict[str, object]:
         "folders": _texts(path[: path.rfind("/") + 1] for path in files),
         "files": [path.rpartition("/")[2] for path in files],
         "unlinked": _texts(map(links.why_none, files)),
-        "excerpts": {n: excerpts(files[n], read(files[n]), lines) for n, lines in cited.items() if lines},
+        "context": context,
+        "excerpts": {writer.files[path]: each for path, each in excerpts.items()},
     }
 
 

@@ -34,9 +34,10 @@ function readLink({ file, path, line }) {
 function readLines({ file, line }) {
   const [runs, spans] = stored("excerpts")[file] ?? [[], {}];
   const [start, text] = runs.findLast(([first]) => first <= line) ?? [0, ""];
+  const context = stored("context");
   const [first, last] = spans[line] ?? [line, line];
   const lines = text.split("\n").map((each, at) => [start + at, each, first <= start + at && start + at <= last]);
-  return start ? lines.filter(([number]) => number >= first - page.context && number <= last + page.context) : [];
+  return start ? lines.filter(([number]) => number >= first - context && number <= last + context) : [];
 }
 
 function readSteps(steps) {
