@@ -83,9 +83,9 @@ class _Climb:
         for edge in edges[is_kept][np.unique(keys, axis=1, return_index=True)[1]].tolist():
             wanted.setdefault(int(calls.sources[edge]), []).append(int(calls.numbers[calls.targets[edge]]))
         for caller in sorted(wanted, key=lambda each: _place(self._symbol(each))):
-            hops = self._graph.frame(calls, caller).hops_by_callee()
-            for hop in (hop for callee in hops if callee in wanted[caller] for hop in hops[callee]):
-                self.found.add_hop(self._symbol(caller), hop)
+            leaving = self._graph.frame(calls, caller).hops_by_callee()
+            for each in (each for callee in leaving if callee in wanted[caller] for each in leaving[callee]):
+                self.found.add_hop(self._symbol(caller), each)
         for symbol in (kept[key] for key in np.unique(targets[~is_kept]).tolist()):
             self.found.add_halt(symbol, Halt(symbol.name, "budget", symbol.path, symbol.line, "it has more callers"))
         return not is_kept.all()

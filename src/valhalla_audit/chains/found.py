@@ -78,9 +78,9 @@ class Found:
                 source=ids[source], target=ids[target], kind=hop.kind, confidence=hop.confidence, path=hop.path,
                 line=hop.line, condition=hop.condition, token=hop.token, via=hop.via,
             )
-            for (source, target), hops in self.hops.items()
+            for (source, target), between in self.hops.items()
             if source in ids and target in ids
-            for hop in hops
+            for hop in between
         ]  # fmt: skip
         stops = [
             Stop(

@@ -1,1 +1,1 @@
-"""One module per kind of rule; all give the same kind of finding."""
+"""Rules and their findings. `kinds/` has the rules; the rest are the analyses that several kinds share."""

@@ -4,7 +4,7 @@ from collections import Counter
 
 from msgspec import Struct, structs
 
-from valhalla_audit.checks.argument import argument_values
+from valhalla_audit.checks.arguments import argument_values
 from valhalla_audit.checks.inspection import EVERYWHERE, Call, Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
 from valhalla_audit.checks.possible_values import Value, values_of

@@ -5,9 +5,9 @@ from functools import partial
 
 from msgspec import Struct
 
-from valhalla_audit.checks import argument, boundary, fact, flow, guard, order, reach, review
 from valhalla_audit.checks.claims import weigh
 from valhalla_audit.checks.inspection import Inspection
+from valhalla_audit.checks.kinds import argument, boundary, fact, flow, guard, order, reach, review
 from valhalla_audit.checks.option_dictionaries import check_dictionaries
 from valhalla_audit.checks.options import Table, read_table
 from valhalla_audit.checks.outcome import NOTHING_SELECTED, Outcome, Site

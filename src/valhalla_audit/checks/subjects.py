@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from valhalla_audit.checks.argument import default_of
+from valhalla_audit.checks.arguments import default_of
 from valhalla_audit.checks.inspection import Inspection
 from valhalla_audit.checks.possible_values import Value, values_of
 from valhalla_audit.checks.python_literals import assigned, literal

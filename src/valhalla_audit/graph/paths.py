@@ -62,20 +62,20 @@ def _edges(graph: Graph, calls: Calls, made: Ints, sources: Ints, targets: Ints)
     _, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
     callers, callees = calls.sources[made[first]].tolist(), calls.numbers[calls.targets[made[first]]].tolist()
     columns = (each[first].tolist() for each in (sources, targets, is_possible, conditions))
-    edges, hops, last = [], dict[int, dict[int, list[Hop]]](), NOWHERE
+    shown, hops, last = [], dict[int, dict[int, list[Hop]]](), NOWHERE
     for caller, callee, source, target, possible, condition in zip(callers, callees, *columns, strict=True):
         if source != last:
             hops, last = {}, source
         if caller not in hops:
             hops[caller] = graph.frame(calls, caller).hops_by_callee()
         hop = _fitting(hops[caller][callee], possible, calls.conditions[condition])
-        edge = Edge(
+        each = Edge(
             source=f"g{source}", target=f"g{target}", kind=hop.kind, confidence=hop.confidence, path=hop.path,
             line=hop.line, condition=hop.condition, token=hop.token, via=hop.via,
         )  # fmt: skip
-        edges.append(edge)
-    distinct = {edge: number for number, edge in enumerate(dict.fromkeys(edges))}
-    return list(distinct), ints(distinct[edge] for edge in edges)[numbers]
+        shown.append(each)
+    distinct = {each: number for number, each in enumerate(dict.fromkeys(shown))}
+    return list(distinct), ints(distinct[each] for each in shown)[numbers]
 
 
 def _fitting(hops: list[Hop], is_possible: bool, condition: str) -> Hop:

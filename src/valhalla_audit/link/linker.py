@@ -48,11 +48,10 @@ class Linker:
     def __init__(self, index: Index, plan: Plan) -> None:
         self.index = index
         self.plan = plan
-        self.cpp = CppResolver(index, plan, Builds(index, self._read_builds))
+        self.cpp = CppResolver(index, plan, Builds(index, self._read_builds), hook=lambda: _Hook(self))
         self.natives = Bindings(self.cpp, self._survey)
-        self.registries = Registries(self.cpp, plan.settings, lambda: library_calls(index, plan))
-        self.python = self.registries.python = PythonResolver(index, plan, self.natives, self.registries)
-        self.cpp.hook = _Hook(self)
+        self.registries = Registries(self.cpp, plan.settings, lambda: library_calls(index, plan), lambda: self.python)
+        self.python: PythonResolver = PythonResolver(index, plan, self.natives, self.registries)
         self._native = CppFrontEnd(self.cpp)
         self._front_ends: dict[Language, FrontEnd] = {"cpp": self._native, "python": self.python, "stub": self.python}
 

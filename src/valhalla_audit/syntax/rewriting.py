@@ -33,6 +33,7 @@ _BESIDE_STRING = re.compile(
 _WORD_BESIDE_QUOTE = re.compile(rf'"{SPACE}+\w')
 _LITERAL_SUFFIX = re.compile(r'("\d+")(?: *(_a)\b|_\w+|sv?\b)')
 _NAMED_OPERATOR = re.compile(r"\boperator ?(\(\)|\[\]|[-+*/%^&|~!=<>]{1,3}| [\w:]+) ?(?=\()")
+_REFERENCE_BEFORE_PARENTHESIS = re.compile(r"&(?<!&&) ?\w+ ?\(")  # a quick test for the next
 _REFERENCE_IN_PARENTHESES = re.compile(rf"([;{{}}]{SPACE}*(?:const )?[\w:]+(?:<[^;()]*>)? ?& ?\w+) ?(?=\((?!\)))")
 # Only after a fundamental type is this sure to be a declaration: `at(*grid)(row) = 0` assigns to an element.
 _FUNCTION_POINTER = re.compile(rf"([;{{}}]{SPACE}*)(?=(?:void|bool|char|int|long|float|double|\w+_t) ?\(\* ?\w+\) ?\()")
@@ -55,10 +56,10 @@ _TYPE_FIRST = re.compile(r"\b(Py(?:Mem|Object|Object_GC)_New(?:Var)? ?\( ?)(\w+[
 _CASE_RANGE = re.compile(r"\bcase\b([^:;]+?)\.\.\.((?:[^:;]|::)+):")
 _COMPUTED_GOTO = re.compile(rf"\bgoto{SPACE}*\*([^;]+);")
 _LABEL_ADDRESS = re.compile(rf"((?:[{{,=(?:)]|\breturn){SPACE}*)&& ?(\w+)")
-_LAST_LABEL = re.compile(rf"(?<=\w:)(?={SPACE}*\}})")
+_LAST_LABEL = re.compile(rf":(?<=\w:)(?={SPACE}*\}})")
 _IF_CONSTEVAL = re.compile(r"\bif (?:! ?|not )?consteval\b")
 _LAMBDA_SPECIFIER = re.compile(r"\] ?(?:(?:static|mutable|constexpr|consteval) ?)+(?=\{|->)")
-_OWN_OBJECT = re.compile(r"(?<=\]\()this (?=\w)")
+_OWN_OBJECT = re.compile(r"this (?<=\]\(this )(?=\w)")
 _OPENING = re.compile(rf"{SPACE}*\(")
 _STATEMENT_START = re.compile(rf"(?:\A|[;{{}})]|[^:]:|\belse|\bdo){SPACE}*\Z")
 _NEW_STATEMENT = re.compile(rf"{SPACE}*(?:[A-Za-z_}}]|\Z|\+\+|--|\(void\)|::)")
@@ -97,13 +98,17 @@ def rewrite(snippet: str) -> str:
             snippet = _BESIDE_STRING.sub(lambda m: _marks(m[0]) + UNKNOWN_TEXT, snippet)
     if "operator" in snippet:
         snippet = _NAMED_OPERATOR.sub(lambda m: OPERATOR + m[1].encode().hex(), snippet)
-    snippet = _REFERENCE_IN_PARENTHESES.sub(r"\1 = ", snippet).replace("typename ", "")
+    if _REFERENCE_BEFORE_PARENTHESIS.search(snippet):
+        snippet = _REFERENCE_IN_PARENTHESES.sub(r"\1 = ", snippet)
+    snippet = snippet.replace("typename ", "")
     if any(word in snippet for word in ("new", "delete", "class", "template")):
         snippet = _KEYWORD_AS_NAME.sub(r"\1_", snippet)
         snippet = _DELETE_ARRAY.sub("delete[] +", _NEW_POINTERS.sub(rf"\1 {POINTER}<\2>[", snippet))
-    snippet = _BRACES_AS_ARGUMENT.sub(r">\1", _PACK_IN_BRACES.sub(")}", snippet))
+    snippet = _PACK_IN_BRACES.sub(")}", snippet) if "..." in snippet else snippet
+    snippet = _BRACES_AS_ARGUMENT.sub(r">\1", snippet) if "*>({" in snippet else snippet
     snippet = _BARE_CONDITION.sub("if (", _BARE_MACRO_CONDITION.sub(r"if (\1)", snippet))
-    return _repair_macros(_DEFAULT_BRACES.sub("= 0", _APPLY.sub(APPLY, snippet)), 0)
+    snippet = _APPLY.sub(APPLY, snippet) if "->*" in snippet or ".*" in snippet else snippet
+    return _repair_macros(_DEFAULT_BRACES.sub("= 0", snippet), 0)
 
 
 def _newer_forms(snippet: str) -> str:
@@ -116,7 +121,7 @@ def _newer_forms(snippet: str) -> str:
         snippet = _IF_CONSTEVAL.sub("if (__opaque)", snippet)
     if "]" in snippet:
         snippet = _OWN_OBJECT.sub("", _LAMBDA_SPECIFIER.sub("]() ", snippet))
-    return _LAST_LABEL.sub(";", snippet) if ":" in snippet else snippet
+    return _LAST_LABEL.sub(":;", snippet) if ":" in snippet else snippet
 
 
 def _with_plain_gotos(snippet: str) -> str:

@@ -2,7 +2,6 @@
 
 import pytest
 from support import check_trace, project, trace
-
 from valhalla_audit.link.python.contexts import MAX_INNER_TABLES
 
 

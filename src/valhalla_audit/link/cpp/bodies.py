@@ -54,10 +54,6 @@ class Body(Struct, eq=False, dict=True):
             found.setdefault(line, []).append(define)
         return found
 
-    @cached_property
-    def builds_names(self) -> bool:
-        return any("##" in define.body for _, define in self.expansions)
-
     @property
     def value(self) -> ir.Expression | None:
         """For an initialiser: its value. `(a, b)` and `{a, b}` come as braces."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
 
 from msgspec import Struct, structs
 
@@ -20,7 +22,7 @@ from valhalla_audit.link.cpp.identity import classes_in, lasting_declaration, la
 from valhalla_audit.link.cpp.includes import Includes
 from valhalla_audit.link.cpp.kernel_names import KernelNames
 from valhalla_audit.link.cpp.launches import Launches
-from valhalla_audit.link.cpp.reading import Reader, Reading
+from valhalla_audit.link.cpp.reading import Hook, Reader, Reading
 from valhalla_audit.link.cpp.subobjects import Subobjects
 from valhalla_audit.link.cpp.types import PACK, Bindings, Type
 from valhalla_audit.link.frames import SHORT_LINES, Expansion, Fixed, Hop, Identity, Traits
@@ -90,13 +92,20 @@ class Framer(Reader, ABC):
         builds: Builds,
         catalogue: Catalogue | None = None,
         includes: Includes | None = None,
+        hook: Callable[[], Hook] | None = None,
     ) -> None:
+        """`hook` is called on first use, since what it makes needs this resolver."""
         super().__init__(index, plan, builds, catalogue, includes)
+        self._make_hook = hook
         self.dtypes = Dtypes(plan.settings.dtype, plan.settings.dtype_switch)
         self.launches = Launches(self, plan.settings.launcher)
         self.kernel_names = None if catalogue else KernelNames(self, self.launches, self.dtypes)
         self._consulting = Consulting(self)
         self.subobjects = Subobjects(self)
+
+    @cached_property
+    def hook(self) -> Hook | None:
+        return self._make_hook() if self._make_hook else None
 
     @abstractmethod
     def expanded(self, frame: CppFrame) -> Expanded: ...

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import takewhile
 from typing import Protocol
 
@@ -40,9 +41,11 @@ class Hook(Protocol):
 
 
 class Reader(Program):
-    """The middle layer of the resolver: it reads bodies. The `hook` is given to it once the registries exist."""
+    """The middle layer of the resolver: it reads bodies, and gives their types and the declarations that they call."""
 
-    hook: Hook | None = None
+    @cached_property
+    def hook(self) -> Hook | None:
+        return None
 
     def reading(
         self, fact: Function | Variable | MacroUse, this: Type | None = None, bindings: Bindings = ()

@@ -43,7 +43,7 @@ class Stops(Part):
         return Halt(site.written or site.token, "ambiguous", path, site.line, detail, _candidates(codes), (), True)
 
     def overridden(self, site: Site, path: str, cls: Code, overrides: Sequence[Code] = ()) -> Halt:
-        detail = f"it depends on which heir of {cls.name} the object is"
+        detail = f"it depends on which subclass of {cls.name} the object is"
         others = _candidates(overrides) or self._methods_named(site.token)
         return Halt(site.written or site.token, "dynamic", path, site.line, detail, others)
 

@@ -150,8 +150,8 @@ class KeyedMatcher:
                 shown = Step(other.path, self._key_of(other).line, "the operator")
                 found += self._entered(item, name, start, other.key, (shown,))
         else:
-            python = self._registries.python
-            frames = self._functions(name.text) if table.function else python.entries(name.text) if python else []
+            python = self._registries.python()
+            frames = self._functions(name.text) if table.function else python.entries(name.text)
             found += (_hop(frame, item, name, start, "possible", labels=labels) for frame in frames)
         missing = Unjoined(
             name.text, "external", item.path, name.line, "no definition in the audited files", labels=labels

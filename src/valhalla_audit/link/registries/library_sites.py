@@ -28,9 +28,7 @@ def stored_calls(cpp: CppResolver, find: Callable[[], list[LibraryCall]]) -> Cal
 
 
 class LibraryMatcher:
-    def __init__(
-        self, cpp: CppResolver, registry: Registry, calls: Calls, python: Callable[[], PythonSide | None]
-    ) -> None:
+    def __init__(self, cpp: CppResolver, registry: Registry, calls: Calls, python: Callable[[], PythonSide]) -> None:
         self._cpp = cpp
         self._registry = registry
         self._calls = calls
@@ -45,7 +43,7 @@ class LibraryMatcher:
         calls = [each for each in self._calls.read(entry.path) if each.path == entry.path and _entry(each) == entry]
         targets = list(dict.fromkeys(target for each in calls for target in each.targets))
         for place, trail in targets:
-            if frame := python.at(place.path, place.line) if python else None:
+            if frame := python.at(place.path, place.line):
                 line = line_naming(self._cpp, place.note, entry.path, entry.line, entry.end_line)
                 written = self._cpp.words_on(entry.path, entry.line)
                 token = place.note if line else entry.short_key if entry.short_key in written else "".join(written[:1])

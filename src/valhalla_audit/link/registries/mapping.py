@@ -24,10 +24,10 @@ def _mapping(registries: Registries) -> list[Registration]:
     def in_file(path: str) -> list[Registration]:
         return [row for frame in registries.in_file(path) for row in _rows(frame)]
 
-    index, python = registries.cpp.index, registries.python
+    index, python = registries.cpp.index, registries.python()
     by_file = index.derived.each("registrations", list[Registration], registries.paths(), in_file)
     rows = list(dict.fromkeys(row for found in by_file.values() for row in found))
-    classes = index.remember("operator classes", list[tuple[str, Symbol]], python.operator_classes) if python else []
+    classes = index.remember("operator classes", list[tuple[str, Symbol]], python.operator_classes)
     rows += [
         Registration(operator=key, purpose="definition", registry=_DEFINED_IN_PYTHON, path=each.path, line=each.line)
         for key, each in classes

@@ -28,7 +28,7 @@ class PythonSide(Protocol):
 class PythonMatcher:
     """The key is a string, or the last name of a class such as `ops.Add`."""
 
-    def __init__(self, index: Index, registry: Registry, python: Callable[[], PythonSide | None]) -> None:
+    def __init__(self, index: Index, registry: Registry, python: Callable[[], PythonSide]) -> None:
         self._index = index
         self._registry = registry
         self._python = python
@@ -51,8 +51,8 @@ class PythonMatcher:
         python = self._python()
         body = self._index.python(entry.path).body
         defined = (each for each in body if isinstance(each, py.FunctionDef | py.ClassDef) and each.line > entry.line)
-        frame = python.at(entry.path, next(defined).line) if python and entry.target else None
-        if python is None or frame is None:
+        frame = python.at(entry.path, next(defined).line) if entry.target else None
+        if frame is None:
             return Expansion()
         inside = [each for each in python.returned_by(frame) if each.symbol.path == entry.path]
         frames = [frame, *(each for each in inside if entry.line < each.symbol.line <= entry.end_line)]

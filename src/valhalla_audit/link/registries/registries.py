@@ -60,10 +60,16 @@ class Registered(Struct, frozen=True, cache_hash=True):
 
 
 class Registries:
-    """`python` is set once the Python resolver, which itself asks for operators, has been built."""
+    """`python` gives the Python resolver. That itself asks for operators, and so can only be made after this."""
 
-    def __init__(self, cpp: CppResolver, settings: Template, library_calls: Callable[[], list[LibraryCall]]) -> None:
-        self.python: PythonSide | None = None
+    def __init__(
+        self,
+        cpp: CppResolver,
+        settings: Template,
+        library_calls: Callable[[], list[LibraryCall]],
+        python: Callable[[], PythonSide],
+    ) -> None:
+        self.python = python
         self.memo = cpp.memo
         self.cpp = cpp
         self.backends = Backends(settings.backend)
@@ -88,9 +94,9 @@ class Registries:
 
     def _matcher(self, registry: Registry, wrappers: Wrappers) -> Matcher:
         if registry.python:
-            return PythonMatcher(self.cpp.index, registry, lambda: self.python)
+            return PythonMatcher(self.cpp.index, registry, self.python)
         if registry.library:
-            return LibraryMatcher(self.cpp, registry, self._calls, lambda: self.python)
+            return LibraryMatcher(self.cpp, registry, self._calls, self.python)
         if registry.object:
             return ObjectMatcher(self.cpp, registry, self.keys)
         if registry.function:

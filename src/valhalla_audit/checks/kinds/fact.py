@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from valhalla_audit.census.tallies import released, tally_files
-from valhalla_audit.checks.argument import is_among
+from valhalla_audit.checks.arguments import is_among
 from valhalla_audit.checks.inspection import Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
 from valhalla_audit.checks.possible_values import Value
