@@ -52,11 +52,11 @@ def observed_calls(folder: Path, program: Path, interpreter: str) -> list[list]:
 
 def outcome(caller: Frame, line: int, path: str, first_line: int, name: str) -> str:
     expansion = caller.expand()
-    namesakes = [hop for hop in expansion.hops if hop.line == line and hop.target.symbol.name.endswith(f".{name}")]
-    for hop in namesakes:
-        if hop.target.symbol.path == path and 0 <= hop.target.symbol.line - first_line < DECORATOR_LINES:
-            return f"{hop.confidence} edge"
-    if any(halt.line == line for halt in expansion.halts):
+    namesakes = [edge for edge in expansion.edges if edge.line == line and edge.target.symbol.name.endswith(f".{name}")]
+    for edge in namesakes:
+        if edge.target.symbol.path == path and 0 <= edge.target.symbol.line - first_line < DECORATOR_LINES:
+            return f"{edge.confidence} edge"
+    if any(stop.line == line for stop in expansion.stops):
         return "stop"
     return "edge to another definition of that name" if namesakes else "nothing"
 

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from valhalla_audit.gate.decision import decide
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.manifest import decode_manifest, encode_manifest, is_sealed
 from valhalla_audit.pack.reader import read_pack
 from valhalla_audit.pack.render import render
@@ -76,7 +76,7 @@ def audit(source, pack, request=None, rev=None, forge=None, plan=None, **options
         chosen = plan(project.plan) if plan else project.plan
     with open_project(source, Request(), rev, plan=chosen) as project:
         result = run_audit(project)
-        context = Context(forge(result) if forge else result, project.plan, project.snapshot)
+        context = ViewContext(forge(result) if forge else result, project.plan, project.snapshot)
         return write_pack(context, pack, render(context), **options)
 
 

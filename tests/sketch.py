@@ -7,7 +7,7 @@ from git_checkout import write
 from valhalla_audit.model.chain import Chain, Edge, Node
 from valhalla_audit.model.result import Result
 from valhalla_audit.model.revision import Revision
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.templates.plan import Plan
 
@@ -44,4 +44,4 @@ def context_of(folder, files=None, plan=None, **fields):
     lines = "".join(f"source line {number}\n" for number in range(1, 400))
     write(folder, {"pkg/api.py": lines, "src/core.cc": lines, **(files or {})})
     fields = {"revision": Revision(), "coverage": [], **fields}
-    return Context(Result(**fields), plan or Plan(), Snapshot(folder))
+    return ViewContext(Result(**fields), plan or Plan(), Snapshot(folder))

@@ -9,7 +9,7 @@ from valhalla_audit.model.coverage import Coverage
 from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.reach import Reach
 from valhalla_audit.model.result import Result
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.render import render
 from valhalla_audit.pack.writer import write_pack
 from valhalla_audit.source.snapshot import Snapshot
@@ -50,7 +50,7 @@ def small_audit(source):
         findings=[FINDING],
         reach=Reach(),
     )
-    return Context(result, Plan(), snapshot)
+    return ViewContext(result, Plan(), snapshot)
 
 
 def small_pack(output, **options):

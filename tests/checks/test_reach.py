@@ -30,7 +30,7 @@ def sketch(keys, code):
     return f'{MACROS}[[rule]]\nid = "hot"\nkind = "reach"\nroots = ["step"]\n{keys}\n--- a.cpp\n{code}'
 
 
-def test_the_witness_has_each_hop_and_the_tests_that_decide_it(tmp_path):
+def test_the_witness_has_each_edge_and_the_tests_that_decide_it(tmp_path):
     code = """void grow(int n) {
     CHECK(n >= 0);
     if (n == 1) return;

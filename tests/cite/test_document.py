@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from valhalla_audit.cite.citations import Arrow, File
+from valhalla_audit.cite.citations import CitedCall, File
 from valhalla_audit.cite.document import citations_in
 
 
@@ -61,7 +61,7 @@ def test_the_ways_to_write_lines(written):
     ],
 )
 def test_arrows(document, arrows):
-    assert texts(document, Arrow) == arrows
+    assert texts(document, CitedCall) == arrows
 
 
 def test_each_place_takes_the_name_beside_it():

@@ -15,7 +15,7 @@ from shelf_project import TREE
 import valhalla_audit
 from valhalla_audit.model.condition import Configuration, conjoin, negate, normalise, satisfiable
 from valhalla_audit.syntax.directives import read_directives
-from valhalla_audit.syntax.expansion import Expander
+from valhalla_audit.syntax.expansion import MacroExpander
 from valhalla_audit.syntax.lexical import blank_comments_and_literals
 from valhalla_audit.syntax.snippet import Literals
 
@@ -127,6 +127,6 @@ def test_macros_expand_as_the_preprocessor_expands_them():
     text, literals = defines.encode(), Literals()
     known = {each.name: each for each in read_directives(text, blank_comments_and_literals(text)).defines}
     for use, expected in zip(uses, preprocessed(defines + "\n@\n".join(uses)).split("@"), strict=True):
-        expander = Expander(literals, lambda name, _: known[name], known.__contains__)
+        expander = MacroExpander(literals, lambda name, _: known[name], known.__contains__)
         found = literals.restore(expander.expand(literals.snippet(use, 1), 1))
         assert re.sub(r"[\s\\]", "", found) == re.sub(r"[\s\\]", "", expected), use

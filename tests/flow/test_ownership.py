@@ -4,7 +4,7 @@ import pytest
 from support import marked, project
 
 from valhalla_audit.flow.ownership.callers import MAX_CALLS
-from valhalla_audit.flow.ownership.keepers import MAX_KEEPERS
+from valhalla_audit.flow.ownership.holders import MAX_HOLDERS
 
 CASES = {}
 
@@ -371,7 +371,7 @@ def test_a_file_with_a_namesake_of_a_wrapper_calls_the_wrapper_only_if_it_declar
 
 
 def test_a_field_with_too_many_users_is_unknown(tmp_path):
-    uses = "".join(f"int use{n}(Box *box) {{ return box->data[0]; }}\n" for n in range(MAX_KEEPERS + 1))
+    uses = "".join(f"int use{n}(Box *box) {{ return box->data[0]; }}\n" for n in range(MAX_HOLDERS + 1))
     box = "struct Box { char *data; void fill() { data = (char *)malloc(4); } };"
     with project(tmp_path, f"--- a.cc\n{box}\n{uses}") as opened:
         assert [each.row.verdict for each in opened.allocations] == ["unknown"]

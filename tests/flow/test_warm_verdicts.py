@@ -114,7 +114,9 @@ void (*hook)(char *) = frees;
 #include "lib.h"
 void drops(char *p) {}
 void set() { """
-HEIR = '--- lib.h\nstruct Base { virtual void take(char *p) {} };\n--- heir.cc\n#include "lib.h"\nstruct Heir : Base { '
+SUBCLASS = (
+    '--- lib.h\nstruct Base { virtual void take(char *p) {} };\n--- heir.cc\n#include "lib.h"\nstruct Heir : Base { '
+)
 INCLUDED = '--- lib.h\n#include "part.c"\n--- drop.h\n#define DROP(p) free(p)\n--- part.c\n'
 FREES, PRINTS = (f"#undef DROP\n#define DROP(p) {name}(p)\n" for name in ("free", "puts"))
 DISTANT = """--- lib.h
@@ -134,7 +136,7 @@ FAR_EDITS = {
     "a pasted macro changes": ("DO(A, p)", PASTING, "#define DROP_A(p) free(p)", "#define DROP_A(p) puts(p)"),
     "a pasted function appears": ("DO(A, p)", PASTING, "", "inline void DROP_A(char *p) { free(p); }"),
     "two definitions change places": ("DROP(p)", "--- lib.h\n", FREES + PRINTS, PRINTS + FREES),
-    "a source's class overrides": ("base->take(p)", HEIR, "};", "void take(char *p) override { free(p); } };"),
+    "a source's class overrides": ("base->take(p)", SUBCLASS, "};", "void take(char *p) override { free(p); } };"),
     "a schema gives another type": ("at::make().take(p)", SCHEMA, "A", "B"),
     "a constant behind a constant changes": ("if (kMine) free(p)", DISTANT, "true" + OWN, "false" + OWN),
     "a member's destructor goes": ("Outer o; o.in.q = p", INNER, "Inner::~Inner() { free(q); }", ""),

@@ -14,7 +14,7 @@ from shelf_project import TREE, edit
 from support import run
 
 from valhalla_audit.gate.formats import as_github, as_markdown
-from valhalla_audit.gate.outcome import Decision, Impact, Reach, block
+from valhalla_audit.gate.outcome import AffectedApi, ChangeImpact, Decision, block
 from valhalla_audit.model.anchors import Step
 
 ROOT = Path(__file__).parents[2]
@@ -25,7 +25,7 @@ TRAP = Decision(
     prefix="",
     blocks=[block("rule", "", Step("a,b:c.cc", 1), HOSTILE, HOSTILE, (Step("d.cc", 2, HOSTILE),))],
     notes=[HOSTILE],
-    impact=Impact(1, [], [Reach(HOSTILE, "e.py", 1, (HOSTILE,))], False),
+    impact=ChangeImpact(1, [], [AffectedApi(HOSTILE, "e.py", 1, (HOSTILE,))], False),
 )
 
 

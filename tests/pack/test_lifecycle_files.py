@@ -4,7 +4,7 @@ import pytest
 from git_checkout import write
 from support import audit, files_of, run
 
-from valhalla_audit.flow.ownership import stories
+from valhalla_audit.flow.ownership import episodes
 from valhalla_audit.pack.tables import read_table
 
 TREE = """
@@ -63,7 +63,7 @@ def test_rows_and_logs(evidence):
 
 
 def test_a_search_that_ends_at_its_limit_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(stories, "MAX_FRAMES", 1)
+    monkeypatch.setattr(episodes, "MAX_FRAMES", 1)
     monkeypatch.setenv("VALHALLA_CACHE", str(tmp_path / "cache"))
     episodes = audit(tmp_path / "tree", TREE).lifecycle.episodes
     stopped = [(each.stage, each.steps[0].note) for each in episodes if each.steps and not each.end]

@@ -34,7 +34,7 @@ from valhalla_audit.model.mounts import Mounted
 from valhalla_audit.model.operators import Registration
 from valhalla_audit.model.revision import Revision
 from valhalla_audit.model.stability import OverflowTrail, Stability, TrailStep
-from valhalla_audit.pack.context import Source
+from valhalla_audit.pack.context import AuditedTree
 from valhalla_audit.templates.plan import Plan
 
 CHOSEN = "section:not([hidden]) [aria-selected=true]"
@@ -263,7 +263,7 @@ def test_a_mounted_tree_has_its_own_links_files_and_options(browse, tmp_path):
     mounted = Mounted("ops", Revision(commit=COMMIT), [Coverage("@ops/a b.cc", "partial", "line 1")])
     finding = replace(LEAK, steps=(Step("@ops/a b.cc", 1),))
     own = context_of(tmp_path / "own", findings=[finding], mounts=[mounted])
-    mounts = {"ops": Source(Plan(link_base="https://gitee.com/acme/ops"), other.snapshot)}
+    mounts = {"ops": AuditedTree(Plan(link_base="https://gitee.com/acme/ops"), other.snapshot)}
     page = browse(drawn(type(own)(own.result, own.plan, own.snapshot, mounts)))
     page.click("p:has-text('parsed only in part') a")
     page.click(ROWS)

@@ -13,7 +13,7 @@ from valhalla_audit.model.operators import Registration
 from valhalla_audit.model.reach import Context, KernelReach, Paths, Reach
 from valhalla_audit.model.revision import Revision
 from valhalla_audit.pack.links import Links
-from valhalla_audit.pack.page.words import Code, with_code
+from valhalla_audit.pack.page.words import Verbatim, with_code
 from valhalla_audit.pack.report.element_types import element_types
 from valhalla_audit.pack.report.support import support_table
 from valhalla_audit.templates.kernels import Dtype
@@ -53,7 +53,7 @@ def test_the_same_audit_in_another_folder_gives_the_same_bytes(tmp_path):
 
 
 def test_backticks_become_code_only_in_pairs():
-    assert with_code("`a` and `b` or ` c") == [Code("a"), " and ", Code("b"), " or ` c"]
+    assert with_code("`a` and `b` or ` c") == [Verbatim("a"), " and ", Verbatim("b"), " or ` c"]
 
 
 @pytest.mark.parametrize(

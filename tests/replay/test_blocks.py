@@ -8,7 +8,7 @@ from valhalla_audit.pack.tables import read_table
 from valhalla_audit.replay import blocks
 from valhalla_audit.replay.allocators import allocators_of
 from valhalla_audit.replay.chain_run import replay_chain
-from valhalla_audit.replay.evidence import Evidence
+from valhalla_audit.replay.evidence import ReplayedEvidence
 from valhalla_audit.templates.plan import Request, make_plan
 
 PROGRAM = """\
@@ -27,7 +27,7 @@ void Churn() { for (int i = 0; i < 100000; ++i) free(malloc(1)); }
 int main(int count, char **) { Work(); if (count > 1) { Churn(); free(Late()); } }
 """
 SITES = [(4, "Work", "posix_memalign"), (5, "Work", "new[]"), (6, "Work", "calloc"), (11, "Late", "malloc")]
-EVIDENCE = Evidence(
+EVIDENCE = ReplayedEvidence(
     [Chain("Work", [Node("n0", "Work", "cpp", "heap.cc", 3, 10)], [], [], False)],
     [Allocation(path="heap.cc", line=line, function=name, api=api, verdict="unknown") for line, name, api in SITES],
     ["heap.cc"],

@@ -12,7 +12,7 @@ from valhalla_audit.pack.tables import read_table
 from valhalla_audit.replay import chain_run
 from valhalla_audit.replay.chain_run import replay_chain
 from valhalla_audit.replay.doctor import examine_build
-from valhalla_audit.replay.evidence import Evidence
+from valhalla_audit.replay.evidence import ReplayedEvidence
 from valhalla_audit.replay.stacks import MAX_STOPS
 
 LIBRARY = """\
@@ -46,7 +46,7 @@ def evidence():
     nodes = [Node(name, f"mill::{name}", "cpp", "mill.cc", *lines) for name, lines in LINES.items()]
     pairs = (pair.split(">") for pair in EDGES.split())
     edges = [Edge(source=a, target=b, kind="call", confidence="exact", path="mill.cc", line=17) for a, b in pairs]
-    return Evidence([Chain("mill::Run", nodes, edges, [], False)])
+    return ReplayedEvidence([Chain("mill::Run", nodes, edges, [], False)])
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +103,9 @@ def test_run_that_reaches_none_of_the_chain_fails(built):
 def test_namesake_in_the_c_runtime_is_not_observed(built):
     own = Node("n0", "malloc", "cpp", "pool.c", 3, 9)
     assert (
-        replay_chain(Evidence([Chain("malloc", [own], [], [], False)]), [str(built / "launcher"), "debug"]).exit_code
+        replay_chain(
+            ReplayedEvidence([Chain("malloc", [own], [], [], False)]), [str(built / "launcher"), "debug"]
+        ).exit_code
         == 1
     )
 
@@ -130,7 +132,7 @@ def test_a_function_whose_callers_never_stop_changing_is_let_go(tmp_path):
     (tmp_path / "mill.cc").write_text(source + "int main() { return mill::Run(30) * 0; }\n")
     subprocess.run(["g++", "-g", "mill.cc", "-o", "main"], cwd=tmp_path, check=True)
     chain = Chain("mill::Run", [Node("Run", "mill::Run", "cpp", "mill.cc", 2, 2)], [], [], False)
-    files = replay_chain(Evidence([chain]), [str(tmp_path / "main")]).observation.files
+    files = replay_chain(ReplayedEvidence([chain]), [str(tmp_path / "main")]).observation.files
     assert [row["detail"] for row in read_table(files["gdb/functions.csv"])] == [f"{MAX_STOPS} calls or more"]
 
 

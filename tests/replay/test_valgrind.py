@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.model.lifecycle import Allocation
 from valhalla_audit.pack.tables import read_table
-from valhalla_audit.replay.evidence import Evidence
+from valhalla_audit.replay.evidence import ReplayedEvidence
 from valhalla_audit.replay.memory_run import judge_memory
 from valhalla_audit.replay.valgrind import read_log, run_memcheck
 
@@ -27,7 +27,7 @@ int main(int count, char **words) {
   return words[1][0] == 'f';
 }
 """
-EVIDENCE = Evidence(
+EVIDENCE = ReplayedEvidence(
     [],
     [
         Allocation(path="drip.c", line=3, function="Take", api="malloc", verdict="returned"),

@@ -10,7 +10,7 @@ from valhalla_audit.facts.cpp.schema import Trait
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.model.condition import Configuration, conjoin, disjoin, negate, normalise, satisfiable
 from valhalla_audit.syntax.directives import read_directives
-from valhalla_audit.syntax.expansion import Expander, ExpansionLimitError
+from valhalla_audit.syntax.expansion import ExpansionLimitError, MacroExpander
 from valhalla_audit.syntax.lexical import blank_comments_and_literals
 from valhalla_audit.syntax.masking import mask_decorations, mask_words
 from valhalla_audit.syntax.rewriting import rewrite
@@ -133,7 +133,7 @@ def test_expansion(defines, use, expanded):
 def expand(defines, use):
     text, literals = defines.encode(), Literals()
     known = {each.name: each for each in read_directives(text, blank_comments_and_literals(text)).defines}
-    expander = Expander(literals, lambda name, _: known[name], known.__contains__)
+    expander = MacroExpander(literals, lambda name, _: known[name], known.__contains__)
     return literals.restore(expander.expand(literals.snippet(use, 1), 1))
 
 

@@ -8,7 +8,7 @@ from valhalla_audit.census.tallies import Tally, released, tally_files
 from valhalla_audit.census.undefined import headers_only, undefined_functions
 from valhalla_audit.index.index import Index
 from valhalla_audit.model.census import CensusRow, Kind, Scope
-from valhalla_audit.source.selection import LEFT_OUT, TESTS, Selection, path_matcher
+from valhalla_audit.source.selection import LEFT_OUT, TESTS, FileSelection, path_matcher
 from valhalla_audit.templates.schema import Template
 
 LONG_FILE = 2000
@@ -52,7 +52,7 @@ def take_census(index: Index, settings: Template) -> list[CensusRow]:
 
 
 def _scopes(paths: Sequence[str], settings: Template) -> dict[str, Scope]:
-    selection = Selection(paths, (), settings.exclude)
+    selection = FileSelection(paths, (), settings.exclude)
     vendored = path_matcher(settings.vendored)
 
     @cache

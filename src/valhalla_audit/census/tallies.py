@@ -19,7 +19,7 @@ from valhalla_audit.source.digests import blob_id
 from valhalla_audit.source.selection import suffix_of
 from valhalla_audit.source.snapshot import Snapshot, Tree
 from valhalla_audit.source.tree import UnreadableError
-from valhalla_audit.syntax.directives import Layout
+from valhalla_audit.syntax.directives import ConditionLayout
 from valhalla_audit.templates.schema import Template
 
 _WORTH_REMEMBERING = 200
@@ -95,7 +95,7 @@ def _audited(index: Index, path: str, language: str) -> Tally:
         pieces += (name, *_HEAD_OF_DEFINITION.findall(body))
     hinted = set(_WORD.findall(b" ".join(pieces).decode()))
     # What a source file defines is known from the index's keys, without loading its facts.
-    facts = index.cpp_once(path) if language == HEADER else CppFacts(Layout(), [], [])
+    facts = index.cpp_once(path) if language == HEADER else CppFacts(ConditionLayout(), [], [])
     defined = {key_of(function) for function in facts.functions if _defines(function)}
     declared = set(map(key_of, prototypes(facts))) - defined
     names = ("\n".join(sorted(each)) for each in (declared, defined, hinted))

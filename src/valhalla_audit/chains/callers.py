@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from msgspec import structs
 
-from valhalla_audit.chains.found import Found
+from valhalla_audit.chains.found import Discovered
 from valhalla_audit.chains.walk import Walk
 from valhalla_audit.graph.arrays import NOWHERE, ints
-from valhalla_audit.graph.calls import Calls
+from valhalla_audit.graph.calls import CallGraph
 from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.shapes import checksum
 from valhalla_audit.graph.stored import Vertex
-from valhalla_audit.link.frames import Fixed, Frame, Halt, Hop
+from valhalla_audit.link.frames import FixedFrame, Frame, FrameEdge, FrameStop
 from valhalla_audit.model.chain import Chain, Symbol
 from valhalla_audit.model.condition import conjoin
 
@@ -27,7 +27,7 @@ class _Climb:
     """Direct callers first, then whichever is nearest to a public API."""
 
     def __init__(self, graph: Graph, root: Symbol, starts: Sequence[int], limit: int) -> None:
-        self.found = Found(root)
+        self.found = Discovered(root)
         self._graph = graph
         self._calls = calls = graph.calls
         self._limit = limit
@@ -40,7 +40,7 @@ class _Climb:
         for frame, condition in walk:
             parent = walk.parents[frame, condition]
             self.found.parents.setdefault(self._symbol(frame), self._symbol(parent[0]) if parent else root)
-        self.truncated = self._add_hops(np.unique(ints(self._taken)))
+        self.truncated = self._add_edges(np.unique(ints(self._taken)))
         self.truncated |= bool(len(calls.cut)) and self._add_cuts()
 
     def _symbol(self, frame: int) -> Symbol:
@@ -73,7 +73,7 @@ class _Climb:
                 is_crowded = len(self._conditions.get(caller, ())) >= _MAX_CONDITIONS
                 yield (caller, "" if is_crowded else both), 0 if symbol in self._direct else depth + 1
 
-    def _add_hops(self, edges: np.ndarray) -> bool:
+    def _add_edges(self, edges: np.ndarray) -> bool:
         """Whether any caller was left out."""
         calls, kept = self._calls, self._kept
         sources, targets = calls.symbols[calls.sources[edges]], calls.symbols[calls.targets[edges]]
@@ -83,18 +83,20 @@ class _Climb:
         for edge in edges[is_kept][np.unique(keys, axis=1, return_index=True)[1]].tolist():
             wanted.setdefault(int(calls.sources[edge]), []).append(int(calls.numbers[calls.targets[edge]]))
         for caller in sorted(wanted, key=lambda each: _place(self._symbol(each))):
-            leaving = self._graph.frame(calls, caller).hops_by_callee()
+            leaving = self._graph.frame(calls, caller).edges_by_callee()
             for each in (each for callee in leaving if callee in wanted[caller] for each in leaving[callee]):
-                self.found.add_hop(self._symbol(caller), each)
+                self.found.add_edge(self._symbol(caller), each)
         for symbol in (kept[key] for key in np.unique(targets[~is_kept]).tolist()):
-            self.found.add_halt(symbol, Halt(symbol.name, "budget", symbol.path, symbol.line, "it has more callers"))
+            self.found.add_stop(
+                symbol, FrameStop(symbol.name, "budget", symbol.path, symbol.line, "it has more callers")
+            )
         return not is_kept.all()
 
     def _add_cuts(self) -> bool:
         calls = self._calls
         cut = [self._kept[key] for key in np.unique(calls.symbols[calls.cut]).tolist() if key in self._kept]
         for each in cut:
-            self.found.add_halt(each, Halt(each.name, "budget", each.path, each.line, "not read for every caller"))
+            self.found.add_stop(each, FrameStop(each.name, "budget", each.path, each.line, "not read for every caller"))
         return bool(cut)
 
     def symbols(self) -> list[Symbol]:
@@ -106,7 +108,7 @@ def _place(symbol: Symbol) -> tuple[str, int, Symbol]:
     return symbol.path, symbol.line, symbol
 
 
-def frames_of(graph: Graph, calls: Calls, symbols: Sequence[Symbol]) -> list[int]:
+def frames_of(graph: Graph, calls: CallGraph, symbols: Sequence[Symbol]) -> list[int]:
     """Every context in which the graph has these symbols."""
     here = (calls.in_file(symbol.path) for symbol in symbols)
     near = (frames[calls.nodes["line"][frames] == symbol.line] for frames, symbol in zip(here, symbols, strict=True))
@@ -128,11 +130,11 @@ def leading_to(graph: Graph, symbols: Sequence[Symbol], word: str) -> Callable[[
 
 
 def trace_callers(graph: Graph, name: str, entry: Frame, limit: int) -> Chain:
-    overloads = [hop for hop in entry.expand().hops if hop.kind == "overload"]
-    starts = frames_of(graph, graph.calls, [hop.target.symbol for hop in overloads] or [entry.symbol])
+    overloads = [edge for edge in entry.expand().edges if edge.kind == "overload"]
+    starts = frames_of(graph, graph.calls, [edge.target.symbol for edge in overloads] or [entry.symbol])
     climb = _Climb(graph, entry.symbol, starts, limit - bool(overloads))
-    for hop in overloads:
-        climb.found.hops[hop.target.symbol, entry.symbol] = [hop]
+    for edge in overloads:
+        climb.found.edges[edge.target.symbol, entry.symbol] = [edge]
     return climb.found.chain(name, climb.symbols(), climb.truncated, "callers")
 
 
@@ -140,21 +142,21 @@ def trace_outside_callers(graph: Graph, name: str, word: str, is_it: Callable[[s
     """The callers of a function that the tree only calls. Its node stands at the first of those calls."""
     calls = graph.calls
     frames = np.unique(calls.stopping[calls.stops["name"] == checksum(word)])
-    found: dict[Symbol, tuple[list[int], Halt]] = {}
+    found: dict[Symbol, tuple[list[int], FrameStop]] = {}
     for frame in frames[np.lexsort((calls.symbols[frames], calls.depths[frames] == NOWHERE))].tolist():
         vertex = graph.frame(calls, frame)
-        for halt in [each for each in vertex.expand().halts if each.reason == "external" and is_it(each.name)][:1]:
-            found.setdefault(vertex.symbol, ([], halt))[0].append(frame)
+        for stop in [each for each in vertex.expand().stops if each.reason == "external" and is_it(each.name)][:1]:
+            found.setdefault(vertex.symbol, ([], stop))[0].append(frame)
         if len(found) > limit:
             break
     if not found:
         return None
     kept = sorted(list(found)[: max(limit - 1, 1)], key=_place)
     first = found[kept[0]][1]
-    outside = Fixed(Symbol(first.name, "cpp", first.path, first.line, first.line, note="outside the tree"))
+    outside = FixedFrame(Symbol(first.name, "cpp", first.path, first.line, first.line, note="outside the tree"))
     climb = _Climb(graph, outside.symbol, [frame for symbol in kept for frame in found[symbol][0]], max(limit - 1, 1))
-    for symbol, (_, halt) in ((symbol, found[symbol]) for symbol in kept):
-        condition = graph.linker.cpp.catalogue.condition(halt.path, halt.line)
-        climb.found.add_hop(symbol, Hop(outside, "call", "exact", halt.path, halt.line, word, condition))
+    for symbol, (_, stop) in ((symbol, found[symbol]) for symbol in kept):
+        condition = graph.linker.cpp.catalogue.condition(stop.path, stop.line)
+        climb.found.add_edge(symbol, FrameEdge(outside, "call", "exact", stop.path, stop.line, word, condition))
     chain = climb.found.chain(name, climb.symbols(), climb.truncated, "callers")
     return structs.replace(chain, truncated=chain.truncated or len(kept) < len(found))

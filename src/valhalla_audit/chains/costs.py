@@ -1,6 +1,6 @@
-"""What each hop costs, and so the order in which a search spends its nodes.
+"""What each edge costs, and so the order in which a search spends its nodes.
 
-A frame shares its reader's attention among its callees: each costs more, the more of them there are. Hops through
+A frame shares its reader's attention among its callees: each costs more, the more of them there are. Edges through
 glue and registries cost almost nothing. The path that a template calls its runtime is free, but leaving it is dear,
 since every entry has the same side roads there.
 """
@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 
 from valhalla_audit.chains.interest import subject_of
-from valhalla_audit.link.frames import Hop
+from valhalla_audit.link.frames import FrameEdge
 from valhalla_audit.link.nearness import shared_folders
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.patterns import GLOB, Patterns
@@ -30,27 +30,27 @@ class Costs:
         self._is_runtime = Patterns([name for each in settings for name in each.runtime], GLOB).matches
         self._subject = subject_of(entry.name)
 
-    def of(self, source: Symbol, hops: Sequence[Hop]) -> list[float]:
-        targets = {hop.target.symbol for hop in hops if not self._is_utility(hop.target.symbol.name)}
+    def of(self, source: Symbol, edges: Sequence[FrameEdge]) -> list[float]:
+        targets = {edge.target.symbol for edge in edges if not self._is_utility(edge.target.symbol.name)}
         # Rounded, because the last digit of a logarithm varies by platform.
         crowd = round(math.log2(1 + len(targets)) / 2, 3)
-        return [self._cost(source, hop, crowd) for hop in hops]
+        return [self._cost(source, edge, crowd) for edge in edges]
 
-    def _cost(self, source: Symbol, hop: Hop, crowd: float) -> float:
-        target = hop.target.symbol
+    def _cost(self, source: Symbol, edge: FrameEdge, crowd: float) -> float:
+        target = edge.target.symbol
         if self._is_runtime(target.name):
             return 0
         if self._is_utility(target.name):
             return _UTILITY
-        is_join = hop.kind == "registry" or bool(hop.handed)
+        is_join = edge.kind == "registry" or bool(edge.handed)
         if is_join or source.role in ("glue", "registry") or target.role in ("glue", "kernel"):
             return _BORDER
-        cost = crowd + _SETTING_UP * (hop.kind in ("construct", "destruct"))
+        cost = crowd + _SETTING_UP * (edge.kind in ("construct", "destruct"))
         if target.role == "cpp":
             # Native code does its own work in long functions near by; short ones far away are mostly accessors.
             folders = 1 + source.path.count("/") - shared_folders(source.path, target.path)
             cost += 0.4 * min(folders, _FARTHEST) * (target.path != source.path)
-            cost += _ACCESSOR * hop.target.traits.is_short
+            cost += _ACCESSOR * edge.target.traits.is_short
         if self._subject & subject_of(target.name):
             return cost * _SAME_SUBJECT
         return cost + _OFF_THE_RUNTIME * self._is_runtime(source.name)

@@ -4,34 +4,34 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from valhalla_audit.chains.raises import Propagation
-from valhalla_audit.link.frames import INHERITED, Halt, Hop, Thrown
+from valhalla_audit.link.frames import INHERITED, FrameEdge, FrameStop, Thrown
 from valhalla_audit.model.chain import Chain, Edge, Node, Stop, Symbol
 
 
-class Found:
+class Discovered:
     """Symbols in the order found. Of several calls from one symbol to another, the surest and first stands for all."""
 
     def __init__(self, root: Symbol) -> None:
         self.parents: dict[Symbol, Symbol | None] = {root: None}
-        self.hops: dict[tuple[Symbol, Symbol], list[Hop]] = {}
-        self.halts: dict[Symbol, dict[tuple[str, str], Halt]] = {}
+        self.edges: dict[tuple[Symbol, Symbol], list[FrameEdge]] = {}
+        self.stops: dict[Symbol, dict[tuple[str, str], FrameStop]] = {}
         self.throws: dict[Symbol, dict[Thrown, None]] = {}
         self._instances: dict[Symbol, set[tuple[Symbol, str]]] = {}
         self._conditions: dict[tuple[Symbol, Symbol], set[str]] = {}
 
-    def add_hop(self, source: Symbol, hop: Hop) -> None:
-        if hop.dtypes:
-            self._instances.setdefault(source, set()).update((hop.target.symbol, each) for each in hop.dtypes)
-        known = self.hops.setdefault((source, hop.target.symbol), [])
-        conditions = self._conditions.setdefault((source, hop.target.symbol), set())
-        if hop.condition and conditions.isdisjoint(("", hop.condition)):
-            known.append(hop)
-        elif not any(_covers(other, hop) for other in known):
-            known[:] = [*(other for other in known if not _covers(hop, other)), hop]
-        conditions.add(hop.condition)
+    def add_edge(self, source: Symbol, edge: FrameEdge) -> None:
+        if edge.dtypes:
+            self._instances.setdefault(source, set()).update((edge.target.symbol, each) for each in edge.dtypes)
+        known = self.edges.setdefault((source, edge.target.symbol), [])
+        conditions = self._conditions.setdefault((source, edge.target.symbol), set())
+        if edge.condition and conditions.isdisjoint(("", edge.condition)):
+            known.append(edge)
+        elif not any(_covers(other, edge) for other in known):
+            known[:] = [*(other for other in known if not _covers(edge, other)), edge]
+        conditions.add(edge.condition)
 
-    def add_halt(self, source: Symbol, halt: Halt) -> None:
-        self.halts.setdefault(source, {}).setdefault((halt.name, halt.reason), halt)
+    def add_stop(self, source: Symbol, stop: FrameStop) -> None:
+        self.stops.setdefault(source, {}).setdefault((stop.name, stop.reason), stop)
 
     def dtypes(self) -> dict[Symbol, set[str]]:
         """The element types that the calls found instantiate each symbol for."""
@@ -75,24 +75,24 @@ class Found:
         ]
         edges = [
             Edge(
-                source=ids[source], target=ids[target], kind=hop.kind, confidence=hop.confidence, path=hop.path,
-                line=hop.line, condition=hop.condition, token=hop.token, via=hop.via,
+                source=ids[source], target=ids[target], kind=edge.kind, confidence=edge.confidence, path=edge.path,
+                line=edge.line, condition=edge.condition, token=edge.token, via=edge.via,
             )
-            for (source, target), between in self.hops.items()
+            for (source, target), between in self.edges.items()
             if source in ids and target in ids
-            for hop in between
+            for edge in between
         ]  # fmt: skip
         stops = [
             Stop(
-                source=ids[symbol], name=halt.name, reason=halt.reason, path=halt.path, line=halt.line,
-                detail=halt.detail, candidates=halt.candidates,
+                source=ids[symbol], name=stop.name, reason=stop.reason, path=stop.path, line=stop.line,
+                detail=stop.detail, candidates=stop.candidates,
             )
             for symbol in symbols
-            for halt in self.halts.get(symbol, {}).values()
+            for stop in self.stops.get(symbol, {}).values()
         ]  # fmt: skip
-        raises = Propagation(self.hops, ids).raises(self.throws) if direction != "callers" else []
+        raises = Propagation(self.edges, ids).raises(self.throws) if direction != "callers" else []
         return Chain(entry, nodes, edges, stops, truncated, raises, direction)
 
 
-def _covers(one: Hop, other: Hop) -> bool:
+def _covers(one: FrameEdge, other: FrameEdge) -> bool:
     return one.condition in ("", other.condition) and one.confidence <= other.confidence

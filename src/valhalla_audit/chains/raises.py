@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from valhalla_audit.link.frames import Catch, Hop, Thrown
+from valhalla_audit.link.frames import Catch, FrameEdge, Thrown
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Raise, Symbol
 
@@ -17,10 +17,10 @@ _SWALLOWED: Outcome = ("-", None)
 class Propagation:
     """`ids` holds the chain's symbols, the entry first."""
 
-    def __init__(self, hops: Mapping[tuple[Symbol, Symbol], Sequence[Hop]], ids: Mapping[Symbol, str]) -> None:
+    def __init__(self, edges: Mapping[tuple[Symbol, Symbol], Sequence[FrameEdge]], ids: Mapping[Symbol, str]) -> None:
         self._ids = ids
-        self._leaving: dict[Symbol, list[Hop]] = defaultdict(list)
-        for (source, target), between in hops.items():
+        self._leaving: dict[Symbol, list[FrameEdge]] = defaultdict(list)
+        for (source, target), between in edges.items():
             if source in ids and target in ids:
                 self._leaving[source] += between
         self._outcomes: dict[_Kind, dict[Symbol, dict[str, Step | None]]] = {}
@@ -46,13 +46,13 @@ class Propagation:
         """For each symbol, what becomes of such an exception when it leaves that symbol."""
         if kind not in self._outcomes:
             outcomes = self._outcomes[kind] = defaultdict(dict)
-            handled = {id(hop): _handled(kind, hop.catches) for hops in self._leaving.values() for hop in hops}
+            handled = {id(edge): _handled(kind, edge.catches) for edges in self._leaving.values() for edge in edges}
             root = next(iter(self._ids))
             pending: list[tuple[Symbol, Outcome]] = [(root, _UNKNOWN)]
             outcomes[root][""] = None
             for source, outcome in pending:
-                for hop in self._leaving[source]:
-                    target, own = hop.target.symbol, handled[id(hop)]
+                for edge in self._leaving[source]:
+                    target, own = edge.target.symbol, handled[id(edge)]
                     for python, step in [_UNKNOWN if source.role == "python" else outcome] if own is None else own:
                         if python not in outcomes[target]:
                             outcomes[target][python] = step
@@ -62,11 +62,11 @@ class Propagation:
 
 def _handled(kind: _Kind, catches: Sequence[Catch]) -> list[Outcome] | None:
     """None when the exception gets past all these handlers."""
-    lineage, is_foreign = kind
+    ancestors, is_foreign = kind
     for catch in catches:
-        if is_foreign and catch.type in ("", "std::exception") and catch.raises and catch.type not in lineage[1:]:
+        if is_foreign and catch.type in ("", "std::exception") and catch.raises and catch.type not in ancestors[1:]:
             return [_UNKNOWN]  # one of the handlers before this one may have fitted a base that is not known
-        if not catch.type or catch.type in lineage:
+        if not catch.type or catch.type in ancestors:
             if catch.raises:
                 return [(catch.python, catch.step)]
             if not catch.passes:

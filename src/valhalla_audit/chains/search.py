@@ -7,11 +7,11 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from valhalla_audit.chains.costs import Costs
-from valhalla_audit.chains.course import Course
-from valhalla_audit.chains.found import Found
+from valhalla_audit.chains.edge_filter import EdgeFilter
+from valhalla_audit.chains.found import Discovered
 from valhalla_audit.chains.walk import Walk
 from valhalla_audit.graph.graph import Graph
-from valhalla_audit.link.frames import Frame, Halt, Hop
+from valhalla_audit.link.frames import Frame, FrameEdge, FrameStop
 from valhalla_audit.model.chain import MAX_NODES, NO_GRADIENT, Chain, Symbol
 from valhalla_audit.model.condition import conjoin
 
@@ -41,12 +41,12 @@ class Search:
         backend: str = "",
         guide: Callable[[Frame], bool] | None = None,
     ) -> None:
-        self.found = Found(entry.symbol)
+        self.found = Discovered(entry.symbol)
         self.expanded: Counter[Symbol] = Counter()
         self.direction: Literal["forward", "backward"] = "backward" if backward else "forward"
         self._allows = graph.allows
         self._guide = guide
-        self._course = Course(graph, backend, every_case=guide is not None)
+        self._filter = EdgeFilter(graph, backend, every_case=guide is not None)
         self._costs = Costs(graph.settings, entry.symbol)
         self._cut: set[Symbol] = set()
         self._has_turned = False
@@ -76,7 +76,7 @@ class Search:
     @property
     def is_whole(self) -> bool:
         """Whether it has passed over no context and no special case."""
-        return not self._cut and not self._course.has_set_aside
+        return not self._cut and not self._filter.has_set_aside
 
     def _is_covered(self, visit: _Visit) -> bool:
         return bool(visit.condition) and structs.replace(visit, condition="") in self._walk.parents
@@ -93,42 +93,42 @@ class Search:
     def _expand(self, visit: _Visit, so_far: float) -> Iterator[tuple[_Visit, float]]:
         symbol, expansion = visit.frame.symbol, visit.frame.expand()
         self.expanded[symbol] += 1
-        hops, halts = self._course.steer(visit.frame, expansion, visit.seeking)
-        forward = [(hop, False) for hop in hops if hop.turn != "backward"]
-        taken = list(self._course.reverse(hops)) if visit.seeking else forward
+        edges, stops = self._filter.steer(visit.frame, expansion, visit.seeking)
+        forward = [(edge, False) for edge in edges if edge.turn != "backward"]
+        taken = list(self._filter.reverse(edges)) if visit.seeking else forward
         self._has_turned |= visit.seeking and not all(seeking for _, seeking in taken)
-        taken = [(hop, seeking) for hop, seeking in taken if seeking or not self._guide or self._guide(hop.target)]
-        for (hop, seeking), cost in zip(taken, self._costs.of(symbol, [hop for hop, _ in taken]), strict=True):
-            condition = conjoin(visit.condition, hop.condition, hop.target.symbol.condition)
+        taken = [(edge, seeking) for edge, seeking in taken if seeking or not self._guide or self._guide(edge.target)]
+        for (edge, seeking), cost in zip(taken, self._costs.of(symbol, [edge for edge, _ in taken]), strict=True):
+            condition = conjoin(visit.condition, edge.condition, edge.target.symbol.condition)
             if self._allows(condition):
-                self.found.add_hop(symbol, hop)
-                if hop.target.symbol.role == "kernel" or hop.handed == "kernel":
-                    self._compiled_for[hop.target.symbol] = hop.target.traits.compiled_for
-                yield _Visit(hop.target, condition, seeking), so_far + cost
-        for halt in halts:
-            self.found.add_halt(symbol, halt)
+                self.found.add_edge(symbol, edge)
+                if edge.target.symbol.role == "kernel" or edge.handed == "kernel":
+                    self._compiled_for[edge.target.symbol] = edge.target.traits.compiled_for
+                yield _Visit(edge.target, condition, seeking), so_far + cost
+        for stop in stops:
+            self.found.add_stop(symbol, stop)
         self.found.throws.setdefault(symbol, {}).update(dict.fromkeys(expansion.throws))
 
     def chain(self, name: str, symbols: list[Symbol]) -> Chain:
         """The chain of these symbols, with a stop wherever a callee is left out."""
         kept, left_out = set(symbols), Counter[Symbol]()
-        first: dict[Symbol, Hop] = {}
-        for (source, target), hops in self.found.hops.items():
+        first: dict[Symbol, FrameEdge] = {}
+        for (source, target), edges in self.found.edges.items():
             if source in kept and target not in kept:
                 left_out[source] += 1
-                first.setdefault(source, hops[0])
-        for source, hop in first.items():
+                first.setdefault(source, edges[0])
+        for source, edge in first.items():
             more = f"and {left_out[source] - 1} more, " * (left_out[source] > 1)
-            self.found.add_halt(
-                source, Halt(hop.target.symbol.name, "budget", hop.path, hop.line, f"{more}not followed")
+            self.found.add_stop(
+                source, FrameStop(edge.target.symbol.name, "budget", edge.path, edge.line, f"{more}not followed")
             )
         for symbol in self._cut:
-            self.found.add_halt(
-                symbol, Halt(symbol.name, "budget", symbol.path, symbol.line, "not read for every caller")
+            self.found.add_stop(
+                symbol, FrameStop(symbol.name, "budget", symbol.path, symbol.line, "not read for every caller")
             )
         if self.direction == "backward" and not self._has_turned:
             entry = symbols[0]
-            self.found.add_halt(entry, Halt(NO_GRADIENT, "external", entry.path, entry.line, _NO_GRADIENT_DETAIL))
+            self.found.add_stop(entry, FrameStop(NO_GRADIENT, "external", entry.path, entry.line, _NO_GRADIENT_DETAIL))
         chain = self.found.chain(name, symbols, bool(first or self._cut), self.direction)
         return self.with_kernels(chain, symbols)
 
@@ -136,7 +136,7 @@ class Search:
         """A function is a kernel by being registered as one, which only the way to it shows."""
         dtypes, backends, nodes = self.found.dtypes(), self._backends, []
         for node, symbol in zip(chain.nodes, symbols, strict=True):
-            labels = self._course.kernels.get(symbol)
+            labels = self._filter.kernels.get(symbol)
             if labels is not None or symbol.role == "kernel":
                 own = " ".join(sorted(labels or [backends.of_kernel(symbol.path, self._compiled_for.get(symbol, ""))]))
                 types = dtypes.get(symbol) or (self.found.chosen_dtypes(symbol) if symbol.role != "kernel" else ())

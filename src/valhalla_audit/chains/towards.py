@@ -28,7 +28,7 @@ def trace_to(
     search, wanted = start(None), set(targets)
 
     def is_end(symbol: Symbol) -> bool:
-        return symbol in wanted or any(is_stop(halt.name) for halt in search.found.halts.get(symbol, {}).values())
+        return symbol in wanted or any(is_stop(stop.name) for stop in search.found.stops.get(symbol, {}).values())
 
     is_found = search.run(limit, is_end)
     if not is_found and not (search.exhausted and search.is_whole):
@@ -39,11 +39,11 @@ def trace_to(
     found = search.found
     ends = [symbol for symbol in found.parents if is_end(symbol)]
     sources: dict[Symbol, list[Symbol]] = {}
-    for source, target in found.hops:
+    for source, target in found.edges:
         sources.setdefault(target, []).append(source)
     on_a_path = set(Walk(ends, lambda symbol, _: ((source, 0) for source in sources.get(symbol, ()))))
     found.parents = {s: parent for s, parent in found.parents.items() if s in on_a_path or parent is None}
-    found.halts = {s: {key: h for key, h in found.halts.get(s, {}).items() if is_stop(h.name)} for s in ends}
+    found.stops = {s: {key: h for key, h in found.stops.get(s, {}).items() if is_stop(h.name)} for s in ends}
     found.throws = {}
     symbols = found.fitting(ends, limit)
     truncated = not search.exhausted or len(symbols) < len(found.parents) or (search.is_cut and not ends)

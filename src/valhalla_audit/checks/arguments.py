@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from valhalla_audit.checks.inspection import Call, Inspection
-from valhalla_audit.checks.possible_values import Value, values_of
+from valhalla_audit.checks.inspection import CallSite, Inspection
+from valhalla_audit.checks.possible_values import PossibleValue, values_of
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.facts.cpp.spelling import parameters
@@ -13,7 +13,7 @@ from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.templates.rules import Scalar
 
 
-def argument_values(call: Call, position: int, inspection: Inspection) -> list[Value]:
+def argument_values(call: CallSite, position: int, inspection: Inspection) -> list[PossibleValue]:
     """What a call is given at a position, or else what its declaration supplies. Empty when there is neither."""
     use = call.use
     if position < len(use.arguments):
@@ -39,7 +39,7 @@ def default_of(function: Function, position: int, inspection: Inspection) -> tup
     return None
 
 
-def is_among(value: Value, listed: Sequence[Scalar]) -> bool | None:
+def is_among(value: PossibleValue, listed: Sequence[Scalar]) -> bool | None:
     """A string in the list is a constant's name, or a string's text. None when a name meets a bare number."""
     words = [each for each in listed if isinstance(each, str)]
     if value.constant in listed or any(map(Patterns(words).matches, value.names)):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from valhalla_audit.checks.inspection import Call, Inspection
+from valhalla_audit.checks.inspection import CallSite, Inspection
 from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.model.anchors import Step
 
@@ -26,7 +26,10 @@ class Cover(Struct, frozen=True):
 
 
 def covered_by_callers(
-    call: Call, cover_of: Callable[[Call], Step | None], inspection: Inspection, above: tuple[Call, ...] = ()
+    call: CallSite,
+    cover_of: Callable[[CallSite], Step | None],
+    inspection: Inspection,
+    above: tuple[CallSite, ...] = (),
 ) -> Cover:
     """A call is covered if `cover_of` finds something in its own function, or does for every call of that function."""
     if step := cover_of(call):

@@ -42,7 +42,7 @@ class Guards:
     def parents(self) -> dict[ir.Node, ir.Node]:
         return {child: node for node in self.reading.nodes for child in ir.children(node)}
 
-    def ancestry(self, node: ir.Node) -> Iterator[tuple[ir.Node, ir.Node]]:
+    def ancestors(self, node: ir.Node) -> Iterator[tuple[ir.Node, ir.Node]]:
         """Each enclosing node with its child on the way, innermost first."""
         while (parent := self.parents.get(node)) is not None:
             yield parent, node

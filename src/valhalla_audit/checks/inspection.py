@@ -7,7 +7,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from valhalla_audit.checks.guards import Guards
-from valhalla_audit.checks.numerics.survey import Survey, survey
+from valhalla_audit.checks.numerics.survey import NumericsSurvey, survey
 from valhalla_audit.checks.outcome import Site
 from valhalla_audit.checks.path_class import Classifier
 from valhalla_audit.checks.python_literals import without_comments
@@ -52,7 +52,7 @@ class _Everywhere(Struct, frozen=True):
 EVERYWHERE: Scoped = _Everywhere()
 
 
-class Call(Struct, frozen=True):
+class CallSite(Struct, frozen=True):
     """A use, with the function or the initialised variable that it stands in."""
 
     holder: Holder
@@ -87,7 +87,7 @@ class Inspection:
         return Analysis(self.cpp, self.linker.plan.settings)
 
     @cached_property
-    def numerics(self) -> Survey:
+    def numerics(self) -> NumericsSurvey:
         """No kept answer may use this: its files are kept one by one."""
         return survey(self.linker)
 
@@ -113,16 +113,16 @@ class Inspection:
         """The identifiers of which a use of the patterns must spell one, be it through the tree's own macros."""
         return with_macros(self.cpp, (word for text in patterns.texts for word in self._spellings(text)))
 
-    def calls(self, rule: Scoped, patterns: Patterns) -> tuple[list[Call], list[Site]]:
+    def calls(self, rule: Scoped, patterns: Patterns) -> tuple[list[CallSite], list[Site]]:
         """Every use of the patterns in the rule's paths, and the places where there may be another."""
         words = self.words(patterns)
         calls, doubts = [], list(self.unread(rule, words))
         for holder in self.holders(rule, words):
             for use in self.uses(self.cpp.reading(holder)):
                 if use.is_one_of(patterns):
-                    calls.append(Call(holder, use))
+                    calls.append(CallSite(holder, use))
                 elif use.vague and use.last in words:
-                    doubts.append(self.site(Call(holder, use), f"the class of this {use.last} is not known"))
+                    doubts.append(self.site(CallSite(holder, use), f"the class of this {use.last} is not known"))
         return calls, doubts
 
     def unread(self, rule: Scoped, words: Sequence[str]) -> Iterator[Site]:
@@ -136,7 +136,7 @@ class Inspection:
                 if isinstance(node, ir.Unparsed) and line_spells(self.cpp, holder.path, node.line, any_of(*words)):
                     yield Site(path=holder.path, line=node.line, message="this line was not understood")
 
-    def site(self, call: Call, message: str, steps: Iterable[Step] = (), confidence: Certainty = "high") -> Site:
+    def site(self, call: CallSite, message: str, steps: Iterable[Step] = (), confidence: Certainty = "high") -> Site:
         use = call.use
         return Site(
             path=use.path,
@@ -160,7 +160,7 @@ class Inspection:
 
     def when(self, use: Use) -> tuple[Timeline, list[Moment]]:
         """When a use runs. One in a lambda that its function neither calls nor defers is placed in that lambda."""
-        ancestors = (parent for parent, _ in self.guards(use.reading).ancestry(use.node))
+        ancestors = (parent for parent, _ in self.guards(use.reading).ancestors(use.node))
         lambdas = [parent.body for parent in ancestors if isinstance(parent, ir.Lambda)]
         for block in (use.reading.body.block, *reversed(lambdas)):
             timeline = self.timeline(use.reading, block)
@@ -168,7 +168,7 @@ class Inspection:
                 break
         return timeline, moments
 
-    def callers(self, function: Function) -> Iterator[Call | Step]:
+    def callers(self, function: Function) -> Iterator[CallSite | Step]:
         """The places in the tree that call a function or hand it over. A `Step` is one that may hide more."""
         for site in call_sites(self.cpp, function, MAX_CALLERS):
             if isinstance(site, Step):
@@ -176,7 +176,7 @@ class Inspection:
                 continue
             node = site.node
             given = node.arguments if isinstance(node, ir.Call | ir.New | ir.Declare | ir.Initialise) else None
-            yield Call(site.holder, Use(self.cpp.reading(site.holder), node, self.name(function), given or ()))
+            yield CallSite(site.holder, Use(self.cpp.reading(site.holder), node, self.name(function), given or ()))
 
     def _files(self, rule: Scoped, words: Iterable[str]) -> dict[str, list[str]]:
         present: dict[str, list[str]] = {}

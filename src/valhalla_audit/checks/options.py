@@ -5,9 +5,9 @@ from collections import Counter
 from msgspec import Struct, structs
 
 from valhalla_audit.checks.arguments import argument_values
-from valhalla_audit.checks.inspection import EVERYWHERE, Call, Inspection
+from valhalla_audit.checks.inspection import EVERYWHERE, CallSite, Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
-from valhalla_audit.checks.possible_values import Value, values_of
+from valhalla_audit.checks.possible_values import PossibleValue, values_of
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Enum, Function
 from valhalla_audit.facts.cpp.spelling import parameters
@@ -18,14 +18,14 @@ from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.templates.options import OptionTable
 
 
-class Table(Struct):
+class OptionListing(Struct):
     """`unread` is the outcome of the rule that every option is looked up."""
 
     options: list[Option]
     unread: Outcome
 
 
-def read_table(table: OptionTable, inspection: Inspection) -> Table:
+def read_table(table: OptionTable, inspection: Inspection) -> OptionListing:
     calls, doubts = inspection.calls(table, Patterns(table.calls))
     keys = [_keys(table, call, inspection) for call in calls]
     shared = Counter(key for found in keys for key in found)
@@ -37,10 +37,10 @@ def read_table(table: OptionTable, inspection: Inspection) -> Table:
             options.append(_option(table, call, name, key, inspection))
         else:
             doubts.append(inspection.site(call, "the name of this option is not a constant"))
-    return _with_reads(table, Table(options, Outcome(doubts=doubts)), inspection)
+    return _with_reads(table, OptionListing(options, Outcome(doubts=doubts)), inspection)
 
 
-def _option(table: OptionTable, call: Call, name: str, key: str, inspection: Inspection) -> Option:
+def _option(table: OptionTable, call: CallSite, name: str, key: str, inspection: Inspection) -> Option:
     use = call.use
     kind = use.written_type if use.constructs else ""
     for function in use.declarations if not kind and table.default is not None else ():
@@ -61,7 +61,7 @@ def _option(table: OptionTable, call: Call, name: str, key: str, inspection: Ins
     )
 
 
-def _fixed(call: Call, position: int | None, inspection: Inspection) -> constants.Value | None:
+def _fixed(call: CallSite, position: int | None, inspection: Inspection) -> constants.Value | None:
     values = (
         {value.constant for value in argument_values(call, position, inspection)} if position is not None else set()
     )
@@ -69,17 +69,17 @@ def _fixed(call: Call, position: int | None, inspection: Inspection) -> constant
     return str(value) if isinstance(value, int) and not -(2**63) <= value < 2**64 else value
 
 
-def _keys(table: OptionTable, call: Call, inspection: Inspection) -> list[str]:
+def _keys(table: OptionTable, call: CallSite, inspection: Inspection) -> list[str]:
     """The enumerators in the row of a braced table that holds the call, then those among its arguments."""
     use = call.use
-    rows = (parent for parent, _ in inspection.guards(use.reading).ancestry(use.node) if isinstance(parent, ir.Braces))
+    rows = (parent for parent, _ in inspection.guards(use.reading).ancestors(use.node) if isinstance(parent, ir.Braces))
     others = (each for at, each in enumerate(use.arguments) if at not in (table.default, table.min, table.max))
     beside = (*next((row.items for row in rows), ()), *others)
     names = (each for each in beside if isinstance(each, ir.Name))
     return list(dict.fromkeys(n.text for n in names if any(isinstance(f, Enum) for f in use.reading.find(n).facts)))
 
 
-def _with_reads(table: OptionTable, found: Table, inspection: Inspection) -> Table:
+def _with_reads(table: OptionTable, found: OptionListing, inspection: Inspection) -> OptionListing:
     if not table.read_by:
         return found
     calls, doubts = inspection.calls(EVERYWHERE, Patterns(table.read_by))
@@ -100,7 +100,7 @@ def _with_reads(table: OptionTable, found: Table, inspection: Inspection) -> Tab
     return found
 
 
-def _given(call: Call, inspection: Inspection) -> list[Value]:
+def _given(call: CallSite, inspection: Inspection) -> list[PossibleValue]:
     """The constants that a look-up is given; failing any, whatever else it is given."""
     values = [
         value for each in call.use.arguments for value in values_of(inspection, call.use.reading, each, call.use.last)
@@ -108,7 +108,7 @@ def _given(call: Call, inspection: Inspection) -> list[Value]:
     return [value for value in values if value.is_known] or values
 
 
-def _names(value: Value, option: Option) -> bool:
+def _names(value: PossibleValue, option: Option) -> bool:
     if value.constant == option.name:
         return True
     return bool(option.key) and any(

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 
 from valhalla_audit.checks.callers import Cover, covered_by_callers
 from valhalla_audit.checks.conditions import implies, is_on, simplified
-from valhalla_audit.checks.inspection import EVERYWHERE, Call, Inspection
+from valhalla_audit.checks.inspection import EVERYWHERE, CallSite, Inspection
 from valhalla_audit.checks.outcome import Outcome
 from valhalla_audit.checks.path_class import PathClass
 from valhalla_audit.checks.timeline import Timeline
@@ -13,7 +13,7 @@ from valhalla_audit.checks.uses import Use
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Function
-from valhalla_audit.flow.avoiding import Course, Reached, reached
+from valhalla_audit.flow.avoiding import Avoidance, Reached, reached
 from valhalla_audit.flow.graph import Point
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.words import Holder, any_of, spells, with_macros
@@ -70,10 +70,10 @@ class Pairing:
                 outcome.violations.append(inspection.site(call, message, steps, "high" if is_sure else "medium"))
         return outcome
 
-    def _cover(self, call: Call) -> Cover:
+    def _cover(self, call: CallSite) -> Cover:
         return covered_by_callers(call, self._before if self._needs_first else self._after, self._inspection)
 
-    def _before(self, call: Call) -> Step | None:
+    def _before(self, call: CallSite) -> Step | None:
         timeline, moments = self._inspection.when(call.use)
         unprepared = self._without_needed(timeline, watched={point for point, _ in moments}).points
         for point, place in moments:
@@ -81,7 +81,7 @@ class Pairing:
                 return None
         return self._supplier(timeline) if moments else None
 
-    def _after(self, call: Call) -> Step | None:
+    def _after(self, call: CallSite) -> Step | None:
         if not self._way_out(call.use):
             return self._supplier(self._inspection.when(call.use)[0])
         return self._in_destructor(call.holder)
@@ -122,7 +122,7 @@ class Pairing:
             return (point, slot) in closed or self._excuses(timeline.routine.reading, point, slot)
 
         supplying = {point for point, uses in timeline.uses.items() if any(self._supplies(u, depth) for u in uses)}
-        found = reached(self._inspection.paths, timeline.routine, Course(supplying, is_closed, after, watched))
+        found = reached(self._inspection.paths, timeline.routine, Avoidance(supplying, is_closed, after, watched))
         self._is_whole = self._is_whole and found.is_whole
         return found
 

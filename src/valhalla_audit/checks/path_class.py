@@ -40,7 +40,7 @@ class Classifier:
 
     def of(self, guards: Guards, node: ir.Node) -> PathClass:
         classes = [self.of_guard(guards, guard) for guard in guards.of(node)]
-        classes += [self._inside(guards, parent, child) for parent, child in guards.ancestry(node)]
+        classes += [self._inside(guards, parent, child) for parent, child in guards.ancestors(node)]
         return max([*classes, PathClass.FIRST_CALL if _is_static(node) else PathClass.STEADY_STATE])
 
     def is_check(self, guards: Guards, guard: Guard) -> bool:

@@ -14,7 +14,7 @@ from msgspec import Struct, structs
 
 from valhalla_audit.checks.conditions import simplified
 from valhalla_audit.checks.guards import Guard
-from valhalla_audit.checks.inspection import Call, Inspection
+from valhalla_audit.checks.inspection import CallSite, Inspection
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Trait, Variable
@@ -31,7 +31,7 @@ from valhalla_audit.model.anchors import Step
 MAX_DEPTH = 6
 
 
-class Value(Struct, frozen=True):
+class PossibleValue(Struct, frozen=True):
     """One thing that an expression may be, written at `origin`. With neither names nor a constant, it is not known.
 
     `names` are those that it went by, the original last. It is `remote` when it comes from another function, and
@@ -48,7 +48,7 @@ class Value(Struct, frozen=True):
     def is_known(self) -> bool:
         return bool(self.names) or self.constant is not None
 
-    def equals(self, other: Value) -> bool | None:
+    def equals(self, other: PossibleValue) -> bool | None:
         if self.constant is not None and other.constant is not None:
             return self.constant == other.constant
         return self.names[-1] == other.names[-1] if self.names and other.names else None
@@ -57,12 +57,12 @@ class Value(Struct, frozen=True):
         return self.names[-1] if self.names else repr(self.constant) if self.is_known else self.origin.note
 
 
-Held = frozenset[Value]
+Held = frozenset[PossibleValue]
 
 
 def values_of(
     inspection: Inspection, reading: Reading, node: ir.Expression, taker: str = "", depth: int = 0
-) -> list[Value]:
+) -> list[PossibleValue]:
     """Through locals, `?:`, named constants, fields, parameters and results. In order of place.
 
     `taker` is the function that a rule says is given the value, and so is not presumed to write it.
@@ -124,10 +124,10 @@ def _is_local(local: ir.Declare, variable: Named) -> bool:
 
 
 def _unknown(path: str, line: int, what: str) -> Held:
-    return frozenset({Value(Step(path, line, what))})
+    return frozenset({PossibleValue(Step(path, line, what))})
 
 
-def _remote(values: Sequence[Value]) -> Held:
+def _remote(values: Sequence[PossibleValue]) -> Held:
     return frozenset(structs.replace(value, remote=True) for value in values)
 
 
@@ -148,7 +148,7 @@ class _Evaluation:
         node, reading = ir.bare(node), self._reading
         origin = Step(reading.body.path, node.line, spell(node))
         if self._depth > MAX_DEPTH:
-            return frozenset({Value(origin)})
+            return frozenset({PossibleValue(origin)})
         match node:
             case ir.Conditional():
                 return self._choice(node)
@@ -159,14 +159,14 @@ class _Evaluation:
             case ir.Name() | ir.Member() if variables := reading.find(node).variables:
                 return self._picked(node, self._variable(node, variables[0], origin))
             case ir.Name() if not node.last.endswith("_") and not node.last.startswith(("m_", "g_")):
-                return frozenset({Value(origin, (node.text,), constants.constant(reading, node))})
+                return frozenset({PossibleValue(origin, (node.text,), constants.constant(reading, node))})
         value = constants.constant(reading, node)
         value = _limit(reading, node) if value is None else value
         if value is None and isinstance(node, ir.Call) and (results := self._results(node)):
             return self._picked(node, results)
-        return frozenset({Value(origin, (), value)})
+        return frozenset({PossibleValue(origin, (), value)})
 
-    def _elsewhere(self, reading: Reading, node: ir.Expression) -> list[Value]:
+    def _elsewhere(self, reading: Reading, node: ir.Expression) -> list[PossibleValue]:
         return values_of(self._inspection, reading, node, self._taker, self._depth + 2)
 
     def _picked(self, node: ir.Expression, held: Held) -> Held:
@@ -176,20 +176,20 @@ class _Evaluation:
 
     def _variable(self, node: ir.Expression, variable: Variable, origin: Step) -> Held:
         is_field = variable.has(Trait.MEMBER) and not variable.has(Trait.STATIC)
-        held: list[Value] = []
+        held: list[PossibleValue] = []
         for at, stored in _stores(self._inspection, variable, self._taker):
             unknown = _unknown(variable.path, variable.line, variable.name)
             held += self._elsewhere(at, stored) if stored else unknown
         if type_name(variable.type).const and not is_field:
-            return frozenset(Value(origin, (variable.name, *value.names), value.constant) for value in held)
+            return frozenset(PossibleValue(origin, (variable.name, *value.names), value.constant) for value in held)
         # Another object's field may have been filled by braces, or from a file.
         return _remote(held) | (
-            {Value(origin)} if isinstance(node, ir.Member) and spell(node.base) != "this" else set()
+            {PossibleValue(origin)} if isinstance(node, ir.Member) and spell(node.base) != "this" else set()
         )
 
     def _results(self, call: ir.Call) -> Held:
         found = targets(self._reading, self._reading.select(call))
-        results: list[Value] = []
+        results: list[PossibleValue] = []
         for callee in found.callees if not found.reason else ():
             inner = self._reading.cpp.reading(callee.function)
             for node in ir.walk(inner.body.block, lambdas=False):
@@ -201,16 +201,16 @@ class _Evaluation:
         body = self._reading.body
         function = self._reading.cpp.function_at(body.path, body.block.line) if parameter in body.parameters else None
         unknown, position = _unknown(body.path, parameter.line, parameter.name), parameter.parameter or 0
-        found: list[Value] = []
+        found: list[PossibleValue] = []
         for call in self._inspection.callers(function) if function else ():
-            if isinstance(call, Call) and position < len(call.use.arguments):
+            if isinstance(call, CallSite) and position < len(call.use.arguments):
                 found += self._elsewhere(call.use.reading, call.use.arguments[position])
             else:
                 found += unknown
         return _remote(found) or unknown
 
     def _choice(self, node: ir.Conditional) -> Held:
-        before, found = dict(self._followed), frozenset[Value]()
+        before, found = dict(self._followed), frozenset[PossibleValue]()
         for outcome, branch in ((True, node.then), (False, node.otherwise)):
             narrowed = {local: self._given(node.test, outcome, local, held) for local, held in before.items()}
             if None not in narrowed.values() and self._given(node.test, outcome, None, frozenset()) is not None:
@@ -224,10 +224,10 @@ class _Evaluation:
         is_alias = type_name(local.type).reference
         if local.value and local.parameter is None and (is_alias or is_const(self._reading, use)):
             return self.of(local.value)
-        lambdas = (parent for parent, _ in self._guards.ancestry(local) if isinstance(parent, ir.Lambda))
+        lambdas = (parent for parent, _ in self._guards.ancestors(local) if isinstance(parent, ir.Lambda))
         graph = build_graph(next((each.body for each in lambdas), self._reading.body.block))
-        around = {use, *(parent for parent, _ in self._guards.ancestry(use))}
-        states = {graph.entry: self._arguments(local) if local.parameter is not None else frozenset[Value]()}
+        around = {use, *(parent for parent, _ in self._guards.ancestors(use))}
+        states = {graph.entry: self._arguments(local) if local.parameter is not None else frozenset[PossibleValue]()}
         pending, outer = [graph.entry], self._followed
         self._depth += 1
         while pending:
@@ -237,7 +237,9 @@ class _Evaluation:
                     states[following] = states.get(following, held) | held
                     pending.append(following)
         self._depth, self._followed = self._depth - 1, outer
-        found = frozenset[Value]().union(*(held for point, held in states.items() if evaluated(point) in around))
+        found = frozenset[PossibleValue]().union(
+            *(held for point, held in states.items() if evaluated(point) in around)
+        )
         return found or _unknown(self._reading.body.path, local.line, local.name)
 
     def _after(

@@ -9,7 +9,7 @@ from valhalla_audit.checks.claims import weigh
 from valhalla_audit.checks.inspection import Inspection
 from valhalla_audit.checks.kinds import argument, boundary, fact, flow, guard, order, reach, review
 from valhalla_audit.checks.option_dictionaries import check_dictionaries
-from valhalla_audit.checks.options import Table, read_table
+from valhalla_audit.checks.options import OptionListing, read_table
 from valhalla_audit.checks.outcome import NOTHING_SELECTED, Outcome, Site
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.claims import ClaimRow
@@ -56,10 +56,10 @@ def check_rules(inspection: Inspection) -> Checked:
     return Checked(findings, options, claims, inspection.numerics.casts)
 
 
-def _option_tables(inspection: Inspection) -> list[tuple[OptionTable, Table]]:
+def _option_tables(inspection: Inspection) -> list[tuple[OptionTable, OptionListing]]:
     """A rule that uses the options asks for them itself, and so rests on what they do."""
     return [
-        (table, inspection.index.remember(f"options {number}", Table, partial(read_table, table, inspection)))
+        (table, inspection.index.remember(f"options {number}", OptionListing, partial(read_table, table, inspection)))
         for number, table in enumerate(inspection.linker.plan.settings.options)
     ]
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from valhalla_audit.checks.arguments import default_of
 from valhalla_audit.checks.inspection import Inspection
-from valhalla_audit.checks.possible_values import Value, values_of
+from valhalla_audit.checks.possible_values import PossibleValue, values_of
 from valhalla_audit.checks.python_literals import assigned, literal
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Class, Enum, Function, Variable
@@ -24,27 +24,27 @@ from valhalla_audit.model.patterns import split_name
 from valhalla_audit.templates.rules import Scalar
 
 
-class Subject(Struct, frozen=True, kw_only=True):
+class Candidate(Struct, frozen=True, kw_only=True):
     """The fields are those of `Expected`. One that is None does not apply, or could not be read."""
 
     name: str
     path: str
     line: int
-    value: Value | None = None
-    type: Value | None = None
-    size: Value | None = None
+    value: PossibleValue | None = None
+    type: PossibleValue | None = None
+    size: PossibleValue | None = None
     members: tuple[str, ...] | None = None
-    default: Value | None = None
-    min: Value | None = None
-    max: Value | None = None
+    default: PossibleValue | None = None
+    min: PossibleValue | None = None
+    max: PossibleValue | None = None
 
 
-def known(constant: Scalar | None, name: str = "") -> Value | None:
-    value = Value(Step("", 0), (name,) if name else (), constant)
+def known(constant: Scalar | None, name: str = "") -> PossibleValue | None:
+    value = PossibleValue(Step("", 0), (name,) if name else (), constant)
     return value if value.is_known else None
 
 
-def symbols(name: str, parameter: str, inspection: Inspection) -> list[Subject]:
+def symbols(name: str, parameter: str, inspection: Inspection) -> list[Candidate]:
     """With `parameter`, that parameter of each function of the name, or of each constructor of the class."""
     query = Query(name)
     found = [*_cpp(query, parameter, inspection), *_python(query, parameter, inspection)]
@@ -56,7 +56,7 @@ def symbols(name: str, parameter: str, inspection: Inspection) -> list[Subject]:
     return list(dict.fromkeys(found))
 
 
-def _cpp(query: Query, parameter: str, inspection: Inspection) -> Iterator[Subject]:
+def _cpp(query: Query, parameter: str, inspection: Inspection) -> Iterator[Candidate]:
     cpp = inspection.cpp
     allows = cpp.catalogue.configuration.allows
     found = [d for d in cpp_definitions(inspection.index, query) if allows(cpp.catalogue.condition(d.path, d.line))]
@@ -76,7 +76,7 @@ def _cpp(query: Query, parameter: str, inspection: Inspection) -> Iterator[Subje
             yield _cpp_subject(each, inspection)
 
 
-def _cpp_parameter(found: Definition, function: Function, name: str, inspection: Inspection) -> Iterator[Subject]:
+def _cpp_parameter(found: Definition, function: Function, name: str, inspection: Inspection) -> Iterator[Candidate]:
     """Defaults stand on declarations, so a definition that has one is passed over."""
     cpp = inspection.cpp
     declared = (each for each in cpp.catalogue.named(function.name) if isinstance(each, Function) and not each.body)
@@ -85,7 +85,7 @@ def _cpp_parameter(found: Definition, function: Function, name: str, inspection:
     for position, parameter in enumerate(parameters(function.parameters)):
         if parameter.name == name:
             default = default_of(function, position, inspection)
-            yield Subject(
+            yield Candidate(
                 name=f"{name} of {found.name}",
                 path=found.path,
                 line=default[1].line if default else found.line,
@@ -94,7 +94,7 @@ def _cpp_parameter(found: Definition, function: Function, name: str, inspection:
             )
 
 
-def _cpp_subject(found: Definition, inspection: Inspection) -> Subject:
+def _cpp_subject(found: Definition, inspection: Inspection) -> Candidate:
     cpp, fact, facts = inspection.cpp, found.fact, inspection.index.cpp(found.path)
     last = split_name(found.name)[-1]
     value = spelled = size = members = None
@@ -114,12 +114,12 @@ def _cpp_subject(found: Definition, inspection: Inspection) -> Subject:
     elif found.kind == "macro":
         body = next(define.body for define in facts.defines if define.line == found.line)
         value = _of_text(body, Where(found.path), found.line, inspection) if body.strip() else None
-    return Subject(
+    return Candidate(
         name=found.name, path=found.path, line=found.line, value=value, type=spelled, size=size, members=members
     )
 
 
-def _length(array: Variable, inspection: Inspection) -> Value | None:
+def _length(array: Variable, inspection: Inspection) -> PossibleValue | None:
     """The facts keep no extent, so that of a built-in array is read from its line."""
     reading, spelled = inspection.cpp.reading(array), type_name(array.type).last
     if spelled.name == "array" and len(spelled.arguments) == 2:
@@ -133,16 +133,16 @@ def _length(array: Variable, inspection: Inspection) -> Value | None:
     return known(len(items.items)) if extent and isinstance(items, ir.Braces) else None
 
 
-def _of_text(text: str, where: Where, line: int, inspection: Inspection) -> Value | None:
+def _of_text(text: str, where: Where, line: int, inspection: Inspection) -> PossibleValue | None:
     reading = inspection.cpp.read_text(f"auto value = {text};", where, line)
     return _only(values_of(inspection, reading, reading.body.value)) if reading.body.value else None
 
 
-def _only(values: list[Value]) -> Value | None:
+def _only(values: list[PossibleValue]) -> PossibleValue | None:
     return values[0] if len(values) == 1 and values[0].is_known else None
 
 
-def _python(query: Query, parameter: str, inspection: Inspection) -> Iterator[Subject]:
+def _python(query: Query, parameter: str, inspection: Inspection) -> Iterator[Candidate]:
     files = inspection.index.snapshot.files
     for path in query.files(inspection.index):
         module = split_name(stem_of(path).replace("/", "."))
@@ -153,7 +153,7 @@ def _python(query: Query, parameter: str, inspection: Inspection) -> Iterator[Su
             yield from _in_module(path, query, parameter, inspection)
 
 
-def _in_module(path: str, query: Query, parameter: str, inspection: Inspection, line: int = 0) -> Iterator[Subject]:
+def _in_module(path: str, query: Query, parameter: str, inspection: Inspection, line: int = 0) -> Iterator[Candidate]:
     module = inspection.index.python(path)
     stem = stem_of(path).replace("/", ".")
     scopes = [(stem, module.body)]
@@ -166,7 +166,7 @@ def _in_module(path: str, query: Query, parameter: str, inspection: Inspection, 
                 yield from _python_parameter(path, inner, definition, parameter, inspection)
             else:
                 members = tuple(_variables(definition.body)) if isinstance(definition, py.ClassDef) else None
-                yield Subject(name=inner, path=path, line=definition.line, members=members)
+                yield Candidate(name=inner, path=path, line=definition.line, members=members)
     for scope, body in scopes if not parameter and not line else ():
         for name, statement in _variables(body).items():
             if query.matches(f"{scope}.{name}"):
@@ -174,7 +174,7 @@ def _in_module(path: str, query: Query, parameter: str, inspection: Inspection, 
                     _python_value(assigned(name, body), module),
                     known(dotted(statement.annotation) or None),
                 )
-                yield Subject(name=name, path=path, line=statement.line, value=value, type=spelled)
+                yield Candidate(name=name, path=path, line=statement.line, value=value, type=spelled)
 
 
 def _variables(body: list[py.Statement]) -> dict[str, py.Assign]:
@@ -188,7 +188,7 @@ def _variables(body: list[py.Statement]) -> dict[str, py.Assign]:
 
 def _python_parameter(
     path: str, name: str, definition: py.FunctionDef | py.ClassDef, wanted: str, inspection: Inspection
-) -> Iterator[Subject]:
+) -> Iterator[Candidate]:
     inside = definitions(definition.body) if isinstance(definition, py.ClassDef) else [("__init__", definition)]
     for inner, function in inside:
         if inner == "__init__" and isinstance(function, py.FunctionDef):
@@ -196,8 +196,10 @@ def _python_parameter(
                 if each.name == wanted:
                     default = _python_value(each.default, inspection.index.python(path))
                     spelled = known(dotted(each.annotation) or None)
-                    yield Subject(name=f"{wanted} of {name}", path=path, line=each.line, type=spelled, default=default)
+                    yield Candidate(
+                        name=f"{wanted} of {name}", path=path, line=each.line, type=spelled, default=default
+                    )
 
 
-def _python_value(node: py.Expression | None, module: py.PythonFacts) -> Value | None:
+def _python_value(node: py.Expression | None, module: py.PythonFacts) -> PossibleValue | None:
     return known(literal(node, module), dotted(node))

@@ -72,7 +72,7 @@ class Use(Struct, eq=False):
     def _classes(self, receiver: Type) -> Iterator[Type]:
         yield receiver
         names = self.reading.cpp.names
-        yield from (base for base in names.lineage(receiver) if names.member(base, self.last).facts)
+        yield from (base for base in names.ancestors(receiver) if names.member(base, self.last).facts)
 
 
 def uses_in(reading: Reading) -> list[Use]:

@@ -4,12 +4,12 @@ import builtins
 import re
 from collections import deque
 
-from valhalla_audit.cite.citations import Arrow, Name, Ruling
-from valhalla_audit.cite.definitions import Definition, Definitions
-from valhalla_audit.cite.names import Names
+from valhalla_audit.cite.citations import CitedCall, Name, Ruling
+from valhalla_audit.cite.definitions import NamedPlace, NamedPlaces
+from valhalla_audit.cite.names import CitedNames
 from valhalla_audit.cite.shapes import looks_like_code
 from valhalla_audit.cite.usage import Usage
-from valhalla_audit.link.frames import Frame, Halt, Hop
+from valhalla_audit.link.frames import Frame, FrameEdge, FrameStop
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.patterns import GLOB, Patterns
@@ -17,18 +17,18 @@ from valhalla_audit.model.patterns import GLOB, Patterns
 _MAX_FRAMES = 1000
 _FRAMES_IF_SIBLINGS = 100
 _MAX_NAMESAKES = 8
-_HOPS_NAMED = 3
+_EDGES_NAMED = 3
 
 
 class Arrows:
-    def __init__(self, definitions: Definitions, usage: Usage, names: Names, linker: Linker) -> None:
+    def __init__(self, definitions: NamedPlaces, usage: Usage, names: CitedNames, linker: Linker) -> None:
         self._definitions = definitions
         self._usage = usage
         self._names = names
         self._frames = linker.frames
         self._is_utility = Patterns(linker.plan.settings.fold, GLOB).matches
 
-    def judge(self, arrow: Arrow) -> Ruling | None:
+    def judge(self, arrow: CitedCall) -> Ruling | None:
         """None for an arrow that is about something else: a mapping, a conversion, a return type."""
         caller, callee = arrow.caller, arrow.callee
         lacking = [
@@ -56,7 +56,7 @@ class Arrows:
             return Ruling("unknown", found.reason, found.path, found.line)
         return found
 
-    def _starts(self, caller: Name, callee: Name, functions: list[Definition]) -> list[Frame]:
+    def _starts(self, caller: Name, callee: Name, functions: list[NamedPlace]) -> list[Frame]:
         if len(functions) > _MAX_NAMESAKES:
             functions = [each for each in functions if self._spells(each, callee)][:_MAX_NAMESAKES]
         elif (not functions or "." in caller.text) and (frames := self._frames(caller.text)):
@@ -78,25 +78,25 @@ class Arrows:
     def _search(self, starts: list[Frame], callee: Name, limit: int) -> Ruling:
         """Absent only when the search ran out, no call that it lost is likely to matter, and nothing met spells it."""
         targets = {frame.symbol for frame in self._frames(callee.text)} if "." in callee.text else set()
-        queue: deque[tuple[Frame, tuple[str, ...], Hop | None]] = deque((frame, (), None) for frame in starts)
+        queue: deque[tuple[Frame, tuple[str, ...], FrameEdge | None]] = deque((frame, (), None) for frame in starts)
         seen = set(starts)
         doubt = None
         while queue:
             frame, way, first = queue.popleft()
             expansion = frame.expand()
-            for hop in expansion.hops:
-                symbol = hop.target.symbol
+            for edge in expansion.edges:
+                symbol = edge.target.symbol
                 if symbol in targets or _is_named(symbol.name, callee):
-                    return _reached(way, first or hop)
-                if hop.target not in seen and not self._is_utility(symbol.name) and len(seen) <= limit:
-                    seen.add(hop.target)
-                    queue.append((hop.target, (*way, symbol.name), first or hop))
-            for halt in expansion.halts:
-                if halt.reason == "external" and _is_named(halt.name, callee):
-                    return _reached(way, first or halt)
-                if halt.candidates or frame.symbol.role == "glue" or (halt.reason != "external" and not way):
-                    reason = f"the call of {halt.name} could not be followed ({halt.reason})"
-                    doubt = doubt or Ruling("unknown", reason, halt.path, halt.line)
+                    return _reached(way, first or edge)
+                if edge.target not in seen and not self._is_utility(symbol.name) and len(seen) <= limit:
+                    seen.add(edge.target)
+                    queue.append((edge.target, (*way, symbol.name), first or edge))
+            for stop in expansion.stops:
+                if stop.reason == "external" and _is_named(stop.name, callee):
+                    return _reached(way, first or stop)
+                if stop.candidates or frame.symbol.role == "glue" or (stop.reason != "external" and not way):
+                    reason = f"the call of {stop.name} could not be followed ({stop.reason})"
+                    doubt = doubt or Ruling("unknown", reason, stop.path, stop.line)
             if line := self._spells(frame.symbol, callee):
                 reason = f"{frame.symbol.name} spells {callee.parts[-1]}, but no call of it was resolved"
                 doubt = Ruling("unknown", reason, frame.symbol.path, line)
@@ -105,11 +105,11 @@ class Arrows:
             return doubt or Ruling("unknown", f"no path among the first {limit:,} functions", start.path, start.line)
         return doubt or Ruling("absent", f"{start.name} does not reach {callee.text}", start.path, start.line)
 
-    def _spells(self, function: Definition | Symbol, name: Name) -> int:
+    def _spells(self, function: NamedPlace | Symbol, name: Name) -> int:
         lines = self._usage.lines_with(name.parts[-1], function.path)
         return next((line for line in lines if function.line <= line <= function.end_line), 0)
 
-    def _common_caller(self, first: Name, second: Name) -> Definition | None:
+    def _common_caller(self, first: Name, second: Name) -> NamedPlace | None:
         for path in self._usage.files_with(first.parts[-1], second.parts[-1]):
             for each in self._definitions.all_in(path):
                 is_other = each.kind == "function" and each.parts[-1] not in (first.parts[-1], second.parts[-1])
@@ -122,7 +122,7 @@ def _is_named(qualified: str, name: Name) -> bool:
     return tuple(re.split(r"::|\.|->", qualified))[-len(name.parts) :] == name.parts
 
 
-def _reached(way: tuple[str, ...], call: Hop | Halt) -> Ruling:
-    if len(way) > _HOPS_NAMED:
+def _reached(way: tuple[str, ...], call: FrameEdge | FrameStop) -> Ruling:
+    if len(way) > _EDGES_NAMED:
         return Ruling("holds", f"through {way[0]} and {len(way) - 1} more", call.path, call.line)
     return Ruling("holds", f"through {' → '.join(way)}" if way else "called here", call.path, call.line)

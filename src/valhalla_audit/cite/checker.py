@@ -8,12 +8,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from valhalla_audit.cite.arrows import Arrows
-from valhalla_audit.cite.citations import Arrow, Checked, File, Name, Ruling
-from valhalla_audit.cite.definitions import Definitions
+from valhalla_audit.cite.citations import CheckedCitation, CitedCall, File, Name, Ruling
+from valhalla_audit.cite.definitions import NamedPlaces
 from valhalla_audit.cite.document import citations_in
-from valhalla_audit.cite.lines import Lines
-from valhalla_audit.cite.names import DEFINED, Names
-from valhalla_audit.cite.paths import Paths
+from valhalla_audit.cite.lines import CitedLines
+from valhalla_audit.cite.names import DEFINED, CitedNames
+from valhalla_audit.cite.paths import CitedPaths
 from valhalla_audit.cite.usage import Usage
 from valhalla_audit.model.encoding import is_binary, to_text
 from valhalla_audit.model.errors import InputError
@@ -47,7 +47,7 @@ def read_document(path: Path) -> Document:
     return Document(path, to_text(raw).decode())
 
 
-def check(documents: Sequence[Document], project: Project) -> list[Checked]:
+def check(documents: Sequence[Document], project: Project) -> list[CheckedCitation]:
     checker = _Checker(documents, project)
     return [checked for document in documents for checked in checker.check(document)]
 
@@ -58,10 +58,10 @@ class _Checker:
         self.cited = {each: list(citations_in(each.text, project.snapshot.tree.paths)) for each in documents}
         words = {word for each in self.cited.values() for cited in each for word in re.findall(r"\w+", cited.text)}
         usage = Usage(project.index, words, {self.within(document) for document in documents})
-        definitions = Definitions(project.index)
-        self.paths = Paths(project.index, usage)
-        self.lines = Lines(definitions, usage)
-        self.names = Names(definitions, usage, project.linker, self.paths.packages)
+        definitions = NamedPlaces(project.index)
+        self.paths = CitedPaths(project.index, usage)
+        self.lines = CitedLines(definitions, usage)
+        self.names = CitedNames(definitions, usage, project.linker, self.paths.packages)
         self.arrows = Arrows(definitions, usage, self.names, project.linker)
 
     def within(self, document: Document) -> str:
@@ -71,7 +71,7 @@ class _Checker:
         path, root = document.path.resolve(), self.project.snapshot.root
         return path.relative_to(root).as_posix() if path.is_relative_to(root) else ""
 
-    def check(self, document: Document) -> Iterator[Checked]:
+    def check(self, document: Document) -> Iterator[CheckedCitation]:
         citations = self.cited[document]
         home = posixpath.dirname(own) if (own := self.within(document)) else None
         names = (self.names.judge(each) for each in citations if isinstance(each, Name))
@@ -84,10 +84,10 @@ class _Checker:
                     ruling = self.file(citation, home, bases)
                 case Name():
                     ruling = self.names.judge(citation)
-                case Arrow():
+                case CitedCall():
                     ruling = self.arrows.judge(citation)
             if ruling:
-                yield Checked(
+                yield CheckedCitation(
                     document=str(document.path),
                     document_line=citation.document_line,
                     text=citation.text,

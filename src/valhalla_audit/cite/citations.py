@@ -44,7 +44,7 @@ class File(Citation, frozen=True, kw_only=True):
     attached: bool = False
 
 
-class Arrow(Citation, frozen=True, kw_only=True):
+class CitedCall(Citation, frozen=True, kw_only=True):
     caller: Name
     callee: Name
 
@@ -59,7 +59,7 @@ class Ruling(Struct, frozen=True):
     suggestion: str = ""
 
 
-class Checked(Struct, frozen=True, kw_only=True):
+class CheckedCitation(Struct, frozen=True, kw_only=True):
     """An entry of `cite --format json`."""
 
     document: str

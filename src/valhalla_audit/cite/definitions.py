@@ -17,7 +17,7 @@ Kind = Literal["function", "class", "macro", "scope", "alias", "value", "declara
 _PREFERRED: tuple[Kind, ...] = ("class", "function", "macro", "value", "alias", "declaration", "scope")
 
 
-class Definition(Struct, frozen=True):
+class NamedPlace(Struct, frozen=True):
     """`parts` starts with the namespaces, or with the folders and file of a Python module."""
 
     parts: tuple[str, ...]
@@ -35,13 +35,13 @@ class Definition(Struct, frozen=True):
         return ("." if self.is_python else "::").join(self.parts[-depth:])
 
 
-class Definitions:
+class NamedPlaces:
     def __init__(self, index: Index) -> None:
         self._index = index
-        self._files: dict[str, dict[str, list[Definition]]] = {}
-        self._named: dict[tuple[str, ...], list[Definition]] = {}
+        self._files: dict[str, dict[str, list[NamedPlace]]] = {}
+        self._named: dict[tuple[str, ...], list[NamedPlace]] = {}
 
-    def named(self, parts: tuple[str, ...]) -> list[Definition]:
+    def named(self, parts: tuple[str, ...]) -> list[NamedPlace]:
         """Those whose qualified names end so, the most telling first."""
         if parts not in self._named:
             paths = self._index.mentioning(parts[-1].lstrip("~"))
@@ -52,17 +52,17 @@ class Definitions:
             self._named[parts] = sorted(found, key=lambda each: _PREFERRED.index(each.kind))
         return self._named[parts]
 
-    def in_file(self, path: str, parts: tuple[str, ...]) -> list[Definition]:
+    def in_file(self, path: str, parts: tuple[str, ...]) -> list[NamedPlace]:
         found = [each for each in self._table(path).get(parts[-1], ()) if each.parts[-len(parts) :] == parts]
         return sorted(found, key=lambda each: _PREFERRED.index(each.kind))
 
-    def all_in(self, path: str) -> list[Definition]:
+    def all_in(self, path: str) -> list[NamedPlace]:
         return [each for namesakes in self._table(path).values() for each in namesakes]
 
-    def members(self, owner: Definition) -> list[Definition]:
+    def members(self, owner: NamedPlace) -> list[NamedPlace]:
         return [each for each in self.all_in(owner.path) if each.parts[:-1] == owner.parts]
 
-    def lineage(self, owners: Sequence[Definition]) -> tuple[list[Definition], bool]:
+    def ancestors(self, owners: Sequence[NamedPlace]) -> tuple[list[NamedPlace], bool]:
         """Classes with their ancestors, and whether the tree defines them all."""
         found = list(owners)
         whole = True
@@ -73,7 +73,7 @@ class Definitions:
                 found += [parent for parent in parents if parent not in found]
         return found, whole
 
-    def has_unread_part(self, owner: Definition, line: int) -> bool:
+    def has_unread_part(self, owner: NamedPlace, line: int) -> bool:
         """Whether a line of a class lies outside all that was read as its members."""
         return not any(each.line <= line <= each.end_line for each in self.members(owner))
 
@@ -85,7 +85,7 @@ class Definitions:
         paths = (path for path, file in self._index.snapshot.files.items() if file.language != "cpp")
         return frozenset(part for path in paths for part in path.rpartition(".")[0].split("/"))
 
-    def _table(self, path: str) -> dict[str, list[Definition]]:
+    def _table(self, path: str) -> dict[str, list[NamedPlace]]:
         if path not in self._files:
             table = self._files[path] = defaultdict(list)
             file = self._index.snapshot.files.get(path)
@@ -99,21 +99,21 @@ class Definitions:
         return self._files[path]
 
 
-def _in_cpp(facts: cpp.CppFacts, path: str) -> Iterator[Definition]:
+def _in_cpp(facts: cpp.CppFacts, path: str) -> Iterator[NamedPlace]:
     scopes: dict[tuple[str, ...], int] = {}
     for fact in facts.declared():
         qualifier = fact.qualifier if isinstance(fact, cpp.Function | cpp.Class | cpp.Variable) else ()
         parts = (*fact.scope, *qualifier, fact.name)
         kind, bases = _classify(fact)
-        yield Definition(parts, kind, path, fact.line, fact.end_line, bases)
+        yield NamedPlace(parts, kind, path, fact.line, fact.end_line, bases)
         for member in fact.members if isinstance(fact, cpp.Enum) else ():
-            yield Definition((*parts, member.name), "value", path, member.line, member.line)
+            yield NamedPlace((*parts, member.name), "value", path, member.line, member.line)
             if isinstance(fact, cpp.Enum) and not fact.scoped:
-                yield Definition((*fact.scope, member.name), "value", path, member.line, member.line)
+                yield NamedPlace((*fact.scope, member.name), "value", path, member.line, member.line)
         for depth in range(len(fact.scope)):
             scopes.setdefault(fact.scope[: depth + 1], fact.line)
-    yield from (Definition(scope, "scope", path, line, line) for scope, line in scopes.items())
-    yield from (Definition((each.name,), "macro", path, each.line, each.end_line) for each in facts.defines)
+    yield from (NamedPlace(scope, "scope", path, line, line) for scope, line in scopes.items())
+    yield from (NamedPlace((each.name,), "macro", path, each.line, each.end_line) for each in facts.defines)
 
 
 def _classify(fact: cpp.Fact) -> tuple[Kind, tuple[str, ...]]:
@@ -129,17 +129,17 @@ def _classify(fact: cpp.Fact) -> tuple[Kind, tuple[str, ...]]:
     return "value", ()
 
 
-def _in_python(body: Sequence[py.Statement], scope: tuple[str, ...], path: str) -> Iterator[Definition]:
+def _in_python(body: Sequence[py.Statement], scope: tuple[str, ...], path: str) -> Iterator[NamedPlace]:
     for statement in statements(body):
         match statement:
             case py.FunctionDef():
-                yield Definition((*scope, statement.name), "function", path, statement.line, statement.end_line)
+                yield NamedPlace((*scope, statement.name), "function", path, statement.line, statement.end_line)
             case py.ClassDef():
                 parts = (*scope, statement.name)
                 bases = (getattr(base.value, "name", "?") for base in statement.bases if not base.keyword)
                 named = tuple(base for base in bases if base not in ("object", "ABC", "Enum", "IntEnum"))
-                yield Definition(parts, "class", path, statement.line, statement.end_line, named)
+                yield NamedPlace(parts, "class", path, statement.line, statement.end_line, named)
                 yield from _in_python(statement.body, parts, path)
             case py.Assign():
                 names = (target for target in statement.targets if isinstance(target, py.Name))
-                yield from (Definition((*scope, name.name), "value", path, name.line, name.line) for name in names)
+                yield from (NamedPlace((*scope, name.name), "value", path, name.line, name.line) for name in names)

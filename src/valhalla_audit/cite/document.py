@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from valhalla_audit.cite.citations import Arrow, Citation, File, Name, Setting
+from valhalla_audit.cite.citations import Citation, CitedCall, File, Name, Setting
 from valhalla_audit.cite.shapes import looks_like_code
 from valhalla_audit.source.selection import LANGUAGES, suffix_of
 
@@ -195,7 +195,7 @@ class _Line:
         alone = opens_span and (name.called or self.text.startswith("`", name.end))
         return len(name.text) > 2 and (alone or self.text.startswith("()", name.end))
 
-    def _arrows(self, words: list[Name]) -> Iterator[Arrow]:
+    def _arrows(self, words: list[Name]) -> Iterator[CitedCall]:
         starting = {word.start: word for word in words}
         for caller in words:
             # `pool->Get()` is a member's access, unless what stands before it is no variable.
@@ -203,7 +203,7 @@ class _Line:
             arrow = _ARROW.match(self.text, caller.end) or (tight and _TIGHT_ARROW.match(self.text, caller.end))
             callee = starting.get(arrow.end()) if arrow else None
             if callee and any(map(self._is_cited, (caller, callee))):
-                yield Arrow(
+                yield CitedCall(
                     text=f"{caller.text} → {callee.text}",
                     document_line=self.number,
                     start=caller.start,

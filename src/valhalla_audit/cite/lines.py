@@ -3,7 +3,7 @@
 import re
 
 from valhalla_audit.cite.citations import File, Name, Ruling
-from valhalla_audit.cite.definitions import Definition, Definitions
+from valhalla_audit.cite.definitions import NamedPlace, NamedPlaces
 from valhalla_audit.cite.usage import Usage
 from valhalla_audit.source.tree import UnreadableError
 
@@ -11,8 +11,8 @@ _LONGEST_HEAD = 4  # lines of decorators, template parameters or return type abo
 _NOT_A_HEAD = re.compile(rb"^\s*$|[;{}]|:\s*$")
 
 
-class Lines:
-    def __init__(self, definitions: Definitions, usage: Usage) -> None:
+class CitedLines:
+    def __init__(self, definitions: NamedPlaces, usage: Usage) -> None:
         self._definitions = definitions
         self._usage = usage
 
@@ -41,7 +41,7 @@ class Lines:
             return 4, Ruling("absent", f"the file ends at line {len(lines)}", path)
         return 2, Ruling("holds", "the line exists; nothing beside it says what should be there", path, file.line)
 
-    def _defined(self, name: Name, path: str) -> list[Definition]:
+    def _defined(self, name: Name, path: str) -> list[NamedPlace]:
         """A namespace spans too much to say anything of a line. Python's public names skip modules."""
         found = self._definitions.in_file(path, name.parts[-2:])
         if not found and (len(name.parts) < 2 or not name.parts[-2][0].isupper()):
@@ -70,7 +70,7 @@ class Lines:
         return Ruling("moved", f"{name.text} is in another file", found[0].path, found[0].line, place)
 
 
-def _head(definition: Definition, lines: list[bytes]) -> int:
+def _head(definition: NamedPlace, lines: list[bytes]) -> int:
     line = definition.line
     while line > max(1, definition.line - _LONGEST_HEAD) and not _NOT_A_HEAD.search(lines[line - 2]):
         line -= 1

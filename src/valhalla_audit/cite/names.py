@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from rapidfuzz import fuzz
 
 from valhalla_audit.cite.citations import Name, Ruling
-from valhalla_audit.cite.definitions import Definition, Definitions
+from valhalla_audit.cite.definitions import NamedPlace, NamedPlaces
 from valhalla_audit.cite.lexicon import MISSPELT, SAME_LETTERS, Lexicon
 from valhalla_audit.cite.shapes import family, has_acronym, is_stand_in, looks_like_code
 from valhalla_audit.cite.usage import Usage
@@ -24,10 +24,10 @@ _OPEN_MODULE = re.compile(rb"from (?!\.\w)\S+ import \*|globals\(\)|__getattr__|
 _SURE_HUMPS = 3
 
 
-class Names:
+class CitedNames:
     """`packages` are the tree's own Python packages."""
 
-    def __init__(self, definitions: Definitions, usage: Usage, linker: Linker, packages: frozenset[str]) -> None:
+    def __init__(self, definitions: NamedPlaces, usage: Usage, linker: Linker, packages: frozenset[str]) -> None:
         self._definitions = definitions
         self._usage = usage
         self._linker = linker
@@ -85,13 +85,15 @@ class Names:
         marked = name.setting == "code" or name.called or "::" in name.text
         return marked or name.parts[0] in self._packages or any(map(looks_like_code, name.parts))
 
-    def _owners(self, parts: tuple[str, ...]) -> list[Definition]:
+    def _owners(self, parts: tuple[str, ...]) -> list[NamedPlace]:
         named = self._definitions.named(parts[:-1]) if len(parts) > 1 else []
         return [each for each in named if each.kind in ("class", "alias")]
 
-    def _inherited(self, parts: tuple[str, ...]) -> list[Definition]:
-        lineage, _ = self._definitions.lineage(self._owners(parts))
-        return [each for owner in lineage for each in self._definitions.in_file(owner.path, (*owner.parts, parts[-1]))]
+    def _inherited(self, parts: tuple[str, ...]) -> list[NamedPlace]:
+        ancestors, _ = self._definitions.ancestors(self._owners(parts))
+        return [
+            each for owner in ancestors for each in self._definitions.in_file(owner.path, (*owner.parts, parts[-1]))
+        ]
 
     def _lone(self, name: Name) -> Ruling | None:
         if not self._is_meant(name) or name.text in _STANDARD or _PYTHON_C_API.match(name.text):
@@ -143,16 +145,18 @@ class Names:
         if scoped or (packaged and "." in name.text):
             return self._missing_from_scope(name)
         if root[0].isupper() and not self._usage.commented(root) and self._belongs_here(name, root, 0):
-            heirs = self._definitions.named((last,))
-            nearest = _pointing_at(_likest(name.text, heirs, len(name.parts))) if heirs else self._nearest(root)[0]
+            subclasses = self._definitions.named((last,))
+            nearest = (
+                _pointing_at(_likest(name.text, subclasses, len(name.parts))) if subclasses else self._nearest(root)[0]
+            )
             return Ruling("absent", f"the source has no {root}", *nearest)
         return Ruling("unknown", f"the source does not define {name.text.removesuffix(last).rstrip(':.~')}")
 
-    def _missing_from_class(self, name: Name, owners: list[Definition]) -> Ruling:
+    def _missing_from_class(self, name: Name, owners: list[NamedPlace]) -> Ruling:
         """A class may have members that no parser sees: from a macro, a constructor or a base outside the tree."""
         last = name.parts[-1]
-        lineage, whole = self._definitions.lineage(owners)
-        for owner in lineage:
+        ancestors, whole = self._definitions.ancestors(owners)
+        for owner in ancestors:
             line = next((n for n in self._usage.lines_with(last, owner.path) if owner.line <= n <= owner.end_line), 0)
             if line and owner.is_python and f"self.{last}".encode() in self._usage.code(owner.path):
                 return Ruling("holds", "an attribute, used here", owner.path, line)
@@ -163,7 +167,7 @@ class Names:
         in_sentence = name.setting != "code" and not looks_like_code(last)
         if "." in name.text and not name.called and (in_sentence or not owners[0].is_python):
             return Ruling("unknown", f"{owners[0].parts[-1]} has no such member, but none may be meant")
-        members = [each for owner in lineage for each in self._definitions.members(owner)]
+        members = [each for owner in ancestors for each in self._definitions.members(owner)]
         nearest = _likest(name.text, [*members, *self._definitions.named((last,))], 2)
         return Ruling("absent", f"{owners[0].parts[-1]} has no such member", *_pointing_at(nearest))
 
@@ -194,7 +198,7 @@ class Names:
         spelled = any(bare.search(self._usage.code(path)) for path in inside)
         return not spelled and not _OPEN_MODULE.search(self._usage.code(module.path))
 
-    def _python_suggestion(self, name: Name, namesake: Definition) -> tuple[str, int, str]:
+    def _python_suggestion(self, name: Name, namesake: NamedPlace) -> tuple[str, int, str]:
         """A like name of the same module, or else the same name in its own module."""
         start = max((at for at, part in enumerate(namesake.parts) if part == name.parts[0]), default=0)
         like = self._respelled(name, name.parts[-1])
@@ -218,10 +222,10 @@ class Names:
         return ("", 0, ""), 0
 
 
-def _likest(text: str, candidates: Iterable[Definition], depth: int) -> tuple[Definition, int] | None:
+def _likest(text: str, candidates: Iterable[NamedPlace], depth: int) -> tuple[NamedPlace, int] | None:
     best = max(candidates, key=lambda each: fuzz.ratio(text, each.spelled(depth)), default=None)
     return (best, depth) if best else None
 
 
-def _pointing_at(nearest: tuple[Definition, int] | None) -> tuple[str, int, str]:
+def _pointing_at(nearest: tuple[NamedPlace, int] | None) -> tuple[str, int, str]:
     return (nearest[0].path, nearest[0].line, nearest[0].spelled(nearest[1])) if nearest else ("", 0, "")

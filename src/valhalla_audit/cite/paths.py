@@ -20,7 +20,7 @@ _SUGGESTED = 80
 _NAMESAKES = 3  # with more, a file's name says too little to follow it to another folder
 
 
-class Paths:
+class CitedPaths:
     def __init__(self, index: Index, usage: Usage) -> None:
         self._index = index
         self._usage = usage

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from valhalla_audit.cite.citations import Checked
+from valhalla_audit.cite.citations import CheckedCitation
 from valhalla_audit.model.text import at, counted
 
 
-def describe(checked: Sequence[Checked]) -> Iterator[str]:
+def describe(checked: Sequence[CheckedCitation]) -> Iterator[str]:
     """Those that do not hold, each as `document:line:` for an editor to follow, and a count of all."""
     for each in checked:
         if each.verdict == "holds":

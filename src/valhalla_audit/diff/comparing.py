@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from valhalla_audit.diff.facts import Evidence, Facts
+from valhalla_audit.diff.facts import ComparableEvidence, Facts
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.pack.manifest import Terms
 from valhalla_audit.verifier.integrity import check_integrity
@@ -16,7 +16,7 @@ from valhalla_audit.verifier.received import MalformedError, Received
 from valhalla_audit.witness.paths import flaws
 
 
-class Change(Struct, frozen=True):
+class PackChange(Struct, frozen=True):
     """`part` is `findings`, `bindings`, `reach`, `apis`, `coverage`, `plan`, `chains` or the name of another table."""
 
     part: str
@@ -39,7 +39,7 @@ class Difference(Struct, frozen=True, kw_only=True):
     old: Side
     new: Side
     notes: list[str]
-    changes: list[Change]
+    changes: list[PackChange]
 
 
 def compare(old: Path, new: Path) -> Difference:
@@ -55,14 +55,14 @@ def compare(old: Path, new: Path) -> Difference:
                 raise InputError(f"the paths of {path} are damaged: {flaw.reason}", "run valhalla verify on it")
             if check_integrity(pack, None, []).status == "failed":
                 notes.append(f"{path} does not match its own manifest: run valhalla verify on it")
-        changes = list(_changes(Evidence(packs[0]), Evidence(packs[1]), notes))
+        changes = list(_changes(ComparableEvidence(packs[0]), ComparableEvidence(packs[1]), notes))
     except MalformedError as error:
         problem = error.problem
         raise InputError(f"a pack's {problem.file} {problem.message}", "run valhalla verify on each") from None
     return Difference(differs=bool(changes), old=before, new=after, notes=notes, changes=changes)
 
 
-def _changes(old: Evidence, new: Evidence, notes: list[str]) -> Iterator[Change]:
+def _changes(old: ComparableEvidence, new: ComparableEvidence, notes: list[str]) -> Iterator[PackChange]:
     (before, old_labels), (after, new_labels) = old.findings(), new.findings()
     yield from _keyed("findings", before, after, old_labels | new_labels)
     yield from _keyed("bindings", old.bindings(), new.bindings())
@@ -83,19 +83,19 @@ def _changes(old: Evidence, new: Evidence, notes: list[str]) -> Iterator[Change]
             columns = [name for name in one if name in other] or one or other
             yield from _counted(part, old.rows(table, columns), new.rows(table, columns))
         elif is_alike:
-            yield Change(part, "added" if table in tables[1] else "removed", "the whole table")
+            yield PackChange(part, "added" if table in tables[1] else "removed", "the whole table")
         else:
             notes.append(f"only the {'new' if table in tables[1] else 'old'} pack has {part}")
 
 
-def _keyed(part: str, old: Facts, new: Facts, labels: Mapping[str, str] | None = None) -> Iterator[Change]:
+def _keyed(part: str, old: Facts, new: Facts, labels: Mapping[str, str] | None = None) -> Iterator[PackChange]:
     for key in (*new, *(each for each in old if each not in new)):
         subject = (labels or {}).get(key, key)
         if key not in old or key not in new:
-            yield Change(part, "added" if key in new else "removed", subject)
+            yield PackChange(part, "added" if key in new else "removed", subject)
         elif differing := [name for name, value in new[key].items() if old[key].get(name, value) != value]:
             said = (_altered(name, old[key][name], new[key][name]) for name in differing)
-            yield Change(part, "changed", subject, "; ".join(said))
+            yield PackChange(part, "changed", subject, "; ".join(said))
 
 
 def _altered(name: str, before: str, after: str) -> str:
@@ -106,16 +106,16 @@ def _altered(name: str, before: str, after: str) -> str:
     return f"{name}: {' '.join(signed)}"
 
 
-def _counted(part: str, old: Counter[str], new: Counter[str]) -> Iterator[Change]:
-    yield from (Change(part, "added", each) for each in sorted(new - old))
-    yield from (Change(part, "removed", each) for each in sorted(old - new))
+def _counted(part: str, old: Counter[str], new: Counter[str]) -> Iterator[PackChange]:
+    yield from (PackChange(part, "added", each) for each in sorted(new - old))
+    yield from (PackChange(part, "removed", each) for each in sorted(old - new))
 
 
-def _reach(old: Mapping[str, set[str]], new: Mapping[str, set[str]]) -> Iterator[Change]:
+def _reach(old: Mapping[str, set[str]], new: Mapping[str, set[str]]) -> Iterator[PackChange]:
     for api in sorted(old.keys() | new.keys()):
         before, after = old.get(api, set()), new.get(api, set())
-        yield from (Change("reach", "added", f"{api} -> {kernel}") for kernel in sorted(after - before))
-        yield from (Change("reach", "removed", f"{api} -> {kernel}") for kernel in sorted(before - after))
+        yield from (PackChange("reach", "added", f"{api} -> {kernel}") for kernel in sorted(after - before))
+        yield from (PackChange("reach", "removed", f"{api} -> {kernel}") for kernel in sorted(before - after))
 
 
 def _plan(terms: Terms) -> Iterator[str]:

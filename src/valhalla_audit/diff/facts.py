@@ -21,7 +21,7 @@ _PASSING = re.compile(r"(?:^|_)line$|^(?:commit|excerpt|step)$")
 _LINE_NUMBERS = re.compile(r"(?:(?<=\bline )|(?<=\blines )|(?<=\w:))\d+(?:(?:-|, | to | and )\d+)*\b")
 
 
-class Evidence:
+class ComparableEvidence:
     """A part that a pack does not have, for its format or for `--quick`, is None."""
 
     def __init__(self, pack: Received) -> None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
-from valhalla_audit.diff.comparing import Change, Difference
+from valhalla_audit.diff.comparing import Difference, PackChange
 from valhalla_audit.model.text import counted, shortened
 from valhalla_audit.pack.markdown import code
 
@@ -32,20 +32,20 @@ def as_markdown(difference: Difference) -> Iterator[str]:
         yield from (f"- {line}" for line in _more(changes))
 
 
-def _parts(difference: Difference) -> Iterator[tuple[str, list[Change]]]:
+def _parts(difference: Difference) -> Iterator[tuple[str, list[PackChange]]]:
     return ((part, list(changes)) for part, changes in groupby(difference.changes, lambda each: each.part))
 
 
-def _tally(changes: list[Change]) -> str:
+def _tally(changes: list[PackChange]) -> str:
     counts: Counter[str] = Counter(each.change for each in changes)
     return ", ".join(f"{counts[kind]:,} {kind}" for kind in _SIGNS if counts[kind])
 
 
-def _said(change: Change) -> str:
+def _said(change: PackChange) -> str:
     return shortened(change.subject, _WIDTH) + f"  ({shortened(change.detail, _WIDTH)})" * bool(change.detail)
 
 
-def _more(changes: list[Change]) -> list[str]:
+def _more(changes: list[PackChange]) -> list[str]:
     return [f"and {len(changes) - _SHOWN:,} more; --format json lists them all"] * (len(changes) > _SHOWN)
 
 

@@ -31,7 +31,7 @@ class Field(Struct, frozen=True, array_like=True):
         return next((field for field in self.fields if field.name == name), None)
 
 
-class Parameter(Struct, frozen=True, array_like=True):
+class SchemaParameter(Struct, frozen=True, array_like=True):
     name: str
     type: str
     optional: bool
@@ -43,7 +43,7 @@ class Signature(Struct, frozen=True, array_like=True):
 
     name: str
     overload: str
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[SchemaParameter, ...]
     result: str
 
 
@@ -100,7 +100,7 @@ def parse_signature(text: str) -> Signature | None:
         kind, _, name = declaration.rpartition(" ")
         keyword_only |= name == "*"
         if kind:
-            parameters.append(Parameter(name, _plain(kind), bool(equals), keyword_only and "!" in kind))
+            parameters.append(SchemaParameter(name, _plain(kind), bool(equals), keyword_only and "!" in kind))
     return Signature(match["name"], match["overload"] or "", tuple(parameters), _plain(result.strip()))
 
 

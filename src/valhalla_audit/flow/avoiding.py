@@ -11,14 +11,14 @@ from valhalla_audit.flow.graph import Point
 from valhalla_audit.flow.paths.analysis import Analysis
 from valhalla_audit.flow.paths.evaluation import PathEndError
 from valhalla_audit.flow.paths.execution import Execution
-from valhalla_audit.flow.paths.exploration import Exploration, Quest
+from valhalla_audit.flow.paths.exploration import Exploration, PathQuery
 from valhalla_audit.flow.paths.routines import Routine
 from valhalla_audit.flow.paths.state import State
 
 WAITING, AVOIDING = "waiting", "avoiding"
 
 
-class Course(Struct, frozen=True, eq=False):
+class Avoidance(Struct, frozen=True, eq=False):
     """A path counts from the entry, or once it has passed one of the points in `after`.
 
     It is given up at an `avoided` point, and on a branch for which `is_closed` holds. It is asked whether any
@@ -40,42 +40,44 @@ class Reached(Struct, frozen=True):
     is_whole: bool
 
 
-class _Quest(Quest[State], frozen=True, kw_only=True):
-    course: Course
+class _Query(PathQuery[State], frozen=True, kw_only=True):
+    avoidance: Avoidance
     met: set[Point]
 
     def execution(self, exploration: Exploration[State], point: Point, state: State, script: list[int]) -> _Execution:
         return _Execution(exploration, point, state, script)
 
     def minds(self, point: Point) -> bool:
-        return point in self.course.avoided or point in self.course.watched or point in (self.course.after or ())
+        return (
+            point in self.avoidance.avoided or point in self.avoidance.watched or point in (self.avoidance.after or ())
+        )
 
 
 class _Execution(Execution[State]):
-    quest: _Quest
+    query: _Query
     enters_loops = False
 
     def way(self, point: Point) -> int:
-        course, state = self.quest.course, self.state
+        avoidance, state = self.query.avoidance, self.state
         if state.phase == AVOIDING:
-            self.quest.met.add(point)
-            state.phase = WAITING if point in course.avoided else AVOIDING
-        if course.after is not None and point in course.after:
+            self.query.met.add(point)
+            state.phase = WAITING if point in avoidance.avoided else AVOIDING
+        if avoidance.after is not None and point in avoidance.after:
             state.phase = AVOIDING
         way = super().way(point)
-        state.phase = WAITING if state.phase == AVOIDING and course.is_closed(point, way) else state.phase
-        if state.phase == WAITING and course.after is None:
+        state.phase = WAITING if state.phase == AVOIDING and avoidance.is_closed(point, way) else state.phase
+        if state.phase == WAITING and avoidance.after is None:
             raise PathEndError
         if isinstance(point.node, ir.Return | ir.Throw):
             self.note(point.line, "", kind="exit")
         return way
 
 
-def reached(analysis: Analysis, routine: Routine, course: Course) -> Reached:
-    quest = _Quest(course=course, met=set())
-    paths = analysis.explore(routine, State(phase=AVOIDING if course.after is None else WAITING), quest)
+def reached(analysis: Analysis, routine: Routine, avoidance: Avoidance) -> Reached:
+    query = _Query(avoidance=avoidance, met=set())
+    paths = analysis.explore(routine, State(phase=AVOIDING if avoidance.after is None else WAITING), query)
     lines: dict[str, list[int]] = {"return": [], "throw": []}
     for outcome in (each for each in paths.outcomes if each.state.phase == AVOIDING):
         exits = [event.line for event in outcome.state.events() if event.kind == "exit"]
         lines[outcome.end].append(exits[-1] if exits else routine.block.end_line)
-    return Reached(quest.met, lines["return"], lines["throw"], paths.is_whole)
+    return Reached(query.met, lines["return"], lines["throw"], paths.is_whole)

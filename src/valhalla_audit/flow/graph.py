@@ -39,7 +39,7 @@ class Point(Struct, eq=False):
     jumps: str = ""  # the label that it goes to
 
 
-class Graph(Struct, eq=False, dict=True):
+class ControlFlowGraph(Struct, eq=False, dict=True):
     """A lambda's body is not part of it: build a graph of its own. `whole` is false when a `goto` has no label."""
 
     points: list[Point]
@@ -66,7 +66,7 @@ class Graph(Struct, eq=False, dict=True):
         return _closure(start, lambda point: () if avoiding(point) else (*point.next, *point.handlers))
 
 
-def build_graph(body: ir.Block) -> Graph:
+def build_graph(body: ir.Block) -> ControlFlowGraph:
     return _Builder().build(body)
 
 
@@ -109,7 +109,7 @@ class _Builder:
         self._cases: list[tuple[ir.Case, Point]] = []
         self._trying: list[Point] = []
 
-    def build(self, body: ir.Block) -> Graph:
+    def build(self, body: ir.Block) -> ControlFlowGraph:
         self._add("pass", body.line)
         self._statement(body)
         self._ends += self._jumps["return"].ends
@@ -121,7 +121,7 @@ class _Builder:
             target, alive, _ = max(copies, key=lambda each: len(each[2] & variants)) if copies else (None, set(), None)
             point.ending = tuple(each for each in point.ending if each not in alive)
             point.next = [target] if target else []
-        return Graph(self._points, all(point.next for point, _ in self._gotos))
+        return ControlFlowGraph(self._points, all(point.next for point, _ in self._gotos))
 
     def _add(self, kind: Kind, line: int, node: ir.Node | None = None, exits: int = 1) -> Point:
         point = Point(len(self._points), kind, line, node)

@@ -16,10 +16,20 @@ from valhalla_audit.flow.paths.confidence import Kind, Reason, holding, unfinish
 from valhalla_audit.flow.paths.errors import asked_error
 from valhalla_audit.flow.paths.evaluation import PathEndError
 from valhalla_audit.flow.paths.execution import Execution
-from valhalla_audit.flow.paths.exploration import End, Exploration, Paths, Quest
+from valhalla_audit.flow.paths.exploration import End, Exploration, ExploredPaths, PathQuery
 from valhalla_audit.flow.paths.routines import Routine
 from valhalla_audit.flow.paths.state import State
-from valhalla_audit.flow.paths.values import MURKY, NONZERO, RAISED, ZERO, Address, Held, Location, Value, name_of
+from valhalla_audit.flow.paths.values import (
+    NONZERO,
+    RAISED,
+    UNKNOWN_STATUS,
+    ZERO,
+    Address,
+    Held,
+    Location,
+    Value,
+    name_of,
+)
 from valhalla_audit.flow.sources import is_null, local_of, sources_of
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.reading import Reading
@@ -41,7 +51,7 @@ class NullState(State, eq=False):
     crash: int = 0  # the line of the dereference
 
 
-class NullQuest(Quest[NullState], frozen=True, kw_only=True):
+class NullQuery(PathQuery[NullState], frozen=True, kw_only=True):
     def execution(
         self, exploration: Exploration[NullState], point: Point, state: NullState, script: list[int]
     ) -> _Execution:
@@ -66,7 +76,7 @@ class _Execution(Execution[NullState]):
         return super().way(point)
 
     def declare(self, local: ir.Declare) -> None:
-        if not self.state.phase and local in self.quest.origins:
+        if not self.state.phase and local in self.query.origins:
             self.state.phase, self.state.reasons = TESTED, frozenset({Reason.UNDER_CONDITION})
             self.note(local.line, f"`{local.name}` starts as null")
             self.state.write((self.routine.twin(local),), Held.BLOCK)
@@ -108,7 +118,7 @@ class _Execution(Execution[NullState]):
 
     def call(self, node: ir.Call) -> Value:
         state, name = self.state, ir.called_name(node)
-        if not state.phase and node in self.quest.origins:
+        if not state.phase and node in self.query.origins:
             state.phase, state.cells[RAISED,] = UNTESTED, NONZERO
             self.note(node.line, "{} fails, and gives null", node)
             return Held.BLOCK
@@ -167,12 +177,12 @@ class _Execution(Execution[NullState]):
             releaser = outside.releasers.of(self.reading, node)
             if releaser and releaser.replaces is not None and releaser.replaces < len(values):
                 self.store(self.place(node.arguments[0]), values[releaser.replaces], node.line)
-            return MURKY  # it may fail for the null, and the code may test that
-        for function in self.analysis.definitions(self.reading, node)[:1] if self.quest.depth < MAX_CALL_DEPTH else ():
+            return UNKNOWN_STATUS  # it may fail for the null, and the code may test that
+        for function in self.analysis.definitions(self.reading, node)[:1] if self.query.depth < MAX_CALL_DEPTH else ():
             routine = self.analysis.routine(self.analysis.cpp.reading(function))
             given = zip(routine.parameters, values, strict=False)
             start = NullState({(each,): value for each, value in given if value is Held.BLOCK}, UNTESTED)
-            outcomes = self.summary(routine, start, NullQuest(depth=self.quest.depth + 1)).outcomes
+            outcomes = self.summary(routine, start, NullQuery(depth=self.query.depth + 1)).outcomes
             if outcomes and all(each.state.crash for each in outcomes):
                 self.note(node.line, f"it is given to `{name}`")
                 inner = outcomes[0].state.trail
@@ -264,11 +274,11 @@ def _drops(analysis: Analysis, reading: Reading, call: ir.Call) -> bool:
 
 
 @memoised("fact", None)
-def _paths(analysis: Analysis, reading: Reading, origin: ir.Call | ir.Declare) -> Paths[NullState]:
+def _paths(analysis: Analysis, reading: Reading, origin: ir.Call | ir.Declare) -> ExploredPaths[NullState]:
     """What came before a call does not change what becomes of its null."""
     routine: Routine = analysis.routine(reading)
     at = None if isinstance(origin, ir.Declare) else routine.points_with([origin])
-    return analysis.explore(routine, NullState(), NullQuest(origins=(origin,)), at)
+    return analysis.explore(routine, NullState(), NullQuery(origins=(origin,)), at)
 
 
 def failure_of(analysis: Analysis, reading: Reading, call: ir.Call, levels: int) -> Failure:

@@ -52,7 +52,7 @@ class ByName(Generic[Table]):
 def _may_be_inherited(reading: Reading, call: ir.Call) -> bool:
     """In a class whose base is outside the tree, a plain `open(...)` may well be a method."""
     is_common = isinstance(call.callee, ir.Name) and call.callee.spelled in _COMMON_METHODS
-    return is_common and reading.this is not None and any(not b.cls for b in reading.cpp.names.lineage(reading.this))
+    return is_common and reading.this is not None and any(not b.cls for b in reading.cpp.names.ancestors(reading.this))
 
 
 class Outside:

@@ -28,7 +28,7 @@ def broken_chains(base: Project, head: Project, notes: list[str]) -> Iterator[Bl
         route = _route(then.chain, then.ends)
         steps = _retraced(head, required.source, route)
         if len(steps) == len(route) and now and now.chain.truncated:
-            continue  # every hop still stands; the search only ran out of budget
+            continue  # every edge still stands; the search only ran out of budget
         if not steps:
             cause = f"{required.source} is gone"
         elif len(steps) < len(route):
@@ -67,10 +67,12 @@ def _retraced(project: Project, source: str, route: list[str]) -> list[Step]:
     steps = [Step(frame.symbol.path, frame.symbol.line, route[0]) for frame in frames[:1]]
     for name in route[1:]:
         expansions = [frame.expand() for frame in frames]
-        frames = list(dict.fromkeys(h.target for each in expansions for h in each.hops if h.target.symbol.name == name))
+        frames = list(
+            dict.fromkeys(h.target for each in expansions for h in each.edges if h.target.symbol.name == name)
+        )
         places = [(frame.symbol.path, frame.symbol.line) for frame in frames]
         places += [
-            (halt.path, halt.line) for each in expansions for halt in each.halts if halt.name == name == route[-1]
+            (stop.path, stop.line) for each in expansions for stop in each.stops if stop.name == name == route[-1]
         ]
         if not places:
             break

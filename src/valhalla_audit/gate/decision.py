@@ -8,7 +8,7 @@ from valhalla_audit.gate import register
 from valhalla_audit.gate.chains import broken_chains
 from valhalla_audit.gate.findings import new_findings, violations
 from valhalla_audit.gate.impact import measure_impact
-from valhalla_audit.gate.outcome import Block, Decision, Impact
+from valhalla_audit.gate.outcome import Block, ChangeImpact, Decision
 from valhalla_audit.gate.parsing import unfinished, unparsed
 from valhalla_audit.gate.removals import still_used
 from valhalla_audit.index.index import Progress
@@ -34,7 +34,7 @@ def decide(
     if staged and update:
         raise InputError("--update writes to the working tree, which --staged does not read", "leave one of them out")
     if staged and not repository.commit_of("HEAD"):
-        note, nothing = "this is the first commit, so nothing held before it", Impact(0, [], [], False)
+        note, nothing = "this is the first commit, so nothing held before it", ChangeImpact(0, [], [], False)
         return Decision(passed=True, base="", prefix=repository.prefix, blocks=[], notes=[note], impact=nothing)
     revision = revision or ("HEAD" if staged else first_parent(repository))
     named = base_commit(repository, revision)

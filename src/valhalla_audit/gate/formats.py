@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from valhalla_audit.checks import waivers
 from valhalla_audit.flow import survey
-from valhalla_audit.gate.outcome import DESCRIPTIONS, Block, Decision, Impact, Reach
+from valhalla_audit.gate.outcome import DESCRIPTIONS, AffectedApi, Block, ChangeImpact, Decision
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.text import at, counted, shortened, visible
 from valhalla_audit.pack.analyser import this_analyser
@@ -95,7 +95,7 @@ def _verdict(decision: Decision) -> str:
     return f"gate: passed {against}" if decision.passed else f"gate: {counted(len(decision.blocks), 'block')} {against}"
 
 
-def _impact(impact: Impact) -> str:
+def _impact(impact: ChangeImpact) -> str:
     apis = f"{'at least ' if impact.truncated else ''}{counted(len(impact.apis), 'public Python API')}"
     apis += f" and {counted(len(impact.bindings), 'binding')}"
     changed = counted(impact.changed_functions, "changed native function")
@@ -105,11 +105,11 @@ def _impact(impact: Impact) -> str:
     return f"{apis} can reach the {changed}"
 
 
-def _hidden(impact: Impact) -> list[str]:
+def _hidden(impact: ChangeImpact) -> list[str]:
     return [f"more could be hidden at {_place(gap)}: {gap.note}" for gap in impact.gaps[:_GAPS]]
 
 
-def _changed(reach: Reach) -> str:
+def _changed(reach: AffectedApi) -> str:
     return reach.changed[0] + (f" and {len(reach.changed) - 1:,} more" if len(reach.changed) > 1 else "")
 
 

@@ -25,7 +25,7 @@ class Block(Finding, frozen=True, kw_only=True):
     fix: str
 
 
-class Reach(Struct, frozen=True):
+class AffectedApi(Struct, frozen=True):
     """A public Python API, and the changed native functions and declarations that it can reach."""
 
     api: str
@@ -34,12 +34,12 @@ class Reach(Struct, frozen=True):
     changed: tuple[str, ...]
 
 
-class Impact(Struct, frozen=True):
+class ChangeImpact(Struct, frozen=True):
     """`apis` come nearest first. `truncated` says that there may be more, which one of the `gaps` hides."""
 
     changed_functions: int
     bindings: list[str]
-    apis: list[Reach]
+    apis: list[AffectedApi]
     truncated: bool
     gaps: list[Step] = []
     changed_declarations: int = 0  # macros, constants, fields and types
@@ -57,7 +57,7 @@ class Decision(Struct, frozen=True, kw_only=True):
     prefix: str
     blocks: list[Block]
     notes: list[str]
-    impact: Impact
+    impact: ChangeImpact
 
 
 def block(rule: str, subject: str, place: Step, message: str, fix: str, steps: tuple[Step, ...] = ()) -> Block:

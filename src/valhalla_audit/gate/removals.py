@@ -33,10 +33,10 @@ def still_used(base: Linker, head: Linker, notes: list[str]) -> Iterator[Block]:
 
 def _is_inherited(name: str, linker: Linker) -> bool:
     owner, _, member = name.rpartition(".")
-    return any(member in linker.natives.names(base) for base in linker.natives.lineage(owner))
+    return any(member in linker.natives.names(base) for base in linker.natives.ancestors(owner))
 
 
 def _fix(removed: Binding, added: list[Binding]) -> str:
     fix = f"restore the binding, which stood at {removed.binding_path}:{removed.binding_line}, or change this line"
-    heirs = [row for row in added if removed.native_path and row.native_symbol == removed.native_symbol]
-    return f"{fix}; the same native code is now bound as {heirs[0].python_name}" if heirs else fix
+    subclasses = [row for row in added if removed.native_path and row.native_symbol == removed.native_symbol]
+    return f"{fix}; the same native code is now bound as {subclasses[0].python_name}" if subclasses else fix

@@ -16,7 +16,7 @@ NODES, EDGES, STOPS = (np.dtype([(name, f"<{code}") for name, code in table]) fo
 
 
 class Tables(Struct, kw_only=True):
-    """A `Calls` as it is stored."""
+    """A `CallGraph` as it is stored."""
 
     apis: list[Api]
     nodes: bytes
@@ -33,7 +33,7 @@ class Tables(Struct, kw_only=True):
     compiled: list[tuple[int, bool]]
 
 
-class Calls:
+class CallGraph:
     """Edge `i` leads from `sources[i]` to `targets[i]`. Stop `i` is one of the frame `stopping[i]`.
 
     The frames that are `cut` have callees in context that were not followed.

@@ -5,12 +5,12 @@ from collections import defaultdict
 import numpy as np
 
 from valhalla_audit.graph.arrays import NOWHERE, Adjacency, Ints, Mask, ints, marking
-from valhalla_audit.graph.calls import Calls
+from valhalla_audit.graph.calls import CallGraph
 from valhalla_audit.graph.shapes import EdgeFlag
 
 
 class FrameDtypes:
-    def __init__(self, calls: Calls) -> None:
+    def __init__(self, calls: CallGraph) -> None:
         ends: dict[str, list[tuple[int, int]]] = defaultdict(list)
         for source, target, dtype in calls.instances:
             ends[dtype].append((source, target))

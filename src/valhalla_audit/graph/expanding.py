@@ -114,7 +114,7 @@ class Expanding:
             piece.shaping.add(frame, expansion, self._identify)
             group = frame.symbol.path, frame.symbol.name, identity.subject
             self._contexts[group] += 1
-            for callee in (*(hop.target for hop in expansion.hops), *expansion.gradients):
+            for callee in (*(edge.target for edge in expansion.edges), *expansion.gradients):
                 is_definition = self._identify(callee)[1].is_definition
                 if not self._whole if is_definition else self._contexts[group] <= MAX_CONTEXTS:
                     pending.append(callee)
@@ -123,7 +123,7 @@ class Expanding:
 
     def _expand(self, frame: Frame) -> Expansion:
         expansion = expanded(frame)
-        callees = [self._identify(hop.target)[1] for hop in expansion.hops]
+        callees = [self._identify(edge.target)[1] for edge in expansion.edges]
         note_lines(self._index.reads, self._identify(frame)[1], expansion, callees)
         return expansion
 

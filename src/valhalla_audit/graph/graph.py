@@ -16,7 +16,7 @@ from valhalla_audit.model.chain import Symbol
 from valhalla_audit.templates.schema import Template
 
 if TYPE_CHECKING:
-    from valhalla_audit.graph.calls import Calls, Tables
+    from valhalla_audit.graph.calls import CallGraph, Tables
 
 _WHOLE = "calls"
 
@@ -74,22 +74,22 @@ class Graph:
         return self._index.derived.is_current(_WHOLE)
 
     @property
-    def calls(self) -> Calls:
+    def calls(self) -> CallGraph:
         """Those of every definition in the tree."""
         self._index.reads.note(Input.EVERYTHING)
         return self._calls
 
-    def calls_of_apis(self) -> Calls:
+    def calls_of_apis(self) -> CallGraph:
         """Enough to tell what each public API reaches, for a fraction of the work."""
         return self._remembered("calls of APIs", list)
 
-    def calls_of_exports(self, names: Sequence[str]) -> Calls:
+    def calls_of_exports(self, names: Sequence[str]) -> CallGraph:
         """What another tree's calls of these names lead to."""
         sources = [f"export {name}" for name in names]
         self._rebuild = partial(self._build, sources.copy, False, False)
         return self._remembered(f"calls of exports {digest(names)}", sources.copy, with_apis=False)
 
-    def calls_for_reach(self, paths: Sequence[str] = ()) -> Calls:
+    def calls_for_reach(self, paths: Sequence[str] = ()) -> CallGraph:
         """Enough to tell which APIs reach each kernel and anything in these files, and what could hide more.
 
         That takes every definition, unless Python has no way into native code at all.
@@ -106,7 +106,7 @@ class Graph:
 
         return self._remembered(f"calls of kernels {paths}", sources)
 
-    def frame(self, calls: Calls, position: int) -> Vertex:
+    def frame(self, calls: CallGraph, position: int) -> Vertex:
         number = int(calls.numbers[position])
         if self.summaries.get(number) is None:
             self.summaries.drop_lost()
@@ -114,7 +114,7 @@ class Graph:
         return self._vertices.numbered(number)
 
     @cached_property
-    def _calls(self) -> Calls:
+    def _calls(self) -> CallGraph:
         return self._remembered(_WHOLE, self._every_source)
 
     @cached_property
@@ -128,10 +128,10 @@ class Graph:
     def _every_source(self) -> list[str]:
         return self._sources([*self._index.listed("python"), *self._index.listed("cpp")])
 
-    def _remembered(self, name: str, sources: Callable[[], list[str]], with_apis: bool = True) -> Calls:
-        from valhalla_audit.graph.calls import Calls, Tables
+    def _remembered(self, name: str, sources: Callable[[], list[str]], with_apis: bool = True) -> CallGraph:
+        from valhalla_audit.graph.calls import CallGraph, Tables
 
-        return Calls(self._index.remember(name, Tables, lambda: self._build(sources, with_apis, name == _WHOLE)))
+        return CallGraph(self._index.remember(name, Tables, lambda: self._build(sources, with_apis, name == _WHOLE)))
 
     def _build(self, sources: Callable[[], list[str]], with_apis: bool, whole: bool) -> Tables:
         from valhalla_audit.graph.apis import public_apis

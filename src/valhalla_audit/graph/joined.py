@@ -17,7 +17,7 @@ from valhalla_audit.model.mounts import split_path
 from valhalla_audit.templates.schema import Template
 
 if TYPE_CHECKING:
-    from valhalla_audit.graph.calls import Calls
+    from valhalla_audit.graph.calls import CallGraph
     from valhalla_audit.graph.joining import JoinedCalls
 
 
@@ -85,21 +85,21 @@ class JoinedGraph(Graph):
     def _calls(self) -> JoinedCalls:
         return self._joined("whole", self._own.calls)
 
-    def calls_of_apis(self) -> Calls:
+    def calls_of_apis(self) -> CallGraph:
         return self._joined("of APIs", self._own.calls_of_apis())
 
-    def calls_for_reach(self, paths: Sequence[str] = ()) -> Calls:
+    def calls_for_reach(self, paths: Sequence[str] = ()) -> CallGraph:
         own = self._own.calls_for_reach(paths)
         return self._joined(f"of {digest(own.numbers.tobytes())}", own)
 
-    def frame(self, calls: Calls, position: int) -> Vertex:
+    def frame(self, calls: CallGraph, position: int) -> Vertex:
         from valhalla_audit.graph.joining import JoinedCalls
 
         assert isinstance(calls, JoinedCalls)
         mount, own, place = calls.origin(position)
         return MountedVertex(mount, mount.graph.frame(own, place))
 
-    def _joined(self, name: str, own: Calls) -> JoinedCalls:
+    def _joined(self, name: str, own: CallGraph) -> JoinedCalls:
         from valhalla_audit.graph.joining import join
 
         return join(list(self.mounts.values()), own, f"{name} {self.key}")

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from valhalla_audit.graph.arrays import NOWHERE, Ints, ints, positions
-from valhalla_audit.graph.calls import Calls, Tables
+from valhalla_audit.graph.calls import CallGraph, Tables
 from valhalla_audit.graph.mounts import Mount, MountedVertex
 from valhalla_audit.graph.shapes import EdgeFlag, StopFlag, checksum, site_of
 from valhalla_audit.index.reads import Input
@@ -32,10 +32,10 @@ class _Link(Struct, array_like=True):
     row: Crossing
 
 
-class JoinedCalls(Calls):
+class JoinedCalls(CallGraph):
     """`parts` has each tree's own calls."""
 
-    def __init__(self, parts: dict[Mount, Calls], links: list[_Link]) -> None:
+    def __init__(self, parts: dict[Mount, CallGraph], links: list[_Link]) -> None:
         self.parts = parts
         self._links = links
         self._firsts = np.cumsum([0, *(each.size for each in parts.values())])
@@ -44,7 +44,7 @@ class JoinedCalls(Calls):
         self._places = np.argsort(self._order)
         super().__init__(self._tables(nodes[self._order]))
 
-    def origin(self, position: int) -> tuple[Mount, Calls, int]:
+    def origin(self, position: int) -> tuple[Mount, CallGraph, int]:
         """The tree of a frame, with that tree's calls and the frame's position in them."""
         place = int(self._order[position])
         part = int(self._firsts.searchsorted(place, "right")) - 1
@@ -99,9 +99,9 @@ class JoinedCalls(Calls):
 _ENDS = ("source", "target")
 
 
-def join(mounts: Sequence[Mount], own: Calls, key: str) -> JoinedCalls:
+def join(mounts: Sequence[Mount], own: CallGraph, key: str) -> JoinedCalls:
     """The first mount is the audited tree, whose calls are given. `key` tells these and the others' states apart."""
-    parts, links = dict[Mount, Calls](), list[_Link]()
+    parts, links = dict[Mount, CallGraph](), list[_Link]()
     for mount in mounts:
         wanted = sorted({link.row.name for link in links if link.tree == mount.name})
         parts[mount] = calls = mount.graph.calls_of_exports(wanted) if mount.name else own
@@ -111,22 +111,22 @@ def join(mounts: Sequence[Mount], own: Calls, key: str) -> JoinedCalls:
     return JoinedCalls(parts, links)
 
 
-def _links(mount: Mount, calls: Calls) -> list[_Link]:
+def _links(mount: Mount, calls: CallGraph) -> list[_Link]:
     mount.graph.linker.index.reads.note(Input.EVERYTHING)
     found = []
     for caller in _candidates(mount, calls):
-        for halt, hop in caller.crossings():
-            target = cast("MountedVertex", hop.target)
+        for stop, edge in caller.crossings():
+            target = cast("MountedVertex", edge.target)
             row = Crossing(
-                name=halt.name, caller=caller.symbol.name, path=hop.path, line=hop.line, target=target.symbol.name,
-                target_path=target.symbol.path, target_line=target.symbol.line, confidence=hop.confidence,
+                name=stop.name, caller=caller.symbol.name, path=edge.path, line=edge.line, target=target.symbol.name,
+                target_path=target.symbol.path, target_line=target.symbol.line, confidence=edge.confidence,
             )  # fmt: skip
-            condition = conjoin(caller.symbol.condition, hop.condition, target.symbol.condition)
-            found.append(_Link(caller.number, target.number, target.mount.name, site_of(halt), condition, row))
+            condition = conjoin(caller.symbol.condition, edge.condition, target.symbol.condition)
+            found.append(_Link(caller.number, target.number, target.mount.name, site_of(stop), condition, row))
     return found
 
 
-def _candidates(mount: Mount, calls: Calls) -> Iterator[MountedVertex]:
+def _candidates(mount: Mount, calls: CallGraph) -> Iterator[MountedVertex]:
     """The frames with a stop that a later tree may provide for, as far as the arrays can tell."""
     linkers = [each.graph.linker for each in mount.later]
     is_likely = np.isin(calls.stops["name"], [checksum(name) for each in linkers for name in exports.last_names(each)])
@@ -136,7 +136,7 @@ def _candidates(mount: Mount, calls: Calls) -> Iterator[MountedVertex]:
     return (MountedVertex(mount, mount.graph.frame(calls, frame)) for frame in frames.tolist())
 
 
-def _placed(mount: Mount, calls: Calls) -> np.ndarray:
+def _placed(mount: Mount, calls: CallGraph) -> np.ndarray:
     """A tree's nodes, under the numbers and paths that they have among all the trees."""
     if not mount.name:
         return calls.nodes

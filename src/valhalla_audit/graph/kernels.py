@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from valhalla_audit.graph.arrays import NOWHERE, Adjacency, Ints, Mask, ints, marking
-from valhalla_audit.graph.calls import Calls
+from valhalla_audit.graph.calls import CallGraph
 from valhalla_audit.graph.dtypes import FrameDtypes
 from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.shapes import EdgeFlag, StopFlag
@@ -26,7 +26,7 @@ class Kernel(Struct):
 class Kernels:
     """`numbers` has, for each frame, its kernel's position in `all`. `frames` are those that have one."""
 
-    def __init__(self, graph: Graph, calls: Calls) -> None:
+    def __init__(self, graph: Graph, calls: CallGraph) -> None:
         self._graph = graph
         self._calls = calls
         registered = calls.symbols[calls.targets[calls.flagged(EdgeFlag.TO_KERNEL)]]
@@ -96,7 +96,7 @@ class Kernels:
         return self._below(np.flatnonzero(np.isin(calls.nodes["name"], names) & calls.having("cpp", "kernel")))
 
 
-def _outermost(calls: Calls) -> Ints:
+def _outermost(calls: CallGraph) -> Ints:
     """The symbols of the Python for a device that no other such code calls. The rest are helpers, unless launched."""
     frames = calls.numbered(ints(number for number, _ in calls.compiled))
     is_compiled = marking(calls.size, frames[frames != NOWHERE])

@@ -1,4 +1,4 @@
-"""Frames of several trees as frames of one. A stop in one tree becomes a hop where a later tree exports its name."""
+"""Frames of several trees as frames of one. A stop in one tree becomes an edge where a later tree exports its name."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.shapes import last_name
 from valhalla_audit.graph.stored import Vertex
 from valhalla_audit.link import exports
-from valhalla_audit.link.frames import Catch, Expansion, Frame, Halt, Hop, Identity, Thrown, Traits
+from valhalla_audit.link.frames import Catch, Expansion, Frame, FrameEdge, FrameStop, Identity, Thrown, Traits
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import EdgeKind, Symbol
 from valhalla_audit.model.mounts import prefix_of
 
-Placed = TypeVar("Placed", Step, Symbol, Hop, Halt, Thrown)
+Placed = TypeVar("Placed", Step, Symbol, FrameEdge, FrameStop, Thrown)
 
 
 class Mount:
@@ -66,35 +66,35 @@ class MountedVertex(Vertex):
 
     def expand(self) -> Expansion:
         found = self._inner.expand()
-        hops, halts = [self._hop(replace(hop, target=self._own(hop.target))) for hop in found.hops], []
-        for halt in found.halts:
-            crossing = list(self._crossing(halt))
-            hops += crossing
-            halts += [] if crossing else [self._halt(halt)]
+        edges, stops = [self._edge(replace(edge, target=self._own(edge.target))) for edge in found.edges], []
+        for stop in found.stops:
+            crossing = list(self._crossing(stop))
+            edges += crossing
+            stops += [] if crossing else [self._stop(stop)]
         throws = [self.mount.placed(replace(each, catches=self._catches(each.catches))) for each in found.throws]
-        return Expansion(hops, halts, throws, [*map(self._own, found.gradients)], found.is_composite)
+        return Expansion(edges, stops, throws, [*map(self._own, found.gradients)], found.is_composite)
 
-    def crossings(self) -> Iterator[tuple[Halt, Hop]]:
-        """Each hop into another tree, with the stop, as its own tree has it, that the hop replaces."""
-        return ((halt, hop) for halt in self._inner.expand().halts for hop in self._crossing(halt))
+    def crossings(self) -> Iterator[tuple[FrameStop, FrameEdge]]:
+        """Each edge into another tree, with the stop, as its own tree has it, that the edge replaces."""
+        return ((stop, edge) for stop in self._inner.expand().stops for edge in self._crossing(stop))
 
     @cached_property
     def _described(self) -> tuple[Symbol, Traits]:
         return self.mount.placed(self._inner.symbol), self._inner.traits
 
-    def _crossing(self, halt: Halt) -> Iterator[Hop]:
-        if halt.reason != "external" or halt.through_value:
+    def _crossing(self, stop: FrameStop) -> Iterator[FrameEdge]:
+        if stop.reason != "external" or stop.through_value:
             return
-        targets = next(filter(None, (each.exported(halt.name) for each in self.mount.later)), [])
+        targets = next(filter(None, (each.exported(stop.name) for each in self.mount.later)), [])
         linker, is_registration = self.mount.graph.linker, self.symbol.role == "registry"
-        condition = linker.cpp.catalogue.condition(halt.path, halt.line) if targets and self._is_native else ""
+        condition = linker.cpp.catalogue.condition(stop.path, stop.line) if targets and self._is_native else ""
         for target in targets:
-            hop = Hop(
-                target, self._kind(target), "exact" if len(targets) == 1 else "possible", halt.path, halt.line,
-                halt.token or last_name(halt.name), condition, halt.via, devices=halt.devices,
+            edge = FrameEdge(
+                target, self._kind(target), "exact" if len(targets) == 1 else "possible", stop.path, stop.line,
+                stop.token or last_name(stop.name), condition, stop.via, devices=stop.devices,
                 handed="method" if is_registration else "",  # so it is no kernel: those lie further on
             )  # fmt: skip
-            yield self._hop(hop)
+            yield self._edge(edge)
 
     @property
     def _is_native(self) -> bool:
@@ -106,11 +106,11 @@ class MountedVertex(Vertex):
     def _own(self, frame: Frame) -> Frame:
         return MountedVertex(self.mount, cast("Vertex", frame))
 
-    def _hop(self, hop: Hop) -> Hop:
-        return self.mount.placed(replace(hop, via=self._steps(hop.via), catches=self._catches(hop.catches)))
+    def _edge(self, edge: FrameEdge) -> FrameEdge:
+        return self.mount.placed(replace(edge, via=self._steps(edge.via), catches=self._catches(edge.catches)))
 
-    def _halt(self, halt: Halt) -> Halt:
-        return self.mount.placed(replace(halt, candidates=self._steps(halt.candidates), via=self._steps(halt.via)))
+    def _stop(self, stop: FrameStop) -> FrameStop:
+        return self.mount.placed(replace(stop, candidates=self._steps(stop.candidates), via=self._steps(stop.via)))
 
     def _steps(self, steps: tuple[Step, ...]) -> tuple[Step, ...]:
         return tuple(map(self.mount.placed, steps))

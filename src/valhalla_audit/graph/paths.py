@@ -7,18 +7,18 @@ from collections.abc import Mapping
 import numpy as np
 
 from valhalla_audit.graph.arrays import NOWHERE, Adjacency, Ints, Mask, ints
-from valhalla_audit.graph.calls import Calls
+from valhalla_audit.graph.calls import CallGraph
 from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.kernels import Kernels
 from valhalla_audit.graph.shapes import EdgeFlag
 from valhalla_audit.graph.unfolding import Unfolded
-from valhalla_audit.link.frames import Hop
+from valhalla_audit.link.frames import FrameEdge
 from valhalla_audit.model.chain import Edge, Node
 from valhalla_audit.model.reach import Context, Paths
 
 
 def witnessed_paths(
-    graph: Graph, calls: Calls, cone: Unfolded, is_kept: Mask, starts: Mapping[str, int], kernels: Kernels
+    graph: Graph, calls: CallGraph, cone: Unfolded, is_kept: Mask, starts: Mapping[str, int], kernels: Kernels
 ) -> Paths:
     """Nodes and edges stand in the order of their places, and contexts in that of their nodes."""
     leaving = Adjacency(cone.size, cone.sources, is_kept)
@@ -40,7 +40,7 @@ def witnessed_paths(
     return Paths(nodes, edges, contexts, {name: int(context_of[starts[name]]) for name in sorted(starts)})
 
 
-def _nodes(graph: Graph, calls: Calls, frames: Ints, kernels: Kernels) -> tuple[list[Node], Ints]:
+def _nodes(graph: Graph, calls: CallGraph, frames: Ints, kernels: Kernels) -> tuple[list[Node], Ints]:
     _, first, numbers = np.unique(calls.symbols[frames], return_index=True, return_inverse=True)
     symbols = [graph.frame(calls, frame).symbol for frame in frames[first].tolist()]
     as_kernel = kernels.numbers[frames[first]].tolist()
@@ -54,7 +54,7 @@ def _nodes(graph: Graph, calls: Calls, frames: Ints, kernels: Kernels) -> tuple[
     return nodes, np.argsort(ints(order))[numbers]
 
 
-def _edges(graph: Graph, calls: Calls, made: Ints, sources: Ints, targets: Ints) -> tuple[list[Edge], Ints]:
+def _edges(graph: Graph, calls: CallGraph, made: Ints, sources: Ints, targets: Ints) -> tuple[list[Edge], Ints]:
     """One for each pair of nodes, confidence and condition, as the first context that takes it shows it."""
     is_possible = calls.flagged(EdgeFlag.POSSIBLE)[made]
     conditions = calls.condition_numbers[made]
@@ -62,22 +62,24 @@ def _edges(graph: Graph, calls: Calls, made: Ints, sources: Ints, targets: Ints)
     _, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
     callers, callees = calls.sources[made[first]].tolist(), calls.numbers[calls.targets[made[first]]].tolist()
     columns = (each[first].tolist() for each in (sources, targets, is_possible, conditions))
-    shown, hops, last = [], dict[int, dict[int, list[Hop]]](), NOWHERE
+    shown, edges, last = [], dict[int, dict[int, list[FrameEdge]]](), NOWHERE
     for caller, callee, source, target, possible, condition in zip(callers, callees, *columns, strict=True):
         if source != last:
-            hops, last = {}, source
-        if caller not in hops:
-            hops[caller] = graph.frame(calls, caller).hops_by_callee()
-        hop = _fitting(hops[caller][callee], possible, calls.conditions[condition])
+            edges, last = {}, source
+        if caller not in edges:
+            edges[caller] = graph.frame(calls, caller).edges_by_callee()
+        edge = _fitting(edges[caller][callee], possible, calls.conditions[condition])
         each = Edge(
-            source=f"g{source}", target=f"g{target}", kind=hop.kind, confidence=hop.confidence, path=hop.path,
-            line=hop.line, condition=hop.condition, token=hop.token, via=hop.via,
+            source=f"g{source}", target=f"g{target}", kind=edge.kind, confidence=edge.confidence, path=edge.path,
+            line=edge.line, condition=edge.condition, token=edge.token, via=edge.via,
         )  # fmt: skip
         shown.append(each)
     distinct = {each: number for number, each in enumerate(dict.fromkeys(shown))}
     return list(distinct), ints(distinct[each] for each in shown)[numbers]
 
 
-def _fitting(hops: list[Hop], is_possible: bool, condition: str) -> Hop:
+def _fitting(edges: list[FrameEdge], is_possible: bool, condition: str) -> FrameEdge:
     """`condition` is that of the call together with those of both its ends."""
-    return min(hops, key=lambda hop: ((hop.confidence == "possible") != is_possible, hop.condition not in condition))
+    return min(
+        edges, key=lambda edge: ((edge.confidence == "possible") != is_possible, edge.condition not in condition)
+    )

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from valhalla_audit.graph.arrays import NOWHERE, Adjacency, Ints, Mask, ints, marking
-from valhalla_audit.graph.calls import Calls
+from valhalla_audit.graph.calls import CallGraph
 from valhalla_audit.graph.condensing import Condensed, members
 from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.kernels import Kernels
@@ -37,7 +37,7 @@ class _Relation:
 class Reaching:
     """`places` are those that `apis_at` will be asked about."""
 
-    def __init__(self, graph: Graph, calls: Calls, places: Iterable[Place] = ()) -> None:
+    def __init__(self, graph: Graph, calls: CallGraph, places: Iterable[Place] = ()) -> None:
         self.apis = calls.apis
         self._graph = graph
         self._calls = calls

@@ -10,7 +10,7 @@ from zlib import crc32
 
 from msgspec import Struct, msgpack
 
-from valhalla_audit.link.frames import INHERITED, Expansion, Frame, Halt, Hop, Identity
+from valhalla_audit.link.frames import INHERITED, Expansion, Frame, FrameEdge, FrameStop, Identity
 from valhalla_audit.model.chain import Role
 from valhalla_audit.model.condition import conjoin
 
@@ -75,23 +75,23 @@ class Shaping:
     def add(self, frame: Frame, expansion: Expansion, identify: Callable[[Frame], tuple[int, Identity]]) -> None:
         symbol, (number, identity) = frame.symbol, identify(frame)
         edges: dict[tuple[int, int, int], None] = {}
-        for hop in expansion.hops:
-            target, callee = identify(hop.target)
-            condition = conjoin(symbol.condition, hop.condition, hop.target.symbol.condition)
-            backends = kernel_backends(frame, hop)
-            flags = (hop.confidence == "possible") | EdgeFlag.TO_DEFINITION * callee.is_definition
-            flags |= EdgeFlag.GENERIC * (hop.dtypes == (INHERITED,))
+        for edge in expansion.edges:
+            target, callee = identify(edge.target)
+            condition = conjoin(symbol.condition, edge.condition, edge.target.symbol.condition)
+            backends = kernel_backends(frame, edge)
+            flags = (edge.confidence == "possible") | EdgeFlag.TO_DEFINITION * callee.is_definition
+            flags |= EdgeFlag.GENERIC * (edge.dtypes == (INHERITED,))
             edges[target, checksum(condition), flags | EdgeFlag.TO_KERNEL * (backends is not None)] = None
             self._conditions[condition] = None
             if backends:
                 self._kernels.update(dict.fromkeys((target, each) for each in sorted(backends)))
-            if hop.dtypes:
-                self._instances.update(dict.fromkeys((number, target, d) for d in hop.dtypes if d != INHERITED))
+            if edge.dtypes:
+                self._instances.update(dict.fromkeys((number, target, d) for d in edge.dtypes if d != INHERITED))
         if symbol.role == "python" and frame.traits.compiled_for:
             self._compiled.append((number, frame.traits.is_helper))
         for target, callee in map(identify, expansion.gradients):
             edges[target, 0, EdgeFlag.GRADIENT | EdgeFlag.TO_DEFINITION * callee.is_definition] = None
-        stops = dict.fromkeys(row for halt in expansion.halts for row in _stop_rows(halt, symbol.role))
+        stops = dict.fromkeys(row for stop in expansion.stops for row in _stop_rows(stop, symbol.role))
         self._nodes += _NODE.pack(
             number, int.from_bytes(blake2b(msgpack.encode(symbol), digest_size=8).digest()) >> 1,
             checksum(last_name(symbol.name)), checksum(symbol.path), symbol.line, symbol.end_line,
@@ -108,25 +108,25 @@ class Shaping:
         )
 
 
-def kernel_backends(frame: Frame, hop: Hop) -> set[str] | None:
+def kernel_backends(frame: Frame, edge: FrameEdge) -> set[str] | None:
     """A function is a kernel by being registered or handed over as one, which only the way to it shows."""
-    if frame.traits.purpose == "kernel" and not hop.target.traits.purpose and hop.handed != "method":
-        return {device.backend for device in hop.devices if device.is_specific} or None
-    return {device.backend for device in hop.devices} if hop.handed == "kernel" else None
+    if frame.traits.purpose == "kernel" and not edge.target.traits.purpose and edge.handed != "method":
+        return {device.backend for device in edge.devices if device.is_specific} or None
+    return {device.backend for device in edge.devices} if edge.handed == "kernel" else None
 
 
-def stop_flags(halt: Halt, role: Role) -> int:
+def stop_flags(stop: FrameStop, role: Role) -> int:
     """Python's stop at a module that the tree builds, but that is not read, says so in its detail."""
-    is_hiding = halt.reason != "external" or (role == "python" and bool(halt.detail)) or bool(halt.candidates)
-    return StopFlag.HIDING * is_hiding | StopFlag.NAMELESS * (halt.through_value or halt.reason == "budget")
+    is_hiding = stop.reason != "external" or (role == "python" and bool(stop.detail)) or bool(stop.candidates)
+    return StopFlag.HIDING * is_hiding | StopFlag.NAMELESS * (stop.through_value or stop.reason == "budget")
 
 
-def site_of(halt: Halt) -> int:
-    return checksum(f"{halt.path}:{halt.line} {halt.name}")
+def site_of(stop: FrameStop) -> int:
+    return checksum(f"{stop.path}:{stop.line} {stop.name}")
 
 
-def _stop_rows(halt: Halt, role: Role) -> Iterator[tuple[int, int, int]]:
-    site, flags, name = site_of(halt), stop_flags(halt, role), last_name(halt.name)
+def _stop_rows(stop: FrameStop, role: Role) -> Iterator[tuple[int, int, int]]:
+    site, flags, name = site_of(stop), stop_flags(stop, role), last_name(stop.name)
     yield checksum(name), site, flags
-    others = {last_name(each.note) for each in halt.candidates} - {name}
+    others = {last_name(each.note) for each in stop.candidates} - {name}
     yield from ((checksum(each), site, flags | StopFlag.CANDIDATE) for each in sorted(others))

@@ -13,7 +13,7 @@ from valhalla_audit.graph.summaries import Summary, expanded, unpack
 from valhalla_audit.index.derived import Unit
 from valhalla_audit.index.index import Index
 from valhalla_audit.index.reads import Deferred
-from valhalla_audit.link.frames import OWN_BITS, Expansion, Frame, Hop, Identity, Traits
+from valhalla_audit.link.frames import OWN_BITS, Expansion, Frame, FrameEdge, Identity, Traits
 from valhalla_audit.model.chain import Symbol
 
 _SHAPES = msgpack.Decoder(list[Shape])
@@ -97,13 +97,13 @@ class Vertex:
         if summary := vertices.summaries.get(self.number):
             return summary.expansion(lambda number: vertices.numbered(number, None, self))
         found = expanded(self.live())
-        hops = [structs.replace(hop, target=vertices.of(hop.target)) for hop in found.hops]
-        return structs.replace(found, hops=hops, gradients=list(map(vertices.of, found.gradients)))
+        edges = [structs.replace(edge, target=vertices.of(edge.target)) for edge in found.edges]
+        return structs.replace(found, edges=edges, gradients=list(map(vertices.of, found.gradients)))
 
-    def hops_by_callee(self) -> dict[int, list[Hop]]:
-        found: dict[int, list[Hop]] = {}
-        for hop in self.expand().hops:
-            found.setdefault(cast("Vertex", hop.target).number, []).append(hop)
+    def edges_by_callee(self) -> dict[int, list[FrameEdge]]:
+        found: dict[int, list[FrameEdge]] = {}
+        for edge in self.expand().edges:
+            found.setdefault(cast("Vertex", edge.target).number, []).append(edge)
         return found
 
     def live(self) -> Frame:
@@ -136,7 +136,7 @@ class Vertices:
 
 def callee_of(caller: Frame, number: int) -> Frame:
     expansion = expanded(caller)
-    for each in (*(hop.target for hop in expansion.hops), *expansion.gradients):
+    for each in (*(edge.target for edge in expansion.edges), *expansion.gradients):
         if each.identity().number == number:
             return each
     raise AssertionError(f"{caller.symbol.name} no longer has a callee that its stored summary names")

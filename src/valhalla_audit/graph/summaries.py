@@ -10,14 +10,14 @@ from msgspec import Raw, Struct, msgpack
 from msgspec.structs import astuple
 
 from valhalla_audit.index.reads import Input, Read, Recorder
-from valhalla_audit.link.frames import Catch, Device, Expansion, Frame, Halt, Hop, Identity, Thrown, Traits
+from valhalla_audit.link.frames import Catch, Device, Expansion, Frame, FrameEdge, FrameStop, Identity, Thrown, Traits
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Confidence, EdgeKind, Symbol
 from valhalla_audit.model.errors import ValhallaError
 
 
 class _Link(Struct, array_like=True, gc=False):
-    """A `Hop`, field for field."""
+    """A `FrameEdge`, field for field."""
 
     target: int
     kind: EdgeKind
@@ -36,7 +36,7 @@ class _Link(Struct, array_like=True, gc=False):
 
 class _Body(Struct, array_like=True, gc=False):
     links: list[_Link]
-    halts: list[Halt]
+    stops: list[FrameStop]
     throws: list[Thrown]
     gradients: list[int]
     is_composite: bool
@@ -59,8 +59,8 @@ class Summary(Struct, array_like=True, gc=False):
 
     def expansion(self, frame_of: Callable[[int], Frame]) -> Expansion:
         body = _BODY.decode(self.body)
-        hops = [Hop(frame_of(link.target), *astuple(link)[1:]) for link in body.links]
-        return Expansion(hops, body.halts, body.throws, list(map(frame_of, body.gradients)), body.is_composite)
+        edges = [FrameEdge(frame_of(link.target), *astuple(link)[1:]) for link in body.links]
+        return Expansion(edges, body.stops, body.throws, list(map(frame_of, body.gradients)), body.is_composite)
 
 
 _HEAD, _BODY, _MANY = msgpack.Decoder(_Head), msgpack.Decoder(_Body), msgpack.Decoder(dict[int, Summary])
@@ -76,25 +76,25 @@ def expanded(frame: Frame) -> Expansion:
         if os.environ.get("VALHALLA_TRACEBACK"):
             raise
         symbol, detail = frame.symbol, f"Valhalla failed to read it ({type(error).__name__})"
-        return Expansion([], [Halt(symbol.name, "budget", symbol.path, symbol.line, detail)])
+        return Expansion([], [FrameStop(symbol.name, "budget", symbol.path, symbol.line, detail)])
 
 
 def summarise(frame: Frame, expansion: Expansion, number_of: Callable[[Frame], int]) -> Summary:
-    links = [(number_of(hop.target), *astuple(hop)[1:]) for hop in expansion.hops]
+    links = [(number_of(edge.target), *astuple(edge)[1:]) for edge in expansion.edges]
     gradients = list(map(number_of, expansion.gradients))
-    body = links, expansion.halts, expansion.throws, gradients, expansion.is_composite
+    body = links, expansion.stops, expansion.throws, gradients, expansion.is_composite
     return Summary(Raw(msgpack.encode((frame.symbol, frame.traits))), Raw(msgpack.encode(body)))
 
 
 def note_lines(recorder: Recorder, identity: Identity, expansion: Expansion, callees: list[Identity]) -> None:
     """Make a summary rest on its context, and on every file whose line numbers are in it."""
-    steps = [step for hop in expansion.hops for step in hop.via]
-    steps += [step for halt in expansion.halts for step in (*halt.candidates, *halt.via)]
-    catches = [catch for each in expansion.hops for catch in each.catches]
+    steps = [step for edge in expansion.edges for step in edge.via]
+    steps += [step for stop in expansion.stops for step in (*stop.candidates, *stop.via)]
+    catches = [catch for each in expansion.edges for catch in each.catches]
     catches += [catch for each in expansion.throws for catch in each.catches]
     steps += [catch.step for catch in catches if catch.step]
     paths = {step.path for step in steps}.union(identity.cites, *(each.cites for each in callees))
-    paths.update([each.path for each in expansion.hops], [each.path for each in expansion.halts])
+    paths.update([each.path for each in expansion.edges], [each.path for each in expansion.stops])
     recorder.current.add(Read(identity.inputs))
     for path in paths:
         recorder.note(Input.TEXT, path)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from valhalla_audit.graph.arrays import NOWHERE, Adjacency, Ints, Mask, firsts
-from valhalla_audit.graph.calls import Calls
+from valhalla_audit.graph.calls import CallGraph
 from valhalla_audit.model.condition import conjoin
 
 MAX_CONDITIONS = 32  # told apart in one search; a path with a further one is taken to have none
@@ -24,7 +24,7 @@ class Unfolded:
     """
 
     def __init__(
-        self, calls: Calls, starts: Ints, usable: Mask, allows: Callable[[str], bool], backwards: bool = False
+        self, calls: CallGraph, starts: Ints, usable: Mask, allows: Callable[[str], bool], backwards: bool = False
     ) -> None:
         near, far = (calls.targets, calls.sources) if backwards else (calls.sources, calls.targets)
         adjacency = Adjacency(calls.size, near, usable)
@@ -71,7 +71,7 @@ def _joined(parts: Iterable[tuple[Ints, Ints, Ints]]) -> tuple[Ints, Ints, Ints]
     return first, second, third
 
 
-def _contested(calls: Calls, usable: Mask) -> Mask:
+def _contested(calls: CallGraph, usable: Mask) -> Mask:
     """The conditions that may contradict another: they test a macro that is also tested the other way."""
     used = np.unique(calls.condition_numbers[usable]).tolist()
     signs: dict[str, set[str]] = defaultdict(set)

@@ -9,11 +9,11 @@ from itertools import islice
 import numpy as np
 
 from valhalla_audit.graph.arrays import NOWHERE, Ints, Mask, firsts
-from valhalla_audit.graph.calls import Calls
+from valhalla_audit.graph.calls import CallGraph
 from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.shapes import StopFlag, checksum, last_name, stop_flags
 from valhalla_audit.graph.stored import Vertex
-from valhalla_audit.impact.mentions import Mentions
+from valhalla_audit.impact.mentions import TextMentions
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.coverage import NOT_ANALYSED
 from valhalla_audit.source.selection import is_cython
@@ -28,7 +28,7 @@ _IMPORT = re.compile(rb"\s*(?:import|from)\s|\s*[\w\s,]+\)?\s*$|\s*using\s")
 class Gaps:
     """`depths` says how far each frame is from a change, or `NOWHERE`. It reads the tree that has `prefix`."""
 
-    def __init__(self, graph: Graph, calls: Calls, mentions: Mentions, depths: Ints, prefix: str) -> None:
+    def __init__(self, graph: Graph, calls: CallGraph, mentions: TextMentions, depths: Ints, prefix: str) -> None:
         self._graph = graph
         self._calls = calls
         self._index = mentions.index
@@ -71,12 +71,12 @@ class Gaps:
         for frame in self._stopped(is_alike):
             symbol = frame.symbol
             wanted = self._names if is_cython(symbol.path) else by_language[symbol.role == "python"]
-            for halt in frame.expand().halts:
-                names = (last_name(each) for each in (halt.name, *(step.note for step in halt.candidates)))
+            for stop in frame.expand().stops:
+                names = (last_name(each) for each in (stop.name, *(step.note for step in stop.candidates)))
                 meant = next((name for name in names if checksum(name) in wanted), "")
-                if meant and stop_flags(halt, symbol.role) & StopFlag.HIDING:
-                    detail = f" ({halt.detail})" * bool(halt.detail)
-                    yield Step(halt.path, halt.line, f"a call that was not followed may reach {meant}{detail}")
+                if meant and stop_flags(stop, symbol.role) & StopFlag.HIDING:
+                    detail = f" ({stop.detail})" * bool(stop.detail)
+                    yield Step(stop.path, stop.line, f"a call that was not followed may reach {meant}{detail}")
                     break
 
     def _by_value(self) -> Iterator[Step]:

@@ -12,7 +12,7 @@ _PYTHON_TEXT = re.compile(
 )
 
 
-class Mentions:
+class TextMentions:
     def __init__(self, index: Index) -> None:
         self.index = index
         self._code: dict[str, bytes] = {}

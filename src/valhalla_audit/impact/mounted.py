@@ -5,9 +5,9 @@ from __future__ import annotations
 from valhalla_audit.graph.arrays import ints
 from valhalla_audit.graph.joined import JoinedGraph
 from valhalla_audit.graph.joining import JoinedCalls
-from valhalla_audit.impact.mentions import Mentions
+from valhalla_audit.impact.mentions import TextMentions
 from valhalla_audit.impact.seeds import Seeds
-from valhalla_audit.impact.targets import Targets
+from valhalla_audit.impact.targets import ImpactTargets
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.errors import InputError
 
@@ -18,7 +18,7 @@ class MountedTargets:
     def __init__(self, graph: JoinedGraph, calls: JoinedCalls) -> None:
         self._graph = graph
         self._calls = calls
-        self._trees = {mount: Targets(mount.graph, own) for mount, own in calls.parts.items()}
+        self._trees = {mount: ImpactTargets(mount.graph, own) for mount, own in calls.parts.items()}
         self.own = self._trees[graph.mounts[""]]
 
     def add(self, given: str) -> None:
@@ -38,7 +38,7 @@ class MountedTargets:
             return
         raise errors[0]
 
-    def mentions(self) -> dict[str, Mentions]:
+    def mentions(self) -> dict[str, TextMentions]:
         """By each tree's prefix."""
         return {mount.prefix: targets.mentions for mount, targets in self._trees.items()}
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Class, CppFacts, Enum, Fact, Function, Trait, Variable
 from valhalla_audit.graph.arrays import NOWHERE
-from valhalla_audit.impact.mentions import Mentions
+from valhalla_audit.impact.mentions import TextMentions
 from valhalla_audit.impact.seeds import Seeds
 from valhalla_audit.index.changes import signature
 from valhalla_audit.link.cpp.types import qualified
@@ -31,7 +31,7 @@ class _Word(Struct, frozen=True):
 
 
 class NativeChanges:
-    def __init__(self, seeds: Seeds, mentions: Mentions) -> None:
+    def __init__(self, seeds: Seeds, mentions: TextMentions) -> None:
         self._seeds = seeds
         self._mentions = mentions
         self._cpp = seeds.graph.linker.cpp

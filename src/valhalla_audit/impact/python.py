@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import descendants, leaves, statements
 from valhalla_audit.graph.arrays import Ints
-from valhalla_audit.impact.mentions import Mentions
+from valhalla_audit.impact.mentions import TextMentions
 from valhalla_audit.impact.seeds import Seeds
 from valhalla_audit.model.anchors import Step
 
@@ -18,7 +18,7 @@ _Bound = tuple[str, bool]  # a name, and whether it is an attribute of a class o
 class PythonChanges:
     """A name is followed by its spelling and through imports, so its users are only ever `possible`."""
 
-    def __init__(self, seeds: Seeds, mentions: Mentions) -> None:
+    def __init__(self, seeds: Seeds, mentions: TextMentions) -> None:
         self._seeds = seeds
         self._mentions = mentions
         self._index = seeds.graph.linker.index

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from valhalla_audit.graph.arrays import Ints
-from valhalla_audit.graph.calls import Calls
+from valhalla_audit.graph.calls import CallGraph
 from valhalla_audit.graph.graph import Graph
 from valhalla_audit.model.anchors import Step
 
@@ -13,7 +13,7 @@ from valhalla_audit.model.anchors import Step
 class Seeds:
     """`named` has the frames of each changed thing. The frames that are only `possible` may not use it after all."""
 
-    def __init__(self, graph: Graph, calls: Calls) -> None:
+    def __init__(self, graph: Graph, calls: CallGraph) -> None:
         self.graph = graph
         self.calls = calls
         self.named: dict[str, set[int]] = defaultdict(set)

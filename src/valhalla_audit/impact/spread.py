@@ -8,13 +8,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from valhalla_audit.graph.arrays import NOWHERE, Adjacency, Ints, ints
-from valhalla_audit.graph.calls import Calls
+from valhalla_audit.graph.calls import CallGraph
 from valhalla_audit.graph.condensing import Condensed, members
 from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.shapes import EdgeFlag
 from valhalla_audit.graph.unfolding import Unfolded
 from valhalla_audit.impact.gaps import MAX_GAPS, Gaps
-from valhalla_audit.impact.mentions import Mentions
+from valhalla_audit.impact.mentions import TextMentions
 from valhalla_audit.impact.seeds import Seeds
 from valhalla_audit.model.impact import Affected, Impact
 
@@ -22,7 +22,7 @@ from valhalla_audit.model.impact import Affected, Impact
 class _Callers:
     """All that leads to some frames. `causes` has, for each of those, the changed things that it stands for as bits."""
 
-    def __init__(self, graph: Graph, calls: Calls, causes: dict[int, int]) -> None:
+    def __init__(self, graph: Graph, calls: CallGraph, causes: dict[int, int]) -> None:
         self._calls = calls
         self._causes = causes
         self.unfolded = found = Unfolded(calls, ints(causes), calls.forward, graph.allows, backwards=True)
@@ -43,7 +43,7 @@ class _Callers:
         return causes
 
 
-def measure(seeds: Seeds, mentions: Mapping[str, Mentions]) -> Impact:
+def measure(seeds: Seeds, mentions: Mapping[str, TextMentions]) -> Impact:
     """`mentions` has those of each tree, by the prefix of its paths."""
     graph, calls, names = seeds.graph, seeds.calls, sorted(seeds.named)
     causes: dict[int, int] = defaultdict(int)

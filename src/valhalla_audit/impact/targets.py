@@ -11,15 +11,15 @@ import numpy as np
 from valhalla_audit.chains.callers import frames_of
 from valhalla_audit.facts.cpp.schema import Class, Enum, Fact, Function
 from valhalla_audit.graph.arrays import ints
-from valhalla_audit.graph.calls import Calls
+from valhalla_audit.graph.calls import CallGraph
 from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.shapes import checksum
-from valhalla_audit.impact.mentions import Mentions
+from valhalla_audit.impact.mentions import TextMentions
 from valhalla_audit.impact.native import NativeChanges, Span
 from valhalla_audit.impact.python import PythonChanges
 from valhalla_audit.impact.seeds import Seeds
 from valhalla_audit.index.index import Index
-from valhalla_audit.link.frames import Fixed, Frame
+from valhalla_audit.link.frames import FixedFrame, Frame
 from valhalla_audit.locate.grep import Query, cpp_definitions
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.coverage import NOT_ANALYSED
@@ -32,10 +32,10 @@ _LINES = re.compile(r"(.+):(\d{1,9})(?:-(\d{1,9}))?")
 _ALL = (1, 10**9)
 
 
-class Targets:
-    def __init__(self, graph: Graph, calls: Calls) -> None:
+class ImpactTargets:
+    def __init__(self, graph: Graph, calls: CallGraph) -> None:
         self.seeds = Seeds(graph, calls)
-        self.mentions = Mentions(graph.linker.index)
+        self.mentions = TextMentions(graph.linker.index)
         self._graph = graph
         self._index = graph.linker.index
         self._native = NativeChanges(self.seeds, self.mentions)
@@ -128,7 +128,7 @@ class Targets:
             return True
         outside = np.unique(seeds.calls.stopping[seeds.calls.stops["name"] == checksum(query.last)])
         is_call = [
-            any(query.matches(h.name) for h in self._graph.frame(seeds.calls, f).expand().halts) for f in outside
+            any(query.matches(h.name) for h in self._graph.frame(seeds.calls, f).expand().stops) for f in outside
         ]
         if any(is_call):
             seeds.add_users(name, outside[is_call], True)
@@ -143,16 +143,18 @@ class Targets:
     def _add_frame(self, frame: Frame) -> None:
         """A Python class or module stands for all that is in it."""
         symbol = frame.symbol
-        if isinstance(frame, Fixed) and is_cython(symbol.path):
-            for hop in frame.hops:
-                self._add_frame(hop.target)
+        if isinstance(frame, FixedFrame) and is_cython(symbol.path):
+            for edge in frame.edges:
+                self._add_frame(edge.target)
         elif symbol.role == "python" or is_cython(symbol.path):
             here = self.seeds.calls.in_file(symbol.path)
             lines = self.seeds.calls.nodes["line"][here]
             self.seeds.add_code(here[(symbol.line <= lines) & (lines <= symbol.end_line)])
         else:
             twins = (
-                [hop.target.symbol for hop in frame.hops if hop.kind == "overload"] if isinstance(frame, Fixed) else []
+                [edge.target.symbol for edge in frame.edges if edge.kind == "overload"]
+                if isinstance(frame, FixedFrame)
+                else []
             )
             self.seeds.add_code(ints(frames_of(self._graph, self.seeds.calls, [symbol, *twins])))
             self.seeds.named.setdefault(symbol.name, set())

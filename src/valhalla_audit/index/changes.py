@@ -11,11 +11,11 @@ import msgspec
 from msgspec.structs import astuple
 
 from valhalla_audit.facts.cpp.schema import LONG, CppFacts, Enum, Fact, Span, Trait
-from valhalla_audit.index.extraction import Summary
+from valhalla_audit.index.extraction import FileSummary
 from valhalla_audit.index.reads import ANY_CYTHON, Input, bare_name
 from valhalla_audit.source.selection import folders_above, is_compiled, is_cython, is_header, kind_of
 from valhalla_audit.source.store import Store
-from valhalla_audit.syntax.directives import Layout
+from valhalla_audit.syntax.directives import ConditionLayout
 
 State = Mapping[str, str]
 """For each path, the key of its facts; or else `NO_FACTS`, and whatever tells one version of it from another."""
@@ -57,7 +57,7 @@ class _Version(msgspec.Struct):
     keys: set[str] = set()
     words: set[str] = set()
     includes: list[str] = []
-    cpp: CppFacts = msgspec.field(default_factory=lambda: CppFacts(Layout(), [], []))
+    cpp: CppFacts = msgspec.field(default_factory=lambda: CppFacts(ConditionLayout(), [], []))
 
 
 def change_between(before: State, after: State, store: Store, includers: Callable[[str], list[str]]) -> Change | None:
@@ -117,7 +117,7 @@ def _version(store: Store, path: str, content_key: str) -> _Version | None:
     encoded, words, facts = (store.get(part + content_key) for part in "swf")
     if not encoded or not words or not facts:
         return None
-    summary = msgspec.msgpack.decode(encoded, type=Summary)
+    summary = msgspec.msgpack.decode(encoded, type=FileSummary)
     found = _Version(set(summary.keys), set(words.decode(errors="replace").split()), summary.includes)
     if is_compiled(path):
         found.cpp = cpp_facts(path, facts)

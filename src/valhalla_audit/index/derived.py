@@ -4,7 +4,7 @@ Three shapes share one mechanism:
 
 - A `Family` holds a value for each of many units, such as files, and each rests on its own inputs.
 - `remember` keeps one value, and passes its inputs on to whatever uses it.
-- A `Table` is one value that other answers look things up in. They rest on the parts that they read, so a change
+- A `StoredTable` is one value that other answers look things up in. They rest on the parts that they read, so a change
   spreads no further when the table is worked out again and those parts come out as they were.
 
 Reading a file's declarations does not make a value rest on their line numbers: naming the file in the value does.
@@ -68,7 +68,7 @@ class Derived:
     def __init__(self, index: Index, plan: Plan, trusting: bool) -> None:
         self.index = index
         self.trusting = trusting
-        self.tables: dict[str, Table[Any]] = {}
+        self.tables: dict[str, StoredTable[Any]] = {}
         self._plan = plan
         self._families: dict[str, Family] = {}
         self._change_since = cache(self._compare)
@@ -291,7 +291,7 @@ class Family:
                 del self._inputs[bucket]
 
 
-class Table(Generic[T]):
+class StoredTable(Generic[T]):
     """`parts` says what a reader of each part can see of the value, in a form that can be encoded.
 
     A part that leaves out line numbers does not change when lines move; a reader that passes them on names their file.

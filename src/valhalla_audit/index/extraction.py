@@ -19,7 +19,7 @@ _FILES_A_WORKER = 20
 _WORDS_ONLY = bytes(byte if chr(byte).isalnum() or byte == ord("_") or byte > 127 else ord(" ") for byte in range(256))
 
 
-class Summary(msgspec.Struct, array_like=True, gc=False):
+class FileSummary(msgspec.Struct, array_like=True, gc=False):
     """The part of a file's facts that every run reads."""
 
     keys: list[str] = []
@@ -61,7 +61,7 @@ def dialect_of(path: str) -> str:
     )
 
 
-def _extract(path: str, text: bytes, masked: tuple[str, ...]) -> tuple[object, Summary, bytes]:
+def _extract(path: str, text: bytes, masked: tuple[str, ...]) -> tuple[object, FileSummary, bytes]:
     """The last is text with all the words that the file has, or that it has once a template is written out."""
     from valhalla_audit.facts.cpp import extract as cpp
     from valhalla_audit.facts.cpp import repeats, swig
@@ -75,10 +75,10 @@ def _extract(path: str, text: bytes, masked: tuple[str, ...]) -> tuple[object, S
         assert module.native
         keys = {*python.keys(module), *cpp.keys(module.native)}
         keys.update(python.INCLUDES + each.rpartition("/")[2] for each in module.includes)
-        return module, Summary(sorted(keys), gaps, _included(module.native)), b" ".join([text, code])
+        return module, FileSummary(sorted(keys), gaps, _included(module.native)), b" ".join([text, code])
     if kind_of(path) != "cpp":
         module, gaps = python.extract(text)
-        return module, Summary(sorted(python.keys(module)), gaps), text
+        return module, FileSummary(sorted(python.keys(module)), gaps), text
     is_module = False
     if is_swig(path):
         facts, gaps, is_module = swig.extract(text, masked)
@@ -86,7 +86,7 @@ def _extract(path: str, text: bytes, masked: tuple[str, ...]) -> tuple[object, S
         facts, gaps = (repeats if is_template else cpp).extract(text, masked, is_c(path))
     keys = cpp.keys(facts).union([swig.MODULE] * is_module)
     made = [each.name.encode() for each in facts.declared()] if is_template else []
-    return facts, Summary(sorted(keys), gaps, _included(facts)), b" ".join([text, *made])
+    return facts, FileSummary(sorted(keys), gaps, _included(facts)), b" ".join([text, *made])
 
 
 def _included(facts: CppFacts) -> list[str]:
@@ -94,7 +94,7 @@ def _included(facts: CppFacts) -> list[str]:
 
 
 def _unread(path: str, reason: str) -> Extracted:
-    return Extracted(path, msgspec.msgpack.encode(Summary(gaps=[Gap(0, 0, reason)])))
+    return Extracted(path, msgspec.msgpack.encode(FileSummary(gaps=[Gap(0, 0, reason)])))
 
 
 def extract_files(snapshot: Snapshot, paths: Sequence[str], masked: tuple[str, ...]) -> Iterator[list[Extracted]]:

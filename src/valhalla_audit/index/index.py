@@ -11,7 +11,7 @@ from valhalla_audit.facts.cpp.schema import CppFacts
 from valhalla_audit.facts.python.schema import PythonFacts
 from valhalla_audit.index.changes import NO_FACTS, cpp_facts, included_name
 from valhalla_audit.index.derived import Derived
-from valhalla_audit.index.extraction import Extracted, Summary, dialect_of, extract_file, extract_files
+from valhalla_audit.index.extraction import Extracted, FileSummary, dialect_of, extract_file, extract_files
 from valhalla_audit.index.identity import extractor_digest
 from valhalla_audit.index.latest import Latest
 from valhalla_audit.index.memo import Memo
@@ -23,7 +23,7 @@ from valhalla_audit.source.selection import Kind, kind_of
 from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.source.store import Store
 from valhalla_audit.source.tree import LINK
-from valhalla_audit.syntax.directives import Layout
+from valhalla_audit.syntax.directives import ConditionLayout
 from valhalla_audit.templates.plan import Plan
 
 Progress = Callable[[str, int, int], None]  # a stage, and how many of its steps are done, of so many
@@ -31,7 +31,7 @@ Progress = Callable[[str, int, int], None]  # a stage, and how many of its steps
 _GAPS_NAMED = 5
 _BATCH = 500
 _MAX_KEPT = 150_000  # answers in one memo, between units of work
-_SUMMARY = msgspec.msgpack.Decoder(Summary)
+_SUMMARY = msgspec.msgpack.Decoder(FileSummary)
 _INCLUDES = msgspec.msgpack.Decoder(tuple[msgspec.Raw, msgspec.Raw, list[str]])  # of a summary
 
 
@@ -124,7 +124,7 @@ class Index:
 
     def _decode(self, path: str) -> CppFacts:
         data = self._stored("f", path) or self._again(path).facts
-        facts = cpp_facts(path, data) if data else CppFacts(Layout(), [], [])
+        facts = cpp_facts(path, data) if data else CppFacts(ConditionLayout(), [], [])
         for fact in (*facts.declared(), *facts.uses, *facts.directives):
             fact.path = path
         for define in facts.defines:
@@ -245,7 +245,7 @@ class Index:
         # No answer rests on a file for its having been extracted.
         return self.reads.apart(lambda: Postings(self.store, latest, self.content_keys, self._outlines))[0]
 
-    def _outlines(self, paths: Sequence[str]) -> Iterator[tuple[str, Summary, bytes]]:
+    def _outlines(self, paths: Sequence[str]) -> Iterator[tuple[str, FileSummary, bytes]]:
         missing = []
         for start in range(0, len(paths), _BATCH):
             keys = {path: self.content_keys[path] for path in paths[start : start + _BATCH]}

@@ -13,14 +13,14 @@ from typing import Literal
 
 import msgspec
 
-from valhalla_audit.index.extraction import Summary
+from valhalla_audit.index.extraction import FileSummary
 from valhalla_audit.index.latest import Latest
 from valhalla_audit.model.coverage import Gap
 from valhalla_audit.source.store import Store
 
 Table = Literal["words", "keys", "includes"]
 # Each path's summary and words, in any order.
-Outlines = Callable[[Sequence[str]], Iterable[tuple[str, Summary, bytes]]]
+Outlines = Callable[[Sequence[str]], Iterable[tuple[str, FileSummary, bytes]]]
 
 _TABLES: tuple[Table, ...] = ("words", "keys", "includes")
 _SHARDS = 512

@@ -15,7 +15,7 @@ from valhalla_audit.model.operators import Purpose
 from valhalla_audit.templates.registries import ANY_BACKEND
 
 SHORT_LINES = 4  # at most `facts.cpp.schema.LONG_FUNCTION`
-INHERITED = "*"  # as the `dtypes` of a hop: those of the caller
+INHERITED = "*"  # as the `dtypes` of an edge: those of the caller
 OWN_BITS = 40  # of a frame's number, that tell it from the others of its home
 
 
@@ -105,7 +105,7 @@ class Catch(Struct, frozen=True):
     step: Step | None  # none for a binding library's own
 
 
-class Hop(Struct, frozen=True):
+class FrameEdge(Struct, frozen=True):
     """An edge to be. The fields are those of `Edge`, and the handlers around the call, innermost first."""
 
     target: Frame
@@ -117,13 +117,13 @@ class Hop(Struct, frozen=True):
     condition: str = ""
     via: tuple[Step, ...] = ()
     catches: tuple[Catch, ...] = ()
-    devices: tuple[Device, ...] = ()  # on which a registration's hop applies
+    devices: tuple[Device, ...] = ()  # on which a registration's edge applies
     handed: Literal["", "method", "kernel"] = ""  # what a framework later runs on an object that is built here
     turn: Literal["", "forward", "backward"] = ""  # of a call with a gradient, whose backward step runs other code
     dtypes: tuple[str, ...] = ()  # the element types for which it instantiates a template
 
 
-class Halt(Struct, frozen=True):
+class FrameStop(Struct, frozen=True):
     """A stop to be. The fields are those of `Stop`.
 
     Where its line does not show the name, `token` and `via` are the witness for an edge into a mounted tree.
@@ -160,35 +160,37 @@ class Expansion(Struct):
     comes from the operators that it is written with.
     """
 
-    hops: list[Hop] = []
-    halts: list[Halt] = []
+    edges: list[FrameEdge] = []
+    stops: list[FrameStop] = []
     throws: list[Thrown] = []
     gradients: list[Frame] = []
     is_composite: bool = False
 
 
-class Fixed(Struct, frozen=True, cache_hash=True):
-    """A frame whose hops are known when it is made."""
+class FixedFrame(Struct, frozen=True, cache_hash=True):
+    """A frame whose edges are known when it is made."""
 
     symbol: Symbol
-    hops: tuple[Hop, ...] = ()
-    halts: tuple[Halt, ...] = ()
+    edges: tuple[FrameEdge, ...] = ()
+    stops: tuple[FrameStop, ...] = ()
 
     @property
     def traits(self) -> Traits:
         return Traits(is_short=self.symbol.end_line - self.symbol.line < SHORT_LINES)
 
     def identity(self) -> Identity:
-        hops = [(hop.target.identity().number, *structs.astuple(hop)[1:]) for hop in self.hops]
-        path, inner = self.symbol.path, [each for hop in self.hops for each in hop.target.identity().cites]
-        return Identity((self.symbol, hops, self.halts), path, cites=(path, *(hop.path for hop in self.hops), *inner))
+        edges = [(edge.target.identity().number, *structs.astuple(edge)[1:]) for edge in self.edges]
+        path, inner = self.symbol.path, [each for edge in self.edges for each in edge.target.identity().cites]
+        return Identity(
+            (self.symbol, edges, self.stops), path, cites=(path, *(edge.path for edge in self.edges), *inner)
+        )
 
     def expand(self) -> Expansion:
-        return Expansion(list(self.hops), list(self.halts))
+        return Expansion(list(self.edges), list(self.stops))
 
 
-def frames_among(targets: Sequence[Frame | Hop | Halt]) -> list[Frame]:
-    return [each.target if isinstance(each, Hop) else each for each in targets if not isinstance(each, Halt)]
+def frames_among(targets: Sequence[Frame | FrameEdge | FrameStop]) -> list[Frame]:
+    return [each.target if isinstance(each, FrameEdge) else each for each in targets if not isinstance(each, FrameStop)]
 
 
 def gathered(frames: Sequence[Frame]) -> Frame:
@@ -197,8 +199,10 @@ def gathered(frames: Sequence[Frame]) -> Frame:
         return frames[0]
     first = frames[0].symbol
     last = first.name.replace("::", ".").rpartition(".")[2]
-    hops = (Hop(f, "overload", "possible", f.symbol.path, f.symbol.line, last, f.symbol.condition) for f in frames)
-    return Fixed(structs.replace(first, condition="", note=f"{len(frames)} definitions"), tuple(hops))
+    edges = (
+        FrameEdge(f, "overload", "possible", f.symbol.path, f.symbol.line, last, f.symbol.condition) for f in frames
+    )
+    return FixedFrame(structs.replace(first, condition="", note=f"{len(frames)} definitions"), tuple(edges))
 
 
 class Native(Protocol):
@@ -220,10 +224,10 @@ class Native(Protocol):
     def taking(self, count: int) -> Native:
         """The same, where a call is known to have so many arguments."""
 
-    def enter(self, store: bool = False) -> Sequence[Frame | Hop | Halt]:
+    def enter(self, store: bool = False) -> Sequence[Frame | FrameEdge | FrameStop]:
         """What runs on a call: a function's overloads, a class's binding, a property's getter (or its setter).
 
-        Of a hop, only the target, the confidence and the steps count; the call gives it its place.
+        Of an edge, only the target, the confidence and the steps count; the call gives it its place.
         """
 
     def result(self) -> Native | None:

@@ -8,7 +8,7 @@ from valhalla_audit.index.index import Index
 from valhalla_audit.index.reads import Input, bare_name
 from valhalla_audit.link.bridges.foreign import foreign_rows
 from valhalla_audit.link.bridges.natives import Bindings
-from valhalla_audit.link.bridges.records import Table
+from valhalla_audit.link.bridges.records import BindingTable
 from valhalla_audit.link.bridges.trampolines import trampoline
 from valhalla_audit.link.builds.builds import Builds
 from valhalla_audit.link.builds.targets import Target
@@ -19,7 +19,7 @@ from valhalla_audit.link.cython.exposure import cython_rows
 from valhalla_audit.link.frames import Expansion, Frame, FrontEnd, gathered
 from valhalla_audit.link.python.layout import import_names
 from valhalla_audit.link.python.resolver import PythonResolver, library_calls
-from valhalla_audit.link.registries.calls import Calls
+from valhalla_audit.link.registries.calls import RegistryHook
 from valhalla_audit.link.registries.registries import Registries
 from valhalla_audit.locate.grep import Query
 from valhalla_audit.model.bindings import Binding
@@ -32,7 +32,7 @@ _PLACE = re.compile(r"(.+):(\d{1,9})")
 _CHOICES_SHOWN = 12
 
 
-class _Hook(Calls):
+class _Hook(RegistryHook):
     """Trampolines, then what the templates say of calls."""
 
     def __init__(self, linker: "Linker") -> None:
@@ -60,7 +60,7 @@ class Linker:
 
         return survey(self.index, self.plan)
 
-    def _survey(self) -> Table:
+    def _survey(self) -> BindingTable:
         from valhalla_audit.link.bridges.survey import survey
 
         return survey(self.cpp, lambda extension: import_names(self.index, extension))

@@ -61,9 +61,9 @@ class Node(Struct, frozen=True):
 
 
 class Edge(Struct, frozen=True, kw_only=True):
-    """One hop. `path` and `line` are the place that proves it.
+    """One edge. `path` and `line` are the place that proves it.
 
-    `token` is the word or operator on that line that makes the hop. Where it is not the target's own name (an
+    `token` is the word or operator on that line that makes the edge. Where it is not the target's own name (an
     alias, an attribute, a macro, a table), `via` leads on to a line that does name the target.
     """
 

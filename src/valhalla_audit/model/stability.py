@@ -28,7 +28,7 @@ class NarrowingCast(Struct, frozen=True, order=True):
 
 
 class TrailStep(Struct, frozen=True):
-    """A function, registration or stop, `depth` hops under a trail's entry; and the line that leads to it."""
+    """A function, registration or stop, `depth` edges under a trail's entry; and the line that leads to it."""
 
     depth: int
     role: str

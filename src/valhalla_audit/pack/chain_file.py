@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from valhalla_audit.model.chain import Chain, Edge, Node, Raise, Stop
 
 
-class Entry(Struct, frozen=True):
+class ChainStart(Struct, frozen=True):
     """A chain's nodes run from the one with the id `node` up to the next entry's."""
 
     entry: str
@@ -24,7 +24,7 @@ class Entry(Struct, frozen=True):
 
 
 class _Graph(Struct):
-    entries: list[Entry]
+    entries: list[ChainStart]
     nodes: list[Node]
     edges: list[Edge]
     stops: list[Stop]
@@ -52,7 +52,7 @@ def renumbered(chains: list[Chain]) -> list[Chain]:
 def write_chains(chains: list[Chain]) -> bytes:
     graph = _Graph([], [], [], [], [], any(chain.truncated for chain in chains))
     for chain in renumbered(chains):
-        graph.entries.append(Entry(chain.entry, chain.nodes[0].id, chain.direction, chain.truncated))
+        graph.entries.append(ChainStart(chain.entry, chain.nodes[0].id, chain.direction, chain.truncated))
         graph.nodes += chain.nodes
         graph.edges += chain.edges
         graph.stops += chain.stops

@@ -13,7 +13,7 @@ from valhalla_audit.model.revision import Revision
 from valhalla_audit.pack.analyser import this_analyser
 from valhalla_audit.pack.anchors import cited_places, pin
 from valhalla_audit.pack.chain_file import renumbered
-from valhalla_audit.pack.manifest import FORMAT, TOOL, Reading, Terms
+from valhalla_audit.pack.manifest import FORMAT, TOOL, Terms, TreeRead
 from valhalla_audit.pack.omissions import omissions
 from valhalla_audit.source.committed import CommitTree
 from valhalla_audit.source.snapshot import Snapshot
@@ -23,7 +23,7 @@ from valhalla_audit.witness.paths import as_chain
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class AuditedTree:
     """One tree of an audit."""
 
     plan: Plan
@@ -31,24 +31,24 @@ class Source:
 
 
 @dataclass(frozen=True, eq=False)
-class Context:
+class ViewContext:
     """One audit. Views take each revision from `result`, and never show a snapshot's root, which varies by machine."""
 
     result: Result
     plan: Plan
     snapshot: Snapshot
-    mounts: Mapping[str, Source] = field(default_factory=dict)
+    mounts: Mapping[str, AuditedTree] = field(default_factory=dict)
 
     @cached_property
-    def sources(self) -> dict[str, Source]:
+    def sources(self) -> dict[str, AuditedTree]:
         """By name. The audited tree comes first, and has none."""
-        return {"": Source(self.plan, self.snapshot), **self.mounts}
+        return {"": AuditedTree(self.plan, self.snapshot), **self.mounts}
 
     @cached_property
     def revisions(self) -> dict[str, Revision]:
         return {"": self.result.revision, **{each.name: each.revision for each in self.result.mounts}}
 
-    def source_of(self, path: str) -> tuple[Source, str]:
+    def source_of(self, path: str) -> tuple[AuditedTree, str]:
         """With the path as that tree spells it."""
         name, inner = split_path(path, self.mounts)
         return self.sources[name], inner
@@ -70,9 +70,9 @@ class Context:
             mounts=tuple(map(self._reading, self.mounts)),
         )
 
-    def _reading(self, name: str) -> Reading:
+    def _reading(self, name: str) -> TreeRead:
         revision, source = self.revisions[name], self.sources[name]
-        return Reading(
+        return TreeRead(
             name=name,
             commit=revision.commit,
             prefix=revision.prefix,

@@ -3,12 +3,12 @@
 from weakref import WeakKeyDictionary
 
 from valhalla_audit.chains.fold import Folding
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 
-_known: WeakKeyDictionary[Context, list[Folding]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[ViewContext, list[Folding]] = WeakKeyDictionary()
 
 
-def foldings_of(context: Context) -> list[Folding]:
+def foldings_of(context: ViewContext) -> list[Folding]:
     if context not in _known:
         utilities = [name for each in context.sources.values() for name in each.plan.settings.fold]
         _known[context] = [Folding(chain, utilities) for chain in context.result.chains]

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlsplit
 
 from valhalla_audit.model.mounts import split_path
 from valhalla_audit.model.revision import Revision
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 
 _FORGE = re.compile(r"(?:.+\.)?(?:github|gitlab|gitee|gitcode)\..+")
 _GITLAB = re.compile(r"(?:.+\.)?gitlab\..+|gitcode\.net")
@@ -93,13 +93,13 @@ def _why_no_root(base: str, revision: Revision) -> str:
     return "no git remote is on GitHub, GitLab, Gitee or GitCode, and `valhalla.toml` sets no `link_base`"
 
 
-def links_of(context: Context) -> Links:
+def links_of(context: ViewContext) -> Links:
     links = _of_tree(context, "")
     links.mounts = {name: _of_tree(context, name) for name in context.mounts}
     return links
 
 
-def _of_tree(context: Context, name: str) -> Links:
+def _of_tree(context: ViewContext, name: str) -> Links:
     """Submodules are read from the files, and not asked of git, so that any copy of the source gives the same."""
     source = context.sources[name]
     listing = source.snapshot.text(".gitmodules").decode() if ".gitmodules" in source.snapshot.others else ""

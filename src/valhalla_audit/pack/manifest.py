@@ -25,7 +25,7 @@ _Word = Annotated[str, Meta(pattern=r"\A[\w.+!-]{1,80}\Z")]
 _Commit = Annotated[str, Meta(pattern=r"\A([0-9a-f]{40}|[0-9a-f]{64})?\Z")]
 
 
-class Reading(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class TreeRead(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Which tree was read, and how. The audited tree has no name."""
 
     name: Annotated[str, Meta(pattern=r"\A[^/\x00-\x1f]{1,255}\Z")]
@@ -53,11 +53,11 @@ class Terms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     differing: tuple[str, ...]
     read_from: Literal["folder", "commit"]
     plan: dict[str, Any]
-    mounts: tuple[Reading, ...] = ()
+    mounts: tuple[TreeRead, ...] = ()
 
     @property
-    def reading(self) -> Reading:
-        return Reading(name="", **{name: getattr(self, name) for name in Reading.__struct_fields__ if name != "name"})
+    def reading(self) -> TreeRead:
+        return TreeRead(name="", **{name: getattr(self, name) for name in TreeRead.__struct_fields__ if name != "name"})
 
     @property
     def revision(self) -> Revision:

@@ -47,7 +47,7 @@ class Observation(Struct, frozen=True):
     files: Files
 
 
-class Record(Struct, frozen=True):
+class ObservationRecord(Struct, frozen=True):
     """An observation as its manifest lists it."""
 
     title: str
@@ -60,7 +60,7 @@ class ObservationManifest(Struct, frozen=True, forbid_unknown_fields=True):
 
     format: int
     pack: str
-    records: list[Record]
+    records: list[ObservationRecord]
     files: dict[str, str]
     checksum: str
 
@@ -94,7 +94,9 @@ def with_observations(files: Files, new: Sequence[Observation], key: Path | None
         for path in records[observation.title].paths if observation.title in records else ():
             folder.pop(path, None)
             listed.pop(path, None)
-        records[observation.title] = Record(observation.title, observation.summary, sorted(observation.files))
+        records[observation.title] = ObservationRecord(
+            observation.title, observation.summary, sorted(observation.files)
+        )
         folder |= observation.files
         listed |= digests(observation.files)
     folder[PAGE] = _page(list(records.values()))
@@ -124,7 +126,7 @@ def add_observations(pack: Path, new: Sequence[Observation], key: Path | None = 
     return []
 
 
-def _page(records: list[Record]) -> bytes:
+def _page(records: list[ObservationRecord]) -> bytes:
     parts = [_HEAD]
     for record in records:
         links = "".join(f'<li><a href="./{quote(path)}">{escape(path)}</a></li>' for path in record.paths)

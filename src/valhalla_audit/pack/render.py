@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from valhalla_audit.pack import views
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.manifest import Files, Terms
 
 # These quote no line, so a second process can draw them without pinning every anchor again.
@@ -15,7 +15,7 @@ _UNQUOTING = ("census", "code_scanning", "dependencies", "documents", "mappings"
 _Drawn = list[tuple[str, bytes]]
 
 
-def render(context: Context) -> Files:
+def render(context: ViewContext) -> Files:
     """Every derived file, in path order."""
     return joined(part() for part in parts(context))
 
@@ -25,7 +25,7 @@ def render_runnable(terms: Terms) -> Files:
     return joined([_draw(_views(), "runnable_files", terms)])
 
 
-def parts(context: Context) -> list[Callable[[], _Drawn]]:
+def parts(context: ViewContext) -> list[Callable[[], _Drawn]]:
     """The work of `render` in parts that can run side by side, the longest first."""
     quoting = [name for name in _views() if name not in _UNQUOTING]
     return [
@@ -47,6 +47,6 @@ def _views() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(views.__path__)]
 
 
-def _draw(names: Iterable[str], function: str, argument: Context | Terms) -> _Drawn:
+def _draw(names: Iterable[str], function: str, argument: ViewContext | Terms) -> _Drawn:
     modules = (importlib.import_module(f"{views.__name__}.{name}") for name in names)
     return [file for module in modules if hasattr(module, function) for file in getattr(module, function)(argument)]

@@ -11,7 +11,7 @@ from valhalla_audit.model.mounts import split_path
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack import atomic
 from valhalla_audit.pack.archives import archiver
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.embedding import embed
 from valhalla_audit.pack.manifest import (
     MANIFEST,
@@ -43,7 +43,7 @@ def check_destination(output: Path, source: Path, sign_key: Path | None = None) 
 
 
 def write_pack(
-    context: Context,
+    context: ViewContext,
     output: Path,
     rendered: Files,
     *,

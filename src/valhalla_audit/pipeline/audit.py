@@ -12,7 +12,7 @@ from valhalla_audit.checks.numerics.overflow import overflow_trails
 from valhalla_audit.checks.runner import Checked
 from valhalla_audit.checks.waivers import conclude, read_waivers
 from valhalla_audit.flow.survey import Survey
-from valhalla_audit.graph.calls import Calls
+from valhalla_audit.graph.calls import CallGraph
 from valhalla_audit.graph.joining import JoinedCalls
 from valhalla_audit.graph.reach import Reaching
 from valhalla_audit.link.builds.dependencies import dependencies
@@ -117,7 +117,7 @@ def findings_of(checked: Checked, surveyed: Survey) -> list[Finding]:
     return [*checked.findings, *surveyed.findings, *(found for each in surveyed.judgements for found in each.findings)]
 
 
-def _reach(project: Project, calls: Calls, places: list[Place], chooses_entries: bool) -> _Reached:
+def _reach(project: Project, calls: CallGraph, places: list[Place], chooses_entries: bool) -> _Reached:
     places = [] if project.plan.quick else list(dict.fromkeys(places))
     reaching = Reaching(project.graph, calls, places)
     entries, untraced = default_entries(project.graph, reaching) if chooses_entries else ([], 0)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from valhalla_audit.locate.binary import Binary
 from valhalla_audit.model.result import Result
-from valhalla_audit.pack.context import Context, Source
+from valhalla_audit.pack.context import AuditedTree, ViewContext
 from valhalla_audit.pack.heat.observation import heat_map
 from valhalla_audit.pack.heat.reader import read_profile
 from valhalla_audit.pack.render import joined, parts
@@ -55,6 +55,6 @@ class Delivery:
         return result, notices
 
 
-def context_of(project: Project, result: Result) -> Context:
-    mounts = {name: Source(each.plan, each.snapshot) for name, each in project.mounts.items()}
-    return Context(result, project.plan, project.snapshot, mounts)
+def context_of(project: Project, result: Result) -> ViewContext:
+    mounts = {name: AuditedTree(each.plan, each.snapshot) for name, each in project.mounts.items()}
+    return ViewContext(result, project.plan, project.snapshot, mounts)

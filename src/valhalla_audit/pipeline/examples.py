@@ -32,7 +32,7 @@ class Trial(Struct, frozen=True):
 def try_examples(name_or_file: str) -> list[Trial]:
     """The examples of a template and of its own parts. Built-in templates that it extends are not tried again."""
     origin = loader.named(name_or_file)
-    files = loader.load([loader.Origin("built-in", loader.BASE), origin])
+    files = loader.load([loader.TemplateHome("built-in", loader.BASE), origin])
     settings = merge(file.document for file in files)
     trials = []
     for file in files:
@@ -90,8 +90,8 @@ def _registered(linker: Linker, table: str) -> Iterator[str]:
     for frame in (each for path in linker.registries.paths() for each in linker.registries.in_file(path)):
         if frame.entry.table == table:
             expansion = frame.expand()
-            names = [hop.target.symbol.name for hop in expansion.hops]
-            names += [halt.name for halt in expansion.halts if halt.name != frame.entry.key]
+            names = [edge.target.symbol.name for edge in expansion.edges]
+            names += [stop.name for stop in expansion.stops if stop.name != frame.entry.key]
             for name in names or [frame.entry.target]:
                 yield f"{frame.symbol.name} -> {name}" if name else frame.symbol.name
 
@@ -99,7 +99,7 @@ def _registered(linker: Linker, table: str) -> Iterator[str]:
 def _reached(linker: Linker, matcher: Matcher) -> Iterator[str]:
     expansion = linker.entry(_ENTRY).expand()
     if isinstance(matcher, Boundary):
-        halts = expansion.halts + [halt for hop in expansion.hops for halt in hop.target.expand().halts]
-        return (halt.name for halt in halts if halt.detail == matcher.detail)
+        stops = expansion.stops + [stop for edge in expansion.edges for stop in edge.target.expand().stops]
+        return (stop.name for stop in stops if stop.detail == matcher.detail)
     kind = "registry" if isinstance(matcher, Dispatch) else "protocol"
-    return (hop.target.symbol.name for hop in expansion.hops if hop.kind == kind)
+    return (edge.target.symbol.name for edge in expansion.edges if edge.kind == kind)

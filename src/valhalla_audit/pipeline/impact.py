@@ -6,7 +6,7 @@ from valhalla_audit.graph.joined import JoinedGraph
 from valhalla_audit.graph.joining import JoinedCalls
 from valhalla_audit.impact.mounted import MountedTargets
 from valhalla_audit.impact.spread import measure
-from valhalla_audit.impact.targets import Targets
+from valhalla_audit.impact.targets import ImpactTargets
 from valhalla_audit.model.impact import Impact
 from valhalla_audit.pipeline.project import Project
 from valhalla_audit.source.changes import Changes
@@ -25,7 +25,7 @@ def run_impact(
     graph = project.graph
     calls = graph.calls if given else graph.calls_for_reach(paths)
     trees = MountedTargets(graph, calls) if isinstance(graph, JoinedGraph) and isinstance(calls, JoinedCalls) else None
-    own = trees.own if trees else Targets(graph, calls)
+    own = trees.own if trees else ImpactTargets(graph, calls)
     for each in given:
         (trees or own).add(each)
     if base and changes:

@@ -18,7 +18,7 @@ from valhalla_audit.link.builds.vendored import compiled_vendored
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.pack.links import link_base
 from valhalla_audit.pipeline.mounts import mounted_folders
-from valhalla_audit.source.selection import Selection
+from valhalla_audit.source.selection import FileSelection
 from valhalla_audit.source.snapshot import Snapshot, Tree, open_tree
 from valhalla_audit.templates.plan import Plan, Request, make_plan
 
@@ -121,7 +121,7 @@ def plan_for(tree: Tree, request: Request) -> Plan:
             raise InputError(f"'{name}' is not the name of a macro", "write -D NAME, -D NAME=VALUE or -U NAME")
         if name in defined and name in request.undefines:
             raise InputError(f"{name} is given to both -D and -U")
-    selection = Selection(tree.paths, (), ())
+    selection = FileSelection(tree.paths, (), ())
     plan = make_plan(request, [path for path in tree.paths if not selection.reason_to_skip(path)], tree.raw)
     return structs.replace(plan, link_base=plan.link_base or link_base(tree.remote))
 

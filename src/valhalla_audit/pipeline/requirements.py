@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from valhalla_audit.chains.walk import Walk
-from valhalla_audit.flow.ownership.stories import tell
+from valhalla_audit.flow.ownership.episodes import tell
 from valhalla_audit.link.frames import Frame
 from valhalla_audit.model.chain import Chain, Node, Symbol
 from valhalla_audit.model.errors import InputError

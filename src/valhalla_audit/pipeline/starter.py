@@ -9,7 +9,7 @@ from valhalla_audit.link.registries.guessing import Guess, likely_registries
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.model.text import counted, visible
 from valhalla_audit.pipeline.project import Project
-from valhalla_audit.source.selection import Selection
+from valhalla_audit.source.selection import FileSelection
 from valhalla_audit.source.snapshot import open_tree
 from valhalla_audit.templates import detection, loader, plan
 
@@ -52,9 +52,9 @@ _TABLES = """
 def detected_in(source: Path) -> dict[str, str]:
     """The built-in templates that apply to a source, each with the path that shows it."""
     with closing(open_tree(source, None)) as tree:
-        selection = Selection(tree.paths, (), ())
+        selection = FileSelection(tree.paths, (), ())
         return plan.detect(
-            detection.Tree([path for path in tree.paths if not selection.reason_to_skip(path)], tree.raw)
+            detection.ListedTree([path for path in tree.paths if not selection.reason_to_skip(path)], tree.raw)
         )
 
 

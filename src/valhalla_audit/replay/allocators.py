@@ -8,7 +8,7 @@ from valhalla_audit.templates.schema import Template
 _IN_REGISTERS = 6
 
 
-class Allocator(NamedTuple):
+class WatchedAllocator(NamedTuple):
     """`api` is its name in `lifecycle.csv`. The size is the product of the arguments that `size` lists."""
 
     api: str
@@ -18,10 +18,12 @@ class Allocator(NamedTuple):
     releasers: tuple[tuple[str, int], ...]  # each with the argument that holds the pointer
 
 
-def allocators_of(settings: Template) -> Iterator[Allocator]:
+def allocators_of(settings: Template) -> Iterator[WatchedAllocator]:
     """Methods are left out: a symbol does not show whether `this` takes the first register."""
     for brackets in ("", "[]"):
-        yield Allocator(f"new{brackets}", f"operator new{brackets}", None, (0,), ((f"operator delete{brackets}", 0),))
+        yield WatchedAllocator(
+            f"new{brackets}", f"operator new{brackets}", None, (0,), ((f"operator delete{brackets}", 0),)
+        )
     takers = [(table.family, table.names, table.argument) for table in settings.releaser if not table.later]
     takers += [(table.family, table.names, table.resizes) for table in settings.allocator if table.resizes is not None]
     counted = {table.family for table in settings.allocator if table.acquires is not None}
@@ -35,4 +37,4 @@ def allocators_of(settings: Template) -> Iterator[Allocator]:
         size = () if table.size is None or table.size >= _IN_REGISTERS else (table.size,)
         for name in table.names:
             if releasers and "::" not in name and (table.out or 0) < _IN_REGISTERS:
-                yield Allocator(name, name, table.out, (0, 1) if name == "calloc" else size, releasers)
+                yield WatchedAllocator(name, name, table.out, (0, 1) if name == "calloc" else size, releasers)

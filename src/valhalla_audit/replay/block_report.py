@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from valhalla_audit.model.lifecycle import Allocation
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack.tables import Cell, write_table
-from valhalla_audit.replay.blocks import BLOCKS_A_SITE, Block
-from valhalla_audit.replay.evidence import Evidence
+from valhalla_audit.replay.blocks import BLOCKS_A_SITE, MemoryBlock
+from valhalla_audit.replay.evidence import ReplayedEvidence
 from valhalla_audit.replay.libraries import places_of
-from valhalla_audit.replay.sites import Sites
+from valhalla_audit.replay.sites import AllocationSites
 
 _COLUMNS = (
     *("path", "line", "function", "api", "verdict", "pointer", "size", "alignment"),
@@ -17,9 +17,9 @@ _COLUMNS = (
 )
 
 
-def report_blocks(blocks: Sequence[Block], evidence: Evidence) -> tuple[list[str], bytes]:
+def report_blocks(blocks: Sequence[MemoryBlock], evidence: ReplayedEvidence) -> tuple[list[str], bytes]:
     """A block is reported when it can be tied to one row of `lifecycle.csv`."""
-    sites = Sites(evidence.allocations)
+    sites = AllocationSites(evidence.allocations)
     places = places_of(spot for block in blocks for spot in (block.caller, block.released_by) if spot)
     by_site = defaultdict(list)
     rows = []
@@ -38,7 +38,7 @@ def report_blocks(blocks: Sequence[Block], evidence: Evidence) -> tuple[list[str
     return list(_lines(by_site)), write_table(_COLUMNS, rows)
 
 
-def _lines(by_site: dict[Allocation, list[Block]]) -> Iterator[str]:
+def _lines(by_site: dict[Allocation, list[MemoryBlock]]) -> Iterator[str]:
     if not by_site:
         return
     yield "Allocations"

@@ -9,9 +9,9 @@ from typing import Literal
 
 from valhalla_audit.locate.demangled import comparable
 from valhalla_audit.model.lifecycle import Allocation
-from valhalla_audit.replay.allocators import Allocator
-from valhalla_audit.replay.debugger import Debugger, Hit
-from valhalla_audit.replay.libraries import Libraries, Library, Spot
+from valhalla_audit.replay.allocators import WatchedAllocator
+from valhalla_audit.replay.debugger import BreakpointHit, Debugger
+from valhalla_audit.replay.libraries import Libraries, LoadedLibrary, Spot
 
 # The registers that carry a call's first integer arguments, and its result.
 _CONVENTIONS = {
@@ -26,7 +26,7 @@ MAX_STOPS = 6000  # for all blocks together
 
 
 @dataclass
-class Block:
+class MemoryBlock:
     """`size` is None where the template does not say which argument holds it."""
 
     api: str
@@ -45,7 +45,7 @@ class Block:
 
 @dataclass
 class _Pending:
-    allocator: Allocator
+    allocator: WatchedAllocator
     arguments: list[int]
     caller: Spot
     stack_pointer: int
@@ -91,9 +91,13 @@ class BlockRecorder:
     """Allocators are watched only once a function with a site is entered, and releasers only while a block is live."""
 
     def __init__(
-        self, allocators: Iterable[Allocator], sites: Sequence[Allocation], debugger: Debugger, libraries: Libraries
+        self,
+        allocators: Iterable[WatchedAllocator],
+        sites: Sequence[Allocation],
+        debugger: Debugger,
+        libraries: Libraries,
     ) -> None:
-        self.blocks: list[Block] = []
+        self.blocks: list[MemoryBlock] = []
         self.stops = 0
         self._arguments, self._result = _CONVENTIONS.get(platform.machine(), ((), ""))
         used = {site.api for site in sites} if self._result else set()
@@ -108,10 +112,10 @@ class BlockRecorder:
         self._names: dict[int, str] = {}
         self._entries_left: dict[int, int] = {}
         self._pending: dict[tuple[int, int], _Pending] = {}  # by thread and return address
-        self._live: dict[int, Block] = {}
+        self._live: dict[int, MemoryBlock] = {}
         self._recorded: Counter[Spot] = Counter()
 
-    def load(self, library: Library) -> None:
+    def load(self, library: LoadedLibrary) -> None:
         if not self._holders or self.is_spent:
             return
         found = library.binary.find_all({*self._allocators, *self._releasers, *self._holders})
@@ -130,7 +134,7 @@ class BlockRecorder:
         self._entries_left |= dict.fromkeys(holders, BLOCKS_A_SITE)
         self._debugger.watch(holders.keys())
 
-    def drop(self, library: Library) -> None:
+    def drop(self, library: LoadedLibrary) -> None:
         for switch in (self._allocating, self._releasing):
             switch.addresses = {address for address in switch.addresses if address not in library.span}
         self._entries_left = {at: left for at, left in self._entries_left.items() if at not in library.span}
@@ -139,7 +143,7 @@ class BlockRecorder:
     def is_spent(self) -> bool:
         return self.stops >= MAX_STOPS
 
-    def on(self, hit: Hit) -> None:
+    def on(self, hit: BreakpointHit) -> None:
         address = hit.address
         self.stops += (
             self._releasing.covers(address) or self._allocating.covers(address) or bool(self._entries_left.get(address))
@@ -158,7 +162,7 @@ class BlockRecorder:
             block.fate = "not followed"
         self._live.clear()
 
-    def _on(self, hit: Hit) -> None:
+    def _on(self, hit: BreakpointHit) -> None:
         pending = self._pending.get((hit.thread, hit.address))
         if pending and hit.stack_pointer >= pending.stack_pointer:
             del self._pending[hit.thread, hit.address]
@@ -174,7 +178,7 @@ class BlockRecorder:
             if not self._entries_left[hit.address]:
                 self._debugger.unwatch([hit.address])
 
-    def _on_allocation(self, allocator: Allocator, hit: Hit) -> None:
+    def _on_allocation(self, allocator: WatchedAllocator, hit: BreakpointHit) -> None:
         back = self._debugger.stack(2)[-1]
         caller = self._libraries.caller(back)
         wanted = caller.function in self._holders and self._recorded[caller] < BLOCKS_A_SITE
@@ -199,7 +203,7 @@ class BlockRecorder:
         if earlier := self._live.get(pointer):
             earlier.fate = "not followed"  # it was given out again, so something unwatched released it
         size = math.prod(arguments[index] for index in allocator.size) if allocator.size else None
-        self._live[pointer] = Block(allocator.api, call.caller, pointer, size)
+        self._live[pointer] = MemoryBlock(allocator.api, call.caller, pointer, size)
         self.blocks.append(self._live[pointer])
         self._releasing.turn_on()
 

@@ -8,7 +8,7 @@ from valhalla_audit.locate.binary import CodePlace
 from valhalla_audit.locate.demangled import LAMBDA, comparable
 from valhalla_audit.model.chain import Node
 from valhalla_audit.model.text import counted
-from valhalla_audit.replay.evidence import Evidence, Hop
+from valhalla_audit.replay.evidence import ReplayedEdge, ReplayedEvidence
 from valhalla_audit.replay.libraries import places_of
 from valhalla_audit.replay.stacks import StackRecorder
 
@@ -25,7 +25,7 @@ class Verdict(NamedTuple):
     shared: bool = False  # seen only by a name that several definitions have
 
 
-class Call(NamedTuple):
+class ObservedCall(NamedTuple):
     """A function of the chain, seen under another with none of the chain between; `through` is innermost last."""
 
     source: Node
@@ -40,17 +40,17 @@ class Stack(NamedTuple):
     times: int
 
 
-class Calls:
+class ObservedCalls:
     """`functions` and `edges` judge the native part of the chain; `lacking` is what ran but is not in it."""
 
-    def __init__(self, evidence: Evidence, recorded: StackRecorder) -> None:
+    def __init__(self, evidence: ReplayedEvidence, recorded: StackRecorder) -> None:
         self._evidence = evidence
         self._recorded = recorded
         self._entered: Counter[Node] = Counter()
         self._definitions = Counter(node.name for node in evidence.functions)
         self._inlined: set[Node] = set()
         self._jumps: set[tuple[Node, Node]] = set()
-        self._calls: dict[tuple[Node, Node], list[Call]] = defaultdict(list)
+        self._calls: dict[tuple[Node, Node], list[ObservedCall]] = defaultdict(list)
         self._targets: dict[Node, list[Node]] = defaultdict(list)
         for hop in evidence.hops:
             self._targets[hop.source].append(hop.target)
@@ -75,7 +75,7 @@ class Calls:
                     self._inlined.update(sources if frame.line else ())
                     for source in sources:
                         for target in targets:
-                            self._calls[source, target].append(Call(source, target, frame.line, through))
+                            self._calls[source, target].append(ObservedCall(source, target, frame.line, through))
                     targets, through = sources, ()
                 else:
                     through = (frame.name, *through)
@@ -99,7 +99,7 @@ class Calls:
         causes = "stripped, inlined" if self._recorded.stripped else "inlined"
         return Verdict("not observable", f"no symbol: {causes} or not in this build{only}")
 
-    def _judge_edge(self, hop: Hop) -> Verdict:
+    def _judge_edge(self, hop: ReplayedEdge) -> Verdict:
         calls = self._calls.get((hop.source, hop.target), [])
         between = [[name for name in call.through if not _is_part_of_call(name, call)] for call in calls]
         if calls and (hop.edge.kind not in _DIRECT_KINDS or not all(between)):
@@ -118,7 +118,7 @@ class Calls:
             return Verdict("not observable", "the callee ran so often that it was let go")
         return Verdict("not observed")
 
-    def _find_lacking(self) -> list[Call]:
+    def _find_lacking(self) -> list[ObservedCall]:
         """Direct calls first. With no line to tell overloads apart, one that has the edge answers for all."""
         alike = defaultdict(list)
         for calls in self._calls.values():
@@ -127,7 +127,7 @@ class Calls:
         lacking = (calls[0] for calls in alike.values() if not any(map(self._explains, calls)))
         return sorted(lacking, key=lambda call: len(call.through))
 
-    def _explains(self, call: Call) -> bool:
+    def _explains(self, call: ObservedCall) -> bool:
         """Whether the chain has this call: as an edge, or by way of nodes that leave no frame."""
         if comparable(call.source.name) == comparable(call.target.name) and not call.line:
             return True  # overloads that cannot be told apart
@@ -143,6 +143,6 @@ class Calls:
         return False
 
 
-def _is_part_of_call(name: str, call: Call) -> bool:
+def _is_part_of_call(name: str, call: ObservedCall) -> bool:
     """Whether a frame between two functions is the caller's own lambda, or the standard library running it."""
     return name.startswith(_RUNTIME_SCOPES) or name == f"{comparable(call.source.name)}::{LAMBDA}"

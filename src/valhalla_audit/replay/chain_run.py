@@ -11,14 +11,14 @@ from valhalla_audit.model.errors import CannotCheckError
 from valhalla_audit.model.text import at, counted, visible
 from valhalla_audit.pack.observations import Observation
 from valhalla_audit.pack.tables import write_table
-from valhalla_audit.replay.allocators import Allocator
+from valhalla_audit.replay.allocators import WatchedAllocator
 from valhalla_audit.replay.block_report import report_blocks
 from valhalla_audit.replay.blocks import BlockRecorder
-from valhalla_audit.replay.calls import Call, Calls, Stack, Verdict
-from valhalla_audit.replay.debugger import Exit, Hit, ending, under_gdb
-from valhalla_audit.replay.evidence import Evidence
+from valhalla_audit.replay.calls import ObservedCall, ObservedCalls, Stack, Verdict
+from valhalla_audit.replay.debugger import BreakpointHit, Exit, ending, under_gdb
+from valhalla_audit.replay.evidence import ReplayedEvidence
 from valhalla_audit.replay.libraries import Libraries
-from valhalla_audit.replay.outcome import Outcome
+from valhalla_audit.replay.outcome import ReplayOutcome
 from valhalla_audit.replay.stacks import StackRecorder
 
 _STATUSES = ("observed", "not observed", "not observable")
@@ -35,14 +35,17 @@ Progress = Callable[[str], None]
 
 
 def replay_chain(
-    evidence: Evidence, command: Sequence[str], allocators: Iterable[Allocator] = (), progress: Progress | None = None
-) -> Outcome:
+    evidence: ReplayedEvidence,
+    command: Sequence[str],
+    allocators: Iterable[WatchedAllocator] = (),
+    progress: Progress | None = None,
+) -> ReplayOutcome:
     """Fails when the run reaches none of the chain. Ctrl-C ends the program, and keeps what was seen until then."""
     if not evidence.functions:
         raise CannotCheckError("the pack's chains hold no native function", "audit with an --entry that reaches C++")
     stacks, blocks, status = _record(evidence, command, allocators, progress)
     block_lines, block_table = report_blocks(blocks.blocks, evidence)
-    calls = Calls(evidence, stacks)
+    calls = ObservedCalls(evidence, stacks)
     functions = [(seen.status, node.name, node.path, node.line, seen.detail) for node, seen in calls.functions.items()]
     edges = [
         (seen.status, hop.source.name, hop.target.name, hop.edge.path, hop.edge.line, seen.detail)
@@ -76,11 +79,14 @@ def replay_chain(
         "gdb/stacks.txt": "".join(f"{visible(line)}\n" for stack in calls.stacks for line in _shown(stack)).encode(),
     }
     exit_code = 128 + signal.SIGINT if status is None else 0 if calls.stacks else 1
-    return Outcome(Observation("Run under gdb", "\n".join(map(visible, lines)), files), exit_code)
+    return ReplayOutcome(Observation("Run under gdb", "\n".join(map(visible, lines)), files), exit_code)
 
 
 def _record(
-    evidence: Evidence, command: Sequence[str], allocators: Iterable[Allocator], progress: Progress | None
+    evidence: ReplayedEvidence,
+    command: Sequence[str],
+    allocators: Iterable[WatchedAllocator],
+    progress: Progress | None,
 ) -> tuple[StackRecorder, BlockRecorder, int | None]:
     """The last is the program's status, unless the user interrupted it."""
     libraries, reported = Libraries(), time.monotonic()
@@ -89,7 +95,7 @@ def _record(
         recorders = stacks, BlockRecorder(allocators, evidence.allocations, debugger, libraries)
         with suppress(KeyboardInterrupt):
             while not isinstance(event := debugger.resume(), Exit):
-                if isinstance(event, Hit):
+                if isinstance(event, BreakpointHit):
                     for recorder in recorders:
                         recorder.on(event)
                 else:
@@ -132,7 +138,7 @@ def _tally(verdicts: Collection[Verdict]) -> str:
     return ", ".join(parts)
 
 
-def _why_lacking(call: Call, evidence: Evidence) -> str:
+def _why_lacking(call: ObservedCall, evidence: ReplayedEvidence) -> str:
     if stop := next((stop for stop in evidence.stops.get(call.source, ()) if stop.line == call.line), None):
         return f"the chain stops at {stop.name}: {stop.reason}"
     if not call.through:

@@ -21,7 +21,7 @@ _SILENT = (f"set logging file {os.devnull}", "set logging redirect on", "set log
 _STDERR = 2
 
 
-class Hit(Struct, tag=True):
+class BreakpointHit(Struct, tag=True):
     """A thread stands at a watched address."""
 
     address: int
@@ -55,8 +55,10 @@ class Debugger:
         self._answers = answers
         self._watchers: Counter[int] = Counter()
 
-    def resume(self) -> Hit | Loaded | Exit:
-        event: Hit | Loaded | Exit = msgspec.json.decode(self._ask("resume"), type=Hit | Loaded | Exit)
+    def resume(self) -> BreakpointHit | Loaded | Exit:
+        event: BreakpointHit | Loaded | Exit = msgspec.json.decode(
+            self._ask("resume"), type=BreakpointHit | Loaded | Exit
+        )
         return event
 
     def watch(self, addresses: Iterable[int]) -> None:

@@ -15,7 +15,7 @@ from valhalla_audit.model.chain import Node
 from valhalla_audit.model.errors import InputError, ValhallaError
 from valhalla_audit.model.text import counted
 from valhalla_audit.replay.debugger import QUIET_GDB, Exit, under_gdb
-from valhalla_audit.replay.evidence import Evidence, Pack, is_compiled_from
+from valhalla_audit.replay.evidence import PackOnDisk, ReplayedEvidence, is_compiled_from
 from valhalla_audit.source.cache import cache_folder
 from valhalla_audit.source.snapshot import Snapshot, open_tree
 
@@ -58,7 +58,7 @@ def examine_machine() -> Iterator[Diagnosis]:
         yield Diagnosis("problem", "cache", f"{folder} cannot be written, so audits stay slow", ("set VALHALLA_CACHE",))
 
 
-def examine_source(source: Path, pack: Pack | None) -> Iterator[Diagnosis]:
+def examine_source(source: Path, pack: PackOnDisk | None) -> Iterator[Diagnosis]:
     try:
         tree = open_tree(source)
     except InputError as error:
@@ -82,7 +82,7 @@ def examine_source(source: Path, pack: Pack | None) -> Iterator[Diagnosis]:
         yield Diagnosis("problem", "source", finding, ("check that commit out, or see `valhalla verify --drift`",))
 
 
-def examine_build(binaries: Sequence[Binary], evidence: Evidence | None) -> Iterator[Diagnosis]:
+def examine_build(binaries: Sequence[Binary], evidence: ReplayedEvidence | None) -> Iterator[Diagnosis]:
     for binary in binaries:
         if binary.has_lines:
             yield Diagnosis("ok", binary.path.name, binary.describe())

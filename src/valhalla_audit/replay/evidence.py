@@ -27,13 +27,13 @@ _RUNTIME = re.compile(r"(?:ld-|lib(?:c|m|dl|rt|pthread)[.-]|(?:lib)?python\d|[bd
 _HEAD_LINES = 3  # a compiler may date a function from its return type or `template` line, above its name
 
 
-class Hop(NamedTuple):
+class ReplayedEdge(NamedTuple):
     source: Node
     target: Node
     edge: Edge
 
 
-class Evidence:
+class ReplayedEvidence:
     """The chains of all entries as one graph, whose nodes have no ids, and the rows of `lifecycle.csv`."""
 
     def __init__(
@@ -42,13 +42,13 @@ class Evidence:
         self.allocations = list(allocations)
         self.stops: dict[Node, list[Stop]] = defaultdict(list)
         nodes: dict[Node, None] = {}
-        hops: dict[tuple[Node, Node], Hop] = {}
+        hops: dict[tuple[Node, Node], ReplayedEdge] = {}
         for chain in chains:
             by_id = {node.id: msgspec.structs.replace(node, id="", backend="", note="") for node in chain.nodes}
             nodes |= dict.fromkeys(by_id.values())
             for edge in chain.edges:
                 ends = by_id[edge.source], by_id[edge.target]
-                hops.setdefault(ends, Hop(*ends, edge))
+                hops.setdefault(ends, ReplayedEdge(*ends, edge))
             for stop in chain.stops:
                 self.stops[by_id[stop.source]].append(stop)
         self.nodes = list(nodes)
@@ -77,7 +77,7 @@ class Evidence:
         return max((path for path in namesakes if is_same_file(debug_path, path)), key=len, default="")
 
 
-class Pack:
+class PackOnDisk:
     """A pack on disk. Only the files that are read are checked against its manifest; `verify` checks the rest."""
 
     def __init__(self, path: Path) -> None:
@@ -85,7 +85,7 @@ class Pack:
         self.manifest = decode_manifest(self._files[MANIFEST])
         try:
             sites = (row | {"release_line": row["release_line"] or "0"} for row in self._table(LIFECYCLE))
-            self.evidence = Evidence(
+            self.evidence = ReplayedEvidence(
                 read_chains(self._checked(CHAINS)),
                 [msgspec.convert(row, Allocation, strict=False) for row in sites],
                 [row["path"] for row in self._table(COVERAGE) if row["status"] != "skipped"],

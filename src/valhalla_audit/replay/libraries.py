@@ -11,7 +11,7 @@ from valhalla_audit.model.errors import InputError
 from valhalla_audit.replay.debugger import Loaded
 
 
-class Library(NamedTuple):
+class LoadedLibrary(NamedTuple):
     """`base` is what to add to an address in the file to get the one in the process."""
 
     binary: Binary
@@ -32,17 +32,17 @@ class Spot(NamedTuple):
 
 class Libraries:
     def __init__(self) -> None:
-        self._loaded: dict[tuple[str, int], Library] = {}
+        self._loaded: dict[tuple[str, int], LoadedLibrary] = {}
         self._binaries: dict[str, Binary | None] = {}
 
-    def refresh(self, event: Loaded) -> tuple[list[Library], list[Library]]:
+    def refresh(self, event: Loaded) -> tuple[list[LoadedLibrary], list[LoadedLibrary]]:
         """What has been loaded, and what dropped, since the last call."""
         now = {(path, span.start): span for path, span in _mapped_code(event.process).items()}
         dropped = [self._loaded.pop(key) for key in list(self._loaded) if event.replaced or key not in now]
         added = {}
         for (path, start), span in now.items():
             if (path, start) not in self._loaded and (binary := self._open(path)):
-                added[path, start] = Library(binary, start if binary.movable else 0, span)
+                added[path, start] = LoadedLibrary(binary, start if binary.movable else 0, span)
         self._loaded |= added
         return list(added.values()), dropped
 

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from valhalla_audit.model.text import counted, visible
 from valhalla_audit.pack.observations import Observation
 from valhalla_audit.pack.tables import write_table
-from valhalla_audit.replay.evidence import Evidence
-from valhalla_audit.replay.outcome import Outcome
-from valhalla_audit.replay.sites import Sites
+from valhalla_audit.replay.evidence import ReplayedEvidence
+from valhalla_audit.replay.outcome import ReplayOutcome
+from valhalla_audit.replay.sites import AllocationSites
 from valhalla_audit.replay.valgrind import Log, Loss
 
 _COLUMNS = ("bytes", "blocks", "path", "line", "function", "api", "verdict", "stack")
 _ALLOCATOR_FRAMES = ("malloc", "calloc", "realloc", "memalign", "posix_memalign", "operator new", "operator new[]")
 
 
-def judge_memory(evidence: Evidence, logs: Sequence[Log], run: str) -> Outcome:
+def judge_memory(evidence: ReplayedEvidence, logs: Sequence[Log], run: str) -> ReplayOutcome:
     """Fails on any definitely lost byte. A run that did not end well is incomplete, and never clean."""
-    sites = Sites(evidence.allocations)
+    sites = AllocationSites(evidence.allocations)
 
     def is_ours(loss: Loss) -> bool:
         return any(evidence.source_path(frame.path) or sites.at(frame) for frame in loss.frames)
@@ -57,7 +57,7 @@ def judge_memory(evidence: Evidence, logs: Sequence[Log], run: str) -> Outcome:
     files = {"valgrind/lost.csv": write_table(_COLUMNS, rows)}
     files |= {f"valgrind/process-{number}.xml": log.xml for number, log in enumerate(logs, start=1)}
     observation = Observation("Run under valgrind", "\n".join(map(visible, lines)), files)
-    return Outcome(observation, 1 if losses else 3 if incomplete else 0)
+    return ReplayOutcome(observation, 1 if losses else 3 if incomplete else 0)
 
 
 def _amount(losses: Sequence[Loss]) -> str:
@@ -65,7 +65,7 @@ def _amount(losses: Sequence[Loss]) -> str:
     return f"{counted(size, 'byte')} in {counted(blocks, 'block')}"
 
 
-def _nearest(loss: Loss, evidence: Evidence) -> tuple[str, int, str]:
+def _nearest(loss: Loss, evidence: ReplayedEvidence) -> tuple[str, int, str]:
     """The innermost frame in the audited source, or else the allocator's caller."""
     for frame in loss.frames:
         if path := evidence.source_path(frame.path):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from valhalla_audit.pack.observations import Observation
 
 
-class Outcome(NamedTuple):
+class ReplayOutcome(NamedTuple):
     """The observation's summary is also what is printed."""
 
     observation: Observation

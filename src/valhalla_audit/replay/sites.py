@@ -10,7 +10,7 @@ from valhalla_audit.model.lifecycle import Allocation
 _CALL_LINES = 4  # of a call that is spread over lines, a compiler may record any
 
 
-class Sites:
+class AllocationSites:
     def __init__(self, allocations: Iterable[Allocation]) -> None:
         self._by_function: dict[str, list[Allocation]] = defaultdict(list)
         self._by_line: dict[int, list[Allocation]] = defaultdict(list)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from valhalla_audit.locate.binary import BinarySymbol
 from valhalla_audit.model.chain import Node
-from valhalla_audit.replay.debugger import Debugger, Hit
-from valhalla_audit.replay.evidence import Evidence, is_compiled_from
-from valhalla_audit.replay.libraries import Libraries, Library, Spot
+from valhalla_audit.replay.debugger import BreakpointHit, Debugger
+from valhalla_audit.replay.evidence import ReplayedEvidence, is_compiled_from
+from valhalla_audit.replay.libraries import Libraries, LoadedLibrary, Spot
 
 DEPTH = 64
 # A stop costs about a millisecond, so a function in a hot loop is let go once its callers stop changing.
@@ -26,7 +26,7 @@ class Arrival(NamedTuple):
 
 
 class StackRecorder:
-    def __init__(self, evidence: Evidence, debugger: Debugger, libraries: Libraries) -> None:
+    def __init__(self, evidence: ReplayedEvidence, debugger: Debugger, libraries: Libraries) -> None:
         self.arrivals: Counter[Arrival] = Counter()
         self.symbols: dict[Node, list[BinarySymbol]] = defaultdict(list)
         self.namesakes: set[Node] = set()  # whose name a binary has, at other lines
@@ -40,7 +40,7 @@ class StackRecorder:
         self._stops: Counter[tuple[Node, ...]] = Counter()
         self._entered: dict[tuple[int, int], tuple[list[int], tuple[Node, ...]]] = {}
 
-    def load(self, library: Library) -> None:
+    def load(self, library: LoadedLibrary) -> None:
         found = defaultdict(list)
         for node, symbols in self._evidence.symbols_in(library.binary).items():
             self.stripped |= library.binary.stripped
@@ -53,10 +53,10 @@ class StackRecorder:
         self._watched |= {address: tuple(dict.fromkeys(nodes)) for address, nodes in found.items()}
         self._debugger.watch(found.keys())
 
-    def drop(self, library: Library) -> None:
+    def drop(self, library: LoadedLibrary) -> None:
         self._watched = {address: nodes for address, nodes in self._watched.items() if address not in library.span}
 
-    def on(self, hit: Hit) -> None:
+    def on(self, hit: BreakpointHit) -> None:
         functions = self._watched.get(hit.address)
         if not functions:
             return

@@ -117,7 +117,7 @@ def folders_above(path: str) -> Iterator[str]:
         yield path
 
 
-class Selection:
+class FileSelection:
     """Globs are as in `.gitignore`. `include` brings back what is left out by default; `exclude` always wins."""
 
     def __init__(self, paths: Iterable[str], include: Sequence[str], exclude: Sequence[str]) -> None:

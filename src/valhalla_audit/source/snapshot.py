@@ -21,8 +21,8 @@ from valhalla_audit.source.selection import (
     BY_DEFAULT,
     DATA_SUFFIXES,
     LANGUAGES,
+    FileSelection,
     Language,
-    Selection,
     code_suffix,
     is_cython,
     is_vendored,
@@ -94,7 +94,7 @@ class Snapshot:
         self.root = tree.root
         self.files: dict[str, SourceFile] = {}
         self.others: list[str] = []
-        self._selection = Selection(tree.paths, include, exclude)
+        self._selection = FileSelection(tree.paths, include, exclude)
         self._reread = reread
         self._start_reading()
 

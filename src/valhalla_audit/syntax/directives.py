@@ -48,7 +48,7 @@ class Branch(Struct, array_like=True, frozen=True, gc=False):
     condition: str
 
 
-class Layout(Struct, array_like=True):
+class ConditionLayout(Struct, array_like=True):
     """Where the conditions of a file change, and which text cannot be parsed beside which."""
 
     lines: list[int] = []
@@ -97,7 +97,7 @@ class Directives(Struct):
     """`code` is the text given, with its preprocessor lines blanked."""
 
     code: bytes
-    layout: Layout
+    layout: ConditionLayout
     includes: list[Include] = []
     defines: list[Define] = []
     gaps: list[Gap] = []
@@ -130,7 +130,7 @@ def read_directives(text: bytes, code: bytes, is_c: bool = False) -> Directives:
     """`code` is `text` with its comments and literals blanked. Any file but a C source is read as C++."""
     language = _AS_C if is_c else _AS_CPP
     matches = list(find_directives(text, code))
-    found = Directives(blank(code, [match.span() for match in matches]), Layout())
+    found = Directives(blank(code, [match.span() for match in matches]), ConditionLayout())
     lines = Lines(text)
     stack: list[_Group] = []
     for number, match in enumerate(matches):

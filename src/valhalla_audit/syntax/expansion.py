@@ -22,7 +22,7 @@ class ExpansionLimitError(Exception):
     """A snippet's macros nest or grow past the limits."""
 
 
-class Expander:
+class MacroExpander:
     """Expands one snippet. `lookup(name, line)` gives the definition to use, or None to leave a word alone."""
 
     def __init__(self, literals: Literals, lookup: Callable[[str, int], Define | None], known: Callable[[str], bool]):

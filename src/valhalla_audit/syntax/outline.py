@@ -40,7 +40,7 @@ _ATTRIBUTE = re.compile(rb"\[\[.*?\]\]|\b(?:alignas|decltype|[A-Z_][A-Z0-9_]+)\s
 _CLASS_HEAD = re.compile(rb"\b(class|struct|union|enum)\b((?:[\w\s]|::)*)(?::[\w\s:,.]*)?\Z")
 
 
-class Use(Struct):
+class OutlinedUse(Struct):
     """A macro used where a declaration belongs, with whatever continues it: a chain of calls, a value or a body."""
 
     name: str
@@ -55,7 +55,7 @@ class Outline:
     """`text` has the lines of the code that it came from. Uses and blocks count offsets in that code."""
 
     def __init__(self, code: bytes) -> None:
-        self.uses: dict[int, Use] = {}
+        self.uses: dict[int, OutlinedUse] = {}
         self.blocks: list[tuple[int, int]] = []
         self.unbalanced: list[int] = []
         self._code = code
@@ -147,7 +147,7 @@ class Outline:
             self.unbalanced.append(start)
         return end if end >= 0 else len(self._code)
 
-    def _use(self, lead: re.Match[bytes], in_class: bytes | None) -> Use | None:
+    def _use(self, lead: re.Match[bytes], in_class: bytes | None) -> OutlinedUse | None:
         code, name = self._code, lead["name"]
         looks_like_macro = _MACRO_NAME.fullmatch(name)
         if name in _NOT_MACROS or name == in_class or (in_class is not None and not looks_like_macro):
@@ -155,7 +155,7 @@ class Outline:
         end = closing(code, lead.end() - 1)
         if end < 0 or code[lead.end() : lead.end() + 1] in (b"*", b"&"):
             return None
-        use = Use(name.decode(), lead.start("use"), (lead.end(), end - 1), end)
+        use = OutlinedUse(name.decode(), lead.start("use"), (lead.end(), end - 1), end)
         while (link := _LINK.match(code, use.end)) and (end := closing(code, link.end() - 1)) >= 0:
             if not link[0].strip(b" \t\n("):
                 use.parameters = (link.end() - 1, end)
@@ -172,7 +172,7 @@ class Outline:
             self._finish_statement(use)
         return use
 
-    def _finish_statement(self, use: Use) -> None:
+    def _finish_statement(self, use: OutlinedUse) -> None:
         while (mark := _PUNCTUATION.search(self._code, use.end)) and mark[0] != b"}":
             assigned = b"=" in self._code[use.arguments[1] : mark.start()]
             use.end = mark.end() if mark[0] == b";" else self._block_end(mark.start())

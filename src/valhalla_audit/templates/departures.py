@@ -58,7 +58,7 @@ def _shown(value: Any) -> str:
 
 def altered_sections(plan: Plan) -> list[str]:
     """Where a plan could hide more than the built-in templates that it names, which needs no source to tell."""
-    origins = [loader.Origin("built-in", name) for name in plan.templates if name in loader.built_in_names()]
+    origins = [loader.TemplateHome("built-in", name) for name in plan.templates if name in loader.built_in_names()]
     own = Plan(settings=merge(file.document for file in loader.load(origins)))
     found = (_SECTION.match(each) for each in hidden_by(plan, own))
     return sorted({each[1] for each in found if each and not each[1].startswith(_NO_EVIDENCE)})

@@ -24,7 +24,7 @@ class Detect(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     every: bool = False
 
 
-class Tree:
+class ListedTree:
     """The paths of a project, and a way to read them."""
 
     def __init__(self, paths: Sequence[str], read: Callable[[str], bytes]) -> None:

@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from valhalla_audit.model.encoding import to_text
 from valhalla_audit.model.errors import InputError
-from valhalla_audit.templates.detection import Tree
+from valhalla_audit.templates.detection import ListedTree
 from valhalla_audit.templates.mistakes import mistake, schema_mistake, suggestion, syntax_mistake
 from valhalla_audit.templates.schema import Template
 
@@ -29,7 +29,7 @@ _SHIPPED = _PACKAGE / "evidence_templates"
 BUILT_IN_FOLDER = _SHIPPED if _SHIPPED.is_dir() else _PACKAGE.parent.parent / "evidence_templates"
 
 
-class Origin(Struct, frozen=True):
+class TemplateHome(Struct, frozen=True):
     """Where a template lives: among the built-ins, in the tree under audit, or in a file that the user named."""
 
     place: Literal["built-in", "tree", "disk"]
@@ -44,7 +44,7 @@ class Origin(Struct, frozen=True):
 class TemplateFile(Struct, frozen=True):
     """One valid file: its text, its TOML document, and the same as typed data."""
 
-    origin: Origin
+    origin: TemplateHome
     text: str
     document: dict[str, Any]
     template: Template
@@ -57,30 +57,30 @@ def built_in_names() -> list[str]:
 
 @functools.cache
 def built_in(name: str) -> TemplateFile:
-    return _parse(Origin("built-in", name), (BUILT_IN_FOLDER / f"{name}.toml").read_bytes())
+    return _parse(TemplateHome("built-in", name), (BUILT_IN_FOLDER / f"{name}.toml").read_bytes())
 
 
-def named(name_or_file: str) -> Origin:
+def named(name_or_file: str) -> TemplateHome:
     """What the user means by `--template NAME_OR_FILE`."""
     if _is_built_in(name_or_file):
-        return Origin("built-in", name_or_file)
+        return TemplateHome("built-in", name_or_file)
     if _is_file_name(name_or_file) or os.path.exists(name_or_file):  # noqa: PTH110 (Path.exists can raise)
-        return Origin("disk", os.path.normpath(name_or_file))
+        return TemplateHome("disk", os.path.normpath(name_or_file))
     raise InputError(f"no template named {name_or_file!r}", suggestion(name_or_file, built_in_names(), "templates"))
 
 
-def project_file(tree: Tree) -> Origin | None:
+def project_file(tree: ListedTree) -> TemplateHome | None:
     spellings = (path for path in tree.paths if len(path) == len(PROJECT_FILE) and path.lower() == PROJECT_FILE)
     path = max(spellings, default=None)
-    return Origin("tree", path) if path else None
+    return TemplateHome("tree", path) if path else None
 
 
-def load(origins: Iterable[Origin], tree: Tree | None = None) -> list[TemplateFile]:
+def load(origins: Iterable[TemplateHome], tree: ListedTree | None = None) -> list[TemplateFile]:
     """The files with all that they extend, each once, and each after those that it extends."""
-    loaded: dict[Origin, TemplateFile] = {}
+    loaded: dict[TemplateHome, TemplateFile] = {}
 
-    def visit(file: TemplateFile, heirs: tuple[Origin, ...]) -> None:
-        trail = (*heirs, file.origin)
+    def visit(file: TemplateFile, subclasses: tuple[TemplateHome, ...]) -> None:
+        trail = (*subclasses, file.origin)
         for index, reference in enumerate(file.template.extends):
             try:
                 parent = _extended(file.origin, reference, tree)
@@ -101,7 +101,7 @@ def load(origins: Iterable[Origin], tree: Tree | None = None) -> list[TemplateFi
     return list(loaded.values())
 
 
-def _applies(file: TemplateFile, tree: Tree | None) -> bool:
+def _applies(file: TemplateFile, tree: ListedTree | None) -> bool:
     """A part with `[[detect]]` tables of its own is for some versions only. A whole template applies by being named."""
     is_whole = file.origin.place == "built-in" and "/" not in file.origin.location
     return is_whole or tree is None or not file.template.detect or tree.sign(file.template.detect) is not None
@@ -121,27 +121,27 @@ def _is_file_name(reference: str) -> bool:
     return reference.lower().endswith(".toml")
 
 
-def _extended(heir: Origin, reference: str, tree: Tree | None) -> Origin:
+def _extended(subclass: TemplateHome, reference: str, tree: ListedTree | None) -> TemplateHome:
     if _is_built_in(reference):
-        return Origin("built-in", reference)
+        return TemplateHome("built-in", reference)
     if not _is_file_name(reference):
         hint = f"{suggestion(reference, built_in_names(), 'templates')}\nthe name of a file must end in .toml"
         raise InputError(f"no template named {reference!r}", hint)
     reference = reference.replace("\\", "/")
-    if heir.place == "disk":
-        location = os.path.normpath(Path(heir.location).parent / reference)
+    if subclass.place == "disk":
+        location = os.path.normpath(Path(subclass.location).parent / reference)
         if os.path.isfile(location):  # noqa: PTH113 (Path.is_file can raise)
-            return Origin("disk", location)
+            return TemplateHome("disk", location)
         raise InputError(f"there is no file {location!r}", "a path is relative to the file that names it")
     # A checkout is untrusted, so its templates reach only the files of the tree.
-    location = posixpath.normpath(posixpath.join(posixpath.dirname(heir.location), reference))
+    location = posixpath.normpath(posixpath.join(posixpath.dirname(subclass.location), reference))
     if tree is not None and location in tree.paths:
-        return Origin("tree", location)
+        return TemplateHome("tree", location)
     hint = "a path is relative to the file that names it; give a file from outside the source with --template"
     raise InputError(f"the source has no file {location!r}", hint)
 
 
-def _read(origin: Origin, tree: Tree | None) -> TemplateFile:
+def _read(origin: TemplateHome, tree: ListedTree | None) -> TemplateFile:
     if origin.place == "built-in":
         return built_in(origin.location)
     try:
@@ -153,7 +153,7 @@ def _read(origin: Origin, tree: Tree | None) -> TemplateFile:
         raise InputError(f"cannot read the template {origin.location}: {error.strerror}") from None
 
 
-def _parse(origin: Origin, raw: bytes) -> TemplateFile:
+def _parse(origin: TemplateHome, raw: bytes) -> TemplateFile:
     if len(raw) > MAX_BYTES:
         raise InputError(f"the template {origin.location} is larger than the limit of {MAX_BYTES >> 20} MiB")
     text = to_text(raw).decode()

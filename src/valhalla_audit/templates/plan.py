@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from valhalla_audit.templates import loader
 from valhalla_audit.templates.compile_commands import extension_tables
-from valhalla_audit.templates.detection import Tree
+from valhalla_audit.templates.detection import ListedTree
 from valhalla_audit.templates.merging import merge
 from valhalla_audit.templates.schema import Template
 
@@ -41,7 +41,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     quick: bool = False  # trace only the entries, and not every public API
 
 
-def detect(tree: Tree) -> dict[str, str]:
+def detect(tree: ListedTree) -> dict[str, str]:
     """The built-in templates that apply to a tree, each with the path that shows it."""
     tables = {name: loader.built_in(name).template.detect for name in loader.built_in_names()}
     for every in (False, True):
@@ -56,8 +56,8 @@ def make_plan(request: Request, paths: Sequence[str], read: Callable[[str], byte
 
     `paths` are all the files of the tree, code or not, and `read` gives the bytes of one.
     """
-    tree = Tree(paths, read)
-    origins = [loader.Origin("built-in", name) for name in (loader.BASE, *detect(tree))]
+    tree = ListedTree(paths, read)
+    origins = [loader.TemplateHome("built-in", name) for name in (loader.BASE, *detect(tree))]
     origins += filter(None, [loader.project_file(tree)])
     files = loader.load([*origins, *map(loader.named, request.templates)], tree)
 

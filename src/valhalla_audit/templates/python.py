@@ -11,7 +11,7 @@ class _Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
 
 
 class Convention(_Table, frozen=True, kw_only=True):
-    """A `[[python.convention]]` table: calling `call` on an heir of `base` runs the heir's methods in `runs`.
+    """A `[[python.convention]]` table: calling `call` on a subclass of `base` runs the subclass's methods in `runs`.
 
     With `call = "__init__"` they run at some time after an instance is built. `takes` is the class that their first
     argument usually has. The backward step of the call runs the methods in `gradient`.
@@ -32,7 +32,7 @@ class Kernel(_Table, frozen=True, kw_only=True):
 
 
 class OperatorClass(_Table, frozen=True, kw_only=True):
-    """A `[[python.operator]]` table: calling an instance of an heir of `base` runs an operator.
+    """A `[[python.operator]]` table: calling an instance of a subclass of `base` runs an operator.
 
     Its key is the string in the instance's `key_attribute`, or else the name of its class. The call gives an instance
     of `returns`, unless the key matches a pattern in `returns_other`.

@@ -115,9 +115,9 @@ class Boundary(Matcher, frozen=True, kw_only=True):
 
 
 class Handover(Matcher, frozen=True, kw_only=True):
-    """A `[[handover]]` table: the framework later calls `runs` on any object that is built from an heir of `base`.
+    """A `[[handover]]` table: the framework later calls `runs` on any object that is built from a subclass of `base`.
 
-    With `call`, it does so when that static method is called on the heir. The backward step runs `gradient`.
+    With `call`, it does so when that static method is called on the subclass. The backward step runs `gradient`.
     """
 
     base: str

@@ -96,8 +96,8 @@ class _Search:
             return anchor.path
         name = anchor.path.rpartition("/")[2]
         copies = [path for path in self._new_files if self._now.digest(path) == anchor.digest]
-        heirs = copies or [path for path in self._new_files if path.rpartition("/")[2] == name]
-        return heirs[0] if len(heirs) == 1 else ""
+        subclasses = copies or [path for path in self._new_files if path.rpartition("/")[2] == name]
+        return subclasses[0] if len(subclasses) == 1 else ""
 
     def _old_lines(self, path: str, digest: str) -> list[str] | None:
         with suppress(InputError):

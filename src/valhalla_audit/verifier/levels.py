@@ -11,7 +11,7 @@ from valhalla_audit.model.mounts import prefix_of, split_path
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack.layout import ANCHORS
 from valhalla_audit.pack.levels import Status, anchored
-from valhalla_audit.pack.manifest import MANIFEST, Reading
+from valhalla_audit.pack.manifest import MANIFEST, TreeRead
 from valhalla_audit.pack.omissions import omissions
 from valhalla_audit.pack.reach_words import QUICK
 from valhalla_audit.pipeline.mounts import as_paths
@@ -22,7 +22,7 @@ from valhalla_audit.verifier.excerpts import misquoted
 from valhalla_audit.verifier.integrity import check_integrity
 from valhalla_audit.verifier.outcome import Drift, Level, Problem, Verification, judged
 from valhalla_audit.verifier.received import MalformedError, Received
-from valhalla_audit.verifier.trees import Copy, called, copy_of, folders_for, readings
+from valhalla_audit.verifier.trees import TreeCopy, called, copy_of, folders_for, readings
 from valhalla_audit.verifier.witnesses import check_witnesses
 
 
@@ -116,7 +116,7 @@ def _options(lacking: Sequence[str]) -> str:
     return " and ".join(f"--with DIR for {name}" for name in lacking)
 
 
-def _check_anchors(pack: Received, copies: dict[str, Copy], notes: list[str]) -> Level:
+def _check_anchors(pack: Received, copies: dict[str, TreeCopy], notes: list[str]) -> Level:
     names = readings(pack.manifest)
     lacking = [name for name in names if name not in copies]
     with ExitStack() as stack:
@@ -144,7 +144,7 @@ def _check_anchors(pack: Received, copies: dict[str, Copy], notes: list[str]) ->
     return judged("anchors", problems, anchored(len(pack.anchors)))
 
 
-def _other_commit(reading: Reading, tree: Tree) -> Iterator[Problem]:
+def _other_commit(reading: TreeRead, tree: Tree) -> Iterator[Problem]:
     if reading.commit and tree.repository and tree.commit != reading.commit:
         places = f"commit {reading.commit[:12]}, and {called(reading)} stands on {tree.commit[:12] or 'none'}"
         yield Problem(MANIFEST, f"names {places}; check out the pack's, or compare them with --drift")
@@ -159,7 +159,7 @@ def _drift(pack: Received, folders: dict[str, Path], notes: list[str]) -> Drift:
     embedded = EmbeddedSources(pack) if has_sources(pack) else None
     with ExitStack() as stack:
 
-        def tree(reading: Reading) -> tuple[Snapshot, Reader | None]:
+        def tree(reading: TreeRead) -> tuple[Snapshot, Reader | None]:
             now = stack.enter_context(closing(Snapshot(open_tree(folders[reading.name]), reread=True)))
             repository, commit = now.tree.repository, reading.commit
             if repository and commit and repository.commit_of(commit):

@@ -13,7 +13,7 @@ from valhalla_audit.pack.layout import API_REACH, KERNEL_REACH, PATH_STARTS
 from valhalla_audit.pack.tables import as_item, read_list
 from valhalla_audit.verifier.outcome import Problem
 from valhalla_audit.verifier.received import FIRST_ROW, Received
-from valhalla_audit.witness.paths import Followed, Names
+from valhalla_audit.witness.paths import FirstNames, Followed
 
 # Following keeps a set for each context, so a small pack could otherwise ask for any amount of memory.
 MAX_BITS = 1 << 35
@@ -70,7 +70,7 @@ def _api_objections(row: _Row, paths: Paths, followed: Followed) -> Iterator[str
     yield from _list_objections(row["bindings"], "binding", followed.bindings, start)
 
 
-def _list_objections(cell: str, noun: str, names: Names, start: int) -> Iterator[str]:
+def _list_objections(cell: str, noun: str, names: FirstNames, start: int) -> Iterator[str]:
     listed, left_out = read_list(cell)
     met = [as_item(name) for name in islice(names.under(start), len(listed) + (not left_out))]
     if missing := set(met).difference(listed):

@@ -12,7 +12,7 @@ from valhalla_audit.model.revision import Revision
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack.embedding import SOURCES
 from valhalla_audit.pack.levels import REPRODUCED
-from valhalla_audit.pack.manifest import MANIFEST, Reading, is_sealed
+from valhalla_audit.pack.manifest import MANIFEST, TreeRead, is_sealed
 from valhalla_audit.pack.render import render
 from valhalla_audit.pipeline.audit import run_audit
 from valhalla_audit.pipeline.delivery import context_of
@@ -22,10 +22,10 @@ from valhalla_audit.templates.plan import Plan, Request
 from valhalla_audit.verifier.differences import differences
 from valhalla_audit.verifier.outcome import Level, Problem, judged
 from valhalla_audit.verifier.received import Received
-from valhalla_audit.verifier.trees import Copy
+from valhalla_audit.verifier.trees import TreeCopy
 
 
-def check_rerun(pack: Received, copies: Mapping[str, Copy], accept_plan: bool, notes: list[str]) -> Level:
+def check_rerun(pack: Received, copies: Mapping[str, TreeCopy], accept_plan: bool, notes: list[str]) -> Level:
     """`copies` has every tree of the pack, in its order."""
     owns = {name: _own_plan(copy) for name, copy in copies.items()}
     try:
@@ -51,12 +51,12 @@ def check_rerun(pack: Received, copies: Mapping[str, Copy], accept_plan: bool, n
     return judged("rerun", problems, REPRODUCED)
 
 
-def _own_plan(copy: Copy) -> Plan:
+def _own_plan(copy: TreeCopy) -> Plan:
     with open_project(copy.folder, Request(), copy.rev) as project:
         return project.plan
 
 
-def _plan_to_run(pack: Received, reading: Reading, own: Plan) -> Plan:
+def _plan_to_run(pack: Received, reading: TreeRead, own: Plan) -> Plan:
     """Of another analyser's plan only the entries are kept, since its templates were written for that analyser."""
     try:
         plan = msgspec.convert(reading.plan, Plan)
@@ -71,7 +71,7 @@ def _plan_to_run(pack: Received, reading: Reading, own: Plan) -> Plan:
     return replace(own, settings=settings, optional_entries=entries, link_base=plan.link_base, quick=plan.quick)
 
 
-def _compare(pack: Received, copies: Mapping[str, Copy], plans: Mapping[str, Plan]) -> list[Problem]:
+def _compare(pack: Received, copies: Mapping[str, TreeCopy], plans: Mapping[str, Plan]) -> list[Problem]:
     try:
         with ExitStack() as closing:
             projects = {
@@ -92,7 +92,7 @@ def _compare(pack: Received, copies: Mapping[str, Copy], plans: Mapping[str, Pla
     return [*unlike, *differences(held, fresh)]
 
 
-def _unlike_commit(reading: Reading, actual: Revision) -> Iterator[Problem]:
+def _unlike_commit(reading: TreeRead, actual: Revision) -> Iterator[Problem]:
     if reading.commit and reading.commit == actual.commit:
         claimed, found = set(reading.differing), set(actual.differing)
         for paths, where in ((found - claimed, "source"), (claimed - found, "pack")):

@@ -7,20 +7,20 @@ from msgspec import Struct
 
 from valhalla_audit.model.errors import CannotCheckError, InputError
 from valhalla_audit.model.mounts import prefix_of
-from valhalla_audit.pack.manifest import Reading, Terms
+from valhalla_audit.pack.manifest import Terms, TreeRead
 from valhalla_audit.pipeline.mounts import named_folders
 from valhalla_audit.source.snapshot import Tree, open_tree
 
 
-class Copy(Struct, frozen=True):
+class TreeCopy(Struct, frozen=True):
     """`rev` is the commit to read from git's objects, or None when the folder's files will do."""
 
-    reading: Reading
+    reading: TreeRead
     folder: Path
     rev: str | None
 
 
-def readings(terms: Terms) -> dict[str, Reading]:
+def readings(terms: Terms) -> dict[str, TreeRead]:
     """By the name of each tree, the audited one first."""
     return {"": terms.reading, **{each.name: each for each in terms.mounts}}
 
@@ -41,20 +41,20 @@ def folders_for(terms: Terms, given: Sequence[Path]) -> dict[str, Path]:
     return found
 
 
-def copy_of(reading: Reading, folder: Path, notes: list[str]) -> Copy:
+def copy_of(reading: TreeRead, folder: Path, notes: list[str]) -> TreeCopy:
     checkout = open_tree(folder)
     try:
-        return Copy(reading, folder, _commit_to_read(reading, checkout, notes))
+        return TreeCopy(reading, folder, _commit_to_read(reading, checkout, notes))
     finally:
         checkout.close()
 
 
-def called(reading: Reading) -> str:
+def called(reading: TreeRead) -> str:
     """How messages speak of the receiver's copy."""
     return f"the tree for {prefix_of(reading.name)}" if reading.name else "the source"
 
 
-def _commit_to_read(reading: Reading, checkout: Tree, notes: list[str]) -> str | None:
+def _commit_to_read(reading: TreeRead, checkout: Tree, notes: list[str]) -> str | None:
     commit = reading.commit
     if not commit:
         return None

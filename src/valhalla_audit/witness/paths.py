@@ -42,7 +42,7 @@ def flaws(paths: Paths) -> Iterator[Flaw]:
                 yield Flaw("contexts", position, f"edge {number} does not lead from it to context {target}")
 
 
-class Names:
+class FirstNames:
     """The names that each context meets first."""
 
     def __init__(self, graph: Graph, names: Sequence[str | None]) -> None:
@@ -72,8 +72,8 @@ class Followed:
             return [node.name if node.role == role else None for node in nodes]
 
         in_python = through(lambda node: node.role == "python")
-        self.operators = Names(through(lambda node: node.role != "registry"), named("registry"))
-        self.bindings = Names(in_python, named("glue"))
+        self.operators = FirstNames(through(lambda node: node.role != "registry"), named("registry"))
+        self.bindings = FirstNames(in_python, named("glue"))
         self.is_native = [bool(met) for met in closure(in_python, [int(node.role != "python") for node in nodes])]
         kernels = [node if node.role == "kernel" else None for node in nodes]
         self.kernels = [met.bit_count() for met in closure(graph, _numbered(kernels))]

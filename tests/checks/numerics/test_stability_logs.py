@@ -1,13 +1,13 @@
 from support import project
 
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.views.stability import files
 from valhalla_audit.pipeline.audit import run_audit
 
 
 def logs(folder, sketch, **request):
     with project(folder, sketch, **request) as opened:
-        return [data.decode() for _, data in files(Context(run_audit(opened), opened.plan, opened.snapshot))]
+        return [data.decode() for _, data in files(ViewContext(run_audit(opened), opened.plan, opened.snapshot))]
 
 
 def test_each_narrowing_cast_has_its_types_rounding_and_entries(tmp_path):

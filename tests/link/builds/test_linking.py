@@ -75,7 +75,7 @@ def start(): blurring.run()
     check_witnessed(tmp_path, sketch, "lab.start")
 
 
-def test_each_heir_of_a_class_compiles_its_own_module(tmp_path):
+def test_each_subclass_of_a_class_compiles_its_own_module(tmp_path):
     sketch = f"""{TWO_MODULES}
 --- lab/recipes.py
 class Recipe:

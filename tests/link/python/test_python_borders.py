@@ -110,7 +110,7 @@ def names(chain):
     return {node.name for node in chain.nodes}
 
 
-def test_an_heir_of_a_bound_class_reaches_its_constructor_methods_and_properties(tmp_path):
+def test_an_subclass_of_a_bound_class_reaches_its_constructor_methods_and_properties(tmp_path):
     reached = names(trace(tmp_path, BOUND, "kit.inherited"))
     assert {"Tape::Tape", "Tape::Wind", "Tape::Size", "kit.Reel.cut"} <= reached
     assert "Tape::Cut" not in reached
@@ -178,6 +178,6 @@ def test_an_operators_result_is_presumed_for_arithmetic_but_may_be_a_tuple(tmp_p
     assert "kit.Tensor.__getitem__" not in names(trace(tmp_path, OPERATORS, "kit.on_tuple"))
 
 
-def test_every_heir_of_an_operator_base_is_listed(tmp_path):
+def test_every_subclass_of_an_operator_base_is_listed(tmp_path):
     with project(tmp_path, OPERATORS) as opened:
         assert [name for name, _ in opened.linker.python.operator_classes()] == ["Add", "Mul", "Times"]

@@ -62,7 +62,7 @@ def test_a_name_means_what_an_import_or_a_suffix_gives(python, name, meanings):
 
 def test_an_inherited_method_runs_on_the_class_that_was_named(python):
     (frame,) = python.entries("shop.Till.open")
-    assert [hop.target.symbol.name for hop in frame.expand().hops] == ["shop.till.Till.ring"]
+    assert [edge.target.symbol.name for edge in frame.expand().edges] == ["shop.till.Till.ring"]
 
 
 def test_a_line_means_the_innermost_definition(python):
@@ -112,7 +112,9 @@ def test_mutually_recursive_functions_expand_alike_in_any_order(tmp_path):
         order = random.Random(seed).sample(["even", "odd", "third", "fourth"], 4)
         with project(tmp_path, SHOP) as opened:
             found = {name: opened.linker.python.entries(name)[0].expand() for name in order}
-        return {name: ([(hop.target.symbol, hop.via) for hop in each.hops], each.halts) for name, each in found.items()}
+        return {
+            name: ([(edge.target.symbol, edge.via) for edge in each.edges], each.stops) for name, each in found.items()
+        }
 
     first = expansions(0)
     assert {symbol.name for symbol, _ in first["third"][0]} == {"shop.stock.odd", "shop.stock.total", "shop.till.total"}

@@ -18,7 +18,7 @@ def test_the_class_of_an_object_is_proved_by_the_line_that_built_it(tmp_path, sp
 
 
 @pytest.mark.parametrize("spelling", ["self.__class__", "type(self)"])
-def test_the_class_of_self_may_be_an_heir(tmp_path, spelling):
+def test_the_class_of_self_may_be_an_subclass(tmp_path, spelling):
     sketch = f"""
     --- m.py
     class Box:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from valhalla_audit.checks.arguments import argument_values, is_among
-from valhalla_audit.checks.inspection import Call, Inspection
+from valhalla_audit.checks.inspection import CallSite, Inspection
 from valhalla_audit.checks.outcome import Outcome
-from valhalla_audit.checks.possible_values import Value
+from valhalla_audit.checks.possible_values import PossibleValue
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.patterns import Patterns
 from valhalla_audit.templates.rules import ArgumentRule
@@ -19,7 +19,7 @@ def check(rule: ArgumentRule, inspection: Inspection) -> Outcome:
     return outcome
 
 
-def _check_call(rule: ArgumentRule, call: Call, inspection: Inspection, outcome: Outcome) -> None:
+def _check_call(rule: ArgumentRule, call: CallSite, inspection: Inspection, outcome: Outcome) -> None:
     values = argument_values(call, rule.argument, inspection)
     answers = [(value, is_among(value, rule.allow or rule.forbid)) for value in values]
     suspect = [value for value, answer in answers if answer == bool(rule.forbid)]
@@ -38,9 +38,9 @@ def _check_call(rule: ArgumentRule, call: Call, inspection: Inspection, outcome:
         outcome.kept.append(inspection.site(call, f"{subject} is {_listed(values)}", _origins(values)))
 
 
-def _listed(values: Sequence[Value]) -> str:
+def _listed(values: Sequence[PossibleValue]) -> str:
     return " or ".join(dict.fromkeys(map(str, values)))
 
 
-def _origins(values: Sequence[Value]) -> list[Step]:
+def _origins(values: Sequence[PossibleValue]) -> list[Step]:
     return list(dict.fromkeys(value.origin for value in values))

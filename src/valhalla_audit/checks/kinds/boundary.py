@@ -1,6 +1,6 @@
 """Boundary rules: what one part of the code may use of another."""
 
-from valhalla_audit.checks.inspection import Call, Inspection
+from valhalla_audit.checks.inspection import CallSite, Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
 from valhalla_audit.checks.uses import Use, field_uses
 from valhalla_audit.facts.cpp import ir
@@ -21,7 +21,9 @@ def check(rule: BoundaryRule, inspection: Inspection) -> Outcome:
 
     calls, doubts = inspection.calls(rule, forbidden)
     for holder in inspection.holders(rule, inspection.words(forbidden)):
-        calls += [Call(holder, use) for use in field_uses(inspection.cpp.reading(holder)) if use.is_one_of(forbidden)]
+        calls += [
+            CallSite(holder, use) for use in field_uses(inspection.cpp.reading(holder)) if use.is_one_of(forbidden)
+        ]
     doubts = [each for each in doubts if not each.function or is_bound(each.function)]
     outcome = Outcome(doubts=[each for each in doubts if not allowed.matches(each.subject)])
     for call in calls:

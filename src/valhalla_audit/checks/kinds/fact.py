@@ -6,8 +6,8 @@ from valhalla_audit.census.tallies import released, tally_files
 from valhalla_audit.checks.arguments import is_among
 from valhalla_audit.checks.inspection import Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
-from valhalla_audit.checks.possible_values import Value
-from valhalla_audit.checks.subjects import Subject, known, symbols
+from valhalla_audit.checks.possible_values import PossibleValue
+from valhalla_audit.checks.subjects import Candidate, known, symbols
 from valhalla_audit.locate.grep import Query, cpp_definitions
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.options import Option
@@ -28,7 +28,7 @@ def check(rule: FactRule, inspection: Inspection, options: Sequence[Option]) -> 
     if rule.expect.count is not None:
         steps = tuple(Step(each.path, each.line, each.name) for each in subjects[:MAX_SHOWN])
         message = f"{_wanted(rule)} has {counted(len(subjects), 'match', 'matches')}"
-        _judge(outcome, first, "count", message, Value(steps[0], (), len(subjects)), rule.expect.count, steps)
+        _judge(outcome, first, "count", message, PossibleValue(steps[0], (), len(subjects)), rule.expect.count, steps)
     for subject in subjects:
         _compare(outcome, subject, rule.expect)
     if rule.expect.lines is not None:
@@ -40,14 +40,14 @@ def check(rule: FactRule, inspection: Inspection, options: Sequence[Option]) -> 
     return outcome
 
 
-def _subjects(rule: FactRule, inspection: Inspection, options: Sequence[Option]) -> Iterator[Subject]:
+def _subjects(rule: FactRule, inspection: Inspection, options: Sequence[Option]) -> Iterator[Candidate]:
     if rule.symbol:
         yield from symbols(rule.symbol, rule.parameter, inspection)
     elif matches := path_matcher([rule.files] if rule.files else []):
-        yield from (Subject(name=path, path=path, line=0) for path in _released_paths(inspection) if matches(path))
+        yield from (Candidate(name=path, path=path, line=0) for path in _released_paths(inspection) if matches(path))
     for each in options if rule.option else ():
         if Query(rule.option).matches(f"{each.table}.{each.name}"):
-            yield Subject(
+            yield Candidate(
                 name=f"the option {each.name}",
                 path=each.path,
                 line=each.line,
@@ -70,7 +70,7 @@ def _lines_of_code(paths: list[str], inspection: Inspection) -> int:
     return sum(tally.code for tally in tallies.values())
 
 
-def _compare(outcome: Outcome, subject: Subject, expected: Expected) -> None:
+def _compare(outcome: Outcome, subject: Candidate, expected: Expected) -> None:
     for key in ("value", "type", "size", "default", "min", "max"):
         wanted, actual = getattr(expected, key), getattr(subject, key)
         if wanted is not None:
@@ -89,10 +89,10 @@ def _compare(outcome: Outcome, subject: Subject, expected: Expected) -> None:
 
 def _judge(
     outcome: Outcome,
-    subject: Subject,
+    subject: Candidate,
     key: str,
     message: str,
-    actual: Value | None,
+    actual: PossibleValue | None,
     wanted: Scalar | Range,
     steps: tuple[Step, ...] = (),
 ) -> None:
@@ -104,7 +104,7 @@ def _judge(
         (outcome.doubts if agrees is None else outcome.violations).append(_site(subject, key, message, steps))
 
 
-def _agrees(actual: Value, wanted: Scalar | Range, key: str) -> bool | None:
+def _agrees(actual: PossibleValue, wanted: Scalar | Range, key: str) -> bool | None:
     number = actual.constant
     if isinstance(wanted, Range):
         if not isinstance(number, int | float):
@@ -115,7 +115,7 @@ def _agrees(actual: Value, wanted: Scalar | Range, key: str) -> bool | None:
     return is_among(actual, [wanted])
 
 
-def _shown(value: Value | None) -> str:
+def _shown(value: PossibleValue | None) -> str:
     if value is None:
         return "not fixed by the source"
     is_renamed = value.names and value.constant not in (None, value.names[0])
@@ -129,7 +129,7 @@ def _expectation(wanted: Scalar | Range) -> str:
     return " and ".join(f"{words} {end}" for words, end in ends if end is not None)
 
 
-def _site(subject: Subject, key: str, message: str, steps: tuple[Step, ...] = ()) -> Site:
+def _site(subject: Candidate, key: str, message: str, steps: tuple[Step, ...] = ()) -> Site:
     return Site(path=subject.path, line=subject.line, message=message, subject=f"{subject.name} {key}", steps=steps)
 
 

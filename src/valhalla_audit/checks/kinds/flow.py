@@ -10,7 +10,7 @@ from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.flow.values.cpp import CppValues, place_of
 from valhalla_audit.flow.values.elements import Elements
 from valhalla_audit.flow.values.formats import bits, is_integer
-from valhalla_audit.flow.values.graph import UNCHANGING, Value
+from valhalla_audit.flow.values.graph import UNCHANGING, DataNode
 from valhalla_audit.flow.values.live import LiveCode
 from valhalla_audit.flow.values.vocabulary import Vocabulary
 from valhalla_audit.link.cpp.words import code_of
@@ -85,7 +85,7 @@ class _Judge:
     def _is_call_of(self, call: ir.Call, patterns: Patterns) -> bool:
         return patterns.may_match(ir.called_name(call)) and patterns.matches(self._reading.select(call).name)
 
-    def _is_made_by(self, value: Value, patterns: Patterns) -> bool:
+    def _is_made_by(self, value: DataNode, patterns: Patterns) -> bool:
         node = self._values.nodes.get(value)
         return isinstance(node, ir.Call) and self._is_call_of(node, patterns)
 
@@ -111,7 +111,7 @@ class _Judge:
                 return ir.called_name(call)
         return ""
 
-    def _call(self, value: Value, call: ir.Call) -> None:
+    def _call(self, value: DataNode, call: ir.Call) -> None:
         rule, outcome = self._rule, self._outcome
         if rule.argument >= len(call.arguments):
             return
@@ -135,19 +135,19 @@ class _Judge:
         else:
             outcome.kept.append(self._site(call, f"{what} keeps to the rule"))
 
-    def _is_open(self, value: Value) -> bool:
+    def _is_open(self, value: DataNode) -> bool:
         return not self._is_made_by(value, self._needs)
 
-    def _is_forbidden(self, value: Value) -> bool:
+    def _is_forbidden(self, value: DataNode) -> bool:
         return self._is_made_by(value, self._forbids)
 
-    def _lacking(self, given: Value) -> list[Value]:
+    def _lacking(self, given: DataNode) -> list[DataNode]:
         """What the argument may be, other than a constant or the result of a call that the rule needs."""
         options = given.sources(lambda each: each.operation in UNCHANGING or each.operation == "select")
         ends = (each for each in options if each.operation not in UNCHANGING and each.operation != "select")
         return [each for each in ends if each.number is None and each.operation != "constant" and self._is_open(each)]
 
-    def _operator(self, value: Value, node: ir.Binary | ir.Assign) -> None:
+    def _operator(self, value: DataNode, node: ir.Binary | ir.Assign) -> None:
         sides = [node.left, node.right] if isinstance(node, ir.Binary) else [node.target, node.value]
         results = [value, *(user for user in value.users if user.operation == "cast")]
         names = [*map(place_of, map(ir.bare, sides)), *(each.variable for each in results)]
@@ -168,17 +168,17 @@ class _Judge:
             self._outcome.violations.append(self._site(node, f"{_shown(node)} is not checked for overflow", confidence))
 
 
-def _is_fixed(value: Value) -> bool:
+def _is_fixed(value: DataNode) -> bool:
     return all(each.number is not None or each.operation == "constant" for each in value.origins()) and (
         value.operation != "carried"
     )
 
 
-def _is_count(value: Value) -> bool:
+def _is_count(value: DataNode) -> bool:
     return all(_is_fixed(each) or (each.operation == "call" and each.name in _COUNTS) for each in value.origins())
 
 
-def _known_format(value: Value) -> str:
+def _known_format(value: DataNode) -> str:
     return next((each.format for each in value.operands if each.format), "")
 
 

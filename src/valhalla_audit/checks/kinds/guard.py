@@ -4,7 +4,7 @@ from functools import partial
 
 from valhalla_audit.checks.callers import covered_by_callers
 from valhalla_audit.checks.conditions import demands
-from valhalla_audit.checks.inspection import Call, Inspection
+from valhalla_audit.checks.inspection import CallSite, Inspection
 from valhalla_audit.checks.outcome import Outcome
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.link.cpp.writes import writes_in, writes_to
@@ -24,10 +24,10 @@ def check(rule: GuardRule, inspection: Inspection) -> Outcome:
     return outcome
 
 
-def _check_test(rule: GuardRule, call: Call, inspection: Inspection, outcome: Outcome) -> None:
+def _check_test(rule: GuardRule, call: CallSite, inspection: Inspection, outcome: Outcome) -> None:
     names = Patterns(rule.when or rule.unless)
 
-    def test_of(call: Call, hopeful: bool = False) -> Step | None:
+    def test_of(call: CallSite, hopeful: bool = False) -> Step | None:
         reading = call.use.reading
         guards = inspection.guards(reading).of(call.use.node)
         demanding = (each for each in guards if demands(reading, each, names, bool(rule.when), hopeful))
@@ -49,7 +49,7 @@ def _check_test(rule: GuardRule, call: Call, inspection: Inspection, outcome: Ou
         outcome.violations.append(inspection.site(call, message, steps, "high" if cover.is_sure else "medium"))
 
 
-def _check_result(call: Call, inspection: Inspection, outcome: Outcome) -> None:
+def _check_result(call: CallSite, inspection: Inspection, outcome: Outcome) -> None:
     use = call.use
     guards = inspection.guards(use.reading)
     if not isinstance(use.node, ir.Call):
@@ -70,13 +70,13 @@ def _assigned_local(node: ir.Node | None) -> ir.Declare | None:
     return node.target.local if isinstance(node, ir.Assign) and isinstance(node.target, ir.Name) else None
 
 
-def _is_read(local: ir.Declare, stored: ir.Node, call: Call, inspection: Inspection) -> bool:
+def _is_read(local: ir.Declare, stored: ir.Node, call: CallSite, inspection: Inspection) -> bool:
     """Whether a local that a result was stored in is looked at afterwards."""
     guards, nodes = inspection.guards(call.use.reading), call.use.reading.nodes
     store = guards.parents[stored]
     if local.static or local.type.endswith("&") or isinstance(guards.parents.get(store), ir.Expression | ir.If):
         return True
-    loops = [parent for parent, _ in guards.ancestry(stored) if isinstance(parent, ir.Loop | ir.ForEach)]
+    loops = [parent for parent, _ in guards.ancestors(stored) if isinstance(parent, ir.Loop | ir.ForEach)]
     later = nodes[nodes.index(loops[-1] if loops else stored) :]
     later += [inner for node in nodes if isinstance(node, ir.Lambda) for inner in ir.walk(node)]
     assigned = (write for write in writes_to(call.use.reading, local) if write.value)
@@ -84,7 +84,7 @@ def _is_read(local: ir.Declare, stored: ir.Node, call: Call, inspection: Inspect
     return any(isinstance(node, ir.Name) and node.local is local and node not in written for node in later)
 
 
-def _tested_output(call: Call, inspection: Inspection) -> Step | None:
+def _tested_output(call: CallSite, inspection: Inspection) -> Step | None:
     """A later test of a local that the call was given to fill."""
     use = call.use
     outputs = {write.local for write in writes_in(use.reading, use.node) if write.kind == "expose" and write.local}

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from valhalla_audit.checks.inspection import Call, Inspection
+from valhalla_audit.checks.inspection import CallSite, Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
 from valhalla_audit.checks.pairing import Pairing
 from valhalla_audit.checks.uses import Use
@@ -22,7 +22,7 @@ def _sequence(rule: OrderRule, inspection: Inspection) -> Outcome:
     (firsts, doubts), (thens, more) = inspection.calls(rule, first), inspection.calls(rule, Patterns(rule.then))
     outcome = Outcome(doubts=doubts + more)
     with_first, with_then = (dict.fromkeys(call.holder for call in calls) for calls in (firsts, thens))
-    above = [Call(holder, use) for holder in with_first for use in _calls_of(with_then, holder, inspection)]
+    above = [CallSite(holder, use) for holder in with_first for use in _calls_of(with_then, holder, inspection)]
     late: dict[Use, Site] = {}
     for call, is_direct in (*((call, True) for call in thens), *((call, False) for call in above)):
         timeline, moments = inspection.when(call.use)
@@ -33,7 +33,7 @@ def _sequence(rule: OrderRule, inspection: Inspection) -> Outcome:
             steps = [Step(call.use.path, call.use.line, call.use.name)]
             is_sure = is_direct and use.is_one_of(first)
             late.setdefault(
-                use, inspection.site(Call(call.holder, use), message, steps, "high" if is_sure else "medium")
+                use, inspection.site(CallSite(call.holder, use), message, steps, "high" if is_sure else "medium")
             )
         elif is_direct and firsts:
             outcome.kept.append(inspection.site(call, f"no {first} follows {call.use.last}"))

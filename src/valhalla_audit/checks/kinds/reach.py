@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from valhalla_audit.chains.walk import Walk
 from valhalla_audit.checks.conditions import demands, meaning
-from valhalla_audit.checks.effects import Hit, effects_in
+from valhalla_audit.checks.effects import ForbiddenNode, effects_in
 from valhalla_audit.checks.inspection import Inspection
 from valhalla_audit.checks.outcome import Outcome, Site
 from valhalla_audit.checks.path_class import PathClass
@@ -16,7 +16,7 @@ from valhalla_audit.checks.possible_values import is_never
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.link.cpp.frames import CppFrame
 from valhalla_audit.link.cpp.words import any_of, spells
-from valhalla_audit.link.frames import Frame, Halt, Hop
+from valhalla_audit.link.frames import Frame, FrameEdge, FrameStop
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.condition import conjoin
 from valhalla_audit.model.findings import Certainty
@@ -53,7 +53,7 @@ class Way(Struct, frozen=True, eq=False):
     node: ir.Node | None = None
 
 
-class Reached(Struct, frozen=True):
+class Sighting(Struct, frozen=True):
     """Something that the rule names, in the frame at the end of a way."""
 
     rank: Rank
@@ -73,7 +73,7 @@ def check(rule: ReachRule, inspection: Inspection) -> Outcome:
         frames = [handed for frame in frames for handed in _handed(frame, Patterns(rule.handed_to), inspection)]
     if not frames:
         return Outcome(doubts=doubts)
-    search = Search(rule, frames, inspection)
+    search = RuleSearch(rule, frames, inspection)
     search.run()
     outcome = search.required() if rule.require else search.forbidden()
     outcome.doubts += doubts
@@ -97,10 +97,10 @@ def _handed(frame: Frame, takers: Patterns, inspection: Inspection) -> Iterator[
         if isinstance(written := meant[1] if meant else node, ir.Lambda):
             yield cpp.lambda_frame(reading, written)
         elif isinstance(node, ir.Name):
-            yield from (hop.target for at, hop in frame.expanded().sites if at is node)
+            yield from (edge.target for at, edge in frame.expanded().sites if at is node)
 
 
-class Search:
+class RuleSearch:
     """Best ways first, so that each site is reported with the witness that runs most often."""
 
     def __init__(self, rule: ReachRule, roots: list[Frame], inspection: Inspection) -> None:
@@ -116,7 +116,7 @@ class Search:
             for root in roots
         }
         self._seen: set[Frame] = set()
-        self._reached: dict[tuple[str, int, str], Reached] = {}
+        self._reached: dict[tuple[str, int, str], Sighting] = {}
         self._gaps: set[Step] = set()
         self._outside: set[str] = set()
 
@@ -166,7 +166,7 @@ class Search:
     def _missing(self) -> list[str]:
         return [text for text in self._rule.require if not self._first(text)]
 
-    def _first(self, text: str) -> Reached | None:
+    def _first(self, text: str) -> Sighting | None:
         wanted = Patterns([text])
         return next((reached for reached in self._reached.values() if wanted.matches(reached.name)), None)
 
@@ -175,58 +175,60 @@ class Search:
         hits = list(self._hits(frame)) if isinstance(frame, CppFrame) else []
         for hit in hits:
             if rank := self._through(way, hit.node):
-                self._record(Reached(rank, way, hit.name, hit.node.line, hit.verb, hit.certain, hit.node))
-        for halt in frame.expand().halts:
-            self._halted(way, halt)
+                self._record(Sighting(rank, way, hit.name, hit.node.line, hit.verb, hit.certain, hit.node))
+        for stop in frame.expand().stops:
+            self._halted(way, stop)
 
-    def _hits(self, frame: CppFrame) -> Iterator[Hit]:
+    def _hits(self, frame: CppFrame) -> Iterator[ForbiddenNode]:
         uses = self._inspection.uses(frame.reading)
-        hits = [Hit(use.node, use.name) for use in uses if self._named and use.is_one_of(self._named)]
+        hits = [ForbiddenNode(use.node, use.name) for use in uses if self._named and use.is_one_of(self._named)]
         named = {hit.node for hit in hits}
         hits += [hit for hit in effects_in(frame.reading, uses, self._rule.effects) if hit.node not in named]
         inside = set(ir.walk(frame.root)) if frame.root else None
         return (hit for hit in hits if inside is None or hit.node in inside)
 
-    def _halted(self, way: Way, halt: Halt) -> None:
+    def _halted(self, way: Way, stop: FrameStop) -> None:
         frame, rank = way.frame, way.rank
-        if not isinstance(frame, CppFrame) and self._named.matches(halt.name):
-            self._record(Reached(rank, way, halt.name, halt.line))
-        elif self._stops.matches(halt.name) or self._named.matches(halt.name):
+        if not isinstance(frame, CppFrame) and self._named.matches(stop.name):
+            self._record(Sighting(rank, way, stop.name, stop.line))
+        elif self._stops.matches(stop.name) or self._named.matches(stop.name):
             return
-        elif halt.reason == "external" and not any(map(self._is_defined_at, halt.candidates)):
-            self._outside.add(halt.name)
-        elif not isinstance(frame, CppFrame) or self._line_counts(way, frame, halt.line):
-            self._gaps.add(Step(halt.path, halt.line, f"{halt.name}: {halt.detail or halt.reason}"))
+        elif stop.reason == "external" and not any(map(self._is_defined_at, stop.candidates)):
+            self._outside.add(stop.name)
+        elif not isinstance(frame, CppFrame) or self._line_counts(way, frame, stop.line):
+            self._gaps.add(Step(stop.path, stop.line, f"{stop.name}: {stop.detail or stop.reason}"))
 
     def _is_defined_at(self, step: Step) -> bool:
         file = self._inspection.index.snapshot.files.get(step.path)
         return bool(file and file.language == "cpp" and self._inspection.cpp.function_at(step.path, step.line))
 
     def _line_counts(self, way: Way, frame: CppFrame, line: int) -> bool:
-        """A halt has a line but no node, so it counts if any call on its line does."""
+        """A stop has a line but no node, so it counts if any call on its line does."""
         calls = [node for node in frame.reading.nodes if node.line == line and isinstance(node, ir.Call | ir.Unparsed)]
         return not calls or any(self._through(way, node) for node in calls)
 
     def _onward(self, way: Way) -> Iterator[Way]:
         frame = way.frame
-        nodes = {id(hop): node for node, hop in frame.expanded().sites} if isinstance(frame, CppFrame) else {}
-        for hop in frame.expand().hops:
-            node, symbol = nodes.get(id(hop)), hop.target.symbol
-            condition = conjoin(*dict.fromkeys((way.condition, hop.condition, symbol.condition)))
+        nodes = {id(edge): node for node, edge in frame.expanded().sites} if isinstance(frame, CppFrame) else {}
+        for edge in frame.expand().edges:
+            node, symbol = nodes.get(id(edge)), edge.target.symbol
+            condition = conjoin(*dict.fromkeys((way.condition, edge.condition, symbol.condition)))
             if self._stops.matches(symbol.name) or not self._inspection.cpp.catalogue.configuration.allows(condition):
                 continue
             is_named = self._named.matches(symbol.name)
-            if (is_named or hop.target not in self._seen) and (rank := self._through(way, node, hop)):
+            if (is_named or edge.target not in self._seen) and (rank := self._through(way, node, edge)):
                 if is_named:
-                    self._record(Reached(rank, way, symbol.name, hop.line, node=node))
+                    self._record(Sighting(rank, way, symbol.name, edge.line, node=node))
                 # What a forbidden call does inside is its own business, unless it has a forbidden effect as well.
                 if not is_named or self._rule.effects or self._rule.require:
-                    yield Way(hop.target, rank, Step(hop.path, hop.line, f"calls {symbol.name}"), condition, way, node)
+                    yield Way(
+                        edge.target, rank, Step(edge.path, edge.line, f"calls {symbol.name}"), condition, way, node
+                    )
 
-    def _through(self, way: Way, node: ir.Node | None, hop: Hop | None = None) -> Rank | None:
+    def _through(self, way: Way, node: ir.Node | None, edge: FrameEdge | None = None) -> Rank | None:
         """The rank of a way that goes on through a node of its frame; None when the rule passes over that node."""
         rank, frame = way.rank, way.frame
-        idle, runs, possible = rank.idle, rank.runs, rank.possible or bool(hop and hop.confidence == "possible")
+        idle, runs, possible = rank.idle, rank.runs, rank.possible or bool(edge and edge.confidence == "possible")
         if node is not None and isinstance(frame, CppFrame):
             guards = self._inspection.guards(frame.reading)
             tests = guards.of(node)
@@ -240,14 +242,14 @@ class Search:
             idle = idle or any(self._is_never(frame.reading, guard) for guard in tests)
         return Rank(idle, runs, possible, rank.length + 1)
 
-    def _record(self, reached: Reached) -> None:
+    def _record(self, reached: Sighting) -> None:
         path = reached.way.frame.symbol.path
         key = (path, reached.line, reached.name.rpartition("::")[2])
         is_best = key not in self._reached or reached.rank < self._reached[key].rank
         if is_best and self._inspection.covers(self._rule, path):
             self._reached[key] = reached
 
-    def _site(self, reached: Reached) -> Site:
+    def _site(self, reached: Sighting) -> Site:
         way, rank = reached.way, reached.rank
         symbol = way.frame.symbol
         steps = [*self._guards(way, reached.node), Step(symbol.path, reached.line, f"{reached.verb} {reached.name}")]

@@ -14,7 +14,7 @@ from valhalla_audit.facts.cpp.schema import Class, Function, Trait
 from valhalla_audit.flow.values.cpp import CppValues
 from valhalla_audit.flow.values.elements import Elements
 from valhalla_audit.flow.values.formats import BITS, HALVES
-from valhalla_audit.flow.values.graph import UNCHANGING, Value
+from valhalla_audit.flow.values.graph import UNCHANGING, DataNode
 from valhalla_audit.flow.values.live import LiveCode
 from valhalla_audit.flow.values.vocabulary import Vocabulary
 from valhalla_audit.link.cpp.reading import Reading
@@ -95,7 +95,7 @@ class Clearing:
                 note = f"it adds to {value.variable} in {value.format}, which a caller's loop may repeat"
                 found.doubts.append(("half-accumulation", Step(path, value.line, note)))
 
-    def _touches_data(self, value: Value, values: CppValues) -> bool:
+    def _touches_data(self, value: DataNode, values: CppValues) -> bool:
         """Sums of indices and of the host's tiling fields do not count, though their types are often generated."""
         if isinstance(values.nodes.get(value), ir.Call):
             return True
@@ -141,6 +141,6 @@ class Clearing:
         return any(isinstance(each, Function | Class) and each.has(Trait.SPECIALISED) for each in named)
 
 
-def _is_in_place(value: Value) -> bool:
+def _is_in_place(value: DataNode) -> bool:
     behind = (each for operand in value.operands for each in operand.sources(lambda v: v.operation in UNCHANGING))
     return bool(value.variable) and any(each.variable == value.variable for each in behind)

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from valhalla_audit.flow.values.graph import UNCHANGING, Value
+from valhalla_audit.flow.values.graph import UNCHANGING, DataNode
 
 MAX_DEPTH = 24
 
@@ -13,17 +13,17 @@ _REPLACING = frozenset({"select", "minimum", "compare"})
 class Fate(Struct, frozen=True):
     """`harm` is empty when the infinity is merely passed on. Some harm needs a format as narrow as float16."""
 
-    at: Value
+    at: DataNode
     harm: str = ""
     in_any_format: bool = False
 
 
-def unbounded_input(exponential: Value) -> Value | None:
+def unbounded_input(exponential: DataNode) -> DataNode | None:
     """The input that reaches an exponential with nothing to bound it; None when there is none, or it is not known."""
     return _growing(exponential.operands[0], True, MAX_DEPTH) if exponential.operands else None
 
 
-def _growing(value: Value, upwards: bool, depth: int) -> Value | None:
+def _growing(value: DataNode, upwards: bool, depth: int) -> DataNode | None:
     """An input that can push a value up, or down, without limit, and that no test looks at."""
     if depth == 0 or value.number is not None or any(user.operation == "compare" for user in value.users):
         return None
@@ -48,7 +48,7 @@ def _growing(value: Value, upwards: bool, depth: int) -> Value | None:
     return None
 
 
-def _is_tested(value: Value) -> bool:
+def _is_tested(value: DataNode) -> bool:
     near = [value]
     for each in near:
         if any(user.operation == "compare" for user in each.users):
@@ -57,7 +57,7 @@ def _is_tested(value: Value) -> bool:
     return False
 
 
-def fate(exponential: Value) -> Fate | None:
+def fate(exponential: DataNode) -> Fate | None:
     """Follow an infinite result forwards. None when it is replaced, or ends as a divisor and so as zero."""
     infinite, seen = [exponential], {exponential}
     for value in infinite:
@@ -72,13 +72,13 @@ def fate(exponential: Value) -> Fate | None:
     return max(harms, key=lambda harm: harm.in_any_format) if harms else Fate(exponential) if escapes else None
 
 
-def _absorbs(user: Value, infinite: set[Value]) -> bool:
+def _absorbs(user: DataNode, infinite: set[DataNode]) -> bool:
     if user.operation == "divide":
         return user.operands[0] not in infinite and not any(each in infinite for each in user.operands[0].sources())
     return user.operation in _ABSORBING
 
 
-def _harm(value: Value, infinite: set[Value]) -> Fate | None:
+def _harm(value: DataNode, infinite: set[DataNode]) -> Fate | None:
     is_direct = not any(
         each.operation in ("call", "other") for each in value.sources(infinite.__contains__) if each in infinite
     )

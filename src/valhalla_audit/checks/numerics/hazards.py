@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from valhalla_audit.checks.numerics import exponentials
 from valhalla_audit.flow.values.formats import BITS, EXP_OVERFLOWS_ABOVE, HALVES, LEAST, rounds_to_zero
-from valhalla_audit.flow.values.graph import UNCHANGING, Value
+from valhalla_audit.flow.values.graph import UNCHANGING, DataNode
 from valhalla_audit.model.findings import Certainty
 from valhalla_audit.model.patterns import GLOB, Patterns
 from valhalla_audit.templates.flow import Hazard
@@ -25,13 +25,13 @@ class Suspect(Struct, frozen=True):
     """A hazard at a value. `witness` holds other values of the function, each with what happens there."""
 
     hazard: Hazard
-    value: Value
+    value: DataNode
     message: str
     confidence: Certainty = "high"
-    witness: tuple[tuple[Value, str], ...] = ()
+    witness: tuple[tuple[DataNode, str], ...] = ()
 
 
-def suspects(values: list[Value], settings: Numerics, subject: str) -> Iterator[Suspect]:
+def suspects(values: list[DataNode], settings: Numerics, subject: str) -> Iterator[Suspect]:
     """`subject` names what the function is part of: its class, or else the function itself."""
     for value in values:
         yield from _half_accumulation(value)
@@ -46,7 +46,7 @@ def suspects(values: list[Value], settings: Numerics, subject: str) -> Iterator[
         yield from _epsilon_underflow(value)
 
 
-def is_narrowing(value: Value) -> bool:
+def is_narrowing(value: DataNode) -> bool:
     """Whether this converts a number that varies to a 16-bit format, from a wider one or one that is not known."""
     if value.operation != "cast" or value.format not in HALVES or value.number is not None:
         return False
@@ -54,7 +54,7 @@ def is_narrowing(value: Value) -> bool:
     return source in BITS and source != value.format if source else True
 
 
-def _half_accumulation(value: Value) -> Iterator[Suspect]:
+def _half_accumulation(value: DataNode) -> Iterator[Suspect]:
     if value.format in HALVES and (value.accumulates or value.operation in ("sum", "atomic-add")):
         what = f"the loop adds up '{value.variable}'" if value.accumulates else f"{value.name} adds up"
         stalls = 2048 if value.format == "float16" else 256
@@ -65,7 +65,7 @@ def _half_accumulation(value: Value) -> Iterator[Suspect]:
         )
 
 
-def _epsilon_underflow(value: Value) -> Iterator[Suspect]:
+def _epsilon_underflow(value: DataNode) -> Iterator[Suspect]:
     if value.format not in LEAST or value.operation not in (*_GUARDING, "cast", "copy"):
         return
     # A number is reported where it is first converted, whether by a cast or by meeting an array of that format.
@@ -84,7 +84,7 @@ def _epsilon_underflow(value: Value) -> Iterator[Suspect]:
             yield Suspect("epsilon-underflow", value, message, "high" if guard else "medium", witness)
 
 
-def _epsilon_outside_root(value: Value, settings: Numerics) -> Iterator[Suspect]:
+def _epsilon_outside_root(value: DataNode, settings: Numerics) -> Iterator[Suspect]:
     """Optimisers define their step with the epsilon outside, so only the root of a variance or a norm counts."""
     for root, epsilon in (value.operands, value.operands[::-1]) if len(value.operands) == 2 else ():
         roots = root.origins()
@@ -103,23 +103,23 @@ def _epsilon_outside_root(value: Value, settings: Numerics) -> Iterator[Suspect]
             yield Suspect("epsilon-outside-root", value, message, "medium", witness)
 
 
-def _is_root(value: Value) -> bool:
+def _is_root(value: DataNode) -> bool:
     is_half_power = value.operation == "power" and value.operands[-1].number == 0.5
     return bool(value.operands) and (value.operation == "root" or is_half_power)
 
 
-def _is_epsilon(value: Value) -> bool:
+def _is_epsilon(value: DataNode) -> bool:
     if value.number is not None:
         return 0 < value.number <= LARGEST_EPSILON
     return any(_is_called(each, _EPSILONS) for each in (value, *value.origins()))
 
 
-def _is_called(value: Value, patterns: tuple[str, ...]) -> bool:
+def _is_called(value: DataNode, patterns: tuple[str, ...]) -> bool:
     name = value.variable.rpartition(".")[2].lower().strip("_")
     return name in Patterns(patterns, GLOB)
 
 
-def _unbounded_exp(value: Value, subject: str) -> Iterator[Suspect]:
+def _unbounded_exp(value: DataNode, subject: str) -> Iterator[Suspect]:
     source = exponentials.unbounded_input(value)
     fate = exponentials.fate(value) if source else None
     if source is None or fate is None:
@@ -137,7 +137,7 @@ def _unbounded_exp(value: Value, subject: str) -> Iterator[Suspect]:
         yield Suspect("unbounded-exp", value, message, "medium", witness)
 
 
-def _truncating_cast(value: Value, settings: Numerics) -> Iterator[Suspect]:
+def _truncating_cast(value: DataNode, settings: Numerics) -> Iterator[Suspect]:
     if value.rounding not in settings.truncating or not is_narrowing(value) or not value.operands:
         return
     source = value.operands[0]
@@ -155,7 +155,7 @@ def _truncating_cast(value: Value, settings: Numerics) -> Iterator[Suspect]:
             yield Suspect("truncating-cast", value, message)
 
 
-def _is_dithered(value: Value) -> bool:
+def _is_dithered(value: DataNode) -> bool:
     """Stochastic rounding adds a random amount, to the number or to its bits, and then cuts on purpose."""
     sums = value.sources(lambda each: each.operation in UNCHANGING or each.operation in ("call", "other"))
     return any(
@@ -166,7 +166,7 @@ def _is_dithered(value: Value) -> bool:
     )
 
 
-def _dropped_axis(reduction: Value) -> Iterator[Suspect]:
+def _dropped_axis(reduction: DataNode) -> Iterator[Suspect]:
     """Broadcasting lines shapes up from the right, so only the first axis can be dropped safely."""
     array = reduction.operands[0]
     shaped = {each for each in array.sources(lambda each: each.operation in _ELEMENTWISE) if each.number is None}
@@ -189,14 +189,14 @@ def _dropped_axis(reduction: Value) -> Iterator[Suspect]:
                 return
 
 
-def _has_shape_of(other: Value, array: Value, shaped: set[Value]) -> bool:
+def _has_shape_of(other: DataNode, array: DataNode, shaped: set[DataNode]) -> bool:
     """Whether one is made from the other element by element, or both from one array alone."""
     mine = {each for each in other.sources(lambda each: each.operation in _ELEMENTWISE) if each.number is None}
     leaves = [{each for each in group if each.operation not in _ELEMENTWISE} for group in (mine, shaped)]
     return array in mine or leaves[0] == leaves[1]
 
 
-def _uses(value: Value) -> list[Value]:
+def _uses(value: DataNode) -> list[DataNode]:
     """What is made from a value, or from a copy of it."""
     copies, uses = [value], []
     for copy in copies:

@@ -33,7 +33,7 @@ _TEMPLATE_ID = re.compile(r"(?:\w+::)*\w+ ?<[^;(){}<>]*(?:<[^;(){}<>]*>[^;(){}<>
 _EXPLICIT = re.compile(r"\btemplate\s+[^<;(){}]*?\b([\w:]+)\s*(\([^;{}]*\))\s*$")
 
 
-class Origin(Struct, frozen=True):
+class Typing(Struct, frozen=True):
     """How code comes to have its types. It is not `certain` when a test on the way could not be decided."""
 
     steps: tuple[Step, ...] = ()
@@ -42,12 +42,12 @@ class Origin(Struct, frozen=True):
     root: Step | None = None  # the function, or the line outside any, that the templates were followed from
 
 
-class Instance(Struct):
+class Instantiation(Struct):
     """A function or a class, read with one set of template arguments."""
 
     fact: Function | Class
     live: LiveCode
-    origin: Origin
+    origin: Typing
 
 
 class Instances:
@@ -61,21 +61,21 @@ class Instances:
         self._vocabulary = vocabulary
         self._path = path
         self._code = blank_comments_and_literals(cpp.index.snapshot.text(path))
-        self._pending: deque[tuple[Function | Class, Reading, Origin]] = deque()
+        self._pending: deque[tuple[Function | Class, Reading, Typing]] = deque()
         self._seen: set[object] = set()
         self._alike: dict[object, dict[object, bool]] = defaultdict(dict)
         self._callees: set[ir.Node] = set()
         self._made: dict[Type, Step] = {}
 
-    def read(self, choices: Mapping[Bindings, Step]) -> Iterator[Instance]:
+    def read(self, choices: Mapping[Bindings, Step]) -> Iterator[Instantiation]:
         """The file's own functions that may matter, then all that they and it instantiate."""
         functions = self._cpp.catalogue.definitions(self._path)
         for function in functions:
             if self._sifter.is_start(function, self._unit):
                 for supplied in ((), *self._switched(function)):
-                    self._add(function, None, (), Origin(supplied=supplied))
+                    self._add(function, None, (), Typing(supplied=supplied))
             for supplied, step in choices.items() if function.has(Trait.KERNEL) else ():
-                self._add(function, None, (), Origin((step,), supplied))
+                self._add(function, None, (), Typing((step,), supplied))
         self._outside(functions)
         for count in range(MAX_INSTANCES + 1):
             if not self._pending or count == MAX_INSTANCES:
@@ -86,9 +86,9 @@ class Instances:
             wary = origin.root is None and bool(origin.steps)
             live = LiveCode(Elements(reading, self._vocabulary, origin.supplied), self._vocabulary, wary)
             root = origin.root or Step(fact.path, fact.line, self._cpp.symbol(fact).name)
-            yield Instance(fact, live, origin)
+            yield Instantiation(fact, live, origin)
             passed_on = origin.supplied if origin.steps else ()  # a type switch's name is local to its function
-            inner = [Origin(origin.steps, passed_on, origin.certain and each, root) for each in (False, True)]
+            inner = [Typing(origin.steps, passed_on, origin.certain and each, root) for each in (False, True)]
             for node, certain in live.nodes.items():
                 if type(node) in _NAMING or (type(node) is ir.Name and "<" in node.spelled):
                     self._follow(reading, node, inner[certain])
@@ -98,16 +98,16 @@ class Instances:
             if switch.prefix.encode() in code_of(self._cpp, function):
                 yield from (((switch.binds, Type(self._vocabulary.type_for(format))),) for format in HALVES)
 
-    def _has_half(self, of: Type | None, origin: Origin) -> bool:
+    def _has_half(self, of: Type | None, origin: Typing) -> bool:
         if of is None:
             return False
         name = dict(origin.supplied).get(of.name, of).last
         return self._vocabulary.formats.get(name) in HALVES or any(self._has_half(t, origin) for t in of.arguments)
 
-    def _is_instance(self, of: Type | None, origin: Origin) -> bool:
+    def _is_instance(self, of: Type | None, origin: Typing) -> bool:
         return of is not None and of.cls is not None and any(self._has_half(each, origin) for each in of.arguments)
 
-    def _add(self, function: Function, this: Type | None, bindings: Bindings, origin: Origin) -> None:
+    def _add(self, function: Function, this: Type | None, bindings: Bindings, origin: Typing) -> None:
         given = (*(this.arguments if this else ()), *dict(bindings).values())
         formats = [format_of(each, self._vocabulary, origin.supplied) for each in given]
         # Instances that differ only in their index types and switches seldom differ in their arithmetic.
@@ -119,7 +119,7 @@ class Instances:
 
     # Within functions
 
-    def _follow(self, reading: Reading, node: ir.Node, origin: Origin) -> None:
+    def _follow(self, reading: Reading, node: ir.Node, origin: Typing) -> None:
         path = reading.body.path
         if isinstance(node, ir.Declare | ir.New | ir.Braces) and node.type:
             self._spelled(node.type, reading.where, node.line, origin)
@@ -150,7 +150,7 @@ class Instances:
             for word in callee.text.split("::")
         )
 
-    def _spelled(self, spelled: str, where: Where, line: int, origin: Origin, is_called: bool = False) -> None:
+    def _spelled(self, spelled: str, where: Where, line: int, origin: Typing, is_called: bool = False) -> None:
         """The tree's templates that a name or a type mentions, at any depth."""
         for each in list(_nested(spelled))[is_called:] if "<" in spelled else ():
             parts = type_name(each).parts
@@ -162,7 +162,7 @@ class Instances:
             self._cpp.catalogue.named(name) or (where.owner and self._cpp.names.member(where.owner, name).facts)
         )
 
-    def _call(self, declared: Function, this: Type | None, bindings: Bindings, at: Step, origin: Origin) -> None:
+    def _call(self, declared: Function, this: Type | None, bindings: Bindings, at: Step, origin: Typing) -> None:
         is_generic = self._is_instance(this, origin) or any(self._has_half(each, origin) for _, each in bindings)
         if not is_generic and not origin.supplied:
             return
@@ -201,7 +201,7 @@ class Instances:
         named = {formats.get(word) for word in _WORD.findall(head.partition("{")[0])}
         return all(formats[name] in named for name in given if name in formats)
 
-    def _class(self, of: Type | None, path: str, line: int, origin: Origin) -> None:
+    def _class(self, of: Type | None, path: str, line: int, origin: Typing) -> None:
         """Take in a class's instance: the types that it names, and the methods that may run without a visible call."""
         for argument in of.arguments if of else ():
             self._class(argument, path, line, origin)
@@ -226,7 +226,7 @@ class Instances:
             if method.name in (cls.name, "operator()") or self._cpp.definitions.is_virtual(method):
                 self._call(method, of, (), Step(path, line), origin)
 
-    def _alias(self, cls: Class, target: str, where: Where, line: int, origin: Origin) -> None:
+    def _alias(self, cls: Class, target: str, where: Where, line: int, origin: Typing) -> None:
         """Expression templates spell their casts and their operations as types."""
         for spelled in _nested(target):
             known = self._vocabulary.call("cpp", type_name(spelled).last.name, True)
@@ -235,7 +235,7 @@ class Instances:
         self._spelled(target, where, line, origin)
         self._class(self._cpp.names.type(target, where), cls.path, line, origin)
 
-    def _named(self, spelled: str, where: Where, line: int, origin: Origin) -> None:
+    def _named(self, spelled: str, where: Where, line: int, origin: Typing) -> None:
         """A class or a function that is named with its template arguments, and not called."""
         if "<" not in spelled:
             return
@@ -270,7 +270,7 @@ class Instances:
                 where = Where(self._path, (*near.scope, *getattr(near, "qualifier", ())) if near else ())
                 if not self._names_half(spelled + given) or not self._is_compiled(line):
                     continue
-                origin = Origin(root=Step(self._path, line, " ".join(spelled.split())))
+                origin = Typing(root=Step(self._path, line, " ".join(spelled.split())))
                 if given:
                     arguments = ", ".join(each.name or "0" for each in parameters(given))
                     reading = self._cpp.read_text(f"{spelled}({arguments});", where, line, given)
@@ -301,7 +301,7 @@ def _overloads(one: Function, other: Function) -> bool:
     return one.parameters != other.parameters and len(parameters(one.parameters)) == len(parameters(other.parameters))
 
 
-def _after(origin: Origin, step: Step) -> Origin:
+def _after(origin: Typing, step: Step) -> Typing:
     return origin if step in origin.steps else structs.replace(origin, steps=(*origin.steps, step))
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from valhalla_audit.chains.search import trace
 from valhalla_audit.graph.graph import Graph
-from valhalla_audit.link.frames import Expansion, Frame, Hop, Identity, Traits
+from valhalla_audit.link.frames import Expansion, Frame, FrameEdge, Identity, Traits
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.model.chain import Chain, Edge, Node, Symbol
 from valhalla_audit.model.patterns import Patterns
@@ -36,11 +36,11 @@ class _Narrowed(Struct, frozen=True):
         return self.frame.identity()
 
     def expand(self) -> Expansion:
-        hops = filter(self._is_followed, self.frame.expand().hops)
-        return Expansion([structs.replace(hop, target=self._inner(hop.target)) for hop in hops])
+        edges = filter(self._is_followed, self.frame.expand().edges)
+        return Expansion([structs.replace(edge, target=self._inner(edge.target)) for edge in edges])
 
-    def _is_followed(self, hop: Hop) -> bool:
-        target = hop.target.symbol
+    def _is_followed(self, edge: FrameEdge) -> bool:
+        target = edge.target.symbol
         is_its_operator = target.role == "registry" and self.through.matches(self.symbol.name)
         return is_its_operator or target.path == self.home or self.through.matches(target.name)
 

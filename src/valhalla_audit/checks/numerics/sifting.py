@@ -46,7 +46,7 @@ class Sifter:
         }
         self.memo = index.memo()
 
-    def is_start(self, function: Function, unit: "Unit") -> bool:
+    def is_start(self, function: Function, unit: "UnitSifter") -> bool:
         """Whether a function matters as it is written, before any template has its arguments."""
         code = self._code(function)
         words = set(_WORD.findall(code))
@@ -79,8 +79,8 @@ class Sifter:
     def has_arithmetic(self, function: Function | str) -> bool:
         return self._summary(function)[0]
 
-    def unit(self, files: Set[str]) -> "Unit":
-        return Unit(self, list(map(self._templates, sorted(files))))
+    def unit(self, files: Set[str]) -> "UnitSifter":
+        return UnitSifter(self, list(map(self._templates, sorted(files))))
 
     def words(self, function: Function | str) -> frozenset[str]:
         return self._summary(function)[1]
@@ -132,7 +132,7 @@ class Sifter:
         return bool(has_arithmetic), words
 
 
-class Unit:
+class UnitSifter:
     """The same, among the files of one translation unit."""
 
     def __init__(self, sifter: Sifter, tables: Iterable[Templates]) -> None:

@@ -15,7 +15,7 @@ from valhalla_audit.templates.flow import Hazard
 _CONFIDENCE = ("high", "medium", "low")
 
 
-class Survey(Struct, frozen=True):
+class NumericsSurvey(Struct, frozen=True):
     hazards: dict[Hazard, list[Site]]
     casts: list[NarrowingCast]
     functions: int
@@ -27,7 +27,7 @@ class Survey(Struct, frozen=True):
         return Outcome(sites, self.gaps + ([] if sites else [Site(path="", line=0, message=message)]))
 
 
-def survey(linker: Linker) -> Survey:
+def survey(linker: Linker) -> NumericsSurvey:
     seen = _read_all(linker)
     sites: dict[tuple[str, int, Hazard], list[Site]] = defaultdict(list)
     for hazard, site in (each for unit in seen for each in unit.hazards):
@@ -36,7 +36,9 @@ def survey(linker: Linker) -> Survey:
     for key in sorted(sites):
         hazards[key[2]].append(min(sites[key], key=_rank))
     casts = _merged(cast for unit in seen for cast in unit.casts)
-    return Survey(hazards, casts, sum(unit.functions for unit in seen), [gap for unit in seen for gap in unit.gaps])
+    return NumericsSurvey(
+        hazards, casts, sum(unit.functions for unit in seen), [gap for unit in seen for gap in unit.gaps]
+    )
 
 
 def _rank(site: Site) -> tuple[int, bool, int]:

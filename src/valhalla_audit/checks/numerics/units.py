@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from valhalla_audit.checks.numerics.build_types import BuildTypes
 from valhalla_audit.checks.numerics.hazards import is_narrowing, suspects
-from valhalla_audit.checks.numerics.instances import MAX_INSTANCES, Instances, Origin
+from valhalla_audit.checks.numerics.instances import MAX_INSTANCES, Instances, Typing
 from valhalla_audit.checks.numerics.sifting import Sifter
 from valhalla_audit.checks.outcome import Site
 from valhalla_audit.checks.python_literals import without_comments
@@ -16,7 +16,7 @@ from valhalla_audit.facts.python.extract import lower_function
 from valhalla_audit.facts.python.walk import dotted, statements
 from valhalla_audit.flow.values.cpp import CppValues
 from valhalla_audit.flow.values.formats import HALVES
-from valhalla_audit.flow.values.graph import Value
+from valhalla_audit.flow.values.graph import DataNode
 from valhalla_audit.flow.values.live import LiveCode
 from valhalla_audit.flow.values.python import PythonValues, imports, operator_objects
 from valhalla_audit.flow.values.vocabulary import Vocabulary
@@ -141,10 +141,10 @@ class UnitReader:
                 seen.functions += 1
                 function = lower_function(text, each)
                 values = PythonValues(function, self._vocabulary, modules, objects).values
-                self._judge(Symbol(name, "python", path, each.line, each.end_line), name, values, Origin(), seen)
+                self._judge(Symbol(name, "python", path, each.line, each.end_line), name, values, Typing(), seen)
                 self._read_python(path, function.body, f"{name}.", modules, objects, seen)
 
-    def _judge(self, function: Symbol, subject: str, values: list[Value], origin: Origin, seen: Seen) -> None:
+    def _judge(self, function: Symbol, subject: str, values: list[DataNode], origin: Typing, seen: Seen) -> None:
         path, condition = function.path, self._linker.cpp.catalogue.condition
         for suspect in suspects(values, self._vocabulary.settings, subject):
             value = suspect.value

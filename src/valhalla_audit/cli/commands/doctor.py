@@ -23,10 +23,10 @@ def doctor(
     """
     from valhalla_audit.locate.binary import Binary
     from valhalla_audit.replay.doctor import examine_build, examine_machine, examine_source
-    from valhalla_audit.replay.evidence import Pack
+    from valhalla_audit.replay.evidence import PackOnDisk
     from valhalla_audit.source.git import is_in_repository
 
-    opened = Pack(pack) if pack else None
+    opened = PackOnDisk(pack) if pack else None
     binaries = [Binary(path) for path in binary or ()]
     diagnoses = list(examine_machine())
     if source or is_in_repository(Path.cwd()):

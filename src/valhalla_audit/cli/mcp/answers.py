@@ -30,9 +30,9 @@ _STORY_NODES = 30
 
 def lines_for(project: Project, asked: questions.Question) -> Iterator[str]:
     match asked:
-        case questions.Trace():
+        case questions.TraceQuestion():
             return _trace(project, asked)
-        case questions.Impact():
+        case questions.ImpactQuestion():
             return _impact(project, asked)
         case questions.Locate():
             return (line for hit in locate(project, asked.name, with_blame=False) for line in hit_lines(hit))
@@ -42,7 +42,7 @@ def lines_for(project: Project, asked: questions.Question) -> Iterator[str]:
             return describe(check([_document(project, asked)], project))
 
 
-def _trace(project: Project, asked: questions.Trace) -> Iterator[str]:
+def _trace(project: Project, asked: questions.TraceQuestion) -> Iterator[str]:
     question = trace.Question(asked.name, asked.to or None, asked.callers, asked.backward, asked.backend)
     found = trace.answer(project, question)
     chain = found.chain
@@ -57,7 +57,7 @@ def _trace(project: Project, asked: questions.Trace) -> Iterator[str]:
         yield "To see more, trace any node by its name, or give `to` or `unfolded`."
 
 
-def _impact(project: Project, asked: questions.Impact) -> Iterator[str]:
+def _impact(project: Project, asked: questions.ImpactQuestion) -> Iterator[str]:
     if not asked.targets and not asked.base:
         raise InputError("there is nothing to ask about", "give `targets`, or `base` for a change")
     root = project.snapshot.root

@@ -13,7 +13,7 @@ class Opening(Struct, frozen=True):
     request: Request
 
 
-class Trace(Struct, frozen=True, tag=True):
+class TraceQuestion(Struct, frozen=True, tag=True):
     name: str
     to: str
     callers: bool
@@ -22,7 +22,7 @@ class Trace(Struct, frozen=True, tag=True):
     unfolded: bool
 
 
-class Impact(Struct, frozen=True, tag=True):
+class ImpactQuestion(Struct, frozen=True, tag=True):
     targets: tuple[str, ...]
     base: str
 
@@ -42,7 +42,7 @@ class Cite(Struct, frozen=True, tag=True):
     document: str
 
 
-Question = Trace | Impact | Locate | Findings | Cite
+Question = TraceQuestion | ImpactQuestion | Locate | Findings | Cite
 
 
 class Asked(Struct, frozen=True):

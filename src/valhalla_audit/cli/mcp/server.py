@@ -111,7 +111,7 @@ def serve(opening: Opening) -> None:
         page: Page = 1,
     ) -> str:
         """Follow the calls from a name, from Python down to the kernels, or back to its callers."""
-        return await analyst.ask(questions.Trace(name, to, callers, backward, backend, unfolded), page, context)
+        return await analyst.ask(questions.TraceQuestion(name, to, callers, backward, backend, unfolded), page, context)
 
     @tool
     async def impact(
@@ -121,7 +121,7 @@ def serve(opening: Opening) -> None:
         page: Page = 1,
     ) -> str:
         """Say which public Python APIs a file, a function, a macro or a change can affect, and what could hide more."""
-        return await analyst.ask(questions.Impact(targets, base), page, context)
+        return await analyst.ask(questions.ImpactQuestion(targets, base), page, context)
 
     @tool
     async def locate(name: Name, context: Asking, page: Page = 1) -> str:

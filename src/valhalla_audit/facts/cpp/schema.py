@@ -7,7 +7,7 @@ from enum import IntEnum
 
 from msgspec import Struct
 
-from valhalla_audit.syntax.directives import Define, Include, Layout
+from valhalla_audit.syntax.directives import ConditionLayout, Define, Include
 
 Scope = tuple[str, ...]
 
@@ -133,7 +133,7 @@ MAX_ARGUMENT = 200
 
 
 class CppFacts(Struct, array_like=True):
-    layout: Layout
+    layout: ConditionLayout
     includes: list[Include]
     defines: list[Define]
     functions: list[Function] = []

@@ -18,7 +18,7 @@ _NAME_IN_PARENTHESES = re.compile(r"(.*?\(\s*[\w:]*[*&]\s*)(\w+)(\s*\).*)", re.D
 _ATTRIBUTE = re.compile(r"\[\[.*?\]\]")
 
 
-class Part(Struct, frozen=True):
+class NamePart(Struct, frozen=True):
     """One component of a qualified name, with its template arguments as spelled."""
 
     name: str
@@ -28,7 +28,7 @@ class Part(Struct, frozen=True):
 class TypeName(Struct, frozen=True):
     """`signature` is the parenthesised parameters of a function type, whose other fields describe its result."""
 
-    parts: tuple[Part, ...]
+    parts: tuple[NamePart, ...]
     rooted: bool = False
     pointers: int = 0  # array dimensions count too
     reference: bool = False
@@ -40,8 +40,8 @@ class TypeName(Struct, frozen=True):
         return "::".join(part.name for part in self.parts)
 
     @property
-    def last(self) -> Part:
-        return self.parts[-1] if self.parts else Part("")
+    def last(self) -> NamePart:
+        return self.parts[-1] if self.parts else NamePart("")
 
 
 class Parameter(Struct, frozen=True):
@@ -88,7 +88,7 @@ def _group_end(text: str, start: int) -> int:
 @lru_cache(maxsize=1 << 16)
 def type_name(text: str) -> TypeName:
     """Read a type, or any qualified name with template arguments."""
-    parts: list[Part] = []
+    parts: list[NamePart] = []
     rooted = reference = const = joined = False
     pointers = position = 0
     signature = None
@@ -98,7 +98,7 @@ def type_name(text: str) -> TypeName:
             position = _group_end(text, match.start())
             inside = text[match.end() : position - 1]
             if parts and (token == "<" or (token == "(" and parts[-1].name == "decltype" and not parts[-1].arguments)):
-                parts[-1] = Part(parts[-1].name, tuple(split(inside)) if token == "<" else (inside,))
+                parts[-1] = NamePart(parts[-1].name, tuple(split(inside)) if token == "<" else (inside,))
             elif token == "(" and not text[position:].lstrip().startswith(("(", "[")):
                 signature, const = f"({inside})", False
             pointers += token == "[" and not inside.startswith("[")
@@ -106,17 +106,17 @@ def type_name(text: str) -> TypeName:
             rooted, joined = rooted or not parts, True
         elif token == "operator":
             spelled = text[position:].strip()
-            parts.append(Part("operator" + (f" {spelled}" if spelled[:1].isalpha() else spelled.replace(" ", ""))))
+            parts.append(NamePart("operator" + (f" {spelled}" if spelled[:1].isalpha() else spelled.replace(" ", ""))))
             break
         elif token in ("const", "constexpr"):
             const = const or not pointers or signature is not None
         elif token in "*&":
             pointers, reference = pointers + (token == "*"), reference or token == "&"
         elif token in FUNDAMENTAL and parts and parts[-1].name.split()[0] in FUNDAMENTAL:
-            parts[-1] = Part(f"{parts[-1].name} {token}")
+            parts[-1] = NamePart(f"{parts[-1].name} {token}")
         elif token not in _IGNORED and (token[0].isalnum() or token[0] == "_"):
             name = f"~{token}" if text[: match.start()].rstrip().endswith("~") else token
-            parts, joined = [*parts, Part(name)] if joined else [Part(name)], False
+            parts, joined = [*parts, NamePart(name)] if joined else [NamePart(name)], False
     return TypeName(tuple(parts), rooted, pointers, reference, const, signature)
 
 

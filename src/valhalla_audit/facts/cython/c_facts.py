@@ -13,20 +13,20 @@ from valhalla_audit.facts.cpp.schema import (
     Trait,
     Variable,
 )
-from valhalla_audit.facts.cython.c_text import Body, identifier, spelled
-from valhalla_audit.facts.cython.declarators import CType, Declared, declared, parameter, variables
+from valhalla_audit.facts.cython.c_text import BodyWriter, identifier, spelled
+from valhalla_audit.facts.cython.declarators import CType, Declarator, declared, parameter, variables
 from valhalla_audit.facts.cython.parsing import Node, Parsed, flattened, kind
 from valhalla_audit.model.coverage import Gap
-from valhalla_audit.syntax.directives import Layout
+from valhalla_audit.syntax.directives import ConditionLayout
 
 _MODULE = "__module__"  # the function that stands for the statements at the top of a file
 
 
-class Declarations:
+class CythonDeclarations:
     """`offsets` has the offset at which each line of the file starts, and then its length."""
 
     def __init__(self, parsed: Parsed, offsets: Sequence[int]) -> None:
-        self.facts = CppFacts(Layout(), [], [])
+        self.facts = CppFacts(ConditionLayout(), [], [])
         self.headers: list[str] = []
         self._parsed = parsed
         self._offsets = offsets
@@ -62,7 +62,7 @@ class Declarations:
                 }
 
     def _module(self, statements: list[Node]) -> None:
-        code = Body(self._parsed, self._names, self._modules, {}).block(
+        code = BodyWriter(self._parsed, self._names, self._modules, {}).block(
             [each for each in statements if kind(each) != "Def"]
         )
         if "(" in code:
@@ -76,7 +76,7 @@ class Declarations:
         member = int(Trait.MEMBER) * bool(owner)
         match kind(node):
             case "Def":
-                self._function(node, Declared(str(node.name), "", CType(), node, function=node), owner)
+                self._function(node, Declarator(str(node.name), "", CType(), node, function=node), owner)
             case "CFuncDef" if (given := declared(node.base_type, node.declarator)).function is not None:
                 self._function(node, given, owner)
             case "Property":
@@ -125,7 +125,7 @@ class Declarations:
             Class(name, (CYTHON,), *self._parsed.lines_of(node, name), int(traits), "", (), bases, ())
         )
 
-    def _function(self, node: Node, given: Declared, owner: str) -> None:
+    def _function(self, node: Node, given: Declarator, owner: str) -> None:
         """A method is taken to be defined outside its class, whose fields may be declared in another file."""
         line, end_line = self._parsed.lines_of(node, given.name)
         decorators = {getattr(each.decorator, "name", "") for each in getattr(node, "decorators", None) or ()}
@@ -133,7 +133,7 @@ class Declarations:
         if owner and parameters and decorators.isdisjoint(("staticmethod", "classmethod")):
             this = parameters.pop(0).name
         types = {each.name: each.type for each in parameters}
-        body = Body(
+        body = BodyWriter(
             self._parsed, self._names, self._modules, types, this, not (given.type.pointers or given.type.is_data)
         )
         name = (
@@ -151,6 +151,6 @@ class Declarations:
         self.facts.functions.append(function)
 
 
-def _listed(parameters: Sequence[Declared]) -> str:
+def _listed(parameters: Sequence[Declarator]) -> str:
     listed = (f"{spelled(each.type)} {identifier(each.name)}{' = 0' * (each.value is not None)}" for each in parameters)
     return f"({', '.join(listed)})"

@@ -39,7 +39,7 @@ def spelled(of: CType) -> str:
     return of.path[-1] + listed + "*" * of.pointers
 
 
-class Body:
+class BodyWriter:
     """`names` gives the C names of what the file has renamed, and `modules` are those that it has cimported.
 
     `types` are those of the parameters, of which `this` is the receiver. `gives_object` is false for a C result.

@@ -4,12 +4,12 @@ from itertools import accumulate
 
 from valhalla_audit.facts.cpp.schema import CppFacts
 from valhalla_audit.facts.cython import tempita
-from valhalla_audit.facts.cython.c_facts import Declarations
+from valhalla_audit.facts.cython.c_facts import CythonDeclarations
 from valhalla_audit.facts.cython.parsing import Parsed
 from valhalla_audit.facts.cython.statements import Lowering
 from valhalla_audit.facts.python.schema import PythonFacts
 from valhalla_audit.model.coverage import Gap
-from valhalla_audit.syntax.directives import Include, Layout
+from valhalla_audit.syntax.directives import ConditionLayout, Include
 
 
 def extract(text: bytes, is_pxd: bool = False, is_template: bool = False) -> tuple[PythonFacts, list[Gap], bytes]:
@@ -24,14 +24,17 @@ def extract(text: bytes, is_pxd: bool = False, is_template: bool = False) -> tup
         TypeError,
         ValueError,
     ):  # after some mistakes, the parser leaves nodes unfinished
-        facts, gaps = PythonFacts([], len(rows), [], CppFacts(Layout(), [], [])), {Gap(1, len(rows), "syntax error")}
+        facts, gaps = (
+            PythonFacts([], len(rows), [], CppFacts(ConditionLayout(), [], [])),
+            {Gap(1, len(rows), "syntax error")},
+        )
     return facts, sorted({*rendered.gaps, *gaps}), rendered.text.encode(errors="replace")
 
 
 def _read(text: bytes, rendered: tempita.Rendered, is_pxd: bool) -> tuple[PythonFacts, set[Gap]]:
     rows, parsed = text.split(b"\n"), Parsed(rendered.text, rendered.lines, is_pxd)
     offsets = [min(each, len(text)) for each in accumulate((len(row) + 1 for row in rows), initial=0)]
-    declarations = Declarations(parsed, offsets)
+    declarations = CythonDeclarations(parsed, offsets)
     headers = dict.fromkeys(declarations.headers)
     declarations.facts.includes = [Include(each.strip("<>"), 1, each.startswith("<")) for each in headers]
     body = Lowering(parsed, offsets).block(parsed.body)

@@ -37,7 +37,7 @@ class Statement(Struct):
             outer = outer.parent
 
 
-class Outline:
+class CythonOutline:
     def __init__(self, text: str) -> None:
         self.statements = list(_logical_lines(_TEXT.sub(_emptied, text).split("\n")))
         opened: list[Statement] = []

@@ -12,7 +12,7 @@ from Cython.Compiler import Errors, Parsing
 from Cython.Compiler.Scanning import PyrexScanner, StringSourceDescriptor
 from Cython.Compiler.TreeFragment import StringParseContext
 
-from valhalla_audit.facts.cython.outline import MAX_NESTING, Outline, Statement
+from valhalla_audit.facts.cython.outline import MAX_NESTING, CythonOutline, Statement
 from valhalla_audit.model.coverage import Gap
 
 Node = Any  # one of Cython's, which have no type annotations
@@ -37,7 +37,7 @@ class Parsed:
         self.includes: list[str] = []
         self.gaps: set[Gap] = set()
         self._lines = lines
-        self._outline = Outline(text)
+        self._outline = CythonOutline(text)
         self._rows = text.split("\n")
         self._conditions: dict[int, str] = {}
         self._dialects = [(is_pxd, 3), (is_pxd, 2), (not is_pxd, 3)]  # a `.pxi` file may be included in either

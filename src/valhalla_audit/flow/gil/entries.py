@@ -9,7 +9,7 @@ from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.facts.cpp.spelling import parameters
 from valhalla_audit.flow.cpython import is_called_by_python
 from valhalla_audit.flow.gil.locks import Locks
-from valhalla_audit.flow.gil.machine import FREE, HELD, LockQuest, LockState, paths_through
+from valhalla_audit.flow.gil.machine import FREE, HELD, LockQuery, LockState, paths_through
 from valhalla_audit.flow.paths.confidence import Kind, Reason, unfinished, violation
 from valhalla_audit.flow.paths.routines import Routine, lambda_of
 from valhalla_audit.flow.paths.state import Event
@@ -106,7 +106,7 @@ def _callables(locks: Locks, function: Function, call: ir.Call | ir.Declare) -> 
 
 
 def _check(locks: Locks, function: Function, routine: Routine, start: LockState) -> Iterator[Finding]:
-    paths = paths_through(locks.analysis.explore, routine, start, LockQuest(locks=locks, acting=locks.acting(routine)))
+    paths = paths_through(locks.analysis.explore, routine, start, LockQuery(locks=locks, acting=locks.acting(routine)))
     name, states = locks.analysis.cpp.symbol(function).name, [each.state for each in paths.outcomes]
     unread = set() if routine.reading.body.whole else {Reason.NOT_UNDERSTOOD}
     has_balanced = any(not each.level for each in states)

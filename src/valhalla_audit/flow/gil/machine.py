@@ -14,7 +14,7 @@ from valhalla_audit.flow.graph import Point, Scoped
 from valhalla_audit.flow.paths.confidence import Reason
 from valhalla_audit.flow.paths.evaluation import PathEndError
 from valhalla_audit.flow.paths.execution import Execution
-from valhalla_audit.flow.paths.exploration import End, Exploration, Outcome, Paths, Quest
+from valhalla_audit.flow.paths.exploration import End, Exploration, ExploredPaths, PathEnd, PathQuery
 from valhalla_audit.flow.paths.routines import Routine
 from valhalla_audit.flow.paths.state import State
 from valhalla_audit.flow.paths.values import NONZERO, RESULT, Known, Value
@@ -46,7 +46,7 @@ class LockState(State, eq=False):
         return super().minds_end_of(ending) or any(local in ending for local, _ in self.scoped)
 
 
-class LockQuest(Quest[LockState], frozen=True, kw_only=True):
+class LockQuery(PathQuery[LockState], frozen=True, kw_only=True):
     """`acting` are the names in the routine through which code can run: those of what it calls, and of its objects."""
 
     locks: Locks
@@ -65,19 +65,19 @@ class LockQuest(Quest[LockState], frozen=True, kw_only=True):
 
 
 def paths_through(
-    follow: Callable[[Routine, LockState, LockQuest], Paths[LockState]],
+    follow: Callable[[Routine, LockState, LockQuery], ExploredPaths[LockState]],
     routine: Routine,
     start: LockState,
-    quest: LockQuest,
-) -> Paths[LockState]:
+    query: LockQuery,
+) -> ExploredPaths[LockState]:
     """Where no branch needs the lock or leaves it moved, there is no need to ask which branches can be taken."""
-    paths = follow(routine, start, structs.replace(quest, coarse=True))
+    paths = follow(routine, start, structs.replace(query, coarse=True))
     is_calm = paths.is_whole and not any(each.state.needer or each.state.level for each in paths.outcomes)
-    return paths if is_calm else follow(routine, start, quest)
+    return paths if is_calm else follow(routine, start, query)
 
 
 class _Execution(Execution[LockState]):
-    quest: LockQuest
+    query: LockQuery
 
     def statement(self, node: ir.Statement) -> None:
         if isinstance(node, ir.Evaluate) and isinstance(node.expression, ir.Name):
@@ -87,7 +87,7 @@ class _Execution(Execution[LockState]):
         super().statement(node)
 
     def declare(self, local: ir.Declare) -> None:
-        locks, state = self.quest.locks, self.state
+        locks, state = self.query.locks, self.state
         made = ir.called_name(local.value) if isinstance(local.value, ir.Call) and "auto" in local.type else ""
         spelled = type_name(local.type)
         name, is_plain = made or spelled.last.name, not spelled.pointers and not spelled.reference
@@ -120,7 +120,7 @@ class _Execution(Execution[LockState]):
         return super().other(node)
 
     def call(self, node: ir.Call) -> Value:
-        locks, name = self.quest.locks, ir.called_name(node)
+        locks, name = self.query.locks, ir.called_name(node)
         if self.quiet:
             return self.pass_by(node)
         if name in locks.tests:
@@ -136,8 +136,8 @@ class _Execution(Execution[LockState]):
         return self._enter(node, values) if name in locks.wrappers or not self.state.is_held else None
 
     def _shift(self, line: int, name: str) -> bool:
-        change = self.quest.locks.changes.get(name)
-        if change and (name not in self.quest.locks.restores or not self.state.is_held):
+        change = self.query.locks.changes.get(name)
+        if change and (name not in self.query.locks.restores or not self.state.is_held):
             self._move(line, change, f"`{name}`")
         return change is not None
 
@@ -157,8 +157,8 @@ class _Execution(Execution[LockState]):
             raise PathEndError
 
     def _enter(self, node: ir.Call, values: list[Value]) -> Value:
-        state, locks, name = self.state, self.quest.locks, ir.called_name(node)
-        found = self.analysis.definitions(self.reading, node) if self.quest.depth < MAX_CALL_DEPTH else ()
+        state, locks, name = self.state, self.query.locks, ir.called_name(node)
+        found = self.analysis.definitions(self.reading, node) if self.query.depth < MAX_CALL_DEPTH else ()
         if len(found) != 1 or not (name in locks.wrappers or locks.may_use_python(found[0])):
             if name in locks.wrappers or _may_guard(locks, name):
                 raise PathEndError
@@ -168,9 +168,9 @@ class _Execution(Execution[LockState]):
         cells = {
             (each,): Known(v.value, equal=v.equal) for each, v in flags if isinstance(v, Known) and v.value in (0, 1)
         }
-        quest = LockQuest(depth=self.quest.depth + 1, locks=locks, acting=locks.acting(routine))
+        query = LockQuery(depth=self.query.depth + 1, locks=locks, acting=locks.acting(routine))
         start = LockState(dict(cells.items()), HELD if state.is_held else FREE)
-        outcomes = paths_through(self.summary, routine, start, quest).outcomes
+        outcomes = paths_through(self.summary, routine, start, query).outcomes
         ways = list({_effect(each): each.state for each in reversed(outcomes) if each.end != "throw"}.values())
         # A callee that leaves the lock changed on one odd path is at fault itself.
         ways = ways if name in locks.wrappers else [each for each in ways if not each.level or each.needer]
@@ -194,7 +194,7 @@ class _Execution(Execution[LockState]):
         return result if isinstance(result, Known) else None
 
 
-def _effect(outcome: Outcome[LockState]) -> tuple[object, ...]:
+def _effect(outcome: PathEnd[LockState]) -> tuple[object, ...]:
     state = outcome.state
     result = state.cells.get((RESULT,))
     return (True,) if state.needer else (state.level, result if isinstance(result, Known) else None)

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function
-from valhalla_audit.flow.ownership.sites import Site, grouped
+from valhalla_audit.flow.ownership.sites import AllocationSite, grouped
 from valhalla_audit.flow.paths.analysis import Analysis
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.call_sites import CallSite, call_sites
@@ -28,7 +28,7 @@ _SOURCE_SUFFIXES = (".cc", ".cpp", ".cxx", ".cu")
 class Callers(Struct, frozen=True):
     """The calls that can run nothing but the function. `gaps` are its other uses, and the places that may hide one."""
 
-    sites: tuple[Site, ...] = ()
+    sites: tuple[AllocationSite, ...] = ()
     gaps: tuple[Step, ...] = ()
 
 
@@ -49,7 +49,7 @@ def callers_of(analysis: Analysis, function: Function, family: str, repeating: b
         else:
             gaps.append(Step(found.holder.path, found.node.line, f"`{function.name}` may run here"))
     sites = (
-        Site(holder, cpp.reading(holder), closure, group, cpp.symbol(function).name, family)
+        AllocationSite(holder, cpp.reading(holder), closure, group, cpp.symbol(function).name, family)
         for holder, wanted in nodes.items()
         for closure, group in grouped(cpp.reading(holder), wanted.__contains__)
     )

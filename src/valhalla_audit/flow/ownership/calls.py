@@ -12,7 +12,7 @@ from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.flow.ownership import closures, library, listed, objects, transitions
 from valhalla_audit.flow.ownership.formats import format_of
 from valhalla_audit.flow.ownership.state import RELEASED, is_local
-from valhalla_audit.flow.ownership.summaries import Argument, Invocation, enter, lend
+from valhalla_audit.flow.ownership.summaries import Argument, EvaluatedCall, enter, lend
 from valhalla_audit.flow.paths.confidence import Reason
 from valhalla_audit.flow.paths.errors import asked_error
 from valhalla_audit.flow.paths.evaluation import PathEndError
@@ -21,15 +21,15 @@ from valhalla_audit.flow.paths.routines import lambda_of
 from valhalla_audit.flow.paths.values import (
     BUNDLED,
     INSIDE,
-    MURKY,
     THIS,
+    UNKNOWN_STATUS,
     WATCHED,
     Address,
     Copy,
-    Guard,
     Held,
     Interior,
     Location,
+    ScopeGuard,
     Value,
     is_remote,
     is_telling,
@@ -56,7 +56,7 @@ def evaluate_call(run: BlockExecution, node: ir.Call) -> Value:
         return _pass_by(run, node)
     format_ = format_of(run.analysis, run.reading, node)
     if format_ or _is_listed(run, node):
-        call = Invocation(node, ir.called_name(node), objects.operands(run, node.arguments))
+        call = EvaluatedCall(node, ir.called_name(node), objects.operands(run, node.arguments))
         return listed.call(run, node, call, format_)
     if action := lambda_of(node.callee):
         return closures.run_inline(run, action, objects.operands(run, node.arguments))
@@ -86,7 +86,7 @@ def _ordinary(run: BlockExecution, node: ir.Call, selection: Selection) -> Value
     state = run.state
     if any(each.value is Interior.POINTER for each in call.arguments):
         transitions.use(run, node.line, f"what it held is given to `{call.name}`")
-        if state.phase != RELEASED and run.quest.counting and _may_hold_on(run, call):
+        if state.phase != RELEASED and run.query.counting and _may_hold_on(run, call):
             listed.forget_interiors(run)
     if state.phase == RELEASED and not state.shared:
         _refill(run, node)
@@ -103,7 +103,9 @@ def _ordinary(run: BlockExecution, node: ir.Call, selection: Selection) -> Value
     )
     is_receiver = is_receiver or (call.receiver is not None and state.read(call.receiver) is Held.BUNDLE)
     if not (is_given or is_receiver) or node.launch:
-        return _pass_by(run, node) or (MURKY if any(is_telling(each.value) for each in call.arguments) else None)
+        return _pass_by(run, node) or (
+            UNKNOWN_STATUS if any(is_telling(each.value) for each in call.arguments) else None
+        )
     if any(each.value is Held.OWNER for each in call.arguments):
         run.keep(node.line, "a smart pointer")
     is_owner = run.outside.is_owner(selection.receiver)
@@ -142,18 +144,18 @@ def _is_within_reach(run: BlockExecution, value: Value) -> bool:
     """A field of an object that outlives the call is left to the search for that field's release."""
     if not run.state.carries(value):
         return False
-    if run.quest.thorough or not isinstance(value, Copy | Address):
+    if run.query.thorough or not isinstance(value, Copy | Address):
         return True
     held = run.state.holders(value.location)
     return (
         not held
         or not all(map(is_remote, held))
-        or (run.quest.depth > 0 and not run.quest.inline)
+        or (run.query.depth > 0 and not run.query.inline)
         or value.location in held
     )
 
 
-def invocation(run: BlockExecution, node: ir.Call) -> Invocation:
+def invocation(run: BlockExecution, node: ir.Call) -> EvaluatedCall:
     callee = ir.bare(node.callee)
     receiver: Location | None = None
     if isinstance(callee, ir.Member):
@@ -161,7 +163,7 @@ def invocation(run: BlockExecution, node: ir.Call) -> Invocation:
     elif run.reading.this and (selection := run.reading.select(node)).receiver and selection.functions:
         is_functor = selection.functions[0].name == "operator()"
         receiver = run.place(callee) if is_functor else run.state.target(run.state.read((THIS,)))
-    return Invocation(node, ir.called_name(node) or "a function", objects.operands(run, node.arguments), receiver)
+    return EvaluatedCall(node, ir.called_name(node) or "a function", objects.operands(run, node.arguments), receiver)
 
 
 def _forwarded_to(run: BlockExecution, selection: Selection) -> Type | None:
@@ -212,7 +214,7 @@ def _through_pointer(run: BlockExecution, node: ir.Call, selection: Selection) -
     return [callee for each in found if each for callee in each.callees]
 
 
-def _only_reads(run: BlockExecution, call: Invocation, selection: Selection) -> bool:
+def _only_reads(run: BlockExecution, call: EvaluatedCall, selection: Selection) -> bool:
     """For a function that is declared but not defined."""
     if not selection.functions or any(
         isinstance(each.value, Address) and run.state.carries(each.value) for each in call.arguments
@@ -230,7 +232,7 @@ def _only_reads(run: BlockExecution, call: Invocation, selection: Selection) -> 
     )
 
 
-def _only_reads_numbers(run: BlockExecution, call: Invocation, selection: Selection) -> bool:
+def _only_reads_numbers(run: BlockExecution, call: EvaluatedCall, selection: Selection) -> bool:
     """A `const float *` parameter and its like own nothing, and the kernels that take them are long."""
     declared = parameters(selection.functions[0].parameters) if selection.functions else ()
     given = [position for position, each in enumerate(call.arguments) if run.state.carries(each.value)]
@@ -245,7 +247,7 @@ def _is_text(spelled: str) -> bool:
     return name.const and (name.reference or name.last.name != "void")
 
 
-def _is_in_pack(run: BlockExecution, call: Invocation, function: Function) -> bool:
+def _is_in_pack(run: BlockExecution, call: EvaluatedCall, function: Function) -> bool:
     declared = parameters(function.parameters)
     is_pack = bool(declared) and declared[-1].variadic and declared[-1].type != "..."
     return is_pack and any(run.state.carries(each.value) for each in call.arguments[len(declared) - 1 :])
@@ -254,7 +256,7 @@ def _is_in_pack(run: BlockExecution, call: Invocation, function: Function) -> bo
 def _dismisses(run: BlockExecution, node: ir.Call, callee: ir.Member) -> bool:
     """A guard has one thing that can be asked of it: not to run."""
     local = callee.base.local if isinstance(callee.base, ir.Name) else None
-    if local is None or not isinstance(run.state.cells.get((local,)), Guard):
+    if local is None or not isinstance(run.state.cells.get((local,)), ScopeGuard):
         return False
     if callee.name == "reset" and node.arguments:  # it was a smart pointer that started empty
         del run.state.cells[local,]
@@ -279,13 +281,13 @@ def _pass_by(run: BlockExecution, node: ir.Call) -> Value:
 def _refill(run: BlockExecution, node: ir.Call) -> None:
     """After a release, a callee may put something else in any pointer that it can reach, or may never come back."""
     state = run.state
-    held = [at for at in state.holders() if at[0] not in (run.quest.singleton, WATCHED)]
+    held = [at for at in state.holders() if at[0] not in (run.query.singleton, WATCHED)]
     written = {each.local or each.name for each in run.writes(node, {name_of(at[0]) for at in held})}
     for at in held:
         if is_among(at, written) or not (is_local(at) or state.release is None or at == (THIS,)):
             del state.cells[at]
     statement = run.point.node
-    if state.is_gone and not run.quest.coarse and isinstance(statement, ir.Evaluate):
+    if state.is_gone and not run.query.coarse and isinstance(statement, ir.Evaluate):
         returns = ir.bare(statement.expression) is not node or run.analysis.may_return(run.reading, node)
         if returns is False:
             raise PathEndError
@@ -293,7 +295,7 @@ def _refill(run: BlockExecution, node: ir.Call) -> None:
             state.reasons |= {Reason.MAY_NOT_RETURN}
 
 
-def _may_hold_on(run: BlockExecution, call: Invocation) -> bool:
+def _may_hold_on(run: BlockExecution, call: EvaluatedCall) -> bool:
     """Whether a callee may take a reference to what the block holds. Text and numbers are not counted."""
     lent = (run.reading.type_of(each.node) for each in call.arguments if each.value is Interior.POINTER)
     return any(of is None or not standard.category(of.plain()) for of in lent)

@@ -17,7 +17,7 @@ from valhalla_audit.flow.paths.values import Address, Held, Value
 
 if TYPE_CHECKING:
     from valhalla_audit.flow.ownership.execution import BlockExecution
-    from valhalla_audit.flow.paths.exploration import Outcome
+    from valhalla_audit.flow.paths.exploration import PathEnd
 
 
 def is_guard_type(run: BlockExecution, local: ir.Declare) -> bool:
@@ -82,11 +82,11 @@ def hand_over(run: BlockExecution, action: ir.Lambda, with_block: bool = False) 
 
 def _outcomes(
     run: BlockExecution, action: ir.Lambda, arguments: Sequence[Argument]
-) -> list[Outcome[BlockState]] | None:
-    if run.quest.depth >= MAX_CALL_DEPTH:
+) -> list[PathEnd[BlockState]] | None:
+    if run.query.depth >= MAX_CALL_DEPTH:
         return None
     start = run.state.fork()
     for parameter, argument in zip(action.parameters, arguments, strict=False):
         start.write((parameter,), Address(argument.at) if type_name(parameter.type).reference else argument.value)
-    quest = structs.replace(run.quest, origins=(), origin=None, depth=run.quest.depth + 1, inline=True)
-    return run.analysis.explore(run.analysis.routine(run.reading, action), start, quest).all
+    query = structs.replace(run.query, origins=(), origin=None, depth=run.query.depth + 1, inline=True)
+    return run.analysis.explore(run.analysis.routine(run.reading, action), start, query).all

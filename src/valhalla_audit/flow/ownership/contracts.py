@@ -7,7 +7,7 @@ from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.flow import cpython
 from valhalla_audit.flow.ownership.formats import format_of, units
-from valhalla_audit.flow.ownership.quest import Origin, quest_from
+from valhalla_audit.flow.ownership.query import Origin, query_from
 from valhalla_audit.flow.ownership.state import LIVE, BlockState, is_local
 from valhalla_audit.flow.paths.analysis import Analysis
 from valhalla_audit.flow.paths.values import Held
@@ -100,8 +100,8 @@ def _is_passed_on(analysis: Analysis, reading: Reading, call: ir.Call, allocator
     """Whether a new reference is still the function's own wherever it is returned, and not one that it keeps."""
     routine = analysis.routine(reading)
     for is_coarse in (True, False):
-        quest = quest_from(analysis, allocator.family, (call,), Origin("allocation", allocator), is_coarse)
-        paths = analysis.explore(routine, BlockState(), quest, routine.points_with([call]))
+        query = query_from(analysis, allocator.family, (call,), Origin("allocation", allocator), is_coarse)
+        paths = analysis.explore(routine, BlockState(), query, routine.points_with([call]))
         returning = (each.state for each in paths.outcomes if each.state.cells.get(routine.result) is Held.BLOCK)
         if all(s.phase == LIVE and s.count >= sum(not is_local(at) for at in s.holders()) for s in returning):
             return True

@@ -8,11 +8,11 @@ from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Variable
-from valhalla_audit.flow.ownership.keepers import destroyer, keeping, variables_on
+from valhalla_audit.flow.ownership.holders import destroyer, keeping, variables_on
 from valhalla_audit.flow.ownership.state import KEPT, LIVE, BlockState, Release
 from valhalla_audit.flow.paths.analysis import Analysis
 from valhalla_audit.flow.paths.confidence import Reason
-from valhalla_audit.flow.paths.exploration import Outcome
+from valhalla_audit.flow.paths.exploration import PathEnd
 from valhalla_audit.flow.paths.routines import Routine
 from valhalla_audit.flow.paths.values import ELEMENT, TARGET, THIS, Held, Location
 from valhalla_audit.model.anchors import Step
@@ -28,7 +28,7 @@ class Ending(Struct, frozen=True, eq=False):
     """
 
     kind: Kind
-    outcome: Outcome[BlockState]
+    outcome: PathEnd[BlockState]
     owner: str = ""
     release: Release | None = None
     after: tuple[Step, ...] = ()
@@ -40,19 +40,19 @@ class Ending(Struct, frozen=True, eq=False):
         return (*(each for each in self.outcome.state.steps(with_branches) if each not in self.after), *self.after)
 
 
-def endings(analysis: Analysis, routine: Routine, outcomes: list[Outcome[BlockState]], family: str) -> list[Ending]:
+def endings(analysis: Analysis, routine: Routine, outcomes: list[PathEnd[BlockState]], family: str) -> list[Ending]:
     return [_Reading(analysis, routine, outcomes, family).of(outcome) for outcome in outcomes]
 
 
 class _Reading:
-    def __init__(self, analysis: Analysis, routine: Routine, outcomes: list[Outcome[BlockState]], family: str) -> None:
+    def __init__(self, analysis: Analysis, routine: Routine, outcomes: list[PathEnd[BlockState]], family: str) -> None:
         self._analysis = analysis
         self._routine = routine
         self._outcomes = outcomes
         self._family = family
         self._is_counted = family in analysis.outside.counted
 
-    def of(self, outcome: Outcome[BlockState]) -> Ending:
+    def of(self, outcome: PathEnd[BlockState]) -> Ending:
         state = outcome.state
         if state.phase != LIVE:
             return Ending(
@@ -101,7 +101,7 @@ class _Reading:
     def _is_after(release: Release, step: Step) -> bool:
         return release.path == step.path and release.line > step.line
 
-    def _held(self, outcome: Outcome[BlockState], at: Location) -> Ending:
+    def _held(self, outcome: PathEnd[BlockState], at: Location) -> Ending:
         root, routine, held = at[0], self._routine, outcome.state.cells[at]
         assert isinstance(held, Held)
         if isinstance(root, ir.Declare) and root.static:

@@ -24,24 +24,24 @@ from valhalla_audit.flow.paths.values import (
     WATCHED,
     Address,
     Copy,
-    Guard,
     Held,
     Interior,
     Known,
     Location,
+    ScopeGuard,
     Value,
     compare,
 )
 from valhalla_audit.link.cpp.users import is_same
 
 if TYPE_CHECKING:
-    from valhalla_audit.flow.ownership.quest import BlockQuest
+    from valhalla_audit.flow.ownership.query import BlockQuery
 
 _SET_IN_A_VIEW = ("buf", "obj")  # code tests these to learn whether a `Py_buffer` was filled
 
 
 class BlockExecution(Execution[BlockState]):
-    quest: BlockQuest
+    query: BlockQuery
 
     def keep(self, line: int, owner: str) -> NoReturn:
         if self.state.phase == LIVE:
@@ -56,7 +56,7 @@ class BlockExecution(Execution[BlockState]):
         return origins.begin(self, node) if self._is_origin(node) else evaluate_call(self, node)
 
     def _is_origin(self, node: ir.Node) -> bool:
-        return not self.state.phase and node in self.quest.origins
+        return not self.state.phase and node in self.query.origins
 
     def other(self, node: ir.Expression) -> Value:
         if isinstance(node, ir.New | ir.Delete) and self._is_origin(node):
@@ -84,20 +84,20 @@ class BlockExecution(Execution[BlockState]):
             transitions.release(self, node, value, *(("delete[]", NEW_ARRAY) if node.array else ("delete", NEW)))
 
     def value(self, node: ir.Expression) -> Value:
-        if type(node) is ir.Name and node.text == self.quest.singleton:
+        if type(node) is ir.Name and node.text == self.query.singleton:
             return Held.BLOCK
         value = super().value(node)
-        if type(node) is ir.Member and node.name in _SET_IN_A_VIEW and self.quest.family in self.outside.by_address:
+        if type(node) is ir.Member and node.name in _SET_IN_A_VIEW and self.query.family in self.outside.by_address:
             return NONZERO if isinstance(value, Copy) and self.state.holders(value.location[:-1]) else value
         return value
 
     def decide(self, op: str, left: Value, right: Value) -> bool | None:
         """A block is not some other thing that the function holds. Where it may be, the path is not followed."""
         other = right if left is Held.BLOCK else left if right is Held.BLOCK else None
-        is_named = isinstance(other, Copy) and (is_local(other.location) or bool(self.quest.counting))
-        if op in ("==", "!=") and (is_named or isinstance(other, Address)) and not self.quest.watched:
+        is_named = isinstance(other, Copy) and (is_local(other.location) or bool(self.query.counting))
+        if op in ("==", "!=") and (is_named or isinstance(other, Address)) and not self.query.watched:
             return op == "!="
-        if self.quest.singleton and isinstance(other, Known) and other.name == self.quest.singleton:
+        if self.query.singleton and isinstance(other, Known) and other.name == self.query.singleton:
             return compare(op, Held.BLOCK, Held.BLOCK)
         return super().decide(op, left, right)
 
@@ -107,7 +107,7 @@ class BlockExecution(Execution[BlockState]):
     # Locations
 
     def variable(self, node: ir.Name) -> Location:
-        if node.text == self.quest.singleton:
+        if node.text == self.query.singleton:
             return (node.text,)
         return (WATCHED,) if self._is_watched(node, node.last) else super().variable(node)
 
@@ -115,7 +115,7 @@ class BlockExecution(Execution[BlockState]):
         return (WATCHED,) if self._is_watched(node, node.name) else super().member(node)
 
     def _is_watched(self, node: ir.Expression, name: str) -> bool:
-        watched: Variable | None = self.quest.watched
+        watched: Variable | None = self.query.watched
         if watched is None or watched.name != name:
             return False
         return any(is_same(self.reading.cpp, each, watched) for each in self.reading.find(node).variables)
@@ -135,7 +135,7 @@ class BlockExecution(Execution[BlockState]):
         if at[0] == WATCHED and at[-1] != ELEMENT:  # the search goes on, to see what is done with the next value
             state.displaced = state.displaced or state.phase == LIVE
             return
-        if self.quest.counting and (value is Held.BUNDLE or (ELEMENT in at and self.is_inside(value))):
+        if self.query.counting and (value is Held.BUNDLE or (ELEMENT in at and self.is_inside(value))):
             state.reasons |= {Reason.IN_CONTAINER}
         was_held = bool(state.holders(at))
         super().store(
@@ -154,8 +154,8 @@ class BlockExecution(Execution[BlockState]):
     def give_back(self, node: ir.Return, value: Value) -> None:
         if value == Copy((INSIDE,)) and self._returns_reference():
             value = Held.BLOCK
-        is_pointer = value is Interior.POINTER or (value is Held.BLOCK and self.quest.family in self.outside.pointers)
-        if is_pointer and node.value and not self.quest.depth and self._result_type().count("*"):
+        is_pointer = value is Interior.POINTER or (value is Held.BLOCK and self.query.family in self.outside.pointers)
+        if is_pointer and node.value and not self.query.depth and self._result_type().count("*"):
             transitions.use(self, node.line, "{} is returned", node.value)
         super().give_back(node, value)
 
@@ -172,7 +172,7 @@ class BlockExecution(Execution[BlockState]):
         if lambda_of(ir.Name(local.line, local.name, local.name, local)) and not closures.is_guard_type(self, local):
             return
         if action := closures.guard_action(self, local):
-            self.state.cells[self.routine.twin(local),] = Guard(action)
+            self.state.cells[self.routine.twin(local),] = ScopeGuard(action)
         else:
             super().declare(local)
         if local.static and not phase and self.state.phase == LIVE:
@@ -188,7 +188,7 @@ class BlockExecution(Execution[BlockState]):
         scoped = self.routine.twin(scoped)
         at = (scoped,)
         value = self.state.cells.get(at)
-        if isinstance(value, Guard):
+        if isinstance(value, ScopeGuard):
             del self.state.cells[at]
             closures.run_guard(self, value.action)
         elif isinstance(value, Address) and isinstance(value.location[0], ir.Expression):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.flow.ownership import objects, transitions
-from valhalla_audit.flow.ownership.summaries import Invocation, lend
+from valhalla_audit.flow.ownership.summaries import EvaluatedCall, lend
 from valhalla_audit.flow.paths.confidence import Reason
 from valhalla_audit.flow.paths.routines import lambda_of
 from valhalla_audit.flow.paths.values import BUNDLED, INSIDE, NONZERO, ZERO, Address, Held, Location, Value
@@ -26,7 +26,7 @@ _GIVE_BACK_FIRST = frozenset({"launder", "assume_aligned", "__builtin_assume_ali
 _SEARCHING = frozenset({"for_each", "find_if", "any_of", "all_of", "none_of", "count", "count_if", "remove_if"})
 
 
-def call(run: BlockExecution, call: Invocation, selection: Selection) -> Value:
+def call(run: BlockExecution, call: EvaluatedCall, selection: Selection) -> Value:
     """A call, with the pointer, of a function that the tree does not declare."""
     if call.receiver is not None:
         return _method(run, call, call.receiver, selection)
@@ -47,23 +47,23 @@ def call(run: BlockExecution, call: Invocation, selection: Selection) -> Value:
     return None if run.outside.is_listed(name) else unlisted(run, call, selection, is_outside=True)
 
 
-def unlisted(run: BlockExecution, call: Invocation, selection: Selection, is_outside: bool) -> Value:
+def unlisted(run: BlockExecution, call: EvaluatedCall, selection: Selection, is_outside: bool) -> Value:
     """A call, with the pointer, of code that can neither be read nor is listed by its name."""
     state = run.state
     is_direct = any(each.value is Held.BLOCK for each in call.arguments)
     is_guessed = not selection.owner and not selection.pointer and run.outside.may_borrow(selection.name)
-    if state.is_gone and is_direct and (is_guessed or run.quest.counting or is_c(run.routine.path)):
+    if state.is_gone and is_direct and (is_guessed or run.query.counting or is_c(run.routine.path)):
         state.reasons |= {Reason.PATTERN if is_guessed else Reason.UNLISTED}
         transitions.use(run, call.node.line, f"it is given to `{call.name}`")
     if not is_guessed or any(isinstance(each.value, Address) and state.carries(each.value) for each in call.arguments):
         return lend(run, call, is_outside and is_direct)
     run.note(call.node.line, f"it is given to `{call.name}`, which by its name only borrows it")
     state.reasons |= {Reason.PATTERN}
-    state.shared = bool(run.quest.counting)
+    state.shared = bool(run.query.counting)
     return None
 
 
-def _method(run: BlockExecution, call: Invocation, at: Location, selection: Selection) -> Value:
+def _method(run: BlockExecution, call: EvaluatedCall, at: Location, selection: Selection) -> Value:
     state, of, line = run.state, selection.receiver, call.node.line
     held = state.read(at)
     values = [each.value for each in call.arguments]
@@ -77,7 +77,7 @@ def _method(run: BlockExecution, call: Invocation, at: Location, selection: Sele
             return lend(run, call, is_outside=not is_standard and Held.BLOCK in values)
         item = standard.held(of) or standard.subscript(of)
         if item and (item.cls or run.outside.is_owner(item)) and not item.pointers and Held.BLOCK in values:
-            built = Invocation(call.node, item.last, call.arguments[standard.is_map(of) :], (call.node,))
+            built = EvaluatedCall(call.node, item.last, call.arguments[standard.is_map(of) :], (call.node,))
             values = [objects.build_from(run, built, item)]
         if Held.OWNER in values:
             run.keep(line, "a smart pointer")
@@ -95,7 +95,7 @@ def _method(run: BlockExecution, call: Invocation, at: Location, selection: Sele
     return {"empty": ZERO, "size": NONZERO}.get(call.name, Held.BUNDLE) if held is Held.BUNDLE else None
 
 
-def _smart_pointer(run: BlockExecution, call: Invocation, at: Location, selection: Selection) -> Value:
+def _smart_pointer(run: BlockExecution, call: EvaluatedCall, at: Location, selection: Selection) -> Value:
     state = run.state
     if call.name == "reset" and call.arguments and isinstance(call.arguments[0].value, Held) and selection.receiver:
         has_deleter = [each.value for each in call.arguments] != [Held.BLOCK]

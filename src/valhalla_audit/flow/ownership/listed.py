@@ -8,7 +8,7 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.flow.cpython import TYPE_TESTS
 from valhalla_audit.flow.ownership import formats, transitions
 from valhalla_audit.flow.ownership.state import LIVE
-from valhalla_audit.flow.ownership.summaries import Argument, Invocation, lend
+from valhalla_audit.flow.ownership.summaries import Argument, EvaluatedCall, lend
 from valhalla_audit.flow.paths.confidence import Reason
 from valhalla_audit.flow.paths.values import NONZERO, ZERO, Address, Held, Interior, Known, Value
 from valhalla_audit.templates.allocators import Accessor, Allocator, Format, Releaser
@@ -21,7 +21,7 @@ _COPYING_UNITS = frozenset("syzuUD#")  # of `Py_BuildValue`; any other may carry
 _FAILURE = Known(-1, telling=True)
 
 
-def call(run: BlockExecution, node: ir.Call, made: Invocation, format_: Format | None = None) -> Value:
+def call(run: BlockExecution, node: ir.Call, made: EvaluatedCall, format_: Format | None = None) -> Value:
     outside, reading, given = run.outside, run.reading, made.arguments
     releaser, allocator = outside.releasers.of(reading, node), outside.allocators.of(reading, node)
     accessor = outside.accessors.of(reading, node)
@@ -42,11 +42,11 @@ def call(run: BlockExecution, node: ir.Call, made: Invocation, format_: Format |
     return given[0].value if made.name in _GIVE_BACK_FIRST and given else result
 
 
-def _borrow(run: BlockExecution, node: ir.Call, made: Invocation, argument: Argument, may_retain: bool) -> None:
+def _borrow(run: BlockExecution, node: ir.Call, made: EvaluatedCall, argument: Argument, may_retain: bool) -> None:
     state, value = run.state, argument.value
     if (
         isinstance(value, Address)
-        and run.quest.family not in run.outside.by_address
+        and run.query.family not in run.outside.by_address
         and run.is_inside(state.read(value.location))
     ):
         lend(run, made)  # given the pointer's own address, even `memcpy` can keep it
@@ -55,7 +55,7 @@ def _borrow(run: BlockExecution, node: ir.Call, made: Invocation, argument: Argu
     if value is not Held.BLOCK and value is not Interior.POINTER:
         return
     # The type of an object that has just been made is settled, but is not known here.
-    origin = run.quest.origin
+    origin = run.query.origin
     if (
         made.name.endswith(TYPE_TESTS)
         and origin
@@ -68,7 +68,7 @@ def _borrow(run: BlockExecution, node: ir.Call, made: Invocation, argument: Argu
         )
     if not _is_only_printed(node, argument):
         transitions.use(run, node.line, f"{{}} is given to `{made.name}`", argument.node)
-    if may_retain and run.quest.counting and value is Held.BLOCK:
+    if may_retain and run.query.counting and value is Held.BLOCK:
         state.shared = True
     elif may_retain and made.name in run.outside.retainers:
         forget_interiors(run)
@@ -87,7 +87,7 @@ def forget_interiors(run: BlockExecution) -> None:
         del run.state.cells[at]
 
 
-def _format(run: BlockExecution, made: Invocation, argument: Argument, table: Format, unit: str | None) -> None:
+def _format(run: BlockExecution, made: EvaluatedCall, argument: Argument, table: Format, unit: str | None) -> None:
     line, value = made.node.line, argument.value
     if table.style == "parse":
         if isinstance(value, Address) and run.state.holders(value.location):
@@ -98,18 +98,18 @@ def _format(run: BlockExecution, made: Invocation, argument: Argument, table: Fo
         transitions.use(run, line, f"{{}} is given to `{made.name}`", argument.node)
     if value is Interior.POINTER and unit not in _COPYING_UNITS:
         forget_interiors(run)
-    if not isinstance(value, Held) or (unit in _COPYING_UNITS and not run.quest.counting):
+    if not isinstance(value, Held) or (unit in _COPYING_UNITS and not run.query.counting):
         return
-    if run.quest.counting and unit == "N":
+    if run.query.counting and unit == "N":
         transitions.give(run, made.node, f"the `N` of `{made.name}`", value)
-    elif run.quest.counting and unit in ("O", "S"):
+    elif run.query.counting and unit in ("O", "S"):
         run.note(line, f"the `{unit}` of `{made.name}` takes a reference of its own")
         run.state.shared = True
     else:
         lend(run, made)
 
 
-def _release(run: BlockExecution, node: ir.Call, made: Invocation, releaser: Releaser) -> Value:
+def _release(run: BlockExecution, node: ir.Call, made: EvaluatedCall, releaser: Releaser) -> Value:
     given, state = made.arguments, run.state
     first = given[releaser.argument]
     if releaser.later:
@@ -124,7 +124,7 @@ def _release(run: BlockExecution, node: ir.Call, made: Invocation, releaser: Rel
             transitions.give(run, node, f"`{made.name}`", held)
         return ZERO if is_tested and Held.BLOCK in taken else None
     if (
-        releaser.family != run.quest.family
+        releaser.family != run.query.family
         and state.carries(first.value)
         and run.analysis.definitions(run.reading, node)
     ):
@@ -145,14 +145,14 @@ def _is_ignored(run: BlockExecution, node: ir.Call) -> bool:
     return isinstance(statement, ir.Evaluate) and ir.bare(statement.expression) is node
 
 
-def _allocate(run: BlockExecution, node: ir.Call, made: Invocation, allocator: Allocator) -> Value:
+def _allocate(run: BlockExecution, node: ir.Call, made: EvaluatedCall, allocator: Allocator) -> Value:
     """An allocation that is not the one being followed may still displace it."""
 
     def argument(position: int | None) -> Argument | None:
         return made.arguments[position] if position is not None and position < len(made.arguments) else None
 
     if counted := argument(allocator.acquires):
-        if counted.value is Held.BLOCK and run.quest.counting:
+        if counted.value is Held.BLOCK and run.query.counting:
             transitions.take(run, node)
         elif counted.value is Interior.POINTER:
             transitions.use(run, node.line, "{} takes a reference to what it held", node)
@@ -174,10 +174,10 @@ def _allocate(run: BlockExecution, node: ir.Call, made: Invocation, allocator: A
     return NONZERO
 
 
-def _access(run: BlockExecution, node: ir.Call, made: Invocation, accessor: Accessor) -> Value:
+def _access(run: BlockExecution, node: ir.Call, made: EvaluatedCall, accessor: Accessor) -> Value:
     given = made.arguments
     owner = given[accessor.owner].value if accessor.owner is not None and accessor.owner < len(given) else None
-    lent = Interior.POINTER if owner is Held.BLOCK and run.quest.counting == "exact" else None
+    lent = Interior.POINTER if owner is Held.BLOCK and run.query.counting == "exact" else None
     if lent and not run.state.shared:
         run.note(node.line, "{} lasts only as long as it does", node)
     if accessor.out is None:

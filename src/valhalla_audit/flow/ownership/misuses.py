@@ -13,15 +13,15 @@ from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.flow.cpython import REFERENCE, is_called_by_python, runs_once
 from valhalla_audit.flow.outside import NEW, NEW_ARRAY
 from valhalla_audit.flow.ownership.callers import callers_of
-from valhalla_audit.flow.ownership.keepers import keeping
+from valhalla_audit.flow.ownership.holders import keeping
 from valhalla_audit.flow.ownership.loans import loans_in
-from valhalla_audit.flow.ownership.quest import BlockQuest, Origin, quest_from
-from valhalla_audit.flow.ownership.sites import Site
+from valhalla_audit.flow.ownership.query import BlockQuery, Origin, query_from
+from valhalla_audit.flow.ownership.sites import AllocationSite
 from valhalla_audit.flow.ownership.state import LIVE, RELEASED, BlockState
 from valhalla_audit.flow.ownership.summaries import MAX_CALL_DEPTH
 from valhalla_audit.flow.paths.analysis import Analysis
 from valhalla_audit.flow.paths.confidence import Kind, Reason, holding, unfinished, violation
-from valhalla_audit.flow.paths.exploration import Outcome, Paths
+from valhalla_audit.flow.paths.exploration import ExploredPaths, PathEnd
 from valhalla_audit.flow.paths.state import Event
 from valhalla_audit.flow.paths.values import RESULT, Held, Location, is_remote
 from valhalla_audit.flow.sources import local_of
@@ -42,7 +42,7 @@ MAX_HANDING = 2  # deep, out to the callers that are handed a borrowed singleton
 _MAY_RELEASE = re.compile(r"free|del|destroy|release|close|dealloc|dispose", re.IGNORECASE)  # only these are read
 
 
-class Fault(Struct, frozen=True):
+class Misuse(Struct, frozen=True):
     kind: Kind
     message: str
     state: BlockState
@@ -50,7 +50,7 @@ class Fault(Struct, frozen=True):
     line: int
 
 
-def shortfall(analysis: Analysis, site: Site, outcome: Outcome[BlockState]) -> tuple[str, set[Reason]] | None:
+def shortfall(analysis: Analysis, site: AllocationSite, outcome: PathEnd[BlockState]) -> tuple[str, set[Reason]] | None:
     """What is wrong, when a path ends with fewer references to a counted object than it has handed out."""
     state, function = outcome.state, site.within
     is_exact = site.allocator is None or site.allocator.acquires is None
@@ -72,14 +72,16 @@ def shortfall(analysis: Analysis, site: Site, outcome: Outcome[BlockState]) -> t
     return None
 
 
-def faults(analysis: Analysis, site: Site, outcomes: Sequence[Outcome[BlockState]], what: str) -> list[Fault]:
+def faults(
+    analysis: Analysis, site: AllocationSite, outcomes: Sequence[PathEnd[BlockState]], what: str
+) -> list[Misuse]:
     """The surest and shortest of each kind. `what` names the block."""
     found = [fault for each in outcomes if not each.state.doubt and (fault := _fault(analysis, site, each, what))]
     found.sort(key=lambda each: (len(each.reasons), len(each.state.events())))
     return list({each.kind: each for each in reversed(found)}.values())
 
 
-def _fault(analysis: Analysis, site: Site, outcome: Outcome[BlockState], what: str) -> Fault | None:
+def _fault(analysis: Analysis, site: AllocationSite, outcome: PathEnd[BlockState], what: str) -> Misuse | None:
     state, kind, reasons = outcome.state, DOUBLE_RELEASE, set[Reason]()
     line = state.misuse.line if state.misuse else state.trail.line if state.trail else site.within.line
     has_more = (state.lent and state.shared) or (state.retained and not state.release)  # references, from a callee
@@ -96,7 +98,7 @@ def _fault(analysis: Analysis, site: Site, outcome: Outcome[BlockState], what: s
         return None
     is_once = isinstance(site.within, Function) and runs_once(analysis, site.within)
     general = holding({Reason.NOT_UNDERSTOOD: not site.reading.body.whole, Reason.RUNS_ONCE: is_once})
-    return Fault(kind, f"{what} {wrong}", state, state.reasons | reasons | general, line)
+    return Misuse(kind, f"{what} {wrong}", state, state.reasons | reasons | general, line)
 
 
 def check(analysis: Analysis, function: Function) -> Iterator[Finding]:
@@ -104,16 +106,16 @@ def check(analysis: Analysis, function: Function) -> Iterator[Finding]:
     reading = analysis.cpp.reading(function)
     for node, position, family in _releases(analysis, reading):
         operand = node.operand if isinstance(node, ir.Delete) else node.arguments[position]
-        site = Site(function, reading, None, (node,), "", family)
-        quest = quest_from(analysis, family, site.nodes, Origin("release", argument=position))
-        yield from _follow(analysis, site, quest, BlockState(), f"`{spell(ir.bare(operand))}`")
+        site = AllocationSite(function, reading, None, (node,), "", family)
+        query = query_from(analysis, family, site.nodes, Origin("release", argument=position))
+        yield from _follow(analysis, site, query, BlockState(), f"`{spell(ir.bare(operand))}`")
     for loan in loans_in(analysis, function):
-        site = Site(function, reading, None, loan.nodes, "", REFERENCE)
-        quest = quest_from(analysis, REFERENCE, site.nodes, Origin("loan", loan.allocator))
+        site = AllocationSite(function, reading, None, loan.nodes, "", REFERENCE)
+        query = query_from(analysis, REFERENCE, site.nodes, Origin("loan", loan.allocator))
         start = _borrowing(function, loan.holder, loan.name) if loan.holder else BlockState()
         singleton = loan.name if loan.name in analysis.outside.singletons else ""
         yield from _follow(
-            analysis, site, structs.replace(quest, singleton=singleton), start, f"the borrowed `{loan.name}`"
+            analysis, site, structs.replace(query, singleton=singleton), start, f"the borrowed `{loan.name}`"
         )
 
 
@@ -124,20 +126,20 @@ def _borrowing(function: Function, holder: Location, name: str) -> BlockState:
 
 
 def _follow(
-    analysis: Analysis, site: Site, quest: BlockQuest, start: BlockState, what: str, levels: int = MAX_HANDING
+    analysis: Analysis, site: AllocationSite, query: BlockQuery, start: BlockState, what: str, levels: int = MAX_HANDING
 ) -> Iterator[Finding]:
     routine, function = analysis.routine(site.reading), site.within
 
-    def handed(paths: Paths[BlockState]) -> tuple[Outcome[BlockState], ...]:
+    def handed(paths: ExploredPaths[BlockState]) -> tuple[PathEnd[BlockState], ...]:
         returning = (each for each in paths.outcomes if each.state.cells.get((RESULT,)) is Held.BLOCK)
-        return tuple(each for each in returning if quest.singleton and not each.state.count and not each.state.lent)
+        return tuple(each for each in returning if query.singleton and not each.state.count and not each.state.lent)
 
-    is_release = quest.origin is not None and quest.origin.kind == "release"
+    is_release = query.origin is not None and query.origin.kind == "release"
     at = routine.points_with(site.nodes) if is_release else None
-    paths = analysis.explore(routine, start, structs.replace(quest, coarse=True), at)
+    paths = analysis.explore(routine, start, structs.replace(query, coarse=True), at)
     if paths.is_whole and not faults(analysis, site, paths.outcomes, what) and not handed(paths):
         return
-    paths, name = analysis.explore(routine, start, quest), analysis.cpp.symbol(function).name
+    paths, name = analysis.explore(routine, start, query), analysis.cpp.symbol(function).name
     found = faults(analysis, site, paths.outcomes, what)
     for fault in found:
         condition = conjoin(analysis.cpp.catalogue.condition(function.path, fault.line), fault.state.condition)
@@ -148,7 +150,7 @@ def _follow(
     if not found and levels and handed(paths) and isinstance(function, Function):
         origin = Origin("loan", wrapper=routine, handed=handed(paths)[:1])
         for call in (each for each in callers_of(analysis, function, site.family, False).sites if not each.closure):
-            outer = structs.replace(quest, origins=call.nodes, origin=origin)
+            outer = structs.replace(query, origins=call.nodes, origin=origin)
             yield from _follow(analysis, call, outer, BlockState(), what, levels - 1)
 
 
@@ -188,6 +190,6 @@ def _freed_as(analysis: Analysis, function: Function) -> str:
     if len(routine.parameters) != 1 or "&" in routine.parameters[0].type:
         return ""
     start = BlockState({routine.parameters: Held.BLOCK}, LIVE)
-    outcomes = analysis.summary(routine, start, BlockQuest(depth=MAX_CALL_DEPTH - 1, coarse=True, family=NEW)).all or []
+    outcomes = analysis.summary(routine, start, BlockQuery(depth=MAX_CALL_DEPTH - 1, coarse=True, family=NEW)).all or []
     families = {each.state.release.family if each.state.release and each.state.is_gone else "" for each in outcomes}
     return families.pop() if len(families) == 1 else ""

@@ -13,9 +13,9 @@ from valhalla_audit.facts.cpp.schema import Function, Trait
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.flow.outside import NEW, NEW_ARRAY
 from valhalla_audit.flow.ownership.state import LIVE, RELEASED, Release
-from valhalla_audit.flow.ownership.summaries import Argument, Invocation, enter, lend
+from valhalla_audit.flow.ownership.summaries import Argument, EvaluatedCall, enter, lend
 from valhalla_audit.flow.ownership.transitions import forget_pointers
-from valhalla_audit.flow.paths.values import HEAP, INSIDE, NONZERO, TARGET, THIS, Copy, Held, Location, Part, Value
+from valhalla_audit.flow.paths.values import HEAP, INSIDE, NONZERO, TARGET, THIS, Copy, Held, Location, Selector, Value
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.targets import destructors
 from valhalla_audit.link.cpp.types import Type
@@ -31,7 +31,7 @@ def operands(run: BlockExecution, given: Sequence[ir.Expression]) -> list[Argume
     arguments = []
     for node in given:
         inner = ir.bare(node)
-        is_global = isinstance(inner, ir.Name) and not inner.local and inner.text not in ("this", run.quest.singleton)
+        is_global = isinstance(inner, ir.Name) and not inner.local and inner.text not in ("this", run.query.singleton)
         is_constant = is_global and isinstance(inner, ir.Name) and run.analysis.fixed.name(run.reading, inner)
         at = run.temporary(node, run.value(node)) if is_constant else run.place(node)
         arguments.append(
@@ -55,11 +55,11 @@ def build(run: BlockExecution, node: ir.Node, of: Type | None, given: Sequence[i
     if of and run.outside.is_owner(of) and len(given) == 2:
         first = run.value(given[0])  # the deleter is taken at its word
         return own(run, node, of, has_deleter=True) if first is Held.BLOCK else None
-    return build_from(run, Invocation(node, of.last if of else "", operands(run, given), (node,)), of)
+    return build_from(run, EvaluatedCall(node, of.last if of else "", operands(run, given), (node,)), of)
 
 
 def build_on_heap(run: BlockExecution, node: ir.Expression, of: Type, given: Sequence[ir.Expression]) -> Value:
-    made = build_from(run, Invocation(node, of.last, operands(run, given), (node, TARGET)), of)
+    made = build_from(run, EvaluatedCall(node, of.last, operands(run, given), (node, TARGET)), of)
     if isinstance(made, Held):
         run.store((node, TARGET), made, node.line)
     run.temporaries.append(node)
@@ -67,7 +67,7 @@ def build_on_heap(run: BlockExecution, node: ir.Expression, of: Type, given: Seq
     return Copy((node,))
 
 
-def build_from(run: BlockExecution, call: Invocation, of: Type | None) -> Value:
+def build_from(run: BlockExecution, call: EvaluatedCall, of: Type | None) -> Value:
     values = [each.value for each in call.arguments]
     is_scalar = of is None or of.pointers or of.kind == "enum" or standard.category(of) in ("bool", "integer")
     is_scalar = is_scalar or (of is not None and not of.cls and of.last.endswith("_t"))  # a handle
@@ -77,7 +77,7 @@ def build_from(run: BlockExecution, call: Invocation, of: Type | None) -> Value:
         return None
     if Held.OWNER in values:
         run.keep(call.node.line, "a smart pointer")
-    if of and any(map(run.outside.is_owner, run.reading.cpp.names.lineage(of) if of.cls else [of])):
+    if of and any(map(run.outside.is_owner, run.reading.cpp.names.ancestors(of) if of.cls else [of])):
         return own(run, call.node, of, has_deleter=values != [Held.BLOCK]) if isinstance(values[0], Held) else None
     if of is None or of.pointers or standard.is_standard(of):
         is_text = of is not None and (standard.category(of) == "string" or "stream" in of.last)
@@ -87,7 +87,7 @@ def build_from(run: BlockExecution, call: Invocation, of: Type | None) -> Value:
     return _construct(run, call, of)
 
 
-def _construct(run: BlockExecution, call: Invocation, of: Type) -> Value:
+def _construct(run: BlockExecution, call: EvaluatedCall, of: Type) -> Value:
     assert of.cls is not None
     assert call.receiver is not None
     catalogue = run.reading.cpp.catalogue
@@ -116,7 +116,7 @@ def _construct(run: BlockExecution, call: Invocation, of: Type) -> Value:
         for field, argument in zip(fields, call.arguments, strict=False):
             name = argument.node.name if isinstance(argument.node, ir.Designated) else field
             member = ir.Member(whole.line, whole, name, name, False)
-            run.initialise((*call.receiver, Part(name, run.reading, member)), member, argument.value)
+            run.initialise((*call.receiver, Selector(name, run.reading, member)), member, argument.value)
     return Copy(call.receiver)
 
 
@@ -126,12 +126,12 @@ def construct_block(run: BlockExecution, node: ir.New) -> None:
     if of.cls is None or of.pointers:
         return
     cpp = run.reading.cpp
-    for each in cpp.names.lineage(of):
+    for each in cpp.names.ancestors(of):
         declared = cpp.catalogue.members(each.cls, each.cls.name) if each.cls else []
         for constructor in (fact for fact in declared if isinstance(fact, Function)):
             for definition in cpp.definitions.of(constructor):
                 if gives_itself_away(run, definition):
-                    step = Invocation(node, f"{each.last}::{each.last}", ())
+                    step = EvaluatedCall(node, f"{each.last}::{each.last}", ())
                     lend(run, step)
                     return
 
@@ -139,9 +139,9 @@ def construct_block(run: BlockExecution, node: ir.New) -> None:
 def own(run: BlockExecution, node: ir.Node, of: Type, has_deleter: bool) -> Value:
     """A smart pointer takes the block. Only `release()` can get it out again."""
     is_default = of.name.startswith("std::") and len(of.arguments) == 1 and not has_deleter
-    if is_default and run.state.phase == LIVE and not run.quest.counting and of.arguments[0].kind != "dependent":
+    if is_default and run.state.phase == LIVE and not run.query.counting and of.arguments[0].kind != "dependent":
         is_array = bool(of.arguments[0].pointers)
-        family = run.quest.family if is_array and run.quest.family == NEW else NEW_ARRAY if is_array else NEW
+        family = run.query.family if is_array and run.query.family == NEW else NEW_ARRAY if is_array else NEW
         run.state.release = Release(run.routine.path, node.line, f"{of.name}'s delete{'[]' * is_array}", family)
     if not run.routine.mentions("release"):
         run.keep(node.line, f"a {of.name}")
@@ -161,7 +161,7 @@ def converted(run: BlockExecution, target: ir.Expression) -> Value:
     if run.outside.is_owner(of):
         return own(run, target, of, has_deleter=False)
     if not standard.is_standard(of):
-        lend(run, Invocation(target, of.name, ()))
+        lend(run, EvaluatedCall(target, of.name, ()))
     return Held.BLOCK
 
 
@@ -185,7 +185,9 @@ def initialise_part(run: BlockExecution, node: ir.Initialise) -> None:
         run.initialise(run.place(name), name, made)
     else:
         this = run.state.target(run.state.read((THIS,)))
-        build_from(run, Invocation(node, name.last, operands(run, node.arguments), this), run.reading.type(node.name))
+        build_from(
+            run, EvaluatedCall(node, name.last, operands(run, node.arguments), this), run.reading.type(node.name)
+        )
 
 
 def end_local(run: BlockExecution, local: ir.Declare) -> None:
@@ -203,18 +205,23 @@ def destroy(run: BlockExecution, node: ir.Node, of: Type | None, at: Location) -
         return
     owners = [of.plain() if of.pointers else of]
     for part in dict.fromkeys(step for each in run.state.holders(at) for step in each[len(at) : -1]):
-        if isinstance(part, Part) and (inner := part.reading.type_of(part.node)) and inner.cls and not inner.pointers:
-            lend(run, Invocation(node, f"~{inner.last}", ())) if destructors(run.reading, inner).callees else None
-    for each in run.reading.cpp.names.lineage(owners[0]):
+        if (
+            isinstance(part, Selector)
+            and (inner := part.reading.type_of(part.node))
+            and inner.cls
+            and not inner.pointers
+        ):
+            lend(run, EvaluatedCall(node, f"~{inner.last}", ())) if destructors(run.reading, inner).callees else None
+    for each in run.reading.cpp.names.ancestors(owners[0]):
         declared = run.reading.cpp.catalogue.members(each.cls, f"~{each.last}") if each.cls else []
         callees = destructors(run.reading, structs.replace(each, exact=True)).callees if declared else []
         if callees and run.state.phase == LIVE:
-            quest, run.quest = run.quest, structs.replace(run.quest, thorough=True)
+            query, run.query = run.query, structs.replace(run.query, thorough=True)
             stage = run.state.stage
-            enter(run, Invocation(node, f"~{each.last}", (), at), callees)
-            if quest.counting and run.state.stage == stage:  # such a class is most often there to drop it
+            enter(run, EvaluatedCall(node, f"~{each.last}", (), at), callees)
+            if query.counting and run.state.stage == stage:  # such a class is most often there to drop it
                 run.doubt(node.line, f"`~{each.last}` may drop it")
-            run.quest = quest
+            run.query = query
             if run.state.phase == RELEASED:  # a copy of the object may share the pointer
                 forget_pointers(run)
 

@@ -10,7 +10,7 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.flow.ownership import objects
 from valhalla_audit.flow.ownership.calls import invocation
 from valhalla_audit.flow.ownership.state import LIVE, RELEASED, Release, is_local
-from valhalla_audit.flow.ownership.summaries import Crossing, resume, telling
+from valhalla_audit.flow.ownership.summaries import Handover, resume, telling
 from valhalla_audit.flow.paths.confidence import Reason
 from valhalla_audit.flow.paths.evaluation import PathEndError
 from valhalla_audit.flow.paths.routines import Routine
@@ -21,17 +21,17 @@ from valhalla_audit.templates.allocators import Allocator
 
 if TYPE_CHECKING:
     from valhalla_audit.flow.ownership.execution import BlockExecution
-    from valhalla_audit.flow.ownership.quest import Origin
+    from valhalla_audit.flow.ownership.query import Origin
 
 
 def begin(run: BlockExecution, node: ir.Call | ir.New | ir.Delete) -> Value:
     """The call succeeds: where it fails there is nothing to follow."""
-    origin, state = run.quest.origin, run.state
+    origin, state = run.query.origin, run.state
     assert origin is not None
     if isinstance(node, ir.Delete) or (isinstance(node, ir.Call) and origin.kind == "release"):
         _bind(run, node.operand if isinstance(node, ir.Delete) else node.arguments[origin.argument])
         api = "delete" if isinstance(node, ir.Delete) else ir.called_name(node)
-        state.phase, state.release = RELEASED, Release(run.routine.path, node.line, api, run.quest.family)
+        state.phase, state.release = RELEASED, Release(run.routine.path, node.line, api, run.query.family)
         run.note(node.line, "{} releases it", node, "disposal")
         return None
     if isinstance(node, ir.New):
@@ -47,13 +47,13 @@ def begin(run: BlockExecution, node: ir.Call | ir.New | ir.Delete) -> Value:
         run.note(node.line, "{} gives a borrowed reference", node)
     else:
         state.phase = LIVE
-        is_new = run.quest.counting == "exact"
+        is_new = run.query.counting == "exact"
         run.note(
             node.line,
-            "{} gives a new reference" if is_new else "{} takes a reference" if run.quest.counting else "{} allocates",
+            "{} gives a new reference" if is_new else "{} takes a reference" if run.query.counting else "{} allocates",
             node,
         )
-    if run.quest.counting == "exact" or origin.allocator.family in run.outside.by_address:
+    if run.query.counting == "exact" or origin.allocator.family in run.outside.by_address:
         state.cells[RAISED,] = ZERO
     return _received(run, node, origin.allocator)
 
@@ -68,7 +68,7 @@ def _from_wrapper(run: BlockExecution, node: ir.Call, origin: Origin) -> Value:
     if not satisfiable(conjoin(run.state.condition, outcome.state.condition)):
         raise PathEndError
     try:
-        value = resume(run, call, Crossing(run.state, origin.wrapper, call), outcome)
+        value = resume(run, call, Handover(run.state, origin.wrapper, call), outcome)
         run.state.cells[RAISED,] = ZERO
         return telling(value or _success(run, origin.wrapper))
     finally:

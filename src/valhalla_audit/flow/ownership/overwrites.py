@@ -9,11 +9,11 @@ from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.flow.graph import evaluated
 from valhalla_audit.flow.ownership.callers import callers_of
 from valhalla_audit.flow.ownership.endings import Ending
-from valhalla_audit.flow.ownership.quest import BlockQuest, Origin
-from valhalla_audit.flow.ownership.sites import Site
+from valhalla_audit.flow.ownership.query import BlockQuery, Origin
+from valhalla_audit.flow.ownership.sites import AllocationSite
 from valhalla_audit.flow.ownership.state import LIVE, BlockState
 from valhalla_audit.flow.paths.analysis import Analysis
-from valhalla_audit.flow.paths.exploration import Outcome
+from valhalla_audit.flow.paths.exploration import PathEnd
 from valhalla_audit.flow.paths.routines import Routine, words_of
 from valhalla_audit.flow.paths.values import THIS, Held
 from valhalla_audit.link.cpp.writes import writes_in
@@ -21,17 +21,17 @@ from valhalla_audit.link.cpp.writes import writes_in
 MAX_CLIMB = 2
 
 
-def displaces(analysis: Analysis, site: Site, ending: Ending, coarse: bool = False) -> bool:
+def displaces(analysis: Analysis, site: AllocationSite, ending: Ending, coarse: bool = False) -> bool:
     """Whether running the site's function again, with the block where it left it, loses the block at the site."""
     if ending.outcome.state.cells.get(ending.holder) is not Held.BLOCK:
         return False
     routine = analysis.routine(site.reading, site.closure)
-    start, quest = BlockState({ending.holder: Held.BLOCK}, LIVE), BlockQuest(family=site.family, coarse=coarse)
-    lost = [each for each in analysis.explore(routine, start, quest).outcomes if each.end == "lost"]
+    start, query = BlockState({ending.holder: Held.BLOCK}, LIVE), BlockQuery(family=site.family, coarse=coarse)
+    lost = [each for each in analysis.explore(routine, start, query).outcomes if each.end == "lost"]
     return any(_is_lost_again(each, site, _assigned(routine)) for each in lost)
 
 
-def second_call(analysis: Analysis, site: Site, ending: Ending) -> Ending | None:
+def second_call(analysis: Analysis, site: AllocationSite, ending: Ending) -> Ending | None:
     """A path on which a caller runs the site twice on one object, with no release between."""
     function = site.within
     if (
@@ -51,14 +51,14 @@ def second_call(analysis: Analysis, site: Site, ending: Ending) -> Ending | None
         analysis,
         site,
         function,
-        Origin("allocation", wrapper=routine, handed=(Outcome("return", ending.outcome.state),)),
+        Origin("allocation", wrapper=routine, handed=(PathEnd("return", ending.outcome.state),)),
         _assigned(routine),
         MAX_CLIMB,
     )
 
 
 def _climb(
-    analysis: Analysis, site: Site, function: Function, made: Origin, flags: set[str], levels: int
+    analysis: Analysis, site: AllocationSite, function: Function, made: Origin, flags: set[str], levels: int
 ) -> Ending | None:
     calls = callers_of(analysis, function, site.family, True).sites
     for call in calls:
@@ -67,13 +67,13 @@ def _climb(
         if not is_repeated and not (may_climb and _is_called_again(analysis, call)):
             continue
         routine = analysis.routine(call.reading, call.closure)
-        quest = BlockQuest(origins=call.nodes, family=site.family, origin=made, thorough=is_repeated)
-        outcomes = analysis.explore(routine, BlockState(), quest).all or []
+        query = BlockQuery(origins=call.nodes, family=site.family, origin=made, thorough=is_repeated)
+        outcomes = analysis.explore(routine, BlockState(), query).all or []
         written = flags | _assigned(routine)
         if lost := next((each for each in outcomes if _is_lost_again(each, site, written)), None):
             return Ending("lost", lost) if is_repeated else None
         kept = tuple(
-            Outcome("return", each.state) for each in outcomes if each.end != "throw" and _is_in_own_field(each.state)
+            PathEnd("return", each.state) for each in outcomes if each.end != "throw" and _is_in_own_field(each.state)
         )
         if may_climb and kept and isinstance(call.within, Function):
             handing = Origin("allocation", wrapper=routine, handed=kept[-1:])
@@ -83,13 +83,13 @@ def _climb(
     return None
 
 
-def _is_called_again(analysis: Analysis, call: Site) -> bool:
+def _is_called_again(analysis: Analysis, call: AllocationSite) -> bool:
     """Whether some caller may run the function around a call twice."""
     calls = callers_of(analysis, call.within, call.family, True).sites if isinstance(call.within, Function) else ()
     return any(_is_repeated(analysis, each, calls) for each in calls)
 
 
-def _is_repeated(analysis: Analysis, call: Site, calls: Sequence[Site]) -> bool:
+def _is_repeated(analysis: Analysis, call: AllocationSite, calls: Sequence[AllocationSite]) -> bool:
     nodes = {node for each in calls if each.within is call.within for node in each.nodes}
     if len(nodes) == 1 and not any(isinstance(node, ir.Loop | ir.ForEach | ir.Label) for node in call.reading.nodes):
         return False
@@ -108,7 +108,7 @@ def _is_in_own_field(state: BlockState) -> bool:
     return state.phase == LIVE and not state.doubt and [at[0] for at in state.holders()] == [THIS]
 
 
-def _is_lost_again(outcome: Outcome[BlockState], site: Site, flags: set[str]) -> bool:
+def _is_lost_again(outcome: PathEnd[BlockState], site: AllocationSite, flags: set[str]) -> bool:
     """A branch on a field that the code itself sets may be the very guard against a second time."""
     state = outcome.state
     if outcome.end != "lost" or state.doubt or state.lent or state.is_unusual:
@@ -120,7 +120,7 @@ def _is_lost_again(outcome: Outcome[BlockState], site: Site, flags: set[str]) ->
     return is_at_site and not any(event.is_branch and event.about and flags & words_of(event.about) for event in events)
 
 
-def _first_line(site: Site) -> int:
+def _first_line(site: AllocationSite) -> int:
     """Of the statement that allocates."""
     statements = (node for node in site.reading.nodes if isinstance(node, ir.Evaluate))
     around = (each for each in statements if site.nodes[0] in ir.walk(each, lambdas=False))

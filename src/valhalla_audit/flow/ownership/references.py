@@ -7,14 +7,14 @@ from msgspec import structs
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.flow.graph import evaluated
-from valhalla_audit.flow.ownership.sites import Site
+from valhalla_audit.flow.ownership.sites import AllocationSite
 from valhalla_audit.flow.paths.analysis import Analysis
 from valhalla_audit.flow.sources import local_of, sources_of
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.lifecycle import Allocation, Fate
 
 
-def at_a_glance(analysis: Analysis, site: Site, row: Allocation) -> Allocation | None:
+def at_a_glance(analysis: Analysis, site: AllocationSite, row: Allocation) -> Allocation | None:
     """`row` with its verdict, for a reference that is returned at once, or is taken for a place that has the object."""
     node, allocator = site.nodes[0], site.allocator
     if allocator is None or allocator.family not in analysis.outside.counted or not isinstance(node, ir.Call):
@@ -45,7 +45,7 @@ def _is_pointer(local: ir.Declare | None) -> bool:
     return local is not None and ("*" in local.type or "auto" in local.type)
 
 
-def _put_away(analysis: Analysis, site: Site, name: str) -> ir.Node | None:
+def _put_away(analysis: Analysis, site: AllocationSite, name: str) -> ir.Node | None:
     """Code may store an object, or give it to a function that steals, and only then take the reference for that."""
     routine = analysis.routine(site.reading, site.closure)
     here = routine.points_with(site.nodes)

@@ -21,7 +21,7 @@ from valhalla_audit.source.selection import is_c, is_cython
 from valhalla_audit.templates.allocators import Allocator
 
 
-class Site(Struct, frozen=True, eq=False):
+class AllocationSite(Struct, frozen=True, eq=False):
     """One piece of text that allocates. `closure` is the innermost lambda around it."""
 
     within: Function | Variable
@@ -39,7 +39,7 @@ class Site(Struct, frozen=True, eq=False):
         return self.nodes[0].line
 
 
-def sites_in(analysis: Analysis, holder: Holder) -> Iterator[Site]:
+def sites_in(analysis: Analysis, holder: Holder) -> Iterator[AllocationSite]:
     """Cython counts references by itself, out of sight."""
     reading = analysis.cpp.reading(holder)
 
@@ -58,7 +58,7 @@ def sites_in(analysis: Analysis, holder: Holder) -> Iterator[Site]:
         for allocator in made(first):
             api = ir.called_name(first) if isinstance(first, ir.Call) else allocator.family
             size = _size(first, allocator)
-            yield Site(holder, reading, closure, nodes, api, allocator.family, size, len(groups), allocator)
+            yield AllocationSite(holder, reading, closure, nodes, api, allocator.family, size, len(groups), allocator)
 
 
 def grouped(
@@ -83,7 +83,7 @@ def _size(node: ir.Call | ir.New, allocator: Allocator) -> str:
     return spell(node.arguments[position]) if position is not None and position < len(node.arguments) else ""
 
 
-def pointer_of(analysis: Analysis, site: Site, out: int | None) -> str:
+def pointer_of(analysis: Analysis, site: AllocationSite, out: int | None) -> str:
     """The expression that receives the pointer, if any. `out` is the argument by which a wrapper gives it."""
     node, allocator = site.nodes[0], site.allocator
     if isinstance(node, ir.Call):

@@ -14,17 +14,17 @@ from valhalla_audit.flow.ownership import transitions
 from valhalla_audit.flow.ownership.state import LIVE, RELEASED, BlockState, Loan, Misuse
 from valhalla_audit.flow.paths.confidence import Reason
 from valhalla_audit.flow.paths.evaluation import PathEndError, ThrownError
-from valhalla_audit.flow.paths.exploration import Outcome
+from valhalla_audit.flow.paths.exploration import PathEnd
 from valhalla_audit.flow.paths.routines import Routine
 from valhalla_audit.flow.paths.values import (
     BUNDLED,
     COMPILED,
     HEAP,
     INSIDE,
-    MURKY,
     RESULT,
     TARGET,
     THIS,
+    UNKNOWN_STATUS,
     WATCHED,
     Address,
     Copy,
@@ -41,7 +41,7 @@ from valhalla_audit.model.condition import conjoin, satisfiable
 
 if TYPE_CHECKING:
     from valhalla_audit.flow.ownership.execution import BlockExecution
-    from valhalla_audit.flow.ownership.quest import BlockQuest
+    from valhalla_audit.flow.ownership.query import BlockQuery
 
 MAX_CALL_DEPTH = 5  # into the functions that are given the pointer
 MAX_COUNTED_DEPTH = 3  # past this, a function is taken to borrow a reference, as by convention it does
@@ -54,7 +54,7 @@ class Argument(Struct):
     value: Value
 
 
-class Invocation(Struct):
+class EvaluatedCall(Struct):
     """A call with its operands evaluated. `receiver` is the object of a method."""
 
     node: ir.Node
@@ -63,10 +63,10 @@ class Invocation(Struct):
     receiver: Location | None = None
 
 
-class Crossing:
+class Handover:
     """What a callee is given, and which of its locations are the caller's under other names."""
 
-    def __init__(self, state: BlockState, routine: Routine, call: Invocation, is_counted: bool = False) -> None:
+    def __init__(self, state: BlockState, routine: Routine, call: EvaluatedCall, is_counted: bool = False) -> None:
         self.routine = routine
         self.cells: dict[Location, Value] = {}
         self._state = state
@@ -111,7 +111,7 @@ class Crossing:
         is_own = at[0] == THIS or (isinstance(at[0], ir.Node) and not getattr(at[0], "static", False))
         return (HEAP, *at[1:]) if is_own else at
 
-    def come_back(self, run: BlockExecution, call: Invocation, inner: BlockState) -> Value:
+    def come_back(self, run: BlockExecution, call: EvaluatedCall, inner: BlockState) -> Value:
         state, result = run.state, (call.node,)
         run.temporaries.append(call.node)
         remaining = inner.holders()
@@ -121,7 +121,7 @@ class Crossing:
         for at in remaining:
             if inner.cells[at] != self.cells.get(at):
                 run.store(self.outside(at, result), inner.cells[at], call.node.line)
-        is_relative = bool(run.quest.counting and state.phase and not state.is_gone)
+        is_relative = bool(run.query.counting and state.phase and not state.is_gone)
         is_moved = inner.phase != (LIVE if is_relative else state.phase) or inner.misuse or inner.count != 1
         if is_moved or not self.cells.keys() >= set(remaining) or not (remaining or is_relative):
             if inner.condition and satisfiable(both := conjoin(state.condition, inner.condition)):
@@ -145,26 +145,26 @@ class Crossing:
         return returned if isinstance(returned, Known) and not returned.assumed else None
 
 
-Way = tuple[Crossing, Outcome[BlockState]]
+Way = tuple[Handover, PathEnd[BlockState]]
 
 
-def _recount(run: BlockExecution, call: Invocation, inner: BlockState) -> None:
+def _recount(run: BlockExecution, call: EvaluatedCall, inner: BlockState) -> None:
     """A callee counts from 1, whatever its caller owns."""
     state = run.state
     count = state.count + inner.count - 1
-    if count < min(state.count, 0) and run.quest.counting == "exact" and not inner.owner:
+    if count < min(state.count, 0) and run.query.counting == "exact" and not inner.owner:
         state.misuse = Misuse("release", call.node.line)
         run.note(call.node.line, f"`{call.name}` drops a reference that this function does not own")
     elif count != state.count:
-        transitions.recount(run, max(count, 0) if run.quest.counting == "least" else count)
+        transitions.recount(run, max(count, 0) if run.query.counting == "least" else count)
 
 
-def enter(run: BlockExecution, call: Invocation, callees: Sequence[Callee]) -> Value:
+def enter(run: BlockExecution, call: EvaluatedCall, callees: Sequence[Callee]) -> Value:
     """Go through one of the functions that a call may run, along one of its paths."""
     state = run.state
     ways = _ways(run, call, callees)
     if ways is None:
-        if not run.quest.counting or state.is_gone:
+        if not run.query.counting or state.is_gone:
             return lend(run, call)
         run.note(call.node.line, f"`{call.name}` is taken to borrow it")
         state.shared, state.reasons = True, state.reasons | {Reason.NOT_UNDERSTOOD}
@@ -184,7 +184,7 @@ def enter(run: BlockExecution, call: Invocation, callees: Sequence[Callee]) -> V
     crossing, outcome = ways[run.choose(len(ways))]
     others = [each for _, each in ways if (each in disposing) != (outcome in disposing)]
     is_told = all(compare("==", _result(outcome), _result(each)) is False for each in others)
-    if others and (outcome not in disposing or outcome.state.misuse) and not run.quest.watched:
+    if others and (outcome not in disposing or outcome.state.misuse) and not run.query.watched:
         state.reasons |= {Reason.SOMETIMES}
     if others and outcome not in disposing and state.phase == LIVE:
         run.note(call.node.line, f"`{call.name}` neither keeps nor releases it on one of its paths")
@@ -198,17 +198,17 @@ def enter(run: BlockExecution, call: Invocation, callees: Sequence[Callee]) -> V
     return telling(value) if others else value
 
 
-def _ways(run: BlockExecution, call: Invocation, callees: Sequence[Callee]) -> list[Way] | None:
+def _ways(run: BlockExecution, call: EvaluatedCall, callees: Sequence[Callee]) -> list[Way] | None:
     """The paths through the callees that differ for the caller; None when one of them cannot be followed."""
     ways: list[Way] = []
-    phase, counting = _phase_inside(run), run.quest.counting
-    quest = structs.replace(
-        run.quest,
+    phase, counting = _phase_inside(run), run.query.counting
+    query = structs.replace(
+        run.query,
         origins=(),
         origin=None,
         watched=None,
         singleton="",
-        depth=run.quest.depth + 1,
+        depth=run.query.depth + 1,
         inline=False,
         counting="relative" if counting and phase == LIVE else counting,
     )
@@ -217,13 +217,13 @@ def _ways(run: BlockExecution, call: Invocation, callees: Sequence[Callee]) -> l
     compiled = [each for each in callees if satisfiable(conjoin(here, symbol(each.function).condition))]
     for callee in compiled or callees:
         # Only the class of the object changes what a method does with a pointer.
-        reading = run.analysis.cpp.reading(callee.function, callee.this if quest.thorough else None, callee.bindings)
+        reading = run.analysis.cpp.reading(callee.function, callee.this if query.thorough else None, callee.bindings)
         routine = run.analysis.routine(reading)
-        crossing = Crossing(run.state, routine, call, bool(counting))
+        crossing = Handover(run.state, routine, call, bool(counting))
         is_vague = Held.BUNDLE in crossing.cells.values() or phase == RELEASED
         deepest = MAX_BUNDLE_DEPTH if is_vague else MAX_COUNTED_DEPTH if counting else MAX_CALL_DEPTH
-        is_readable = quest.depth <= deepest and reading.body.whole
-        outcomes = _summary(run, routine, crossing.cells, phase, quest) if is_readable else None
+        is_readable = query.depth <= deepest and reading.body.whole
+        outcomes = _summary(run, routine, crossing.cells, phase, query) if is_readable else None
         if outcomes is None:
             return None
         ways += [(crossing, each) for each in outcomes if each.end != "throw"]
@@ -233,24 +233,24 @@ def _ways(run: BlockExecution, call: Invocation, callees: Sequence[Callee]) -> l
 
 
 def _phase_inside(run: BlockExecution) -> str:
-    return LIVE if run.quest.counting and not run.state.is_gone else run.state.phase
+    return LIVE if run.query.counting and not run.state.is_gone else run.state.phase
 
 
 def _summary(
-    run: BlockExecution, routine: Routine, cells: dict[Location, Value], phase: str, quest: BlockQuest
-) -> list[Outcome[BlockState]] | None:
+    run: BlockExecution, routine: Routine, cells: dict[Location, Value], phase: str, query: BlockQuery
+) -> list[PathEnd[BlockState]] | None:
     """Most callees only look at what they are given, and a coarse pass is enough to see that."""
-    start, first = BlockState(cells, phase), structs.replace(quest, coarse=not quest.thorough)
+    start, first = BlockState(cells, phase), structs.replace(query, coarse=not query.thorough)
     found = run.summary(routine, start, first).all
-    if first == quest or found is None:
+    if first == query or found is None:
         return found
     states = [each.state for each in found]
     if all(s.stage == start.stage and not s.misuse and cells.keys() >= set(s.holders()) for s in states):
         return found
-    return run.summary(routine, start, quest).all
+    return run.summary(routine, start, query).all
 
 
-def resume(run: BlockExecution, call: Invocation, crossing: Crossing, outcome: Outcome[BlockState]) -> Value:
+def resume(run: BlockExecution, call: EvaluatedCall, crossing: Handover, outcome: PathEnd[BlockState]) -> Value:
     value = crossing.come_back(run, call, outcome.state)
     if outcome.end == "settled" or run.state.misuse:
         raise PathEndError
@@ -260,17 +260,17 @@ def resume(run: BlockExecution, call: Invocation, crossing: Crossing, outcome: O
 
 
 def telling(value: Value) -> Value:
-    return structs.replace(value, telling=True) if isinstance(value, Known) else value or MURKY
+    return structs.replace(value, telling=True) if isinstance(value, Known) else value or UNKNOWN_STATUS
 
 
-def lend(run: BlockExecution, call: Invocation, is_outside: bool = False) -> Value:
+def lend(run: BlockExecution, call: EvaluatedCall, is_outside: bool = False) -> Value:
     """Code that cannot be read gets the pointer."""
     step = Step(run.routine.path, call.node.line, f"it is given to `{call.name}`, which may keep or release it")
     loan = Loan(step, call.name if is_outside else "")
     if loan not in run.state.lent and not run.state.is_gone:
         run.note(step.line, step.note)
         run.state.lent += (loan,)
-        run.state.shared = bool(run.quest.counting)
+        run.state.shared = bool(run.query.counting)
     return None
 
 
@@ -278,11 +278,11 @@ def _address(at: Location) -> Value:
     return Held.BLOCK if at == (INSIDE,) else Held.BUNDLE if at[0] == BUNDLED else Address(at)
 
 
-def _result(outcome: Outcome[BlockState]) -> Value:
+def _result(outcome: PathEnd[BlockState]) -> Value:
     return outcome.state.cells.get((RESULT,))
 
 
-def _effect(crossing: Crossing, outcome: Outcome[BlockState]) -> tuple[object, ...]:
+def _effect(crossing: Handover, outcome: PathEnd[BlockState]) -> tuple[object, ...]:
     state = outcome.state
     holders = frozenset(crossing.outside(at, (RESULT,)) for at in state.holders())
     result = _result(outcome) if isinstance(_result(outcome), Known) else None
@@ -291,7 +291,7 @@ def _effect(crossing: Crossing, outcome: Outcome[BlockState]) -> tuple[object, .
     return result, state.stage, release, holders, bool(state.misuse), (state.shared, state.retained), *unsure
 
 
-def _disposes(crossing: Crossing, outcome: Outcome[BlockState], phase: str) -> bool:
+def _disposes(crossing: Handover, outcome: PathEnd[BlockState], phase: str) -> bool:
     """Whether the callee releases the block, puts the pointer somewhere new, or gives it to unknown code."""
     fresh = (at for at in outcome.state.holders() if at not in crossing.cells and at[0] not in (RESULT, WATCHED))
     state = outcome.state

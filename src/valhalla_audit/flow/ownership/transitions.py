@@ -17,20 +17,20 @@ MAX_COUNT = 3  # of the references that one function holds, or owes; a loop coul
 
 def release(run: BlockExecution, node: ir.Expression, value: Value, api: str, family: str) -> None:
     """A value is released by a function of some family."""
-    state, quest = run.state, run.quest
+    state, query = run.state, run.query
     if isinstance(value, Copy) and state.holders((*value.location, TARGET)):
         _release_holder(run, node, value, family)
         return
-    is_foreign = family != quest.family
+    is_foreign = family != query.family
     if not isinstance(value, Held) or (is_foreign and value is Held.BUNDLE):
         return
-    if is_foreign and (quest.counting or family in run.outside.counted):  # an object in memory of its own making
+    if is_foreign and (query.counting or family in run.outside.counted):  # an object in memory of its own making
         run.doubt(node.line, f"`{api}` may release it")
         return
     if is_foreign and run.routine.has_rival_macro(node.line):
-        family = quest.family
+        family = query.family
     done = Release(run.routine.path, node.line, api, family)
-    if quest.counting and value is Held.BLOCK:
+    if query.counting and value is Held.BLOCK:
         if not state.is_gone and state.count > 0:
             state.release = done
         drop(run, node)
@@ -61,7 +61,7 @@ def _release_holder(run: BlockExecution, node: ir.Expression, value: Copy, famil
 def drop(run: BlockExecution, node: ir.Expression) -> None:
     """A reference to a counted object is dropped."""
     state = run.state
-    if state.is_gone or (run.quest.counting == "exact" and state.count <= 0):
+    if state.is_gone or (run.query.counting == "exact" and state.count <= 0):
         note = "{} drops a reference that the function does not own" if state.shared else "{} releases it again"
         _misuse(run, "release", node.line, note, node)
     run.note(node.line, "{} releases it" if state.count == 1 else "{} drops one reference to it", node, "disposal")
@@ -73,7 +73,7 @@ def give(run: BlockExecution, node: ir.Node, taker: str, value: Value) -> None:
     state = run.state
     if value is Held.BLOCK:
         use(run, node.line, f"it is given to {taker}")
-    if not run.quest.counting or value is not Held.BLOCK:
+    if not run.query.counting or value is not Held.BLOCK:
         run.keep(node.line, taker)
     run.note(node.line, f"{taker} {TAKES}", kind="disposal")
     state.shared, state.owner = True, taker
@@ -88,7 +88,7 @@ def take(run: BlockExecution, node: ir.Expression) -> None:
 
 
 def recount(run: BlockExecution, count: int) -> None:
-    state, counting = run.state, run.quest.counting
+    state, counting = run.state, run.query.counting
     state.count = count
     if abs(count) > MAX_COUNT:
         run.doubt(run.point.line, "too many references to it are taken or dropped here")

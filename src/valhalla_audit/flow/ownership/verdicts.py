@@ -15,12 +15,12 @@ from valhalla_audit.flow.ownership import misuses, references
 from valhalla_audit.flow.ownership.callers import callers_of
 from valhalla_audit.flow.ownership.endings import Ending, endings
 from valhalla_audit.flow.ownership.overwrites import displaces, second_call
-from valhalla_audit.flow.ownership.quest import Origin, quest_from
-from valhalla_audit.flow.ownership.sites import Site, pointer_of
+from valhalla_audit.flow.ownership.query import Origin, query_from
+from valhalla_audit.flow.ownership.sites import AllocationSite, pointer_of
 from valhalla_audit.flow.ownership.state import TAKES, BlockState, Release
 from valhalla_audit.flow.paths.analysis import Analysis
 from valhalla_audit.flow.paths.confidence import Kind, Reason, certainty, holding, rank, violation
-from valhalla_audit.flow.paths.exploration import Outcome
+from valhalla_audit.flow.paths.exploration import PathEnd
 from valhalla_audit.flow.paths.routines import Routine
 from valhalla_audit.flow.paths.values import THIS
 from valhalla_audit.link.cpp.words import any_of, spells
@@ -49,13 +49,13 @@ class Judgement(Struct):
     findings: list[Finding] = []
 
 
-def judge(analysis: Analysis, site: Site) -> list[Judgement]:
+def judge(analysis: Analysis, site: AllocationSite) -> list[Judgement]:
     """The site's own judgement, then those of the calls through which its block is handed out."""
     return _Judge(analysis, site, Origin("allocation", site.allocator), MAX_WRAPPERS).run()
 
 
 class _Judge:
-    def __init__(self, analysis: Analysis, site: Site, origin: Origin, levels: int) -> None:
+    def __init__(self, analysis: Analysis, site: AllocationSite, origin: Origin, levels: int) -> None:
         self._analysis = analysis
         self._site = site
         self._origin = origin
@@ -158,10 +158,10 @@ class _Judge:
     def _explore(self, routine: Routine, coarse: bool) -> list[Ending]:
         """What came before a new reference, or a call of a wrapper, only tells which branches can be taken."""
         site = self._site
-        quest = quest_from(self._analysis, site.family, site.nodes, self._origin, coarse)
-        is_fresh = coarse and (quest.counting or self._origin.wrapper) and not site.reading.lambdas
+        query = query_from(self._analysis, site.family, site.nodes, self._origin, coarse)
+        is_fresh = coarse and (query.counting or self._origin.wrapper) and not site.reading.lambdas
         paths = self._analysis.explore(
-            routine, BlockState(), quest, routine.points_with(site.nodes) if is_fresh else None
+            routine, BlockState(), query, routine.points_with(site.nodes) if is_fresh else None
         )
         self._is_whole = paths.is_whole
         return [self._settled(each) for each in endings(self._analysis, routine, paths.outcomes, site.family)]
@@ -336,7 +336,7 @@ def _is_passed_over(other: Ending, leak: Ending) -> bool:
     return (here.path, here.line) == (there.path, there.line)
 
 
-def _handed(found: Sequence[Ending], routine: Routine, family: str) -> tuple[Outcome[BlockState], ...]:
+def _handed(found: Sequence[Ending], routine: Routine, family: str) -> tuple[PathEnd[BlockState], ...]:
     """The paths on which the caller alone has the block. A call that gives a new reference is a site already."""
     returned = [each for each in found if each.kind == "returned" and each.holder]
     returned = [each for each in returned if family != REFERENCE or each.holder[:1] != routine.result]

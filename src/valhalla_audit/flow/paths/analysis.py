@@ -9,8 +9,8 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.flow.graph import Point
 from valhalla_audit.flow.outside import Outside
-from valhalla_audit.flow.paths.exploration import Exploration, Paths, Quest
-from valhalla_audit.flow.paths.fixed import Fixed
+from valhalla_audit.flow.paths.exploration import Exploration, ExploredPaths, PathQuery
+from valhalla_audit.flow.paths.fixed import FixedValues
 from valhalla_audit.flow.paths.routines import Routine
 from valhalla_audit.flow.paths.state import S, State
 from valhalla_audit.flow.paths.values import Location, Value, meanings
@@ -30,7 +30,7 @@ class Analysis:
         self.cpp = cpp
         self.memo = cpp.memo
         self.outside = Outside(settings)
-        self.fixed = Fixed(self)
+        self.fixed = FixedValues(self)
 
     def routine(self, reading: Reading, closure: ir.Lambda | None = None) -> Routine:
         return self._routine(reading, closure)
@@ -48,17 +48,19 @@ class Analysis:
         found = self.callees(reading, reading.select(call))
         return () if found.reason else tuple(each.function for each in found.callees)
 
-    def explore(self, routine: Routine, start: S, quest: Quest[S], at: Iterable[Point] | None = None) -> Paths[S]:
+    def explore(
+        self, routine: Routine, start: S, query: PathQuery[S], at: Iterable[Point] | None = None
+    ) -> ExploredPaths[S]:
         """How each path through a routine ends, from its entry or from other points."""
-        return Exploration(self, routine, quest).run(start, at)
+        return Exploration(self, routine, query).run(start, at)
 
-    def summary(self, routine: Routine, start: S, quest: Quest[S]) -> Paths[S]:
+    def summary(self, routine: Routine, start: S, query: PathQuery[S]) -> ExploredPaths[S]:
         """The same, for a callee, and worked out once. `start` has only its cells and its phase set.
 
-        The quest's depth is in the key, so recursion ends.
+        The query's depth is in the key, so recursion ends.
         """
         given, meant = tuple(start.cells.items()), tuple(map(meanings, start.cells))
-        found: Paths[S] = self._summary(routine, type(start), given, meant, start.phase, quest)
+        found: ExploredPaths[S] = self._summary(routine, type(start), given, meant, start.phase, query)
         return found
 
     @memoised("fact", None)
@@ -69,9 +71,9 @@ class Analysis:
         given: tuple[tuple[Location, Value], ...],
         _: object,
         phase: str,
-        quest: Quest[Any],
-    ) -> Paths[Any]:
-        return self.explore(routine, kind(dict(given), phase), quest)
+        query: PathQuery[Any],
+    ) -> ExploredPaths[Any]:
+        return self.explore(routine, kind(dict(given), phase), query)
 
     def may_return(self, reading: Reading, call: ir.Call, depth: int = 0) -> bool | None:
         """Whether control can come back from a call; None for code that is neither listed nor in the tree."""

@@ -10,13 +10,13 @@ from valhalla_audit.flow.graph import Point
 from valhalla_audit.flow.paths.analysis import Analysis
 from valhalla_audit.flow.paths.evaluation import PathEndError
 from valhalla_audit.flow.paths.execution import Execution
-from valhalla_audit.flow.paths.exploration import Exploration, Quest
+from valhalla_audit.flow.paths.exploration import Exploration, PathQuery
 from valhalla_audit.flow.paths.state import S, State
-from valhalla_audit.flow.paths.values import MURKY, RAISED, RESULT, ZERO, Known, Value, is_exact
+from valhalla_audit.flow.paths.values import RAISED, RESULT, UNKNOWN_STATUS, ZERO, Known, Value, is_exact
 from valhalla_audit.link.cpp.words import any_of, spells
 
 
-class _Quest(Quest[State], frozen=True, kw_only=True):
+class _Query(PathQuery[State], frozen=True, kw_only=True):
     def execution(
         self, exploration: Exploration[State], point: Point, state: State, script: list[int]
     ) -> Execution[State]:
@@ -35,12 +35,12 @@ def asked_error(run: Execution[S], call: ir.Call) -> Known | None:
     if not results:  # it throws, or ends the process
         raise PathEndError
     if len(usual) == 1 and isinstance(fine := next(iter(usual)), Known) and is_exact(fine):
-        return fine if raised == ZERO else MURKY if fine in results else structs.replace(fine, equal=False)
-    return None if raised == ZERO else MURKY
+        return fine if raised == ZERO else UNKNOWN_STATUS if fine in results else structs.replace(fine, equal=False)
+    return None if raised == ZERO else UNKNOWN_STATUS
 
 
 def _results(analysis: Analysis, function: Function, raised: Value) -> set[Value]:
     routine = analysis.routine(analysis.cpp.reading(function))
-    paths = analysis.summary(routine, State({(RAISED,): raised}, "running"), _Quest(depth=1))
+    paths = analysis.summary(routine, State({(RAISED,): raised}, "running"), _Query(depth=1))
     found = {each.state.cells.get((RESULT,)) for each in paths.outcomes if each.end == "return"}
     return found if paths.is_whole else found | {None}

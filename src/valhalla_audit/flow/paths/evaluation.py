@@ -18,12 +18,12 @@ from valhalla_audit.flow.paths.values import (
     BUNDLED,
     ELEMENT,
     INSIDE,
-    MURKY,
     NONZERO,
     RAISED,
     TARGET,
     TESTED,
     THIS,
+    UNKNOWN_STATUS,
     ZERO,
     Address,
     Copy,
@@ -31,7 +31,7 @@ from valhalla_audit.flow.paths.values import (
     Interior,
     Known,
     Location,
-    Part,
+    Selector,
     Value,
     compare,
     is_exact,
@@ -53,14 +53,14 @@ _COMPARISONS = frozenset({*_OPPOSITES, *_OPPOSITES.values()})
 
 
 class PathEndError(Exception):
-    """The path goes no further: the program ends, the path cannot be taken, or the quest is settled on it."""
+    """The path goes no further: the program ends, the path cannot be taken, or the query is settled on it."""
 
 
 class ThrownError(Exception):
     """A callee leaves by an exception."""
 
 
-class Evaluation(Generic[S]):
+class PathEvaluation(Generic[S]):
     """A point is `quiet` when none of its identifiers leads to the block, so that its calls need not be resolved."""
 
     def __init__(self, exploration: Exploration[S], point: Point, state: S, script: list[int]) -> None:
@@ -68,7 +68,7 @@ class Evaluation(Generic[S]):
         self.outside = exploration.analysis.outside
         self.routine = exploration.routine
         self.reading = exploration.routine.reading
-        self.quest = exploration.quest
+        self.query = exploration.query
         self.summary = exploration.summary
         self.point = point
         self.state = state
@@ -125,7 +125,7 @@ class Evaluation(Generic[S]):
         self.state.doubt = self.state.doubt or Step(self.routine.path, line, why)
 
     def concerns(self, words: set[str]) -> bool:
-        wanted = self.quest.words(self.state) if self.state.phase else set()
+        wanted = self.query.words(self.state) if self.state.phase else set()
         return wanted is None or not words.isdisjoint(wanted)
 
     # Locations
@@ -150,7 +150,7 @@ class Evaluation(Generic[S]):
                     self.value(node.index)
                 self._go_through(node.base, self.state.cells.get(base))
                 is_block = self.state.cells.get(base) in (Held.BLOCK, Held.OWNER)
-                found = (INSIDE, ELEMENT) if is_block else (*base, Part(ELEMENT, self.reading, node.base))
+                found = (INSIDE, ELEMENT) if is_block else (*base, Selector(ELEMENT, self.reading, node.base))
             case ir.Cast():
                 return self.place(node.operand)
             case ir.Call(callee=ir.Name() as name, arguments=(only,)) if name.last in self.outside.casts:
@@ -184,12 +184,12 @@ class Evaluation(Generic[S]):
         if variable and (not found.owner or variable.has(Trait.STATIC)):
             return (self.analysis.fixed.canonical(variable),)
         this = self.state.target(self.state.read((THIS,))) or (THIS, TARGET)
-        return (*this, Part(node.last, self.reading, node))
+        return (*this, Selector(node.last, self.reading, node))
 
     def member(self, node: ir.Member) -> Location:
         base = self.pointee(node.base) if node.arrow else self.place(node.base)
         siblings = [at for at in self.state.holders(base) if len(at) == len(base) + 1 and at[-1] != node.name]
-        return siblings[0] if siblings and self._is_union(node) else (*base, Part(node.name, self.reading, node))
+        return siblings[0] if siblings and self._is_union(node) else (*base, Selector(node.name, self.reading, node))
 
     def _is_union(self, node: ir.Member) -> bool:
         of = self.reading.receiver(node)
@@ -210,7 +210,7 @@ class Evaluation(Generic[S]):
         return isinstance(value, Held)
 
     def _container(self, at: Location) -> Location:
-        while isinstance(element := at[-1], Part) and element == ELEMENT:
+        while isinstance(element := at[-1], Selector) and element == ELEMENT:
             at, base = at[:-1], element.node
             local = base.local if isinstance(base, ir.Name) else None
             of = element.reading.type_of(base)
@@ -254,7 +254,7 @@ class Evaluation(Generic[S]):
     def folded(self, node: ir.Expression) -> Value:
         """The same, for a value that is stored or tested: it is worth asking whether a call always gives one number."""
         value = self.value(node)
-        is_open = value is None and self.state.phase and not self.quest.coarse and not isinstance(node, ir.Name)
+        is_open = value is None and self.state.phase and not self.query.coarse and not isinstance(node, ir.Name)
         return self.analysis.fixed.expression(self.reading, node) if is_open else value
 
     def _call(self, node: ir.Call) -> Value:
@@ -272,7 +272,13 @@ class Evaluation(Generic[S]):
         at = self.place(node.target)
         if node.op != "=":
             old = self.state.read(at)
-            value = old if isinstance(old, Held | Interior) else MURKY if is_telling(value) or is_telling(old) else None
+            value = (
+                old
+                if isinstance(old, Held | Interior)
+                else UNKNOWN_STATUS
+                if is_telling(value) or is_telling(old)
+                else None
+            )
         self.initialise(at, node.target, value)
         return value
 
@@ -287,7 +293,7 @@ class Evaluation(Generic[S]):
         number = value.value if isinstance(value, Known) and value.equal else None
         if node.op in ("++", "--") and not isinstance(value, Held):
             # Counting to one is enough to see that a loop of one round has no second, and that no other is the first.
-            is_counted = node.op == "++" and (number in (0, 1) or value == NONZERO) and self.quest.origins
+            is_counted = node.op == "++" and (number in (0, 1) or value == NONZERO) and self.query.origins
             self.store(
                 self.place(node.operand), (NONZERO if number != 0 else Known(1)) if is_counted else None, node.line
             )
@@ -311,7 +317,7 @@ class Evaluation(Generic[S]):
             number = combine(node.op, left.value, right.value)
             if isinstance(number, int) and number in (0, 1):
                 return Known(number, telling=left.telling or right.telling)
-        return MURKY if is_telling(left) or is_telling(right) else None
+        return UNKNOWN_STATUS if is_telling(left) or is_telling(right) else None
 
     def _logical(self, node: ir.Expression) -> Value:
         return Known(int(self.truth(node)))
@@ -355,7 +361,7 @@ class Evaluation(Generic[S]):
             state.reasons |= {Reason.UNDER_CONDITION} if state.phase else set()
         if is_telling(left) or is_telling(right):
             self.doubt(test.line, f"it cannot be told whether {quoted(test)} holds after the call")
-        if self.quest.coarse:  # it keeps no value from one point to the next
+        if self.query.coarse:  # it keeps no value from one point to the next
             return not self.choose(2)
         varying, fixed = (left, right) if isinstance(left, Copy) else (right, left)
         is_simple = test.op == "==" and isinstance(varying, Copy) and ELEMENT not in varying.location

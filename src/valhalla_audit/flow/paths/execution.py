@@ -8,16 +8,16 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.flow.graph import Point, Scoped
 from valhalla_audit.flow.paths.confidence import Reason
-from valhalla_audit.flow.paths.evaluation import Evaluation, PathEndError, ThrownError
+from valhalla_audit.flow.paths.evaluation import PathEndError, PathEvaluation, ThrownError
 from valhalla_audit.flow.paths.state import S
 from valhalla_audit.flow.paths.values import (
     COMPILED,
     INSIDE,
-    MURKY,
     NONZERO,
     RAISED,
     TARGET,
     TESTED,
+    UNKNOWN_STATUS,
     ZERO,
     Address,
     Copy,
@@ -33,7 +33,7 @@ from valhalla_audit.link.cpp.writes import Write, variable_name, writes_in
 from valhalla_audit.model.condition import conjoin, negate
 
 
-class Execution(Evaluation[S]):
+class Execution(PathEvaluation[S]):
     """After `run`, `following` is the next point; None when the path has ended."""
 
     following: Point | None = None
@@ -83,8 +83,8 @@ class Execution(Evaluation[S]):
     def _configured(self, node: ir.Configured) -> int:
         allows = self.reading.cpp.catalogue.configuration.allows
         known = self.state.condition or self.reading.condition(self.routine.block)
-        if self.state.phase and len(self.quest.origins) == 1:  # this holds even where a merge has forgotten it
-            known = conjoin(known, self.reading.condition(self.quest.origins[0]))
+        if self.state.phase and len(self.query.origins) == 1:  # this holds even where a merge has forgotten it
+            known = conjoin(known, self.reading.condition(self.query.origins[0]))
         ways = [conjoin(known, each) for each in (node.condition, negate(node.condition))]
         if not all(map(allows, ways)):
             return int(not allows(ways[0]))
@@ -113,7 +113,7 @@ class Execution(Evaluation[S]):
                 self.declare(node)
             case ir.Return():
                 value = self.value(node.value) if node.value else None
-                self.state.abrupt = self.state.abrupt or not (self.quest.inline or self.routine.is_last(node))
+                self.state.abrupt = self.state.abrupt or not (self.query.inline or self.routine.is_last(node))
                 self.give_back(node, value)
             case ir.Throw():
                 if node.value and not self.quiet and self.state.carries(self.value(node.value)):
@@ -125,7 +125,7 @@ class Execution(Evaluation[S]):
                     self.value(each)
 
     def give_back(self, node: ir.Return, value: Value) -> None:
-        if not self.quest.depth:
+        if not self.query.depth:
             self.note(node.line, f"{node.macro or 'the function'} returns")
         self.store(self.routine.result, value, node.line)
 
@@ -177,7 +177,7 @@ class Execution(Evaluation[S]):
         is_murky = any(is_telling(cells.get((each,))) for each in locals_)
         self.forget_arguments(node)
         is_maker = isinstance(node.callee, ir.Name) and node.callee.text.startswith("std::")
-        return MURKY if is_murky else NONZERO if is_maker and ir.called_name(node) in standard.MAKERS else None
+        return UNKNOWN_STATUS if is_murky else NONZERO if is_maker and ir.called_name(node) in standard.MAKERS else None
 
     def forget_arguments(self, node: ir.Call) -> None:
         """A callee may set the flags that it can reach.

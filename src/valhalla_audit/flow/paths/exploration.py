@@ -1,4 +1,4 @@
-"""Follow every path of a routine, merging those that a quest cannot tell apart."""
+"""Follow every path of a routine, merging those that a query cannot tell apart."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from valhalla_audit.flow.graph import Point
 from valhalla_audit.flow.paths.confidence import Reason
 from valhalla_audit.flow.paths.routines import Routine
 from valhalla_audit.flow.paths.state import BEFORE, Event, S
-from valhalla_audit.flow.paths.values import COMPILED, TARGET, THIS, Copy, Guard, Known
+from valhalla_audit.flow.paths.values import COMPILED, TARGET, THIS, Copy, Known, ScopeGuard
 
 if TYPE_CHECKING:
     from valhalla_audit.flow.paths.analysis import Analysis
@@ -23,33 +23,33 @@ if TYPE_CHECKING:
 # Of points, with those in the summaries that are used. Each summary counts once, whether or not it was known before.
 MAX_VISITS = 4_000
 MAX_CALLEE_VISITS = 600
-MAX_STANDINGS = 16  # ways in which the quest may stand at one point
+MAX_STANDINGS = 16  # ways in which the query may stand at one point
 MAX_VARIANTS = 4  # past this many sets of known values at one point, only what they share is kept
 MAX_FORKS = 64
 
 End = Literal["return", "throw", "lost", "settled"]
 
 
-class Outcome(Struct, Generic[S], eq=False):
+class PathEnd(Struct, Generic[S], eq=False):
     """How a path ends. It is `lost` where the last pointer goes, and `settled` where nothing more can be learnt."""
 
     end: End
     state: S
 
 
-class Paths(Struct, Generic[S], eq=False):
+class ExploredPaths(Struct, Generic[S], eq=False):
     """The paths that were followed to their ends. Unless it `is_whole`, a limit kept others from being followed."""
 
-    outcomes: list[Outcome[S]]
+    outcomes: list[PathEnd[S]]
     is_whole: bool
     visits: int
 
     @property
-    def all(self) -> list[Outcome[S]] | None:
+    def all(self) -> list[PathEnd[S]] | None:
         return self.outcomes if self.is_whole else None
 
 
-class Quest(Struct, Generic[S], frozen=True, kw_only=True):
+class PathQuery(Struct, Generic[S], frozen=True, kw_only=True):
     """One question about a routine's paths. Each kind of bug derives its own.
 
     origins  the code at which a path leaves the phase `before`; a macro or an `#if` may repeat one piece of text
@@ -84,27 +84,27 @@ class Quest(Struct, Generic[S], frozen=True, kw_only=True):
         """Whether a point must be run even if it changes no value."""
         return False
 
-    def is_answered(self, outcome: Outcome[S]) -> bool:
+    def is_answered(self, outcome: PathEnd[S]) -> bool:
         """Whether one path makes the others needless."""
         return False
 
 
 class Exploration(Generic[S]):
-    def __init__(self, analysis: Analysis, routine: Routine, quest: Quest[S]) -> None:
+    def __init__(self, analysis: Analysis, routine: Routine, query: PathQuery[S]) -> None:
         self.analysis = analysis
         self.routine = routine
-        self.quest = quest
-        self.origins = routine.points_with(quest.origins)
-        self.is_outermost = not quest.depth
+        self.query = query
+        self.origins = routine.points_with(query.origins)
+        self.is_outermost = not query.depth
         self._leading: set[Point] = set()
         self._seen: dict[Point, dict[tuple[object, ...], list[S]]] = {}
         self._pending: list[tuple[int, int, S]] = []
         self._order = count()
         self._visits = 0
-        self._used: set[Paths[S]] = set()
-        self._outcomes: list[Outcome[S]] = []
+        self._used: set[ExploredPaths[S]] = set()
+        self._outcomes: list[PathEnd[S]] = []
 
-    def run(self, start: S, at: Iterable[Point] | None = None) -> Paths[S]:
+    def run(self, start: S, at: Iterable[Point] | None = None) -> ExploredPaths[S]:
         """From the routine's entry, or from other points."""
         graph, outcomes = self.routine.graph, self._outcomes
         self._leading = graph.leading_to(self.origins) if at is None and self.origins else set(self.origins)
@@ -112,17 +112,17 @@ class Exploration(Generic[S]):
             self._reach(point, start.fork())
         while self._visits < (MAX_VISITS if self.is_outermost else MAX_CALLEE_VISITS):
             self._visits += 1
-            if not self._pending or (outcomes and self.quest.is_answered(outcomes[-1])):
-                return Paths(outcomes, graph.whole, self._visits)
+            if not self._pending or (outcomes and self.query.is_answered(outcomes[-1])):
+                return ExploredPaths(outcomes, graph.whole, self._visits)
             number, _, state = heapq.heappop(self._pending)
             point = graph.points[number]
             if len(self._seen.get(point, ())) > MAX_STANDINGS or not self._visit(point, state):
                 break
-        return Paths(outcomes, False, self._visits)
+        return ExploredPaths(outcomes, False, self._visits)
 
-    def summary(self, routine: Routine, start: S, quest: Quest[S]) -> Paths[S]:
+    def summary(self, routine: Routine, start: S, query: PathQuery[S]) -> ExploredPaths[S]:
         """A callee's paths, which count against this exploration's own limit."""
-        paths = self.analysis.summary(routine, start, quest)
+        paths = self.analysis.summary(routine, start, query)
         if paths not in self._used:
             self._used.add(paths)
             self._visits += paths.visits
@@ -135,7 +135,7 @@ class Exploration(Generic[S]):
     def _visit(self, point: Point, state: S) -> bool:
         if not point.next and point.kind in ("return", "throw"):
             state = state.fork()
-            self._outcomes.append(Outcome(self.quest.exit(self, point, state), state))
+            self._outcomes.append(PathEnd(self.query.exit(self, point, state), state))
             return True
         for number, execution in enumerate(self._executions(point, state)):
             if number == MAX_FORKS:
@@ -147,10 +147,10 @@ class Exploration(Generic[S]):
         """Whether a point can change nothing that matters."""
         if point.kind in ("pass", "skip"):
             return True
-        if point in self.origins or point.kind not in ("run", "test", "leave") or self.quest.minds(point):
+        if point in self.origins or point.kind not in ("run", "test", "leave") or self.query.minds(point):
             return False
         if point.kind == "leave":
-            is_jump = point.jumps and state.phase and not self.quest.coarse
+            is_jump = point.jumps and state.phase and not self.query.coarse
             return not is_jump and not (point.ending and state.minds_end_of(point.ending))
         if state.phase == BEFORE:
             is_needed = any(self.routine.is_used(word, self.origins[0]) for word in self.routine.words[point.number])
@@ -169,15 +169,15 @@ class Exploration(Generic[S]):
         """A point is run again for each way in which its undecided choices can fall."""
         scripts: list[list[int]] = [[]]
         while scripts:
-            execution = self.quest.execution(self, point, state.fork(), scripts.pop())
+            execution = self.query.execution(self, point, state.fork(), scripts.pop())
             execution.run()
             scripts += reversed(execution.untried)
             yield execution
 
     def _go_on(self, point: Point, before: S, execution: Execution[S]) -> None:
         state, following = execution.state, execution.following
-        if end := self.quest.end(self, state, following):
-            self._outcomes.append(Outcome(end, state))
+        if end := self.query.end(self, state, following):
+            self._outcomes.append(PathEnd(end, state))
         elif following is not None:
             self._reach(following, state)
             if point.handlers and execution.has_called and state.stage == before.stage:
@@ -189,10 +189,10 @@ class Exploration(Generic[S]):
     def _reach(self, start: Point, state: S) -> None:
         """Go on to the next points at which something can happen."""
         pending, passed, words = [start], {start}, None
-        if is_coarse := self.quest.coarse:
+        if is_coarse := self.query.coarse:
             kept = (self.routine.result, (COMPILED,))
             state.cells = {at: value for at, value in state.cells.items() if type(value) is not Known or at in kept}
-            words = None if Guard in map(type, state.cells.values()) else self.quest.words(state)
+            words = None if ScopeGuard in map(type, state.cells.values()) else self.query.words(state)
         for point in pending:
             if state.phase == BEFORE and point not in self._leading:
                 continue
@@ -205,7 +205,7 @@ class Exploration(Generic[S]):
                 self._queue(point, state.fork())
 
     def _queue(self, point: Point, state: S) -> None:
-        if state.cells and not self.quest.inline:
+        if state.cells and not self.query.inline:
             state.keep(lambda at: self.routine.is_wanted(at, point), keeps_last=self.is_outermost)
         variants = self._seen.setdefault(point, {}).setdefault(state.standing(), [])
         known = state.cells.items()

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from valhalla_audit.flow.paths.analysis import Analysis
 
 
-class Fixed:
+class FixedValues:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self.memo = analysis.memo
@@ -43,7 +43,7 @@ class Fixed:
             if self._analysis.outside.is_failure(node.last):
                 return NONZERO
             # In a class whose base is outside the tree, it may as well be a field.
-            is_unseen = reading.this and any(not each.cls for each in reading.cpp.names.lineage(reading.this))
+            is_unseen = reading.this and any(not each.cls for each in reading.cpp.names.ancestors(reading.this))
             is_variable = node.last.islower() or (is_unseen and not node.last.isupper())  # as `errno` is
             return None if is_variable else Known(None, node.last)
         fact = found.facts[0]

@@ -22,11 +22,11 @@ from valhalla_audit.flow.paths.values import (
     TESTED,
     Address,
     Copy,
-    Guard,
     Held,
     Interior,
     Known,
     Location,
+    ScopeGuard,
     Value,
     name_of,
     starts_with,
@@ -38,11 +38,11 @@ EventKind = Literal[
     "step", "branch", "jump", "exit", "discard", "disposal", "overwrite"
 ]  # a disposal releases the block, or takes it over
 
-BEFORE = ""  # the phase of a path that has not met its quest's origin; each quest names its others
+BEFORE = ""  # the phase of a path that has not met its query's origin; each query names its others
 MAX_BRANCHES = 8  # that a path shows
 
 _WIDTH = 100
-_STANDING = (Held, Interior, Guard)
+_STANDING = (Held, Interior, ScopeGuard)
 _LEADING = (Copy, Address)
 
 
@@ -196,11 +196,13 @@ class State(Struct, eq=False):
             del cells[each]
         for each in gone:
             value = cells.pop(each)
-            heirs = [heir + each[len(source) :] for heir, source in copies.items() if starts_with(each, source)]
+            subclasses = [
+                subclass + each[len(source) :] for subclass, source in copies.items() if starts_with(each, source)
+            ]
             if isinstance(value, Held) and (TARGET in each[size:] or ELEMENT in each[size:]):
-                cells[heirs[0] if heirs else (HEAP, *each[1:])] = value
+                cells[subclasses[0] if subclasses else (HEAP, *each[1:])] = value
             elif isinstance(value, Known):
-                cells.update(dict.fromkeys(heirs, value))
+                cells.update(dict.fromkeys(subclasses, value))
 
     def keep(self, is_wanted: Callable[[Location], bool], keeps_last: bool) -> None:
         """Drop what nothing later asks about, so that paths which differ only there become one.
@@ -211,7 +213,9 @@ class State(Struct, eq=False):
             is_local = len(at) == 1 and isinstance(at[0], ir.Declare) and not at[0].static
             if is_local and self.cells[at] is not Held.OWNER and not is_wanted(at) and not self._is_pointed_to(at):
                 del self.cells[at]
-        unwanted = [at for at, value in self.cells.items() if type(value) not in (Held, Guard) and not is_wanted(at)]
+        unwanted = [
+            at for at, value in self.cells.items() if type(value) not in (Held, ScopeGuard) and not is_wanted(at)
+        ]
         if unwanted:
             copied = {v.location for at, v in self.cells.items() if isinstance(v, Copy) and at not in unwanted}
             for at in unwanted:

@@ -1,6 +1,6 @@
 """Where a value can be, and what can be known of it, while a path is followed.
 
-A quest follows at most one pointer or handle. What that points to is called the block.
+A query follows at most one pointer or handle. What that points to is called the block.
 
 A location is a root and the steps from it: `p->next` is `(p, TARGET, "next")`. A root is a local, a global, the node
 that made a temporary, or one of the names below. A reference is held as a pointer.
@@ -32,14 +32,14 @@ TARGET = "*"
 ELEMENT = "[]"
 
 
-class Part(str):
+class Selector(str):
     """A field's name, or `ELEMENT`. It keeps the expression that it came from, so that only a few are ever resolved."""
 
     __slots__ = ("node", "reading")
     reading: Reading
     node: ir.Expression
 
-    def __new__(cls, name: str, reading: Reading, node: ir.Expression) -> Part:
+    def __new__(cls, name: str, reading: Reading, node: ir.Expression) -> Selector:
         part = super().__new__(cls, name)
         part.reading, part.node = reading, node
         return part
@@ -81,18 +81,18 @@ class Address(Struct, frozen=True):
     location: Location
 
 
-class Guard(Struct, frozen=True):
+class ScopeGuard(Struct, frozen=True):
     """An object that runs a lambda when its scope ends."""
 
     action: ir.Lambda
 
 
-Value = Held | Interior | Known | Copy | Address | Guard | None
+Value = Held | Interior | Known | Copy | Address | ScopeGuard | None
 
 ZERO = Known(0)
 NONZERO = Known(0, equal=False)
 SUCCESS = Known(0, telling=True)
-MURKY = Known(telling=True)
+UNKNOWN_STATUS = Known(telling=True)
 
 
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", ">": "<", "<=": ">=", ">=": "<="}
@@ -142,12 +142,12 @@ def starts_with(location: Location, prefix: Location) -> bool:
 
 def is_remote(location: Location) -> bool:
     """Whether a location is a field of an object that is reached through a pointer."""
-    return isinstance(location[-1], Part) and TARGET in location
+    return isinstance(location[-1], Selector) and TARGET in location
 
 
 def meanings(location: Location) -> tuple[object, ...]:
     """What tells apart locations that are spelled alike. A kept answer must not carry one asker's field to another."""
-    parts = (step for step in location if isinstance(step, Part))
+    parts = (step for step in location if isinstance(step, Selector))
     return tuple((each.reading.find(each.node).facts[:1], each.reading.type_of(each.node)) for each in parts)
 
 

@@ -7,7 +7,7 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.flow.values.formats import BITS, common_format
-from valhalla_audit.flow.values.graph import OPERATORS, Operation, Tracer, Value
+from valhalla_audit.flow.values.graph import OPERATORS, DataNode, Operation, ValueTracer
 from valhalla_audit.flow.values.live import LiveCode
 from valhalla_audit.flow.values.vocabulary import Vocabulary, operands_of
 from valhalla_audit.link.cpp.constants import combine, constant
@@ -17,14 +17,14 @@ from valhalla_audit.templates.numerics import NumericCall
 _SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 
 
-class CppValues(Tracer):
+class CppValues(ValueTracer):
     """`of` gives the value of each expression that was followed, and `nodes` the expression that made each value."""
 
     def __init__(self, live: LiveCode, vocabulary: Vocabulary) -> None:
         super().__init__()
         self.elements = live.elements
-        self.nodes: dict[Value, ir.Expression] = {}
-        self.of: dict[ir.Expression, Value] = {}
+        self.nodes: dict[DataNode, ir.Expression] = {}
+        self.of: dict[ir.Expression, DataNode] = {}
         self._live = live.nodes
         self._reading = live.elements.reading
         self._vocabulary = vocabulary
@@ -121,13 +121,13 @@ class CppValues(Tracer):
 
     # Expressions
 
-    def _value(self, node: ir.Expression, is_statement: bool = False) -> Value:
+    def _value(self, node: ir.Expression, is_statement: bool = False) -> DataNode:
         value = self._call(node, is_statement) if isinstance(node, ir.Call) else self._expression(node)
         self.nodes.setdefault(value, node)
         self.of[node] = value
         return value
 
-    def _expression(self, node: ir.Expression) -> Value:
+    def _expression(self, node: ir.Expression) -> DataNode:
         match node:
             case ir.Constant(kind="number") if isinstance(number := constant(self._reading, node), int | float):
                 return self._constant(number, node.value, node.line, self.elements.of(node))
@@ -166,7 +166,7 @@ class CppValues(Tracer):
         parts = [self._value(part) for part in ir.children(node) if isinstance(part, ir.Expression)]
         return self._make("other", "", node.line, parts)
 
-    def _read(self, node: ir.Expression) -> Value:
+    def _read(self, node: ir.Expression) -> DataNode:
         place = place_of(node)
         if isinstance(node, ir.Index):
             self._value(node.index)
@@ -182,7 +182,7 @@ class CppValues(Tracer):
         # The same storage may be seen as several types.
         return value if value.format == format or not format else self._make("copy", place, node.line, [value], format)
 
-    def _arithmetic(self, operation: Operation, name: str, line: int, operands: list[Value]) -> Value:
+    def _arithmetic(self, operation: Operation, name: str, line: int, operands: list[DataNode]) -> DataNode:
         value = self._make(operation, name, line, operands, common_format([each.format for each in operands]))
         numbers = [each.number for each in operands if each.number is not None]
         if len(numbers) == len(operands) == 1 and operation == "negate":
@@ -192,13 +192,13 @@ class CppValues(Tracer):
             value.number = None if isinstance(folded, str) else folded
         return value
 
-    def _cast(self, spelled: str, operand: ir.Expression, line: int) -> Value:
+    def _cast(self, spelled: str, operand: ir.Expression, line: int) -> DataNode:
         value, to = self._value(operand), type_name(spelled)
         if to.pointers or to.reference or to.last.arguments:
             return self._make("copy", spelled, line, [value], self.elements.named(spelled))
         return self._make("cast", spelled, line, [value], self.elements.named(spelled))
 
-    def _converted(self, value: Value, target: ir.Expression | ir.Declare) -> Value:
+    def _converted(self, value: DataNode, target: ir.Expression | ir.Declare) -> DataNode:
         """What a variable holds once a value is stored in it."""
         format = self.elements.of(target)
         if not format or not value.format or format == value.format:
@@ -207,7 +207,7 @@ class CppValues(Tracer):
         is_view = of is not None and bool(of.pointers or of.arguments)
         return self._make("copy" if is_view else "cast", "=", target.line, [value], format)
 
-    def _assign(self, node: ir.Assign) -> Value:
+    def _assign(self, node: ir.Assign) -> DataNode:
         value, place = self._value(node.value), place_of(node.target)
         target = self._reading.type_of(node.target)
         if node.op != "=" and target and target.pointers:
@@ -244,7 +244,7 @@ class CppValues(Tracer):
 
     # Calls
 
-    def _call(self, call: ir.Call, is_statement: bool) -> Value:
+    def _call(self, call: ir.Call, is_statement: bool) -> DataNode:
         name, callee = ir.called_name(call), call.callee
         known = self._vocabulary.call("cpp", name, is_statement)
         if known and (known.means == "load") == isinstance(callee, ir.Member):
@@ -261,13 +261,13 @@ class CppValues(Tracer):
                 self.nodes[self._held[place_of(argument)]] = call
         return value
 
-    def _may_change(self, call: ir.Call, argument: ir.Expression, held: Value) -> bool:
+    def _may_change(self, call: ir.Call, argument: ir.Expression, held: DataNode) -> bool:
         """Whether a call that is not described may write its argument. A number may go by reference, to be filled."""
         if held.number is None or isinstance(argument, ir.Unary):
             return self.elements.is_array(argument)
         return any(each.local for each in writes_in(self._reading, call, lambda variable: variable is argument))
 
-    def _known_call(self, call: ir.Call, known: NumericCall) -> Value:
+    def _known_call(self, call: ir.Call, known: NumericCall) -> DataNode:
         name, explicit = ir.called_name(call), self.elements.explicit(call)
         if known.means == "load":
             assert isinstance(call.callee, ir.Member)

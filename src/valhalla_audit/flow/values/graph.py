@@ -19,7 +19,7 @@ OPERATORS: dict[str, Operation] = {
 UNCHANGING = frozenset({"copy", "cast", "merge", "carried"})
 
 
-class Value(Struct, eq=False):
+class DataNode(Struct, eq=False):
     """`name` is the call, operator or variable as written, and `variable` the first that the value is stored in.
 
     An array and its elements are one value. `format` is empty when it is not known. A value is not `certain` when
@@ -29,7 +29,7 @@ class Value(Struct, eq=False):
     operation: Operation
     name: str
     line: int
-    operands: tuple[Value, ...] = ()
+    operands: tuple[DataNode, ...] = ()
     format: str = ""
     number: float | None = None
     variable: str = ""
@@ -37,12 +37,12 @@ class Value(Struct, eq=False):
     dropped_axis: int | None = None  # of a reduction whose result has one axis fewer
     accumulates: bool = False  # an addition to its own result of the last round
     certain: bool = True
-    users: list[Value] = []
+    users: list[DataNode] = []
 
     def __repr__(self) -> str:
         return f"<{self.operation} {self.name} at {self.line}>"
 
-    def sources(self, through: Callable[[Value], bool] | None = None) -> Iterator[Value]:
+    def sources(self, through: Callable[[DataNode], bool] | None = None) -> Iterator[DataNode]:
         """This value and all that it is made from, nearest first, looking only behind those that `through` allows."""
         found, seen = [self], {self}
         for value in found:
@@ -51,26 +51,26 @@ class Value(Struct, eq=False):
                 found += [each for each in dict.fromkeys(value.operands) if each not in seen]
                 seen.update(value.operands)
 
-    def origins(self) -> list[Value]:
+    def origins(self) -> list[DataNode]:
         """What this may be, once copies, casts and joined paths are seen through."""
         found = self.sources(lambda value: value.operation in UNCHANGING)
         return [value for value in found if value.operation not in UNCHANGING]
 
 
-class Tracer:
+class ValueTracer:
     """Runs through a function once, keeping the value of each variable. A language supplies the walk."""
 
     def __init__(self) -> None:
-        self.values: list[Value] = []
-        self._held: dict[str, Value] = {}
-        self._inputs: dict[str, Value] = {}
+        self.values: list[DataNode] = []
+        self._held: dict[str, DataNode] = {}
+        self._inputs: dict[str, DataNode] = {}
         self._has_left = False
         self._certain = True
 
     def _make(
-        self, operation: Operation, name: str, line: int, operands: Sequence[Value] = (), format: str = ""
-    ) -> Value:
-        value = Value(operation, name, line, tuple(operands), format, certain=self._certain)
+        self, operation: Operation, name: str, line: int, operands: Sequence[DataNode] = (), format: str = ""
+    ) -> DataNode:
+        value = DataNode(operation, name, line, tuple(operands), format, certain=self._certain)
         if operation in ("copy", "cast") and len(operands) == 1:
             value.number = operands[0].number
         for operand in operands:
@@ -78,18 +78,18 @@ class Tracer:
         self.values.append(value)
         return value
 
-    def _constant(self, number: float, name: str, line: int, format: str = "") -> Value:
+    def _constant(self, number: float, name: str, line: int, format: str = "") -> DataNode:
         value = self._make("constant", name, line, (), format)
         value.number = number
         return value
 
-    def _input(self, place: str, line: int) -> Value:
+    def _input(self, place: str, line: int) -> DataNode:
         if place not in self._inputs:
             self._inputs[place] = self._make("input", place, line)
             self._inputs[place].variable = place
         return self._inputs[place]
 
-    def _store(self, place: str, value: Value) -> None:
+    def _store(self, place: str, value: DataNode) -> None:
         value.variable = value.variable or place
         self._held[place] = value
 
@@ -103,7 +103,7 @@ class Tracer:
                 ends.append(self._held)
         self._held, self._has_left = self._joined(ends, line) if ends else before, not ends
 
-    def _joined(self, states: Sequence[dict[str, Value]], line: int) -> dict[str, Value]:
+    def _joined(self, states: Sequence[dict[str, DataNode]], line: int) -> dict[str, DataNode]:
         joined = dict(states[0])
         for place in dict.fromkeys(place for state in states for place in state) if states[1:] else ():
             if any(state.get(place) is not joined.get(place) for state in states):

@@ -5,7 +5,7 @@ from functools import partial
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import dotted, statements
-from valhalla_audit.flow.values.graph import OPERATORS, Tracer, Value
+from valhalla_audit.flow.values.graph import OPERATORS, DataNode, ValueTracer
 from valhalla_audit.flow.values.vocabulary import Vocabulary, operands_of
 from valhalla_audit.templates.numerics import NumericCall
 
@@ -25,7 +25,7 @@ def operator_objects(body: Sequence[py.Statement], vocabulary: Vocabulary) -> di
     return found
 
 
-class PythonValues(Tracer):
+class PythonValues(ValueTracer):
     """`modules` are the names that the file imports; `objects` are from `operator_objects`."""
 
     def __init__(
@@ -73,7 +73,7 @@ class PythonValues(Tracer):
             case py.With():
                 self._block(node.body)
 
-    def _bind(self, target: py.Expression, value: Value) -> None:
+    def _bind(self, target: py.Expression, value: DataNode) -> None:
         if place := dotted(target):
             self._store(place, value)
             return
@@ -81,7 +81,7 @@ class PythonValues(Tracer):
             if part:
                 self._bind(part, self._make("other", "", self._line, [value]))
 
-    def _value(self, node: py.Expression) -> Value:
+    def _value(self, node: py.Expression) -> DataNode:
         match node:
             case py.Constant(value=int() | float() as number):
                 return self._constant(number, repr(number), self._line)
@@ -106,7 +106,7 @@ class PythonValues(Tracer):
                 return self._make("other", "", node.line, [self._value(item) for item in node.items])
         return self._make("other", "", self._line)
 
-    def _call(self, call: py.Call) -> Value:
+    def _call(self, call: py.Call) -> DataNode:
         function = call.function
         built = function if isinstance(function, py.Call) else self._objects.get(dotted(function))
         function = built.function if built else function
@@ -137,7 +137,7 @@ class PythonValues(Tracer):
 
     def _reduction(
         self,
-        value: Value,
+        value: DataNode,
         known: NumericCall,
         given: list[py.Expression],
         keywords: Mapping[str, py.Expression],
@@ -166,7 +166,7 @@ def imports(body: Sequence[py.Statement]) -> list[py.Import]:
     return [each for each in statements(body) if isinstance(each, py.Import)]
 
 
-def _array_format(operands: Sequence[Value]) -> str:
+def _array_format(operands: Sequence[DataNode]) -> str:
     """A Python number takes the format of the array that it meets."""
     formats = {each.format for each in operands if each.number is None or each.format}
     return formats.pop() if len(formats) == 1 else ""

@@ -7,8 +7,8 @@ from msgspec import structs
 from valhalla_audit.link.bridges import extensions
 from valhalla_audit.link.bridges.machine import Machine
 from valhalla_audit.link.bridges.pybind import BOOST, Pybind
-from valhalla_audit.link.bridges.run import UNHANDLED, Invocation, Unhandled
-from valhalla_audit.link.bridges.values import Exported, Marker, Member, Opaque, Origin, Text, Value
+from valhalla_audit.link.bridges.run import UNHANDLED, SetUpCall, Unhandled
+from valhalla_audit.link.bridges.values import Exported, Marker, Member, Opaque, ReadingSource, Text, Value
 from valhalla_audit.link.cpp.types import Type
 from valhalla_audit.model.anchors import Place
 
@@ -34,13 +34,13 @@ class Boost:
             )
             machine.modules.append(Exported("module", name, BOOST, Place(use.path, use.line), condition))
             self._scopes = [(machine.modules[-1], None)]
-            machine.enter(Origin(function), [])
+            machine.enter(ReadingSource(function), [])
         self._scopes = []
 
     def finish(self) -> None:
         """Everything is known as it is run."""
 
-    def call(self, call: Invocation) -> Value | Unhandled:
+    def call(self, call: SetUpCall) -> Value | Unhandled:
         if not self._scopes:
             return UNHANDLED
         if isinstance(call.receiver, Exported):
@@ -64,7 +64,7 @@ class Boost:
             self._scopes.pop()
         return self._scopes[-1][0]
 
-    def _class(self, call: Invocation, scope: Exported) -> Value | Unhandled:
+    def _class(self, call: SetUpCall, scope: Exported) -> Value | Unhandled:
         bases: Sequence[Type] = [base for each in call.types if each.last == "bases" for base in each.arguments]
         made = self._pybind.call(
             structs.replace(call, types=(*call.types[:1], *bases), arguments=[scope, *call.arguments])
@@ -78,7 +78,7 @@ class Boost:
             )
         return made
 
-    def _method(self, call: Invocation, owner: Exported) -> Value | Unhandled:
+    def _method(self, call: SetUpCall, owner: Exported) -> Value | Unhandled:
         if call.name == "staticmethod" and (name := call.text(0)):
             for member in owner.members.get(name.value, ()):
                 member.kind = "static_method"

@@ -5,8 +5,8 @@ from msgspec import Struct
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Fact, Function, Trait
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
-from valhalla_audit.link.bridges.records import Target, Twin, fact_key, type_key
-from valhalla_audit.link.bridges.values import Code, Declaration, Marker, Opaque, Value
+from valhalla_audit.link.bridges.records import BoundTarget, Twin, fact_key, type_key
+from valhalla_audit.link.bridges.values import CodeValue, Declaration, Marker, Opaque, Value
 from valhalla_audit.link.cpp import overloads
 from valhalla_audit.link.cpp.definitions import passing
 from valhalla_audit.link.cpp.pointers import named_function
@@ -26,7 +26,7 @@ class Bound(Struct):
 
     symbol: str = ""
     place: Place | None = None
-    targets: list[Target] = []
+    targets: list[BoundTarget] = []
     candidates: tuple[Step, ...] = ()
     twins: tuple[Twin, ...] = ()
 
@@ -37,7 +37,7 @@ def bound(cpp: CppResolver, value: Value, cls: Type | None, at: Place) -> Bound:
         return _special(cpp, value, cls, at)
     if isinstance(value, Declaration):
         return _declared(cpp, value, at)
-    if not isinstance(value, Code):
+    if not isinstance(value, CodeValue):
         return Bound(value.spelled if isinstance(value, Opaque) else "")
     reading, node = value.reading, value.node
     if isinstance(node, ir.Lambda):
@@ -65,8 +65,8 @@ def bound(cpp: CppResolver, value: Value, cls: Type | None, at: Place) -> Bound:
     if overloads.distinct(functions) > 1 and cpp.definitions.are_c(functions):
         functions = [each for each in functions if type_name(each.returns).plain == "PyObject"] or functions
     bindings = tuple(overloads.deduce(functions[0], found.owner, explicit, ()).items())
-    is_heir = cls and cls.cls and found.owner and found.owner.cls and cpp.names.derives(cls, found.owner.cls)
-    receiver = cls if is_heir and selection.receiver else selection.receiver
+    is_subclass = cls and cls.cls and found.owner and found.owner.cls and cpp.names.derives(cls, found.owner.cls)
+    receiver = cls if is_subclass and selection.receiver else selection.receiver
     chosen = Selection(selection.name, tuple(functions), found.owner, bindings, receiver, dispatched=True)
     return _of_selection(reading, chosen, via, not value.wrapped)
 
@@ -153,6 +153,6 @@ def _target(
     inner: int | None = None,
     exact: bool = True,
     via: tuple[Step, ...] = (),
-) -> Target:
+) -> BoundTarget:
     keys = tuple((name, type_key(cpp, of)) for name, of in bindings)
-    return Target(fact_key(cpp, fact), type_key(cpp, this) if this else None, keys, inner, exact, via)
+    return BoundTarget(fact_key(cpp, fact), type_key(cpp, this) if this else None, keys, inner, exact, via)

@@ -12,18 +12,18 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import LONG_FUNCTION, Function, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.bridges import compile_time
-from valhalla_audit.link.bridges.run import UNHANDLED, Invocation, Run, Unhandled
+from valhalla_audit.link.bridges.run import UNHANDLED, Run, SetUpCall, Unhandled
 from valhalla_audit.link.bridges.values import (
     Aggregate,
-    Code,
+    CodeValue,
     Exported,
-    Instance,
     Item,
     Marker,
     Opaque,
-    Origin,
+    ReadingSource,
     Text,
     Value,
+    Wrapper,
     carries_bindings,
 )  # fmt: skip
 from valhalla_audit.link.cpp import overloads, standard
@@ -47,11 +47,11 @@ _TAKING, _GIVING = ("reset", "attach"), ("get", "release", "detach")  # the meth
 _APPENDING = frozenset({"push_back", "emplace_back", "insert", "emplace", "assign"})
 
 
-class Calls:
+class SetUpCalls:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self._cpp = machine.cpp
-        self._results: dict[tuple[Origin, tuple[object, ...], str], Value] = {}
+        self._results: dict[tuple[ReadingSource, tuple[object, ...], str], Value] = {}
 
     @cached_property
     def files(self) -> dict[str, None]:
@@ -62,7 +62,7 @@ class Calls:
     def offer(
         self, run: Run, node: ir.Node, name: str, types: tuple[Type, ...], receiver: Value, arguments: Sequence[Value]
     ) -> Value | Unhandled:
-        call = Invocation(run, node, name, types, receiver, arguments)
+        call = SetUpCall(run, node, name, types, receiver, arguments)
         for library in self._machine.libraries:
             if not isinstance(result := library.call(call), Unhandled):
                 return result
@@ -90,7 +90,7 @@ class Calls:
             for each in compile_time.resolve(run, name.arguments[0]).arguments:
                 machine.apply(arguments[0] if arguments else None, [None], run.condition(node), [each])
             return None
-        inherited = run.this.base if isinstance(run.this, Instance) and not found.functions else None
+        inherited = run.this.base if isinstance(run.this, Wrapper) and not found.functions else None
         is_own = found.functions and not is_library(found.functions[0]) and name.name not in _BACK_PORTED
         result = UNHANDLED if is_own else self.offer(run, node, name.name, types, inherited, arguments)
         if not isinstance(result, Unhandled):
@@ -107,7 +107,7 @@ class Calls:
         receiver = machine.value(run, callee.base)
         arguments = machine.values(run, node.arguments)
         types = self._cpp.names.arguments(type_name(callee.spelled).last, run.reading.where)
-        if isinstance(receiver, Instance):
+        if isinstance(receiver, Wrapper):
             found = self._cpp.names.member(receiver.type, callee.name)
             if functions := overloads.by_count(found.functions, len(arguments)):
                 selection = run.reading.select(node)
@@ -164,7 +164,7 @@ class Calls:
         if isinstance(called, Marker):  # `overload_cast_<int>()(&f)`
             result = self.offer(run, node, called.name, called.types, None, arguments)
             return None if isinstance(result, Unhandled) else result
-        if isinstance(called, Code):
+        if isinstance(called, CodeValue):
             return self._machine.apply(called, arguments, run.condition(node))
         _leave_open(arguments)
         return None
@@ -181,7 +181,7 @@ class Calls:
             return result
         makes_module = any(isinstance(each, Aggregate) and "PyModuleDef" in str(each.type) for each in arguments)
         if is_own and any(map(carries_bindings, arguments)) and (makes_module or not self._is_handle(of)):
-            made = Instance(of)
+            made = Wrapper(of)
             selection = run.reading.construct(of, given)
             if selection.functions:
                 self._function(run, node, selection, arguments, made, ())
@@ -195,7 +195,7 @@ class Calls:
         members = (self._cpp.names.member(of, name).facts for name in ("operator->", "release", "get"))
         return "ptr" in of.last.lower() or any(members)
 
-    def initialise(self, run: Run, node: ir.Initialise, made: Instance) -> None:
+    def initialise(self, run: Run, node: ir.Initialise, made: Wrapper) -> None:
         """A constructor's initialiser."""
         if not self._cpp.names.member(made.type, node.name).variables:
             of = run.reading.type(node.name)
@@ -222,7 +222,7 @@ class Calls:
         results = []
         for callee in callees:
             if self._is_worth_following(callee.function, arguments, this):
-                origin = Origin(callee.function, callee.this, callee.bindings)
+                origin = ReadingSource(callee.function, callee.this, callee.bindings)
                 key = (origin, tuple(map(_identity, [*arguments, this])), condition)
                 if key not in self._results:
                     self._results[key] = None
@@ -231,12 +231,12 @@ class Calls:
                         self._results[key] = self._machine.enter(origin, arguments, condition, this)
                 results.append(self._results[key])
         result = next((each for each in results if each is not None), None)
-        if isinstance(result, Code) and result.node in [a.node for a in arguments if isinstance(a, Code)]:
+        if isinstance(result, CodeValue) and result.node in [a.node for a in arguments if isinstance(a, CodeValue)]:
             return result
         wrapped = _passed_on(arguments, only_code=True)
         return (
             structs.replace(wrapped, wrapped=True)
-            if isinstance(wrapped, Code) and not carries_bindings(result)
+            if isinstance(wrapped, CodeValue) and not carries_bindings(result)
             else result
         )
 
@@ -297,10 +297,10 @@ class Calls:
         is_short = function.length < LONG_FUNCTION
         if is_short and (standard.category(returns) == "string" or returns.name == "auto"):
             return not arguments or any(isinstance(each, Text | int) for each in arguments) or bool(function.template)
-        return (function.path in self.files and not any(isinstance(each, Code) for each in arguments[:1])) or (
+        return (function.path in self.files and not any(isinstance(each, CodeValue) for each in arguments[:1])) or (
             is_short
             and function.length < 12
-            and any(isinstance(each, Code) for each in arguments)
+            and any(isinstance(each, CodeValue) for each in arguments)
             and not function.template
         )
 
@@ -311,7 +311,9 @@ class Calls:
             return Text(str(arguments[0]))
         for position, each in enumerate(arguments):  # `std::call_once(flag, f, m)`, `std::invoke(f, m)`
             rest = arguments[position + 1 :]
-            if isinstance(each, Code) and (any(map(carries_bindings, rest)) or binds(each.node) or name == "call_once"):
+            if isinstance(each, CodeValue) and (
+                any(map(carries_bindings, rest)) or binds(each.node) or name == "call_once"
+            ):
                 return self._machine.apply(each, rest, condition)
         if not name.startswith(("Py", "_Py")) and not selection.name.startswith("std::") and len(arguments) > 0:
             _leave_open(arguments)
@@ -347,7 +349,7 @@ def is_library(fact: Function | object) -> bool:
 def _passed_on(arguments: Sequence[Value], only_code: bool = False) -> Value:
     """What a handle, a cast or a wrapper is taken to stand for."""
     if only_code:
-        return next((each for each in arguments if isinstance(each, Code)), None)
+        return next((each for each in arguments if isinstance(each, CodeValue)), None)
     return arguments[0] if arguments else None
 
 
@@ -358,4 +360,4 @@ def _leave_open(arguments: Sequence[Value]) -> None:
 
 
 def _identity(value: Value) -> object:
-    return value if isinstance(value, Text | int | Opaque | Exported | Aggregate | Instance | None) else object()
+    return value if isinstance(value, Text | int | Opaque | Exported | Aggregate | Wrapper | None) else object()

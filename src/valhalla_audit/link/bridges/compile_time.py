@@ -7,7 +7,7 @@ from msgspec import structs
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.link.bridges.run import Run
-from valhalla_audit.link.bridges.values import Code, Exported, Text, Value
+from valhalla_audit.link.bridges.values import CodeValue, Exported, Text, Value
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.constants import constant
 from valhalla_audit.link.cpp.types import PACK, Type
@@ -102,8 +102,8 @@ def is_checked(test: Value, node: ir.If) -> bool:
 
 def cast(run: Run, spelled: str, value: Value) -> Value:
     """A cast to a function's type picks one of its overloads."""
-    signature = type_name(spelled).signature if isinstance(value, Code) else None
-    if not isinstance(value, Code) or signature is None:
+    signature = type_name(spelled).signature if isinstance(value, CodeValue) else None
+    if not isinstance(value, CodeValue) or signature is None:
         return value
     types = tuple(run.reading.type(each.type) for each in parameters(signature))
     return structs.replace(

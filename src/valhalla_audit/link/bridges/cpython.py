@@ -8,19 +8,19 @@ from valhalla_audit.facts.cpp.schema import Function, Variable
 from valhalla_audit.link.bridges import aggregates, extensions, unheld
 from valhalla_audit.link.bridges.aggregates import LAYOUTS
 from valhalla_audit.link.bridges.machine import Machine
-from valhalla_audit.link.bridges.run import UNHANDLED, Invocation, Unhandled
+from valhalla_audit.link.bridges.run import UNHANDLED, SetUpCall, Unhandled
 from valhalla_audit.link.bridges.slots import is_slot_table, slots, special_methods
 from valhalla_audit.link.bridges.values import (
     Aggregate,
     Attribute,
-    Code,
+    CodeValue,
     Column,
     Exported,
     Item,
     Marker,
     Member,
     Opaque,
-    Origin,
+    ReadingSource,
     Text,
     Value,
 )  # fmt: skip
@@ -77,7 +77,7 @@ class CPython:
         for function in extensions.init_functions(self._machine, (INIT, EXPORT), _CREATING):
             if function not in machine.entered:
                 self._starting, condition = function, machine.cpp.catalogue.condition(function.path, function.line)
-                returned = machine.enter(Origin(function), [], condition)
+                returned = machine.enter(ReadingSource(function), [], condition)
                 if function.name.startswith(EXPORT) and isinstance(returned, Aggregate):
                     name, place = function.name.removeprefix(EXPORT), Place(function.path, function.line)
                     machine.modules.append(Exported("module", name, MECHANISM, place, condition))
@@ -111,7 +111,7 @@ class CPython:
             self._machine.loose.append(owner)
             self._tables.append((owner, table, self._machine.cpp.catalogue.condition(place.path, place.line)))
 
-    def call(self, call: Invocation) -> Value | Unhandled:
+    def call(self, call: SetUpCall) -> Value | Unhandled:
         name, first = call.name, call.argument(0)
         run, place = call.run, call.run.place(call.node)
         if name in _CREATING and isinstance(first, Aggregate):
@@ -161,7 +161,7 @@ class CPython:
             return owner.child(text.value) or Attribute(owner, text)
         return None
 
-    def _module(self, call: Invocation, definition: Aggregate) -> Exported:
+    def _module(self, call: SetUpCall, definition: Aggregate) -> Exported:
         machine, condition = self._machine, call.run.condition(call.node)
         given = dict(aggregates.fields(definition, LAYOUTS["PyModuleDef"]))
         named = given["m_name"].value if "m_name" in given else None
@@ -205,7 +205,7 @@ class CPython:
             self._machine.loose.append(self._types[value])
         return self._types[value]
 
-    def _add_types(self, call: Invocation, owner: Exported, given: Value) -> None:
+    def _add_types(self, call: SetUpCall, owner: Exported, given: Value) -> None:
         """One type under its own name or, in a loop, each type of a table."""
         added = [(made, under) for value, under in _each(given, self._machine) if (made := self._object(value))]
         for made, under in added:
@@ -213,7 +213,7 @@ class CPython:
             self._add(call, owner, Text(made.name.rpartition(".")[2]), made, condition)
         self._unnamed += [] if added else [owner]
 
-    def _attach(self, call: Invocation, owner: Exported, name: Value, value: Value) -> None:
+    def _attach(self, call: SetUpCall, owner: Exported, name: Value, value: Value) -> None:
         condition = call.run.condition(call.node)
         if isinstance(name, Text):
             self._add(call, owner, name, value, condition)
@@ -231,7 +231,7 @@ class CPython:
                     call, owner, named, each if abs(len(names) - len(values)) < 2 else None, conjoin(condition, *under)
                 )
 
-    def _add(self, call: Invocation, owner: Exported, name: Text, value: Value, condition: str) -> None:
+    def _add(self, call: SetUpCall, owner: Exported, name: Text, value: Value, condition: str) -> None:
         if isinstance(value, Aggregate) and value.type and value.type.last in _TABLES:
             for row, under in value.rows() if value.is_table else [(Item(value, owner.place, ""), ())]:
                 self._add_row(owner, value.type.last, row, conjoin(condition, *under), None if value.is_table else name)
@@ -263,7 +263,7 @@ class CPython:
                 made.bases.append(base)
             elif slot == "tp_doc" and isinstance(value, Text):
                 made.doc = value.value
-            elif isinstance(value, Code):
+            elif isinstance(value, CodeValue):
                 for method in special_methods(slot):
                     member = Member(
                         kind="constructor" if method in ("__init__", "__new__") else "method", mechanism=MECHANISM,

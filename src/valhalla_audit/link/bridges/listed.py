@@ -6,13 +6,13 @@ from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.link.bridges.machine import Machine
 from valhalla_audit.link.bridges.records import GENERATED
-from valhalla_audit.link.bridges.run import UNHANDLED, Invocation, Unhandled
+from valhalla_audit.link.bridges.run import UNHANDLED, SetUpCall, Unhandled
 from valhalla_audit.link.bridges.values import Declaration, Member
 from valhalla_audit.model.anchors import Place
 from valhalla_audit.templates.python import Listed as Rule
 
 
-class Listed:
+class ListedCallables:
     words = ()
 
     def __init__(self, machine: Machine) -> None:
@@ -21,7 +21,7 @@ class Listed:
     def start(self) -> None:
         """There is no set-up code."""
 
-    def call(self, call: Invocation) -> Unhandled:
+    def call(self, call: SetUpCall) -> Unhandled:
         return UNHANDLED
 
     def finish(self) -> None:

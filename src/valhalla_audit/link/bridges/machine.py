@@ -12,21 +12,21 @@ from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import CppFacts, Fact, Function, MacroUse, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
 from valhalla_audit.link.bridges import aggregates, compile_time
-from valhalla_audit.link.bridges.calls import Calls
-from valhalla_audit.link.bridges.run import Library, Run
+from valhalla_audit.link.bridges.calls import SetUpCalls
+from valhalla_audit.link.bridges.run import BindingLibrary, Run
 from valhalla_audit.link.bridges.values import (
     Aggregate,
     Attribute,
-    Code,
+    CodeValue,
     Exported,
-    Instance,
     Item,
     Marker,
     Opaque,
-    Origin,
+    ReadingSource,
     Spread,
     Text,
     Value,
+    Wrapper,
     carries_bindings,
 )  # fmt: skip
 from valhalla_audit.link.cpp import standard
@@ -49,8 +49,8 @@ ASSIGN = "="  # the name under which a library is told of an assignment to an at
 class Machine:
     def __init__(self, cpp: CppResolver) -> None:
         self.cpp = cpp
-        self.libraries: list[Library] = []
-        self.calls = Calls(self)
+        self.libraries: list[BindingLibrary] = []
+        self.calls = SetUpCalls(self)
         self.modules: list[Exported] = []
         self.loose: list[Exported] = []  # every other object, whether or not a module came to hold it
         self.blocks: list[object] = []  # a token for each that is being run, the outermost first
@@ -61,7 +61,7 @@ class Machine:
         self._globals: dict[tuple[str, ...], Value] = {}
         self._depth = 0
 
-    def begin(self, origin: Origin, outer: str = "", this: Value = None) -> Run:
+    def begin(self, origin: ReadingSource, outer: str = "", this: Value = None) -> Run:
         reading = self.cpp.reading(origin.fact, origin.this, origin.bindings)
         if reading.body.excess:
             self._give_up(origin.fact, origin.fact.line, reading.body.excess)
@@ -78,7 +78,7 @@ class Machine:
         if fact not in self.gaps:
             self.gaps[fact] = Gap(line, max(line, fact.end_line), f"bindings may be missing: {excess}")
 
-    def enter(self, origin: Origin, arguments: Sequence[Value], outer: str = "", this: Value = None) -> Value:
+    def enter(self, origin: ReadingSource, arguments: Sequence[Value], outer: str = "", this: Value = None) -> Value:
         """Run a function."""
         run = self.begin(origin, outer, this)
         self.entered.add(origin.fact)
@@ -93,11 +93,11 @@ class Machine:
 
     def apply(self, code: Value, arguments: Sequence[Value], outer: str, types: Sequence[Type] = ()) -> Value:
         """Run a lambda or a named function. `types` are what a generic lambda's parameters stand for."""
-        if not isinstance(code, Code):
+        if not isinstance(code, CodeValue):
             return None
         if isinstance(code.node, ir.Name):
             functions = [each for f in code.reading.find(code.node).functions for each in self.cpp.definitions.of(f)]
-            results = [self.enter(Origin(each), arguments, outer) for each in dict.fromkeys(functions)]
+            results = [self.enter(ReadingSource(each), arguments, outer) for each in dict.fromkeys(functions)]
             return next(filter(None, results), None)
         assert isinstance(code.run, Run)
         self.entered.add(code.node)
@@ -164,7 +164,7 @@ class Machine:
                 for item, under in table.rows() if isinstance(table, Aggregate) else [(None, ())]:
                     run.locals[node.variable] = item.value if item else only
                     self._statement(structs.replace(run, outer=conjoin(run.outer, *under)), node.body)
-            case ir.Initialise() if isinstance(run.this, Instance):
+            case ir.Initialise() if isinstance(run.this, Wrapper):
                 self.calls.initialise(run, node, run.this)
             case ir.Try() | ir.Switch():
                 if isinstance(node, ir.Switch):
@@ -270,7 +270,7 @@ class Machine:
             case ir.Name():
                 return self._named(run, node)
             case ir.Lambda():
-                return Code(run.origin, run.reading, node, run)
+                return CodeValue(run.origin, run.reading, node, run)
             case ir.Cast():
                 return compile_time.cast(run, node.type, self.value(run, node.operand))
             case ir.Braces():
@@ -303,7 +303,7 @@ class Machine:
                     self._statement(run, piece if isinstance(piece, ir.Statement) else ir.Evaluate(node.line, piece))  # type: ignore[arg-type]
         return None
 
-    def _held(self, instance: Instance, name: str) -> Value:
+    def _held(self, instance: Wrapper, name: str) -> Value:
         """A field. Where the object's base is a handle, the pointer that it inherits is what the handle stands for."""
         if name in instance.fields or not isinstance(instance.base, Exported):
             return instance.fields.get(name)
@@ -313,10 +313,10 @@ class Machine:
 
     def _field(self, run: Run, node: ir.Member) -> Value:
         base = self.value(run, node.base)
-        if isinstance(base, Instance | Aggregate):
+        if isinstance(base, Wrapper | Aggregate):
             return (
                 self._held(base, node.name)
-                if isinstance(base, Instance)
+                if isinstance(base, Wrapper)
                 else aggregates.field(self.cpp, base, node.name)
             )
         fields = run.reading.find(node).variables if node.arrow else []
@@ -325,13 +325,13 @@ class Machine:
     def _named(self, run: Run, node: ir.Name) -> Value:
         if node.text == "this":
             return run.this
-        if isinstance(run.this, Instance) and (
+        if isinstance(run.this, Wrapper) and (
             (held := self._held(run.this, node.text)) or node.text in run.this.fields
         ):
             return held
         found = run.reading.find(node)
         if found.functions or (found.variables and found.owner and not found.variables[0].has(Trait.STATIC)):
-            return Code(run.origin, run.reading, node)
+            return CodeValue(run.origin, run.reading, node)
         known: Value = compile_time.named(run, node)
         if known is None and found.variables:
             known = self.variable(_defining(found.variables))
@@ -345,7 +345,7 @@ class Machine:
         if key not in self._globals:
             self._globals[key] = None
             defined = next(iter(self.cpp.definitions.of_variable(variable)), variable)
-            run = self.begin(Origin(defined))
+            run = self.begin(ReadingSource(defined))
             of = self.cpp.names.type(defined.type, self.cpp.names.where(defined))
             value = run.reading.body.value if defined.value else None
             if aggregates.is_aggregate(self.cpp, of) and (
@@ -366,7 +366,7 @@ class Machine:
             run, node.operand.base if isinstance(node.operand, ir.Index) and is_first else node.operand
         )
         if node.op == "&" and isinstance(operand, Opaque) and isinstance(node.operand, ir.Name):
-            return Code(run.origin, run.reading, node.operand)
+            return CodeValue(run.origin, run.reading, node.operand)
         if not isinstance(operand, int) or node.op in "&*...":
             return (0 if isinstance(operand, Text) else None) if node.op == "!" else operand
         folded = combine(node.op[0], operand, 1) if node.op in ("++", "--") else apply(node.op, operand)
@@ -397,7 +397,7 @@ class Machine:
             if value or not isinstance(run.locals.get(target.local), Exported | Aggregate):
                 run.locals[target.local] = value
         elif isinstance(target, ir.Name):
-            if isinstance(run.this, Instance) and run.reading.find(target).owner:
+            if isinstance(run.this, Wrapper) and run.reading.find(target).owner:
                 run.this.fields[target.text] = value
             elif (variables := run.reading.find(target).variables) and value and not isinstance(value, int):
                 self._globals[_identity(self.cpp, _defining(variables))] = value
@@ -405,7 +405,7 @@ class Machine:
             base = self.value(run, target.base)
             if isinstance(base, Aggregate):
                 base.fields[target.name] = Item(value, run.place(node), run.condition(node))
-            elif isinstance(base, Instance):
+            elif isinstance(base, Wrapper):
                 base.fields[target.name] = value
             elif carries_bindings(value) and (fields := run.reading.find(target).variables):
                 # A module's state is an object that is not known here, but there is only one of it.

@@ -14,14 +14,14 @@ from valhalla_audit.facts.cpp.schema import Function, MacroUse, Variable
 from valhalla_audit.index import derived
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.index.reads import Input
-from valhalla_audit.link.bridges.declared import Declared
+from valhalla_audit.link.bridges.declared import ExternDeclaration
 from valhalla_audit.link.bridges.foreign import c_functions
 from valhalla_audit.link.bridges.records import (
     GENERATED,
-    Entry,
+    BindingRecord,
+    BindingTable,
+    BoundTarget,
     Owner,
-    Table,
-    Target,
     Translator,
     bindings_of,
     fact_of,
@@ -35,7 +35,7 @@ from valhalla_audit.link.cpp.frames import CppFrame
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Type, Where
 from valhalla_audit.link.cython.modules import Modules
-from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop, Identity, Traits
+from valhalla_audit.link.frames import Expansion, Frame, FrameEdge, FrameStop, Identity, Traits
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.bindings import Binding
 from valhalla_audit.model.chain import EdgeKind, Symbol
@@ -46,15 +46,15 @@ Kind = Literal["module", "class", "instance", "function", "property", "constant"
 class Bindings:
     """Implements `Natives`. `survey` is called when a binding is first asked for, unless its table is stored."""
 
-    def __init__(self, cpp: CppResolver, survey: Callable[[], Table]) -> None:
+    def __init__(self, cpp: CppResolver, survey: Callable[[], BindingTable]) -> None:
         self.cpp = cpp
         self.memo = cpp.memo
         self.cython = Modules(cpp.index, cpp.includes.builds)
         self._unread = Unread(cpp.index, cpp.includes.builds)
-        self._stored = derived.Table(cpp.index.derived, "bindings", Table, survey, _parts)
+        self._stored = derived.StoredTable(cpp.index.derived, "bindings", BindingTable, survey, _parts)
 
     @property
-    def table(self) -> Table:
+    def table(self) -> BindingTable:
         """All of it. Whatever reads this is worked out again when any binding changes."""
         return self._stored.read()
 
@@ -66,7 +66,7 @@ class Bindings:
         self._stored.read(f"owner {name}")
         return self._owners.get(name)
 
-    def member(self, owner: str, name: str) -> list[Entry]:
+    def member(self, owner: str, name: str) -> list[BindingRecord]:
         self._stored.read(f"member {owner}.{name}")
         return self._members.get(owner, {}).get(name, [])
 
@@ -79,7 +79,7 @@ class Bindings:
         return {owner.name: owner for owner in self._stored.read("").owners}
 
     @cached_property
-    def _members(self) -> dict[str, dict[str, list[Entry]]]:
+    def _members(self) -> dict[str, dict[str, list[BindingRecord]]]:
         return _by_owner(self._stored.read(""))
 
     def rows(self) -> list[Binding]:
@@ -122,8 +122,8 @@ class Bindings:
     def c_function(self, name: str) -> Sequence[Frame]:
         return list(map(self.cpp.frame, c_functions(self.cpp, name)))
 
-    def declared(self, path: str, header: str, name: str) -> Declared:
-        return Declared(self.cpp, path, header, name)
+    def declared(self, path: str, header: str, name: str) -> ExternDeclaration:
+        return ExternDeclaration(self.cpp, path, header, name)
 
     def cython_source(self, dotted: str) -> str:
         return self.cython.source(dotted)
@@ -147,13 +147,13 @@ class Bindings:
         owners = self._stored.read("types").owners
         return [(each.name, type_of(self.cpp, each.type)) for each in owners if each.type and each.type.name == name]
 
-    def lineage(self, name: str) -> list[str]:
+    def ancestors(self, name: str) -> list[str]:
         found = [name]
         for owner in map(self.owner, found):
             found += [base for base in (owner.bases if owner else ()) if base not in found]
         return found
 
-    def frame(self, entry: Entry, store: bool = False) -> BindingFrame:
+    def frame(self, entry: BindingRecord, store: bool = False) -> BindingFrame:
         row = entry.row
         inline = [self.code(each) for each in (entry.setters if store else entry.targets) if each.inner is not None]
         own = [
@@ -166,7 +166,7 @@ class Bindings:
         symbol = Symbol(row.python_name, "glue", row.binding_path, row.binding_line, end_line, row.condition, note=note)
         return BindingFrame(symbol, entry, store, self)
 
-    def code(self, target: Target) -> CppFrame | None:
+    def code(self, target: BoundTarget) -> CppFrame | None:
         """None for a field."""
         cpp = self.cpp
         fact, this = fact_of(cpp, target.fact), type_of(cpp, target.this) if target.this else None
@@ -177,15 +177,15 @@ class Bindings:
         return cpp.lambda_frame(reading, reading.lambdas[target.inner])
 
 
-def _by_owner(table: Table) -> dict[str, dict[str, list[Entry]]]:
-    found: dict[str, dict[str, list[Entry]]] = defaultdict(dict)
+def _by_owner(table: BindingTable) -> dict[str, dict[str, list[BindingRecord]]]:
+    found: dict[str, dict[str, list[BindingRecord]]] = defaultdict(dict)
     for entry in table.entries:
         owner, _, name = entry.row.python_name.rpartition(".")
         found[owner].setdefault(name, []).append(entry)
     return found
 
 
-def _parts(table: Table) -> dict[str, object]:
+def _parts(table: BindingTable) -> dict[str, object]:
     parts: dict[str, object] = {"translators": table.translators, "extensions": table.extensions}
     parts |= {f"owner {owner.name}": owner for owner in table.owners}
     parts["types"] = [(owner.name, owner.type) for owner in table.owners]
@@ -199,7 +199,7 @@ class BindingFrame(Struct, frozen=True, cache_hash=True):
     """A binding. One that is written as a lambda makes that lambda's calls."""
 
     symbol: Symbol
-    entry: Entry
+    entry: BindingRecord
     store: bool
     bindings: Bindings
 
@@ -220,8 +220,8 @@ class BindingFrame(Struct, frozen=True, cache_hash=True):
         if self.entry.row.kind in ("class", "enum"):
             return self._construction()
         inner, around = self._call(), as_handlers(self.bindings.translators, self.entry.row.mechanism)
-        hops = [structs.replace(hop, catches=hop.catches + around) for hop in inner.hops]
-        return Expansion(hops, inner.halts, [structs.replace(t, catches=t.catches + around) for t in inner.throws])
+        edges = [structs.replace(edge, catches=edge.catches + around) for edge in inner.edges]
+        return Expansion(edges, inner.stops, [structs.replace(t, catches=t.catches + around) for t in inner.throws])
 
     def _call(self) -> Expansion:
         row, result = self.entry.row, Expansion()
@@ -237,28 +237,28 @@ class BindingFrame(Struct, frozen=True, cache_hash=True):
                 and symbol.end_line == self.symbol.end_line
             ):
                 inner = frame.expand()
-                result = Expansion(result.hops + inner.hops, result.halts + inner.halts, result.throws + inner.throws)
+                result = Expansion(result.edges + inner.edges, result.stops + inner.stops, result.throws + inner.throws)
             else:
                 via = target.via if frame.function else (Step(symbol.path, symbol.line, "written here"),)
-                result.hops.append(self._hop(frame, target.exact, via))
+                result.edges.append(self._edge(frame, target.exact, via))
         if self.entry.candidates and not self.store:
             reason: Literal["ambiguous", "dynamic"] = "dynamic" if row.native_path else "ambiguous"
-            result.halts.append(
-                Halt(row.native_symbol, reason, row.binding_path, row.binding_line, "", self.entry.candidates[:20])
+            result.stops.append(
+                FrameStop(row.native_symbol, reason, row.binding_path, row.binding_line, "", self.entry.candidates[:20])
             )
         elif row.mechanism == GENERATED:
             detail = "the build writes it, and may have it run other functions"
-            result.halts.append(Halt(row.python_name, "generated", row.binding_path, row.binding_line, detail))
+            result.stops.append(FrameStop(row.python_name, "generated", row.binding_path, row.binding_line, detail))
         elif not self.entry.targets and row.kind != "property" and not (row.kind == "constructor" and row.native_path):
-            result.halts.append(
-                Halt(row.native_symbol or row.python_name, "external", row.binding_path, row.binding_line)
+            result.stops.append(
+                FrameStop(row.native_symbol or row.python_name, "external", row.binding_path, row.binding_line)
             )
         cpp, owner = self.bindings.cpp, self.bindings.owner(row.python_name.rpartition(".")[0])
         if row.kind == "constructor" and cpp.hook and owner and owner.type and owner.type.cls:
             reading = cpp.read_text("", Where(row.binding_path), row.binding_line)
             extra = cpp.hook.constructed(reading, ir.Node(row.binding_line), type_of(cpp, owner.type))
-            result.hops += (
-                hop for hop in (extra.hops if extra else ()) if all(hop.target != h.target for h in result.hops)
+            result.edges += (
+                edge for edge in (extra.edges if extra else ()) if all(edge.target != h.target for h in result.edges)
             )
         return result
 
@@ -272,16 +272,18 @@ class BindingFrame(Struct, frozen=True, cache_hash=True):
         ]
         frames = [self.bindings.frame(entry) for entry in made]
         is_exact = len({entry.row.python_name for entry in made}) == len(made)
-        return Expansion([structs.replace(self._hop(frame, is_exact, ()), kind="construct") for frame in frames])
+        return Expansion([structs.replace(self._edge(frame, is_exact, ()), kind="construct") for frame in frames])
 
-    def _hop(self, target: Frame, exact: bool, via: tuple[Step, ...]) -> Hop:
+    def _edge(self, target: Frame, exact: bool, via: tuple[Step, ...]) -> FrameEdge:
         row, cpp = self.entry.row, self.bindings.cpp
         written = cpp.words_on(row.binding_path, row.binding_line)
         names = (target.symbol.name.rpartition("::")[2], row.python_name.rpartition(".")[2])
         token = next((name for name in (*names, "init") if name in written), "".join(written[:1]))
         via = () if names[0] == token else via
         kind: EdgeKind = "generated" if row.mechanism == GENERATED else "binding"
-        return Hop(target, kind, "exact" if exact else "possible", row.binding_path, row.binding_line, token, "", via)
+        return FrameEdge(
+            target, kind, "exact" if exact else "possible", row.binding_path, row.binding_line, token, "", via
+        )
 
 
 class NativeObject(Struct, frozen=True, cache_hash=True):
@@ -292,13 +294,13 @@ class NativeObject(Struct, frozen=True, cache_hash=True):
     bindings: Bindings
     sources: tuple[str, ...] = ()
 
-    def entries(self, name: str) -> list[Entry]:
+    def entries(self, name: str) -> list[BindingRecord]:
         owner = (
             next((each.holds for each in self._own() if each.holds), self.name)
             if self.kind == "function"
             else self.name
         )
-        found = (self.bindings.member(each, name) for each in self.bindings.lineage(owner))
+        found = (self.bindings.member(each, name) for each in self.bindings.ancestors(owner))
         return next(filter(None, found), [])
 
     def attribute(self, name: str) -> NativeObject | None:
@@ -316,7 +318,7 @@ class NativeObject(Struct, frozen=True, cache_hash=True):
     def names(self) -> Sequence[str]:
         return self.bindings.names(self.name)
 
-    def _own(self) -> list[Entry]:
+    def _own(self) -> list[BindingRecord]:
         owner, _, name = self.name.rpartition(".")
         found = self.bindings.member(owner, name) if self.kind in ("class", "function", "property") else []
         return [each for each in found if any(matcher(s).fullmatch(each.module_path) for s in self.sources)] or found
@@ -324,7 +326,7 @@ class NativeObject(Struct, frozen=True, cache_hash=True):
     def taking(self, count: int) -> NativeObject:
         return self
 
-    def enter(self, store: bool = False) -> Sequence[Frame | Halt]:
+    def enter(self, store: bool = False) -> Sequence[Frame | FrameStop]:
         entries = self.bindings.cpp.nearness.preferred("", self._own(), lambda entry: entry.module_path)
         if len({entry.module_path for entry in entries}) > 1:
             entries = self.bindings.cpp.includes.builds.in_use(entries, lambda entry: entry.module_path)
@@ -337,7 +339,7 @@ class NativeObject(Struct, frozen=True, cache_hash=True):
         names = {name for of in types if of for name in self.bindings.classes_of(standard.held(of) or of)[:1]}
         return NativeObject(names.pop(), "instance", self.bindings) if len(names) == 1 else None
 
-    def _result(self, target: Target) -> Type | None:
+    def _result(self, target: BoundTarget) -> Type | None:
         cpp, frame = self.bindings.cpp, self.bindings.code(target)
         fact = fact_of(cpp, target.fact)
         if frame is None:

@@ -7,17 +7,17 @@ from valhalla_audit.facts.cpp.printing import spell
 from valhalla_audit.facts.cpp.schema import Function, MacroUse
 from valhalla_audit.link.bridges import extensions
 from valhalla_audit.link.bridges.machine import ASSIGN, Machine
-from valhalla_audit.link.bridges.run import UNHANDLED, Invocation, Unhandled
+from valhalla_audit.link.bridges.run import UNHANDLED, SetUpCall, Unhandled
 from valhalla_audit.link.bridges.translators import Translators
 from valhalla_audit.link.bridges.values import (
     Aggregate,
     Attribute,
-    Code,
+    CodeValue,
     Exported,
     Marker,
     Member,
     Opaque,
-    Origin,
+    ReadingSource,
     Text,
     Value,
     carries_bindings,
@@ -73,9 +73,9 @@ class Pybind:
         machine, condition = self._machine, self._machine.cpp.catalogue.condition(use.path, use.line)
         name = extensions.macro_argument(machine.cpp, use)
         machine.modules.append(Exported("module", name, mechanism, Place(use.path, use.line), condition))
-        machine.enter(Origin(function), machine.modules[-1:])
+        machine.enter(ReadingSource(function), machine.modules[-1:])
 
-    def call(self, call: Invocation) -> Value | Unhandled:
+    def call(self, call: SetUpCall) -> Value | Unhandled:
         receiver = call.receiver
         if isinstance(receiver, Attribute):
             if call.name == ASSIGN:
@@ -89,7 +89,7 @@ class Pybind:
             else self._free(call)
         )
 
-    def _free(self, call: Invocation) -> Value | Unhandled:
+    def _free(self, call: SetUpCall) -> Value | Unhandled:
         name, first = call.name, call.argument(0)
         if isinstance(first, Attribute):
             first = first.owner.child(first.name.value) or first
@@ -108,7 +108,7 @@ class Pybind:
         if name in ("import", "import_") and (text := call.text(0)):
             return extensions.imported(self._machine, text.value, call.run.place(call.node))
         if name in ("overload_cast", "overload_cast_impl"):
-            if not isinstance(first, Code):
+            if not isinstance(first, CodeValue):
                 return Marker("overload_cast", types=call.types)
             is_const = any(isinstance(each, Opaque) and each.spelled.endswith("const_") for each in call.arguments)
             return structs.replace(first, signature=call.types, const=is_const)
@@ -132,7 +132,7 @@ class Pybind:
             return first
         return first if name in _WRAPPERS or (name == "doc" and call.text(0)) else UNHANDLED
 
-    def _class(self, call: Invocation, owner: Exported, name: Text) -> Exported:
+    def _class(self, call: SetUpCall, owner: Exported, name: Text) -> Exported:
         run, is_enum = call.run, "enum" in call.name
         mechanism = _mechanism(call, owner)
         doc = next(
@@ -157,10 +157,10 @@ class Pybind:
         free = (each for each in cpp.catalogue.named("operator==") if isinstance(each, Function))
         return bool(cpp.names.member(of, "operator==").facts) or any(of.last in each.parameters for each in free)
 
-    def _method(self, call: Invocation, owner: Exported) -> Value | Unhandled:
+    def _method(self, call: SetUpCall, owner: Exported) -> Value | Unhandled:
         method, name = call.name, call.text(0)
         doc = next((each.value for each in call.arguments[2:] if isinstance(each, Text)), "")
-        if name is None and method.startswith("def") and isinstance(call.argument(1), Code):
+        if name is None and method.startswith("def") and isinstance(call.argument(1), CodeValue):
             name = Text(UNKNOWN_NAME)
         if method == "doc":
             return Attribute(owner, Text("__doc__"))
@@ -196,7 +196,7 @@ class Pybind:
             return UNHANDLED
         return owner
 
-    def _special(self, call: Invocation, owner: Exported) -> None:
+    def _special(self, call: SetUpCall, owner: Exported) -> None:
         """`.def` with no name: a constructor, pickling, or an operator."""
         given = call.argument(0)
         doc = next((each.value for each in call.arguments[1:] if isinstance(each, Text)), "")
@@ -207,7 +207,7 @@ class Pybind:
         if not isinstance(given, Marker):
             return
         if given.name.startswith(("init", "new_")):
-            factory = next((each for each in given.values if isinstance(each, Code)), given)
+            factory = next((each for each in given.values if isinstance(each, CodeValue)), given)
             self._add(call, owner, Text("__init__"), "constructor", code=factory, doc=doc)
         elif given.name == "pickle":
             for name, code in zip(("__getstate__", "__setstate__"), given.values, strict=False):
@@ -220,13 +220,13 @@ class Pybind:
             word = word if is_left else _MIRRORED.get(word, f"r{word}")
             self._add(call, owner, Text(f"__{word}__"), "method", code=given, symbol=f"operator{op.spelled}", doc=doc)
 
-    def _export_values(self, call: Invocation, enum: Exported) -> None:
+    def _export_values(self, call: SetUpCall, enum: Exported) -> None:
         for owner in (*self._machine.modules, *self._machine.loose):
             if owner.child(enum.name) is enum:
                 for name, members in enum.members.items():
                     owner.members.setdefault(name, []).extend(each for each in members if each.kind == "constant")
 
-    def _assign(self, call: Invocation, owner: Exported, name: Text, value: Value, spelled: Value) -> Value:
+    def _assign(self, call: SetUpCall, owner: Exported, name: Text, value: Value, spelled: Value) -> Value:
         place, condition = call.run.place(call.node, name), call.run.condition(call.node)
         if name.value in ("__doc__", "__name__", "__module__", "__qualname__", "__all__", "__path__"):
             owner.doc = value.value if isinstance(value, Text) and name.value == "__doc__" else owner.doc
@@ -237,7 +237,7 @@ class Pybind:
             self._machine.calls.offer(call.run, call.node, "PyObject_SetAttr", (), None, [owner, name, value])
         elif isinstance(value, Exported):
             self._add(call, owner, name, "enum" if value.kind == "enum" else "class", holds=value)
-        elif isinstance(value, Code) and (
+        elif isinstance(value, CodeValue) and (
             isinstance(value.node, ir.Lambda) or value.reading.find(value.node).functions
         ):
             self._add(call, owner, name, "function" if owner.kind == "module" else "method", code=value)
@@ -247,7 +247,7 @@ class Pybind:
 
     @staticmethod
     def _add(
-        call: Invocation,
+        call: SetUpCall,
         owner: Exported,
         name: Text,
         kind: BindingKind,
@@ -265,7 +265,7 @@ class Pybind:
         owner.add(name.value, member)
 
 
-def _mechanism(call: Invocation, owner: Exported) -> str:
+def _mechanism(call: SetUpCall, owner: Exported) -> str:
     """A module that was made with the C API, or imported, does not say which library adds to it."""
     if owner.mechanism in (*MODULE_MACROS.values(), BOOST):
         return owner.mechanism

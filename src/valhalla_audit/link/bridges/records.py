@@ -35,7 +35,7 @@ class TypeKey(Struct, frozen=True, array_like=True):
     pointers: int
 
 
-class Target(Struct, frozen=True, array_like=True):
+class BoundTarget(Struct, frozen=True, array_like=True):
     """A function; or the lambda that is number `inner` in a body; or a field. `via` leads to a line that names it."""
 
     fact: FactKey
@@ -54,12 +54,12 @@ class Twin(Struct, frozen=True, array_like=True):
     condition: str
 
 
-class Entry(Struct, frozen=True, array_like=True):
+class BindingRecord(Struct, frozen=True, array_like=True):
     """One binding, with what it runs. `holds` is the dotted name of the class or module that it stands for."""
 
     row: Binding
-    targets: tuple[Target, ...] = ()
-    setters: tuple[Target, ...] = ()
+    targets: tuple[BoundTarget, ...] = ()
+    setters: tuple[BoundTarget, ...] = ()
     candidates: tuple[Step, ...] = ()  # when it cannot be told which of several functions is meant
     holds: str = ""
     module_path: str = ""  # of the file that starts its extension
@@ -96,8 +96,8 @@ class Translator(Struct, frozen=True, array_like=True):
     step: Step
 
 
-class Table(Struct, frozen=True):
-    entries: list[Entry] = []
+class BindingTable(Struct, frozen=True):
+    entries: list[BindingRecord] = []
     owners: list[Owner] = []
     extensions: dict[str, str] = {}  # each name that an extension may be imported by, and its dotted name
     translators: list[Translator] = []
@@ -131,5 +131,5 @@ def type_of(cpp: CppResolver, key: TypeKey) -> Type:
     return Type(key.name, key.kind, cls if isinstance(cls, Class) else None, arguments, key.pointers)
 
 
-def bindings_of(cpp: CppResolver, target: Target) -> Bindings:
+def bindings_of(cpp: CppResolver, target: BoundTarget) -> Bindings:
     return tuple((name, type_of(cpp, key)) for name, key in target.bindings)

@@ -8,7 +8,7 @@ from typing import Protocol
 from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.link.bridges.values import Origin, Text, Value
+from valhalla_audit.link.bridges.values import ReadingSource, Text, Value
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.types import Type
 from valhalla_audit.model.anchors import Place
@@ -18,7 +18,7 @@ from valhalla_audit.model.condition import conjoin
 class Run(Struct, eq=False):
     """`outer` is the condition under which the function was called. Lambdas share `locals` with their function."""
 
-    origin: Origin
+    origin: ReadingSource
     reading: Reading
     outer: str = ""
     this: Value = None
@@ -39,7 +39,7 @@ class Run(Struct, eq=False):
         return structs.replace(self, origin=origin, reading=reading)
 
 
-class Invocation(Struct, frozen=True):
+class SetUpCall(Struct, frozen=True):
     """A call or a construction. `name` is the last name of the function, the method or the type."""
 
     run: Run
@@ -64,7 +64,7 @@ class Unhandled:
 UNHANDLED = Unhandled()
 
 
-class Library(Protocol):
+class BindingLibrary(Protocol):
     """One way of binding. A file that has any of `words` may hold its set-up code."""
 
     @property
@@ -73,7 +73,7 @@ class Library(Protocol):
     def start(self) -> None:
         """Run the set-up code of each extension module that is written with this library."""
 
-    def call(self, call: Invocation) -> Value | Unhandled: ...
+    def call(self, call: SetUpCall) -> Value | Unhandled: ...
 
     def finish(self) -> None:
         """Note what could only be known once all set-up code had run."""

@@ -9,13 +9,13 @@ from valhalla_audit.link.bridges import extensions
 from valhalla_audit.link.bridges.boost import Boost
 from valhalla_audit.link.bridges.bound_code import bound
 from valhalla_audit.link.bridges.cpython import CPython
-from valhalla_audit.link.bridges.listed import Listed
+from valhalla_audit.link.bridges.listed import ListedCallables
 from valhalla_audit.link.bridges.machine import Machine
 from valhalla_audit.link.bridges.pybind import Pybind
-from valhalla_audit.link.bridges.records import Entry, Owner, Table, type_key
-from valhalla_audit.link.bridges.strays import run_strays
+from valhalla_audit.link.bridges.records import BindingRecord, BindingTable, Owner, type_key
 from valhalla_audit.link.bridges.swig import Swig
 from valhalla_audit.link.bridges.translators import Translators
+from valhalla_audit.link.bridges.uncalled import run_uncalled
 from valhalla_audit.link.bridges.values import Exported, Member
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Where
@@ -24,15 +24,15 @@ from valhalla_audit.model.bindings import UNEXPORTED, UNKNOWN_MODULE, UNKNOWN_NA
 from valhalla_audit.model.condition import conjoin, disjoin
 
 
-def survey(cpp: CppResolver, import_names: Callable[[str], Sequence[str]]) -> Table:
+def survey(cpp: CppResolver, import_names: Callable[[str], Sequence[str]]) -> BindingTable:
     """`import_names` gives the dotted names under which the tree's Python imports an extension, best first."""
     machine = Machine(cpp)
     translators = Translators(cpp)
     pybind = Pybind(machine, translators)
-    machine.libraries = [Boost(machine, pybind), pybind, CPython(machine), Swig(machine), Listed(machine)]
+    machine.libraries = [Boost(machine, pybind), pybind, CPython(machine), Swig(machine), ListedCallables(machine)]
     for library in machine.libraries:
         library.start()
-    run_strays(machine)
+    run_uncalled(machine)
     for library in machine.libraries:
         library.finish()
     listing = _Listing(cpp)
@@ -51,7 +51,7 @@ def survey(cpp: CppResolver, import_names: Callable[[str], Sequence[str]]) -> Ta
                 loose, loose.name if loose.kind == "module" else f"{UNEXPORTED}.{loose.name.rpartition('.')[2]}"
             )
     gaps = sorted({(fact.path, gap) for fact, gap in machine.gaps.items()}.union(machine.gaps_elsewhere))
-    return Table(listing.entries(), listing.owners(), aliases, translators.table(listing.names), gaps)
+    return BindingTable(listing.entries(), listing.owners(), aliases, translators.table(listing.names), gaps)
 
 
 def _names(cpp: CppResolver, module: Exported, import_names: Callable[[str], Sequence[str]]) -> list[str]:
@@ -106,8 +106,8 @@ class _Listing:
     def _dotted(self, owner: Exported, attribute: str) -> str:
         return attribute if attribute == UNKNOWN_NAME else f"{self.names[owner]}.{attribute}"
 
-    def entries(self) -> list[Entry]:
-        merged: dict[tuple[Binding, str], Entry] = {}
+    def entries(self) -> list[BindingRecord]:
+        merged: dict[tuple[Binding, str], BindingRecord] = {}
         for owner, attribute, member, condition, module_path in self._members:
             entry = self._entry(owner, attribute, member, condition, module_path)
             key = (structs.replace(entry.row, condition=""), module_path)
@@ -117,7 +117,9 @@ class _Listing:
             merged[key] = entry
         return sorted(merged.values(), key=lambda entry: (entry.row, entry.module_path))
 
-    def _entry(self, owner: Exported, attribute: str, member: Member, condition: str, module_path: str) -> Entry:
+    def _entry(
+        self, owner: Exported, attribute: str, member: Member, condition: str, module_path: str
+    ) -> BindingRecord:
         cpp, held = self._cpp, member.holds
         code, setter = (bound(cpp, each, owner.type, member.place) for each in (member.code, member.setter))
         named = code if code.symbol else setter
@@ -134,7 +136,9 @@ class _Listing:
         )  # fmt: skip
         holds = self.names.get(held, "") if held else ""
         twins = named.twins if place is named.place else ()
-        return Entry(row, tuple(code.targets), tuple(setter.targets), code.candidates, holds, module_path, twins)
+        return BindingRecord(
+            row, tuple(code.targets), tuple(setter.targets), code.candidates, holds, module_path, twins
+        )
 
     def _enum_place(self, held: Exported) -> Place | None:
         assert held.type

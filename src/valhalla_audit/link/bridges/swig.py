@@ -10,7 +10,7 @@ from valhalla_audit.facts.cpp.schema import Class, Enum, Fact, Function, Trait, 
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.bridges.machine import Machine
 from valhalla_audit.link.bridges.pybind import OPERATORS
-from valhalla_audit.link.bridges.run import UNHANDLED, Invocation, Unhandled
+from valhalla_audit.link.bridges.run import UNHANDLED, SetUpCall, Unhandled
 from valhalla_audit.link.bridges.swig_interface import Instruction, Interface, Wrapped, is_public
 from valhalla_audit.link.bridges.values import Declaration, Exported, Member
 from valhalla_audit.link.cpp.types import Type, Where, class_type, qualified
@@ -40,7 +40,7 @@ class Swig:
                 self._machine.modules.append(_Module(self._machine, interface).exported)
                 self._machine.gaps_elsewhere += interface.gaps
 
-    def call(self, call: Invocation) -> Unhandled:
+    def call(self, call: SetUpCall) -> Unhandled:
         return UNHANDLED
 
     def finish(self) -> None:

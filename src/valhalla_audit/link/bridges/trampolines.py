@@ -7,7 +7,7 @@ from valhalla_audit.link.bridges.natives import Bindings
 from valhalla_audit.link.cpp.overloads import by_count
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.targets import targets
-from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop
+from valhalla_audit.link.frames import Expansion, Frame, FrameEdge, FrameStop
 from valhalla_audit.model.anchors import Step
 
 _MACROS = ("PYBIND11_OVERRIDE", "PYBIND11_OVERLOAD", "NB_OVERRIDE")
@@ -32,21 +32,26 @@ def trampoline(
         return None
     path, token = reading.body.path, cpp.origin(reading.body, call.line, macro)[0]
     via = (Step(path, given[0].line, "the name that Python overrides"),)
-    lineage = cpp.names.lineage(reading.this)
-    classes = next(filter(None, map(bindings.classes_of, lineage)), [])
+    ancestors = cpp.names.ancestors(reading.this)
+    classes = next(filter(None, map(bindings.classes_of, ancestors)), [])
     frames = dict.fromkeys(frame for name in classes for frame in overrides(name, names[0]))
     result = Expansion(
-        [Hop(frame, "binding", "possible", path, call.line, token, reading.condition(call), via) for frame in frames]
+        [
+            FrameEdge(frame, "binding", "possible", path, call.line, token, reading.condition(call), via)
+            for frame in frames
+        ]
     )
     if not frames:
-        result.halts.append(
-            Halt(names[0], "dynamic", path, call.line, "a Python subclass outside the tree may override it")
+        result.stops.append(
+            FrameStop(names[0], "dynamic", path, call.line, "a Python subclass outside the tree may override it")
         )
-    if "PURE" not in macro and macro not in _FUNCTIONS and lineage[1:]:
-        found = cpp.names.member(lineage[1], names[-1] if macro.endswith("_NAME") else names[0])
+    if "PURE" not in macro and macro not in _FUNCTIONS and ancestors[1:]:
+        found = cpp.names.member(ancestors[1], names[-1] if macro.endswith("_NAME") else names[0])
         count = len(given) - 1 - macro.endswith("_NAME")
         functions = tuple(by_count(found.functions, count) or found.functions)
         for callee in targets(reading, Selection("", functions, found.owner)).callees if functions else ():
             frame = cpp.frame(callee.function, reading.this)
-            result.hops.append(Hop(frame, "call", "possible", path, call.line, token, reading.condition(call), via))
+            result.edges.append(
+                FrameEdge(frame, "call", "possible", path, call.line, token, reading.condition(call), via)
+            )
     return result

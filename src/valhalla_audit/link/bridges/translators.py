@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.link.bridges.records import Translator
-from valhalla_audit.link.bridges.values import Code, Exported, Value
+from valhalla_audit.link.bridges.values import CodeValue, Exported, Value
 from valhalla_audit.link.cpp.handlers import catches
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Type
@@ -38,7 +38,7 @@ class Translators:
         self._found.append((thrown.name, made, Step(made.place.path, made.place.line, "registered here")))
 
     def add_function(self, code: Value) -> None:
-        if not isinstance(code, Code):
+        if not isinstance(code, CodeValue):
             return
         bodies = [(code.reading, code.node)] if isinstance(code.node, ir.Lambda) else []
         for declared in code.reading.find(code.node).functions if isinstance(code.node, ir.Name) else ():

@@ -14,7 +14,7 @@ from valhalla_audit.model.anchors import Place
 from valhalla_audit.model.bindings import BindingKind
 
 
-class Origin(Struct, frozen=True):
+class ReadingSource(Struct, frozen=True):
     """What a reading is made from, so that it can be made again with more names bound, or in another run."""
 
     fact: Function | Variable | MacroUse
@@ -35,10 +35,10 @@ class Opaque(Struct, frozen=True):
     spelled: str
 
 
-class Code(Struct, frozen=True):
+class CodeValue(Struct, frozen=True):
     """A lambda, or the name of a function or field. `signature` picks an overload."""
 
-    origin: Origin
+    origin: ReadingSource
     reading: Reading
     node: ir.Lambda | ir.Name
     run: object = None  # the run that a lambda was written in, whose locals it may use
@@ -155,7 +155,7 @@ class Marker(Struct, frozen=True):
     types: tuple[Type, ...] = ()
 
 
-class Instance(Struct, eq=False):
+class Wrapper(Struct, eq=False):
     """An object of one of the tree's classes that was built around a binding library's object."""
 
     type: Type
@@ -164,7 +164,8 @@ class Instance(Struct, eq=False):
 
 
 Value = (
-    Text | int | Opaque | Code | Declaration | Aggregate | Column | Spread | Exported | Attribute | Marker | Instance
+    Text | int | Opaque | CodeValue | Declaration | Aggregate | Column | Spread | Exported | Attribute
+    | Marker | Wrapper
     | None
 )  # fmt: skip
 
@@ -177,4 +178,4 @@ def carries_bindings(value: Value) -> bool:
         )
     if isinstance(value, Spread):
         return any(map(carries_bindings, value.values))
-    return isinstance(value, Exported | Attribute | Instance)
+    return isinstance(value, Exported | Attribute | Wrapper)

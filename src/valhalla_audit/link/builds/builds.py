@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TypeVar
 
-from valhalla_audit.index.derived import Table
+from valhalla_audit.index.derived import StoredTable
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.builds.targets import Target, matcher
 from valhalla_audit.source.selection import folders_above
@@ -18,7 +18,7 @@ class Builds:
     """`survey` reads the build files, and is called only when its table is not stored."""
 
     def __init__(self, index: Index, survey: Callable[[], list[Target]]) -> None:
-        self._stored = Table(index.derived, "builds", list[Target], survey, _parts)
+        self._stored = StoredTable(index.derived, "builds", list[Target], survey, _parts)
         self._snapshot = index.snapshot
         self._holding: dict[str, list[Target]] = {}
 

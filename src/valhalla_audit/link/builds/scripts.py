@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import head
 from valhalla_audit.link.builds.targets import UNKNOWN, Target, definitions, placed
-from valhalla_audit.link.builds.texts import Run, TextReader
+from valhalla_audit.link.builds.texts import ScriptRun, TextReader
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.interpreter.core import Interpreter
 from valhalla_audit.link.python.mentions import bodies_spelling
@@ -32,7 +32,7 @@ class Scripts:
         for source in map(imports.source, sorted(paths)):
             words = lasts.union(_aliases(source.top, lasts))
             for code, call in self._calls(source.top, sorted(filter(None, words))):
-                meanings = TextReader(self._world).meaning(call.function, Run(code))
+                meanings = TextReader(self._world).meaning(call.function, ScriptRun(code))
                 builders = (self._builders.get(each.name) for each in meanings if isinstance(each, Foreign))
                 if builder := next(filter(None, builders), None):
                     yield from self._declared(builder, code, call)
@@ -46,23 +46,23 @@ class Scripts:
         reader = TextReader(self._world)
         if code.parent and code.parent.is_class and not code.in_function:
             base = Class.of(code.parent)
-            for cls in (base, *self._world.classes.heirs(base)):
-                yield from self._targets(builder, call, Run(code, {}, cls, 1), reader)
+            for cls in (base, *self._world.classes.subclasses(base)):
+                yield from self._targets(builder, call, ScriptRun(code, {}, cls, 1), reader)
             return
-        alone = list(self._targets(builder, call, Run(code), reader))
+        alone = list(self._targets(builder, call, ScriptRun(code), reader))
         runs = list(self._runs(code, reader, _MAX_HELPERS)) if reader.unbound else []
         yield from [each for run in runs for each in self._targets(builder, call, run, reader)] or alone
 
-    def _runs(self, helper: Code, reader: TextReader, levels: int) -> Iterator[Run]:
+    def _runs(self, helper: Code, reader: TextReader, levels: int) -> Iterator[ScriptRun]:
         """As each of its callers runs it."""
         imports = self._world.imports
         for path in imports.mentioning(helper.short_name) if levels and helper.is_function else ():
             for code, call in self._calls(imports.source(path).top, [helper.short_name]):
-                if helper in reader.functions(call.function, Run(code)):
-                    for caller in list(self._runs(code, reader, levels - 1)) or [Run(code)]:
+                if helper in reader.functions(call.function, ScriptRun(code)):
+                    for caller in list(self._runs(code, reader, levels - 1)) or [ScriptRun(code)]:
                         yield reader.called(call, helper, caller)
 
-    def _targets(self, builder: Builder, call: py.Call, run: Run, reader: TextReader) -> Iterator[Target]:
+    def _targets(self, builder: Builder, call: py.Call, run: ScriptRun, reader: TextReader) -> Iterator[Target]:
         positional = [each.value for each in call.arguments if not each.keyword]
         given = dict(zip(("name", "sources"), positional, strict=False)) | {a.keyword: a.value for a in call.arguments}
 
@@ -84,7 +84,7 @@ class Scripts:
             loaders = self._loaders(run) if owner else ()
             yield Target(name, path, call.line, own or sources, defines, folders, owner, loaders, builder.loads)
 
-    def _loaders(self, run: Run) -> tuple[str, ...]:
+    def _loaders(self, run: ScriptRun) -> tuple[str, ...]:
         """The method that compiles the module, and those that return what it does."""
         assert run.code.parent
         found = [run.code.short_name]

@@ -19,8 +19,8 @@ from valhalla_audit.facts.python.walk import dotted, head, leaves, operands
 from valhalla_audit.link.builds.targets import UNKNOWN
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.interpreter.core import Interpreter
-from valhalla_audit.link.python.scopes import Point
-from valhalla_audit.link.python.values import Activation, Class, Function, Table, Values
+from valhalla_audit.link.python.scopes import ProgramPoint
+from valhalla_audit.link.python.values import Activation, Class, Container, Function, Values
 
 MAX_STEPS = 20_000  # for one expression
 _MAX_ITEMS = 3000
@@ -37,7 +37,7 @@ class Texts(Struct, frozen=True):
     is_list: bool = False
 
 
-class Run(Struct, frozen=True):
+class ScriptRun(Struct, frozen=True):
     """A body, with what its parameters were given. `cls` is the class of a method's object."""
 
     code: Code
@@ -55,41 +55,41 @@ class TextReader:
     def __init__(self, world: Interpreter) -> None:
         self.unbound = False
         self._world = world
-        self._open: set[tuple[Point, int]] = set()
+        self._open: set[tuple[ProgramPoint, int]] = set()
         self._steps = 0
 
-    def of(self, node: py.Expression | None, run: Run) -> tuple[str, ...]:
+    def of(self, node: py.Expression | None, run: ScriptRun) -> tuple[str, ...]:
         self._steps = 0
         return self._of(node, run).items if node else ()
 
-    def called(self, call: py.Call, function: Code, caller: Run, cls: Class | None = None) -> Run:
+    def called(self, call: py.Call, function: Code, caller: ScriptRun, cls: Class | None = None) -> ScriptRun:
         """The run that a call makes."""
         is_bound = bool(function.parent and function.parent.is_class) and not function.decorated_with("staticmethod")
         names = [each.name for each in function.function.parameters][is_bound:]
         positional = [each.value for each in call.arguments if not each.keyword]
         given = dict(zip(names, positional, strict=False)) | {each.keyword: each.value for each in call.arguments}
         lazy = {name: self._later(node, caller) for name, node in given.items() if name in names}
-        return Run(function, {**(caller.given if function.in_function else {}), **lazy}, cls, caller.depth + 1)
+        return ScriptRun(function, {**(caller.given if function.in_function else {}), **lazy}, cls, caller.depth + 1)
 
-    def functions(self, callee: py.Expression, run: Run) -> list[Code]:
+    def functions(self, callee: py.Expression, run: ScriptRun) -> list[Code]:
         """The tree's functions that a callee may be."""
         match callee:
             case py.Attribute(py.Name("self" | "cls"), name) if run.cls:
-                found = self._world.attributes.member(self._world.classes.ancestry(run.cls), name)
+                found = self._world.attributes.member(self._world.classes.ancestors(run.cls), name)
             case py.Attribute(py.Call(py.Name("super")), name) if run.code.parent and run.code.parent.is_class:
-                bases = self._world.classes.ancestry(Class.of(run.code.parent))[1:]
+                bases = self._world.classes.ancestors(Class.of(run.code.parent))[1:]
                 found = self._world.attributes.member(bases, name)
             case _:
                 found = self.meaning(callee, run)
         return [each.code for each in found if isinstance(each, Function)]
 
-    def meaning(self, node: py.Expression, run: Run) -> Values:
+    def meaning(self, node: py.Expression, run: ScriptRun) -> Values:
         return self._world.evaluation.of(node, Activation.of(run.code).end()) if dotted(node) else Values()
 
-    def _later(self, node: py.Expression, run: Run) -> Callable[[], Texts]:
+    def _later(self, node: py.Expression, run: ScriptRun) -> Callable[[], Texts]:
         return lambda: self._of(node, run)
 
-    def _of(self, node: py.Expression, run: Run) -> Texts:
+    def _of(self, node: py.Expression, run: ScriptRun) -> Texts:
         self._steps += 1
         match node if self._steps < MAX_STEPS else None:
             case py.Constant(value):
@@ -123,19 +123,19 @@ class TextReader:
                 return replace(self._of(owner, run), is_list=isinstance(index, py.Operation))
         return _NOT_KNOWN
 
-    def _turn(self, name: str, loop: py.Clause | py.Loop, run: Run) -> Callable[[], Texts]:
+    def _turn(self, name: str, loop: py.Clause | py.Loop, run: ScriptRun) -> Callable[[], Texts]:
         is_walk = isinstance(loop.source, py.Call) and head(loop.source.function)[0] == "walk"
         if is_walk and loop.target and name != _names(loop.target)[0]:
             return lambda: Texts(("*",))
         return lambda: Texts(self._of(loop.source, run).items)
 
-    def _variable(self, name: str, run: Run) -> Texts:
+    def _variable(self, name: str, run: ScriptRun) -> Texts:
         if inner := run.given.get(f" {name}"):  # of a comprehension
             return inner()
         code = run.code
         while code.parent and (code.is_class or not (name in code.positions or name in code.scope.binders)):
             code = code.parent
-        owner = run if code is run.code else Run(code, run.given if code.is_function else {}, run.cls, run.depth)
+        owner = run if code is run.code else ScriptRun(code, run.given if code.is_function else {}, run.cls, run.depth)
         found = list(self._bound(name, owner))
         if name in code.positions:
             default = code.function.parameters[code.positions[name]].default
@@ -143,7 +143,7 @@ class TextReader:
             found.append(run.given[name]() if name in run.given else self._of(default, run) if default else _NOT_KNOWN)
         return _either(found) if found or name in code.scope.binders else _NOT_KNOWN
 
-    def _bound(self, name: str, run: Run) -> Iterator[Texts]:
+    def _bound(self, name: str, run: ScriptRun) -> Iterator[Texts]:
         scope = run.code.scope
         added = {write.point: write.value for write in scope.writes if dotted(write.owner) == name}
         for point in (*scope.binders.get(name, ()), *added):
@@ -164,20 +164,22 @@ class TextReader:
             self._open.discard((point, run.depth))
             yield found
 
-    def _attribute(self, node: py.Attribute, run: Run) -> Texts:
+    def _attribute(self, node: py.Attribute, run: ScriptRun) -> Texts:
         if node.name == "parent":
             return _mapped(self._of(node.value, run), _above)
         if dotted(node.value) in ("self", "cls") and run.cls:
-            for cls in (each for each in self._world.classes.ancestry(run.cls) if isinstance(each, Class)):
-                if found := list(self._bound(node.name, Run(cls.code, {}, run.cls, run.depth + 1))):
+            for cls in (each for each in self._world.classes.ancestors(run.cls) if isinstance(each, Class)):
+                if found := list(self._bound(node.name, ScriptRun(cls.code, {}, run.cls, run.depth + 1))):
                     return _either(found)
             return _either(self._set_up(node.name, self.functions(py.Attribute(node.value, "__init__", 0), run), run))
         return _constants(self.meaning(node, run))
 
-    def _set_up(self, name: str, constructors: list[Code], run: Run, call: py.Call | None = None) -> Iterator[Texts]:
+    def _set_up(
+        self, name: str, constructors: list[Code], run: ScriptRun, call: py.Call | None = None
+    ) -> Iterator[Texts]:
         """What a constructor, and those that it calls, store in an attribute."""
         for code in constructors if run.depth < 2 * _MAX_CALLS else ():
-            inner = self.called(call, code, run, run.cls) if call else Run(code, {}, run.cls, run.depth + 1)
+            inner = self.called(call, code, run, run.cls) if call else ScriptRun(code, {}, run.cls, run.depth + 1)
             for write in code.scope.assignments.get(name, ()):
                 if isinstance(write.point.statement, py.Assign) and write.point.statement.value:
                     yield self._of(write.point.statement.value, inner)
@@ -185,7 +187,7 @@ class TextReader:
                 if isinstance(node, py.Call) and head(node.function)[0] == "__init__":
                     yield from self._set_up(name, self.functions(node.function, inner), inner, node)
 
-    def _operation(self, node: py.Operation, run: Run) -> Texts:
+    def _operation(self, node: py.Operation, run: ScriptRun) -> Texts:
         parts = [self._of(each, run) for each in node.operands]
         if node.operator == "/":
             return _joined(parts, lambda pieces: posixpath.join(*pieces))
@@ -193,7 +195,7 @@ class TextReader:
             return _joined(parts, "".join)
         return _formatted(parts[0], parts[1:]) if node.operator == "%" else _either(parts)
 
-    def _call(self, call: py.Call, run: Run) -> Texts:
+    def _call(self, call: py.Call, run: ScriptRun) -> Texts:
         name = head(call.function)[0]
         if functions := self.functions(call.function, run):
             runs = [self.called(call, each, run, run.cls) for each in functions if run.depth < _MAX_CALLS]
@@ -224,7 +226,7 @@ class TextReader:
             return _formatted(given[0], given[1:])
         return _mapped(given[0], _above) if name == "dirname" else Texts(("*",)) if name == "listdir" else given[0]
 
-    def _returned(self, run: Run) -> Iterator[Texts]:
+    def _returned(self, run: ScriptRun) -> Iterator[Texts]:
         for point in run.code.scope.points:
             if isinstance(point.statement, py.Leave) and point.statement.how == "return" and point.statement.value:
                 yield self._of(point.statement.value, run)
@@ -262,5 +264,5 @@ def _above(path: str, levels: int = 1) -> str:
 
 
 def _constants(values: Values) -> Texts:
-    lists = [text for each in values if isinstance(each, Table) for text in each.contents().strings()]
+    lists = [text for each in values if isinstance(each, Container) for text in each.contents().strings()]
     return Texts(tuple(lists), is_list=True) if lists else Texts(tuple(values.strings()) or (UNKNOWN,))

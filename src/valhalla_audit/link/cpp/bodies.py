@@ -18,8 +18,8 @@ from valhalla_audit.link.cpp.catalogue import Catalogue
 from valhalla_audit.link.cpp.includes import Includes
 from valhalla_audit.model.condition import conjoin, integer
 from valhalla_audit.source.selection import is_header
-from valhalla_audit.syntax.directives import Define, Layout
-from valhalla_audit.syntax.expansion import Expander, ExpansionLimitError
+from valhalla_audit.syntax.directives import ConditionLayout, Define
+from valhalla_audit.syntax.expansion import ExpansionLimitError, MacroExpander
 from valhalla_audit.syntax.lexical import blank
 from valhalla_audit.syntax.snippet import Literals, mark, render
 from valhalla_audit.templates.macros import Macro
@@ -145,7 +145,7 @@ class Bodies:
         # A header may count on the file that includes it.
         return [each for each in defines if is_header(each.path) or self._includes.sees(each.path, path)]
 
-    def expander(self, path: str) -> Expander:
+    def expander(self, path: str) -> MacroExpander:
         def lookup(name: str, line: int) -> Define | None:
             define = self.define(name, path, line)
             # A named number stays a name, so that rules and messages can speak of it.
@@ -154,7 +154,7 @@ class Bodies:
             is_wrapper = define and f"{name}(" in define.body and self.condition(define)
             return None if is_number or is_wrapper else define
 
-        return Expander(self.literals, lookup, self.is_expandable)
+        return MacroExpander(self.literals, lookup, self.is_expandable)
 
     def is_expandable(self, name: str) -> bool:
         """Asked of every word of every body, and so kept apart from the memo, which it would soon fill."""
@@ -203,7 +203,7 @@ class Bodies:
 
     def _from_snippets(self, path: str, line: int, parameters: str, snippets: list[tuple[str, str]]) -> Body:
         file = self._index.snapshot.files.get(path)
-        layout = self._index.cpp(path).layout if file and file.language == "cpp" else Layout()
+        layout = self._index.cpp(path).layout if file and file.language == "cpp" else ConditionLayout()
         lowering = Lowering(
             self.literals,
             self.meanings,
@@ -238,7 +238,7 @@ class Bodies:
         inside = self._catalogue.enclosing(use)
         before, after = (f"struct {inside.name} {{".encode(), b"};") if inside else (b"", b"")
         text = before + text + after
-        facts, _ = extract(text) if expander.used else (CppFacts(Layout(), [], []), [])
+        facts, _ = extract(text) if expander.used else (CppFacts(ConditionLayout(), [], []), [])
         for fact in (*facts.declared(), *facts.uses):
             span = getattr(fact, "body", None) or getattr(fact, "value", None) or getattr(fact, "span", None)
             if span:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import CYTHON, Class, Function, Trait
 from valhalla_audit.link.cpp import overloads
-from valhalla_audit.link.cpp.expansion import Expander
+from valhalla_audit.link.cpp.expansion import CppExpander
 from valhalla_audit.link.cpp.frames import Framer
 from valhalla_audit.link.cpp.pointers import named_function, root_of
 from valhalla_audit.link.cpp.reading import Reading
@@ -55,7 +55,7 @@ def call_sites(
             yield Step(base.path, base.line, f"`{name}` may be called through `{base.name}`")
     owner = cpp.names.owner(function)
     is_special = owner is not None and owner.last == name.lstrip("~")
-    if owner and owner.cls and is_special and (name.startswith("~") or cpp.definitions.heirs(owner.cls)):
+    if owner and owner.cls and is_special and (name.startswith("~") or cpp.definitions.subclasses(owner.cls)):
         yield Step(function.path, function.line, f"`{name}` also runs where it is not named")
     count = 0
     for holder in users(cpp, function, tuple(bases)) if among is None else among:
@@ -75,16 +75,16 @@ def call_sites(
 def _overridden(cpp: Framer, function: Function) -> Iterator[Class]:
     """The bases that have a virtual method."""
     owner, method = cpp.names.owner(function), cpp.definitions.declaration(function)
-    for base in cpp.names.lineage(owner)[1:] if owner and cpp.definitions.is_virtual(method) else ():
+    for base in cpp.names.ancestors(owner)[1:] if owner and cpp.definitions.is_virtual(method) else ():
         if base.cls and cpp.names.member(base, method.name).functions:
             yield base.cls
 
 
 def _implied_in(cpp: Framer, holder: Holder, function: Function) -> list[CallSite | Step]:
     """Constructors and destructors, which the language calls."""
-    expander, symbol = Expander(cpp, cpp.reading(holder)), cpp.symbol(function)
+    expander, symbol = CppExpander(cpp, cpp.reading(holder)), cpp.symbol(function)
     expander.expand(cpp.reading(holder).body.block)
-    nodes = dict.fromkeys(node for node, hop in expander.sites if hop.target.symbol == symbol)
+    nodes = dict.fromkeys(node for node, edge in expander.sites if edge.target.symbol == symbol)
     return [CallSite(holder, node, False) for node in nodes]
 
 

@@ -48,12 +48,12 @@ class Constructions(IndirectCalls):
                     Step(each.owner.cls.path, each.owner.cls.line, "it has a default initialiser"),
                 )
                 frame = self._cpp.initialiser_frame(each.runs, each.owner)
-                self._hop(node, token, frame, "protocol", each.confidence, steps, each.condition)
+                self._edge(node, token, frame, "protocol", each.confidence, steps, each.condition)
             elif isinstance(each.runs, Selection):
                 found = targets(self._reading, each.runs)
                 self._add(node, token, found, kind, via + each.via, each.runs.name, each.confidence, each.condition)
             else:
-                self._halt(node, f"{each.owner.name}::~{each.owner.last}", each.runs)
+                self._stop(node, f"{each.owner.name}::~{each.owner.last}", each.runs)
 
     def _declare(self, local: ir.Declare) -> None:
         reading, spelled = self._reading, without_bounds(local.type)
@@ -121,7 +121,7 @@ class Constructions(IndirectCalls):
         inherited = tuple(each.step for each in bases if each.type.cls is maker and not each.field)
         self._add(node, token, found, "construct", via + inherited, made.name, confidence)
         if not found.callees and not found.reason and self._cpp.names.bases(made):
-            self._hop(node, token, self._cpp.class_frame(made.cls), "construct", confidence, via)
+            self._edge(node, token, self._cpp.class_frame(made.cls), "construct", confidence, via)
         implied = self._subobjects.left_to_default(self._reading, selection, given)
         self._unasked(
             node, token, implied if confidence == "exact" else map(Implied.doubted, implied), "construct", via

@@ -8,7 +8,7 @@ from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.reading import Reader, Reading
 
 
-class Consulting:
+class ClassConsulting:
     def __init__(self, cpp: Reader) -> None:
         self.memo = cpp.memo
         self._cpp = cpp

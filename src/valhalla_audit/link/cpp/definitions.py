@@ -13,7 +13,7 @@ from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.catalogue import Catalogue
 from valhalla_audit.link.cpp.includes import Includes
-from valhalla_audit.link.cpp.made import Made
+from valhalla_audit.link.cpp.made import MacroMade
 from valhalla_audit.link.cpp.names import Names
 from valhalla_audit.link.cpp.types import Type, class_type, outer_scope
 from valhalla_audit.link.nearness import Nearness, shared_folders
@@ -48,7 +48,9 @@ def passing(function: Function) -> tuple[str, ...]:
 
 
 class Definitions:
-    def __init__(self, catalogue: Catalogue, includes: Includes, nearness: Nearness, names: Names, made: Made) -> None:
+    def __init__(
+        self, catalogue: Catalogue, includes: Includes, nearness: Nearness, names: Names, made: MacroMade
+    ) -> None:
         self._catalogue = catalogue
         self._includes = includes
         self._nearness = nearness
@@ -217,11 +219,11 @@ class Definitions:
     # Virtual methods
 
     @memoised("fact", [])
-    def heirs(self, cls: Class) -> list[Class]:
+    def subclasses(self, cls: Class) -> list[Class]:
         """The classes derived from one, at every remove."""
         found, seen = [cls], {cls}
         for each in found:
-            found += [heir for heir in dict.fromkeys(self._children(each)) if heir not in seen]
+            found += [subclass for subclass in dict.fromkeys(self._children(each)) if subclass not in seen]
             seen.update(self._children(each))
         return found[1:]
 
@@ -229,8 +231,12 @@ class Definitions:
     def _children(self, cls: Class) -> list[Class]:
         declared = self._catalogue.index.cpp(cls.path).aliases
         aliases = [each.name for each in declared if type_name(each.target).last.name == cls.name]
-        named = [heir for name in dict.fromkeys([cls.name, *aliases]) for heir in self._catalogue.with_base(name)]
-        return [heir for heir in named if any(base.cls is cls for base in self._names.bases(class_type(heir)))]
+        named = [
+            subclass for name in dict.fromkeys([cls.name, *aliases]) for subclass in self._catalogue.with_base(name)
+        ]
+        return [
+            subclass for subclass in named if any(base.cls is cls for base in self._names.bases(class_type(subclass)))
+        ]
 
     def overriding(self, cls: Class, method: Function) -> list[Function]:
         """The declarations in one class that have a method's name and signature."""
@@ -246,13 +252,13 @@ class Definitions:
     @memoised("fact", False)
     def is_virtual(self, method: Function) -> bool:
         owner = self._names.owner(method)
-        lineage = self._names.lineage(owner)[1:] if owner and not method.has(Trait.VIRTUAL | Trait.STATIC) else []
-        inherited = (each for base in lineage if base.cls for each in self.overriding(base.cls, method))
+        ancestors = self._names.ancestors(owner)[1:] if owner and not method.has(Trait.VIRTUAL | Trait.STATIC) else []
+        inherited = (each for base in ancestors if base.cls for each in self.overriding(base.cls, method))
         return method.has(Trait.VIRTUAL) or any(each.has(Trait.VIRTUAL) for each in inherited)
 
     def final_overrider(self, of: Type, method: Function) -> tuple[list[Function], Type]:
         """The declarations that an object of exactly this class runs for a virtual method, and their class."""
-        for each in self._names.lineage(of):
+        for each in self._names.ancestors(of):
             if each.cls and (found := self.overriding(each.cls, method)):
                 return found, each
         return [method], self._names.owner(method) or of
@@ -261,9 +267,9 @@ class Definitions:
     def overriders(self, of: Class, method: Function) -> dict[Class, list[Function]]:
         """The declarations that override a method in the classes derived from `of`."""
         found = defaultdict(list)
-        for heir in self.heirs(of):
-            for each in self.overriding(heir, method):
-                found[heir].append(each)
+        for subclass in self.subclasses(of):
+            for each in self.overriding(subclass, method):
+                found[subclass].append(each)
         return dict(found)
 
 

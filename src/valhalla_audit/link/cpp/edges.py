@@ -15,7 +15,7 @@ from valhalla_audit.link.cpp.launch_sites import LaunchSites
 from valhalla_audit.link.cpp.pointers import root_of
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.targets import Callee, Targets
-from valhalla_audit.link.frames import Catch, Expansion, Frame, Halt, Hop
+from valhalla_audit.link.frames import Catch, Expansion, Frame, FrameEdge, FrameStop
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Confidence, EdgeKind
 from valhalla_audit.model.condition import conjoin
@@ -49,11 +49,11 @@ class Around(Struct, frozen=True):
 
 
 class EdgeRecorder:
-    """`sites` pairs each hop with the node of the body that makes it. `key` is the operator being traced, if any."""
+    """`sites` pairs each edge with the node of the body that makes it. `key` is the operator being traced, if any."""
 
     def __init__(self, cpp: Framer, reading: Reading, key: str = "", function: Function | None = None) -> None:
         self.result = Expansion()
-        self.sites: list[tuple[ir.Node, Hop]] = []
+        self.sites: list[tuple[ir.Node, FrameEdge]] = []
         self._reading = reading
         self._cpp = cpp
         self._subobjects = cpp.subobjects
@@ -61,7 +61,7 @@ class EdgeRecorder:
         self._key = key
         self._launching = LaunchSites(reading, function, cpp.launches, cpp.kernel_names)
         self._around = Around()
-        self._followed: set[ir.Node] = set()  # the names that have their hops already
+        self._followed: set[ir.Node] = set()  # the names that have their edges already
 
     @cached_property
     def _instantiations(self) -> Instantiations:
@@ -84,9 +84,9 @@ class EdgeRecorder:
             is_generic = callee.function.template or (callee.this and callee.this.arguments)
             own = self._instantiations.of(node, self._around.switched) if is_generic and dtypes is None else dtypes
             sureness = max(confidence, callee.confidence)
-            self._hop(node, token, frame, kind or callee.kind, sureness, via, condition, own or ())
+            self._edge(node, token, frame, kind or callee.kind, sureness, via, condition, own or ())
         if found.reason:
-            self._halt(node, name or token, found, kind == "launch" and found.reason == "dynamic")
+            self._stop(node, name or token, found, kind == "launch" and found.reason == "dynamic")
 
     def _key_for(self, callee: Callee) -> str:
         """The key stays with the object and with the files beside it, so that shared utilities are read only once."""
@@ -94,7 +94,7 @@ class EdgeRecorder:
         is_own = this and callee.this and callee.this.cls is this.cls
         return self._key if is_own or callee.function.path.rpartition("/")[0] == self._path.rpartition("/")[0] else ""
 
-    def _hop(
+    def _edge(
         self,
         node: ir.Node,
         token: str,
@@ -110,23 +110,23 @@ class EdgeRecorder:
         if self._around.is_deferred:
             kind, confidence = "callback" if kind == "call" else kind, "possible"
         if self._cpp.catalogue.configuration.allows(conjoin(condition, target.symbol.condition)):
-            hop = Hop(
+            edge = FrameEdge(
                 target, kind, confidence, self._path, node.line, token, condition, through + via, self._around.catches
             )
             if dtypes or kind == "launch":
-                hop = structs.replace(hop, dtypes=dtypes, handed="kernel" if kind == "launch" else "")
-            self.result.hops.append(hop)
-            self.sites.append((node, hop))
+                edge = structs.replace(edge, dtypes=dtypes, handed="kernel" if kind == "launch" else "")
+            self.result.edges.append(edge)
+            self.sites.append((node, edge))
 
-    def _halt(self, node: ir.Node, name: str, found: Targets, through_value: bool = False) -> None:
+    def _stop(self, node: ir.Node, name: str, found: Targets, through_value: bool = False) -> None:
         if found.reason and self._cpp.catalogue.configuration.allows(self._reading.condition(node)):
             candidates = found.candidates[:MAX_CANDIDATES]
-            self.result.halts.append(
-                Halt(name, found.reason, self._path, node.line, found.detail, candidates, (), through_value)
+            self.result.stops.append(
+                FrameStop(name, found.reason, self._path, node.line, found.detail, candidates, (), through_value)
             )
 
     def _take(self, node: ir.Node, expansion: Expansion) -> None:
-        self.result.hops += expansion.hops
-        self.result.halts += expansion.halts
+        self.result.edges += expansion.edges
+        self.result.stops += expansion.stops
         self.result.throws += expansion.throws
-        self.sites += ((node, hop) for hop in expansion.hops)
+        self.sites += ((node, edge) for edge in expansion.edges)

@@ -3,7 +3,7 @@
 from valhalla_audit.facts.cpp.schema import Class, Function, Trait
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Type, class_type, qualified
-from valhalla_audit.link.frames import Fixed, Frame, Hop
+from valhalla_audit.link.frames import FixedFrame, Frame, FrameEdge
 from valhalla_audit.locate.grep import Query, cpp_definitions
 
 
@@ -44,8 +44,8 @@ def entries(cpp: CppResolver, name: str) -> list[Frame]:
 def _class_entry(cpp: CppResolver, cls: Class) -> Frame:
     """Building an instance, and calling it."""
     of = Type(class_type(cls).name, "class", cls, exact=True)
-    hops = [
-        Hop(
+    edges = [
+        FrameEdge(
             cpp.frame(each, of),
             "construct" if name == cls.name else "protocol",
             "possible",
@@ -57,4 +57,4 @@ def _class_entry(cpp: CppResolver, cls: Class) -> Frame:
         for declared in cpp.names.member(of, name).functions
         for each in cpp.definitions.of(declared)
     ]
-    return Fixed(cpp.symbol(cls), tuple(hops))
+    return FixedFrame(cpp.symbol(cls), tuple(edges))

@@ -28,7 +28,7 @@ _ENCLOSING = frozenset({ir.Lambda, ir.Call, ir.Block})
 _HOLDING_CODE = frozenset({ir.Lambda, ir.Inline})
 
 
-class Expander(Constructions):
+class CppExpander(Constructions):
     def expand(self, root: ir.Node) -> Expansion:
         allows = self._cpp.catalogue.configuration.allows
         pending: list[tuple[ir.Node, Around]] = [(root, Around())]
@@ -55,7 +55,7 @@ class Expander(Constructions):
         if self._reading.body.excess:
             is_deep = any(isinstance(node, ir.Unparsed) and node.too_deep for node in self._reading.nodes)
             name = "deeply nested code" if is_deep else "macros"
-            self._halt(root, name, Targets([], "budget", self._reading.body.excess))
+            self._stop(root, name, Targets([], "budget", self._reading.body.excess))
         return self.result
 
     def _inside(self, node: ir.Node, around: Around) -> Around:
@@ -116,7 +116,7 @@ class Expander(Constructions):
             case ir.Throw() if node.value or node.macro:
                 self.result.throws.append(thrown(reading, node, self._around.catches))
             case ir.Unparsed():
-                self._halt(node, "unparsed code", Targets([], "generated", "this line was not understood"))
+                self._stop(node, "unparsed code", Targets([], "generated", "this line was not understood"))
 
     def _call(self, call: ir.Call) -> None:
         reading, selection = self._reading, self._reading.select(call)
@@ -146,9 +146,9 @@ class Expander(Constructions):
             for of, given in emplaced(reading, call, selection.receiver):
                 self._inserted(call, token, call.callee.base, of, given, "exact")
         elif isinstance(call.callee, ir.Member) and selection.receiver is None:
-            self._halt(call, token, Targets([], "dynamic", "the type of the object is not known"))
+            self._stop(call, token, Targets([], "dynamic", "the type of the object is not known"))
         elif call.launch:
-            self._halt(call, selection.name, Targets([], "dynamic", UNFOLLOWED, targets(reading, selection).candidates))
+            self._stop(call, selection.name, Targets([], "dynamic", UNFOLLOWED, targets(reading, selection).candidates))
         elif chosen := list(self._of_alternatives(call, selection)):
             for each in chosen:
                 self._add(call, token, targets(reading, each), None, name=each.name, confidence="possible")

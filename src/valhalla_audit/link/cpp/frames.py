@@ -16,7 +16,7 @@ from valhalla_audit.index.memo import memoised
 from valhalla_audit.index.reads import Input
 from valhalla_audit.link.builds.builds import Builds
 from valhalla_audit.link.cpp.catalogue import Catalogue
-from valhalla_audit.link.cpp.consulting import Consulting
+from valhalla_audit.link.cpp.consulting import ClassConsulting
 from valhalla_audit.link.cpp.dtypes import Dtypes
 from valhalla_audit.link.cpp.identity import classes_in, lasting_declaration, lasting_type
 from valhalla_audit.link.cpp.includes import Includes
@@ -25,7 +25,7 @@ from valhalla_audit.link.cpp.launches import Launches
 from valhalla_audit.link.cpp.reading import Hook, Reader, Reading
 from valhalla_audit.link.cpp.subobjects import Subobjects
 from valhalla_audit.link.cpp.types import PACK, Bindings, Type
-from valhalla_audit.link.frames import SHORT_LINES, Expansion, Fixed, Hop, Identity, Traits
+from valhalla_audit.link.frames import SHORT_LINES, Expansion, FixedFrame, FrameEdge, Identity, Traits
 from valhalla_audit.model.chain import Role, Symbol
 from valhalla_audit.templates.plan import Plan
 
@@ -33,10 +33,10 @@ _DIALECTS = ((Trait.METAL, "metal"), (Trait.CUDA, "cuda"))
 
 
 class Expanded(Struct, frozen=True):
-    """An expansion, with the node of the body behind each of its hops."""
+    """An expansion, with the node of the body behind each of its edges."""
 
     result: Expansion
-    sites: list[tuple[ir.Node, Hop]]
+    sites: list[tuple[ir.Node, FrameEdge]]
 
 
 class CppFrame(Struct, frozen=True, cache_hash=True):
@@ -100,7 +100,7 @@ class Framer(Reader, ABC):
         self.dtypes = Dtypes(plan.settings.dtype, plan.settings.dtype_switch)
         self.launches = Launches(self, plan.settings.launcher)
         self.kernel_names = None if catalogue else KernelNames(self, self.launches, self.dtypes)
-        self._consulting = Consulting(self)
+        self._consulting = ClassConsulting(self)
         self.subobjects = Subobjects(self)
 
     @cached_property
@@ -123,13 +123,13 @@ class Framer(Reader, ABC):
         return CppFrame(self.symbol(function), self, function, this, bindings, key)
 
     def _is_generic(self, of: Type) -> bool:
-        return any(each.arguments for each in self.names.lineage(of))
+        return any(each.arguments for each in self.names.ancestors(of))
 
     @memoised("fact", False)
     def _is_polymorphic(self, of: Type) -> bool:
         """Whether knowing an object's class can change what the methods that it inherits call."""
-        lineage = self.names.lineage(of)
-        return any(each.arguments or (each.cls and self._has_virtual(each.cls)) for each in lineage)
+        ancestors = self.names.ancestors(of)
+        return any(each.arguments or (each.cls and self._has_virtual(each.cls)) for each in ancestors)
 
     @memoised("fact", False)
     def _has_virtual(self, cls: Class) -> bool:
@@ -147,8 +147,8 @@ class Framer(Reader, ABC):
     def initialiser_frame(self, field: Variable, owner: Type) -> CppFrame:
         return CppFrame(self.symbol(field), self, field, *self._context(field, owner if owner.arguments else None, ()))
 
-    def class_frame(self, cls: Class) -> Fixed:
-        return Fixed(self.symbol(cls))
+    def class_frame(self, cls: Class) -> FixedFrame:
+        return FixedFrame(self.symbol(cls))
 
 
 def _identify(frame: CppFrame) -> Identity:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from valhalla_audit.facts.cpp import ir
-from valhalla_audit.link.cpp.pointers import Held, Pointers
+from valhalla_audit.link.cpp.pointers import HeldFunction, Pointers
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.cpp.types import Type
@@ -27,7 +27,7 @@ class _Objects(Pointers):
         super().__init__(key)
         self.built: dict[Type, Step] = {}
 
-    def _from(self, reading: Reading, node: ir.Expression, field: Any) -> Iterator[Held]:
+    def _from(self, reading: Reading, node: ir.Expression, field: Any) -> Iterator[HeldFunction]:
         selection = reading.select(node) if isinstance(node, ir.Call) else None
         made = reading.type(node.type) if isinstance(node, ir.New) else selection and selection.constructs
         if made and made.cls:

@@ -7,7 +7,7 @@ from valhalla_audit.link.cpp.types import Type
 from valhalla_audit.link.frames import Catch, Thrown
 from valhalla_audit.model.anchors import Step
 
-_HEIRS = {
+_SUBCLASSES = {
     "exception": """logic_error runtime_error bad_alloc bad_cast bad_function_call bad_optional_access
         bad_variant_access bad_expected_access bad_typeid bad_weak_ptr bad_exception""",
     "logic_error": "invalid_argument domain_error length_error out_of_range future_error",
@@ -17,7 +17,7 @@ _HEIRS = {
     "bad_alloc": "bad_array_new_length",
     "bad_cast": "bad_any_cast",
 }
-_STANDARD_BASES = {heir: base for base, heirs in _HEIRS.items() for heir in heirs.split()}
+_STANDARD_BASES = {subclass: base for base, subclasses in _SUBCLASSES.items() for subclass in subclasses.split()}
 _SETTING = ("PyErr_SetString", "PyErr_Format", "PyErr_SetObject", "PyErr_SetNone", "set_error")
 _LIBRARIES = ("pybind11::", "nanobind::")
 _NEXT_OVERLOAD = ("::next_overload", "::reference_cast_error")  # the library catches these, and tries the next
@@ -42,14 +42,16 @@ def thrown(reading: Reading, node: ir.Throw, caught_by: tuple[Catch, ...]) -> Th
     of = reading.type_of(value) if value else None
     spelled = value.callee.spelled if isinstance(value, ir.Call) and isinstance(value.callee, ir.Name) else node.type
     of = of or (reading.type(spelled) if spelled else None)
-    lineage = reading.cpp.names.lineage(of) if of and of.kind != "dependent" else []
-    names = [_name(each) for each in lineage]
+    ancestors = reading.cpp.names.ancestors(of) if of and of.kind != "dependent" else []
+    names = [_name(each) for each in ancestors]
     for name in names:
         if name.startswith("std::") and name[5:] in _STANDARD_BASES:
             names.append(f"std::{_STANDARD_BASES[name[5:]]}")
         elif name.startswith(_LIBRARIES) and not name.endswith(_NEXT_OVERLOAD):
             names.append("std::exception" if name.endswith(("already_set", "python_error")) else "std::runtime_error")
-    is_foreign = any(each.kind == "external" and not _is_known(_name(each)) and not category(each) for each in lineage)
+    is_foreign = any(
+        each.kind == "external" and not _is_known(_name(each)) and not category(each) for each in ancestors
+    )
     path, condition = reading.body.path, reading.condition(node)
     return Thrown("".join(names[:1]), path, node.line, condition, tuple(names[1:]), is_foreign, caught_by)
 

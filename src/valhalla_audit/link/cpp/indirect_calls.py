@@ -8,7 +8,7 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.edges import EdgeRecorder, known_by
 from valhalla_audit.link.cpp.launch_sites import UNFOLLOWED
-from valhalla_audit.link.cpp.pointers import Held, Pointers, named_function, root_of
+from valhalla_audit.link.cpp.pointers import HeldFunction, Pointers, named_function, root_of
 from valhalla_audit.link.cpp.targets import Targets, targets
 from valhalla_audit.model.chain import EdgeKind
 
@@ -24,28 +24,28 @@ class IndirectCalls(EdgeRecorder):
         named = {use.name if (use := made_by.get(each.functions[0])) else each.name for each in selections}
         if len(named) + sum(each.selection is None for each in held) > MAX_HELD:
             listed = tuple(each.step for each in held)
-            self._halt(call, token, Targets([], "dynamic", f"a table of {len(held)} functions", listed))
+            self._stop(call, token, Targets([], "dynamic", f"a table of {len(held)} functions", listed))
             return
         for each in held:
             self._held(call, token, each, "launch" if is_launch else "indirect")
         if not held:
             detail = UNFOLLOWED if is_launch else "called through a value"
-            self._halt(call, token or "a computed function", Targets([], "dynamic", detail), True)
+            self._stop(call, token or "a computed function", Targets([], "dynamic", detail), True)
         elif search.gaps:
-            self._halt(call, token, Targets([], "dynamic", "it may hold other functions", tuple(search.gaps)), True)
+            self._stop(call, token, Targets([], "dynamic", "it may hold other functions", tuple(search.gaps)), True)
 
-    def _held(self, node: ir.Node, token: str, held: Held, kind: EdgeKind) -> None:
+    def _held(self, node: ir.Node, token: str, held: HeldFunction, kind: EdgeKind) -> None:
         if held.selection:
             found = targets(held.reading, held.selection)
             via = (held.step, *self._cpp.origin(held.reading.body, held.node.line, known_by(held.node))[1])
             if not any(map(self._cpp.launches.is_kernel, held.selection.functions)):
                 self._add(node, token, found, kind, via, held.selection.name, "possible")
-            elif held.reading.body is not self._reading.body:  # or else the hop stands where the kernel is named
+            elif held.reading.body is not self._reading.body:  # or else the edge stands where the kernel is named
                 self._add(
                     node, token, self._launching.kernels(held.selection), "launch", via, held.selection.name, "possible"
                 )
         elif held.reading.body is not self._reading.body and isinstance(held.node, ir.Lambda):
-            self._hop(
+            self._edge(
                 node,
                 token,
                 self._cpp.lambda_frame(held.reading, held.node, key=self._key),

@@ -12,7 +12,7 @@ from msgspec import Struct
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.extract import KERNEL
 from valhalla_audit.facts.cpp.schema import Function, MacroUse, Trait
-from valhalla_audit.index.derived import Table
+from valhalla_audit.index.derived import StoredTable
 from valhalla_audit.link.cpp import strings, words
 from valhalla_audit.link.cpp.dtypes import Dtypes
 from valhalla_audit.link.cpp.launches import Launches
@@ -32,7 +32,7 @@ _LEADING = re.compile(r"(?:\w+::)*(\w+)(?:<|\Z)")
 _WORD = re.compile(r"\w+")
 
 
-class Found(Struct, frozen=True):
+class NamedKernel(Struct, frozen=True):
     """`via` leads to a line that has the kernel's own name."""
 
     kernel: Function
@@ -54,28 +54,30 @@ class KernelNames:
         self._launches = launches
         self._dtypes = dtypes
         derived = cpp.index.derived
-        self._wrappers = Table(derived, "kernel lookups", dict[str, int], self._find_wrappers, lambda all_: {"": all_})
-        self._instances = Table(derived, "kernel instances", list[_Instances], self._find_instances, lambda _: {})
+        self._wrappers = StoredTable(
+            derived, "kernel lookups", dict[str, int], self._find_wrappers, lambda all_: {"": all_}
+        )
+        self._instances = StoredTable(derived, "kernel instances", list[_Instances], self._find_instances, lambda _: {})
 
     def name_argument(self, call: ir.Call, selection: Selection) -> ir.Expression | None:
         """The argument that names a kernel, if the call looks one up."""
         position = self._position(selection, self._wrappers.read(""))
         return call.arguments[position] if position is not None and position < len(call.arguments) else None
 
-    def named(self, reading: Reading, name: ir.Expression) -> list[Found]:
+    def named(self, reading: Reading, name: ir.Expression) -> list[NamedKernel]:
         """What the string may name, and any kernel whose own name stands in a string of the same body."""
         forms = [each for each in strings.forms(reading, name) if len(each.replace(strings.ANY, "")) >= _FEWEST_LETTERS]
         fits = re.compile("|".join(forms) or "(?!)", re.DOTALL).fullmatch
-        found: dict[Function, Found] = {}
+        found: dict[Function, NamedKernel] = {}
         for each in self._instances.read() if forms else ():
             if dtypes := [dtype for host, dtype in each.names.items() if fits(host)]:
                 for kernel in self._kernels(each.kernel, each.step.path):
-                    known = found.get(kernel, Found(kernel, (each.step,)))
-                    found[kernel] = Found(kernel, known.via, tuple(sorted({*known.dtypes, *dtypes} - {""})))
+                    known = found.get(kernel, NamedKernel(kernel, (each.step,)))
+                    found[kernel] = NamedKernel(kernel, known.via, tuple(sorted({*known.dtypes, *dtypes} - {""})))
         for node in reading.nodes:
             if type(node) is ir.Constant and node.kind == "string" and (leading := _LEADING.match(node.value)):
                 for kernel in self._kernels(leading[1], reading.body.path):
-                    found.setdefault(kernel, Found(kernel, (Step(reading.body.path, node.line, "its name"),)))
+                    found.setdefault(kernel, NamedKernel(kernel, (Step(reading.body.path, node.line, "its name"),)))
         return list(found.values())
 
     def _kernels(self, name: str, origin: str) -> list[Function]:
@@ -157,7 +159,7 @@ class KernelNames:
 
 
 def is_handed_on(name: ir.Expression) -> bool:
-    """Whether the name is the caller's, whose own call then has the hops."""
+    """Whether the name is the caller's, whose own call then has the edges."""
     return any(True for _ in _parameter_of(name))
 
 

@@ -16,7 +16,7 @@ _PASTED = re.compile(r"\w+(?:\s*##\s*\w+)+")
 _MAX_MACROS = 64  # that one leads to
 
 
-class Made:
+class MacroMade:
     def __init__(self, memo: Memo, catalogue: Catalogue, bodies: Bodies) -> None:
         self.memo = memo
         self._catalogue = catalogue

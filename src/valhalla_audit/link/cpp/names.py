@@ -8,12 +8,12 @@ from msgspec import Struct, structs
 
 from valhalla_audit.facts.cpp.extract import USING_DIRECTIVES
 from valhalla_audit.facts.cpp.schema import CYTHON, Alias, Class, Enum, Fact, Function, Scope, Trait, Variable
-from valhalla_audit.facts.cpp.spelling import FUNDAMENTAL, Part, TypeName, type_name
+from valhalla_audit.facts.cpp.spelling import FUNDAMENTAL, NamePart, TypeName, type_name
 from valhalla_audit.index.memo import Memo, memoised
 from valhalla_audit.index.reads import Input
 from valhalla_audit.link.cpp.catalogue import Catalogue
 from valhalla_audit.link.cpp.includes import Includes
-from valhalla_audit.link.cpp.made import Made
+from valhalla_audit.link.cpp.made import MacroMade
 from valhalla_audit.link.cpp.types import DEPENDENT, PACK, Bindings, Type, Where, class_type, outer_scope, qualified
 from valhalla_audit.link.nearness import Nearness, shared_folders
 from valhalla_audit.source.selection import is_header
@@ -61,7 +61,7 @@ class Names:
         includes: Includes,
         nearness: Nearness,
         generated: Callable[[Class, str], list[Fact]],
-        made: Made,
+        made: MacroMade,
         switched: Set[str],
     ) -> None:
         self._switched = switched
@@ -137,7 +137,7 @@ class Names:
             return "::".join([type_name(alias.target).plain, *(part.name for part in name.parts[1:])])
         return name.plain
 
-    def arguments(self, part: Part, where: Where) -> tuple[Type, ...]:
+    def arguments(self, part: NamePart, where: Where) -> tuple[Type, ...]:
         """A name's template arguments, with any pack that is known spread among them."""
         given = [(self.type(spelled, where), spelled.endswith("...")) for spelled in part.arguments]
         return tuple(each for of, spread in given for each in (of.arguments if spread and of.name == PACK else (of,)))
@@ -148,7 +148,7 @@ class Names:
 
     def is_for(self, special: Class | Function, arguments: tuple[Type, ...]) -> bool:
         """Whether a full specialisation is the one for these template arguments."""
-        own = self.arguments(Part("", special.arguments), Where(special.path, outer_scope(special)))
+        own = self.arguments(NamePart("", special.arguments), Where(special.path, outer_scope(special)))
         return bool(own) and not special.template and own == arguments
 
     def type_from(self, found: Found, arguments: tuple[Type, ...], where: Where) -> Type | None:
@@ -186,19 +186,19 @@ class Names:
         bases = (each for base in cls.bases if (each := self.type(base, where)).cls is not cls)
         return tuple(map(Type.plain, bases) if cls.has(Trait.MANAGED) else bases)
 
-    def lineage(self, of: Type) -> list[Type]:
+    def ancestors(self, of: Type) -> list[Type]:
         """The class, then its bases at every remove, nearest first."""
-        return (of.cls and of.cls.bases and self._lineage(of.plain())) or [of.plain()]
+        return (of.cls and of.cls.bases and self._ancestors(of.plain())) or [of.plain()]
 
     @memoised("step", [])
-    def _lineage(self, of: Type) -> list[Type]:
+    def _ancestors(self, of: Type) -> list[Type]:
         found = [of]
         for each in found:
             found += [base for base in self.bases(each) if base not in found and len(found) < 4 * MAX_DEPTH]
         return found
 
     def derives(self, of: Type, base: Class) -> bool:
-        return of.cls is base or any(each.cls is base for each in self.lineage(of))
+        return of.cls is base or any(each.cls is base for each in self.ancestors(of))
 
     # Names
 
@@ -208,9 +208,9 @@ class Names:
 
     @memoised("step", NOTHING)
     def _member(self, of: Type, name: str) -> Found:
-        lineage = [(each, each.cls) for each in self.lineage(of) if each.cls]
+        ancestors = [(each, each.cls) for each in self.ancestors(of) if each.cls]
         for find in (self._catalogue.members, self._generated):
-            for each, cls in lineage:
+            for each, cls in ancestors:
                 if facts := find(cls, name):
                     return self._through_usings(Found(tuple(facts), each), name, False)
         return NOTHING
@@ -258,7 +258,7 @@ class Names:
     def in_namespace(self, scope: Scope, name: str, where: Where) -> Found:
         """What argument-dependent lookup finds in one namespace."""
         self._note_own(where.path)
-        return self._in_namespace(scope, (Part(name),), where, False, True)
+        return self._in_namespace(scope, (NamePart(name),), where, False, True)
 
     def _note_own(self, path: str) -> None:
         """`Catalogue.in_scope` does not cover what only this file can see."""
@@ -293,7 +293,7 @@ class Names:
         files = self._catalogue.index.reads.apart(lambda: self._catalogue.files(USING_DIRECTIVES))[0]
         return set(files), self._includes.among(list(filter(is_header, files)))
 
-    def _in_namespace(self, scope: Scope, parts: Sequence[Part], where: Where, types: bool, seen: bool) -> Found:
+    def _in_namespace(self, scope: Scope, parts: Sequence[NamePart], where: Where, types: bool, seen: bool) -> Found:
         for number, part in enumerate(parts):
             is_last = number == len(parts) - 1
             facts = self._catalogue.in_scope(part.name, scope)
@@ -332,7 +332,7 @@ class Names:
         owner = found.owner
         for fact in found.facts:
             target = type_name(fact.target) if isinstance(fact, Alias) and not fact.template else None
-            if target and len(target.parts) > 1 and target.last == Part(name) and not target.pointers:
+            if target and len(target.parts) > 1 and target.last == NamePart(name) and not target.pointers:
                 brought = self.lookup(target, self.where(fact, found.owner), types)
                 facts += brought.facts or (fact,)
                 owner = brought.owner if len(found.facts) == 1 and brought.facts else owner
@@ -340,7 +340,7 @@ class Names:
                 facts.append(fact)
         return Found(tuple(dict.fromkeys(facts)), owner)
 
-    def _onwards(self, found: Found, parts: Sequence[Part], where: Where, types: bool) -> Found:
+    def _onwards(self, found: Found, parts: Sequence[NamePart], where: Where, types: bool) -> Found:
         """`found` is what the first part means; look the rest up inside it."""
         first, rest = parts[0], parts[1:]
         if not rest:
@@ -356,7 +356,7 @@ class Names:
             return self.lookup(TypeName((*type_name(alias.target).parts, *rest)), place, types)
         return self._within(inside, rest, where, types) if inside else NOTHING
 
-    def _within(self, of: Type, parts: Sequence[Part], where: Where, types: bool) -> Found:
+    def _within(self, of: Type, parts: Sequence[NamePart], where: Where, types: bool) -> Found:
         found = self._narrowed(self.member(of, parts[0].name), parts[0].name, types or len(parts) > 1)
         if of.cls and of.arguments and found.facts and not found.functions and self._may_be_specialised(of.cls):
             return NOTHING  # a trait: the answer may be a specialisation's, and which one applies is not worked out

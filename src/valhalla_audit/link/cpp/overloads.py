@@ -182,7 +182,7 @@ def _rank(names: Names, given: Type | None, wanted: Type) -> int:
 def _related(names: Names, given: Type, wanted: Type) -> int | None:
     """The rank of a type against itself, a base, or the same template; None for unrelated types."""
     if wanted.cls and given.cls:
-        distance = next((n for n, each in enumerate(names.lineage(given)) if each.cls is wanted.cls), None)
+        distance = next((n for n, each in enumerate(names.ancestors(given)) if each.cls is wanted.cls), None)
         if distance != 0:
             return None if distance is None else max(_DERIVED - distance, _CONVERTED)
     elif given.last != wanted.last or given.kind != wanted.kind:
@@ -216,6 +216,6 @@ def _converts(names: Names, given: Type, wanted: Type) -> bool:
                 return True
     if given.cls and not given.pointers:
         return bool(names.member(given, f"operator {wanted.last}").facts) or any(
-            not b.cls for b in names.lineage(given)
+            not b.cls for b in names.ancestors(given)
         )
     return given.last in standard.SMART_POINTERS and wanted.last in standard.SMART_POINTERS

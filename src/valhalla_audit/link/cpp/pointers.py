@@ -22,7 +22,7 @@ from valhalla_audit.model.anchors import Step
 MAX_STEPS = 20_000
 
 
-class Held(Struct, frozen=True):
+class HeldFunction(Struct, frozen=True):
     """A function's name, or a lambda, that flows into the value, as read where it is written."""
 
     reading: Reading
@@ -81,7 +81,7 @@ class Pointers:
         self._seen: set[object] = set()
         self._follows_data = False
 
-    def held(self, reading: Reading, node: ir.Expression) -> list[Held]:
+    def held(self, reading: Reading, node: ir.Expression) -> list[HeldFunction]:
         # C makes a function of a `void *` with no cast.
         self._follows_data = reading.body.path.endswith(".c") or _is_data(reading.type_of(node))
         found = list(dict.fromkeys(self._from(reading, node, None)))
@@ -97,16 +97,16 @@ class Pointers:
         self._seen.add(mark)
         return True
 
-    def _from(self, reading: Reading, node: ir.Expression, field: _Field | None) -> Iterator[Held]:
+    def _from(self, reading: Reading, node: ir.Expression, field: _Field | None) -> Iterator[HeldFunction]:
         if self._is_mere_data(reading, node) or not self._is_new(node, field):
             return
         match node:
             case ir.Lambda():
-                yield Held(reading, node, None)
+                yield HeldFunction(reading, node, None)
             case ir.Name(local=ir.Declare() as local):
                 yield from self._local(reading, local, field)
             case ir.Name() if selection := named_function(reading, node, self._count):
-                yield Held(reading, node, selection)
+                yield HeldFunction(reading, node, selection)
             case ir.Name() | ir.Member():
                 yield from self._stored(reading, node, field)
             case ir.Call():
@@ -158,7 +158,7 @@ class Pointers:
         value = constant(reading, node)
         return value == self._key if value is not None else isinstance(node, ir.Name) and _spells(node.last, self._key)
 
-    def _local(self, reading: Reading, local: ir.Declare, field: _Field | None) -> Iterator[Held]:
+    def _local(self, reading: Reading, local: ir.Declare, field: _Field | None) -> Iterator[HeldFunction]:
         if not self._is_new(local, field):
             return
         self.open = self.open or local.parameter is not None
@@ -170,7 +170,7 @@ class Pointers:
             if write.kind != "initialise":
                 yield from self._written(reading, write, field)
 
-    def _written(self, reading: Reading, write: Write, field: _Field | None) -> Iterator[Held]:
+    def _written(self, reading: Reading, write: Write, field: _Field | None) -> Iterator[HeldFunction]:
         if write.is_to_field:
             return
         if write.kind in ("expose", "presume") and write.changes_variable:
@@ -178,7 +178,7 @@ class Pointers:
         for value in write.values:
             yield from self._from(reading, value, field)
 
-    def _stored(self, reading: Reading, node: ir.Name | ir.Member, field: _Field | None) -> Iterator[Held]:
+    def _stored(self, reading: Reading, node: ir.Name | ir.Member, field: _Field | None) -> Iterator[HeldFunction]:
         found = reading.find(node)
         for variable in found.variables:
             if self._is_new(variable, field):
@@ -188,7 +188,9 @@ class Pointers:
         elif not found.facts:
             self.open = True
 
-    def _variable(self, reading: Reading, variable: Variable, is_own: bool, field: _Field | None) -> Iterator[Held]:
+    def _variable(
+        self, reading: Reading, variable: Variable, is_own: bool, field: _Field | None
+    ) -> Iterator[HeldFunction]:
         cpp = reading.cpp
         for inner, value in initialisers(cpp, variable):
             if value:
@@ -213,7 +215,7 @@ class Pointers:
             elif meant is None and not write.is_to_field:
                 self.gaps.append(writer.step)
 
-    def _registered(self, inner: Reading, holder: Holder, write: Write, field: _Field | None) -> Iterator[Held]:
+    def _registered(self, inner: Reading, holder: Holder, write: Write, field: _Field | None) -> Iterator[HeldFunction]:
         """A function that stores its parameter in a table may be called by the initialisers of variables."""
         names = (node for value in write.values for node in ir.walk(value, lambdas=False) if type(node) is ir.Name)
         for local in dict.fromkeys(name.local for name in names) if isinstance(holder, Function) else ():
@@ -222,7 +224,7 @@ class Pointers:
                 for reading, value in registered(inner.cpp, holder, local.parameter):
                     yield from self._from(reading, value, field)
 
-    def _returned(self, reading: Reading, call: ir.Call, field: _Field | None) -> Iterator[Held]:
+    def _returned(self, reading: Reading, call: ir.Call, field: _Field | None) -> Iterator[HeldFunction]:
         selection = reading.select(call)
         if selection.functions and not selection.constructs:
             found = targets(reading, selection)

@@ -14,7 +14,7 @@ from valhalla_audit.link.cpp.bodies import Bodies, Body
 from valhalla_audit.link.cpp.catalogue import Catalogue
 from valhalla_audit.link.cpp.definitions import Definitions
 from valhalla_audit.link.cpp.includes import Includes
-from valhalla_audit.link.cpp.made import Made
+from valhalla_audit.link.cpp.made import MacroMade
 from valhalla_audit.link.cpp.names import MAX_DEPTH, Names
 from valhalla_audit.link.cpp.types import as_written, qualified
 from valhalla_audit.link.nearness import Nearness
@@ -51,7 +51,7 @@ class Program:
         self.nearness = self.includes.nearness
         self.memo = Memo(index.reads, MAX_DEPTH) if catalogue else index.memo(max_calls=MAX_DEPTH)
         self.bodies = Bodies(self.memo, self.catalogue, self.includes, plan.settings.macro)
-        self.made = Made(self.memo, self.catalogue, self.bodies)
+        self.made = MacroMade(self.memo, self.catalogue, self.bodies)
         switched = {each.binds for each in plan.settings.dtype_switch}
         self.names = Names(
             self.memo, self.catalogue, self.includes, self.nearness, self._generated_members, self.made, switched

@@ -31,7 +31,7 @@ class Hook(Protocol):
     """Lets bridges and registries give meaning to calls that the language alone does not explain."""
 
     def call(self, reading: Reading, call: ir.Call, selection: Selection, key: str) -> Expansion | None:
-        """What to put in place of a call's own hops and halts; None leaves them. `key` is the frame's."""
+        """What to put in place of a call's own edges and stops; None leaves them. `key` is the frame's."""
 
     def result(self, reading: Reading, call: ir.Call, selection: Selection) -> Type | None:
         """The type of a call whose result is not known."""
@@ -63,7 +63,7 @@ class Reader(Program):
     def _reading(self, fact: Function | Variable | MacroUse, this: Type | None, bindings: Bindings) -> Reading:
         owner = self.names.owner(fact)
         if this and owner:
-            owner = next((each for each in self.names.lineage(this) if each.cls is owner.cls), owner)
+            owner = next((each for each in self.names.ancestors(this) if each.cls is owner.cls), owner)
         if fact.has(Trait.CONST) and (this := this or owner):
             this = structs.replace(this, const=True)
         lower = self._cython_body if fact.scope[:1] == (CYTHON,) else self.bodies.of
@@ -196,7 +196,7 @@ class Reading(TypedBody):
             return self.among(found, given, explicit, receiver, "::" not in callee.spelled.partition("<")[0])
         if callee.name in ("first", "second"):
             return self._select_value(callee, given)
-        outside = next((each for each in self._names.lineage(receiver) if not each.cls), receiver)
+        outside = next((each for each in self._names.ancestors(receiver) if not each.cls), receiver)
         result = standard.method_result(outside, callee.name) if standard.is_standard(outside) else None
         return Selection(f"{outside.name}::{callee.name}", receiver=outside, result=result)
 
@@ -256,7 +256,7 @@ class Reading(TypedBody):
         first = functions[0]
         owner = found.owner
         if owner and (declaring := self._names.owner(first)) and declaring.cls is not owner.cls:
-            owner = next((each for each in self._names.lineage(owner) if each.cls is declaring.cls), declaring)
+            owner = next((each for each in self._names.ancestors(owner) if each.cls is declaring.cls), declaring)
         if has_pack and first.template:
             types = [self.type_of(each) for each in takewhile(lambda each: not ir.is_pack(each), given)]
         bindings = tuple(overloads.deduce(first, owner, explicit, types).items()) if first.template else ()

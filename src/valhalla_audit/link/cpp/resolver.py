@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Set
 
 from valhalla_audit.index.memo import memoised
-from valhalla_audit.link.cpp.expansion import Expander
+from valhalla_audit.link.cpp.expansion import CppExpander
 from valhalla_audit.link.cpp.frames import CppFrame, Expanded, Framer
 
 
@@ -16,7 +16,7 @@ class CppResolver(Framer):
 
     @memoised("fact", None)
     def expanded(self, frame: CppFrame) -> Expanded:
-        expander = Expander(self, frame.reading, frame.key, frame.function)
+        expander = CppExpander(self, frame.reading, frame.key, frame.function)
         expander.expand(frame.root or frame.reading.body.block)
         if frame.function:
             expander.implied(frame.function)

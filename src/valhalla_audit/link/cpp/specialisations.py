@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from valhalla_audit.facts.cpp.schema import Class, Trait
-from valhalla_audit.facts.cpp.spelling import Part
+from valhalla_audit.facts.cpp.spelling import NamePart
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.program import Program
@@ -33,7 +33,7 @@ def fitting(cpp: Program, of: Type) -> list[Fit]:
 
 def _fit(cpp: Program, special: Class, given: tuple[Type, ...]) -> Fit | None:
     where = Where(special.path, outer_scope(special), names=tuple((name, DEPENDENT) for name in special.template))
-    wanted = cpp.names.arguments(Part("", special.arguments), where)
+    wanted = cpp.names.arguments(NamePart("", special.arguments), where)
     bound: dict[str, Type] = {}
     agreed: list[bool | None] = [True if len(wanted) == len(given) else None]
     for spelled, pattern, argument in zip(special.arguments, wanted, given, strict=False):

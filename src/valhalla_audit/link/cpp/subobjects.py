@@ -197,10 +197,10 @@ class Subobjects:
         """Those that a virtual destructor may lead to and that add something to it, and a stop for any left out."""
         cpp = self._cpp
         assert of.cls
-        declared = (each for base in cpp.names.lineage(of) if base.cls for each in self._destructors(base.cls))
+        declared = (each for base in cpp.names.ancestors(of) if base.cls for each in self._destructors(base.cls))
         if not any(each.has(Trait.VIRTUAL) for each in declared):
             return [], None
-        subclasses = cpp.nearness.preferred(of.cls.path, cpp.definitions.heirs(of.cls), lambda cls: cls.path)
+        subclasses = cpp.nearness.preferred(of.cls.path, cpp.definitions.subclasses(of.cls), lambda cls: cls.path)
         written = [cls for cls in subclasses if self.is_written(self._destructors(cls))]
         listed, left = ([], written) if len(written) > MAX_OVERRIDERS else (written, [])
         if not left:

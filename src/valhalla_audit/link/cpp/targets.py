@@ -170,24 +170,24 @@ def _dispatch(reading: Reading, method: Function, receiver: Type, result: Target
     own, _ = definitions.final_overrider(receiver, method)
     is_final = receiver.exact or receiver.cls.has(Trait.FINAL) or any(each.has(Trait.FINAL) for each in own)
     overriders = {} if is_final else definitions.overriders(receiver.cls, method)
-    heirs = nearness.preferred(reading.body.path, list(overriders), lambda cls: cls.path)
+    subclasses = nearness.preferred(reading.body.path, list(overriders), lambda cls: cls.path)
     own = [each for each in own if not each.has(Trait.PURE)]
-    confidence: Confidence = "possible" if heirs else "exact"
+    confidence: Confidence = "possible" if subclasses else "exact"
     for each in own:
         _add_definitions(
             reading, Callee(each, receiver, (), "call" if each is method else "virtual", confidence), result
         )
-    if len(heirs) > most:
-        result.reason, result.detail = "dynamic", f"a virtual call with {len(heirs)} overriders"
-        result.candidates = steps([overriders[cls][0] for cls in heirs])
-        is_followed = most == MAX_OVERRIDERS and len(heirs) <= MAX_LAUNCHING
-        heirs = [cls for cls in heirs if is_followed and _launches(reading.cpp, overriders[cls])]
-        if not heirs:
+    if len(subclasses) > most:
+        result.reason, result.detail = "dynamic", f"a virtual call with {len(subclasses)} overriders"
+        result.candidates = steps([overriders[cls][0] for cls in subclasses])
+        is_followed = most == MAX_OVERRIDERS and len(subclasses) <= MAX_LAUNCHING
+        subclasses = [cls for cls in subclasses if is_followed and _launches(reading.cpp, overriders[cls])]
+        if not subclasses:
             return
-    for cls in heirs:
+    for cls in subclasses:
         for each in overriders[cls]:
             _add_definitions(reading, Callee(each, class_type(cls), (), "virtual", "possible"), result)
-    if not own and not heirs:
+    if not own and not subclasses:
         result.reason, result.detail = "dynamic", "pure virtual, with no overrider in the tree"
 
 
@@ -198,7 +198,7 @@ def _launches(cpp: Program, methods: Sequence[Function]) -> bool:
 
 def destructors(reading: Reading, of: Type) -> Targets:
     """What destroying an object runs first: its class's destructor, or that of the nearest base that has one."""
-    for each in reading.cpp.names.lineage(of):
+    for each in reading.cpp.names.ancestors(of):
         declared = reading.cpp.catalogue.members(each.cls, f"~{each.cls.name}") if each.cls else []
         functions = tuple(f for f in declared if isinstance(f, Function))
         found = targets(reading, Selection("", functions, each, receiver=of, dispatched=True)) if functions else None

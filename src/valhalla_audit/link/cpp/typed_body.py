@@ -188,10 +188,10 @@ class TypedBody(ABC):
         for _ in range(4):  # `operator->` is applied again to what it gives
             if of.pointers or of.kind == "dependent":
                 return of.pointed(-1)
-            lineage = self._names.lineage(of) if of.cls else [of]
+            ancestors = self._names.ancestors(of) if of.cls else [of]
             found = self._names.member(of, operator)
             if not found.functions:
-                return next(filter(None, map(standard.held, lineage)), None)
+                return next(filter(None, map(standard.held, ancestors)), None)
             result = self._result(found.functions[0], found.owner, ())
             if result is None or operator != "operator->":
                 return result
@@ -213,7 +213,7 @@ class TypedBody(ABC):
         if local.element_of is not None and (over := self.type_of(local.element_of)):
             begin = self._names.member(over, "begin") if not over.pointers else NOTHING
             first = self._result(begin.functions[0], begin.owner, ()) if begin.functions else None
-            items = filter(None, map(standard.element, [over, *self._names.lineage(over)]))
+            items = filter(None, map(standard.element, [over, *self._names.ancestors(over)]))
             return self._pointee(first, "operator*") if first else next(items, None)
         if local.part_of is not None and (whole := self.type_of(local.part_of[0])):
             return standard.part(whole, local.part_of[1])
@@ -263,7 +263,9 @@ class TypedBody(ABC):
         if isinstance(node, ir.Index):
             base = self.type_of(node.base)
             return (
-                next(filter(None, map(standard.subscript, [base, *self._names.lineage(base)])), None) if base else None
+                next(filter(None, map(standard.subscript, [base, *self._names.ancestors(base)])), None)
+                if base
+                else None
             )
         if isinstance(node, ir.Unary):
             operand = self.type_of(node.operand)

@@ -80,7 +80,7 @@ def means(reading: Reading, node: ir.Name | ir.Member, variable: Variable) -> bo
     if isinstance(node, ir.Name) and not owner:
         return False if is_private(variable) and not cpp.includes.sees(reading.body.path, variable.path) else None
     of = reading.receiver(node) if isinstance(node, ir.Member) else reading.this
-    is_open = any(each.kind == "dependent" for each in cpp.names.lineage(of)) if of else isinstance(node, ir.Member)
+    is_open = any(each.kind == "dependent" for each in cpp.names.ancestors(of)) if of else isinstance(node, ir.Member)
     return None if owner and is_open else False
 
 
@@ -228,7 +228,7 @@ class _Search:
             return not (owner and names.lookup(type_name(self._word), names.where(holder)).owner)
         is_unplaced = owner is None and (bool(holder.qualifier) or holder.has(Trait.MACRO))
         while owner and owner.cls:
-            if any(each.kind == "dependent" or each.cls in self._classes for each in names.lineage(owner)):
+            if any(each.kind == "dependent" or each.cls in self._classes for each in names.ancestors(owner)):
                 return True
             owner = names.owner(owner.cls)
         return is_unplaced

@@ -5,7 +5,7 @@ import posixpath
 from valhalla_audit.index.index import Index
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.builds.builds import Builds
-from valhalla_audit.link.python.layout import Layout, import_names, stem_of
+from valhalla_audit.link.python.layout import PackageLayout, import_names, stem_of
 from valhalla_audit.source.selection import code_suffix, written_from
 
 
@@ -13,7 +13,7 @@ class Modules:
     def __init__(self, index: Index, builds: Builds) -> None:
         self._index = index
         self._builds = builds
-        self._layout = Layout(index)
+        self._layout = PackageLayout(index)
         self.units = self._layout.units
         self.memo = self._layout.memo
 

@@ -11,7 +11,7 @@ from valhalla_audit.facts.python.extract import lower_function
 from valhalla_audit.facts.python.mangling import private_part
 from valhalla_audit.facts.python.walk import descendants, dotted, expressions, operands
 from valhalla_audit.index.index import Index
-from valhalla_audit.link.python.scopes import STAR, Point, Scope
+from valhalla_audit.link.python.scopes import STAR, ProgramPoint, Scope
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.source.selection import is_cython
 
@@ -51,7 +51,7 @@ class Code:
     """A module, class, function or lambda. `point` is the statement of `parent` that defines it."""
 
     def __init__(
-        self, source: Source, node: Definition | None, name: str, parent: Code | None, point: Point | None
+        self, source: Source, node: Definition | None, name: str, parent: Code | None, point: ProgramPoint | None
     ) -> None:
         self.source = source
         self.node = node
@@ -117,7 +117,7 @@ class Code:
         return self.refined.union(self.scope.binders)
 
     @cached_property
-    def assigned_once(self) -> dict[str, Point]:
+    def assigned_once(self) -> dict[str, ProgramPoint]:
         """The locals that one assignment binds, and that are the same wherever it is sure to have run."""
         scope = self.scope
         if STAR in scope.binders or self.spells("nonlocal "):
@@ -170,7 +170,7 @@ class Code:
         return bool(self.yields) or any(each.how == "return" and each.value for each in leaves)
 
     @cached_property
-    def yields(self) -> list[tuple[py.Yield, Point]]:
+    def yields(self) -> list[tuple[py.Yield, ProgramPoint]]:
         if not self.spells("yield"):
             return []
         return [(node, point) for node, point in self.nodes() if isinstance(node, py.Yield)]
@@ -203,16 +203,16 @@ class Code:
                     handed.update(items)
         return frozenset(node.name for node, _ in self.nodes() if type(node) is py.Name and node not in handed)
 
-    def nodes(self) -> list[tuple[py.Syntax, Point]]:
+    def nodes(self) -> list[tuple[py.Syntax, ProgramPoint]]:
         """Every expression that its statements evaluate."""
         return self._nodes
 
     @cached_property
-    def _nodes(self) -> list[tuple[py.Syntax, Point]]:
+    def _nodes(self) -> list[tuple[py.Syntax, ProgramPoint]]:
         points = ((point, point.statement) for point in self.scope.points if point.statement)
         return [(node, point) for point, statement in points for node in descendants(expressions(statement))]
 
-    def child(self, node: Definition, point: Point) -> Code:
+    def child(self, node: Definition, point: ProgramPoint) -> Code:
         if node not in self._children:
             name = "<lambda>" if isinstance(node, py.Lambda) else node.name
             self._children[node] = Code(self.source, node, f"{self.name}.{name}", self, point)

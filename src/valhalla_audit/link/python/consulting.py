@@ -105,31 +105,31 @@ class Consulting:
 
     def _base(self, instance: Instance, code: Code, position: int) -> Class | None:
         """The class that defines a method, for its receiver; otherwise the oldest."""
-        ancestry = self._world.classes.ancestry
-        line = list(ancestry(instance.cls))
+        ancestors = self._world.classes.ancestors
+        line = list(ancestors(instance.cls))
         classes = [each for each in line if isinstance(each, Class)]
         base = next((each for each in classes if not position and each.code is code.parent), classes[-1])
-        is_linear = line[line.index(base) :] == list(ancestry(base)) and not base.code.in_function
+        is_linear = line[line.index(base) :] == list(ancestors(base)) and not base.code.in_function
         is_known = all(isinstance(each, Class) for each in line[: line.index(base)])
         return base if is_linear and is_known and _IMPLIED.isdisjoint(self._overridden(instance.cls, base)) else None
 
     @memoised("fact", frozenset())
     def _overridden(self, cls: Class, base: Class) -> frozenset[str]:
-        line = list(self._world.classes.ancestry(cls))
+        line = list(self._world.classes.ancestors(cls))
         between = (each for each in line[: line.index(base)] if isinstance(each, Class))
         return frozenset(name for each in between for name in each.code.scope.binders)
 
     @memoised("fact", False)
     def _agree(self, instance: Instance, plain: Instance, name: str, is_key: bool) -> bool:
         world = self._world
-        shared = world.attributes.member(world.classes.ancestry(plain.cls), name)
+        shared = world.attributes.member(world.classes.ancestors(plain.cls), name)
         if methods := [each for each in shared if isinstance(each, Function)]:
             is_open = not instance.arguments
             return not is_open or not (methods[0].code.is_abstract or world.classes.overriding(instance.cls, name))
         if instance.home and world.heap.attached(instance, name):
             return False
         usual = world.heap.attribute(plain, name)
-        line = list(world.classes.ancestry(instance.cls))
+        line = list(world.classes.ancestors(instance.cls))
         between = (each.code for each in line[: line.index(plain.cls)] if isinstance(each, Class))
         if ANYTHING not in usual and not any(code.functions_spelling(name) for code in between):
             return True  # neither what the base is given nor a subclass's own code can fill it

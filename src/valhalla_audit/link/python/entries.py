@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from valhalla_audit.link.frames import Frame, Halt, Hop, frames_among, gathered
+from valhalla_audit.link.frames import Frame, FrameEdge, FrameStop, frames_among, gathered
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.frames import ClassFrame, CodeFrame, Tracing
 from valhalla_audit.link.python.interpreter.core import Interpreter
@@ -176,6 +176,6 @@ def with_fallbacks(frames: list[Frame]) -> list[Frame]:
     return [gathered([*compiled, *(each for each in distinct if each not in compiled)])]
 
 
-def _as_one(targets: Sequence[Frame | Hop | Halt]) -> list[Frame]:
+def _as_one(targets: Sequence[Frame | FrameEdge | FrameStop]) -> list[Frame]:
     frames = frames_among(targets)
     return [gathered(frames)] if frames else []

@@ -5,8 +5,8 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from valhalla_audit.link.frames import Frame
+from valhalla_audit.link.python.expansion import Tracer
 from valhalla_audit.link.python.frames import ClassFrame
-from valhalla_audit.link.python.hops import Tracer
 from valhalla_audit.link.python.values import ANY_ARGUMENTS, Module, Values, one
 
 

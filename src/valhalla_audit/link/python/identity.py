@@ -12,7 +12,7 @@ from valhalla_audit.facts.python.walk import descendants
 from valhalla_audit.index.reads import Input
 from valhalla_audit.link.frames import Identity
 from valhalla_audit.link.python.code import Code, Source
-from valhalla_audit.link.python.scopes import Point
+from valhalla_audit.link.python.scopes import ProgramPoint
 from valhalla_audit.link.python.values import Activation, Const, Instance, NativeValue, Value, Values, nested
 from valhalla_audit.model.anchors import Step
 
@@ -59,7 +59,7 @@ class Identities:
             case Step(path):
                 paths.add(path)
                 return thing
-            case Point():
+            case ProgramPoint():
                 return thing.order
             case NativeValue(native):
                 return native.name, native.kind, getattr(native, "sources", ())

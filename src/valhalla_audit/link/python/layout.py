@@ -22,7 +22,7 @@ _MODULES = (".pyx", ".py", ".pxd")  # of the files with one stem, the first in t
 _SOURCE_FOLDERS = frozenset({"src", "python", "lib"})
 
 
-class Layout:
+class PackageLayout:
     """A module is known by its stem: its path without `.py` or `/__init__.py`. The source folder's stem is empty."""
 
     def __init__(self, index: Index, secondary: Sequence[str] = ()) -> None:
@@ -210,7 +210,7 @@ def relative_stem(importer: str, level: int) -> str | None:
 
 def import_names(index: Index, extension: str) -> list[str]:
     """The dotted names under which the tree's Python imports an extension module of this last name, best first."""
-    layout = Layout(index)
+    layout = PackageLayout(index)
     files = index.snapshot.files
 
     def is_python(name: str) -> bool:

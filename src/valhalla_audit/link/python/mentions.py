@@ -12,17 +12,17 @@ from valhalla_audit.facts.python.extract import CALLS
 from valhalla_audit.facts.python.walk import descendants, expressions, head
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.interpreter.part import Part
-from valhalla_audit.link.python.scopes import Point, targets
+from valhalla_audit.link.python.scopes import ProgramPoint, targets
 from valhalla_audit.link.python.values import (
     Activation,
     Class,
     Decorated,
     Env,
     Function,
-    Library,
     NativeValue,
     Partial,
     Pending,
+    SharedLibrary,
     Value,
     Values,
 )
@@ -63,7 +63,7 @@ class Mentions(Part):
             for code in bodies_where(imports.source(path).top, partial(Code.matches, pattern=used)):
                 for node, env in _selections(code, word):
                     for each in self.value(node, env):
-                        if isinstance(each, Library) and each.function and each.function not in seen:
+                        if isinstance(each, SharedLibrary) and each.function and each.function not in seen:
                             seen.add(each.function)
                             name = f"{env.code.source.name}.{word}.{each.function}"
                             yield ForeignCall(name, each.function, path, node.line, each.mechanism)
@@ -121,7 +121,7 @@ class Mentions(Part):
 
 
 def _has_library(values: Values) -> bool:
-    return any(isinstance(each, Library) and not each.function for each in values)
+    return any(isinstance(each, SharedLibrary) and not each.function for each in values)
 
 
 def _selections(code: Code, word: str) -> Iterator[tuple[py.Attribute | py.Subscript | py.Call, Env]]:
@@ -156,11 +156,11 @@ def bodies_where(code: Code, wanted: Callable[[Code], bool]) -> Iterator[Code]:
         yield from bodies_where(child, wanted)
 
 
-def _nodes(point: Point) -> Iterator[py.Syntax]:
+def _nodes(point: ProgramPoint) -> Iterator[py.Syntax]:
     return descendants([expressions(point.statement), targets(point.statement)] if point.statement else [])
 
 
-def _is_optional(point: Point) -> bool:
+def _is_optional(point: ProgramPoint) -> bool:
     """Whether a statement runs under `hasattr`, or under a handler for a missing name."""
     while header := point.block.parent:
         match header.statement:

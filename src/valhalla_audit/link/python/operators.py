@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from valhalla_audit.link.frames import Frame, Halt
+from valhalla_audit.link.frames import Frame, FrameStop
 
 
-class Generated(NamedTuple):
+class GeneratedName(NamedTuple):
     """A class, function or method that a build generates from a schema. `key` is that of the operator that it runs."""
 
     frame: Frame
@@ -21,11 +21,11 @@ class Operators(Protocol):
     def generating(self) -> Sequence[str]:
         """The dotted names of the modules and classes to which a schema adds names."""
 
-    def generated(self, dotted: str) -> Generated | None: ...
+    def generated(self, dotted: str) -> GeneratedName | None: ...
 
     def generated_in(self, owner: str) -> Sequence[str]: ...
 
-    def enter(self, key: str) -> Sequence[Frame | Halt]:
+    def enter(self, key: str) -> Sequence[Frame | FrameStop]:
         """The registrations or schema entries that running the operator leads to; none when nothing has the key."""
 
     def declares(self, key: str, where: Mapping[str, str]) -> bool:

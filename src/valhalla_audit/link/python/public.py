@@ -12,8 +12,8 @@ from valhalla_audit.facts.python import schema as py
 from valhalla_audit.link.frames import Frame
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.entries import with_fallbacks
+from valhalla_audit.link.python.expansion import Tracer
 from valhalla_audit.link.python.frames import CodeFrame
-from valhalla_audit.link.python.hops import Tracer
 from valhalla_audit.link.python.interpreter.part import GLANCED_CALLS
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
@@ -91,7 +91,7 @@ class PublicNames:
         """A class also offers what it inherits from a base that no user can name."""
         world = self._world
         holders = [owner]
-        for base in world.classes.ancestry(owner)[1:] if isinstance(owner, Class) else ():
+        for base in world.classes.ancestors(owner)[1:] if isinstance(owner, Class) else ():
             if isinstance(base, Class) and is_public(base.code.short_name):
                 break
             holders.append(base)

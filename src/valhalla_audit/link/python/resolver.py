@@ -5,9 +5,9 @@ from itertools import islice
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.frames import Frame, Natives
 from valhalla_audit.link.python.code import Code
+from valhalla_audit.link.python.expansion import Tracer
 from valhalla_audit.link.python.exports import exported
 from valhalla_audit.link.python.frames import ClassFrame, CodeFrame
-from valhalla_audit.link.python.hops import Tracer
 from valhalla_audit.link.python.interpreter.core import bare_interpreter
 from valhalla_audit.link.python.library_calls import LibraryCall, LibraryCalls
 from valhalla_audit.link.python.mentions import ForeignCall
@@ -127,7 +127,7 @@ class PythonResolver:
         for code in world.imports.defining(method):
             if code.parent and code.parent.is_class:
                 cls = Class.of(code.parent)
-                bases = [each.native for each in world.classes.ancestry(cls) if isinstance(each, NativeValue)]
+                bases = [each.native for each in world.classes.ancestors(cls) if isinstance(each, NativeValue)]
                 if any(base.name == native_class for base in bases):
                     found += world.entries.frames(world.attributes.special(one(Instance(cls)), method))
         return list(dict.fromkeys(found))
@@ -140,7 +140,7 @@ class PythonResolver:
         return self._world.entries.frames(made.where(lambda each: isinstance(each, Function | Decorated)))
 
     def operator_classes(self) -> list[tuple[str, Symbol]]:
-        """The heirs of the templates' operator bases, each under its name."""
+        """The subclasses of the templates' operator bases, each under its name."""
         return [(cls.code.short_name, cls.code.symbol) for cls in self._world.framework.operator_classes()]
 
     def signature(self, frame: Frame) -> str:
@@ -149,7 +149,7 @@ class PythonResolver:
         if isinstance(frame, CodeFrame) and frame.activation.code.is_function:
             code = frame.activation.code
         elif isinstance(frame, ClassFrame):
-            ancestry = self._world.classes.ancestry(frame.instance.cls)
-            methods = [each for cls in ancestry if isinstance(cls, Class) for each in reversed(cls.code.children)]
+            ancestors = self._world.classes.ancestors(frame.instance.cls)
+            methods = [each for cls in ancestors if isinstance(cls, Class) for each in reversed(cls.code.children)]
             code = next((each for each in methods if each.short_name == "__init__"), None)
         return frame.symbol.name + (code.function.header if code else "")

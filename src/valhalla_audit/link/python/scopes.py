@@ -18,33 +18,33 @@ _REORDERS = frozenset({"pop", "popleft", "remove", "reverse", "rotate", "sort"})
 _ADDS_MANY = frozenset({"extend", "update"})
 
 
-class Point:
+class ProgramPoint:
     """A statement in its block; the end of a block has none. `order` counts the scope's points in source order."""
 
     __slots__ = ("binds", "block", "blocks", "last", "leaves", "order", "statement")
 
-    def __init__(self, statement: py.Statement | None, block: Block, order: int) -> None:
+    def __init__(self, statement: py.Statement | None, block: Suite, order: int) -> None:
         self.statement = statement
         self.block = block
         self.order = order
         self.last = order  # the order of the last point nested in it
-        self.blocks: list[Block] = []
+        self.blocks: list[Suite] = []
         self.binds: list[str] = []
         self.leaves: list[py.Expression] = []  # the names, attributes and subscripts that it stores into
 
 
-class Block:
+class Suite:
     """`binders` lists for each name the points here that bind it, themselves or in a nested block."""
 
     __slots__ = ("binders", "parent", "points")
 
-    def __init__(self, parent: Point | None) -> None:
+    def __init__(self, parent: ProgramPoint | None) -> None:
         self.parent = parent
-        self.points: list[Point] = []
-        self.binders: dict[str, list[Point]] = {}
+        self.points: list[ProgramPoint] = []
+        self.binders: dict[str, list[ProgramPoint]] = {}
 
     @property
-    def end(self) -> Point:
+    def end(self) -> ProgramPoint:
         return self.points[-1]
 
     @property
@@ -54,7 +54,7 @@ class Block:
         return isinstance(last, py.Leave) and last.how in ("return", "raise")
 
 
-class Write(Struct, eq=False):
+class HeapWrite(Struct, eq=False):
     """`owner.key = value` or `owner[key] = value`, however it is spelt; `items` adds all that `value` holds,
     and `order` only moves what is there.
 
@@ -65,7 +65,7 @@ class Write(Struct, eq=False):
     owner: py.Expression
     key: py.Expression | None
     value: py.Expression
-    point: Point
+    point: ProgramPoint
     line: int
     assigned: bool = False
 
@@ -79,39 +79,39 @@ class Write(Struct, eq=False):
 
 class Scope:
     def __init__(self, body: Sequence[py.Statement], has_walrus: bool) -> None:
-        self.points: list[Point] = []
-        self.binders: dict[str, list[Point]] = {}
+        self.points: list[ProgramPoint] = []
+        self.binders: dict[str, list[ProgramPoint]] = {}
         self.globals: set[str] = set()
         self.nonlocals: set[str] = set()
         self._has_walrus = has_walrus
         self.root = self._block(body, None)
 
     @cached_property
-    def writes(self) -> list[Write]:
+    def writes(self) -> list[HeapWrite]:
         return [write for point in self.points for write in _writes(point)]
 
     @cached_property
-    def declarations(self) -> dict[str, list[Point]]:
+    def declarations(self) -> dict[str, list[ProgramPoint]]:
         """The statements `name: Type`, with a value or without."""
-        found: dict[str, list[Point]] = {}
+        found: dict[str, list[ProgramPoint]] = {}
         for point in self.points:
             if type(point.statement) is py.Assign and point.statement.annotation:
                 found.setdefault(dotted(point.statement.targets[0]), []).append(point)
         return found
 
     @cached_property
-    def assignments(self) -> dict[str, list[Write]]:
+    def assignments(self) -> dict[str, list[HeapWrite]]:
         """Those to attributes, by the attribute's name."""
-        found: dict[str, list[Write]] = {}
+        found: dict[str, list[HeapWrite]] = {}
         for write in self.writes:
             if write.assigned and type(write.value) is py.Attribute:
                 found.setdefault(write.value.name, []).append(write)
         return found
 
-    def _block(self, body: Sequence[py.Statement], parent: Point | None) -> Block:
-        block = Block(parent)
+    def _block(self, body: Sequence[py.Statement], parent: ProgramPoint | None) -> Suite:
+        block = Suite(parent)
         for statement in (*body, None):
-            point = Point(statement, block, len(self.points))
+            point = ProgramPoint(statement, block, len(self.points))
             self.points.append(point)
             block.points.append(point)
             if isinstance(statement, py.Declare):
@@ -120,7 +120,7 @@ class Scope:
                 self._enter(statement, point)
         return block
 
-    def _enter(self, statement: py.Statement, point: Point) -> None:
+    def _enter(self, statement: py.Statement, point: ProgramPoint) -> None:
         point.leaves = [leaf for target in targets(statement) for leaf in leaves(target)]
         point.binds = _bound(statement, point.leaves)
         if self._has_walrus:
@@ -172,29 +172,29 @@ def _bound(statement: py.Statement, stored: list[py.Expression]) -> list[str]:
     return [*names, STAR] if copied_namespace(statement) else names
 
 
-def _writes(point: Point) -> Iterator[Write]:
+def _writes(point: ProgramPoint) -> Iterator[HeapWrite]:
     owner: py.Expression
     match point.statement:
         case py.Assign(_, value, line) if value:
             for leaf in (leaf for leaf in point.leaves if type(leaf) is not py.Name):
                 match leaf:
                     case py.Attribute(owner, name):
-                        yield Write("attribute", owner, py.Constant(name), leaf, point, line, assigned=True)
+                        yield HeapWrite("attribute", owner, py.Constant(name), leaf, point, line, assigned=True)
                     case py.Subscript(py.Attribute(owner, "__dict__"), key):
-                        yield Write("attribute", owner, key, leaf, point, line, assigned=True)
+                        yield HeapWrite("attribute", owner, key, leaf, point, line, assigned=True)
                     case py.Subscript(owner, key):
-                        yield Write("item", owner, key, leaf, point, line, assigned=True)
+                        yield HeapWrite("item", owner, key, leaf, point, line, assigned=True)
         case py.Augment(py.Attribute() as target, "+" | "|", value, line):
-            yield Write("items", target, None, value, point, line)
+            yield HeapWrite("items", target, None, value, point, line)
         case py.Evaluate(py.Call(function, arguments), line):
             match function, [argument.value for argument in arguments]:
                 case _, [owner, key, value] if dotted(function) in ("setattr", "object.__setattr__"):
-                    yield Write("attribute", owner, key, value, point, line)
+                    yield HeapWrite("attribute", owner, key, value, point, line)
                 case py.Attribute(owner, "setdefault"), [key, value]:
-                    yield Write("item", owner, key, value, point, line)
+                    yield HeapWrite("item", owner, key, value, point, line)
                 case py.Attribute(owner, name), [*_, value] if name in _ADDS_ONE:
-                    yield Write("item", owner, None, value, point, line)
+                    yield HeapWrite("item", owner, None, value, point, line)
                 case py.Attribute(owner, name), [value] if name in _ADDS_MANY:
-                    yield Write("items", owner, None, value, point, line)
+                    yield HeapWrite("items", owner, None, value, point, line)
                 case py.Attribute(owner, name), _ if name in _REORDERS:
-                    yield Write("order", owner, None, py.Constant(None), point, line)
+                    yield HeapWrite("order", owner, None, py.Constant(None), point, line)

@@ -41,7 +41,7 @@ from valhalla_audit.model.chain import Confidence, EdgeKind
 _INERT = frozenset({py.Name, py.Constant})  # evaluating them runs no code
 
 
-class Site(Struct, frozen=True):
+class PythonSite(Struct, frozen=True):
     """One place that runs `callees`. `written` is the callee as the source has it, and `stores` marks an assignment."""
 
     callees: Values
@@ -57,7 +57,7 @@ class Site(Struct, frozen=True):
 
 
 class Sites(Part):
-    def of(self, activation: Activation) -> Iterator[Site]:
+    def of(self, activation: Activation) -> Iterator[PythonSite]:
         """The sites that a run may reach, in the order of evaluation."""
         for env in self.world.guards.live(activation):
             statement = env.point.statement
@@ -71,15 +71,15 @@ class Sites(Part):
                 if type(leaf) is not py.Name:
                     yield from self._store(leaf, env)
 
-    def returned(self, activation: Activation) -> Iterator[Site]:
+    def returned(self, activation: Activation) -> Iterator[PythonSite]:
         """The closures that a run returns, as calls that its caller may make."""
         for env in self.world.guards.live(activation):
             match env.point.statement:
                 case py.Leave("return", value) if value and head(value)[0]:
                     closures = self.value(value, env).where(_is_closure)
-                    yield Site(closures, ANY_ARGUMENTS, *head(value), "callback", confidence="possible")
+                    yield PythonSite(closures, ANY_ARGUMENTS, *head(value), "callback", confidence="possible")
 
-    def _statement(self, statement: py.Statement, env: Env) -> Iterator[Site]:
+    def _statement(self, statement: py.Statement, env: Env) -> Iterator[PythonSite]:
         match statement:
             case py.Assign([py.Display(), *_], value) if value:
                 yield from self._iteration(self._glance(value, env), *head(value))
@@ -87,7 +87,7 @@ class Sites(Part):
                 yield from self._expression(target, env)
                 both = [self._glance(target, env), self._glance(value, env)]
                 for methods, arguments in self.world.evaluation.special_methods(operator, both, in_place=True):
-                    yield Site(methods, arguments, f"{operator}=", line)
+                    yield PythonSite(methods, arguments, f"{operator}=", line)
                 yield from self._setters(target, env)
             case py.Delete(deleted):
                 for target in deleted:
@@ -113,9 +113,9 @@ class Sites(Part):
                     callees = self.value(decorator, env).where(lambda each: not isinstance(each, Foreign))
                     if callees:
                         given = passing(self.world.calls.given_to(decorator, code, env))
-                        yield Site(callees, given, *head(decorator), "call", _written(decorator))
+                        yield PythonSite(callees, given, *head(decorator), "call", _written(decorator))
 
-    def _expression(self, expression: py.Expression, env: Env) -> Iterator[Site]:
+    def _expression(self, expression: py.Expression, env: Env) -> Iterator[PythonSite]:
         if type(expression) is py.Attribute:
             if type(expression.value) not in _INERT:
                 yield from self._expression(expression.value, env)
@@ -128,12 +128,12 @@ class Sites(Part):
                 yield from self._call(expression, env)
             case py.Subscript(owner, index, line):
                 if methods := self.world.attributes.special(self._glance(owner, env), "__getitem__"):
-                    yield Site(methods, passing(self._glance(index, env)), "[", line)
+                    yield PythonSite(methods, passing(self._glance(index, env)), "[", line)
             case py.Operation(operator, parts, line) if operator not in ("and", "or", "is", "is not", "f", ":"):
                 values = [self._glance(part, env) for part in parts]
                 has_object = any(each.has_any(OBJECTS) for each in values)
                 for methods, arguments in self.world.evaluation.special_methods(operator, values) if has_object else ():
-                    yield Site(methods, arguments, operator.rpartition(" ")[2], line)
+                    yield PythonSite(methods, arguments, operator.rpartition(" ")[2], line)
             case py.Starred(value) | py.Yield(value, delegates=True):
                 yield from self._iteration(self._glance(value, env), *head(value))
             case py.Comprehension(key, element, clauses):
@@ -146,9 +146,9 @@ class Sites(Part):
                 for part in filter(None, (key, element)):
                     yield from self._expression(part, env)
             case py.Opaque(line, cut=True):
-                yield Site(TOO_DEEP, Arguments(), "", line, "call", "a deeply nested expression")
+                yield PythonSite(TOO_DEEP, Arguments(), "", line, "call", "a deeply nested expression")
 
-    def _operands(self, expression: py.Expression, env: Env) -> Iterator[Site]:
+    def _operands(self, expression: py.Expression, env: Env) -> Iterator[PythonSite]:
         guards = self.world.guards
         parts = [(part, env) for part in operands(expression)]
         match None if type(expression) is py.Call else expression:
@@ -161,18 +161,20 @@ class Sites(Part):
             if type(part) not in _INERT:
                 yield from self._expression(part, place)
 
-    def _call(self, call: py.Call, env: Env) -> Iterator[Site]:
+    def _call(self, call: py.Call, env: Env) -> Iterator[PythonSite]:
         callees, arguments = self.value(call.function, env), ANY_ARGUMENTS
         if any(map(self._uses_arguments, callees)):
             arguments = self.memo.within(GLANCED_CALLS, self.world.evaluation.arguments, call, env)
         token, line = head(call.function)
         receivers = self.value(call.function.value, env) if type(call.function) is py.Attribute else NOTHING
-        confidence: Confidence = "possible" if self._may_be_heir(call.function, env) else "exact"
-        yield Site(callees, arguments, token, line, "call", _written(call.function), False, confidence, receivers)
+        confidence: Confidence = "possible" if self._may_be_subclass(call.function, env) else "exact"
+        yield PythonSite(callees, arguments, token, line, "call", _written(call.function), False, confidence, receivers)
         for name in [each.name for each in callees if type(each) is Foreign]:
             first = arguments.at(0)
             if name in FUNCTIONS:
-                yield Site(self.world.attributes.special(first, FUNCTIONS[name]), Arguments(rest=DATA), token, line)
+                yield PythonSite(
+                    self.world.attributes.special(first, FUNCTIONS[name]), Arguments(rest=DATA), token, line
+                )
             elif name in ITERATING:
                 yield from self._iteration(first, token, line)
             elif name == "builtins.getattr":
@@ -180,7 +182,7 @@ class Sites(Part):
                 for site in (site for each in names.strings() for site in self._getters(first, each, token, line)):
                     yield site if len(names) == 1 else replace(site, confidence="possible")
 
-    def _may_be_heir(self, callee: py.Expression, env: Env) -> bool:
+    def _may_be_subclass(self, callee: py.Expression, env: Env) -> bool:
         """Whether a callee is the class of an object that was not seen to be built."""
         match callee if type(callee) is py.Call or getattr(callee, "name", "") == "__class__" else None:
             case py.Attribute(owner, "__class__") | py.Call(py.Name("type"), [py.Argument(owner)]):
@@ -194,42 +196,48 @@ class Sites(Part):
             return callee.name == "sort"
         return type(callee) is not Instance or not self.world.framework.operator_keys(callee)
 
-    def _getters(self, owners: Values, name: str, token: str, line: int) -> Iterator[Site]:
+    def _getters(self, owners: Values, name: str, token: str, line: int) -> Iterator[PythonSite]:
         found = owners.each(lambda owner: self.world.attributes.computed(owner, name))
         confidence: Confidence = "exact" if len(found) == 1 else "possible"
         for each, trail in found.flows:
             if type(each) is Pending:
-                yield Site(one(each.callee, trail), each.arguments, token, line, confidence=confidence)
+                yield PythonSite(one(each.callee, trail), each.arguments, token, line, confidence=confidence)
 
-    def _iteration(self, iterables: Values, token: str, line: int) -> Iterator[Site]:
+    def _iteration(self, iterables: Values, token: str, line: int) -> Iterator[PythonSite]:
         special = self.world.attributes.special
         objects = iterables.where(lambda each: isinstance(each, Instance | NativeValue) or each is GUESSED)
         if start := special(objects, "__iter__") or special(objects, "__aiter__"):
             iterators = self.world.calls.result(start, Arguments())
-            yield Site(start, Arguments(), token, line)
-            yield Site(special(iterators, "__next__") or special(iterators, "__anext__"), Arguments(), token, line)
+            yield PythonSite(start, Arguments(), token, line)
+            yield PythonSite(
+                special(iterators, "__next__") or special(iterators, "__anext__"), Arguments(), token, line
+            )
         else:
-            yield Site(special(objects, "__getitem__"), passing(DATA), token, line)
+            yield PythonSite(special(objects, "__getitem__"), passing(DATA), token, line)
 
-    def _store(self, leaf: py.Expression, env: Env) -> Iterator[Site]:
+    def _store(self, leaf: py.Expression, env: Env) -> Iterator[PythonSite]:
         yield from self._operands(leaf, env)
         yield from self._setters(leaf, env)
 
-    def _setters(self, leaf: py.Expression, env: Env) -> Iterator[Site]:
+    def _setters(self, leaf: py.Expression, env: Env) -> Iterator[PythonSite]:
         match leaf:
             case py.Attribute(owner, name):
                 owners = self._glance(owner, env)
                 confidence: Confidence = "exact" if len(owners) == 1 else "possible"
                 for setter, trail in owners.each(lambda each: self.world.attributes.setters(each, name)).flows:
-                    yield Site(one(setter, trail), passing(UNKNOWN), *head(leaf), stores=True, confidence=confidence)
+                    yield PythonSite(
+                        one(setter, trail), passing(UNKNOWN), *head(leaf), stores=True, confidence=confidence
+                    )
             case py.Subscript(owner, _, line):
                 yield self._special(owner, "__setitem__", env, passing(UNKNOWN, UNKNOWN), "[", line)
 
     def _glance(self, expression: py.Expression, env: Env) -> Values:
         return self.memo.within(GLANCED_CALLS, self.world.evaluation.of, expression, env)
 
-    def _special(self, owner: py.Expression, name: str, env: Env, arguments: Arguments, token: str, line: int) -> Site:
-        return Site(self.world.attributes.special(self._glance(owner, env), name), arguments, token, line)
+    def _special(
+        self, owner: py.Expression, name: str, env: Env, arguments: Arguments, token: str, line: int
+    ) -> PythonSite:
+        return PythonSite(self.world.attributes.special(self._glance(owner, env), name), arguments, token, line)
 
 
 def _is_closure(value: Value) -> bool:

@@ -8,11 +8,11 @@ from itertools import islice
 from msgspec.structs import replace
 
 from valhalla_audit.index.memo import memoised
-from valhalla_audit.link.frames import Halt
+from valhalla_audit.link.frames import FrameStop
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.interpreter.part import Part
-from valhalla_audit.link.python.sites import Site
-from valhalla_audit.link.python.values import EXHAUSTED, Foreign, Library, Operator, Value
+from valhalla_audit.link.python.sites import PythonSite
+from valhalla_audit.link.python.values import EXHAUSTED, Foreign, Operator, SharedLibrary, Value
 from valhalla_audit.model.anchors import Step
 
 MAX_CANDIDATES = 5
@@ -27,36 +27,38 @@ _PLAIN_METHODS = frozenset(
 
 
 class Stops(Part):
-    def at(self, site: Site, path: str, callees: Sequence[Value]) -> list[Halt]:
+    def at(self, site: PythonSite, path: str, callees: Sequence[Value]) -> list[FrameStop]:
         """The stops for callees that have no frame: one for each that has a name, and one for all the rest."""
-        named = [_outside(each) for each in callees if isinstance(each, Foreign | Library | Operator)]
+        named = [_outside(each) for each in callees if isinstance(each, Foreign | SharedLibrary | Operator)]
         if len(site.callees) > 1:
             # A member that one of several receivers lacks says no more than that the receiver is uncertain.
             named = [each for each in named if each.reason != "dynamic"]
         found = [_named(site, path, each) for each in named]
         if len(named) < len(callees):
             found.append(self._unknown(site, path, all(each is EXHAUSTED for each in callees)))
-        return [halt for halt in found if halt]
+        return [stop for stop in found if stop]
 
-    def among_many(self, site: Site, path: str, codes: Sequence[Code]) -> Halt:
+    def among_many(self, site: PythonSite, path: str, codes: Sequence[Code]) -> FrameStop:
         detail = "one of many callees, chosen at run time"
-        return Halt(site.written or site.token, "ambiguous", path, site.line, detail, _candidates(codes), (), True)
+        return FrameStop(site.written or site.token, "ambiguous", path, site.line, detail, _candidates(codes), (), True)
 
-    def overridden(self, site: Site, path: str, cls: Code, overrides: Sequence[Code] = ()) -> Halt:
+    def overridden(self, site: PythonSite, path: str, cls: Code, overrides: Sequence[Code] = ()) -> FrameStop:
         detail = f"it depends on which subclass of {cls.name} the object is"
         others = _candidates(overrides) or self._methods_named(site.token)
-        return Halt(site.written or site.token, "dynamic", path, site.line, detail, others)
+        return FrameStop(site.written or site.token, "dynamic", path, site.line, detail, others)
 
-    def _unknown(self, site: Site, path: str, is_too_deep: bool) -> Halt | None:
+    def _unknown(self, site: PythonSite, path: str, is_too_deep: bool) -> FrameStop | None:
         name = site.written or site.token
         if not name.endswith(f".{site.token}"):
-            halt = Halt(name, "dynamic", path, site.line, "the callee is only known at run time", through_value=True)
+            stop = FrameStop(
+                name, "dynamic", path, site.line, "the callee is only known at run time", through_value=True
+            )
         elif site.token in _PLAIN_METHODS and path not in self.world.index.defining(site.token):
             return None
         else:
             detail = "the receiver or its attribute is only known at run time"
-            halt = Halt(name, "dynamic", path, site.line, detail, self._methods_named(site.token))
-        return replace(halt, reason="budget", detail="the callee lies behind too many calls") if is_too_deep else halt
+            stop = FrameStop(name, "dynamic", path, site.line, detail, self._methods_named(site.token))
+        return replace(stop, reason="budget", detail="the callee lies behind too many calls") if is_too_deep else stop
 
     @memoised("fact", ())
     def _methods_named(self, name: str) -> tuple[Step, ...]:
@@ -68,18 +70,18 @@ def _candidates(codes: Iterable[Code]) -> tuple[Step, ...]:
     return tuple(Step(code.source.path, code.symbol.line, code.name) for code in islice(codes, MAX_CANDIDATES))
 
 
-def _outside(callee: Foreign | Library | Operator) -> Foreign:
+def _outside(callee: Foreign | SharedLibrary | Operator) -> Foreign:
     return (
         callee if isinstance(callee, Foreign) else Foreign(callee.spelling(), detail="nothing in the tree provides it")
     )
 
 
-def _named(site: Site, path: str, callee: Foreign) -> Halt | None:
+def _named(site: PythonSite, path: str, callee: Foreign) -> FrameStop | None:
     """None for a call that is not worth a reader's time."""
     name = callee.name.removeprefix("builtins.")
     if callee.name in _RUNS_TEXT:
-        return Halt(name, "dynamic", path, site.line, "runs code that is given as text", through_value=True)
+        return FrameStop(name, "dynamic", path, site.line, "runs code that is given as text", through_value=True)
     is_quiet = callee.name.startswith(_QUIET_MODULES) and not name.startswith("cython.cimports")
     if (is_quiet and name != "open") or ("()" in name and site.token in _PLAIN_METHODS):
         return None
-    return Halt(name, callee.reason, path, site.line, callee.detail)
+    return FrameStop(name, callee.reason, path, site.line, callee.detail)

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from valhalla_audit.link.frames import Native
 from valhalla_audit.link.python.code import Code, Source
-from valhalla_audit.link.python.scopes import Point
+from valhalla_audit.link.python.scopes import ProgramPoint
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import StopReason
 
@@ -208,7 +208,7 @@ class Activation(Struct, frozen=True, cache_hash=True):
     def receivers(self) -> Iterator[Value]:
         """Its first argument, and those of the functions that it is nested in."""
         for first in self.arguments[0] if self.arguments else ():
-            yield from first.contents() if isinstance(first, Table) else [first]
+            yield from first.contents() if isinstance(first, Container) else [first]
         if self.closure:
             yield from self.closure.activation.receivers()
 
@@ -220,7 +220,7 @@ class Env(Struct, frozen=True, cache_hash=True):
     """A statement during one run, with the variables of the comprehensions that are open there."""
 
     activation: Activation
-    point: Point
+    point: ProgramPoint
     extra: tuple[tuple[str, Values], ...] = ()
 
     @property
@@ -231,7 +231,7 @@ class Env(Struct, frozen=True, cache_hash=True):
     def path(self) -> str:
         return self.activation.code.source.path
 
-    def at(self, point: Point) -> Env:
+    def at(self, point: ProgramPoint) -> Env:
         return Env(self.activation, point)
 
 
@@ -270,7 +270,7 @@ class Class(Value, frozen=True):
 
 
 class Instance(Value, frozen=True):
-    """`arguments` built it; without them it may be of an heir of `cls`. `home` is the global it was made for.
+    """`arguments` built it; without them it may be of a subclass of `cls`. `home` is the global it was made for.
 
     A `presumed` one is a template's guess, and may as well be a tuple of such instances.
     """
@@ -325,15 +325,15 @@ class Super(Value, frozen=True):
     receiver: Value
 
 
-class Table(Value, frozen=True):
+class Container(Value, frozen=True):
     """A dictionary, or any sequence, set or iterator. A key of None stands for any key or position."""
 
     entries: tuple[tuple[Key, Values], ...] = ()
     keyed: bool = False
 
     @staticmethod
-    def of(items: Values) -> Table:
-        return Table(((None, items),) if items else ())
+    def of(items: Values) -> Container:
+        return Container(((None, items),) if items else ())
 
     @property
     def fixed(self) -> bool:
@@ -377,7 +377,7 @@ class Conventional(Value, frozen=True):
     name: str
 
 
-class Library(Value, frozen=True):
+class SharedLibrary(Value, frozen=True):
     """A shared library opened with ctypes or cffi; with `function`, one of its symbols."""
 
     mechanism: Literal["ctypes", "cffi"]
@@ -404,7 +404,7 @@ class Operator(Value, frozen=True):
 
 ATOMS = frozenset({Mark, Const})  # they hold no other value, and name no code
 OBJECTS = frozenset({Instance, NativeValue})
-TABLES = frozenset({Table})
+TABLES = frozenset({Container})
 
 
 def nested(value: Value) -> Iterator[Values]:
@@ -423,7 +423,7 @@ def nested(value: Value) -> Iterator[Values]:
             yield one(callee) | arguments.everything()
         case Decorated(function, wrapper):
             yield one(function) | one(wrapper)
-        case Table():
+        case Container():
             yield value.contents()
         case Super(receiver=receiver) | Intrinsic(receiver):
             yield one(receiver)

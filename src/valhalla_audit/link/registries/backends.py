@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from valhalla_audit.link.frames import Device
-from valhalla_audit.link.registries.patterns import Paths
+from valhalla_audit.link.registries.patterns import PathPatterns
 from valhalla_audit.model.patterns import GLOB, Patterns
 from valhalla_audit.source.selection import suffix_of
 from valhalla_audit.templates.registries import ANY_BACKEND, Backend
@@ -16,7 +16,7 @@ class Backends:
     def __init__(self, tables: Sequence[Backend]) -> None:
         self.ids = [table.id for table in tables if table.id != ANY_BACKEND]
         self._tables = tables
-        self._folders = [(table.id, Paths(table.paths)) for table in tables if table.paths]
+        self._folders = [(table.id, PathPatterns(table.paths)) for table in tables if table.paths]
         self.labelled = cache(self._labelled)
         self.holding = cache(self._holding)
 

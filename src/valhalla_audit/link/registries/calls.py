@@ -12,9 +12,9 @@ from valhalla_audit.link.cpp.functors import pointees
 from valhalla_audit.link.cpp.reading import Reading, Selection
 from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.cpp.types import Type, Where
-from valhalla_audit.link.frames import Expansion, Fixed, Frame, Halt, Hop
+from valhalla_audit.link.frames import Expansion, FixedFrame, Frame, FrameEdge, FrameStop
 from valhalla_audit.link.registries.registries import RUNNING, Registries
-from valhalla_audit.link.registries.schemas import Declared, SchemaMatcher
+from valhalla_audit.link.registries.schemas import SchemaEntry, SchemaMatcher
 from valhalla_audit.link.registries.targets import defined_in_scope, line_naming, methods
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.chain import Confidence, EdgeKind
@@ -26,7 +26,7 @@ from valhalla_audit.templates.schema import Template
 _WRAPPED_LINES = 2  # below a construction's first line, on which its class may be named
 
 
-class Calls:
+class RegistryHook:
     """The C++ resolver's hook."""
 
     def __init__(self, registries: Registries, settings: Template) -> None:
@@ -67,34 +67,34 @@ class Calls:
         )
 
     def _applied(self, reading: Reading, call: ir.Call) -> Expansion | None:
-        """`Heir::apply(...)`, where a template says what that runs."""
+        """`Derived::apply(...)`, where a template says what that runs."""
         callee = call.callee
         if type(callee) is not ir.Name or callee.last not in self._applying or "::" not in callee.text:
             return None
-        heir = reading.type(callee.spelled.rpartition("::")[0])
-        return self._handed_over(reading, callee, heir, callee.last) if heir.cls else None
+        subclass = reading.type(callee.spelled.rpartition("::")[0])
+        return self._handed_over(reading, callee, subclass, callee.last) if subclass.cls else None
 
     def _handed_over(self, reading: Reading, node: ir.Node, made: Type, called: str) -> Expansion | None:
-        lineage, path = self._cpp.names.lineage(made), reading.body.path
-        hops: list[Hop] = []
+        ancestors, path = self._cpp.names.ancestors(made), reading.body.path
+        edges: list[FrameEdge] = []
         for base, table in self._handovers:
-            if table.call != called or not any(each.name in base for each in lineage):
+            if table.call != called or not any(each.name in base for each in ancestors):
                 continue
             line = line_naming(self._cpp, made.last, path, node.line, node.line + _WRAPPED_LINES) or node.line
             forward, backward = (
                 [each for name in names for each in methods(self._cpp, made, name)]
                 for names in (table.runs, table.gradient)
             )
-            # What the base does for every heir, such as refusing, is no gradient of this one.
+            # What the base does for every subclass, such as refusing, is no gradient of this one.
             backward = [each for each in backward if each[0].symbol.name.rpartition("::")[0] not in base]
             for frame, via in (*forward, *backward):
-                hop = self._hop(reading, line, made.last, frame, "protocol", bool(called), via)
+                edge = self._edge(reading, line, made.last, frame, "protocol", bool(called), via)
                 if (frame, via) in backward:
-                    hops.append(structs.replace(hop, handed="method", turn="backward"))
+                    edges.append(structs.replace(edge, handed="method", turn="backward"))
                 else:
                     turn: Literal["", "forward"] = "forward" if backward else ""
-                    hops.append(structs.replace(hop, handed="kernel" if table.kernel else "method", turn=turn))
-        return Expansion(hops) if hops else None
+                    edges.append(structs.replace(edge, handed="kernel" if table.kernel else "method", turn=turn))
+        return Expansion(edges) if edges else None
 
     @cached_property
     def _generating(self) -> list[SchemaMatcher]:
@@ -108,11 +108,11 @@ class Calls:
         if not selection.functions or cpp.definitions.is_virtual(selection.functions[0]):
             if selection.functions and (not selection.dispatched or (selection.receiver and selection.receiver.exact)):
                 return None
-            return Expansion([], [Halt(selection.name, stop.reason, reading.body.path, line, stop.detail)])
+            return Expansion([], [FrameStop(selection.name, stop.reason, reading.body.path, line, stop.detail)])
         linked = (cpp.definitions.linked(each, reading.body.path)[0] for each in selection.functions)
         symbols = [cpp.symbol(definition) for definitions in linked for definition in definitions]
-        frames = [Fixed(s, (), (Halt(s.name, stop.reason, s.path, s.line, stop.detail),)) for s in symbols]
-        return self._hops(reading, call, frames, "call")
+        frames = [FixedFrame(s, (), (FrameStop(s.name, stop.reason, s.path, s.line, stop.detail),)) for s in symbols]
+        return self._edges(reading, call, frames, "call")
 
     def _paired(self, reading: Reading, line: int, stop: Boundary) -> Expansion | None:
         """The function that prepared the work which this call runs."""
@@ -123,8 +123,10 @@ class Calls:
         frames = [cpp.frame(each) for each in cpp.nearness.nearest(caller.path, named, lambda each: each.path)]
         via = (Step(caller.path, line, stop.detail),)
         confidence: Confidence = "exact" if len(frames) == 1 else "possible"
-        hops = [Hop(each, "protocol", confidence, caller.path, caller.line, caller.name, via=via) for each in frames]
-        return Expansion(hops) if hops else None
+        edges = [
+            FrameEdge(each, "protocol", confidence, caller.path, caller.line, caller.name, via=via) for each in frames
+        ]
+        return Expansion(edges) if edges else None
 
     def _dispatch(self, reading: Reading, call: ir.Call, dispatch: Dispatch) -> Expansion:
         keys, path, line = self._registries.keys, reading.body.path, call.callee.line
@@ -132,13 +134,13 @@ class Calls:
         key = read(reading, call.arguments[dispatch.key]) if 0 <= dispatch.key < len(call.arguments) else None
         if key is None:
             detail = "the operator's name is computed at run time"
-            return Expansion([], [Halt(ir.called_name(call), "dynamic", path, line, detail)])
+            return Expansion([], [FrameStop(ir.called_name(call), "dynamic", path, line, detail)])
         frames = self._registries.running(key.text, path, dispatch.registries)
         via = () if (key.written.path, key.written.line) == (path, line) else (key.written,)
         token, through, _ = self._cpp.origin(reading.body, line, ir.called_name(call))
         detail = "the audited files register no such operator"
-        missing = Halt(key.text, "external", path, line, detail, token=token, via=through + via)
-        return self._hops(reading, call, frames, "registry", via) or Expansion([], [missing])
+        missing = FrameStop(key.text, "external", path, line, detail, token=token, via=through + via)
+        return self._edges(reading, call, frames, "registry", via) or Expansion([], [missing])
 
     def _through_field(self, reading: Reading, call: ir.Call, selection: Selection, key: str) -> Expansion | None:
         """A virtual call on one of a kernel's own helpers."""
@@ -147,7 +149,7 @@ class Calls:
             return None
         if receiver.exact or not self._cpp.definitions.is_virtual(method) or not reading.find(callee.base).owner:
             return None
-        hops = []
+        edges = []
         for made, step in pointees(reading, callee.base, key).items():
             if not self._cpp.names.derives(made, receiver.cls):
                 return None
@@ -155,15 +157,15 @@ class Calls:
                 reading, structs.replace(selection, receiver=structs.replace(made, exact=True))
             ).callees:
                 frame = self._cpp.frame(each.function, each.this, each.bindings, key)
-                hops.append(self._hop(reading, callee.line, callee.name, frame, "virtual", False, (step,)))
-        return Expansion(hops) if hops else None
+                edges.append(self._edge(reading, callee.line, callee.name, frame, "virtual", False, (step,)))
+        return Expansion(edges) if edges else None
 
     def _by_key(self, reading: Reading, call: ir.Call) -> Expansion | None:
         callee = call.callee
         if isinstance(callee, ir.Name) and not callee.local:
             for space in dict.fromkeys(table.keys for table in self._callable):
                 if frames := self._registries.of_key(callee.last, RUNNING, reading.body.path, space):
-                    return self._hops(reading, call, frames, "registry")
+                    return self._edges(reading, call, frames, "registry")
         return None
 
     def _generated(self, reading: Reading, call: ir.Call, selection: Selection) -> Expansion | None:
@@ -171,26 +173,26 @@ class Calls:
             if name := _own(matcher, reading, call):
                 functions = overloads.by_count(matcher.functions(name), len(call.arguments)) or matcher.functions(name)
                 if functions:
-                    return self._hops(reading, call, list(map(self._cpp.frame, functions)), "call")
+                    return self._edges(reading, call, list(map(self._cpp.frame, functions)), "call")
             if declared := _entries(matcher, reading, call, selection):
                 frames = [self._registries.frame(each.entry, each.entry.key) for each in declared]
-                return self._hops(reading, call, frames, "generated")
+                return self._edges(reading, call, frames, "generated")
         return None
 
-    def _hops(
+    def _edges(
         self, reading: Reading, call: ir.Call, frames: Sequence[Frame], kind: EdgeKind, via: tuple[Step, ...] = ()
     ) -> Expansion | None:
         line, word = call.callee.line, ir.called_name(call)
-        hops = [self._hop(reading, line, word, frame, kind, len(frames) == 1, via) for frame in frames]
-        return Expansion(hops) if hops else None
+        edges = [self._edge(reading, line, word, frame, kind, len(frames) == 1, via) for frame in frames]
+        return Expansion(edges) if edges else None
 
-    def _hop(
+    def _edge(
         self, reading: Reading, line: int, word: str, frame: Frame, kind: EdgeKind, sure: bool, via: tuple[Step, ...]
-    ) -> Hop:
+    ) -> FrameEdge:
         path = reading.body.path
         token, through, in_macro = self._cpp.origin(reading.body, line, word)
         condition = conjoin(self._cpp.catalogue.condition(path, line), in_macro)
-        return Hop(frame, kind, "exact" if sure else "possible", path, line, token, condition, through + via)
+        return FrameEdge(frame, kind, "exact" if sure else "possible", path, line, token, condition, through + via)
 
 
 def _namespaces(reading: Reading, callee: ir.Name) -> Iterator[str]:
@@ -208,7 +210,7 @@ def _own(matcher: SchemaMatcher, reading: Reading, call: ir.Call) -> str:
     return callee.last if matcher.schema.scope in _namespaces(reading, callee) else ""
 
 
-def _entries(matcher: SchemaMatcher, reading: Reading, call: ir.Call, selection: Selection) -> list[Declared]:
+def _entries(matcher: SchemaMatcher, reading: Reading, call: ir.Call, selection: Selection) -> list[SchemaEntry]:
     """The schema entries from which the function or method that a call names is generated."""
     schema, callee, name = matcher.schema, call.callee, ir.called_name(call)
     suffixes = [each for each in ("", *schema.suffixes, *schema.out_suffixes) if name.endswith(each)]
@@ -222,7 +224,7 @@ def _entries(matcher: SchemaMatcher, reading: Reading, call: ir.Call, selection:
         return []
 
     def is_generated_class(of: Type | None) -> bool:
-        return of is not None and any(each.name in schema.methods_of for each in reading.cpp.names.lineage(of))
+        return of is not None and any(each.name in schema.methods_of for each in reading.cpp.names.ancestors(of))
 
     given = [reading.type_of(each) for each in call.arguments]
     if isinstance(callee, ir.Member):
@@ -253,7 +255,7 @@ def _is_scalar(reading: Reading, of: Type | None) -> bool:
     return of is not None and (reading.cpp.names.is_open(of) or bool(standard.category(of)))
 
 
-def _agrees(declared: Declared, matcher: SchemaMatcher, classes: Sequence[bool | None]) -> bool:
+def _agrees(declared: SchemaEntry, matcher: SchemaMatcher, classes: Sequence[bool | None]) -> bool:
     """Whether the entry takes the schema's own class wherever the call gives one, and nowhere else."""
     schema = matcher.schema
     pairs = zip(declared.signature.parameters, classes, strict=False)

@@ -6,10 +6,10 @@ from functools import partial
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Trait
 from valhalla_audit.link.cpp.resolver import CppResolver
-from valhalla_audit.link.frames import Expansion, Hop
-from valhalla_audit.link.registries.entries import Entry
+from valhalla_audit.link.frames import Expansion, FrameEdge
+from valhalla_audit.link.registries.entries import Registration
 from valhalla_audit.link.registries.keys import Keys
-from valhalla_audit.link.registries.patterns import Paths
+from valhalla_audit.link.registries.patterns import PathPatterns
 from valhalla_audit.model.patterns import GLOB_OF_END, Patterns
 from valhalla_audit.templates.registries import Registry
 
@@ -22,19 +22,21 @@ class FunctionMatcher:
         self._names = Patterns(registry.function, GLOB_OF_END)
         self._mentions = Patterns(registry.mentions, GLOB_OF_END)
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[Registration]:
         registry = self._registry
         for function in self._functions():
             symbol = self._cpp.symbol(function)
-            entry = partial(Entry, registry.id, path=symbol.path, label=registry.backend, target=symbol.name)
+            entry = partial(Registration, registry.id, path=symbol.path, label=registry.backend, target=symbol.name)
             for key, line in self._mentioned(function) if registry.mentions else [(function.name, function.line)]:
                 yield entry(key, line=line, end_line=line, condition=self._cpp.catalogue.condition(symbol.path, line))
 
-    def resolve(self, entry: Entry) -> Expansion:
+    def resolve(self, entry: Registration) -> Expansion:
         function = self._cpp.function_at(entry.path, entry.line)
         if function is None or self._registry.mentions:
             return Expansion()
-        return Expansion([Hop(self._cpp.frame(function), "registry", "exact", entry.path, entry.line, function.name)])
+        return Expansion(
+            [FrameEdge(self._cpp.frame(function), "registry", "exact", entry.path, entry.line, function.name)]
+        )
 
     def _functions(self) -> Iterator[Function]:
         registry, catalogue = self._registry, self._cpp.catalogue
@@ -43,7 +45,7 @@ class FunctionMatcher:
             files = sorted({path for word in words for path in catalogue.mentioning(word)})
         else:
             files = self._cpp.index.listed("cpp")
-        for path in filter(Paths(registry.paths).__contains__, files):
+        for path in filter(PathPatterns(registry.paths).__contains__, files):
             for function in catalogue.definitions(path):
                 is_kind = function.has(Trait.KERNEL) or not registry.kernels_only
                 if is_kind and "::".join((*function.scope, *function.qualifier, function.name)) in self._names:

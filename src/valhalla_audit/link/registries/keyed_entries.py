@@ -10,7 +10,7 @@ from msgspec import Struct
 from valhalla_audit.facts import schema_files
 from valhalla_audit.facts.schema_files import Field
 from valhalla_audit.index.index import Index
-from valhalla_audit.link.registries.patterns import Paths
+from valhalla_audit.link.registries.patterns import PathPatterns
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.coverage import Gap
 from valhalla_audit.templates.schemas import Generated, Schema
@@ -27,7 +27,7 @@ class Spelled(NamedTuple):
     word: str
 
 
-class Item(Struct, frozen=True, array_like=True):
+class SchemaItem(Struct, frozen=True, array_like=True):
     """A top-level entry. `key` is its operator's, if the schema defines operators."""
 
     path: str
@@ -57,21 +57,21 @@ class Item(Struct, frozen=True, array_like=True):
         return None
 
 
-class Made(Struct, frozen=True, array_like=True):
+class MadeName(Struct, frozen=True, array_like=True):
     """A Python name that is generated from an item, by the template's table with this number."""
 
-    item: Item
+    item: SchemaItem
     table: int
     line: int
 
 
-class Read(Struct):
+class ParsedSchema(Struct):
     """`made` is by dotted name. `renamed` holds, for a pattern of paths, each key's new name as a note."""
 
-    by_key: dict[str, list[Item]]
-    by_file: dict[str, list[Item]]
-    by_constant: dict[str, Item]
-    made: dict[str, Made]
+    by_key: dict[str, list[SchemaItem]]
+    by_file: dict[str, list[SchemaItem]]
+    by_constant: dict[str, SchemaItem]
+    made: dict[str, MadeName]
     renamed: dict[str, dict[str, Step]]
     gaps: dict[str, list[Gap]]
 
@@ -84,13 +84,13 @@ class Read(Struct):
         return parts
 
 
-def read(index: Index, schema: Schema) -> Read:
-    found, items = Read(defaultdict(list), defaultdict(list), {}, {}, {}, {}), list[Item]()
+def read(index: Index, schema: Schema) -> ParsedSchema:
+    found, items = ParsedSchema(defaultdict(list), defaultdict(list), {}, {}, {}, {}), list[SchemaItem]()
     for path, fields, gaps in _files(index, schema.path):
         found.gaps[path] = gaps
         for field in (each for each in fields if each.name and each.fields):
-            key = Item(path, field).spelled(schema.key)
-            items.append(item := Item(path, field, key.text if key else ""))
+            key = SchemaItem(path, field).spelled(schema.key)
+            items.append(item := SchemaItem(path, field, key.text if key else ""))
             found.by_key[item.key].append(item)
             found.by_file[path.rpartition("/")[2]].append(item)
             found.by_constant |= {name.text: item for each in schema.constants if (name := item.spelled([each]))}
@@ -102,14 +102,14 @@ def read(index: Index, schema: Schema) -> Read:
             if overloads_for(named.get(alias.value, item) if alias else item, table) and (
                 name := item.spelled(table.name)
             ):
-                found.made.setdefault(f"{table.owner}.{name.text}", Made(item, number, name.line))
+                found.made.setdefault(f"{table.owner}.{name.text}", MadeName(item, number, name.line))
     for pattern in filter(None, (each.renamed_in for each in schema.runs)):
         rows = ((path, field) for path, fields, _ in _files(index, pattern) for field in fields)
         found.renamed[pattern] = {row.name: Step(path, row.line, row.value) for path, row in rows if row.value}
     return found
 
 
-def overloads_for(item: Item, table: Generated) -> list[Field]:
+def overloads_for(item: SchemaItem, table: Generated) -> list[Field]:
     return [each for each in item.overloads if satisfies(each, table.where)]
 
 
@@ -131,5 +131,5 @@ def fields_at(field: Field, path: str) -> list[Field]:
 
 
 def _files(index: Index, pattern: str) -> Iterator[tuple[str, list[Field], list[Gap]]]:
-    for path in filter(Paths([pattern]).__contains__, index.listed("data")):
+    for path in filter(PathPatterns([pattern]).__contains__, index.listed("data")):
         yield path, *schema_files.extract(index.snapshot.text(path))

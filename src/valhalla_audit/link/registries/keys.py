@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.spelling import type_name
-from valhalla_audit.index.derived import Table
+from valhalla_audit.index.derived import StoredTable
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp.constants import constant, fold
 from valhalla_audit.link.cpp.reading import Reading
@@ -40,7 +40,7 @@ class Keys:
         self._macros = macros
         self.memo = cpp.memo
         kind = dict[str, list[_Definition]]
-        self._made = Table(cpp.index.derived, "key constants", kind, self._made_by_macros, lambda made: made)
+        self._made = StoredTable(cpp.index.derived, "key constants", kind, self._made_by_macros, lambda made: made)
 
     def word(self, reading: Reading, node: ir.Expression) -> Key | None:
         """An identifier taken as it is written, or a string."""

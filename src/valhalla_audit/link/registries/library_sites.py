@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from valhalla_audit.index.derived import Table
+from valhalla_audit.index.derived import StoredTable
 from valhalla_audit.link.cpp.resolver import CppResolver
-from valhalla_audit.link.frames import Expansion, Halt, Hop
+from valhalla_audit.link.frames import Expansion, FrameEdge, FrameStop
 from valhalla_audit.link.python.library_calls import LibraryCall
-from valhalla_audit.link.registries.entries import Entry
-from valhalla_audit.link.registries.patterns import Paths
+from valhalla_audit.link.registries.entries import Registration
+from valhalla_audit.link.registries.patterns import PathPatterns
 from valhalla_audit.link.registries.python_sites import PythonSide
 from valhalla_audit.link.registries.targets import line_naming
 from valhalla_audit.model.chain import Confidence
 from valhalla_audit.templates.registries import Registry
 
-Calls = Table[list[LibraryCall]]
+Calls = StoredTable[list[LibraryCall]]
 
 
 def stored_calls(cpp: CppResolver, find: Callable[[], list[LibraryCall]]) -> Calls:
@@ -24,7 +24,7 @@ def stored_calls(cpp: CppResolver, find: Callable[[], list[LibraryCall]]) -> Cal
     def by_file(calls: list[LibraryCall]) -> dict[str, object]:
         return {path: [each for each in calls if each.path == path] for path in {each.path for each in calls}}
 
-    return Table(cpp.index.derived, "library calls", list[LibraryCall], find, by_file)
+    return StoredTable(cpp.index.derived, "library calls", list[LibraryCall], find, by_file)
 
 
 class LibraryMatcher:
@@ -34,11 +34,11 @@ class LibraryMatcher:
         self._calls = calls
         self._python = python
 
-    def entries(self) -> Iterator[Entry]:
-        paths = Paths(self._registry.paths)
+    def entries(self) -> Iterator[Registration]:
+        paths = PathPatterns(self._registry.paths)
         return (_entry(each) for each in self._calls.read() if each.table == self._registry.id and each.path in paths)
 
-    def resolve(self, entry: Entry) -> Expansion:
+    def resolve(self, entry: Registration) -> Expansion:
         python, result = self._python(), Expansion()
         calls = [each for each in self._calls.read(entry.path) if each.path == entry.path and _entry(each) == entry]
         targets = list(dict.fromkeys(target for each in calls for target in each.targets))
@@ -49,13 +49,17 @@ class LibraryMatcher:
                 token = place.note if line else entry.short_key if entry.short_key in written else "".join(written[:1])
                 sureness: Confidence = "possible" if targets[1:] else "exact"
                 via = () if line else trail or (place,)
-                result.hops.append(Hop(frame, "registry", sureness, entry.path, line or entry.line, token, via=via))
-        if not result.hops and self._registry.target is not None:
+                result.edges.append(
+                    FrameEdge(frame, "registry", sureness, entry.path, line or entry.line, token, via=via)
+                )
+        if not result.edges and self._registry.target is not None:
             detail = "the registered function is only known at run time"
-            result.halts.append(Halt(entry.key, "dynamic", entry.path, entry.line, detail, through_value=True))
+            result.stops.append(FrameStop(entry.key, "dynamic", entry.path, entry.line, detail, through_value=True))
         return result
 
 
-def _entry(call: LibraryCall) -> Entry:
+def _entry(call: LibraryCall) -> Registration:
     target = "".join(place.note for place, _ in call.targets[:1])
-    return Entry(call.table, call.key, call.path, call.line, call.end_line, "", call.label, call.overload, target)
+    return Registration(
+        call.table, call.key, call.path, call.line, call.end_line, "", call.label, call.overload, target
+    )

@@ -20,9 +20,9 @@ from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.cpp.types import Where
 from valhalla_audit.link.frames import Expansion
-from valhalla_audit.link.registries.entries import Entry, Site, resolved
+from valhalla_audit.link.registries.entries import Registration, RegistrationSite, resolved
 from valhalla_audit.link.registries.keys import Keys, read_expression
-from valhalla_audit.link.registries.patterns import Paths
+from valhalla_audit.link.registries.patterns import PathPatterns
 from valhalla_audit.link.registries.targets import Registered
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.templates.registries import Registry
@@ -89,17 +89,17 @@ class MacroMatcher:
         self._wrappers = wrappers
         self.memo = cpp.memo
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[Registration]:
         return (site.entry for use in self._uses() for site in self._sites(use))
 
-    def resolve(self, entry: Entry) -> Expansion:
+    def resolve(self, entry: Registration) -> Expansion:
         uses = self._cpp.index.cpp(entry.path).uses
         around = (use for use in uses if use.line <= entry.line <= use.end_line and self._leads_here(use.name))
         # One that a helper makes may come of a use in any file.
         return resolved(entry, (site for use in chain(around, self._uses()) for site in self._sites(use)))
 
     def _uses(self) -> Iterator[MacroUse]:
-        paths = Paths(self._registry.paths)
+        paths = PathPatterns(self._registry.paths)
         for name in filter(self._leads_here, self._wrappers.used):
             yield from (use for use in self._cpp.catalogue.uses(name) if use.path in paths)
 
@@ -107,10 +107,10 @@ class MacroMatcher:
         return any(each in self._registry.macro for each in self._wrappers.reached(name))
 
     @memoised("fact", [])
-    def _sites(self, written: MacroUse) -> list[Site]:
+    def _sites(self, written: MacroUse) -> list[RegistrationSite]:
         return list(self._search(written))
 
-    def _search(self, written: MacroUse) -> Iterator[Site]:
+    def _search(self, written: MacroUse) -> Iterator[RegistrationSite]:
         is_direct = written.name in self._registry.macro
         facts = self._cpp.index.cpp(written.path) if is_direct else self._cpp.bodies.generated(written)
         for macro in [written] if is_direct else facts.uses:
@@ -121,14 +121,14 @@ class MacroMatcher:
                 else:
                     yield from self._itself(use)
 
-    def _itself(self, use: _Use) -> Iterator[Site]:
+    def _itself(self, use: _Use) -> Iterator[RegistrationSite]:
         registry, written = self._registry, use.written
         key = self._key(use)
         target = use.argument(registry.target) if isinstance(registry.target, int) else ""
         if key and target != "nullptr":
             shown = target.lstrip("&") if "[" not in target and target != "..." else "<lambda>"
             entry = self._entry(use, key, written.line, written.end_line, shown)
-            yield Site(entry, partial(self._target, use, entry))
+            yield RegistrationSite(entry, partial(self._target, use, entry))
 
     def _key(self, use: _Use) -> str:
         text = use.argument(self._registry.key)
@@ -139,7 +139,7 @@ class MacroMatcher:
         key = self._keys.value(reading, node) if node else None
         return key.text if key else ""
 
-    def _calls(self, use: _Use, reading: Reading, handles: Set[str], depth: int = 0) -> Iterator[Site]:
+    def _calls(self, use: _Use, reading: Reading, handles: Set[str], depth: int = 0) -> Iterator[RegistrationSite]:
         """`handles` name the object that the macro gives its body. A function that is handed it registers too."""
         registry, path = self._registry, reading.body.path
         read = self._keys.value if registry.key_is == "value" else self._keys.word
@@ -154,7 +154,7 @@ class MacroMatcher:
                 first = key.written.line if key.written.path == path and key.written.line in lines else lines[0]
                 shown = spell(_unwrapped(given[0])).lstrip("&") if given else ""
                 entry = self._entry(use, key.text, first, max(lines), shown, self._label(call), path)
-                yield Site(entry, partial(self._expressions, use, entry, reading, given))
+                yield RegistrationSite(entry, partial(self._expressions, use, entry, reading, given))
 
     def _helpers(self, reading: Reading, call: ir.Call, handles: Set[str]) -> Iterator[tuple[Function, str]]:
         for at, argument in enumerate(map(ir.bare, call.arguments)):
@@ -172,7 +172,7 @@ class MacroMatcher:
 
     def _entry(
         self, use: _Use, key: str, line: int, end_line: int, target: str, label: str = "", path: str = ""
-    ) -> Entry:
+    ) -> Registration:
         registry, macro, overload = self._registry, use.macro, ""
         path, namespace = path or macro.path, use.argument(registry.namespace_argument)
         namespace = self._cpp.bodies.expanded(namespace, macro.path, macro.line)
@@ -181,9 +181,9 @@ class MacroMatcher:
             overload = signature.overload
         label = label or registry.backend or use.argument(registry.backend_argument).strip('"').rpartition("::")[2]
         condition = self._cpp.catalogue.condition(path, line)
-        return Entry(registry.id, key, path, line, end_line, condition, label, overload, target)
+        return Registration(registry.id, key, path, line, end_line, condition, label, overload, target)
 
-    def _target(self, use: _Use, entry: Entry) -> Expansion:
+    def _target(self, use: _Use, entry: Registration) -> Expansion:
         target, registered = self._registry.target, self._registered(use, entry)
         if target is None:
             return Expansion()
@@ -206,13 +206,15 @@ class MacroMatcher:
             given = given[-1:] if target == "last" else given[target : target + 1]
         return self._expressions(use, entry, reading, given)
 
-    def _expressions(self, use: _Use, entry: Entry, reading: Reading, given: Sequence[ir.Expression]) -> Expansion:
+    def _expressions(
+        self, use: _Use, entry: Registration, reading: Reading, given: Sequence[ir.Expression]
+    ) -> Expansion:
         registered = self._registered(use, entry)
         for each in given:
             registered.add_expression(reading, each)
         return registered.result()
 
-    def _registered(self, use: _Use, entry: Entry) -> Registered:
+    def _registered(self, use: _Use, entry: Registration) -> Registered:
         wrappers = self._wrappers.lines(use.written) if use.written is not use.macro else []
         on_line = self._cpp.words_on(entry.path, entry.line)
         token = next((word for word in (entry.short_key, use.written.name, *on_line) if word in on_line), "")

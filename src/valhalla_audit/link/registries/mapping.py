@@ -7,7 +7,7 @@ from itertools import combinations
 from msgspec import structs
 
 from valhalla_audit.link.frames import Device
-from valhalla_audit.link.registries.registries import Registered, Registries
+from valhalla_audit.link.registries.registries import RegistrationFrame, Registries
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.condition import conjoin, satisfiable
 from valhalla_audit.model.operators import Registration
@@ -35,7 +35,7 @@ def _mapping(registries: Registries) -> list[Registration]:
     return sorted(_with_gaps(registries, _with_duplicates(registries, rows)))
 
 
-def _rows(frame: Registered) -> Iterator[Registration]:
+def _rows(frame: RegistrationFrame) -> Iterator[Registration]:
     entry = frame.entry
     row = Registration(
         operator=".".join(filter(None, (frame.symbol.name, entry.overload))),
@@ -65,15 +65,15 @@ def _rows(frame: Registered) -> Iterator[Registration]:
         yield row
 
 
-def _kernels(frame: Registered, seen: frozenset[Registered]) -> Iterator[tuple[Device, Symbol]]:
+def _kernels(frame: RegistrationFrame, seen: frozenset[RegistrationFrame]) -> Iterator[tuple[Device, Symbol]]:
     """Each function that a registration names, also through the entry that it delegates to. Overloads count once."""
     names = set()
-    for halt in frame.expand().halts:
-        yield from ((device, Symbol(halt.name, "cpp", "", 0, 0)) for device in halt.devices)
-    for hop in frame.expand().hops:
-        target = hop.target
-        if not isinstance(target, Registered):
-            for device in hop.devices:
+    for stop in frame.expand().stops:
+        yield from ((device, Symbol(stop.name, "cpp", "", 0, 0)) for device in stop.devices)
+    for edge in frame.expand().edges:
+        target = edge.target
+        if not isinstance(target, RegistrationFrame):
+            for device in edge.devices:
                 if (name := (device, target.symbol.name, target.symbol.condition)) not in names:
                     names.add(name)
                     yield device, target.symbol

@@ -9,9 +9,9 @@ from valhalla_audit.facts.schema_files import parse_signature
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.frames import Expansion
-from valhalla_audit.link.registries.entries import Entry, Site, resolved
+from valhalla_audit.link.registries.entries import Registration, RegistrationSite, resolved
 from valhalla_audit.link.registries.keys import Keys
-from valhalla_audit.link.registries.patterns import Paths
+from valhalla_audit.link.registries.patterns import PathPatterns
 from valhalla_audit.link.registries.targets import Registered
 from valhalla_audit.templates.registries import Registry
 
@@ -22,15 +22,15 @@ class ObjectMatcher:
         self._registry = registry
         self._keys = keys
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[Registration]:
         paths = {path for name in self._registry.object for path in self._cpp.catalogue.mentioning(name)}
-        for path in filter(Paths(self._registry.paths).__contains__, sorted(paths)):
+        for path in filter(PathPatterns(self._registry.paths).__contains__, sorted(paths)):
             yield from (site.entry for site in self._sites(path))
 
-    def resolve(self, entry: Entry) -> Expansion:
+    def resolve(self, entry: Registration) -> Expansion:
         return resolved(entry, self._sites(entry.path))
 
-    def _sites(self, path: str) -> Iterator[Site]:
+    def _sites(self, path: str) -> Iterator[RegistrationSite]:
         cpp, registry = self._cpp, self._registry
         for variable in cpp.catalogue.active([each for each in cpp.index.cpp(path).variables if each.value]):
             if not any(name in variable.type or cpp.bodies.mentions(variable, name) for name in registry.object):
@@ -49,13 +49,13 @@ class ObjectMatcher:
                     line, last = given[0].line, max(node.line for node in ir.walk(given[-1]))
                     shown = "<lambda>" if isinstance(given[-1], ir.Lambda) else spell(given[-1]).lstrip("&")
                     condition = cpp.catalogue.condition(path, line)
-                    entry = Entry(
+                    entry = Registration(
                         registry.id, signature.name, path, line, max(line, last), condition, registry.backend,
                         signature.overload, shown,
                     )  # fmt: skip
-                    yield Site(entry, partial(self._target, entry, reading, given[-1]))
+                    yield RegistrationSite(entry, partial(self._target, entry, reading, given[-1]))
 
-    def _target(self, entry: Entry, reading: Reading, given: ir.Expression) -> Expansion:
+    def _target(self, entry: Registration, reading: Reading, given: ir.Expression) -> Expansion:
         registered = Registered(self._cpp, entry, self._registry.runs, entry.short_key)
         registered.add_expression(reading, given)
         return registered.result()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from valhalla_audit.source.selection import path_matcher
 
 
-class Paths:
+class PathPatterns:
     """Patterns as in `.gitignore`. With none, every path matches."""
 
     def __init__(self, patterns: Sequence[str]) -> None:

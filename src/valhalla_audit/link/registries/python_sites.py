@@ -5,9 +5,9 @@ from typing import Protocol
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.index.index import Index
-from valhalla_audit.link.frames import Expansion, Frame, Hop
-from valhalla_audit.link.registries.entries import Entry
-from valhalla_audit.link.registries.patterns import Paths
+from valhalla_audit.link.frames import Expansion, Frame, FrameEdge
+from valhalla_audit.link.registries.entries import Registration
+from valhalla_audit.link.registries.patterns import PathPatterns
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.patterns import GLOB_OF_END, Patterns
 from valhalla_audit.templates.registries import Registry
@@ -34,9 +34,9 @@ class PythonMatcher:
         self._python = python
         self._names = Patterns(registry.python, GLOB_OF_END)
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[Registration]:
         registry, files = self._registry, self._index.snapshot.files
-        paths = Paths(registry.paths)
+        paths = PathPatterns(registry.paths)
         mentioning = {path for name in registry.python for path in self._index.mentioning(name.partition(".")[0])}
         for path in sorted(path for path in mentioning if files[path].language == "python" and path in paths):
             for statement in self._index.python(path).body:
@@ -44,9 +44,9 @@ class PythonMatcher:
                 for value in defined.decorators if defined else [getattr(statement, "value", None)]:
                     for call, key in self._calls(value):
                         end, target = (defined.end_line, defined.name) if defined else (call.line, "")
-                        yield Entry(registry.id, key, path, call.line, end, "", registry.backend, "", target)
+                        yield Registration(registry.id, key, path, call.line, end, "", registry.backend, "", target)
 
-    def resolve(self, entry: Entry) -> Expansion:
+    def resolve(self, entry: Registration) -> Expansion:
         """The decorated definition, and any function that it returns for the framework to call."""
         python = self._python()
         body = self._index.python(entry.path).body
@@ -57,7 +57,10 @@ class PythonMatcher:
         inside = [each for each in python.returned_by(frame) if each.symbol.path == entry.path]
         frames = [frame, *(each for each in inside if entry.line < each.symbol.line <= entry.end_line)]
         return Expansion(
-            [Hop(f, "registry", "exact", entry.path, f.symbol.line, f.symbol.name.rpartition(".")[2]) for f in frames]
+            [
+                FrameEdge(f, "registry", "exact", entry.path, f.symbol.line, f.symbol.name.rpartition(".")[2])
+                for f in frames
+            ]
         )
 
     def _calls(self, value: py.Expression | None) -> Iterator[tuple[py.Call, str]]:

@@ -8,15 +8,15 @@ from functools import partial
 
 from msgspec import Struct, structs
 
-from valhalla_audit.index.derived import Table
+from valhalla_audit.index.derived import StoredTable
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.index.reads import Input
 from valhalla_audit.link.cpp.resolver import CppResolver
-from valhalla_audit.link.frames import Device, Expansion, Frame, Halt, Hop, Identity, Traits
+from valhalla_audit.link.frames import Device, Expansion, Frame, FrameEdge, FrameStop, Identity, Traits
 from valhalla_audit.link.python.library_calls import LibraryCall
-from valhalla_audit.link.python.operators import Generated
+from valhalla_audit.link.python.operators import GeneratedName
 from valhalla_audit.link.registries.backends import Backends
-from valhalla_audit.link.registries.entries import Entry, Join, Matcher, Unjoined, loosely
+from valhalla_audit.link.registries.entries import Join, Registration, SiteMatcher, Unjoined, loosely
 from valhalla_audit.link.registries.function_sites import FunctionMatcher
 from valhalla_audit.link.registries.keyed import KeyedMatcher
 from valhalla_audit.link.registries.keys import Key, Keys
@@ -37,11 +37,11 @@ from valhalla_audit.templates.schemas import Schema
 RUNNING: frozenset[Purpose] = frozenset({"definition", "host", "kernel"})
 
 
-class Registered(Struct, frozen=True, cache_hash=True):
+class RegistrationFrame(Struct, frozen=True, cache_hash=True):
     """The frame of a registration or a schema entry."""
 
     symbol: Symbol
-    entry: Entry
+    entry: Registration
     purpose: Purpose
     device: Device
     registries: Registries
@@ -82,17 +82,19 @@ class Registries:
         self._gradient_schemas = [each for each in settings.schema if each.purpose == "gradient"]
         wrappers = Wrappers(cpp)
         self._calls = stored_calls(cpp, library_calls)
-        self._matchers: dict[str, Matcher] = {each.schema.id: each for each in self.schemas}
+        self._matchers: dict[str, SiteMatcher] = {each.schema.id: each for each in self.schemas}
         self._matchers.update((each.schema.id, each) for each in self.keyed)
         self._matchers.update((each.id, self._matcher(each, wrappers)) for each in settings.registry)
-        self._paths: dict[str, dict[str, list[Entry]]] = {}
+        self._paths: dict[str, dict[str, list[Registration]]] = {}
         self._spellings: dict[str, dict[str, str]] = {}
         self._stored = {
-            id_: Table(cpp.index.derived, f"registry {id_}", dict[str, list[Entry]], partial(self._by_key, id_), _parts)
+            id_: StoredTable(
+                cpp.index.derived, f"registry {id_}", dict[str, list[Registration]], partial(self._by_key, id_), _parts
+            )
             for id_ in self.tables
         }
 
-    def _matcher(self, registry: Registry, wrappers: Wrappers) -> Matcher:
+    def _matcher(self, registry: Registry, wrappers: Wrappers) -> SiteMatcher:
         if registry.python:
             return PythonMatcher(self.cpp.index, registry, self.python)
         if registry.library:
@@ -108,7 +110,7 @@ class Registries:
 
     # What the Python resolver asks
 
-    def enter(self, key: str) -> Sequence[Frame | Halt]:
+    def enter(self, key: str) -> Sequence[Frame | FrameStop]:
         frames = self.running(key)
         plain = [each for each in frames if not self._writes_output(each.entry)]
         passes = self.of_key(key, {"pass"})
@@ -116,7 +118,7 @@ class Registries:
             return plain or frames
         named = tuple(Step(each.entry.path, each.entry.line, each.entry.target) for each in passes)
         detail = f"{counted(len(named), 'pass', 'passes')} may fuse or rewrite it"
-        return [*(plain or frames), Halt(key, "dynamic", named[0].path, named[0].line, detail, named)]
+        return [*(plain or frames), FrameStop(key, "dynamic", named[0].path, named[0].line, detail, named)]
 
     def declares(self, key: str, where: Mapping[str, str]) -> bool:
         if not where:
@@ -128,11 +130,11 @@ class Registries:
         listed = {matcher.declared(entry).signature.result for matcher, entry in self._schema_entries(key)}
         return sorted(listed.union(*(each.results(key) for each in self.keyed)))
 
-    def generated(self, dotted: str) -> Generated | None:
+    def generated(self, dotted: str) -> GeneratedName | None:
         for matcher in self.keyed:
             if made := matcher.made(dotted):
                 is_class = matcher.schema.python[made.table].kind == "class"
-                return Generated(matcher.frame(dotted, made), matcher.operator(made), is_class)
+                return GeneratedName(matcher.frame(dotted, made), matcher.operator(made), is_class)
         return None
 
     def generated_in(self, owner: str) -> list[str]:
@@ -140,12 +142,12 @@ class Registries:
 
     # Lookup
 
-    def running(self, key: str, origin: str = "", tables: Collection[str] = ()) -> list[Registered]:
+    def running(self, key: str, origin: str = "", tables: Collection[str] = ()) -> list[RegistrationFrame]:
         """What running an operator leads to, seen from a file; with `tables`, only in those."""
         found = self.of_key(key, RUNNING, origin)
         return [each for each in found if not tables or each.entry.table in tables]
 
-    def _gradients(self, frame: Registered) -> list[Registered]:
+    def _gradients(self, frame: RegistrationFrame) -> list[RegistrationFrame]:
         """What builds the backward step of the operator that a frame registers."""
         if self._space(frame.entry.table) != OPERATORS:
             return []
@@ -156,15 +158,15 @@ class Registries:
                 return found
         return []
 
-    def _is_composite(self, frame: Registered) -> bool:
+    def _is_composite(self, frame: RegistrationFrame) -> bool:
         """Whether, on some back end, the gradient comes from the operators that this one is written with."""
         labels = {label for schema in self._gradient_schemas for label in schema.composite}
-        hops = self._resolve(frame.entry).hops if labels else ()
-        return any(isinstance(hop, Join) and labels.intersection(hop.labels) for hop in hops)
+        edges = self._resolve(frame.entry).edges if labels else ()
+        return any(isinstance(edge, Join) and labels.intersection(edge.labels) for edge in edges)
 
     def of_key(
         self, key: str, purposes: Collection[Purpose], origin: str = "", space: str = OPERATORS
-    ) -> list[Registered]:
+    ) -> list[RegistrationFrame]:
         tables = self._tables_for(purposes, space)
         found = [frame for table in tables if not _is_fallback(table) for frame in self.in_table(table.id, key)]
         found = found or [frame for table in tables if _is_fallback(table) for frame in self.in_table(table.id, key)]
@@ -178,20 +180,20 @@ class Registries:
         spelled = loosely(key) if self._is_loose(table) else key
         return spelled in self._stored[table].read(f"has {spelled}")
 
-    def in_table(self, table: str, key: str) -> list[Registered]:
+    def in_table(self, table: str, key: str) -> list[RegistrationFrame]:
         spelled = loosely(key) if self._is_loose(table) else key
         return [self.frame(entry, key) for entry in self._entries(table, spelled)]
 
-    def by_key(self, table: str) -> dict[str, list[Entry]]:
+    def by_key(self, table: str) -> dict[str, list[Registration]]:
         """All of a table's entries."""
         return self._stored[table].read()
 
-    def _entries(self, table: str, key: str) -> list[Entry]:
+    def _entries(self, table: str, key: str) -> list[Registration]:
         return self._stored[table].read(key).get(key, []) if table in self._stored else []
 
-    def _by_key(self, table: str) -> dict[str, list[Entry]]:
+    def _by_key(self, table: str) -> dict[str, list[Registration]]:
         """Entries that differ only in their line, say for each element type, count once."""
-        distinct: dict[Entry, Entry] = {}
+        distinct: dict[Registration, Registration] = {}
         for entry in sorted(self._matchers[table].entries(), key=lambda entry: (entry.path, entry.line)):
             distinct.setdefault(entry.unplaced() if entry.target else entry, entry)
         found = defaultdict(list)
@@ -219,7 +221,7 @@ class Registries:
         """The files that have entries."""
         return sorted({entry.path for table in self.tables for same in self.by_key(table).values() for entry in same})
 
-    def in_file(self, path: str) -> list[Registered]:
+    def in_file(self, path: str) -> list[RegistrationFrame]:
         """Its entries, each under the key that other registries know it by."""
         found = []
         for table, stored in self._stored.items():
@@ -229,59 +231,64 @@ class Registries:
                 found.append(self.frame(entry, key or entry.key))
         return found
 
-    def _by_path(self, table: str) -> dict[str, list[Entry]]:
+    def _by_path(self, table: str) -> dict[str, list[Registration]]:
         if table not in self._paths:
             self._paths[table] = _grouped(self._stored[table].read(""), lambda entry: entry.path)
         return self._paths[table]
 
     @memoised("fact", None)
-    def frame(self, entry: Entry, key: str) -> Registered:
+    def frame(self, entry: Registration, key: str) -> RegistrationFrame:
         table = self.tables[entry.table]
         device = self.backends.labelled(entry.label) if entry.label else self.backends.holding(entry.path)
         note = ", ".join(filter(None, (table.id, entry.overload, device.variant)))
         symbol = Symbol(key, "registry", entry.path, entry.line, entry.end_line, entry.condition, device.backend, note)
-        return Registered(symbol, entry, table.purpose, device, self)
+        return RegistrationFrame(symbol, entry, table.purpose, device, self)
 
     @memoised("fact", Expansion())
-    def _resolve(self, entry: Entry) -> Expansion:
+    def _resolve(self, entry: Registration) -> Expansion:
         return self._matchers[entry.table].resolve(entry)
 
     @memoised("fact", Expansion())
-    def expansion(self, frame: Registered) -> Expansion:
-        def devices(way: Hop | Halt) -> tuple[Device, ...]:
+    def expansion(self, frame: RegistrationFrame) -> Expansion:
+        def devices(way: FrameEdge | FrameStop) -> tuple[Device, ...]:
             labels = way.labels if isinstance(way, Join | Unjoined) else ()
             return tuple(map(self.backends.labelled, labels)) or (frame.device,)
 
         self.rank(frame.entry)  # whoever gave the entry read its table, but a stored summary must do so itself
         found = self._resolve(frame.entry)
         gradients = self._gradients(frame) if frame.purpose in RUNNING else []
-        halts = found.halts or ([] if found.hops else list(self._unimplemented(frame)))
+        stops = found.stops or ([] if found.edges else list(self._unimplemented(frame)))
         return Expansion(
-            [*(structs.replace(hop, devices=devices(hop)) for hop in found.hops), *self._backward(frame, gradients)],
-            [structs.replace(halt, devices=devices(halt)) for halt in halts],
+            [
+                *(structs.replace(edge, devices=devices(edge)) for edge in found.edges),
+                *self._backward(frame, gradients),
+            ],
+            [structs.replace(stop, devices=devices(stop)) for stop in stops],
             found.throws,
             list(gradients),
             self._is_composite(frame),
         )
 
-    def _unimplemented(self, frame: Registered) -> Iterator[Halt]:
+    def _unimplemented(self, frame: RegistrationFrame) -> Iterator[FrameStop]:
         entry, space = frame.entry, self._space(frame.entry.table)
         if frame.purpose != "definition" and not isinstance(self._matchers[entry.table], KeyedMatcher):
             return
         others = [each for each in self.of_key(frame.symbol.name, RUNNING, entry.path, space) if each.entry != entry]
         if not entry.target and not any(each.purpose != "definition" or each.entry.target for each in others):
-            yield Halt(entry.key, "generated", entry.path, entry.line, "no implementation of this operator was found")
+            yield FrameStop(
+                entry.key, "generated", entry.path, entry.line, "no implementation of this operator was found"
+            )
 
-    def _backward(self, frame: Registered, gradients: list[Registered]) -> Iterator[Hop]:
+    def _backward(self, frame: RegistrationFrame, gradients: list[RegistrationFrame]) -> Iterator[FrameEdge]:
         """A gradient that a project gives to one of its own operators belongs to the APIs that run the operator."""
         here = Step(frame.entry.path, frame.entry.line, "the operator")
         for each in (each for each in gradients if isinstance(self._matchers[each.entry.table], LibraryMatcher)):
             entry = each.entry
             written = self.cpp.words_on(entry.path, entry.line)
             token = entry.short_key if entry.short_key in written else "".join(written[:1])
-            yield Hop(each, "registry", "exact", entry.path, entry.line, token, via=(here,), turn="backward")
+            yield FrameEdge(each, "registry", "exact", entry.path, entry.line, token, via=(here,), turn="backward")
 
-    def rank(self, entry: Entry) -> int:
+    def rank(self, entry: Registration) -> int:
         """Its place among the entries that differ from it in their lines alone."""
         same = self._entries(entry.table, loosely(entry.key) if self._is_loose(entry.table) else entry.key)
         return sum(each.line < entry.line and each.unplaced() == entry.unplaced() for each in same)
@@ -318,24 +325,24 @@ class Registries:
                 return key
         return None
 
-    def _schema_entries(self, key: str) -> Iterator[tuple[SchemaMatcher, Entry]]:
+    def _schema_entries(self, key: str) -> Iterator[tuple[SchemaMatcher, Registration]]:
         for matcher in self.schemas:
             if matcher.schema.purpose == "kernel":
                 yield from ((matcher, entry) for entry in self._entries(matcher.schema.id, key))
 
-    def _writes_output(self, entry: Entry) -> bool:
+    def _writes_output(self, entry: Registration) -> bool:
         matcher = self._matchers[entry.table]
         return isinstance(matcher, SchemaMatcher) and matcher.declared(entry).writes_output
 
 
-def _grouped(table: dict[str, list[Entry]], key: Callable[[Entry], str]) -> dict[str, list[Entry]]:
+def _grouped(table: dict[str, list[Registration]], key: Callable[[Registration], str]) -> dict[str, list[Registration]]:
     found = defaultdict(list)
     for entry in (entry for same in table.values() for entry in same):
         found[key(entry)].append(entry)
     return found
 
 
-def _parts(table: dict[str, list[Entry]]) -> dict[str, object]:
+def _parts(table: dict[str, list[Registration]]) -> dict[str, object]:
     parts: dict[str, object] = {key: [entry.unplaced() for entry in entries] for key, entries in table.items()}
     parts |= {f"like {loosely(key)}": key for key in table}
     parts |= {f"has {key}": True for key in table}

@@ -1,4 +1,4 @@
-"""The entries of schema files, and the hops that stand for the code which the build generates from them."""
+"""The entries of schema files, and the edges that stand for the code which the build generates from them."""
 
 import re
 from collections import defaultdict
@@ -10,13 +10,13 @@ from valhalla_audit.facts import schema_files
 from valhalla_audit.facts.cpp.schema import Function, Trait
 from valhalla_audit.facts.cpp.spelling import parameters
 from valhalla_audit.facts.schema_files import Field, Signature
-from valhalla_audit.index.derived import Table
+from valhalla_audit.index.derived import StoredTable
 from valhalla_audit.link.cpp.frames import CppFrame
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Where
-from valhalla_audit.link.frames import Expansion, Frame, Hop
-from valhalla_audit.link.registries.entries import Entry, Join, Unjoined
-from valhalla_audit.link.registries.patterns import Paths
+from valhalla_audit.link.frames import Expansion, Frame, FrameEdge
+from valhalla_audit.link.registries.entries import Join, Registration, Unjoined
+from valhalla_audit.link.registries.patterns import PathPatterns
 from valhalla_audit.link.registries.targets import defined_in, defined_in_scope
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.coverage import Gap
@@ -28,10 +28,10 @@ Lookup = Callable[[str, str], Sequence[Frame]]  # the registrations of a kind of
 _WORD = re.compile(r"\w+")
 
 
-class Declared(Struct, frozen=True, array_like=True):
+class SchemaEntry(Struct, frozen=True, array_like=True):
     """An entry with all that its file says of it."""
 
-    entry: Entry
+    entry: Registration
     signature: Signature
     fields: Field
 
@@ -50,7 +50,7 @@ class Declared(Struct, frozen=True, array_like=True):
 
 
 class _Read(Struct):
-    by_name: dict[str, list[Declared]]
+    by_name: dict[str, list[SchemaEntry]]
     functions: dict[str, None]  # that the entries name
     gaps: dict[str, list[Gap]]
 
@@ -62,15 +62,15 @@ class SchemaMatcher:
         self._lookup = lookup
         self._scope = tuple(filter(None, schema.scope.split("::")))
         derived = cpp.index.derived
-        self._stored = Table(derived, f"schema {schema.id}", _Read, self._read_files, self._parts)
-        self._made = Table(derived, f"macro-made {schema.id}", dict[str, list[str]], self._made_by_macros, dict)
+        self._stored = StoredTable(derived, f"schema {schema.id}", _Read, self._read_files, self._parts)
+        self._made = StoredTable(derived, f"macro-made {schema.id}", dict[str, list[str]], self._made_by_macros, dict)
 
     @property
     def gaps(self) -> dict[str, list[Gap]]:
         """For each schema file, what could not be read."""
         return self._stored.read("#gaps").gaps
 
-    def named(self, name: str) -> list[Declared]:
+    def named(self, name: str) -> list[SchemaEntry]:
         """The overloads of a name."""
         return self._stored.read(name).by_name.get(name, [])
 
@@ -78,7 +78,7 @@ class SchemaMatcher:
         """Whether some entry names a function."""
         return function in self._stored.read(f"#function {function}").functions
 
-    def _all(self) -> Iterator[Declared]:
+    def _all(self) -> Iterator[SchemaEntry]:
         return (each for overloads in self._stored.read().by_name.values() for each in overloads)
 
     @staticmethod
@@ -88,13 +88,13 @@ class SchemaMatcher:
     def labels(self) -> set[str]:
         return {label for each in self._all() for _, _, labels, _ in self._implementations(each) for label in labels}
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[Registration]:
         return (each.entry for each in self._all())
 
-    def declared(self, entry: Entry) -> Declared:
+    def declared(self, entry: Registration) -> SchemaEntry:
         return next(each for each in self.named(entry.short_key) if each.entry == entry)
 
-    def resolve(self, entry: Entry) -> Expansion:
+    def resolve(self, entry: Registration) -> Expansion:
         declared = self.declared(entry)
         if self.schema.purpose == "gradient":
             return Expansion(list(self._formulas(declared, declared.fields)))
@@ -105,10 +105,10 @@ class SchemaMatcher:
             )
             token = name if name in self._cpp.words_on(entry.path, line) else entry.short_key
             for frame in frames:
-                result.hops.append(Join(frame, "generated", "possible", entry.path, line, token, labels=labels))
+                result.edges.append(Join(frame, "generated", "possible", entry.path, line, token, labels=labels))
             if not frames:
                 detail = "no definition in the audited files"
-                result.halts.append(Unjoined(name, "external", entry.path, line, detail, labels=labels))
+                result.stops.append(Unjoined(name, "external", entry.path, line, detail, labels=labels))
         return result
 
     def functions(self, name: str, scope: tuple[str, ...] | None = None) -> list[Function]:
@@ -121,16 +121,16 @@ class SchemaMatcher:
 
     def _read_files(self) -> _Read:
         schema, snapshot = self.schema, self._cpp.index.snapshot
-        declared: dict[str, list[Declared]] = defaultdict(list)
+        declared: dict[str, list[SchemaEntry]] = defaultdict(list)
         gaps = {}
-        for path in filter(Paths([schema.path]).__contains__, self._cpp.index.listed("data")):
+        for path in filter(PathPatterns([schema.path]).__contains__, self._cpp.index.listed("data")):
             items, gaps[path] = schema_files.extract(snapshot.text(path))
             for item in items:
                 field = item.get(schema.signature)
                 if field and (signature := schema_files.parse_signature(field.value)):
                     key = "::".join(filter(None, (schema.namespace, signature.name)))
-                    entry = Entry(schema.id, key, path, field.line, item.end_line, overload=signature.overload)
-                    declared[signature.name].append(Declared(entry, signature, item))
+                    entry = Registration(schema.id, key, path, field.line, item.end_line, overload=signature.overload)
+                    declared[signature.name].append(SchemaEntry(entry, signature, item))
                 elif field or not item.name:
                     gaps[path].append(Gap(item.line, item.end_line, f"entry without a readable '{schema.signature}'"))
         named = (
@@ -138,7 +138,7 @@ class SchemaMatcher:
         )
         return _Read(declared, dict.fromkeys(name for _, name, _, _ in named), gaps)
 
-    def _implementations(self, declared: Declared) -> Iterator[tuple[int, str, tuple[str, ...], tuple[str, ...]]]:
+    def _implementations(self, declared: SchemaEntry) -> Iterator[tuple[int, str, tuple[str, ...], tuple[str, ...]]]:
         """Each function that an entry names: its line, its name, the back ends' labels, and its namespace."""
         listed = [
             (table, scope) for name, scope in self.schema.dispatch.items() if (table := declared.fields.get(name))
@@ -151,21 +151,21 @@ class SchemaMatcher:
             suffix = "".join(self.schema.out_suffixes[:1]) if declared.writes_output else ""
             yield declared.entry.line, declared.signature.name + suffix, (ANY_BACKEND,), self._scope
 
-    def _delegated(self, declared: Declared) -> Iterator[Hop]:
+    def _delegated(self, declared: SchemaEntry) -> Iterator[FrameEdge]:
         field = declared.fields.get(self.schema.delegate) if self.schema.delegate else None
         name, _, overload = field.value.partition(".") if field else ("", "", "")
         for other in self.named(name):
             if field and other.signature.overload == overload and other is not declared:
                 for frame in self._lookup(self.schema.id, other.entry.key):
                     if frame.symbol.line == other.entry.line:
-                        yield Hop(frame, "generated", "possible", declared.entry.path, field.line, name)
+                        yield FrameEdge(frame, "generated", "possible", declared.entry.path, field.line, name)
 
-    def _structured(self, declared: Declared, name: str) -> list[Frame]:
+    def _structured(self, declared: SchemaEntry, name: str) -> list[Frame]:
         flag = declared.fields.get(self.schema.structured) if self.schema.structured else None
         registrations = self._lookup(self.schema.structured_registry, name) if flag else ()
-        return [hop.target for each in registrations for hop in each.expand().hops]
+        return [edge.target for each in registrations for edge in each.expand().edges]
 
-    def _fitting(self, declared: Declared, name: str, scope: tuple[str, ...]) -> list[Function]:
+    def _fitting(self, declared: SchemaEntry, name: str, scope: tuple[str, ...]) -> list[Function]:
         """Of the overloads, those whose parameters are most like the entry's."""
         wanted = declared.signature.parameters
 
@@ -190,7 +190,7 @@ class SchemaMatcher:
                     made[function.name][path] = None
         return {name: list(paths) for name, paths in made.items()}
 
-    def _formulas(self, declared: Declared, table: Field) -> Iterator[Hop]:
+    def _formulas(self, declared: SchemaEntry, table: Field) -> Iterator[FrameEdge]:
         """A field that is named after parameters holds the C++ expression for their gradients."""
         entry, types = declared.entry, self.schema.types
         inputs = {each.name: types.get(each.type, "auto") for each in declared.signature.parameters}
@@ -205,7 +205,7 @@ class SchemaMatcher:
                 symbol = Symbol(
                     f"{entry.key}::{names[0]}", "cpp", entry.path, field.line, field.end_line, note="gradient"
                 )
-                yield Hop(
+                yield FrameEdge(
                     CppFrame(symbol, self._cpp, part=reading), "generated", "exact", entry.path, field.line, names[0]
                 )
 

@@ -11,8 +11,8 @@ from valhalla_audit.link.cpp.pointers import named_function
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Type, outer_scope
-from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop
-from valhalla_audit.link.registries.entries import Entry
+from valhalla_audit.link.frames import Expansion, Frame, FrameEdge, FrameStop
+from valhalla_audit.link.registries.entries import Registration
 from valhalla_audit.model.anchors import Step
 
 _HEAD_LINES = 6  # over which a class's list of bases may be spread
@@ -34,14 +34,14 @@ def methods(cpp: CppResolver, of: Type, name: str, key: str = "") -> Iterator[tu
             yield cpp.frame(definition, this, (), key), via
 
 
-def _descent(cpp: CppResolver, heir: Type, base: Type) -> Iterator[Step]:
+def _descent(cpp: CppResolver, subclass: Type, base: Type) -> Iterator[Step]:
     seen = set()
-    while heir.cls and base.cls and heir.cls is not base.cls and heir.cls not in seen:
-        cls = heir.cls
+    while subclass.cls and base.cls and subclass.cls is not base.cls and subclass.cls not in seen:
+        cls = subclass.cls
         seen.add(cls)
-        heir = next((each for each in cpp.names.bases(heir) if cpp.names.derives(each, base.cls)), base)
-        line = line_naming(cpp, heir.last, cls.path, cls.line, cls.line + _HEAD_LINES)
-        yield Step(cls.path, line or cls.line, f"derives from {heir.last}")
+        subclass = next((each for each in cpp.names.bases(subclass) if cpp.names.derives(each, base.cls)), base)
+        line = line_naming(cpp, subclass.last, cls.path, cls.line, cls.line + _HEAD_LINES)
+        yield Step(cls.path, line or cls.line, f"derives from {subclass.last}")
 
 
 class Registered:
@@ -50,7 +50,7 @@ class Registered:
     def __init__(
         self,
         cpp: CppResolver,
-        entry: Entry,
+        entry: Registration,
         runs: Sequence[str],
         token: str,
         wrappers: Sequence[Step] = (),
@@ -60,18 +60,18 @@ class Registered:
         self._runs = runs
         self._token = token
         self._wrappers = tuple(wrappers)
-        self._hops: list[Hop] = []
+        self._edges: list[FrameEdge] = []
         self._missing: list[str] = []
 
     def result(self) -> Expansion:
         entry = self._entry
-        hops = list(dict.fromkeys(self._hops))
-        if len({hop.target.symbol.name for hop in hops}) < len(hops):
-            hops = [structs.replace(hop, confidence="possible") for hop in hops]
-        missing = [entry.target] if entry.target and not hops else self._missing
+        edges = list(dict.fromkeys(self._edges))
+        if len({edge.target.symbol.name for edge in edges}) < len(edges):
+            edges = [structs.replace(edge, confidence="possible") for edge in edges]
+        missing = [entry.target] if entry.target and not edges else self._missing
         names = [f"{name}::{self._runs[0]}" if self._runs else name for name in missing]
         detail = "no definition in the audited files"
-        return Expansion(hops, [Halt(name, "external", entry.path, entry.line, detail) for name in names])
+        return Expansion(edges, [FrameStop(name, "external", entry.path, entry.line, detail) for name in names])
 
     def add_class(self, of: Type, word: str) -> None:
         for name in self._runs or (of.last,):
@@ -86,7 +86,7 @@ class Registered:
             self._add_built(reading, node.body)
         elif isinstance(node, ir.Lambda):
             frame = self._cpp.lambda_frame(reading, node, f"{self._entry.short_key}::<lambda>")
-            self._hops.append(self._hop(frame, self._entry.line, self._token, ()))
+            self._edges.append(self._edge(frame, self._entry.line, self._token, ()))
         elif isinstance(node, ir.Name):
             self._add_named(reading, node)
         elif isinstance(node, ir.Call):
@@ -101,13 +101,13 @@ class Registered:
         """`word` is how the registration, or a wrapper of it, names the frame."""
         entry = self._entry
         if line := line_naming(self._cpp, word, entry.path, entry.line, entry.end_line):
-            self._hops.append(self._hop(frame, line, word, via))
+            self._edges.append(self._edge(frame, line, word, via))
         else:
             naming = [step for step in self._wrappers if word in self._cpp.words_on(step.path, step.line)]
-            self._hops.append(self._hop(frame, entry.line, self._token, (*(naming or self._wrappers)[:1], *via)))
+            self._edges.append(self._edge(frame, entry.line, self._token, (*(naming or self._wrappers)[:1], *via)))
 
-    def _hop(self, frame: Frame, line: int, token: str, via: tuple[Step, ...]) -> Hop:
-        return Hop(frame, "registry", "exact", self._entry.path, line, token, self._entry.condition, via)
+    def _edge(self, frame: Frame, line: int, token: str, via: tuple[Step, ...]) -> FrameEdge:
+        return FrameEdge(frame, "registry", "exact", self._entry.path, line, token, self._entry.condition, via)
 
     def _alias(self, of: Type, word: str) -> list[Step]:
         aliases = self._cpp.catalogue.named(word) if word != of.last else []

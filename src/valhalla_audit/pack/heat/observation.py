@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from valhalla_audit.model.chain import Chain
 from valhalla_audit.model.text import counted, shortened
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.foldings import foldings_of
 from valhalla_audit.pack.heat.matching import Match, match
 from valhalla_audit.pack.heat.timings import Profile, Timing
@@ -16,8 +16,8 @@ from valhalla_audit.pack.links import links_of
 from valhalla_audit.pack.observations import Observation
 from valhalla_audit.pack.page.content import Figure, Grid, Heat, Page, Section
 from valhalla_audit.pack.page.html import to_html
-from valhalla_audit.pack.page.table import Table
-from valhalla_audit.pack.page.words import Code, Link
+from valhalla_audit.pack.page.table import PageTable
+from valhalla_audit.pack.page.words import Verbatim, ViewLink
 from valhalla_audit.pack.tables import struct_table
 
 Status = Literal["drawn", "not traced", "unmatched"]
@@ -49,11 +49,11 @@ class _Row(Struct, frozen=True, kw_only=True):
     entries: str
 
 
-def heat_map(profile: Profile, context: Context) -> Observation:
+def heat_map(profile: Profile, context: ViewContext) -> Observation:
     chains = context.result.chains
     matches = match(profile, context.result)
     rows = list(_rows(matches, chains))
-    table = Table(
+    table = PageTable(
         title="Timings",
         about="Everything in the profile. Own time leaves out what ran nested within.",
         rows=rows,
@@ -72,7 +72,7 @@ def heat_map(profile: Profile, context: Context) -> Observation:
         tone="good" if tally["drawn"] else "unsure",
         sections=[
             *(_section(status, table, rows) for status in _MEANINGS if tally[status]),
-            Section("What was read", lines=[[profile.reading], ["SHA-256 ", Code(profile.digest)], [_CAUTION]]),
+            Section("What was read", lines=[[profile.reading], ["SHA-256 ", Verbatim(profile.digest)], [_CAUTION]]),
         ],
         figures=_figures(matches, context),
         tables=[table],
@@ -112,17 +112,17 @@ def _rows(matches: list[Match], chains: list[Chain]) -> Iterator[_Row]:
         )
 
 
-def _section(status: Status, table: Table, rows: list[_Row]) -> Section:
+def _section(status: Status, table: PageTable, rows: list[_Row]) -> Section:
     first = [number for number, row in enumerate(rows) if row.status == status][:_LISTED]
     timed = [
-        (Link(shortened(rows[number].name, 80), table.address_of(number)), _duration(rows[number].total_ms * 1e3))
+        (ViewLink(shortened(rows[number].name, 80), table.address_of(number)), _duration(rows[number].total_ms * 1e3))
         for number in first
     ]
     whole = table.where(status=status).said("in all")
     return Section(_MEANINGS[status].capitalize(), grid=Grid(("Name", "Time"), timed), lines=[[whole]])
 
 
-def _figures(matches: list[Match], context: Context) -> list[Figure]:
+def _figures(matches: list[Match], context: ViewContext) -> list[Figure]:
     """The chains that have any heat, the hottest first. All share one scale."""
     hottest = max((each.timing.total for each in matches if each.nodes), default=0) or 1
     heats: dict[int, dict[str, Heat]] = {}

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from valhalla_audit.chains.fold import Story
 from valhalla_audit.model.reach import Paths
-from valhalla_audit.pack.page.table import Table
-from valhalla_audit.pack.page.words import Link, Words
+from valhalla_audit.pack.page.table import PageTable
+from valhalla_audit.pack.page.words import ViewLink, Words
 
 Tone = Literal["good", "bad", "unsure", "calm", "plain"]
 
@@ -16,7 +16,7 @@ Tone = Literal["good", "bad", "unsure", "calm", "plain"]
 class Share(Struct, frozen=True):
     count: int
     tone: Tone
-    link: Link
+    link: ViewLink
     meaning: str
 
 
@@ -79,7 +79,7 @@ class Page(Struct, frozen=True, kw_only=True):
     tone: Tone
     sections: Sequence[Section]
     figures: Sequence[Figure]
-    tables: Sequence[Table]
+    tables: Sequence[PageTable]
     scope: str
     paths: Paths = Paths()
     options: Sequence[str] = ()

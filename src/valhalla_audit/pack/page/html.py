@@ -12,7 +12,7 @@ from valhalla_audit.model.text import visible
 from valhalla_audit.pack.links import Links
 from valhalla_audit.pack.page.content import Page
 from valhalla_audit.pack.page.payload import Reader, payload
-from valhalla_audit.pack.page.words import Code, Link, with_code
+from valhalla_audit.pack.page.words import Verbatim, ViewLink, with_code
 
 _DATA = "<data>"  # where the data goes. It is too large to pass through the template, which escapes every other `<`
 _AS_JSON = "valhalla.json"
@@ -42,7 +42,10 @@ def to_html(page: Page, links: Links, read: Reader) -> bytes:
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
     environment.filters["with_code"] = with_code
-    environment.tests |= {"code": lambda word: isinstance(word, Code), "link": lambda word: isinstance(word, Link)}
+    environment.tests |= {
+        "code": lambda word: isinstance(word, Verbatim),
+        "link": lambda word: isinstance(word, ViewLink),
+    }
     text = environment.from_string(_asset("page.html")).render(
         page=page,
         policy=f"default-src 'none'; base-uri 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}",

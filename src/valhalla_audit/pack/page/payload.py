@@ -19,7 +19,7 @@ from valhalla_audit.pack.anchors import place_fields
 from valhalla_audit.pack.links import Links
 from valhalla_audit.pack.page.content import Figure, Page
 from valhalla_audit.pack.page.excerpts import fitted_excerpts
-from valhalla_audit.pack.page.table import Table
+from valhalla_audit.pack.page.table import PageTable
 
 Reader = Callable[[str], bytes]
 _Place = tuple[int, int] | None  # a file's number and a line
@@ -115,7 +115,7 @@ class _Writer:
             "starts": sorted(paths.starts.items()),
         }
 
-    def table(self, table: Table) -> dict[str, object]:
+    def table(self, table: PageTable) -> dict[str, object]:
         own = table.rows[0].__struct_fields__
         lines = dict(place_fields(own))
         names = [name for name in dict.fromkeys((*own, *table.computed)) if name not in lines.values()]
@@ -133,7 +133,7 @@ class _Writer:
         roles = {"columns": table.columns, "filters": table.filters, "names": table.naming, "key": table.keyed_by}
         return {"size": len(table.rows), "fields": fields, **roles}
 
-    def column(self, table: Table, name: str, line_field: str) -> dict[str, object]:
+    def column(self, table: PageTable, name: str, line_field: str) -> dict[str, object]:
         values = table.values(name)
         if line_field or name == "path":
             lines = table.values(line_field) if line_field else [0] * len(values)

@@ -11,11 +11,11 @@ from urllib.parse import urlencode
 from msgspec import Struct
 
 from valhalla_audit.model.text import counted
-from valhalla_audit.pack.page.words import Link
+from valhalla_audit.pack.page.words import ViewLink
 
 
 @dataclass(frozen=True)
-class Selection:
+class RowSelection:
     """Some rows of a table. Their number and the address that opens them come from one filter, so they agree."""
 
     count: int
@@ -24,17 +24,17 @@ class Selection:
     def __bool__(self) -> bool:
         return self.count > 0
 
-    def counted(self, noun: str, plural: str = "") -> Link:
+    def counted(self, noun: str, plural: str = "") -> ViewLink:
         """`3 files`."""
-        return Link(counted(self.count, noun, plural), self.address)
+        return ViewLink(counted(self.count, noun, plural), self.address)
 
-    def said(self, words: str = "") -> Link:
+    def said(self, words: str = "") -> ViewLink:
         """`3 skipped`."""
-        return Link(f"{self.count:,} {words}".rstrip(), self.address)
+        return ViewLink(f"{self.count:,} {words}".rstrip(), self.address)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table:
+class PageTable:
     """Structs of one kind under a tab. `path` or `X_path`, with its line, is one field: a place.
 
     columns   the fields to list. Choosing a row shows all that are not in `without`
@@ -76,12 +76,12 @@ class Table:
     def values(self, name: str) -> Sequence[Any]:
         return self.computed[name] if name in self.computed else list(map(attrgetter(name), self.rows))
 
-    def where(self, **filters: str | tuple[str, ...]) -> Selection:
+    def where(self, **filters: str | tuple[str, ...]) -> RowSelection:
         """The rows that have one of the given values in each of the fields. In a list, any item counts."""
         wanted = {name: (given,) if isinstance(given, str) else given for name, given in filters.items()}
-        return Selection(self._count(wanted), self._address(wanted))
+        return RowSelection(self._count(wanted), self._address(wanted))
 
-    def tally(self, name: str, **filters: str) -> dict[str, Selection]:
+    def tally(self, name: str, **filters: str) -> dict[str, RowSelection]:
         """The rows by their value of one field, the commonest first. A value that no row has is left out."""
         parts = {value: self.where(**filters, **{name: value}) for value in self._rows_by(name)}
         return dict(sorted((pair for pair in parts.items() if pair[1]), key=lambda pair: -pair[1].count))

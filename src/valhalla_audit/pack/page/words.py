@@ -5,20 +5,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 
-class Code(Struct, frozen=True):
+class Verbatim(Struct, frozen=True):
     """What is to be typed or compared."""
 
     text: str
 
 
-class Link(Struct, frozen=True):
+class ViewLink(Struct, frozen=True):
     """`address` is a view of the page itself, as `assets/address.js` reads it."""
 
     text: str
     address: str
 
 
-Word = str | Code | Link
+Word = str | Verbatim | ViewLink
 Words = Sequence[Word]
 
 
@@ -27,7 +27,7 @@ def with_code(text: str) -> list[Word]:
     pieces = text.split("`")
     if len(pieces) % 2 == 0:
         pieces[-2:] = ["`".join(pieces[-2:])]
-    return [Code(piece) if number % 2 else piece for number, piece in enumerate(pieces) if piece]
+    return [Verbatim(piece) if number % 2 else piece for number, piece in enumerate(pieces) if piece]
 
 
 def listed(words: Iterable[Word]) -> Iterator[Word]:

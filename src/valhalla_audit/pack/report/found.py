@@ -7,8 +7,8 @@ from typing import cast
 from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.text import at, counted, shortened
 from valhalla_audit.pack.page.content import Card, Grid, Section, Tone
-from valhalla_audit.pack.page.table import Table
-from valhalla_audit.pack.page.words import Link, Word, Words, with_code
+from valhalla_audit.pack.page.table import PageTable
+from valhalla_audit.pack.page.words import ViewLink, Word, Words, with_code
 
 _NAMED = 4
 _WIDTH = 200
@@ -20,7 +20,7 @@ _COLUMNS: dict[str, dict[str, str | tuple[str, ...]]] = {
 }
 
 
-def verdict(findings: Table, has_gaps: bool) -> tuple[Words, Tone]:
+def verdict(findings: PageTable, has_gaps: bool) -> tuple[Words, Tone]:
     violated, unknown, waived = (findings.where(verdict=each) for each in ("violated", "unknown", "waived"))
     confident = findings.where(**_COLUMNS["Confident"])
     left: Words = ["; ", unknown.counted("check"), " left unknown"] if unknown else []
@@ -31,7 +31,7 @@ def verdict(findings: Table, has_gaps: bool) -> tuple[Words, Tone]:
     return ["No violation found in what was read", *apart, *left], "unsure" if unknown or has_gaps else "good"
 
 
-def worst(findings: Table) -> Section | None:
+def worst(findings: PageTable) -> Section | None:
     """Confident ones come first. Each rule has its turn, so that one rule does not take every place."""
     rows, turns = cast(Sequence[Finding], findings.rows), Counter[str]()
     ranks = []
@@ -52,7 +52,7 @@ def _card(finding: Finding, address: str) -> Card:
     )
 
 
-def by_rule(findings: Table) -> Section:
+def by_rule(findings: PageTable) -> Section:
     headings = [heading for heading, filters in _COLUMNS.items() if findings.where(**filters)]
     live = (rule for rule, each in zip(*map(findings.values, ("rule", "verdict")), strict=True) if each != "holds")
     rows = [list(_rule_row(findings, rule, headings)) for rule, _ in Counter(live).most_common()]
@@ -63,8 +63,8 @@ def by_rule(findings: Table) -> Section:
     return Section("Findings by rule", grid=Grid(("Rule", *headings), rows) if rows else None, lines=lines)
 
 
-def _rule_row(findings: Table, rule: str, headings: Sequence[str]) -> Iterator[Word]:
-    yield Link(rule, findings.where(rule=rule).address)
+def _rule_row(findings: PageTable, rule: str, headings: Sequence[str]) -> Iterator[Word]:
+    yield ViewLink(rule, findings.where(rule=rule).address)
     for heading in headings:
         selection = findings.where(rule=rule, **_COLUMNS[heading])
         yield selection.said() if selection else ""

@@ -8,16 +8,16 @@ from valhalla_audit.model.mounts import prefix_of
 from valhalla_audit.model.reach import Reach
 from valhalla_audit.model.result import Result
 from valhalla_audit.model.text import counted
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.links import Links
 from valhalla_audit.pack.page.content import Bar, Section, Share, Tone
-from valhalla_audit.pack.page.table import Table
-from valhalla_audit.pack.page.words import Code, Link, Words, listed, with_code
+from valhalla_audit.pack.page.table import PageTable
+from valhalla_audit.pack.page.words import Verbatim, ViewLink, Words, listed, with_code
 from valhalla_audit.pack.reach_words import QUICK, api_shares, kernel_share, share, without_chain
 from valhalla_audit.pack.report.found import by_rule, worst
 from valhalla_audit.pack.report.tables import OWN_TREE
 
-Tables = Mapping[str, Table]
+Tables = Mapping[str, PageTable]
 
 _NAMED = 5
 _STATUSES: dict[str, tuple[Tone, str]] = {
@@ -32,7 +32,7 @@ _REACHED: dict[str, tuple[Tone, str]] = {
 }
 
 
-def sections(context: Context, tables: Tables, links: Links) -> list[Section]:
+def sections(context: ViewContext, tables: Tables, links: Links) -> list[Section]:
     result, omissions = context.result, context.omissions or ["It excludes and waives nothing."]
     every = [
         worst(tables["findings"]),
@@ -61,15 +61,15 @@ def _reached(result: Result, tables: Tables) -> Section:
     if result.reach is None:
         lines.append([f"The pack was {QUICK}."])
         if result.untraced:
-            lines.append([f"Beyond the chains, {without_chain(result)}. Draw any with ", Code("--entry NAME")])
+            lines.append([f"Beyond the chains, {without_chain(result)}. Draw any with ", Verbatim("--entry NAME")])
     elif lacking := [noun for noun, rows in (("public API", reach.apis), ("kernel", reach.kernels)) if not rows]:
         lines.append([f"No {' and no '.join(lacking)} was found."])
     return Section("How much was reached", bars=bars, lines=lines)
 
 
-def _shares(table: Table, field: str, meanings: Mapping[str, tuple[Tone, str]]) -> list[Share]:
+def _shares(table: PageTable, field: str, meanings: Mapping[str, tuple[Tone, str]]) -> list[Share]:
     return [
-        Share(part.count, tone, Link(share(part.count, len(table.rows)), part.address), meaning)
+        Share(part.count, tone, ViewLink(share(part.count, len(table.rows)), part.address), meaning)
         for value, (tone, meaning) in meanings.items()
         if (part := table.where(**{field: value}))
     ]
@@ -79,7 +79,7 @@ def _not_read(result: Result, tables: Tables) -> Iterator[Words]:
     files = tables["files"]
     for tree in (OWN_TREE, *(prefix_of(each.name) for each in result.mounts)):
         within = _within(result, tree)
-        where: Words = [] if tree == OWN_TREE else ["In ", Code(tree), ", "]
+        where: Words = [] if tree == OWN_TREE else ["In ", Verbatim(tree), ", "]
         if partial := files.where(status="partial", **within):
             yield [*where, partial.counted("file"), " parsed only in part"]
         reasons = files.tally("reason", status="skipped", **within)
@@ -89,19 +89,19 @@ def _not_read(result: Result, tables: Tables) -> Iterator[Words]:
             yield [*where, files.where(status="skipped", reason=rarer, **within).counted("file"), " skipped otherwise"]
     if unread := unread_native(result.coverage, ()):
         languages = tuple(sorted({row.reason for row in result.coverage if row.reason.endswith(NOT_ANALYSED)}))
-        yield [Link(unread, files.where(reason=languages, **_within(result, OWN_TREE)).address)]
+        yield [ViewLink(unread, files.where(reason=languages, **_within(result, OWN_TREE)).address)]
     if unheld := unread_native((), result.bindings):
         yield [f"{unheld}, with ", tables["bindings"].where(in_a_module="not seen").counted("binding")]
     if tables["stops"].rows:
         yield _tally(tables["stops"], "reason", "call", " in the traced chains not followed")
     if cut := [(number, chain.entry) for number, chain in enumerate(result.chains, 1) if chain.truncated]:
-        yield ["Cut at the search's limit: ", *listed(Link(entry, f"#chains/{number}") for number, entry in cut)]
+        yield ["Cut at the search's limit: ", *listed(ViewLink(entry, f"#chains/{number}") for number, entry in cut)]
     if unproven := tables["unwitnessed"].where():
         yield [unproven.counted("edge"), " that the excerpts alone do not prove"]
 
 
 def _inventory(result: Result, tables: Tables) -> Iterator[Words]:
-    yield [Link(counted(len(result.chains), "chain"), "#chains"), " traced call by call"]
+    yield [ViewLink(counted(len(result.chains), "chain"), "#chains"), " traced call by call"]
     bindings, distinct = tables["bindings"].where(), count_bindings(result.bindings)
     if distinct == bindings.count:
         yield [bindings.counted("binding"), " from Python to native code"]
@@ -122,25 +122,28 @@ def _inventory(result: Result, tables: Tables) -> Iterator[Words]:
             yield _tally(tables[name], field, noun)
 
 
-def _audited(context: Context, files: Table, links: Links) -> Iterator[Words]:
+def _audited(context: ViewContext, files: PageTable, links: Links) -> Iterator[Words]:
     revision, plan = context.result.revision, context.plan
-    yield ["Commit ", Code(revision.commit)] if revision.commit else ["A folder that stands on no commit."]
+    yield ["Commit ", Verbatim(revision.commit)] if revision.commit else ["A folder that stands on no commit."]
     if revision.prefix:
-        yield ["The folder ", Code(revision.prefix)]
+        yield ["The folder ", Verbatim(revision.prefix)]
     if revision.differing:
-        yield [f"With {counted(len(revision.differing), 'file')} not as committed: ", Code(_some(revision.differing))]
+        yield [
+            f"With {counted(len(revision.differing), 'file')} not as committed: ",
+            Verbatim(_some(revision.differing)),
+        ]
     for each in context.result.mounts:
-        commit: Words = [" at ", Code(each.revision.commit)] if each.revision.commit else []
-        yield ["Calls are followed into ", Code(prefix_of(each.name)), *commit]
+        commit: Words = [" at ", Verbatim(each.revision.commit)] if each.revision.commit else []
+        yield ["Calls are followed into ", Verbatim(prefix_of(each.name)), *commit]
     read = files.where(status=("parsed", "partial"), **_within(context.result, OWN_TREE))
     yield [read.counted("file"), " read. Nothing was built or run."]
     if plan.defines or plan.undefines:
         options = [*(f"-D {name}" for name in plan.defines), *(f"-U {name}" for name in plan.undefines)]
-        yield ["Only the configurations with ", Code(" ".join(options))]
+        yield ["Only the configurations with ", Verbatim(" ".join(options))]
     else:
         yield with_code("Every `#if` configuration at once.")
     if plan.templates:
-        yield ["Templates ", Code(", ".join(plan.templates))]
+        yield ["Templates ", Verbatim(", ".join(plan.templates))]
     if reason := links.why_none():
         yield with_code(f"Excerpts have no links to the source, because {reason}.")
 
@@ -150,14 +153,14 @@ def _within(result: Result, tree: str) -> dict[str, str]:
     return {"tree": tree} if result.mounts else {}
 
 
-def _recheck(context: Context) -> Iterator[Words]:
+def _recheck(context: ViewContext) -> Iterator[Words]:
     yield with_code("In the pack's folder, check its files and edges: `valhalla verify .`")
     yield with_code("With your own copy of the source, derive it all again: `valhalla verify . --source SOURCE`")
     yield with_code("Compare it with a real run: `valhalla replay . -- COMMAND`")
-    yield [f"Made by Valhalla {context.terms.version}, analyser ", Code(context.terms.analyser[:12])]
+    yield [f"Made by Valhalla {context.terms.version}, analyser ", Verbatim(context.terms.analyser[:12])]
 
 
-def _tally(table: Table, field: str, noun: str, state: str = "") -> Words:
+def _tally(table: PageTable, field: str, noun: str, state: str = "") -> Words:
     """`5 allocations: 3 released, 2 unknown`."""
     parts = listed(each.said(value) for value, each in table.tally(field).items())
     return [table.where().counted(noun), f"{state}: ", *parts]

@@ -8,8 +8,8 @@ from msgspec import Struct
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.operators import Registration
 from valhalla_audit.model.reach import Reach
-from valhalla_audit.pack.context import Context
-from valhalla_audit.pack.page.table import Table
+from valhalla_audit.pack.context import ViewContext
+from valhalla_audit.pack.page.table import PageTable
 from valhalla_audit.pack.report.element_types import UNKNOWN_TYPES, Spot, element_types
 from valhalla_audit.templates.registries import ANY_BACKEND
 
@@ -28,7 +28,7 @@ class _Operator(Struct, frozen=True):
     kernels: tuple[Step, ...]
 
 
-def support_table(context: Context) -> Table:
+def support_table(context: ViewContext) -> PageTable:
     """A back end on which the tree has no kernel at all gets no column."""
     result, settings = context.result, context.plan.settings
     served = {row.backend for row in result.operators if row.purpose == "kernel" and not row.variant}
@@ -49,7 +49,7 @@ def support_table(context: Context) -> Table:
     seen -= {_NO_KERNEL, _SPECIAL, _SHARED, UNKNOWN_TYPES}
     order = [each for each in dict.fromkeys([*(dtype.id for dtype in settings.dtype), *sorted(seen)]) if each in seen]
     columns = {f"on_{backend}": [row[backend] for row in cells.values()] for backend in backends}
-    return Table(
+    return PageTable(
         title="Support",
         about="Where each operator has a registered kernel. Its types are a lead, not a proof: "
         "a kernel may handle more than were seen, and may serve several operators.",

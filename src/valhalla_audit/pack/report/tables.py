@@ -15,8 +15,8 @@ from valhalla_audit.model.mounts import prefix_of
 from valhalla_audit.model.reach import Reach
 from valhalla_audit.model.result import Result
 from valhalla_audit.model.stability import NarrowingCast
-from valhalla_audit.pack.context import Context
-from valhalla_audit.pack.page.table import Table
+from valhalla_audit.pack.context import ViewContext
+from valhalla_audit.pack.page.table import PageTable
 from valhalla_audit.pack.report.support import support_table
 from valhalla_audit.pack.sarif import urgency
 
@@ -56,7 +56,7 @@ class _OverflowStep(Struct, frozen=True):
     reached_from_line: int = 0
 
 
-def report_tables(context: Context) -> dict[str, Table]:
+def report_tables(context: ViewContext) -> dict[str, PageTable]:
     """By id, in the order of their tabs. Those without rows are here too, so that they can be counted."""
     result = context.result
     tables = [
@@ -71,14 +71,14 @@ def report_tables(context: Context) -> dict[str, Table]:
     return {table.id: table for table in tables}
 
 
-def has_tab(table: Table) -> bool:
+def has_tab(table: PageTable) -> bool:
     """A table that only a template can fill is left out when it is empty."""
     return bool(table.rows) or table.title in _ALWAYS_SHOWN
 
 
-def _findings(result: Result) -> Table:
+def _findings(result: Result) -> PageTable:
     rows = sorted(result.findings, key=lambda finding: (*urgency(finding), -finding.api_count))
-    return Table(
+    return PageTable(
         title="Findings",
         about="What the rules concluded: confident violations first, and of those the ones that most APIs reach.",
         rows=rows,
@@ -100,9 +100,9 @@ def _api_counts(rows: Sequence[Finding | NarrowingCast], result: Result) -> list
     return [row.api_count if result.reach and row.line else None for row in rows]
 
 
-def _reach(reach: Reach) -> list[Table]:
+def _reach(reach: Reach) -> list[PageTable]:
     return [
-        Table(
+        PageTable(
             title="APIs",
             about="What each public API reaches. Choose one for its path to each kernel, operator and binding.",
             rows=reach.apis,
@@ -111,7 +111,7 @@ def _reach(reach: Reach) -> list[Table]:
             filters=("status", "backends"),
             names=("python_name", "aliases"),
         ),
-        Table(
+        PageTable(
             title="Kernels",
             about="How many public APIs reach each kernel, or why none is known to. Choose one for those APIs.",
             rows=reach.kernels,
@@ -123,8 +123,8 @@ def _reach(reach: Reach) -> list[Table]:
     ]
 
 
-def _operators(result: Result) -> Table:
-    return Table(
+def _operators(result: Result) -> PageTable:
+    return PageTable(
         title="Operators",
         about="Each registration of an operator, with its back end and kernel.",
         rows=result.operators,
@@ -135,8 +135,8 @@ def _operators(result: Result) -> Table:
     )
 
 
-def _bindings(result: Result) -> Table:
-    return Table(
+def _bindings(result: Result) -> PageTable:
+    return PageTable(
         title="Bindings",
         about="The Python names that native code provides. One whose function several files define has a row for each.",
         rows=result.bindings,
@@ -148,11 +148,11 @@ def _bindings(result: Result) -> Table:
     )
 
 
-def _files(result: Result) -> Table:
+def _files(result: Result) -> PageTable:
     trees = {OWN_TREE: result.coverage, **{prefix_of(each.name): each.coverage for each in result.mounts}}
     rows = [(row, tree) for tree, coverage in trees.items() for row in coverage]
     rows.sort(key=lambda pair: _WORST_FIRST.index(pair[0].status))
-    return Table(
+    return PageTable(
         title="Files",
         about="Every file of code, those not wholly read first. `--include` brings in what is left out by default.",
         rows=[row for row, _ in rows],
@@ -162,17 +162,17 @@ def _files(result: Result) -> Table:
     )
 
 
-def _conclusions(result: Result) -> list[Table]:
+def _conclusions(result: Result) -> list[PageTable]:
     allocations = result.lifecycle.allocations
     return [
-        Table(
+        PageTable(
             title="Claims",
             about="Statements in words. Choose one for the rules behind it.",
             rows=list(_claims(result)),
             columns=("claim", "text", "verdict", "anchors"),
             filters=("verdict",),
         ),
-        Table(
+        PageTable(
             title="Requirements",
             about="Where each requirement lives in the code. That does not say that it is met.",
             rows=result.requirements,
@@ -180,14 +180,14 @@ def _conclusions(result: Result) -> list[Table]:
             filters=("status",),
             links={"python_name": "apis"},
         ),
-        Table(
+        PageTable(
             title="Lifecycle",
             about="The allocations, leaks first, and what becomes of each. Choose a row for its steps.",
             rows=sorted(allocations, key=lambda row: (row.verdict not in LEAKS, row.verdict != "unknown")),
             columns=("function", "api", "verdict", "path"),
             filters=("verdict", "family"),
         ),
-        Table(
+        PageTable(
             title="Lifetimes",
             about="How each subject is created, allocates and releases. Choose a row for its steps.",
             rows=result.lifecycle.episodes,
@@ -206,16 +206,16 @@ def _claims(result: Result) -> Iterator[_Claim]:
         yield _Claim(claim, rows[0].text, rows[0].verdict, rows[0].anchors, rules)
 
 
-def _inventories(result: Result) -> list[Table]:
+def _inventories(result: Result) -> list[PageTable]:
     return [
-        Table(
+        PageTable(
             title="Options",
             about="The options that the code declares, and where each is first read.",
             rows=result.options,
             columns=("name", "type", "default", "path", "read_path"),
             filters=("table",),
         ),
-        Table(
+        PageTable(
             title="Casts",
             about="The conversions to a 16-bit format, as read from the source.",
             rows=result.stability.casts,
@@ -224,7 +224,7 @@ def _inventories(result: Result) -> list[Table]:
             columns=("function", "source", "target", "rounding", "path"),
             filters=("target", "rounding"),
         ),
-        Table(
+        PageTable(
             title="Overflow",
             about="Loss scaling and the detection of overflow, stage by stage, as read from the source.",
             rows=list(_overflow_steps(result)),
@@ -232,7 +232,7 @@ def _inventories(result: Result) -> list[Table]:
             names=("name",),
             filters=("role",),
         ),
-        Table(
+        PageTable(
             title="Census",
             about="The whole tree's lines and binaries. `evidence/census.csv` also lists its undefined functions.",
             rows=[
@@ -249,10 +249,10 @@ def _inventories(result: Result) -> list[Table]:
     ]
 
 
-def _gaps(context: Context) -> list[Table]:
+def _gaps(context: ViewContext) -> list[PageTable]:
     stops = {(stop.path, stop.line, stop.name): stop for chain in context.result.chains for stop in chain.stops}
     return [
-        Table(
+        PageTable(
             title="Stops",
             about="The calls in the traced chains that were not followed, and why.",
             rows=list(stops.values()),
@@ -260,7 +260,7 @@ def _gaps(context: Context) -> list[Table]:
             without=("source",),
             filters=("reason",),
         ),
-        Table(
+        PageTable(
             title="Unwitnessed",
             about="The edges and nodes that rest on the analyser, since their excerpts alone do not prove them.",
             rows=context.unwitnessed,

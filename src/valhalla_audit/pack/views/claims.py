@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from valhalla_audit.model.claims import ClaimRow
 from valhalla_audit.model.options import Option
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.tables import struct_table
 
 
-def files(context: Context) -> Iterator[tuple[str, bytes]]:
+def files(context: ViewContext) -> Iterator[tuple[str, bytes]]:
     result = context.result
     yield "evidence/claims.csv", struct_table(ClaimRow, result.claims)
     if result.options:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from valhalla_audit.checks import waivers
 from valhalla_audit.flow import survey
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.sarif import to_sarif
 
 
-def files(context: Context) -> Iterator[tuple[str, bytes]]:
+def files(context: ViewContext) -> Iterator[tuple[str, bytes]]:
     result = context.result
     version = context.terms.version
     settings = context.plan.settings

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from valhalla_audit.pack.chain_file import write_chains
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.layout import CHAINS, FINDINGS
 from valhalla_audit.pack.manifest import pretty_json
 
 
-def files(context: Context) -> Iterator[tuple[str, bytes]]:
+def files(context: ViewContext) -> Iterator[tuple[str, bytes]]:
     yield CHAINS, write_chains(context.result.chains)
     yield FINDINGS, pretty_json(context.result.findings)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from valhalla_audit.chains.fold import STORY_NODES
 from valhalla_audit.model.chain import Chain
 from valhalla_audit.pack.chain_drawing import draw_chains
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.drawing import to_dot
 from valhalla_audit.pack.foldings import foldings_of
 
@@ -16,7 +16,7 @@ _NAME_WIDTH = 80
 _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
 
 
-def files(context: Context) -> Iterator[tuple[str, bytes]]:
+def files(context: ViewContext) -> Iterator[tuple[str, bytes]]:
     chains, foldings = context.result.chains, foldings_of(context)
     share = min(STORY_NODES, max(_FEWEST_NODES, _OVERVIEW_NODES // max(1, len(chains))))
     yield "evidence/call_chain.dot", to_dot(draw_chains([folding.to(share) for folding in foldings])).encode()

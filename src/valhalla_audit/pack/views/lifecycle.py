@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.lifecycle import Allocation, Episode, Stage
 from valhalla_audit.model.text import visible
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.drawing import to_dot
 from valhalla_audit.pack.layout import LIFECYCLE
 from valhalla_audit.pack.lifecycle_drawing import draw_lifecycle
@@ -15,7 +15,7 @@ _FOLDER = "evidence/memory_lifecycle"
 _STATIC = "# Read from the source. Nothing was run."
 
 
-def files(context: Context) -> Iterator[tuple[str, bytes]]:
+def files(context: ViewContext) -> Iterator[tuple[str, bytes]]:
     lifecycle = context.result.lifecycle
     rows, episodes = lifecycle.allocations, lifecycle.episodes
     yield LIFECYCLE, struct_table(Allocation, rows, without=("steps",))
@@ -50,7 +50,7 @@ def _allocation(row: Allocation) -> Iterator[str]:
     yield from _steps(row.steps)
 
 
-def _releases(context: Context, rows: Sequence[Allocation]) -> Iterator[str]:
+def _releases(context: ViewContext, rows: Sequence[Allocation]) -> Iterator[str]:
     last = None
     for row in sorted((row for row in rows if row.release_line), key=lambda row: (row.release_path, row.release_line)):
         if last != (place := (row.release_path, row.release_line)):
@@ -59,7 +59,7 @@ def _releases(context: Context, rows: Sequence[Allocation]) -> Iterator[str]:
         last = place
 
 
-def _subjects(context: Context, episodes: Sequence[Episode]) -> bytes:
+def _subjects(context: ViewContext, episodes: Sequence[Episode]) -> bytes:
     columns = ("subject", "stage", "start", "end", "step", "path", "line", "what", "excerpt")
     rows = (
         (

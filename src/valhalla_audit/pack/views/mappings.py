@@ -6,11 +6,11 @@ from msgspec.structs import astuple
 
 from valhalla_audit.model.bindings import Binding
 from valhalla_audit.model.operators import Registration, Rewrite
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.tables import struct_table, write_table
 
 
-def files(context: Context) -> Iterator[tuple[str, bytes]]:
+def files(context: ViewContext) -> Iterator[tuple[str, bytes]]:
     result = context.result
     differing = set(result.revision.differing)
 

@@ -9,7 +9,7 @@ from valhalla_audit.model.bindings import Binding
 from valhalla_audit.model.chain import Node
 from valhalla_audit.model.operators import Registration
 from valhalla_audit.model.text import counted
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.foldings import foldings_of
 from valhalla_audit.pack.links import links_of
 from valhalla_audit.pack.markdown import code
@@ -18,12 +18,12 @@ _NAMED_TARGETS = 4
 _SHORT_COMMIT = 12
 
 
-def files(context: Context) -> Iterator[tuple[str, bytes]]:
+def files(context: ViewContext) -> Iterator[tuple[str, bytes]]:
     yield "evidence/provenance.md", "".join(f"{line}\n" for line in _Page(context).lines()).encode()
 
 
 class _Page:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ViewContext) -> None:
         self.context = context
         self.revision = context.result.revision
         self.differing = frozenset(self.revision.differing)

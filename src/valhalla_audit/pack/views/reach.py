@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from valhalla_audit.model.reach import ApiReach, KernelReach
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.layout import API_REACH, KERNEL_REACH
 from valhalla_audit.pack.path_files import write_paths
 from valhalla_audit.pack.tables import struct_table
 
 
-def files(context: Context) -> Iterator[tuple[str, bytes]]:
+def files(context: ViewContext) -> Iterator[tuple[str, bytes]]:
     if (reach := context.result.reach) is None:
         return
     # `verify` can check a list that was cut only if it knows which names come first.

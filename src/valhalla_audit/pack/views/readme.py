@@ -11,7 +11,7 @@ from valhalla_audit.model.result import Result
 from valhalla_audit.model.revision import Revision
 from valhalla_audit.model.text import counted
 from valhalla_audit.pack import levels
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.levels import level_line
 from valhalla_audit.pack.markdown import code
 from valhalla_audit.pack.reach_words import QUICK, api_shares, kernel_share, without_chain
@@ -99,7 +99,7 @@ _MOUNTS = """\
 """
 
 
-def files(context: Context) -> Iterator[tuple[str, bytes]]:
+def files(context: ViewContext) -> Iterator[tuple[str, bytes]]:
     reach = context.result.reach
     paths = reach.paths if reach else None
     expected = (
@@ -160,7 +160,7 @@ def _source(revision: Revision) -> str:
     return f"a working tree that differs from commit `{revision.commit}` in {changed}, named in `manifest.json`"
 
 
-def _figures(context: Context) -> Iterator[str]:
+def _figures(context: ViewContext) -> Iterator[str]:
     result = context.result
     read = Counter(row.status for row in result.coverage)
     yield f"{counted(read['parsed'], 'file')} parsed, {read['partial']:,} partly parsed, {read['skipped']:,} skipped"

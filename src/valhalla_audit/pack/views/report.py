@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from valhalla_audit.model.coverage import NOT_ANALYSED
 from valhalla_audit.model.reach import Paths
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.foldings import foldings_of
 from valhalla_audit.pack.links import Links, links_of
 from valhalla_audit.pack.page.content import Figure, Page
@@ -19,7 +19,7 @@ from valhalla_audit.pack.report.tables import has_tab, report_tables
 _SCOPE = "The report lists the public APIs, operators, bindings and kernels, but not every function."
 
 
-def files(context: Context) -> Iterator[tuple[str, bytes]]:
+def files(context: ViewContext) -> Iterator[tuple[str, bytes]]:
     result, links, tables = context.result, links_of(context), report_tables(context)
     has_gaps = any(row.status == "partial" or row.reason.endswith(NOT_ANALYSED) for row in result.coverage)
     headline, tone = verdict(tables["findings"], has_gaps)
@@ -38,7 +38,7 @@ def files(context: Context) -> Iterator[tuple[str, bytes]]:
     yield "report.html", to_html(page, links, context.text)
 
 
-def _project(context: Context, links: Links) -> str:
+def _project(context: ViewContext, links: Links) -> str:
     """The folder's own name will not do: it varies by machine."""
     if links.root:
         return urlsplit(context.plan.link_base).path.strip("/").removesuffix(".git")

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from valhalla_audit.model.anchors import Anchor
 from valhalla_audit.model.coverage import Coverage
 from valhalla_audit.model.mounts import Crossing
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.layout import ANCHORS, COVERAGE, CROSSINGS, MOUNTED_COVERAGE
 from valhalla_audit.pack.tables import struct_table, write_table
 
 
-def files(context: Context) -> Iterator[tuple[str, bytes]]:
+def files(context: ViewContext) -> Iterator[tuple[str, bytes]]:
     yield ANCHORS, struct_table(Anchor, context.anchors.values())
     result = context.result
     yield COVERAGE, _coverage(context, result.coverage)
@@ -20,7 +20,7 @@ def files(context: Context) -> Iterator[tuple[str, bytes]]:
         yield CROSSINGS, struct_table(Crossing, result.crossings)
 
 
-def _coverage(context: Context, rows: list[Coverage]) -> bytes:
+def _coverage(context: ViewContext, rows: list[Coverage]) -> bytes:
     def digest(path: str) -> str:
         source, inner = context.source_of(path)
         return source.snapshot.files[inner].digest if inner in source.snapshot.files else ""

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from valhalla_audit.model.stability import KernelNumerics, NarrowingCast, OverflowTrail
 from valhalla_audit.model.text import counted, visible
-from valhalla_audit.pack.context import Context
+from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.reach_words import some_of
 from valhalla_audit.pack.tables import struct_table
 
@@ -14,7 +14,7 @@ _READ = "# Read from the source. This is not the record of a run: nothing was bu
 _NAMED = 5
 
 
-def files(context: Context) -> Iterator[tuple[str, bytes]]:
+def files(context: ViewContext) -> Iterator[tuple[str, bytes]]:
     yield "evidence/stability_proof/fp16_cast_trace.txt", _text(_cast_trace(context))
     yield "evidence/stability_proof/grad_overflow.log", _text(_overflow_log(context.result.stability.overflow))
     if kernels := context.result.stability.kernels:
@@ -25,7 +25,7 @@ def _text(lines: Iterable[str]) -> bytes:
     return "".join(f"{visible(line)}\n" for line in lines).encode()
 
 
-def _cast_trace(context: Context) -> Iterator[str]:
+def _cast_trace(context: ViewContext) -> Iterator[str]:
     casts, quick = context.result.stability.casts, context.result.reach is None
     yield from ("# Casts that narrow to float16 or bfloat16", _READ)
     if paths := context.plan.settings.numerics.paths:

@@ -15,11 +15,11 @@ from valhalla_audit.link.python.values import (
     UNKNOWN,
     Activation,
     Class,
+    Container,
     Env,
     Foreign,
     Instance,
     NativeValue,
-    Table,
     Value,
     Values,
     one,
@@ -101,10 +101,10 @@ class Annotations(Part):
         if name == "type":
             return self.value(parts[0], _late(env)).where(lambda each: isinstance(each, Class)) or UNKNOWN
         if name == "tuple" and not isinstance(parts[-1], py.Opaque):
-            return one(Table(tuple([(at, self._described(part, env)) for at, part in enumerate(parts)])))
+            return one(Container(tuple([(at, self._described(part, env)) for at, part in enumerate(parts)])))
         if name in _MAPPINGS:
-            return one(Table(((None, self._described(parts[-1], env)),), keyed=True))
-        return one(Table.of(self._described(parts[0], env))) if name in _COLLECTIONS or name == "tuple" else UNKNOWN
+            return one(Container(((None, self._described(parts[-1], env)),), keyed=True))
+        return one(Container.of(self._described(parts[0], env))) if name in _COLLECTIONS or name == "tuple" else UNKNOWN
 
     @memoised("fact", py.Opaque(0))
     def _quoted(self, text: str) -> py.Expression:

@@ -25,6 +25,7 @@ from valhalla_audit.link.python.values import (
     Arguments,
     Class,
     Const,
+    Container,
     Conventional,
     Decorated,
     Descriptor,
@@ -33,14 +34,13 @@ from valhalla_audit.link.python.values import (
     Function,
     Instance,
     Intrinsic,
-    Library,
     Module,
     NativeValue,
     Operator,
     Partial,
     Pending,
+    SharedLibrary,
     Super,
-    Table,
     Value,
     Values,
     one,
@@ -105,8 +105,8 @@ class Attributes(Part):
                 return found or one(self.unbound(native, name))
             case Foreign():
                 return self.world.imports.copied(owner, name) or one(self._of_foreign(owner, name))
-            case Library(mechanism, ""):
-                return one(Library(mechanism, name))
+            case SharedLibrary(mechanism, ""):
+                return one(SharedLibrary(mechanism, name))
             case Operator(key, made) if made:
                 is_chained = name in self.world.rules.chained and not owner.builds
                 return one(Operator(key, made, True)) if is_chained else UNKNOWN
@@ -124,7 +124,7 @@ class Attributes(Part):
                 )
             case Const(None):
                 return NOTHING
-            case Const() | Table() if name in _OF_PLAIN or name in ("popleft", "move_to_end"):
+            case Const() | Container() if name in _OF_PLAIN or name in ("popleft", "move_to_end"):
                 return one(Intrinsic(owner, name))
             case Descriptor():
                 return owner.callee if name in ("fget", "__func__") else one(Intrinsic(owner, name))
@@ -140,14 +140,14 @@ class Attributes(Part):
 
     @memoised("fact", False)
     def _is_plainly_stored(self, cls: Class, name: str) -> bool:
-        return not self.member(self.world.classes.ancestry(cls), name) and self.world.heap.is_stored(cls, name)
+        return not self.member(self.world.classes.ancestors(cls), name) and self.world.heap.is_stored(cls, name)
 
     def special(self, owners: Values, name: str) -> Values:
         """A special method, which the language looks for on an object's class alone; nothing when there is none."""
 
         def method(owner: Value) -> Values:
             if isinstance(owner, Instance) and not (owner.presumed and name in _OF_TUPLE):
-                return self._bind(self.member(self.world.classes.ancestry(owner.cls), name), owner, owner.cls)
+                return self._bind(self.member(self.world.classes.ancestors(owner.cls), name), owner, owner.cls)
             is_object = isinstance(owner, NativeValue) and owner.native.kind == "instance"
             return (
                 self._of_native(owner.native, name, True) if is_object and isinstance(owner, NativeValue) else NOTHING
@@ -163,7 +163,7 @@ class Attributes(Part):
 
     def of_metaclass(self, cls: Class, name: str) -> Values:
         meta = self.world.classes.metaclass(cls)
-        return self._bind(self.member(self.world.classes.ancestry(meta), name), cls, meta) if meta else NOTHING
+        return self._bind(self.member(self.world.classes.ancestors(meta), name), cls, meta) if meta else NOTHING
 
     def setters(self, owner: Value, name: str) -> Values:
         """What runs when an attribute is assigned, ready for the value as its one argument."""
@@ -173,7 +173,7 @@ class Attributes(Part):
         if not isinstance(owner, Instance):
             return NOTHING
         found = self.special(one(owner), "__setattr__").replaced(lambda each: Partial(each, passing(UNKNOWN)))
-        for member in self.member(self.world.classes.ancestry(owner.cls), name):
+        for member in self.member(self.world.classes.ancestors(owner.cls), name):
             if isinstance(member, Descriptor):
                 found |= _given(member.setter, owner)
             elif isinstance(member, NativeValue) and member.native.kind == "property":
@@ -182,10 +182,10 @@ class Attributes(Part):
                 found |= _given(self.special(one(member), "__set__"), owner)
         return found
 
-    def member(self, ancestry: Sequence[Value], name: str) -> Values:
+    def member(self, ancestors: Sequence[Value], name: str) -> Values:
         """What the first class that has a name stores under it."""
         doubt = NOTHING
-        for ancestor in ancestry:
+        for ancestor in ancestors:
             if type(ancestor) is Class:
                 binders = ancestor.code.scope.binders
                 if name not in binders and STAR not in binders:
@@ -211,13 +211,13 @@ class Attributes(Part):
     def _of_instance(self, instance: Instance, name: str) -> Values:
         if name == "__class__":
             return one(instance.cls)
-        ancestry = self.world.classes.ancestry(instance.cls)
-        shared = self.member(ancestry, name)
+        ancestors = self.world.classes.ancestors(instance.cls)
+        shared = self.member(ancestors, name)
         if name in (fields := self.world.classes.fields(instance.cls)):
             given = (instance.arguments or ANY_ARGUMENTS).at(fields.index(name), name)
             default = shared if not given or ANYTHING in given else NOTHING
             found = given | default | self.world.heap.attribute(instance, name)
-            return _changeable(self._annotated(found, ancestry, name) or UNKNOWN)
+            return _changeable(self._annotated(found, ancestors, name) or UNKNOWN)
         bound = self._bind(shared, instance, instance.cls)
         if shared.has_any(_METHODS):
             return bound
@@ -226,7 +226,7 @@ class Attributes(Part):
             found |= self.world.heap.attached(instance, name)
         if not found or all(isinstance(each, Const) for each in found):
             found |= self._bind(self.world.heap.attached(instance.cls, name), instance, instance.cls)
-        found = self._annotated(found, ancestry, name)
+        found = self._annotated(found, ancestors, name)
         if found:
             return _changeable(found)
         if name == "__dict__":
@@ -235,29 +235,29 @@ class Attributes(Part):
             return one(operator)
         if name not in _OF_OBJECT and (hook := self.special(one(instance), "__getattr__")):
             return hook.replaced(lambda each: each if each is GUESSED else Pending(each, passing(one(Const(name)))))
-        return self._inherited(ancestry, name, instance)
+        return self._inherited(ancestors, name, instance)
 
     def _of_class(self, cls: Class, name: str) -> Values:
         if name == "__name__":
             return one(Const(cls.code.short_name))
-        ancestry = self.world.classes.ancestry(cls)
-        found = self.member(ancestry, name)
-        if all(isinstance(each, Const | Table) for each in found):
+        ancestors = self.world.classes.ancestors(cls)
+        found = self.member(ancestors, name)
+        if all(isinstance(each, Const | Container) for each in found):
             found = self.world.heap.of_class(found, cls, name)
         if found:
             return _changeable(self._bind(found, None, cls))
-        return self.of_metaclass(cls, name) or self._inherited(ancestry, name, cls)
+        return self.of_metaclass(cls, name) or self._inherited(ancestors, name, cls)
 
     def _of_super(self, proxy: Super, name: str) -> Values:
         receiver = proxy.receiver
         cls = receiver.cls if isinstance(receiver, Instance) else receiver
         if not isinstance(cls, Class) or not self.world.classes.inherits(cls, proxy.after):
             cls = proxy.after
-        ancestry = self.world.classes.ancestry(cls)
+        ancestors = self.world.classes.ancestors(cls)
         start = next(
-            (at for at, each in enumerate(ancestry) if isinstance(each, Class) and each.code is proxy.after.code), 0
+            (at for at, each in enumerate(ancestors) if isinstance(each, Class) and each.code is proxy.after.code), 0
         )
-        later = ancestry[start + 1 :]
+        later = ancestors[start + 1 :]
         unbound = name == "__new__" or (isinstance(receiver, Class) and receiver.code is cls.code)
         found = self._bind(self.member(later, name), None if unbound else receiver, cls)
         return found or self._inherited(later, name, receiver)
@@ -293,25 +293,25 @@ class Attributes(Part):
             return ANYTHING
         return Foreign(f"{owner.name}.{name}", owner.reason, owner.detail)
 
-    def _inherited(self, ancestry: Sequence[Value], name: str, receiver: Value) -> Values:
+    def _inherited(self, ancestors: Sequence[Value], name: str, receiver: Value) -> Values:
         """An attribute that the tree's Python does not define: it can only be that of a base from elsewhere."""
         if name == "__new__":
             return one(Foreign("builtins.object.__new__"))
         if isinstance(receiver, Class) and self.world.framework.conventional(receiver, name):
             return one(Conventional(receiver, name))
-        for ancestor in ancestry:
+        for ancestor in ancestors:
             if isinstance(ancestor, Foreign):
                 if isinstance(receiver, Instance) and name in ("get", "pop", "values", "items"):
                     return self.get(self.world.heap.items(receiver, ""), name)
                 return one(self._of_foreign(ancestor, name))
-        if name in _OF_OBJECT and ANYTHING not in ancestry:
+        if name in _OF_OBJECT and ANYTHING not in ancestors:
             return one(Foreign(f"builtins.object.{name}"))
         return UNKNOWN
 
-    def _annotated(self, found: Values, ancestry: Sequence[Value], name: str) -> Values:
+    def _annotated(self, found: Values, ancestors: Sequence[Value], name: str) -> Values:
         """An attribute's values, with what is unknown of them taken from a declaration `name: Type` in the class."""
         if not found or ANYTHING in found:
-            for cls in ancestry:
+            for cls in ancestors:
                 for point in cls.code.scope.declarations.get(name, ()) if type(cls) is Class else ():
                     match point.statement:
                         case py.Assign([py.Name(declared)], annotation=hint) if declared == name and hint:

@@ -27,6 +27,7 @@ from valhalla_audit.link.python.values import (
     Arguments,
     Class,
     Const,
+    Container,
     Conventional,
     Decorated,
     Descriptor,
@@ -40,7 +41,6 @@ from valhalla_audit.link.python.values import (
     NativeValue,
     Operator,
     Partial,
-    Table,
     Trail,
     Value,
     Values,
@@ -90,7 +90,7 @@ class Calls(Part):
                     methods = self.world.attributes.special(one(callee), "__call__")
                     for each in self.invocations(methods or UNKNOWN, arguments, depth + 1):
                         yield replace(each, trail=each.trail + trail, implicit=True)
-                case Const() | Table():
+                case Const() | Container():
                     pass
                 case _:
                     yield Invocation(callee, arguments, trail)
@@ -109,10 +109,10 @@ class Calls(Part):
             entries: list[tuple[Key, Values]]
             if parameter.kind == "*":
                 entries = [*enumerate(positional), *([(None, arguments.rest)] if arguments.rest else [])]
-                values, positional = one(Table(tuple(entries))), []
+                values, positional = one(Container(tuple(entries))), []
             elif parameter.kind == "**":
                 entries = [*keywords.items(), *([(None, arguments.more)] if arguments.more else [])]
-                values = one(Table(tuple(entries), keyed=True))
+                values = one(Container(tuple(entries), keyed=True))
             elif parameter.kind == "positional" and positional:
                 values = positional.pop(0)
             elif parameter.name in keywords:
@@ -251,7 +251,7 @@ class Calls(Part):
                 values = self.value(node.value, Env(run, point))
                 values = self.world.containers.iterated(values) if node.delegates else values
                 items.append(values.through(code.source.path, node.line, "yielded"))
-            return self.world.contexts.bounded(one(Table.of(union(items))))
+            return self.world.contexts.bounded(one(Container.of(union(items))))
         found = []
         for env in self.world.guards.live(run):
             if type(leave := env.point.statement) is py.Leave and leave.how == "return":

@@ -14,11 +14,11 @@ from valhalla_audit.link.python.values import (
     ANYTHING,
     Class,
     Const,
+    Container,
     Foreign,
     Function,
     Instance,
     NativeValue,
-    Table,
     Value,
 )
 
@@ -31,11 +31,11 @@ _BUILT_IN_KINDS = _CONTAINERS | {
 
 class Classes(Part):
     @memoised("fact", ())
-    def ancestry(self, cls: Class) -> Sequence[Value]:
+    def ancestors(self, cls: Class) -> Sequence[Value]:
         """The class and its ancestors in C3 order. A base outside the tree's Python is one entry."""
         bases = [self._base(each, cls) for each in _bases(cls)]
         bases = [base for base in bases if not (isinstance(base, Foreign) and base.name in _EMPTY_BASES)]
-        lines = [list(self.ancestry(base)) if isinstance(base, Class) else [base] for base in bases]
+        lines = [list(self.ancestors(base)) if isinstance(base, Class) else [base] for base in bases]
         order: list[Value] = [cls, *self.world.cython.declarations(cls)]
         lines.append(bases)
         while lines := [line for line in lines if line]:
@@ -47,7 +47,7 @@ class Classes(Part):
 
     @memoised("fact", None)
     def metaclass(self, cls: Class) -> Class | None:
-        for ancestor in self.ancestry(cls):
+        for ancestor in self.ancestors(cls):
             if isinstance(ancestor, Class):
                 for base in _arguments(ancestor):
                     if base.keyword == "metaclass":
@@ -56,7 +56,7 @@ class Classes(Part):
         return None
 
     def overriding(self, cls: Class, name: str) -> list[Class]:
-        """The heirs that define a method of this name."""
+        """The subclasses that define a method of this name."""
         return self._definers(name).get(cls.code, [])
 
     @memoised("fact", {})
@@ -64,7 +64,7 @@ class Classes(Part):
         """The classes with a method of this name, under each of their ancestors."""
         found: dict[Code, list[Class]] = {}
         for cls in self._having(name):
-            for ancestor in self.ancestry(cls)[1:]:
+            for ancestor in self.ancestors(cls)[1:]:
                 if isinstance(ancestor, Class):
                     found.setdefault(ancestor.code, []).append(cls)
         return found
@@ -73,7 +73,7 @@ class Classes(Part):
         owners = (code.parent for code in self.world.imports.defining(method) if code.parent and code.parent.is_class)
         return list(map(Class.of, dict.fromkeys(owners)))
 
-    def heirs(self, base: Class) -> Iterator[Class]:
+    def subclasses(self, base: Class) -> Iterator[Class]:
         """The classes at the top of modules that inherit from it, nearest first. A base under an alias is missed."""
         found = {base: None}
         pending = [base.code.short_name]
@@ -110,9 +110,9 @@ class Classes(Part):
     @memoised("fact", ())
     def fields(self, cls: Class) -> list[str]:
         """The parameters of a dataclass or the like: the annotated names of a class with no `__init__` of its own."""
-        ancestry = self.ancestry(cls)
-        codes = [each.code for each in reversed(ancestry) if isinstance(each, Class)]
-        is_record = any(code.decorators for code in codes) or any(isinstance(each, Foreign) for each in ancestry)
+        ancestors = self.ancestors(cls)
+        codes = [each.code for each in reversed(ancestors) if isinstance(each, Class)]
+        is_record = any(code.decorators for code in codes) or any(isinstance(each, Foreign) for each in ancestors)
         if not is_record or cls.code.is_extension_type or any("__init__" in code.scope.binders for code in codes):
             return []
         declared = [
@@ -124,7 +124,7 @@ class Classes(Part):
         return any(head(base)[0] == "Protocol" for base in _bases(cls))
 
     def inherits(self, cls: Class, base: Class) -> bool:
-        return any(isinstance(each, Class) and each.code is base.code for each in self.ancestry(cls))
+        return any(isinstance(each, Class) and each.code is base.code for each in self.ancestors(cls))
 
     def holds(self, kind: Value, value: Value) -> bool | None:
         """`isinstance(value, kind)`, where that is certain."""
@@ -136,26 +136,26 @@ class Classes(Part):
             case Class() if self._is_plain(kind):
                 is_open = isinstance(value, Instance) and not value.arguments and self.inherits(kind, value.cls)
                 return None if is_open or not self._is_closed(value) or isinstance(value, NativeValue) else False
-            case NativeValue() if isinstance(value, Const | Table | Function):
+            case NativeValue() if isinstance(value, Const | Container | Function):
                 return False
             case Foreign(name) if name in _BUILT_IN_KINDS:
                 if isinstance(value, Const) and value.value is not None:
                     return name == "builtins.str" if isinstance(value.value, str) else None
-                if isinstance(value, Table):
+                if isinstance(value, Container):
                     return None if name in (("builtins.dict",) if value.keyed else _CONTAINERS) else False
                 return False if self._is_closed(value) else None
         return None
 
     @memoised("fact", False)
     def _is_plain(self, cls: Class) -> bool:
-        """Whether only its heirs are its instances: a metaclass, an ABC or a protocol can claim any object."""
+        """Whether only its subclasses are its instances: a metaclass, an ABC or a protocol can claim any object."""
         bases = [each for base in _bases(cls) for each in self.value(base, cls.closure)]
         return not self.metaclass(cls) and not any(map(_is_foreign, bases)) and self._is_closed(Instance(cls))
 
     def _is_closed(self, value: Value) -> bool:
         """Whether all of an object's ancestors are known."""
-        ancestry = self.ancestry(value.cls) if isinstance(value, Instance) else ()
-        return all(isinstance(each, Class | NativeValue) for each in ancestry)
+        ancestors = self.ancestors(value.cls) if isinstance(value, Instance) else ()
+        return all(isinstance(each, Class | NativeValue) for each in ancestors)
 
     def _base(self, expression: py.Expression, cls: Class) -> Value:
         found = self.value(expression, cls.closure)

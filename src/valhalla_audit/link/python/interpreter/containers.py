@@ -18,16 +18,16 @@ from valhalla_audit.link.python.values import (
     Arguments,
     Class,
     Const,
+    Container,
     Decorated,
     Env,
     Foreign,
     Function,
     Instance,
     Key,
-    Library,
     NativeValue,
     Partial,
-    Table,
+    SharedLibrary,
     Value,
     Values,
     one,
@@ -52,10 +52,10 @@ class Containers(Part):
                 for key, item in pairs:
                     values = self.value(item, env)
                     entries += stored(self.value(key, env), values) if key else self.entries(values, keyed=True)
-                return one(Table(tuple(entries), keyed=True))
+                return one(Container(tuple(entries), keyed=True))
         for clause in expression.clauses:
             env = self.opened(clause, env)
-        return one(Table(((None, self.value(expression.element, env) or UNKNOWN),), expression.key is not None))
+        return one(Container(((None, self.value(expression.element, env) or UNKNOWN),), expression.key is not None))
 
     def opened(self, clause: py.Clause, env: Env) -> Env:
         """The environment inside one clause of a comprehension."""
@@ -72,11 +72,11 @@ class Containers(Part):
         for at, part in enumerate(pattern.items):
             if isinstance(part, py.Starred):
                 starred = True
-                yield from self.unpacked(part.value, one(Table.of(self.iterated(values))))
+                yield from self.unpacked(part.value, one(Container.of(self.iterated(values))))
             else:
                 index = one(Const(at - len(pattern.items) if starred else at))
-                listed = values.where(lambda each: isinstance(each, Table) and not each.keyed)
-                others = values.where(lambda each: not isinstance(each, Table) or each.keyed)
+                listed = values.where(lambda each: isinstance(each, Container) and not each.keyed)
+                others = values.where(lambda each: not isinstance(each, Container) or each.keyed)
                 yield from self.unpacked(part, self.item(listed, index) | self.iterated(others))
 
     def item(self, owners: Values, index: Values) -> Values:
@@ -84,7 +84,7 @@ class Containers(Part):
 
         def pick(owner: Value) -> Values:
             match owner:
-                case Table(entries):
+                case Container(entries):
                     if keys is None or not (owner.keyed or all(isinstance(key, int) for key in keys)):
                         return owner.contents()
                     wanted = [key + len(entries) if isinstance(key, int) and key < 0 else key for key in keys]
@@ -102,8 +102,8 @@ class Containers(Part):
                         if isinstance(owner, Instance)
                         else UNKNOWN
                     )
-                case Library(mechanism, ""):
-                    return union([one(Library(mechanism, name)) for name in index.strings()]) or UNKNOWN
+                case SharedLibrary(mechanism, ""):
+                    return union([one(SharedLibrary(mechanism, name)) for name in index.strings()]) or UNKNOWN
                 case Class():
                     return one(owner)
                 case Function() | Decorated() | Partial():
@@ -120,12 +120,12 @@ class Containers(Part):
     def sliced(self, owners: Values, bounds: list[py.Expression]) -> Values:
         def cut(owner: Value) -> Values:
             match owner, bounds:
-                case Table(entries), [py.Constant(int(start)), py.Constant(None)]:
+                case Container(entries), [py.Constant(int(start)), py.Constant(None)]:
                     return one(
                         _sequence([(key, item) for key, item in entries if not isinstance(key, int) or key >= start])
                     )
-                case Table(), _:
-                    return one(Table.of(owner.contents()))
+                case Container(), _:
+                    return one(Container.of(owner.contents()))
             return self.item(one(owner), DATA)
 
         return owners.each(cut)
@@ -134,7 +134,7 @@ class Containers(Part):
         """What a loop over the values gives."""
 
         def elements(iterable: Value) -> Values:
-            if isinstance(iterable, Table):
+            if isinstance(iterable, Container):
                 return _keys(iterable) if iterable.keyed else iterable.contents()
             if not isinstance(iterable, Instance | NativeValue):
                 return _inside(iterable)
@@ -151,7 +151,7 @@ class Containers(Part):
         """What `with` binds. A generator here has been through `contextmanager`, so it is what that yields."""
 
         def enter(manager: Value) -> Values:
-            if isinstance(manager, Table):
+            if isinstance(manager, Container):
                 return manager.contents()
             special = self.world.attributes.special
             if methods := special(one(manager), "__enter__") or special(one(manager), "__aenter__"):
@@ -163,17 +163,17 @@ class Containers(Part):
     def entries(self, values: Values, keyed: bool = False) -> list[Entry]:
         """What a container adds to another."""
         match list(values):
-            case [Table() as table] if table.keyed == keyed:
+            case [Container() as table] if table.keyed == keyed:
                 return list(table.entries)
         if keyed:
             return [entry for each in values for entry in self._pairs(each)]
-        tables = [each for each in values if isinstance(each, Table) and not each.keyed]
+        tables = [each for each in values if isinstance(each, Container) and not each.keyed]
         others = self.iterated(values.where(lambda each: each not in tables))
         return [(None, each) for each in (*(item for table in tables for _, item in table.entries), others) if each]
 
     def spread(self, values: Values, keyed: bool) -> Arguments:
         """The arguments that `*values` or `**values` gives."""
-        tables = [each for each in values if isinstance(each, Table) and each.keyed == keyed]
+        tables = [each for each in values if isinstance(each, Container) and each.keyed == keyed]
         loose = UNKNOWN if any(each not in (*tables, GUESSED, *NONE) for each in values) else NOTHING
         # Of several containers, one may lack an argument that another gives.
         doubt = loose or (GUESS if len(values) > 1 else NOTHING)
@@ -187,13 +187,13 @@ class Containers(Part):
 
     def combined(self, operator: str, left: Values, right: Values) -> Values:
         """An operator between containers."""
-        keyed = all(isinstance(each, Table) and each.keyed for each in left)
+        keyed = all(isinstance(each, Container) and each.keyed for each in left)
         if operator in ("+", "|"):
             entries = [*self.entries(left, keyed), *self.entries(right, keyed)]
-            return one(Table(tuple(entries), keyed) if keyed else _sequence(entries))
-        return one(Table.of(self.iterated(left))) if operator in ("*", "-", "&") else DATA
+            return one(Container(tuple(entries), keyed) if keyed else _sequence(entries))
+        return one(Container.of(self.iterated(left))) if operator in ("*", "-", "&") else DATA
 
-    def method(self, table: Table, name: str, arguments: Arguments) -> Values:
+    def method(self, table: Container, name: str, arguments: Arguments) -> Values:
         match name:
             case "get" | "pop" | "setdefault" | "popleft" | "__getitem__":
                 found = self.item(one(table), arguments.at(0) or UNKNOWN)
@@ -203,20 +203,20 @@ class Containers(Part):
             case "copy":
                 return one(table)
             case "keys":
-                return one(Table.of(_keys(table)))
+                return one(Container.of(_keys(table)))
             case "values":
-                return one(Table.of(table.contents()))
+                return one(Container.of(table.contents()))
             case "items":
-                pairs = [Table(((0, _key(key)), (1, values))) for key, values in table.entries]
-                return one(Table(tuple([(None, one(pair)) for pair in pairs])))
+                pairs = [Container(((0, _key(key)), (1, values))) for key, values in table.entries]
+                return one(Container(tuple([(None, one(pair)) for pair in pairs])))
         return DATA
 
     def _pairs(self, mapping: Value) -> Iterable[Entry]:
-        if isinstance(mapping, Table) and mapping.keyed:
+        if isinstance(mapping, Container) and mapping.keyed:
             return mapping.entries
         if mapping is GUESSED or mapping in NONE:
             return ()
-        rows = self.iterated(one(mapping)) if isinstance(mapping, Table) else UNKNOWN
+        rows = self.iterated(one(mapping)) if isinstance(mapping, Container) else UNKNOWN
         return [
             entry
             for row in rows
@@ -230,10 +230,10 @@ def stored(keys: Values, values: Values) -> list[Entry]:
     return [(key, values or UNKNOWN) for key in known]
 
 
-def _sequence(entries: list[Entry]) -> Table:
+def _sequence(entries: list[Entry]) -> Container:
     """Entries numbered in order, as far as the first whose number is not known."""
     known = next((at for at, (key, _) in enumerate(entries) if key is None), len(entries))
-    return Table(tuple([(at if at < known else None, values) for at, (_, values) in enumerate(entries)]))
+    return Container(tuple([(at if at < known else None, values) for at, (_, values) in enumerate(entries)]))
 
 
 def _only(index: Values) -> str:
@@ -244,7 +244,7 @@ def _key(key: Key) -> Values:
     return UNKNOWN if key is None else one(Const(key))
 
 
-def _keys(table: Table) -> Values:
+def _keys(table: Container) -> Values:
     return union([_key(key) for key, _ in table.entries])
 
 

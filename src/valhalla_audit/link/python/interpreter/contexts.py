@@ -20,6 +20,7 @@ from valhalla_audit.link.python.values import (
     Arguments,
     Class,
     Const,
+    Container,
     Decorated,
     Descriptor,
     Env,
@@ -32,7 +33,6 @@ from valhalla_audit.link.python.values import (
     NativeValue,
     Partial,
     Super,
-    Table,
     Value,
     Values,
     one,
@@ -60,16 +60,16 @@ class Contexts(Part):
             value, trail = values.flows[0]
             return values if (cut := self._bounded(value, depth)) is value else one(cut, trail)
         found = union([one(self._bounded(value, depth), trail) for value, trail in values.flows])
-        tables = [each for each in found if type(each) is Table]
+        tables = [each for each in found if type(each) is Container]
         if tables[1:] and _holds_too_much(tables):
-            return found.replaced(lambda each: ANYTHING if type(each) is Table else each)
+            return found.replaced(lambda each: ANYTHING if type(each) is Container else each)
         return found
 
     def for_instance(self, cls: Class, arguments: Arguments) -> Arguments:
         """What an instance remembers of the arguments that built it. Options matter only to one that is called."""
         is_callable = self._is_callable(cls)
 
-        is_native = any(isinstance(each, NativeValue) for each in self.world.classes.ancestry(cls))
+        is_native = any(isinstance(each, NativeValue) for each in self.world.classes.ancestors(cls))
 
         def is_copied(value: Value) -> bool:
             """An object is often built from another of its class, and one of a bound class from any plain object."""
@@ -147,7 +147,7 @@ class Contexts(Part):
                 return replace(value, **dict(zip(("function", "wrapper"), inner, strict=True)))
             case Partial(callee, arguments):
                 return Partial(self._coarse_value(callee, depth), arguments.changed(lambda v: self._coarse(v, depth)))
-            case Table(entries):
+            case Container(entries):
                 kept = tuple([(key, self._coarse(values, depth + bool(depth))) for key, values in entries])
                 return _trimmed(kept, value.keyed) if kept else value
         return value
@@ -170,13 +170,13 @@ class Contexts(Part):
 
     @memoised("fact", False)
     def _is_callable(self, cls: Class) -> bool:
-        ancestry = self.world.classes.ancestry(cls)
-        return any(isinstance(each, Class) and "__call__" in each.code.scope.binders for each in ancestry)
+        ancestors = self.world.classes.ancestors(cls)
+        return any(isinstance(each, Class) and "__call__" in each.code.scope.binders for each in ancestors)
 
-    def _holds_code(self, table: Table) -> bool:
+    def _holds_code(self, table: Container) -> bool:
         pending, seen = [table], {table}
         for value in (value for each in pending for value in each.contents()):
-            if not isinstance(value, Table):
+            if not isinstance(value, Container):
                 if self._is_callable(value.cls) if isinstance(value, Instance) else value.spelling():
                     return True
             elif value not in seen:
@@ -207,11 +207,11 @@ class Contexts(Part):
                 return replace(value, cls=self._bounded(cls, depth), arguments=kept)
             case Decorated(function, wrapper):
                 return replace(value, function=self._bounded(function, depth), wrapper=self._bounded(wrapper, depth))
-            case Partial() | Table() | Descriptor() | Super() | Intrinsic() if not depth:
+            case Partial() | Container() | Descriptor() | Super() | Intrinsic() if not depth:
                 return ANYTHING
             case Partial(callee, arguments):
                 return Partial(self._bounded(callee, depth - 1), arguments.changed(inner))
-            case Table(entries):
+            case Container(entries):
                 return replace(value, entries=tuple([(key, inner(values)) for key, values in entries]))
             case Descriptor(kind, callee, setter):
                 return Descriptor(kind, inner(callee), inner(setter))
@@ -244,7 +244,7 @@ class Contexts(Part):
                     kept.append(one(value))
                 case Const(None) if len(values) > 1:
                     pass
-                case Table():
+                case Container():
                     kept.append(one(self._essential_table(value, keep_constants)))
                 case Mark() | Const() | Intrinsic():
                     kept.append(GUESS if value is GUESSED else UNKNOWN)
@@ -262,21 +262,21 @@ class Contexts(Part):
             return known or UNKNOWN
         return known | (UNKNOWN if ANYTHING in found else GUESS)
 
-    def _essential_table(self, table: Table, keep_constants: bool) -> Value:
+    def _essential_table(self, table: Container, keep_constants: bool) -> Value:
         def kept(values: Values) -> Values:
             flat = values.replaced(
-                lambda each: each if not isinstance(each, Table) or self._holds_code(each) else ANYTHING
+                lambda each: each if not isinstance(each, Container) or self._holds_code(each) else ANYTHING
             )
             return self.essential(flat, keep_constants and table.keyed)
 
         return _trimmed([(key, kept(values)) for key, values in table.entries], table.keyed)
 
 
-def _holds_too_much(tables: Sequence[Table]) -> bool:
+def _holds_too_much(tables: Sequence[Container]) -> bool:
     """Code that merges tables into each other makes ever more alternatives, each of which holds the others."""
     pending, count = list(tables), 0
     for table in pending:
-        inner = [value for _, values in table.entries for value, _ in values.flows if type(value) is Table]
+        inner = [value for _, values in table.entries for value, _ in values.flows if type(value) is Container]
         count += len(inner)
         if count > MAX_INNER_TABLES:
             return True
@@ -291,7 +291,7 @@ def _trimmed(entries: Sequence[tuple[Key, Values]], keyed: bool) -> Value:
         known.pop()
     if not known:
         return ANYTHING
-    return Table((*known, (None, UNKNOWN)) if len(known) < len(entries) else tuple(known), keyed)
+    return Container((*known, (None, UNKNOWN)) if len(known) < len(entries) else tuple(known), keyed)
 
 
 def _may_choose(constant: Const) -> bool:

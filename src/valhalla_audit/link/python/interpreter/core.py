@@ -15,14 +15,14 @@ from valhalla_audit.link.python.interpreter.cython import Cython
 from valhalla_audit.link.python.interpreter.devices import Devices
 from valhalla_audit.link.python.interpreter.evaluation import Evaluation
 from valhalla_audit.link.python.interpreter.framework import Framework
-from valhalla_audit.link.python.interpreter.guards import Guards
+from valhalla_audit.link.python.interpreter.guards import Reachability
 from valhalla_audit.link.python.interpreter.heap import Heap
 from valhalla_audit.link.python.interpreter.imports import Imports
-from valhalla_audit.link.python.interpreter.library import Library
+from valhalla_audit.link.python.interpreter.library import OperatorLibrary
 from valhalla_audit.link.python.interpreter.registrations import Registrations
 from valhalla_audit.link.python.interpreter.standard import Standard
 from valhalla_audit.link.python.interpreter.variables import Variables
-from valhalla_audit.link.python.layout import Layout
+from valhalla_audit.link.python.layout import PackageLayout
 from valhalla_audit.link.python.operators import Operators
 from valhalla_audit.templates.plan import Plan
 
@@ -41,7 +41,7 @@ class Interpreter:
         self.registry_tables = plan.settings.registry
         self.natives = natives
         self.operators = operators
-        self.layout = Layout(index, plan.settings.secondary)
+        self.layout = PackageLayout(index, plan.settings.secondary)
         self.memo = index.memo(max_calls=MAX_CALLS, max_work=MAX_WORK, generation=_GENERATION)
 
         self.annotations = Annotations(self)
@@ -54,10 +54,10 @@ class Interpreter:
         self.devices = Devices(self)
         self.evaluation = Evaluation(self)
         self.framework = Framework(self)
-        self.guards = Guards(self)
+        self.guards = Reachability(self)
         self.heap = Heap(self)
         self.imports = Imports(self)
-        self.library = Library(self)
+        self.library = OperatorLibrary(self)
         self.registrations = Registrations(self)
         self.standard = Standard(self)
         self.variables = Variables(self)

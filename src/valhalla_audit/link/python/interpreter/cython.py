@@ -124,7 +124,7 @@ class Cython(Part):
 
     def initialisers(self, instance: Instance) -> Values:
         """The `__cinit__` of each of its classes, which all run when an object is made."""
-        classes = (each for each in self.world.classes.ancestry(instance.cls) if isinstance(each, Class))
+        classes = (each for each in self.world.classes.ancestors(instance.cls) if isinstance(each, Class))
         found = union(
             [self.world.variables.final(cls.body, "__cinit__") for cls in classes if cls.code.is_extension_type]
         )

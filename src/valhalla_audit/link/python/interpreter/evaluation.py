@@ -26,10 +26,10 @@ from valhalla_audit.link.python.values import (
     Arguments,
     Class,
     Const,
+    Container,
     Env,
     Function,
     Super,
-    Table,
     Value,
     Values,
     one,
@@ -205,4 +205,4 @@ def joined(pieces: list[Values]) -> Values:
 
 
 def _is_plain(value: Value) -> bool:
-    return isinstance(value, Const | Table) or value is PLAIN
+    return isinstance(value, Const | Container) or value is PLAIN

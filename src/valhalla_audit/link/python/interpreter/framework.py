@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.index.memo import memoised
-from valhalla_audit.link.frames import Frame, Halt
+from valhalla_audit.link.frames import Frame, FrameStop
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.values import (
@@ -21,6 +21,7 @@ from valhalla_audit.link.python.values import (
     Activation,
     Arguments,
     Class,
+    Container,
     Conventional,
     Decorated,
     Foreign,
@@ -30,7 +31,6 @@ from valhalla_audit.link.python.values import (
     NativeValue,
     Operator,
     Partial,
-    Table,
     Trail,
     Value,
     Values,
@@ -44,7 +44,7 @@ from valhalla_audit.templates.python import Namespace, OperatorClass
 _NAMED = frozenset({Function, Class, Decorated, NativeValue, Foreign, Module})
 
 
-class Run(NamedTuple):
+class ConventionalRun(NamedTuple):
     """Methods that run by convention, with a line of the base that shows it."""
 
     methods: Values
@@ -75,7 +75,7 @@ class Framework(Part):
             return [each for each in names if self._extends(meant, (each,))]
         return [meant.name] if isinstance(meant, Foreign | Module) and meant.name in names else []
 
-    def entered(self, operator: Operator) -> Sequence[Frame | Halt]:
+    def entered(self, operator: Operator) -> Sequence[Frame | FrameStop]:
         """What a call of an operator runs first."""
         made = self.world.operators.generated(operator.made) if operator.made else None
         return [made.frame] if made else self.world.operators.enter(operator.key)
@@ -165,7 +165,7 @@ class Framework(Part):
         """Where overloads give an object or a tuple of them, a subscript most likely takes an item of the tuple."""
         spelled = [each for each in self.world.operators.results(key) if each != "()"]
         found = union([self._of_schema_type(each) for each in spelled]) or UNKNOWN
-        if any(isinstance(each, Table) for each in found):
+        if any(isinstance(each, Container) for each in found):
             return found.replaced(_as_presumed)
         return found
 
@@ -173,10 +173,10 @@ class Framework(Part):
         """`Tensor`, `Tensor[]` or `(Tensor values, Tensor indices)`."""
         if spelled.startswith("("):
             items = map(self._of_schema_type, spelled[1:-1].split(","))
-            return one(Table(tuple(enumerate(items))))
+            return one(Container(tuple(enumerate(items))))
         kind = next(iter(spelled.split()), "")
         if kind.endswith("[]"):
-            return one(Table.of(self._of_schema_type(kind[:-2])))
+            return one(Container.of(self._of_schema_type(kind[:-2])))
         name = self.world.rules.types.get(kind)
         return self._guessed(name) if name else UNKNOWN
 
@@ -190,18 +190,21 @@ class Framework(Part):
         return [key for key in named or [instance.cls.code.short_name] if self.world.operators.declares(key, {})]
 
     def operator_classes(self) -> list[Class]:
-        """Every heir of an operator base that a module defines at its top."""
+        """Every subclass of an operator base that a module defines at its top."""
         bases = [
             each for rule in self.world.rules.operator for base in rule.base for each in self.world.imports.named(base)
         ]
         found = {
-            heir for base in dict.fromkeys(bases) if isinstance(base, Class) for heir in self.world.classes.heirs(base)
+            subclass
+            for base in dict.fromkeys(bases)
+            if isinstance(base, Class)
+            for subclass in self.world.classes.subclasses(base)
         }
         return sorted(found, key=lambda cls: cls.code.symbol)
 
-    def conventional(self, receiver: Instance | Class, called: str) -> list[Run]:
+    def conventional(self, receiver: Instance | Class, called: str) -> list[ConventionalRun]:
         """What a call of an attribute runs by convention."""
-        found: list[Run] = []
+        found: list[ConventionalRun] = []
         for convention in self.world.rules.convention:
             instance = receiver if type(receiver) is Instance else Instance(cast("Class", receiver))
             if convention.call == called and self._extends(instance.cls, convention.base):
@@ -210,9 +213,14 @@ class Framework(Part):
                     partial(self._shown, convention.base),
                 )
                 backward = [
-                    Run(special(name), shown(name), "backward") for name in convention.gradient if special(name)
+                    ConventionalRun(special(name), shown(name), "backward")
+                    for name in convention.gradient
+                    if special(name)
                 ]
-                found += [Run(special(name), shown(name), "forward" if backward else "") for name in convention.runs]
+                found += [
+                    ConventionalRun(special(name), shown(name), "forward" if backward else "")
+                    for name in convention.runs
+                ]
                 found += backward
         return found
 
@@ -231,7 +239,7 @@ class Framework(Part):
 
     @memoised("fact", False)
     def _extends(self, cls: Class, bases: tuple[str, ...]) -> bool:
-        return any(self._is_one_of(each, bases) for each in self.world.classes.ancestry(cls))
+        return any(self._is_one_of(each, bases) for each in self.world.classes.ancestors(cls))
 
     def _is_one_of(self, value: Value, names: tuple[str, ...]) -> bool:
         if not names or type(value) not in _NAMED or not (own := _dotted(value)):

@@ -12,13 +12,14 @@ from valhalla_audit.facts.python.walk import dotted
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.interpreter.variables import enclosing_functions
-from valhalla_audit.link.python.scopes import Block, Point
+from valhalla_audit.link.python.scopes import ProgramPoint, Suite
 from valhalla_audit.link.python.values import (
     ANYTHING,
     UNKNOWN,
     Activation,
     Class,
     Const,
+    Container,
     Decorated,
     Env,
     Function,
@@ -26,22 +27,21 @@ from valhalla_audit.link.python.values import (
     Module,
     NativeValue,
     Partial,
-    Table,
     Value,
     Values,
 )
 
 _CALLABLES = Function | Class | Decorated | Partial
-_DECIDABLE = Instance | Const | Table | Function | NativeValue
+_DECIDABLE = Instance | Const | Container | Function | NativeValue
 
 
-class Guards(Part):
+class Reachability(Part):
     @memoised("step", ())
     def live(self, activation: Activation) -> list[Env]:
         """The statements that may run, in source order."""
         found: list[Env] = []
 
-        def run(block: Block) -> bool:
+        def run(block: Suite) -> bool:
             """Whether control may come out at the end."""
             for point in block.points[:-1]:
                 env = Env(activation, point)
@@ -54,7 +54,7 @@ class Guards(Part):
         run(activation.code.scope.root)
         return found
 
-    def taken(self, env: Env) -> list[Block]:
+    def taken(self, env: Env) -> list[Suite]:
         """The blocks of a statement that may be entered."""
         statement, blocks = env.point.statement, env.point.blocks
         if type(statement) is not py.If:
@@ -96,7 +96,7 @@ class Guards(Part):
         settled = self._settled(test, env)
         return None if settled is UNKNOWN else _agreed([_is_true(each) for each in settled])
 
-    def narrowed(self, values: Values, name: str, block: Block, header: Env) -> Values:
+    def narrowed(self, values: Values, name: str, block: Suite, header: Env) -> Values:
         """What is left of a name's values inside one branch of an `if`."""
         statement = header.point.statement
         if type(statement) is py.If and name in header.code.refined:
@@ -150,14 +150,14 @@ class Guards(Part):
         return UNKNOWN
 
 
-def _round(point: Point) -> Iterator[tuple[Block, Point]]:
+def _round(point: ProgramPoint) -> Iterator[tuple[Suite, ProgramPoint]]:
     """The blocks that hold a point, each with the statement that it belongs to."""
     while header := point.block.parent:
         yield point.block, header
         point = header
 
 
-def _in_loop(point: Point) -> bool:
+def _in_loop(point: ProgramPoint) -> bool:
     return any(isinstance(header.statement, py.Loop) for _, header in _round(point))
 
 
@@ -183,7 +183,7 @@ def _equals(value: Value, constant: object) -> bool | None:
     if isinstance(value, Const):
         # True is kept as 1, so numbers are left undecided.
         return None if isinstance(value.value, int) and constant is not None else value.value == constant
-    return False if constant is None and isinstance(value, _CALLABLES | Instance | Table | Module) else None
+    return False if constant is None and isinstance(value, _CALLABLES | Instance | Container | Module) else None
 
 
 def _is_true(value: Value) -> bool | None:
@@ -191,4 +191,4 @@ def _is_true(value: Value) -> bool | None:
 
 
 def _is_callable(value: Value) -> bool | None:
-    return False if isinstance(value, Const | Table) else isinstance(value, _CALLABLES) or None
+    return False if isinstance(value, Const | Container) else isinstance(value, _CALLABLES) or None

@@ -12,7 +12,7 @@ from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.code import Code, Source
 from valhalla_audit.link.python.interpreter.containers import Entry, stored
 from valhalla_audit.link.python.interpreter.part import Part
-from valhalla_audit.link.python.scopes import Write
+from valhalla_audit.link.python.scopes import HeapWrite
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
     NOTHING,
@@ -22,6 +22,7 @@ from valhalla_audit.link.python.values import (
     Activation,
     Arguments,
     Class,
+    Container,
     Decorated,
     Env,
     Function,
@@ -29,7 +30,6 @@ from valhalla_audit.link.python.values import (
     Module,
     NativeValue,
     Partial,
-    Table,
     Value,
     Values,
     one,
@@ -42,7 +42,7 @@ MAX_SETUP_CALLS = 48
 # many of them very slow to follow; past this, what they store is not known.
 MAX_COMPUTED_FILLS = 8
 
-Store = tuple[Write, Env]
+Store = tuple[HeapWrite, Env]
 """A write, in one run of its function."""
 
 
@@ -79,7 +79,7 @@ class Heap(Part):
         stores = self._stores(
             instance, "self", lambda write: write.kind != "attribute" and isinstance(write.owner, py.Name), key
         )
-        return self._filled(one(Table(keyed=True)), stores) if stores else UNKNOWN
+        return self._filled(one(Container(keyed=True)), stores) if stores else UNKNOWN
 
     def is_stored(self, cls: Class, name: str) -> bool:
         """Whether a method assigns an attribute of this name to its first parameter."""
@@ -105,7 +105,7 @@ class Heap(Part):
     @memoised("fact", NOTHING, TOO_DEEP)
     def attached(self, owner: Class | Module | NativeValue | Instance, name: str) -> Values:
         """What the top-level code of any module adds to an object, or to one of its ancestors if it is a class."""
-        owners: Sequence[Value] = self.world.classes.ancestry(owner) if isinstance(owner, Class) else [owner]
+        owners: Sequence[Value] = self.world.classes.ancestors(owner) if isinstance(owner, Class) else [owner]
         tops = [Activation(source.top) for source in self.world.imports.marked(SETS + name)]
         stores = [
             (write, Env(top, write.point)) for top in tops for write in top.code.scope.writes if _sets(write, name)
@@ -170,7 +170,7 @@ class Heap(Part):
                             stored = self.value(value.value, Env(Activation.of(code), point))
                             yield stored.through(code.source.path, line, f"stored in {owner}.{name}")
 
-    def _stores(self, instance: Instance, word: str, wanted: Callable[[Write], bool], key: str = "") -> list[Store]:
+    def _stores(self, instance: Instance, word: str, wanted: Callable[[HeapWrite], bool], key: str = "") -> list[Store]:
         """The wanted writes to an instance: those of its construction in order, then those of any later call."""
         setup = self._setup(instance)
         stores = [store for store in setup.about(word) if wanted(store[0])]
@@ -187,8 +187,8 @@ class Heap(Part):
         assert code.parent and code.point
         if not code.parent.is_class:
             return [Activation(code, Env(run, code.point)) for run in self._later_runs(code.parent, instance, is_set)]
-        ancestry = [each for each in self.world.classes.ancestry(instance.cls) if isinstance(each, Class)]
-        owner = next((each for each in ancestry if each.code is code.parent), None)
+        ancestors = [each for each in self.world.classes.ancestors(instance.cls) if isinstance(each, Class)]
+        owner = next((each for each in ancestors if each.code is code.parent), None)
         if owner is None or code.decorated_with("classmethod") or code.decorated_with("staticmethod"):
             return []
         if code.short_name == "__init__" and is_set:
@@ -197,7 +197,7 @@ class Heap(Part):
         return [self.world.calls.activation(method, passing(one(instance)).then(ANY_ARGUMENTS))]
 
     def _methods(self, cls: Class, word: str) -> Iterator[Code]:
-        for ancestor in self.world.classes.ancestry(cls):
+        for ancestor in self.world.classes.ancestors(cls):
             if isinstance(ancestor, Class):
                 yield from ancestor.code.functions_spelling(word)
 
@@ -237,7 +237,7 @@ class Heap(Part):
         return NOTHING
 
     def _latest(self, stores: list[Store], name: str) -> list[Store]:
-        """Without the writes that `__init__` is sure to overwrite, as an heir's does with its base's."""
+        """Without the writes that `__init__` is sure to overwrite, as a subclass's does with its base's."""
         for at, (write, env) in reversed(list(enumerate(stores))):
             nodes = descendants(expressions(write.point.statement) if write.point.statement else [])
             is_sure = at and env.code.short_name == "__init__" and write.point.block.parent is None
@@ -255,7 +255,7 @@ class Heap(Part):
         return self.world.guards.reachable(env) and any(map(is_owner, self.value(owner, env)))
 
     @memoised("step", NOTHING, TOO_DEEP)
-    def _written(self, write: Write, env: Env) -> Values:
+    def _written(self, write: HeapWrite, env: Env) -> Values:
         found = self.world.variables.assigned(write.value, env) if write.assigned else self.value(write.value, env)
         holder = (write.assigned and dotted(write.value)) or dotted(write.owner) or "an object"
         return found.through(env.path, write.line, f"stored in {holder}")
@@ -273,16 +273,16 @@ class Heap(Part):
                     yield from stored(self.value(write.key, env) if write.key and keyed else UNKNOWN, values)
 
         def fill(value: Value) -> Value:
-            if not isinstance(value, Table):
+            if not isinstance(value, Container):
                 return value
             is_moved = not value.keyed and any(write.kind == "order" for write, _ in stores)
             own = [(None if is_moved else key, values) for key, values in value.entries]
-            return Table(tuple(dict.fromkeys((*own, *added(value.keyed)))), value.keyed)
+            return Container(tuple(dict.fromkeys((*own, *added(value.keyed)))), value.keyed)
 
         return found.replaced(fill) if stores else found
 
 
-def _reads_locals(write: Write, code: Code) -> bool:
+def _reads_locals(write: HeapWrite, code: Code) -> bool:
     """Whether what is stored comes from a variable that an assignment in the same body binds."""
     statement = write.point.statement
     value = statement.value if write.assigned and isinstance(statement, py.Assign | py.Augment) else write.value
@@ -291,21 +291,21 @@ def _reads_locals(write: Write, code: Code) -> bool:
 
 
 def _with_unknown_items(value: Value) -> Value:
-    return Table((*value.entries, (None, UNKNOWN)), value.keyed) if isinstance(value, Table) else value
+    return Container((*value.entries, (None, UNKNOWN)), value.keyed) if isinstance(value, Container) else value
 
 
 def _is_python(callee: Value) -> bool:
     return isinstance(callee, Function | Partial | Decorated)
 
 
-def _sets(write: Write, name: str) -> bool:
+def _sets(write: HeapWrite, name: str) -> bool:
     """Whether a write may set the attribute; `setattr` with a computed name may set any."""
     return write.kind == "attribute" and (type(write.key) is not py.Constant or write.key.value == name)
 
 
-def _fills(write: Write, name: str) -> bool:
+def _fills(write: HeapWrite, name: str) -> bool:
     return write.kind != "attribute" and type(write.owner) is py.Attribute and write.owner.name == name
 
 
-def _fills_variable(write: Write, name: str) -> bool:
+def _fills_variable(write: HeapWrite, name: str) -> bool:
     return write.kind != "attribute" and type(write.owner) is py.Name and write.owner.name == name

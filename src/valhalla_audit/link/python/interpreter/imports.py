@@ -22,12 +22,12 @@ from valhalla_audit.link.python.values import (
     UNKNOWN,
     Activation,
     Const,
+    Container,
     Env,
     Foreign,
     Module,
     NativeValue,
     Pending,
-    Table,
     Value,
     Values,
     one,
@@ -272,9 +272,9 @@ class Imports(Part):
             return [], []
         has_list = "__all__" in module.source.top.scope.binders
         listed = self.world.variables.of_module(module.source, "__all__") if has_list else UNKNOWN
-        entries = [values for table in listed if isinstance(table, Table) for _, values in table.entries]
+        entries = [values for table in listed if isinstance(table, Container) for _, values in table.entries]
         names = [name for values in entries for name in values.strings()]
-        if all(isinstance(each, Table) for each in listed) and all(values.constants() for values in entries):
+        if all(isinstance(each, Container) for each in listed) and all(values.constants() for values in entries):
             return names, []
         parts = self.world.cython.parts(module.source) if module.source.is_cython else [module.source]
         names += (name for part in parts for name in part.top.visible if name != STAR and not name.startswith("_"))

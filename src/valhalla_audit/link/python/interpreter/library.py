@@ -21,9 +21,9 @@ from valhalla_audit.link.python.values import (
     UNKNOWN,
     Arguments,
     Const,
+    Container,
     Foreign,
     Operator,
-    Table,
     Value,
     Values,
     one,
@@ -45,7 +45,7 @@ class Registering(Struct, frozen=True):
     target: Values
 
 
-class Library(Part):
+class OperatorLibrary(Part):
     def _set_up(self) -> None:
         self.tables: dict[str, list[Registry]] = defaultdict(list)
         tables = self.world.registry_tables
@@ -122,5 +122,5 @@ def _texts(values: Values) -> Values:
             return value.given.at(0)
         return one(value) if isinstance(value, Const) else DATA
 
-    contents = [each.contents() for each in values if isinstance(each, Table)]
+    contents = [each.contents() for each in values if isinstance(each, Container)]
     return union([values, *contents]).each(texts)

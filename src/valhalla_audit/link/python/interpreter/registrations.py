@@ -8,12 +8,14 @@ from valhalla_audit.facts.python.walk import dotted, expressions
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.interpreter.part import Part
-from valhalla_audit.link.python.scopes import Write
+from valhalla_audit.link.python.scopes import HeapWrite
 from valhalla_audit.link.python.values import Activation, Env, Instance, passing
 
 
 class Registrations(Part):
-    def of(self, code: Code, writes: list[Write], registry: Instance | None = None, key: str = "") -> list[Activation]:
+    def of(
+        self, code: Code, writes: list[HeapWrite], registry: Instance | None = None, key: str = ""
+    ) -> list[Activation]:
         """The runs of a function that stores its arguments, or of a method that stores them in a global instance.
 
         With a `key`, those that spell another one are passed over.
@@ -58,7 +60,7 @@ class Registrations(Part):
         return found
 
 
-def _stores_parameter(write: Write, code: Code) -> bool:
+def _stores_parameter(write: HeapWrite, code: Code) -> bool:
     statement = write.point.statement
     value = statement.value if isinstance(statement, py.Assign) else write.value
     parts = value.items if isinstance(value, py.Display) else [value]

@@ -20,14 +20,14 @@ from valhalla_audit.link.python.values import (
     Arguments,
     Class,
     Const,
+    Container,
     Descriptor,
     Foreign,
     Instance,
     Intrinsic,
-    Library,
     Partial,
+    SharedLibrary,
     Super,
-    Table,
     Value,
     Values,
     one,
@@ -70,7 +70,7 @@ class Standard(Part):
             if (found := model(name, arguments)) is not None:
                 return found
         if _LOADER.fullmatch(name) and not any(map(_SYSTEM_LIBRARY.fullmatch, arguments.at(0).strings())):
-            return one(Library("ctypes" if "ctypes" in name else "cffi"))
+            return one(SharedLibrary("ctypes" if "ctypes" in name else "cffi"))
         if name != callee.name and name != "open":
             return UNKNOWN if name in _OPEN_ENDED or "." in name else DATA
         is_open = name.startswith(_HOLDERS) and f"{name}()" not in _SAME
@@ -78,13 +78,13 @@ class Standard(Part):
             return UNKNOWN
         return one(replace(callee, name=f"{callee.name}()"))
 
-    def library(self, owner: Foreign, name: str) -> Library | None:
+    def library(self, owner: Foreign, name: str) -> SharedLibrary | None:
         """A shared library that an attribute loads: `ctypes.cdll.name`, or the `lib` of a module that cffi built."""
         if owner.name in ("ctypes.cdll", "ctypes.pydll") and name != "LoadLibrary":
-            return None if _SYSTEM_LIBRARY.fullmatch(name) else Library("ctypes")
+            return None if _SYSTEM_LIBRARY.fullmatch(name) else SharedLibrary("ctypes")
         module = owner.name.rpartition(".")[2]
         builders = self.world.imports.marked(CALLS + "set_source") if name == "lib" else []
-        return Library("cffi") if any(module.encode() in each.text for each in builders) else None
+        return SharedLibrary("cffi") if any(module.encode() in each.text for each in builders) else None
 
     def _callable(self, name: str, arguments: Arguments) -> Values | None:
         first = arguments.at(0)
@@ -101,26 +101,26 @@ class Standard(Part):
         containers, first = self.world.containers, arguments.at(0)
         if name in _SEQUENCES:
             in_order = name in ("list", "tuple")
-            return one(Table(tuple([(key if in_order else None, item) for key, item in containers.entries(first)])))
+            return one(Container(tuple([(key if in_order else None, item) for key, item in containers.entries(first)])))
         if name in _MAPPINGS:
             more = [(None, arguments.more)] if arguments.more else []
-            return one(Table((*containers.entries(first, keyed=True), *arguments.keywords, *more), keyed=True))
+            return one(Container((*containers.entries(first, keyed=True), *arguments.keywords, *more), keyed=True))
         match name:
             case "collections.defaultdict":
-                return one(Table(((None, self.world.calls.result(first, Arguments()) or UNKNOWN),), keyed=True))
+                return one(Container(((None, self.world.calls.result(first, Arguments()) or UNKNOWN),), keyed=True))
             case "next":
                 stepped = self.world.calls.result(self.world.attributes.special(first, "__next__"), Arguments())
                 return (stepped or containers.iterated(first)) | arguments.at(1)
             case "filter":
-                return one(Table.of(containers.iterated(arguments.at(1))))
+                return one(Container.of(containers.iterated(arguments.at(1))))
             case "map":
-                return one(Table.of(self.world.calls.result(first, self.mapped(arguments)) or UNKNOWN))
+                return one(Container.of(self.world.calls.result(first, self.mapped(arguments)) or UNKNOWN))
             case "itertools.chain":
-                return one(Table.of(containers.iterated(arguments.everything())))
+                return one(Container.of(containers.iterated(arguments.everything())))
             case "enumerate" | "zip" if not arguments.rest:
                 columns = [containers.iterated(each) for each in arguments.positional]
                 row = [DATA, *columns[:1]] if name == "enumerate" else columns
-                return one(Table.of(one(Table(tuple(enumerate(row))))))
+                return one(Container.of(one(Container(tuple(enumerate(row))))))
         return None
 
     def mapped(self, arguments: Arguments) -> Arguments:
@@ -157,7 +157,7 @@ class Standard(Part):
 
     def _method(self, receiver: Value, name: str, arguments: Arguments) -> Values:
         match receiver:
-            case Table():
+            case Container():
                 return self.world.containers.method(receiver, name, arguments)
             case Descriptor():
                 if name == "getter":

@@ -14,7 +14,7 @@ from valhalla_audit.facts.python.walk import leaves
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.code import Code, Source
 from valhalla_audit.link.python.interpreter.part import Part
-from valhalla_audit.link.python.scopes import STAR, Block, targets, walruses
+from valhalla_audit.link.python.scopes import STAR, Suite, targets, walruses
 from valhalla_audit.link.python.values import (
     ANYTHING,
     DATA,
@@ -26,10 +26,10 @@ from valhalla_audit.link.python.values import (
     Arguments,
     Class,
     Const,
+    Container,
     Env,
     Foreign,
     Instance,
-    Table,
     Values,
     one,
     union,
@@ -94,11 +94,11 @@ class Variables(Part):
         if activation.arguments is not None:
             given = activation.arguments[at]
         elif at == 0 and (receiver := self._receiver(activation)):
-            given = one(Table(((0, receiver), (None, UNKNOWN)))) if parameter.kind == "*" else receiver
+            given = one(Container(((0, receiver), (None, UNKNOWN)))) if parameter.kind == "*" else receiver
         else:
             given = self.world.calls.unspecified(parameter, activation.closure)
         if parameter.kind in ("*", "**"):
-            return one(Table(((None, UNKNOWN),), parameter.kind == "**")) if given == UNKNOWN else given
+            return one(Container(((None, UNKNOWN),), parameter.kind == "**")) if given == UNKNOWN else given
         if parameter.annotation and activation.closure:
             return self.world.annotations.refine(given, parameter.annotation, activation.closure)
         return self.world.framework.parameter(activation, name) if given == UNKNOWN else given
@@ -184,7 +184,7 @@ class Variables(Part):
         earlier, certain = self._entering(name, block, header)
         return self.world.guards.narrowed(earlier, name, block, header) | found, certain
 
-    def _entering(self, name: str, block: Block, header: Env) -> Reach:
+    def _entering(self, name: str, block: Suite, header: Env) -> Reach:
         """What a name holds on entry to one block of the compound statement at `header`."""
         point, is_first = header.point, block is header.point.blocks[0]
         if name in point.binds and not (isinstance(point.statement, py.Try) and is_first):
@@ -214,7 +214,7 @@ class Variables(Part):
         """What one statement, with all that is nested in it, leaves in a name."""
         point = env.point
 
-        def at_end(blocks: list[Block]) -> list[Reach]:
+        def at_end(blocks: list[Suite]) -> list[Reach]:
             return [self._within(name, env.at(block.end)) for block in blocks if not block.returns]
 
         if not point.blocks:

@@ -43,7 +43,7 @@ function tableResults(rows, query) {
   const found = rows.search(query);
   const links = found.slice(0, RESULTS_LISTED).map(({ row }) => {
     const title = rows.titleOf(row);
-    const others = rows.columns.filter((field) => field !== title && field.text(row)).map((field) => gist(field, row));
+    const others = rows.columns.filter((field) => field !== title && field.text(row)).map((field) => preview(field, row));
     const alias = otherName(rows, row, query);
     const said = [alias && html("span", {}, "also ", html("code", {}, alias)), others];
     return result(rows.addressOf(row, { q: query }), title.text(row), said);
@@ -58,7 +58,7 @@ function otherName(rows, row, query) {
   return others.filter((name) => rank(name) < rank(own)).sort((a, b) => rank(a) - rank(b))[0];
 }
 
-function gist(field, row) {
+function preview(field, row) {
   const text = field.text(row);
   if (field.kind === "place") return html("span", {}, text.split("/").at(-1));
   return html("span", {}, (field.kind === "number" || field.marks) && `${field.label}: `, wordsOf(field, text));

@@ -22,7 +22,7 @@ from valhalla_audit.templates.allocators import Subject
 MAX_FRAMES = 150  # that one search reads
 
 _BINDINGS_TRIED = 3  # such as `__new__` and `__init__`
-_HOP = 1_000  # outweighs any distance
+_EDGE = 1_000  # outweighs any distance
 
 
 class _Way(Struct, frozen=True):
@@ -91,7 +91,7 @@ class _Story:
 
         def steps(frame: Frame, cost: float) -> Iterator[tuple[Frame, float]]:
             for way in () if is_end(frame.symbol) else self._onward(ways[frame][1], stage):
-                total = cost + _HOP + _distance(frame.symbol.path, way.frame.symbol.path)
+                total = cost + _EDGE + _distance(frame.symbol.path, way.frame.symbol.path)
                 if way.frame not in ways or total < ways[way.frame][0]:
                     ways[way.frame] = total, way
                     yield way.frame, total
@@ -105,18 +105,18 @@ class _Story:
             if is_end(symbol):
                 yield symbol.name, way
                 continue
-            for halt in (each for each in frame.expand().halts if each.name in apis):
-                last = Step(halt.path, halt.line, f"{symbol.name} calls {halt.name}")
-                yield halt.name, _Way(frame, (*way.steps, last), way.condition)
+            for stop in (each for each in frame.expand().stops if each.name in apis):
+                last = Step(stop.path, stop.line, f"{symbol.name} calls {stop.name}")
+                yield stop.name, _Way(frame, (*way.steps, last), way.condition)
 
     def _onward(self, way: _Way, stage: Stage) -> Iterator[_Way]:
         allows = self._linker.cpp.catalogue.configuration.allows
-        for hop in way.frame.expand().hops:
-            target, condition = hop.target.symbol, conjoin(way.condition, hop.condition)
+        for edge in way.frame.expand().edges:
+            target, condition = edge.target.symbol, conjoin(way.condition, edge.condition)
             if (stage == "create" or self._is_wanted(target)) and allows(condition):
-                verb = "calls" if hop.confidence == "exact" else "may call"
-                step = Step(hop.path, hop.line, f"{way.frame.symbol.name} {verb} {target.name}")
-                yield _Way(hop.target, (*way.steps, step), condition)
+                verb = "calls" if edge.confidence == "exact" else "may call"
+                step = Step(edge.path, edge.line, f"{way.frame.symbol.name} {verb} {target.name}")
+                yield _Way(edge.target, (*way.steps, step), condition)
 
     def _is_wanted(self, symbol: Symbol) -> bool:
         return not self._subject.through or _matches(symbol, self._subject.through + self._subject.pools)

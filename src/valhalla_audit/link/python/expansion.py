@@ -1,4 +1,4 @@
-"""Expand a frame: turn each of its sites into hops, with the lines that prove them, or into a stop."""
+"""Expand a frame: turn each of its sites into edges, with the lines that prove them, or into a stop."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import head
 from valhalla_audit.index.index import Index
 from valhalla_audit.index.memo import Memo, memoised
-from valhalla_audit.link.frames import Expansion, Frame, Halt, Hop, Natives
+from valhalla_audit.link.frames import Expansion, Frame, FrameEdge, FrameStop, Natives
 from valhalla_audit.link.python.code import Code
 from valhalla_audit.link.python.consulting import Consulting
 from valhalla_audit.link.python.entries import Entries
@@ -22,7 +22,7 @@ from valhalla_audit.link.python.interpreter.core import Interpreter
 from valhalla_audit.link.python.mentions import Mentions
 from valhalla_audit.link.python.operators import Operators
 from valhalla_audit.link.python.protocols import calls_back
-from valhalla_audit.link.python.sites import Site, Sites
+from valhalla_audit.link.python.sites import PythonSite, Sites
 from valhalla_audit.link.python.stops import Stops
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
@@ -38,11 +38,11 @@ from valhalla_audit.link.python.values import (
     Function,
     Instance,
     Intrinsic,
-    Library,
     Mark,
     NativeValue,
     Operator,
     Partial,
+    SharedLibrary,
     Trail,
     Value,
     Values,
@@ -83,16 +83,16 @@ class _Expansions(Struct, frozen=True):
 
     @memoised("fact", Expansion())
     def of(self, frame: CodeFrame | ClassFrame) -> Expansion:
-        return Expander(self.world, frame).expansion()
+        return PythonExpander(self.world, frame).expansion()
 
 
-class Expander:
+class PythonExpander:
     def __init__(self, world: Tracer, frame: CodeFrame | ClassFrame) -> None:
         self._world = world
         self._frame = frame
         self._path = frame.symbol.path
-        self._hops: dict[tuple[Frame, int], Hop] = {}
-        self._halts: list[Halt] = []
+        self._edges: dict[tuple[Frame, int], FrameEdge] = {}
+        self._stops: list[FrameStop] = []
 
     def expansion(self) -> Expansion:
         frame = self._frame
@@ -100,18 +100,20 @@ class Expander:
             self._class(frame)
         else:
             if frame.wrapper:
-                self._add(Site(frame.wrapper, ANY_ARGUMENTS, *head(frame.activation.code.decorators[0])))
+                self._add(PythonSite(frame.wrapper, ANY_ARGUMENTS, *head(frame.activation.code.decorators[0])))
             for site in self._world.sites.of(frame.activation):
                 self._add(site)
             for site in self._world.sites.returned(frame.activation) if frame.is_entry else ():
                 for function, trail in site.callees.flows:
                     for each in self._world.entries.frames(one(function)):
-                        self._hop(site, each, "callback", trail)
-        return Expansion(list(self._hops.values()), list(dict.fromkeys(self._halts)))
+                        self._edge(site, each, "callback", trail)
+        return Expansion(list(self._edges.values()), list(dict.fromkeys(self._stops)))
 
     def _class(self, frame: ClassFrame) -> None:
         attributes, instance, cls = self._world.attributes, frame.instance, frame.instance.cls
-        site = Site(attributes.special(one(instance), "__call__"), ANY_ARGUMENTS, cls.spelling(), frame.symbol.line)
+        site = PythonSite(
+            attributes.special(one(instance), "__call__"), ANY_ARGUMENTS, cls.spelling(), frame.symbol.line
+        )
         if frame.called:
             for key in self._world.framework.operator_keys(instance):
                 trail = () if key == site.token else (*frame.origin, *_spelling(cls.code, key))
@@ -122,7 +124,7 @@ class Expander:
             self._conventions(site, cls, frame.through)
         if frame.built and self._path.endswith(".pxd"):
             detail = "the module that defines this class is not in the tree"
-            self._halts.append(Halt(cls.spelling(), "external", self._path, site.line, detail))
+            self._stops.append(FrameStop(cls.spelling(), "external", self._path, site.line, detail))
         if frame.built:
             given = instance.arguments or ANY_ARGUMENTS
             new = attributes.get(one(cls), "__new__").where(lambda each: not isinstance(each, Foreign | Mark))
@@ -134,10 +136,10 @@ class Expander:
                 self._add(replace(site, callees=attributes.special(one(instance), name), arguments=given))
             self._conventions(replace(site, confidence="possible"), instance, "__init__")
 
-    def _add(self, site: Site) -> None:
+    def _add(self, site: PythonSite) -> None:
         world, receivers = self._world, site.receivers
         if not site.callees.flows:
-            self._halts += world.stops.at(site, self._path, [ANYTHING]) if site.kind == "call" else ()
+            self._stops += world.stops.at(site, self._path, [ANYTHING]) if site.kind == "call" else ()
             return
         if receivers.flows:
             site = replace(site, receivers=NOTHING)
@@ -150,26 +152,26 @@ class Expander:
         # A table of native functions costs no contexts, and is how Python picks one for each element type.
         if len(choices) > MAX_CALLEES and sum(map(_is_costly, choices)) > MAX_CALLEES:
             codes = [each for each in choices if isinstance(each, Code)]
-            self._halts.append(world.stops.among_many(site, self._path, codes))
+            self._stops.append(world.stops.among_many(site, self._path, codes))
             return
         if len(choices) > 1:
             site = replace(site, confidence="possible")
         unfollowed = [each for flow in reached for each in self._callee(site, *flow)]
         if unfollowed:
-            self._halts += (self._witnessed(site, each) for each in world.stops.at(site, self._path, unfollowed))
+            self._stops += (self._witnessed(site, each) for each in world.stops.at(site, self._path, unfollowed))
         if receivers:
             self._dispatch(site, receivers)
         else:
             self._abstract(site, [each for _, _, invocations in reached for each in invocations])
 
-    def _witnessed(self, site: Site, halt: Halt) -> Halt:
+    def _witnessed(self, site: PythonSite, stop: FrameStop) -> FrameStop:
         """With the way from the word on the line to an outside name, if they differ."""
-        if halt.reason != "external" or halt.name.rpartition(".")[2] == site.token:
-            return halt
-        trails = (trail for callee, trail in site.callees.flows if type(callee) is Foreign and callee.name == halt.name)
-        return replace(halt, token=site.token, via=tuple(dict.fromkeys(reversed(next(trails, ())))))
+        if stop.reason != "external" or stop.name.rpartition(".")[2] == site.token:
+            return stop
+        trails = (trail for callee, trail in site.callees.flows if type(callee) is Foreign and callee.name == stop.name)
+        return replace(stop, token=site.token, via=tuple(dict.fromkeys(reversed(next(trails, ())))))
 
-    def _dispatch(self, site: Site, receivers: Values) -> None:
+    def _dispatch(self, site: PythonSite, receivers: Values) -> None:
         """What else a method call may run, given its receivers."""
         for receiver in receivers:
             if (type(receiver) is Instance or type(receiver) is Class) and site.token != "__init__":
@@ -177,43 +179,43 @@ class Expander:
             if type(receiver) is Instance and not receiver.arguments:
                 self._overrides(site, receiver)
 
-    def _abstract(self, site: Site, invocations: list[Invocation]) -> None:
+    def _abstract(self, site: PythonSite, invocations: list[Invocation]) -> None:
         """An abstract method that is run without being named leaves the real one unknown."""
         for invocation in invocations:
             for receiver in invocation.arguments.at(0) if _is_abstract(invocation.callee) else ():
                 if isinstance(receiver, Instance) and not receiver.arguments:
-                    self._halts.append(self._world.stops.overridden(site, self._path, receiver.cls.code))
+                    self._stops.append(self._world.stops.overridden(site, self._path, receiver.cls.code))
 
-    def _callee(self, site: Site, callee: Value, trail: Trail, invocations: list[Invocation]) -> list[Value]:
-        """Add the hops of one callee, and give what it runs that has no frame."""
+    def _callee(self, site: PythonSite, callee: Value, trail: Trail, invocations: list[Invocation]) -> list[Value]:
+        """Add the edges of one callee, and give what it runs that has no frame."""
         world = self._world
         inner, arguments = _unbound(callee, site.arguments)
         if type(inner) is Instance:
             if trail and (keys := world.framework.operator_keys(inner)):
                 origin = () if keys == [inner.cls.spelling()] else trail[:1]
-                self._hop(site, ClassFrame(world, replace(inner, home=None), False, True, origin), "protocol", trail)
+                self._edge(site, ClassFrame(world, replace(inner, home=None), False, True, origin), "protocol", trail)
                 return []
             if self._conventions(replace(site, arguments=arguments), inner, "__call__", trail):
-                # The convention's hop carries the arguments; `__call__` is then the same from every call.
+                # The convention's edge carries the arguments; `__call__` is then the same from every call.
                 invocations = list(world.calls.invocations(one(inner, trail), ANY_ARGUMENTS))
                 invocations = [each for each in invocations if each.callee is not ANYTHING]  # it is the framework's
         elif type(inner) is Decorated:
             for run in world.calls.wrapped(inner, arguments):
-                self._hop(site, self._run(run), site.kind, trail)
+                self._edge(site, self._run(run), site.kind, trail)
         return [each.callee for each in invocations if not self._invocation(site, each)]
 
-    def _invocation(self, site: Site, invocation: Invocation) -> bool:
+    def _invocation(self, site: PythonSite, invocation: Invocation) -> bool:
         """Whether the callee is accounted for."""
         world, callee, trail = self._world, invocation.callee, invocation.trail
         kind = "protocol" if invocation.implicit else site.kind
-        targets: Sequence[Frame | Hop | Halt] = ()
+        targets: Sequence[Frame | FrameEdge | FrameStop] = ()
         match None if type(callee) is Foreign or type(callee) is Mark else callee:
             case Function() as function:
-                self._hop(site, self._run(world.calls.activation(function, invocation.arguments)), kind, trail)
+                self._edge(site, self._run(world.calls.activation(function, invocation.arguments)), kind, trail)
                 return True
             case Class() as cls:
                 instance = Instance(cls, world.contexts.for_instance(cls, invocation.arguments))
-                self._hop(
+                self._edge(
                     site, ClassFrame(world, world.contexts.coarse_instance(instance), called=False), "construct", trail
                 )
                 return True
@@ -230,7 +232,7 @@ class Expander:
             case Conventional(cls, name):
                 shown = (*trail, Step(cls.code.source.path, cls.code.symbol.line, f"defines {cls.spelling()}"))
                 return self._conventions(replace(site, arguments=ANY_ARGUMENTS), cls, name, shown)
-            case Library(_, name):
+            case SharedLibrary(_, name):
                 targets = world.natives.c_function(name)
         self._cross(site, targets, kind, trail)
         if callee == _NEW:
@@ -240,23 +242,23 @@ class Expander:
             self._callbacks(site, callee, invocation.arguments)
         return bool(targets) or callee is GUESSED or isinstance(callee, Intrinsic | NativeValue)
 
-    def _initialise(self, site: Site, classes: Values) -> None:
+    def _initialise(self, site: PythonSite, classes: Values) -> None:
         """Cython runs `__cinit__` even for an object that `__new__` alone makes."""
         for made in (Instance(each, ANY_ARGUMENTS) for each in classes if type(each) is Class):
             for each in self._world.cython.initialisers(made):
                 self._add(replace(site, callees=one(each), arguments=ANY_ARGUMENTS, kind="protocol"))
 
-    def _conventions(self, site: Site, receiver: Instance | Class, called: str, trail: Trail = ()) -> bool:
+    def _conventions(self, site: PythonSite, receiver: Instance | Class, called: str, trail: Trail = ()) -> bool:
         found = self._world.framework.conventional(receiver, called)
         for methods, proof, turn in found:
             shown = union([one(method, (*proof, *trail)) for method in methods])
             if isinstance(receiver, Instance) and not receiver.arguments and any(map(_is_abstract, methods)):
-                self._halts.append(self._world.stops.overridden(site, self._path, receiver.cls.code))
+                self._stops.append(self._world.stops.overridden(site, self._path, receiver.cls.code))
             else:
                 self._add(replace(site, callees=shown, kind="protocol", turn=turn))
         return bool(found)
 
-    def _callbacks(self, site: Site, callee: Value, arguments: Arguments) -> None:
+    def _callbacks(self, site: PythonSite, callee: Value, arguments: Arguments) -> None:
         handed = arguments.everything().where(lambda each: type(each) in (Function, Decorated, Partial))
         given = ANY_ARGUMENTS
         if type(callee) is Foreign and self._world.devices.is_wrapper(callee):
@@ -267,43 +269,47 @@ class Expander:
         if handed:
             self._add(replace(site, callees=handed, arguments=given, kind="callback", confidence="possible"))
 
-    def _overrides(self, site: Site, receiver: Instance) -> None:
-        """A receiver that may be of any heir: the overrides of an abstract method are hops, and others are a stop."""
+    def _overrides(self, site: PythonSite, receiver: Instance) -> None:
+        """For a receiver of any subclass, the overrides of an abstract method are edges. Others are a stop."""
         world, cls = self._world, receiver.cls
         methods = world.attributes.special(one(receiver), site.token).where(lambda each: isinstance(each, Partial))
-        heirs = world.classes.overriding(cls, site.token) if methods else []
+        subclasses = world.classes.overriding(cls, site.token) if methods else []
         is_abstract = any(map(_is_abstract, methods))
-        if not is_abstract or not 0 < len(heirs) <= MAX_CALLEES:
-            if heirs or is_abstract:
-                overrides = [code for heir in heirs for code in heir.code.children if code.short_name == site.token]
-                self._halts.append(world.stops.overridden(site, self._path, cls.code, overrides))
+        if not is_abstract or not 0 < len(subclasses) <= MAX_CALLEES:
+            if subclasses or is_abstract:
+                overrides = [
+                    code for subclass in subclasses for code in subclass.code.children if code.short_name == site.token
+                ]
+                self._stops.append(world.stops.overridden(site, self._path, cls.code, overrides))
             return
-        for heir in heirs:
-            override = world.attributes.special(one(Instance(heir)), site.token)
+        for subclass in subclasses:
+            override = world.attributes.special(one(Instance(subclass)), site.token)
             self._add(replace(site, callees=override, kind="virtual", confidence="possible"))
 
-    def _cross(self, site: Site, targets: Sequence[Frame | Hop | Halt], kind: EdgeKind, trail: Trail) -> None:
-        """Hops to frames that another resolver made."""
+    def _cross(
+        self, site: PythonSite, targets: Sequence[Frame | FrameEdge | FrameStop], kind: EdgeKind, trail: Trail
+    ) -> None:
+        """Edges to frames that another resolver made."""
         for target in targets:
-            if isinstance(target, Halt):
-                self._halts.append(target if target.path else replace(target, path=self._path, line=site.line))
-            elif isinstance(target, Hop):
+            if isinstance(target, FrameStop):
+                self._stops.append(target if target.path else replace(target, path=self._path, line=site.line))
+            elif isinstance(target, FrameEdge):
                 shown = replace(site, confidence="possible") if target.confidence == "possible" else site
-                self._hop(shown, target.target, kind, (*reversed(target.via), *trail))
+                self._edge(shown, target.target, kind, (*reversed(target.via), *trail))
             else:
-                self._hop(site if len(targets) == 1 else replace(site, confidence="possible"), target, kind, trail)
+                self._edge(site if len(targets) == 1 else replace(site, confidence="possible"), target, kind, trail)
 
     def _run(self, run: Activation) -> CodeFrame:
         return CodeFrame(self._world, self._world.consulting.for_frame(run))
 
-    def _hop(self, site: Site, target: Frame, kind: EdgeKind, trail: Trail) -> None:
+    def _edge(self, site: PythonSite, target: Frame, kind: EdgeKind, trail: Trail) -> None:
         is_named = target.symbol.name.rpartition(".")[2] == site.token
         steps = [step for step in reversed(trail) if not is_named and (step.path, step.line) != (self._path, site.line)]
         via = tuple(dict.fromkeys(steps))
-        hop = Hop(target, kind, site.confidence, self._path, site.line, site.token, via=via, turn=site.turn)
+        edge = FrameEdge(target, kind, site.confidence, self._path, site.line, site.token, via=via, turn=site.turn)
         if type(target) is CodeFrame and target.traits.compiled_for and not self._frame.traits.compiled_for:
-            hop = replace(hop, kind="launch", handed="kernel") if kind in ("call", "callback") else hop
-        self._hops.setdefault((target, site.line), hop)
+            edge = replace(edge, kind="launch", handed="kernel") if kind in ("call", "callback") else edge
+        self._edges.setdefault((target, site.line), edge)
 
 
 def _unbound(callee: Value, arguments: Arguments) -> tuple[Value, Arguments]:
@@ -328,7 +334,7 @@ def _choice(invocation: Invocation) -> object:
 
 
 def _is_costly(choice: object) -> bool:
-    return choice is not GUESSED and not isinstance(choice, Library | NativeValue)
+    return choice is not GUESSED and not isinstance(choice, SharedLibrary | NativeValue)
 
 
 def _may_call_back(callee: Value) -> bool:

@@ -7,16 +7,16 @@ from valhalla_audit.facts.cpp.schema import Function, MacroUse, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import parameters
 from valhalla_audit.link.bridges.calls import binds, is_library
 from valhalla_audit.link.bridges.machine import Machine
-from valhalla_audit.link.bridges.values import Code, Exported, Origin, Value
+from valhalla_audit.link.bridges.values import CodeValue, Exported, ReadingSource, Value
 from valhalla_audit.link.cpp.types import Where
 from valhalla_audit.model.anchors import Place
 from valhalla_audit.model.bindings import UNKNOWN_MODULE
 
 _SIGNS = ("class_<", "enum_<", ".def(", "->def(", "def_submodule", "PyModule_Add")
-_MAX_CALLERS = 2000  # functions looked at in search of what would run the strays
+_MAX_CALLERS = 2000  # functions looked at in search of what would run such code
 
 
-def run_strays(machine: Machine) -> None:
+def run_uncalled(machine: Machine) -> None:
     """Lambdas outside functions first; then functions, each from the outermost one that calls it."""
     cpp = machine.cpp
     for path in machine.calls.files:
@@ -26,20 +26,20 @@ def run_strays(machine: Machine) -> None:
             span = holder.span if isinstance(holder, MacroUse) else holder.value
             if span and b"module" in cpp.bodies.text(path, span):
                 _run_lambdas(machine, holder)
-    strays = [
-        each for path in machine.calls.files for each in cpp.catalogue.definitions(path) if _is_stray(machine, each)
+    uncalled = [
+        each for path in machine.calls.files for each in cpp.catalogue.definitions(path) if _is_uncalled(machine, each)
     ]
     called: set[Function] = set()
-    for function in strays:
-        if _takes_module(machine, function) and len(strays) < _MAX_CALLERS:
+    for function in uncalled:
+        if _takes_module(machine, function) and len(uncalled) < _MAX_CALLERS:
             callers = [each for each in cpp.mentioning(function.name) if cpp.bodies.mentions(each, f"{function.name}(")]
             called.update([function] if callers else [])
-            strays += [each for each in callers if each not in strays and _is_unread(machine, each)]
-    for function in sorted(strays, key=called.__contains__):
+            uncalled += [each for each in callers if each not in uncalled and _is_unread(machine, each)]
+    for function in sorted(uncalled, key=called.__contains__):
         if function not in machine.entered:
             spelled = [each.type for each in parameters(function.parameters)]
             for given in _arguments(machine, spelled, cpp.names.where(function), function not in called):
-                machine.enter(Origin(function), given)
+                machine.enter(ReadingSource(function), given)
 
 
 def _is_unread(machine: Machine, function: Function) -> bool:
@@ -47,7 +47,7 @@ def _is_unread(machine: Machine, function: Function) -> bool:
     return is_plain and function not in machine.entered and not is_library(function)
 
 
-def _is_stray(machine: Machine, function: Function) -> bool:
+def _is_uncalled(machine: Machine, function: Function) -> bool:
     return _is_unread(machine, function) and any(machine.cpp.bodies.mentions(function, sign) for sign in _SIGNS)
 
 
@@ -61,12 +61,12 @@ def _takes_module(machine: Machine, function: Function) -> bool:
 
 
 def _run_lambdas(machine: Machine, holder: MacroUse | Variable) -> None:
-    run = machine.begin(Origin(holder))
+    run = machine.begin(ReadingSource(holder))
     for node in ir.walk(run.reading.body.block, lambdas=False):
         if isinstance(node, ir.Lambda) and node not in machine.entered:
             for given in _arguments(machine, [each.type for each in node.parameters], run.reading.where, True):
                 if any(given) or binds(node):
-                    machine.apply(Code(run.origin, run.reading, node, run), given, run.condition(node))
+                    machine.apply(CodeValue(run.origin, run.reading, node, run), given, run.condition(node))
 
 
 def _arguments(machine: Machine, spelled: Sequence[str], where: Where, is_unnamed: bool) -> list[list[Value]]:

@@ -10,10 +10,10 @@ from msgspec import Struct
 
 from valhalla_audit.facts.cpp.schema import Class, Function, Trait, Variable
 from valhalla_audit.facts.cpp.spelling import parameters, type_name
-from valhalla_audit.flow.ownership.quest import BlockQuest, counting_of
+from valhalla_audit.flow.ownership.query import BlockQuery, counting_of
 from valhalla_audit.flow.ownership.state import LIVE, BlockState, Release
 from valhalla_audit.flow.paths.analysis import Analysis
-from valhalla_audit.flow.paths.values import ELEMENT, WATCHED, Held, Location, Part, meanings
+from valhalla_audit.flow.paths.values import ELEMENT, WATCHED, Held, Location, Selector, meanings
 from valhalla_audit.flow.sources import local_of, sources_of
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.cpp import standard
@@ -22,8 +22,8 @@ from valhalla_audit.link.cpp.words import Holder, any_of, code_of, holders_in
 from valhalla_audit.link.cpp.writes import Named, variable_name
 from valhalla_audit.model.anchors import Step
 
-MAX_KEEPERS = 30  # functions that refer to one variable
-MAX_KEEPERS_IN_DOUBT = 8  # the same, once no leak can be proved
+MAX_HOLDERS = 30  # functions that refer to one variable
+MAX_HOLDERS_IN_DOUBT = 8  # the same, once no leak can be proved
 MAX_MOVES = 1  # from one field to another
 
 
@@ -39,7 +39,7 @@ class Keeping(Struct, frozen=True):
 def variables_on(at: Location) -> Iterator[tuple[Variable, Location]]:
     """The fields and the global that a location goes through, innermost first, each with the steps after it."""
     for position, step in reversed(list(enumerate(at))):
-        found = step.reading.find(step.node).variables if isinstance(step, Part) and step != ELEMENT else [step]
+        found = step.reading.find(step.node).variables if isinstance(step, Selector) and step != ELEMENT else [step]
         if found and isinstance(found[0], Variable):
             yield found[0], at[position + 1 :]
 
@@ -71,7 +71,7 @@ def _destroyer(analysis: Analysis, cls: Class) -> Function | None:
     cpp = analysis.cpp
     for declared in cpp.catalogue.members(cls, f"~{cls.name}"):
         return next(iter(cpp.definitions.of(declared)), None) if isinstance(declared, Function) else None
-    for path in cpp.catalogue.mentioning(cls.name)[:MAX_KEEPERS]:
+    for path in cpp.catalogue.mentioning(cls.name)[:MAX_HOLDERS]:
         for function in (each for each in cpp.catalogue.definitions(path) if cls.name in each.parameters):
             reading = cpp.reading(function) if len(parameters(function.parameters)) == 1 else None
             only = reading.body.parameters[0] if reading else None
@@ -114,7 +114,7 @@ class _Search:
             if holder in seen or not self._refers(holder):
                 continue
             seen.add(holder)
-            if len(seen) > (MAX_KEEPERS_IN_DOUBT if self._doubt else MAX_KEEPERS):
+            if len(seen) > (MAX_HOLDERS_IN_DOUBT if self._doubt else MAX_HOLDERS):
                 self._give_up("too many functions use")
                 break
             if isinstance(holder, Variable):
@@ -183,8 +183,8 @@ class _Search:
     def _read(self, function: Function) -> Keeping | None:
         reading = self._cpp.reading(function)
         analysis, family = self._analysis, self._family
-        quest = BlockQuest(family=family, counting=counting_of(analysis, family), watched=self._variable, coarse=True)
-        paths = analysis.explore(analysis.routine(reading), BlockState(dict(self._cells), LIVE), quest)
+        query = BlockQuery(family=family, counting=counting_of(analysis, family), watched=self._variable, coarse=True)
+        paths = analysis.explore(analysis.routine(reading), BlockState(dict(self._cells), LIVE), query)
         name = self._cpp.symbol(function).name
         if not paths.is_whole or not reading.body.whole:
             self._doubt = self._doubt or Step(function.path, function.line, f"`{name}` could not be followed")

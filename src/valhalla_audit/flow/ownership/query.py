@@ -12,7 +12,7 @@ from valhalla_audit.flow.graph import Point
 from valhalla_audit.flow.ownership.execution import BlockExecution
 from valhalla_audit.flow.ownership.state import KEPT, LIVE, RELEASED, BlockState
 from valhalla_audit.flow.paths.analysis import Analysis
-from valhalla_audit.flow.paths.exploration import End, Exploration, Outcome, Quest
+from valhalla_audit.flow.paths.exploration import End, Exploration, PathEnd, PathQuery
 from valhalla_audit.flow.paths.routines import Routine
 from valhalla_audit.flow.paths.state import Event
 from valhalla_audit.flow.paths.values import ELEMENT, HEAP, RESULT, TARGET, THIS, is_remote, name_of
@@ -34,13 +34,13 @@ class Origin(Struct, frozen=True, eq=False):
     allocator: Allocator | None = None
     argument: int = 0
     wrapper: Routine | None = None
-    handed: tuple[Outcome[BlockState], ...] = ()
+    handed: tuple[PathEnd[BlockState], ...] = ()
 
 
-class BlockQuest(Quest[BlockState], frozen=True, kw_only=True):
+class BlockQuery(PathQuery[BlockState], frozen=True, kw_only=True):
     """`watched` is a field that holds the block in any object, and `singleton` a name that stands for it.
 
-    A `thorough` quest reads the methods of an object that holds the block, which is costly and seldom tells more.
+    A `thorough` query reads the methods of an object that holds the block, which is costly and seldom tells more.
     """
 
     family: str
@@ -59,7 +59,7 @@ class BlockQuest(Quest[BlockState], frozen=True, kw_only=True):
         words = None if self.thorough else super().words(state)
         return words | {self.watched.name} if self.watched and words is not None else words
 
-    def is_answered(self, outcome: Outcome[BlockState]) -> bool:
+    def is_answered(self, outcome: PathEnd[BlockState]) -> bool:
         state = outcome.state
         return bool(self.watched and state.is_given_up and state.release and state.release.family == self.family)
 
@@ -110,8 +110,8 @@ def counting_of(analysis: Analysis, family: str, origin: Origin | None = None) -
     return "least" if origin is None or (origin.allocator and origin.allocator.acquires is not None) else "exact"
 
 
-def quest_from(
+def query_from(
     analysis: Analysis, family: str, nodes: tuple[ir.Node, ...], origin: Origin, coarse: bool = False
-) -> BlockQuest:
+) -> BlockQuery:
     counting = counting_of(analysis, family, origin)
-    return BlockQuest(origins=nodes, coarse=coarse, family=family, counting=counting, origin=origin)
+    return BlockQuery(origins=nodes, coarse=coarse, family=family, counting=counting, origin=origin)
