@@ -65,8 +65,8 @@ def test_rows_and_logs(evidence):
 def test_a_search_that_ends_at_its_limit_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr(episodes, "MAX_FRAMES", 1)
     monkeypatch.setenv("VALHALLA_CACHE", str(tmp_path / "cache"))
-    episodes = audit(tmp_path / "tree", TREE).lifecycle.episodes
-    stopped = [(each.stage, each.steps[0].note) for each in episodes if each.steps and not each.end]
+    found = audit(tmp_path / "tree", TREE).lifecycle.episodes
+    stopped = [(each.stage, each.steps[0].note) for each in found if each.steps and not each.end]
     assert ("create", "the search ends after 1 functions from app.array") in stopped
 
 
