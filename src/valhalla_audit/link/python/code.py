@@ -1,4 +1,7 @@
-"""Files and the bodies of code in them, read as they are needed. Both compare by identity."""
+"""Python files (`Source`) and the modules, classes and functions in them (`Code`), with their syntactic properties.
+
+Everything is read lazily. Both classes compare by identity.
+"""
 
 from __future__ import annotations
 
@@ -38,7 +41,7 @@ class Source:
 
     @cached_property
     def takes_plug_ins(self) -> bool:
-        """Whether it stores in its own globals the attributes of a module that it imports by a computed name."""
+        """Whether the module copies into its globals the attributes of one that it imports by a computed name."""
         copied = _COPIES_GLOBAL.search(self.text) if b"import_module(" in self.text else None
         return bool(copied and re.search(rb"\b%s *= *[\w.]*import_module\((?![\"'])" % copied[2], self.text))
 
@@ -86,7 +89,7 @@ class Code:
 
     @cached_property
     def visible(self) -> list[str]:
-        """The names that it binds, less those that exist only for Cython's compiler."""
+        """The names that this body binds, less those that exist only for Cython's compiler."""
         binders = self.scope.binders
         if not self.source.is_cython:
             return list(binders)
@@ -113,7 +116,7 @@ class Code:
 
     @cached_property
     def changeable(self) -> frozenset[str]:
-        """The names whose values may differ between its statements: it binds, fills or tests the class of them."""
+        """The names whose values may differ between statements: those that this body binds, and the `refined` ones."""
         return self.refined.union(self.scope.binders)
 
     @cached_property
@@ -131,13 +134,13 @@ class Code:
 
     @cached_property
     def declaring(self) -> list[Code]:
-        """The functions inside it that may declare one of its variables `global` or `nonlocal`."""
+        """The nested functions that may declare one of this body's variables `global` or `nonlocal`."""
         word = "nonlocal " if self.node else "global "
         return self.functions_spelling(word) if self.spells(word) and word.encode() in self.source.text else []
 
     @cached_property
     def refined(self) -> frozenset[str]:
-        """The names that may change though it does not bind them again: it fills them, or tests their class."""
+        """The names whose values may change without a new binding: filled as containers, or narrowed by class."""
         names = [dotted(write.owner) for write in self.scope.writes if write.kind != "attribute"]
         if self.spells("nonlocal "):
             names += self.positions
@@ -177,7 +180,7 @@ class Code:
 
     @cached_property
     def keys(self) -> frozenset[str]:
-        """The names that it uses to choose an item or an attribute."""
+        """The names that this body uses to choose an item or an attribute: `table[name]`, `getattr(x, name)`."""
         choosers: list[py.Expression] = []
         for node in (node for node, _ in self.nodes() if type(node) is py.Subscript or type(node) is py.Call):
             match node:
@@ -189,7 +192,7 @@ class Code:
 
     @cached_property
     def operands(self) -> frozenset[str]:
-        """The names that it does more with than hand them on: it reads their attributes, or computes with them."""
+        """The names that this body does more with than pass on: it reads their attributes, or computes with them."""
         handed: set[py.Syntax] = set()
         for node in (node for node, _ in self.nodes() if type(node) not in _HANDING_NOTHING):
             match node:
@@ -204,7 +207,7 @@ class Code:
         return frozenset(node.name for node, _ in self.nodes() if type(node) is py.Name and node not in handed)
 
     def nodes(self) -> list[tuple[py.Syntax, ProgramPoint]]:
-        """Every expression that its statements evaluate."""
+        """Every expression that this body's statements evaluate, each with its statement."""
         return self._nodes
 
     @cached_property
@@ -220,7 +223,7 @@ class Code:
 
     @cached_property
     def children(self) -> list[Code]:
-        """The functions and classes that its own statements define."""
+        """The functions and classes defined directly in this body."""
         return [
             self.child(point.statement, point)
             for point in self.scope.points
@@ -228,7 +231,7 @@ class Code:
         ]
 
     def lambdas(self) -> list[Code]:
-        """The outermost lambdas in its own statements."""
+        """The outermost lambdas in this body's own statements."""
         if b"lambda" not in self.source.text or not self.spells("lambda"):
             return []
         found = [(node, point) for node, point in self.nodes() if isinstance(node, py.Lambda)]
@@ -236,7 +239,10 @@ class Code:
         return [self.child(node, point) for node, point in found if node not in inner]
 
     def spells(self, word: str) -> bool:
-        """Whether a function has the word after its name: a quick way to rule it out without lowering it."""
+        """Whether a function's text has the word after its name; always true for a module, class or lambda.
+
+        This is a quick way to rule a function out without lowering it.
+        """
         return self._text is None or private_part(word).encode() in self._text
 
     @cached_property
@@ -253,7 +259,7 @@ class Code:
         return True
 
     def functions_spelling(self, word: str) -> list[Code]:
-        """The functions inside it, at any depth, whose text has the word."""
+        """The functions nested in this body, at any depth, whose text has the word."""
         if word not in self._spelling:
             is_near = self.is_function or private_part(word).encode() in self.source.text
             spelling = (child for child in self.children if is_near and child.spells(word))

@@ -1,7 +1,7 @@
-"""What a function, with all that it calls, asks of an object that it is given.
+"""Limit context sensitivity: find what a function, with all that it calls, reads of an object that it is given.
 
-Most methods of a base class run alike for every subclass. Such a method is read once, with an instance of the base
-in place of the real one, unless it consults something in which the two differ.
+Most methods of a base class run alike for every subclass. Such a method is read once, with an instance of the base in
+place of the real one, unless it consults something in which the two differ.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ from valhalla_audit.link.python.values import (
     union,
 )
 
-MAX_RUNS = 150  # followed with one object; past them, all of it counts as consulted
+MAX_RUNS = 150  # activations followed with one object; past that, the whole object counts as consulted
 # What the language may run on an object without naming it, construction and calling apart.
 _PROTOCOLS = "getattr getattribute setattr getitem setitem delitem contains iter next aiter anext bool len enter exit"
 _IMPLIED = frozenset({
@@ -48,9 +48,11 @@ _IMPLIED = frozenset({
 
 
 class Consulted(Struct):
-    """`keys` are the attributes whose strings choose something, and `kinds` the classes that it is tested against.
+    """What some code reads of one object.
 
-    It `escapes` to a callee that is not known. With `whole`, anything about it may matter.
+    `names` are the attributes read, `keys` those whose strings choose an item or an attribute, and `kinds` the classes
+    that the object is tested against. It `escapes` when it is passed to an unknown callee. With `whole`, anything about
+    it may matter.
     """
 
     names: set[str] = set()
@@ -64,7 +66,10 @@ _WHOLE = Consulted(whole=True)
 
 
 class Consulting:
-    """Its memo is not that of values, so that a question past a limit there costs one expression."""
+    """Replaces objects in a calling context with instances of a base class, where that changes no call.
+
+    It has a memo apart from the interpreter's, so that a query past a limit there costs only one expression.
+    """
 
     def __init__(self, world: Interpreter, sites: Sites) -> None:
         self.memo = world.index.memo()
@@ -104,7 +109,7 @@ class Consulting:
         return plain if is_alike and all(self._agree(instance, plain, n, n in keys) for n in names) else None
 
     def _base(self, instance: Instance, code: Code, position: int) -> Class | None:
-        """The class that defines a method, for its receiver; otherwise the oldest."""
+        """The base to stand in: for a method's receiver the class that defines it, otherwise the root class."""
         ancestors = self._world.classes.ancestors
         line = list(ancestors(instance.cls))
         classes = [each for each in line if isinstance(each, Class)]
@@ -121,6 +126,7 @@ class Consulting:
 
     @memoised("fact", False)
     def _agree(self, instance: Instance, plain: Instance, name: str, is_key: bool) -> bool:
+        """Whether an attribute is alike on the real instance and on its stand-in, `plain`."""
         world = self._world
         shared = world.attributes.member(world.classes.ancestors(plain.cls), name)
         if methods := [each for each in shared if isinstance(each, Function)]:
@@ -153,7 +159,7 @@ class Consulting:
 
     @memoised("fact", (_WHOLE, []))
     def _in_run(self, plain: Instance, run: Activation) -> tuple[Consulted, list[Activation]]:
-        """What one body consults itself, and the runs that it hands the object on to."""
+        """What one body consults itself, and the activations that it passes the object on to."""
         world, found, further = self._world, Consulted(), []
         for point in run.code.scope.points:
             if point.statement:

@@ -1,4 +1,4 @@
-"""From what a user types to frames: dotted names, suffixes and places."""
+"""Find the frames that a search starts from, given a dotted name, the end of one, or a file and line."""
 
 from __future__ import annotations
 
@@ -31,11 +31,14 @@ from valhalla_audit.source.selection import is_cython
 
 
 class Entries(Part):
+    """Looks up entry points, and turns the values that it finds into frames."""
+
     def __init__(self, world: Interpreter, tracer: Tracing) -> None:
         super().__init__(world)
         self._tracer = tracer
 
     def named(self, name: str) -> list[Frame]:
+        """The frames for a dotted name or a suffix of one. Those in secondary folders count only if all are."""
         parts = name.split(".")
         if not all(part.isidentifier() for part in parts):
             return []
@@ -58,6 +61,7 @@ class Entries(Part):
         return CodeFrame(self._tracer, Activation.of(code), True)
 
     def frames(self, values: Values, arguments: Arguments = ANY_ARGUMENTS) -> list[Frame]:
+        """The frames that run when the values are called; for a module, its body."""
         return [frame for value in values for frame in self._frames(value, arguments)]
 
     def owners(self, name: str) -> list[tuple[str, Value]]:
@@ -77,7 +81,10 @@ class Entries(Part):
         return []
 
     def _imported(self, parts: Sequence[str]) -> list[Frame]:
-        """The name as an absolute one; a function may also hide the module that the name goes on into."""
+        """The frames for the name taken as an absolute one.
+
+        Each prefix is tried as the module, since a function may hide a module of the same name.
+        """
         for length in range(1, len(parts) + 1):
             values = one(self.world.imports.absolute(".".join(parts[:length]), ""))
             if found := self._below(values, parts[length:]):
@@ -117,7 +124,7 @@ class Entries(Part):
         return []
 
     def defined(self, code: Code) -> list[Frame]:
-        """A definition as its scope finally binds it: of several overloads, the last."""
+        """The frames for what a definition's name is finally bound to in its scope: of several overloads, the last."""
         if code.parent is None or code.in_function:
             return [self.of_code(code)]
         owner = one(Class.of(code.parent)) if code.parent.is_class else self.world.imports.of_source(code.source)
@@ -130,7 +137,7 @@ class Entries(Part):
         return self.frames(values)
 
     def member(self, owners: Values, name: str) -> Values:
-        """An attribute as an entry: a method is bound to an instance of the class that the user named."""
+        """An attribute, looked up as an entry point: a method is bound to an instance of the class that was named."""
 
         def look(owner: Value) -> Values:
             is_class = isinstance(owner, Class) or (isinstance(owner, NativeValue) and owner.native.kind == "class")
@@ -168,7 +175,7 @@ class Entries(Part):
 
 
 def with_fallbacks(frames: list[Frame]) -> list[Frame]:
-    """A name that is bound to Cython, or to Python where that was not built, is one entry that leads to both."""
+    """Merge a Cython definition and its pure-Python fallback of the same name into one entry that leads to both."""
     distinct = list({each.symbol: each for each in frames}.values())
     compiled = [each for each in distinct if is_cython(each.symbol.path)]
     if not compiled or len({each.symbol.name.rpartition(".")[2] for each in distinct}) > 1:

@@ -1,4 +1,4 @@
-"""Expand a frame: turn each of its sites into edges, with the lines that prove them, or into a stop."""
+"""Expand a Python frame: turn each of its call sites into edges, with the lines that prove them, or into a stop."""
 
 from __future__ import annotations
 
@@ -76,7 +76,10 @@ class Tracer(Interpreter):
 
 
 class _Expansions(Struct, frozen=True):
-    """Kept apart from the questions about values, so that one past a limit costs a call site and not its function."""
+    """The memo of expansions.
+
+    It is apart from the interpreter's, so that a query past a limit costs one call site and not its whole function.
+    """
 
     world: Tracer
     memo: Memo
@@ -87,6 +90,8 @@ class _Expansions(Struct, frozen=True):
 
 
 class PythonExpander:
+    """Builds the `Expansion` of one frame."""
+
     def __init__(self, world: Tracer, frame: CodeFrame | ClassFrame) -> None:
         self._world = world
         self._frame = frame
@@ -110,6 +115,7 @@ class PythonExpander:
         return Expansion(list(self._edges.values()), list(dict.fromkeys(self._stops)))
 
     def _class(self, frame: ClassFrame) -> None:
+        """Add the edges of a class's frame: its constructors, `__call__`, and what a template says that it runs."""
         attributes, instance, cls = self._world.attributes, frame.instance, frame.instance.cls
         site = PythonSite(
             attributes.special(one(instance), "__call__"), ANY_ARGUMENTS, cls.spelling(), frame.symbol.line
@@ -137,6 +143,7 @@ class PythonExpander:
             self._conventions(replace(site, confidence="possible"), instance, "__init__")
 
     def _add(self, site: PythonSite) -> None:
+        """Add the edges and stops of one call site."""
         world, receivers = self._world, site.receivers
         if not site.callees.flows:
             self._stops += world.stops.at(site, self._path, [ANYTHING]) if site.kind == "call" else ()
@@ -165,14 +172,14 @@ class PythonExpander:
             self._abstract(site, [each for _, _, invocations in reached for each in invocations])
 
     def _witnessed(self, site: PythonSite, stop: FrameStop) -> FrameStop:
-        """With the way from the word on the line to an outside name, if they differ."""
+        """Give an external stop the steps from the token on its line to its name, where the two differ."""
         if stop.reason != "external" or stop.name.rpartition(".")[2] == site.token:
             return stop
         trails = (trail for callee, trail in site.callees.flows if type(callee) is Foreign and callee.name == stop.name)
         return replace(stop, token=site.token, via=tuple(dict.fromkeys(reversed(next(trails, ())))))
 
     def _dispatch(self, site: PythonSite, receivers: Values) -> None:
-        """What else a method call may run, given its receivers."""
+        """Add what else a method call may run: methods that a framework's convention calls, and overrides."""
         for receiver in receivers:
             if (type(receiver) is Instance or type(receiver) is Class) and site.token != "__init__":
                 self._conventions(replace(site, arguments=ANY_ARGUMENTS), receiver, site.token)
@@ -180,14 +187,14 @@ class PythonExpander:
                 self._overrides(site, receiver)
 
     def _abstract(self, site: PythonSite, invocations: list[Invocation]) -> None:
-        """An abstract method that is run without being named leaves the real one unknown."""
+        """Add a stop where an abstract method runs implicitly, as `__call__` does: its override is not known."""
         for invocation in invocations:
             for receiver in invocation.arguments.at(0) if _is_abstract(invocation.callee) else ():
                 if isinstance(receiver, Instance) and not receiver.arguments:
                     self._stops.append(self._world.stops.overridden(site, self._path, receiver.cls.code))
 
     def _callee(self, site: PythonSite, callee: Value, trail: Trail, invocations: list[Invocation]) -> list[Value]:
-        """Add the edges of one callee, and give what it runs that has no frame."""
+        """Add the edges of one callee. Returns the values that it runs which have no frame, and so need a stop."""
         world = self._world
         inner, arguments = _unbound(callee, site.arguments)
         if type(inner) is Instance:
@@ -205,7 +212,7 @@ class PythonExpander:
         return [each.callee for each in invocations if not self._invocation(site, each)]
 
     def _invocation(self, site: PythonSite, invocation: Invocation) -> bool:
-        """Whether the callee is accounted for."""
+        """Add the edges of one invocation. Returns whether its callee is accounted for, and so needs no stop."""
         world, callee, trail = self._world, invocation.callee, invocation.trail
         kind = "protocol" if invocation.implicit else site.kind
         targets: Sequence[Frame | FrameEdge | FrameStop] = ()
@@ -249,6 +256,7 @@ class PythonExpander:
                 self._add(replace(site, callees=one(each), arguments=ANY_ARGUMENTS, kind="protocol"))
 
     def _conventions(self, site: PythonSite, receiver: Instance | Class, called: str, trail: Trail = ()) -> bool:
+        """Add edges to the methods that a framework runs when `called` is called. Returns whether a rule applied."""
         found = self._world.framework.conventional(receiver, called)
         for methods, proof, turn in found:
             shown = union([one(method, (*proof, *trail)) for method in methods])
@@ -259,6 +267,7 @@ class PythonExpander:
         return bool(found)
 
     def _callbacks(self, site: PythonSite, callee: Value, arguments: Arguments) -> None:
+        """Add possible edges to the functions that are passed to a callee whose code is not followed."""
         handed = arguments.everything().where(lambda each: type(each) in (Function, Decorated, Partial))
         given = ANY_ARGUMENTS
         if type(callee) is Foreign and self._world.devices.is_wrapper(callee):

@@ -1,4 +1,4 @@
-"""What a call from another tree runs in this one's Python."""
+"""Resolve a call that another tree makes into this tree's Python."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ from valhalla_audit.link.python.values import ANY_ARGUMENTS, Module, Values, one
 
 
 def exported(world: Tracer, name: str) -> list[Frame]:
-    """The name is absolute, and `()` in it stands for the result of a call, as in `torch.zeros().sum`."""
+    """The frames that a call of an absolute dotted name runs.
+
+    `()` in the name stands for the result of a call, as in `torch.zeros().sum`.
+    """
     package, *steps = name.replace("()", ".()").split(".")
     if not steps or not world.layout.top_level(package):
         return []

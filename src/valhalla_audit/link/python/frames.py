@@ -1,4 +1,4 @@
-"""Python's frames."""
+"""The two kinds of Python frame: a function or module in a calling context, and a use of a class."""
 
 from __future__ import annotations
 
@@ -24,9 +24,10 @@ class Tracing(Protocol):
 
 
 class CodeFrame(Struct, frozen=True, cache_hash=True):
-    """A run of a function or of a module's body.
+    """A function, or a module's body, in one calling context.
 
-    An entry stands for its whole use, so it also leads to its `wrapper` and to the closures that it returns.
+    An entry point stands for every use of the function, so it also leads to its decorator's `wrapper` and to the
+    closures that it returns.
     """
 
     tracer: Tracing
@@ -52,9 +53,10 @@ class CodeFrame(Struct, frozen=True, cache_hash=True):
 
 
 class ClassFrame(Struct, frozen=True, cache_hash=True):
-    """The node at a class's line: an instance that is built, called, or both. `origin` is where it got its name.
+    """A use of a class, shown at the class's line: an instance is `built`, `called`, or both.
 
-    With `through`, it is the class that is used, by a method of that name that a convention gives it.
+    `origin` is the line that names the class, where the operator that it runs has another name. `through` is set when
+    the class itself is used, by a method of that name that a framework's convention gives it.
     """
 
     tracer: Tracing

@@ -1,4 +1,4 @@
-"""The lasting names of Python frames."""
+"""Give each Python frame an `Identity` that is the same in every run, by digesting its calling context."""
 
 from __future__ import annotations
 
@@ -27,13 +27,20 @@ class _Print(Struct, frozen=True, gc=False):
 
 
 class Identities:
-    """A frame's name has lines in it. That costs nothing, since whatever holds Python code rests on its whole file."""
+    """Makes identities, and caches the digests of the values in them.
+
+    An identity changes when lines move. That costs nothing, since any stored value that holds Python code depends on
+    its whole file anyway.
+    """
 
     def __init__(self) -> None:
         self._prints: dict[object, _Print] = {}
 
     def of(self, fields: tuple[object, ...], context: Activation | Instance, is_called: bool = False) -> Identity:
-        """`fields` are those of the frame, among which is its `context`. `is_called` is for an instance."""
+        """The identity of a frame with these `fields`, among which is its `context`.
+
+        `is_called` says that the context is an instance which is called.
+        """
         if len(self._prints) > _MAX_KEPT:
             self._prints.clear()
         paths: set[str] = set()
@@ -50,7 +57,7 @@ class Identities:
         return Identity(key, home=home, subject=" ".join([*filter(None, names)][:3]), inputs=inputs)
 
     def _plain(self, thing: object, paths: set[str]) -> object:
-        """Something that can be encoded, and that is equal for equal things."""
+        """A form of the thing that can be encoded, and is equal for equal things. Adds its files to `paths`."""
         match thing:
             case None | str() | int():
                 return thing

@@ -23,7 +23,10 @@ _SOURCE_FOLDERS = frozenset({"src", "python", "lib"})
 
 
 class PackageLayout:
-    """A module is known by its stem: its path without `.py` or `/__init__.py`. The source folder's stem is empty."""
+    """The tree's Python modules and packages, inferred from its folders and imports since there is no `sys.path`.
+
+    A module is known by its stem: its path without `.py` or `/__init__.py`. The source folder's stem is empty.
+    """
 
     def __init__(self, index: Index, secondary: Sequence[str] = ()) -> None:
         self._index = index
@@ -48,7 +51,7 @@ class PackageLayout:
         return self.is_folder(stem) and bare_name(self.path(stem)) == _INIT
 
     def is_folder(self, stem: str) -> bool:
-        """Whether it holds any Python."""
+        """Whether the stem is a folder that holds any Python."""
         self._note(stem)
         return stem in self._folders
 
@@ -66,7 +69,7 @@ class PackageLayout:
         return code_suffix(self.path(stem)) != ".pxd"
 
     def stems(self) -> list[str]:
-        """Those of all modules."""
+        """The stems of all modules."""
         paths = self._index.listed("python")
         modules = (path for path in paths if not is_cython(path) or self.units.is_module(path))
         return list(dict.fromkeys(map(stem_of, modules)))
@@ -153,6 +156,7 @@ class PackageLayout:
         )
 
     def stub(self, dotted: str) -> str | None:
+        """The path of the stub with exactly this dotted name."""
         stems = [stem for name in ("", dotted.rpartition(".")[2]) for stem in self.stubs(name)]
         return next((self._stubs[stem] for stem in reversed(stems) if self.name(stem) == dotted), None)
 
@@ -163,7 +167,7 @@ class PackageLayout:
 
     @memoised("fact", "")
     def _prefix(self) -> str:
-        """The shallowest files that import the package by any name decide."""
+        """Infer `prefix` by a vote among the shallowest files that import the package by any name."""
         paths = sorted(self._index.listed("python"), key=_depth)
         for _, level in groupby(paths, _depth):
             votes: Counter[str] = Counter()

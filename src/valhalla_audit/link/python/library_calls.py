@@ -1,4 +1,11 @@
-"""Every registration that the tree's Python makes through a library, itself or through aliases and helpers."""
+"""Find every operator implementation that the tree's Python registers through a library's functions.
+
+    lib = Library("ns", "IMPL")
+    lib.impl("add", add_cpu, "CPU")
+
+The search goes by words, and follows aliases and the tree's own wrapper functions. `interpreter/library.py` models a
+single such call.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +40,10 @@ _MAX_ROUNDS = 4
 
 
 class LibraryCall(Struct, frozen=True, array_like=True):
-    """`line` has the key, and `targets` are the definitions of what is registered, each with the way to its name."""
+    """One registration: the id of its `[[registry]]` table, the operator's key, and the back end's label.
+
+    `line` has the key, and `targets` are the definitions of what is registered, each with the steps to its name.
+    """
 
     table: str
     key: str
@@ -54,7 +64,10 @@ class _Use(Struct):
 
 
 class LibraryCalls:
-    """A function that registers what it is given is a helper, and its name is one more word to look for."""
+    """The search for such calls, in rounds.
+
+    A function that registers what it is given is a helper, and its name is one more word for the next round.
+    """
 
     def __init__(self, world: Interpreter) -> None:
         self._world = world

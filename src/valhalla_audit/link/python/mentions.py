@@ -1,4 +1,8 @@
-"""Searches that start from a word: the code that may use it, under that name or another."""
+"""Find the uses of a native object, and the calls through ctypes or cffi.
+
+Each search starts from a word in the index, and evaluates only the code that spells it or a name that it was assigned
+to.
+"""
 
 from __future__ import annotations
 

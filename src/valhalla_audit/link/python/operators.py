@@ -1,4 +1,4 @@
-"""A framework's registries, as the Python resolver sees them."""
+"""The interface through which the Python front end asks about a framework's operator registries."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
@@ -15,7 +15,10 @@ class GeneratedName(NamedTuple):
 
 
 class Operators(Protocol):
-    """A key is an operator's name as its registry spells it: `MatMul`, or with a namespace `blas::gemm`."""
+    """Lookups by operator key, which `link/registries/` implements.
+
+    A key is an operator's name as its registry spells it: `MatMul`, or with a namespace `blas::gemm`.
+    """
 
     @property
     def generating(self) -> Sequence[str]:
@@ -38,4 +41,4 @@ class Operators(Protocol):
         """The types that the schema entries of the key return, as the schema spells them."""
 
     def keys_starting(self, prefix: str) -> Sequence[str]:
-        """All that start so, in order."""
+        """The keys with this prefix, in order."""

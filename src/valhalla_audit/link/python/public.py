@@ -1,4 +1,4 @@
-"""What each module and class of a tree's packages offers to its users."""
+"""List a tree's public Python API: what each module and class of its packages offers to users."""
 
 from __future__ import annotations
 
@@ -40,7 +40,10 @@ Bond = Literal["module", "class", "result"]
 
 
 class Offer(Struct):
-    """`owners` are the modules and classes to look into next, each with its name here, and its key."""
+    """The public members of one module or class.
+
+    `owners` are the modules and classes to look into next, each with its name here, its relation and its key.
+    """
 
     callables: list[tuple[str, Frame]] = []
     holding_data: list[str] = []  # the properties among them
@@ -48,7 +51,10 @@ class Offer(Struct):
 
 
 class PublicNames:
-    """A module or a class goes by a key, from which it can be found again."""
+    """Lists the public API one module or class at a time.
+
+    Each has a string key, such as `module pkg/nn`, from which it can be found again.
+    """
 
     def __init__(self, world: Tracer) -> None:
         self._world = world
@@ -64,6 +70,7 @@ class PublicNames:
         return [(layout.name(stem), f"module {stem}") for stem in sorted(stems, key=lambda s: (s.count("/"), s))]
 
     def offer(self, key: str, with_owners: bool = False) -> Offer:
+        """The public callables of the module or class with this key; `with_owners`, also where to look next."""
         entries, owner, found = self._world.entries, self._owner(key), Offer()
         for name in self._names(owner) if owner else ():
             assert owner
@@ -88,7 +95,7 @@ class PublicNames:
         return NativeValue(native) if native else None
 
     def _names(self, owner: Value) -> list[str]:
-        """A class also offers what it inherits from a base that no user can name."""
+        """The public names of a module or class. A class also offers what it inherits from a private base."""
         world = self._world
         holders = [owner]
         for base in world.classes.ancestors(owner)[1:] if isinstance(owner, Class) else ():
@@ -148,7 +155,7 @@ class PublicNames:
 
 
 def _own_names(module: Module) -> Iterator[str]:
-    """`__all__` is often incomplete. Users also reach what a module defines, or a package takes from inside it."""
+    """The names that a module defines, or a package imports from inside itself. `__all__` often omits some."""
     for name in module.source.top.visible if module.source else ():
         assert module.source
         points = module.source.top.scope.binders[name]
@@ -162,7 +169,7 @@ def is_public(dotted: str) -> bool:
 
 
 def _is_operator(name: str) -> bool:
-    """A special method. Those that build an object belong to the row of its class."""
+    """Whether a name is that of a special method. Constructors are not counted: they belong to their class's row."""
     return name.startswith("__") and name.endswith("__") and name not in _CONSTRUCTION
 
 

@@ -1,4 +1,4 @@
-"""What the linker asks of the Python side."""
+"""The Python front end's interface: all that the `Linker` and later stages ask about Python code."""
 
 from itertools import islice
 
@@ -33,11 +33,14 @@ _LIKENESS = 75
 
 
 def library_calls(index: Index, plan: Plan) -> list[LibraryCall]:
+    """The registrations that Python makes. The registries are built from these, so they are found without them."""
     with bare_interpreter(index, plan) as world:
         return LibraryCalls(world).all()
 
 
 class PythonResolver:
+    """The `FrontEnd` for Python and Cython."""
+
     def __init__(self, index: Index, plan: Plan, natives: Natives, operators: Operators) -> None:
         self._world = Tracer(index, plan, natives, operators)
         self.public = PublicNames(self._world)
@@ -93,7 +96,7 @@ class PythonResolver:
         return [frame for code in codes for frame in self._as_defined(code)]
 
     def _as_defined(self, code: Code) -> list[Frame]:
-        """As its name gives it; and as it stands, if the name is later bound to another."""
+        """The frames that a definition's name gives, or the bare definition if the name is rebound to another."""
         found = self._world.entries.defined(code)
         return found if any(frame.symbol == code.symbol for frame in found) else [self._world.entries.of_code(code)]
 

@@ -19,7 +19,10 @@ _ADDS_MANY = frozenset({"extend", "update"})
 
 
 class ProgramPoint:
-    """A statement in its block; the end of a block has none. `order` counts the scope's points in source order."""
+    """A position in a body: a statement in its block, or the end of a block, which has no statement.
+
+    `order` counts the scope's points in source order.
+    """
 
     __slots__ = ("binds", "block", "blocks", "last", "leaves", "order", "statement")
 
@@ -34,7 +37,10 @@ class ProgramPoint:
 
 
 class Suite:
-    """`binders` lists for each name the points here that bind it, themselves or in a nested block."""
+    """A block of statements.
+
+    `binders` lists for each name the points here that bind it, themselves or in a nested block.
+    """
 
     __slots__ = ("binders", "parent", "points")
 
@@ -55,10 +61,10 @@ class Suite:
 
 
 class HeapWrite(Struct, eq=False):
-    """`owner.key = value` or `owner[key] = value`, however it is spelt; `items` adds all that `value` holds,
-    and `order` only moves what is there.
+    """A statement that changes an object: `owner.key = value` or `owner[key] = value`, however it is spelt.
 
-    In an assignment `value` is the target itself, since that may be one part of an unpacking.
+    The kind `items` adds all that `value` holds, as `extend` does, and `order` only moves what is there. In an
+    assignment `value` is the target itself, since that may be one part of an unpacking.
     """
 
     kind: Literal["attribute", "item", "items", "order"]
@@ -71,13 +77,18 @@ class HeapWrite(Struct, eq=False):
 
     @property
     def attribute(self) -> str | None:
-        """The one that it sets or fills; None if that is computed, or if it fills something else."""
+        """The attribute that is set or filled; None if its name is computed, or if something else is filled."""
         if self.kind != "attribute":
             return self.owner.name if type(self.owner) is py.Attribute else None
         return str(self.key.value) if type(self.key) is py.Constant else None
 
 
 class Scope:
+    """The program points of one body, with the points that bind each name (`binders`).
+
+    A star import is listed under `STAR`, since it may bind any name.
+    """
+
     def __init__(self, body: Sequence[py.Statement], has_walrus: bool) -> None:
         self.points: list[ProgramPoint] = []
         self.binders: dict[str, list[ProgramPoint]] = {}
@@ -101,7 +112,7 @@ class Scope:
 
     @cached_property
     def assignments(self) -> dict[str, list[HeapWrite]]:
-        """Those to attributes, by the attribute's name."""
+        """The assignments to attributes, by the attribute's name."""
         found: dict[str, list[HeapWrite]] = {}
         for write in self.writes:
             if write.assigned and type(write.value) is py.Attribute:

@@ -1,4 +1,7 @@
-"""The places in a body of code that run other code: calls, and all that the language turns into one."""
+"""Find the call sites in a body of code, explicit and implicit.
+
+Operators, subscripts, properties, loops, `with` and decorators all run other code: `a + b` is a call site of `__add__`.
+"""
 
 from __future__ import annotations
 
@@ -42,7 +45,11 @@ _INERT = frozenset({py.Name, py.Constant})  # evaluating them runs no code
 
 
 class PythonSite(Struct, frozen=True):
-    """One place that runs `callees`. `written` is the callee as the source has it, and `stores` marks an assignment."""
+    """A call site, with the values that it may call.
+
+    `token` is the word on `line` that witnesses the call, and `written` the callee as the source has it. `stores` marks
+    an assignment, which runs a setter.
+    """
 
     callees: Values
     arguments: Arguments
@@ -58,7 +65,7 @@ class PythonSite(Struct, frozen=True):
 
 class Sites(Part):
     def of(self, activation: Activation) -> Iterator[PythonSite]:
-        """The sites that a run may reach, in the order of evaluation."""
+        """The call sites that an activation may reach, in the order of evaluation."""
         for env in self.world.guards.live(activation):
             statement = env.point.statement
             assert statement
@@ -72,7 +79,7 @@ class Sites(Part):
                     yield from self._store(leaf, env)
 
     def returned(self, activation: Activation) -> Iterator[PythonSite]:
-        """The closures that a run returns, as calls that its caller may make."""
+        """The closures that an activation returns, as calls that its caller may make."""
         for env in self.world.guards.live(activation):
             match env.point.statement:
                 case py.Leave("return", value) if value and head(value)[0]:
@@ -232,6 +239,7 @@ class Sites(Part):
                 yield self._special(owner, "__setitem__", env, passing(UNKNOWN, UNKNOWN), "[", line)
 
     def _glance(self, expression: py.Expression, env: Env) -> Values:
+        """Evaluate cheaply, following at most `GLANCED_CALLS` nested calls."""
         return self.memo.within(GLANCED_CALLS, self.world.evaluation.of, expression, env)
 
     def _special(

@@ -1,4 +1,4 @@
-"""Why a call has no target in the tree, and what it might be."""
+"""Make the stop for a call that cannot be followed: why it has no target in the tree, and what it might run."""
 
 from __future__ import annotations
 
@@ -77,7 +77,7 @@ def _outside(callee: Foreign | SharedLibrary | Operator) -> Foreign:
 
 
 def _named(site: PythonSite, path: str, callee: Foreign) -> FrameStop | None:
-    """None for a call that is not worth a reader's time."""
+    """The stop for a callee outside the tree; None for a call that is not worth a reader's time."""
     name = callee.name.removeprefix("builtins.")
     if callee.name in _RUNS_TEXT:
         return FrameStop(name, "dynamic", path, site.line, "runs code that is given as text", through_value=True)

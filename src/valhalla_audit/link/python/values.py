@@ -1,4 +1,8 @@
-"""What the interpreter knows of a Python object, and of the call in which it meets one. All of it is immutable."""
+"""The interpreter's abstract domain: what it knows of a Python object, and of a calling context.
+
+A `Value` stands for one object or kind of object, and `Values` is the set that an expression may evaluate to. An
+`Activation` is a body of code with its arguments, and an `Env` a statement in one. All of it is immutable.
+"""
 
 from __future__ import annotations
 
@@ -26,6 +30,8 @@ _FIRST, _SECOND = itemgetter(0), itemgetter(1)
 
 
 class Value(Struct, frozen=True, cache_hash=True):
+    """The base of all abstract values."""
+
     def spelling(self) -> str:
         """The name that its definition gives it, if it has one."""
         return ""
@@ -54,14 +60,14 @@ class Values(Struct, frozen=True, cache_hash=True):
         return union((self, other)) if self.flows else other
 
     def has_any(self, kinds: Set[type]) -> bool:
-        """Whether one of them is of one of these very classes. `isinstance` is several times slower on a struct."""
+        """Whether any value's type is exactly one of `kinds`. `isinstance` is several times slower on a struct."""
         return not kinds.isdisjoint(map(type, map(_FIRST, self.flows)))
 
     def has_only(self, kinds: frozenset[type]) -> bool:
         return kinds.issuperset(map(type, map(_FIRST, self.flows)))
 
     def each(self, step: Callable[[Value], Values]) -> Values:
-        """Everything that one step gives from any of these. What follows from a guess is a guess."""
+        """The union of `step` over the values. What follows from a guess is a guess."""
         if len(self.flows) == 1:
             return GUESS if (value := self.flows[0][0]) is GUESSED else step(value)
         return union([GUESS if value is GUESSED else step(value) for value, _ in self.flows])
@@ -75,7 +81,7 @@ class Values(Struct, frozen=True, cache_hash=True):
         return union([Values(((change(value), trail),)) for value, trail in self.flows])
 
     def spelt(self, name: str, path: str, line: int) -> Values:
-        """The same objects, where this line names them `name`."""
+        """These values, with the trail of each one whose own name is `name` restarted at this line."""
         for value, _ in self.flows:
             if value.spelling() == name:
                 here = (Step(path, line, f"names {name}"),)
@@ -83,14 +89,14 @@ class Values(Struct, frozen=True, cache_hash=True):
         return self
 
     def through(self, path: str, line: int, note: str) -> Values:
-        """The same objects, after this line has handed them on."""
+        """These values, with this line added to every trail that has begun."""
         if not any(map(_SECOND, self.flows)):
             return self
         step = Step(path, line, note)
         return Values(tuple([(value, trail and _extended(trail, step)) for value, trail in self.flows]))
 
     def constants(self) -> list[str | int] | None:
-        """The strings and numbers, unless it may be something else too. None itself is passed over."""
+        """The strings and numbers; None if there are none, or a value is no constant. `Const(None)` is ignored."""
         found = [value.value for value in self if type(value) is Const]
         named = [each for each in found if each is not None]
         return named if named and len(found) == len(self.flows) else None
@@ -110,6 +116,7 @@ def one(value: Value, trail: Trail = ()) -> Values:
 
 
 def union(several: Iterable[Values]) -> Values:
+    """Join sets of values, keeping each value's first trail. Past `MAX_VALUES`, the rest become `ANYTHING`."""
     first, merged = NOTHING, None
     for part in several:
         if part is first or not part.flows:
@@ -129,11 +136,13 @@ def union(several: Iterable[Values]) -> Values:
 
 
 class Mark(Value, frozen=True):
+    """A special value that stands for no particular object. The four that exist are defined below."""
+
     meaning: str
 
 
 class Const(Value, frozen=True):
-    """True and False are 1 and 0."""
+    """A known string, integer or None. True and False are 1 and 0."""
 
     value: str | int | None
 
@@ -152,7 +161,10 @@ NONE = one(Const(None))
 
 
 class Arguments(Struct, frozen=True, cache_hash=True):
-    """`rest` is what any further positional argument may be, and `more` any further keyword."""
+    """The abstract arguments of a call.
+
+    `rest` is what any further positional argument may be, and `more` any further keyword.
+    """
 
     positional: tuple[Values, ...] = ()
     keywords: tuple[tuple[str, Values], ...] = ()
@@ -165,6 +177,7 @@ class Arguments(Struct, frozen=True, cache_hash=True):
         return next((values for name, values in self.keywords if name == keyword), self.rest)
 
     def then(self, later: Arguments) -> Arguments:
+        """These arguments followed by `later`, as when a bound method or a partial is called."""
         keywords = self.keywords or later.keywords
         if self.keywords and later.keywords:
             keywords = tuple((dict(self.keywords) | dict(later.keywords)).items())
@@ -194,7 +207,10 @@ def passing(*positional: Values) -> Arguments:
 
 
 class Activation(Struct, frozen=True, cache_hash=True):
-    """One run of a body of code. `arguments` has an entry for each parameter, or is None for a run from anywhere."""
+    """One run of a body of code: the code, the environment that it closes over, and its arguments.
+
+    `arguments` has an entry for each parameter, or is None when the caller is not known.
+    """
 
     code: Code
     closure: Env | None = None
@@ -202,11 +218,11 @@ class Activation(Struct, frozen=True, cache_hash=True):
 
     @staticmethod
     def of(code: Code) -> Activation:
-        """A run of which nothing is known."""
+        """The activation of some code with unknown arguments, inside unknown activations of the code round it."""
         return Activation(code, Env(Activation.of(code.parent), code.point) if code.parent and code.point else None)
 
     def receivers(self) -> Iterator[Value]:
-        """Its first argument, and those of the functions that it is nested in."""
+        """The values of the first argument, here and in the enclosing functions."""
         for first in self.arguments[0] if self.arguments else ():
             yield from first.contents() if isinstance(first, Container) else [first]
         if self.closure:
@@ -217,7 +233,10 @@ class Activation(Struct, frozen=True, cache_hash=True):
 
 
 class Env(Struct, frozen=True, cache_hash=True):
-    """A statement during one run, with the variables of the comprehensions that are open there."""
+    """Where an expression is evaluated: a statement in one activation.
+
+    `extra` has the variables of the comprehensions that are open there, and the names that a test has narrowed.
+    """
 
     activation: Activation
     point: ProgramPoint
@@ -236,7 +255,7 @@ class Env(Struct, frozen=True, cache_hash=True):
 
 
 class Module(Value, frozen=True):
-    """A module or package of the tree, or without a `source` a bare folder. `stem` is as in `Layout`."""
+    """A module or package of the tree, or without a `source` a bare folder. `stem` is as in `PackageLayout`."""
 
     name: str
     stem: str
@@ -270,9 +289,11 @@ class Class(Value, frozen=True):
 
 
 class Instance(Value, frozen=True):
-    """`arguments` built it; without them it may be of a subclass of `cls`. `home` is the global it was made for.
+    """An object of one of the tree's classes.
 
-    A `presumed` one is a template's guess, and may as well be a tuple of such instances.
+    `arguments` are its constructor's. Without them it was not seen to be built, and may be of a subclass of `cls`.
+    `home` is the global variable that it was made for. A `presumed` one is a template's guess, and may as well be a
+    tuple of such instances.
     """
 
     cls: Class
@@ -285,7 +306,7 @@ class Instance(Value, frozen=True):
 
 
 class Decorated(Value, frozen=True):
-    """What the decorators of a function made of it."""
+    """A decorated function: the original, and the `wrapper` that its decorators returned."""
 
     function: Function
     wrapper: Value
@@ -321,6 +342,8 @@ class Descriptor(Value, frozen=True):
 
 
 class Super(Value, frozen=True):
+    """What `super()` returns: a proxy that looks attributes up in the classes that come `after` one."""
+
     after: Class
     receiver: Value
 
@@ -351,6 +374,8 @@ class Intrinsic(Value, frozen=True):
 
 
 class NativeValue(Value, frozen=True):
+    """A module, class, function or object that an extension gives to Python."""
+
     native: Native
 
     def spelling(self) -> str:
@@ -360,7 +385,8 @@ class NativeValue(Value, frozen=True):
 class Foreign(Value, frozen=True):
     """Something whose code is not in the tree, by its dotted name; `()` in the name marks the result of a call.
 
-    One of a registering library has the arguments `given` so far, and as a decorator `is_waiting` for its function.
+    A function that registers operators carries the arguments `given` so far, and as a decorator `is_waiting` for the
+    function to register.
     """
 
     name: str
@@ -371,7 +397,10 @@ class Foreign(Value, frozen=True):
 
 
 class Conventional(Value, frozen=True):
-    """A class's method from outside the tree, which by a template's convention runs others of the class's own."""
+    """A method that a class inherits from outside the tree, and that a template says runs the class's own methods.
+
+    An example is `MyFunction.apply`, which runs `MyFunction.forward`.
+    """
 
     cls: Class
     name: str
@@ -390,8 +419,8 @@ class SharedLibrary(Value, frozen=True):
 class Operator(Value, frozen=True):
     """An operator in a generated namespace. While `key` still has a `{}`, it is a namespace itself.
 
-    `made` is the dotted name of a definition that a schema generates. A call of one that `builds` runs nothing, and
-    gives the one that does.
+    `made` is the dotted name of a definition that a schema generates. With `builds` that is a class: calling it runs
+    nothing, and returns the operator.
     """
 
     key: str
@@ -408,7 +437,7 @@ TABLES = frozenset({Container})
 
 
 def nested(value: Value) -> Iterator[Values]:
-    """The objects that one keeps: its contents, its arguments, or those of the runs that it closes over."""
+    """The values that a value holds: its contents, its arguments, or those of the activations that it closes over."""
     if type(value) in ATOMS:
         return
     match value:

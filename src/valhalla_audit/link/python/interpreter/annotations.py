@@ -35,6 +35,7 @@ _COLLECTIONS = frozenset({"list", "set", "frozenset", "deque", "sequence", "iter
 
 class Annotations(Part):
     def refine(self, values: Values, annotation: py.Expression, env: Env) -> Values:
+        """Replace the unknown among some values with a guess from their annotation."""
         if env.code.source.is_cython and (typed := self.world.cython.typed(values, annotation, env)) is not values:
             return typed
         if ANYTHING not in values:
@@ -45,6 +46,8 @@ class Annotations(Part):
         return values if hinted == UNKNOWN else values.where(lambda each: each is not ANYTHING) | hinted | GUESS
 
     def instances(self, classes: Values) -> Values:
+        """An instance of each of the classes, with unknown constructor arguments."""
+
         def instance(cls: Value) -> Values:
             match cls:
                 case Class(code) if code.source.path.lower().endswith(".pyi"):

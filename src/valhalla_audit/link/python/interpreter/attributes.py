@@ -79,7 +79,7 @@ class Attributes(Part):
         )
 
     def class_of(self, owners: Values) -> Values:
-        """The lines that prove what an object is prove its class too."""
+        """The class of each object. It keeps the object's trail, since the same lines prove both."""
         return union(
             [
                 one(cls, trail)
@@ -183,7 +183,7 @@ class Attributes(Part):
         return found
 
     def member(self, ancestors: Sequence[Value], name: str) -> Values:
-        """What the first class that has a name stores under it."""
+        """What the first of the ancestors that has a name stores under it; a guess if an unknown base comes earlier."""
         doubt = NOTHING
         for ancestor in ancestors:
             if type(ancestor) is Class:
@@ -200,7 +200,7 @@ class Attributes(Part):
         return NOTHING
 
     def unbound(self, native: Native, name: str) -> Value:
-        """A member of a native object that no binding gives."""
+        """The value for a member that no binding gives a native object: a generated operator, or else a `Foreign`."""
         if name in _OF_OBJECT:
             return Foreign(f"builtins.object.{name}")
         owner = NativeValue(native)

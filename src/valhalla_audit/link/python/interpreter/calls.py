@@ -1,4 +1,4 @@
-"""Calls: what a callee finally runs, with which arguments, and what comes back."""
+"""Evaluate calls: unwrap the callee, bind arguments to parameters, apply decorators, and find the result."""
 
 from __future__ import annotations
 
@@ -57,9 +57,10 @@ _RUN_AS_THEY_ARE = frozenset({Function, Class, Foreign, Mark, Intrinsic, Operato
 
 
 class Invocation(Struct, frozen=True):
-    """A callee with bound methods and partials taken off.
+    """A call reduced to what really runs, with bound methods, partials and decorators unwrapped.
 
-    It is `implicit` when it is an object's `__call__`, and `decorated` is the function that it is a wrapper of.
+    It is `implicit` when it runs an object's `__call__`. If the callee is a decorator's wrapper, `decorated` is the
+    function that it wraps.
     """
 
     callee: Value
@@ -102,6 +103,7 @@ class Calls(Part):
                 yield self.activation(each.callee, each.arguments)
 
     def activation(self, function: Function, arguments: Arguments) -> Activation:
+        """Bind a call's arguments to the function's parameters."""
         arguments = self.world.contexts.for_evaluation(arguments)
         positional, keywords = list(arguments.positional), dict(arguments.keywords)
         bound = []
@@ -129,7 +131,7 @@ class Calls(Part):
         return Activation(function.code, function.closure, tuple(bound))
 
     def unspecified(self, parameter: py.Parameter, closure: Env | None) -> Values:
-        """A parameter that may or may not be given: anything, or a default that names some code."""
+        """The values of a parameter that may or may not be given: anything, or a default that names some code."""
         if closure and isinstance(parameter.default, py.Name | py.Attribute | py.Lambda):
             return UNKNOWN | self.value(parameter.default, closure).where(lambda each: bool(each.spelling()))
         return UNKNOWN
@@ -180,7 +182,7 @@ class Calls(Part):
         return union([one(each, trail) for each in found])
 
     def wrapped(self, decorated: Decorated, arguments: Arguments) -> list[Activation]:
-        """The runs of a decorated function that a call of its wrapper is seen to make."""
+        """The activations of a decorated function that a call of its wrapper is seen to make."""
         found: list[Activation] = []
         seen: set[Activation] = set()
 

@@ -1,4 +1,4 @@
-"""Inheritance: the order in which a class's ancestors are searched."""
+"""The class hierarchy: method resolution order, metaclasses, subclasses, and `isinstance`."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ class Classes(Part):
         return list(map(Class.of, dict.fromkeys(owners)))
 
     def subclasses(self, base: Class) -> Iterator[Class]:
-        """The classes at the top of modules that inherit from it, nearest first. A base under an alias is missed."""
+        """The module-level classes that inherit from `base`, nearest first. A base under an alias is missed."""
         found = {base: None}
         pending = [base.code.short_name]
         for word in pending:
@@ -96,7 +96,7 @@ class Classes(Part):
 
     @memoised("fact", None)
     def extended_by(self, cls: Class) -> NativeValue | None:
-        """The `Native` of a decorator `@extend(Native)` that copies the class's members with `setattr`."""
+        """The native class into which a decorator such as `@extend(Native)` copies this one's members by `setattr`."""
         for decorator in cls.code.decorators:
             match decorator:
                 case py.Call(function, [py.Argument(argument)]):

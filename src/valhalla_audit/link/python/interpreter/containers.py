@@ -40,6 +40,7 @@ Entry = tuple[Key, Values]
 
 class Containers(Part):
     def built(self, expression: py.Display | py.Dictionary | py.Comprehension, env: Env) -> Values:
+        """The container that a literal or a comprehension makes."""
         entries: list[Entry] = []
         match expression:
             case py.Display(items=items):
@@ -80,6 +81,7 @@ class Containers(Part):
                 yield from self.unpacked(part, self.item(listed, index) | self.iterated(others))
 
     def item(self, owners: Values, index: Values) -> Values:
+        """The values of `owner[index]`."""
         keys = index.constants()
 
         def pick(owner: Value) -> Values:
@@ -161,7 +163,7 @@ class Containers(Part):
         return managers.each(enter)
 
     def entries(self, values: Values, keyed: bool = False) -> list[Entry]:
-        """What a container adds to another."""
+        """The entries that the values add to another container, as with `extend` or `update`."""
         match list(values):
             case [Container() as table] if table.keyed == keyed:
                 return list(table.entries)
@@ -186,7 +188,7 @@ class Containers(Part):
         return Arguments(tuple(given.values()), rest=loose)
 
     def combined(self, operator: str, left: Values, right: Values) -> Values:
-        """An operator between containers."""
+        """The result of a binary operator whose left operand is a container."""
         keyed = all(isinstance(each, Container) and each.keyed for each in left)
         if operator in ("+", "|"):
             entries = [*self.entries(left, keyed), *self.entries(right, keyed)]
@@ -194,6 +196,7 @@ class Containers(Part):
         return one(Container.of(self.iterated(left))) if operator in ("*", "-", "&") else DATA
 
     def method(self, table: Container, name: str, arguments: Arguments) -> Values:
+        """The result of a built-in method of a container."""
         match name:
             case "get" | "pop" | "setdefault" | "popleft" | "__getitem__":
                 found = self.item(one(table), arguments.at(0) or UNKNOWN)

@@ -1,4 +1,8 @@
-"""Keep calling contexts few: cut nested values short, and forget those that decide no call."""
+"""Bound context sensitivity: cut deeply nested values short, and forget those that cannot change a callee.
+
+`bounded` and `essential` keep evaluation finite. `coarse` goes further for the context of a frame, since each distinct
+context is one more node of the graph.
+"""
 
 from __future__ import annotations
 
@@ -40,7 +44,7 @@ from valhalla_audit.link.python.values import (
 )
 
 MAX_NESTING = 4
-MAX_INNER_TABLES = 256  # in the several tables that one value may be
+MAX_INNER_TABLES = 256  # containers nested in all the containers that one expression may give
 _OBJECT_DEPTH = 1  # deeper in a frame's context only code and strings are kept, since the rest would multiply frames
 _MAX_PLAIN = 4  # classes of plain objects in one parameter
 _TRAIL = 2  # steps kept in a frame's context: the line that names a value, and any that decorates it
@@ -53,7 +57,7 @@ class Contexts(Part):
         self._cut: dict[tuple[Value, int], Value] = {}
 
     def bounded(self, values: Values, depth: int = MAX_NESTING) -> Values:
-        """The same values, with what is nested deeper than `depth` forgotten."""
+        """The values, with what is nested deeper than `depth` forgotten."""
         if values.has_only(ATOMS):
             return values
         if len(values.flows) == 1:
@@ -66,7 +70,7 @@ class Contexts(Part):
         return found
 
     def for_instance(self, cls: Class, arguments: Arguments) -> Arguments:
-        """What an instance remembers of the arguments that built it. Options matter only to one that is called."""
+        """What an instance remembers of its constructor's arguments. Constants are kept only if it is callable."""
         is_callable = self._is_callable(cls)
 
         is_native = any(isinstance(each, NativeValue) for each in self.world.classes.ancestors(cls))
@@ -86,7 +90,7 @@ class Contexts(Part):
         return arguments.changed(lambda values: self.essential(values, True))
 
     def coarse(self, activation: Activation) -> Activation:
-        """Without the data, and without the objects that lie deep inside others."""
+        """An activation as a frame's context: without plain data, and without objects that lie deep inside others."""
         code, arguments = activation.code, None
         if activation.arguments is not None:
             given = zip(code.function.parameters, activation.arguments, strict=True)
@@ -114,7 +118,10 @@ class Contexts(Part):
 
     @memoised("fact", UNKNOWN)
     def _coarsened(self, values: Values, depth: int, is_operand: bool) -> Values:
-        """A guess at a plain object is kept only where it is used, and not where it is merely handed on."""
+        """Values as a frame's context keeps them.
+
+        A guess at a plain object is kept only where it is used, and not where it is merely passed on.
+        """
         flows = {self._coarse_value(value, depth): trail[:_TRAIL] for value, trail in reversed(values.flows)}
         flows = dict(reversed(flows.items()))
         plain = [each for each in flows if self._is_plain_object(each)]
@@ -128,7 +135,7 @@ class Contexts(Part):
         return UNKNOWN if flows.keys() == {ANYTHING} else Values(tuple(flows.items()))
 
     def _is_plain_object(self, value: Value) -> bool:
-        """One that is not called, and was given no code that it might call."""
+        """Whether a value is an object that is not callable, and was given no code that it might call."""
         if isinstance(value, Instance):
             is_bare = not value.arguments or value.arguments == ANY_ARGUMENTS
             return is_bare and not value.home and not self._is_callable(value.cls)
@@ -153,7 +160,7 @@ class Contexts(Part):
         return value
 
     def _coarse_closure(self, env: Env, inner: Code, depth: int) -> Env:
-        """What the code `inner` can see of the run that made it."""
+        """A closure, cut down to the arguments that the nested code `inner` can see."""
         run, code = env.activation, env.code
         if not (code.is_function or code.in_function):
             return env
@@ -228,7 +235,7 @@ class Contexts(Part):
         return Env(Activation(run.code, run.closure and self._closure(run.closure, depth), arguments), env.point, extra)
 
     def essential(self, values: Values, keep_constants: bool) -> Values:
-        """Plain data becomes unknown, and trails are kept only for what can be called."""
+        """The values that can decide a call. Plain data becomes unknown, and only callables keep their trails."""
         if not values.flows or values is UNKNOWN:
             return values
         if len(values.flows) == 1 and type(value := values.flows[0][0]) in ATOMS:
@@ -273,7 +280,10 @@ class Contexts(Part):
 
 
 def _holds_too_much(tables: Sequence[Container]) -> bool:
-    """Code that merges tables into each other makes ever more alternatives, each of which holds the others."""
+    """Whether the containers hold more than `MAX_INNER_TABLES` others.
+
+    Code that merges containers into each other makes ever more alternatives, each of which holds the others.
+    """
     pending, count = list(tables), 0
     for table in pending:
         inner = [value for _, values in table.entries for value, _ in values.flows if type(value) is Container]
@@ -285,7 +295,7 @@ def _holds_too_much(tables: Sequence[Container]) -> bool:
 
 
 def _trimmed(entries: Sequence[tuple[Key, Values]], keyed: bool) -> Value:
-    """A table whose unknown items at the end count as one."""
+    """A container of the entries, in which the unknown items at the end count as one."""
     known = list(entries)
     while known and known[-1][1] == UNKNOWN:
         known.pop()

@@ -32,7 +32,10 @@ _GENERATION = 180_000  # answers
 
 
 class Interpreter:
-    """Nothing is evaluated until someone asks, and then only what that answer needs."""
+    """Holds the parts and their shared memo.
+
+    Nothing is evaluated until someone asks, and then only what that answer needs.
+    """
 
     def __init__(self, index: Index, plan: Plan, natives: Natives, operators: Operators) -> None:
         self.index = index
@@ -65,14 +68,14 @@ class Interpreter:
 
 @contextmanager
 def bare_interpreter(index: Index, plan: Plan) -> Iterator[Interpreter]:
-    """One that knows no extension and no registration, for the searches from which those are worked out."""
+    """An interpreter that knows no extension and no registration, for the searches that find those."""
     world = Interpreter(index, plan, _Nothing(), _Nothing())
     yield world
     world.memo.forget()
 
 
 class _Nothing:
-    """As `Natives` it has none, and as `Operators` it takes every key for one."""
+    """A stub for both `Natives` and `Operators`: it has no native object, and takes every key for an operator's."""
 
     def module(self, dotted: str) -> None:
         return None

@@ -79,7 +79,7 @@ class Cython(Part):
         return self.typed(given, node.to, env)
 
     def typed(self, given: Values, annotation: py.Expression, env: Env) -> Values:
-        """The compiler holds a variable to its type, so unlike an annotation that is no guess."""
+        """Values narrowed to their declared Cython type. The compiler enforces that, so the result is no guess."""
         objects = self._objects(annotation, env.code.source)
         if not objects:
             return given
@@ -111,7 +111,7 @@ class Cython(Part):
         return types.where(lambda each: not isinstance(each, Mark)).each(instance)
 
     def indexed(self, owners: Values) -> Values:
-        """What `owner[...]` leaves as it is: a fused function, a template, and what a pointer points to."""
+        """The owners, if `owner[...]` leaves them as they are: a fused function, a template, or a pointer."""
 
         def is_kept(each: Value) -> bool:
             if isinstance(each, NativeValue):
@@ -123,7 +123,7 @@ class Cython(Part):
         return owners if owners and all(map(is_kept, owners)) else NOTHING
 
     def initialisers(self, instance: Instance) -> Values:
-        """The `__cinit__` of each of its classes, which all run when an object is made."""
+        """The `__cinit__` of each of an instance's classes, which all run when it is made."""
         classes = (each for each in self.world.classes.ancestors(instance.cls) if isinstance(each, Class))
         found = union(
             [self.world.variables.final(cls.body, "__cinit__") for cls in classes if cls.code.is_extension_type]

@@ -1,4 +1,4 @@
-"""Python that is compiled for a device, as Triton's is, and the wrappers that leave a function's calls as they are."""
+"""Recognise Python that is compiled for a device, as under `@triton.jit`, and wrappers that change no call."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class Devices(Part):
         self._wrappers = {*self._backends, *self.world.rules.wrappers}
 
     def are_mentioned(self) -> bool:
-        """False when the tree has no such code."""
+        """Whether any module spells a kernel decorator. If not, the tree has no Python kernels."""
         return any(
             self.world.imports.mentioning(name.partition(".")[0], name.rpartition(".")[2]) for name in self._backends
         )

@@ -1,4 +1,4 @@
-"""The values of expressions."""
+"""Evaluate an expression to its abstract values, by handing each kind of expression to the part that knows it."""
 
 from __future__ import annotations
 
@@ -85,7 +85,7 @@ class Evaluation(Part):
         return UNKNOWN
 
     def chosen(self, expression: py.Conditional, env: Env) -> list[tuple[py.Expression, Env]]:
-        """The arms that may run, each with what the test then tells."""
+        """The arms of `a if test else b` that may run, each in an environment narrowed by the test."""
         guards, test = self.world.guards, expression.test
         truth = guards.truth(test, env)
         arms = (expression.then, True), (expression.otherwise, False)
@@ -194,7 +194,7 @@ class Evaluation(Part):
 
 
 def joined(pieces: list[Values]) -> Values:
-    """The strings that the pieces make, while they are few."""
+    """The concatenations of the pieces' strings; plain data if they would be too many or too long."""
     texts = [""]
     for piece in pieces:
         texts = ["".join(pair) for pair in product(texts, piece.strings())]

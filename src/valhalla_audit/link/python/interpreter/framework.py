@@ -45,7 +45,10 @@ _NAMED = frozenset({Function, Class, Decorated, NativeValue, Foreign, Module})
 
 
 class ConventionalRun(NamedTuple):
-    """Methods that run by convention, with a line of the base that shows it."""
+    """Methods that a framework runs by convention, as calling a layer runs its `forward`.
+
+    `proof` is a line of the base class that shows it.
+    """
 
     methods: Values
     proof: Trail
@@ -96,6 +99,7 @@ class Framework(Part):
                 yield namespace.key.replace("{}", name, 1)
 
     def is_identity(self, callee: Value) -> bool:
+        """Whether a template says that the callee returns its first argument unchanged."""
         return self._is_one_of(callee, self.world.rules.identity)
 
     def forwarded(self, callee: Value) -> int | None:
@@ -162,7 +166,10 @@ class Framework(Part):
 
     @memoised("fact", UNKNOWN)
     def schema_result(self, key: str) -> Values:
-        """Where overloads give an object or a tuple of them, a subscript most likely takes an item of the tuple."""
+        """What an operator returns, by its schema.
+
+        Where overloads give an object or a tuple of them, a subscript most likely takes an item of the tuple.
+        """
         spelled = [each for each in self.world.operators.results(key) if each != "()"]
         found = union([self._of_schema_type(each) for each in spelled]) or UNKNOWN
         if any(isinstance(each, Container) for each in found):
@@ -170,7 +177,7 @@ class Framework(Part):
         return found
 
     def _of_schema_type(self, spelled: str) -> Values:
-        """`Tensor`, `Tensor[]` or `(Tensor values, Tensor indices)`."""
+        """The value for a schema's type, such as `Tensor`, `Tensor[]` or `(Tensor values, Tensor indices)`."""
         if spelled.startswith("("):
             items = map(self._of_schema_type, spelled[1:-1].split(","))
             return one(Container(tuple(enumerate(items))))
@@ -203,7 +210,7 @@ class Framework(Part):
         return sorted(found, key=lambda cls: cls.code.symbol)
 
     def conventional(self, receiver: Instance | Class, called: str) -> list[ConventionalRun]:
-        """What a call of an attribute runs by convention."""
+        """The methods that a framework runs by convention when the attribute `called` of the receiver is called."""
         found: list[ConventionalRun] = []
         for convention in self.world.rules.convention:
             instance = receiver if type(receiver) is Instance else Instance(cast("Class", receiver))

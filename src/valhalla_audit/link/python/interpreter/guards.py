@@ -1,4 +1,4 @@
-"""Branches that a call's arguments rule out, and what `isinstance` tells inside one.
+"""Prune the branches that a call's arguments rule out, and narrow values by `isinstance` inside a branch.
 
 Only parameters decide a test. An attribute or a global may be changed by code that is never seen.
 """
@@ -71,6 +71,7 @@ class Reachability(Part):
         return [*found, blocks[-1]]
 
     def reachable(self, env: Env) -> bool:
+        """Whether every branch round a statement may be taken."""
         return all(block in self.taken(env.at(header)) for block, header in _round(env.point))
 
     def truth(self, test: py.Expression, env: Env) -> bool | None:

@@ -1,4 +1,7 @@
-"""What code stores in objects: attributes that methods set, and what is added to containers and registries."""
+"""The heap: what code stores in attributes, and adds to containers and registries.
+
+No state is simulated. To read an attribute, the statements that may write it are found and their values joined.
+"""
 
 from __future__ import annotations
 
@@ -47,7 +50,7 @@ Store = tuple[HeapWrite, Env]
 
 
 class _Setup:
-    """What `__init__`, and the methods that it calls, store. `ran` are those of them that store anything."""
+    """The writes made by `__init__` and the methods that it calls. `ran` are the functions that make any."""
 
     def __init__(self, stores: list[Store]) -> None:
         self.ran = {env.code for _, env in stores}
@@ -57,7 +60,7 @@ class _Setup:
             self._places[write.attribute].append(at)
 
     def about(self, name: str) -> list[Store]:
-        """In order, those that may concern an attribute."""
+        """The writes that may concern an attribute, in order."""
         return [self._stores[at] for at in sorted([*self._places.get(name, ()), *self._places.get(None, ())])]
 
 
@@ -159,7 +162,7 @@ class Heap(Part):
         return self._filled(self.filled_local(found, name, Activation(source.top).end()), stores)
 
     def _set_by_name(self, instance: Instance, name: str) -> Iterator[Values]:
-        """What its methods hand, with this name, to one that a template says sets attributes."""
+        """The values stored by calls like `self.setter("name", value)`, where a template lists the setter."""
         setters = self.world.rules.setters
         for code in self._methods(instance.cls, name) if setters else ():
             for point in code.scope.points if any(map(code.spells, setters)) else ():
@@ -237,7 +240,7 @@ class Heap(Part):
         return NOTHING
 
     def _latest(self, stores: list[Store], name: str) -> list[Store]:
-        """Without the writes that `__init__` is sure to overwrite, as a subclass's does with its base's."""
+        """The writes, less those that an `__init__` is sure to overwrite, as a subclass's does with its base's."""
         for at, (write, env) in reversed(list(enumerate(stores))):
             nodes = descendants(expressions(write.point.statement) if write.point.statement else [])
             is_sure = at and env.code.short_name == "__init__" and write.point.block.parent is None

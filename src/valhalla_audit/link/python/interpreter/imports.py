@@ -73,7 +73,7 @@ class Imports(Part):
         return sorted(path for path in found if kind_of(path) == "python")
 
     def marked(self, key: str) -> list[Source]:
-        """The modules that the extractor has given one of its marks."""
+        """The modules that the extractor indexed under a key, such as `CALLS + name`."""
         return [self.source(path) for path in self.world.index.defining(key) if kind_of(path) == "python"]
 
     def defining(self, name: str) -> Iterator[Code]:
@@ -101,6 +101,7 @@ class Imports(Part):
 
     @memoised("fact", Foreign("?"))
     def absolute(self, dotted: str, importer: str) -> Value:
+        """The module that `import dotted` finds from the file `importer`: of the tree, native or foreign."""
         if dotted == self._layout.prefix:
             return self.at("")
         if dotted.startswith(_CIMPORTS):  # how a `.py` file that Cython compiles says `cimport`
@@ -114,7 +115,7 @@ class Imports(Part):
         return self._built(name) or (Foreign(name) if stem is None else self.at(stem))
 
     def _is_found(self, stem: str, importer: str) -> bool:
-        """A lone `.pxd` file is no module to Python."""
+        """Whether the importer can import the stem. A lone `.pxd` file is a module only to Cython."""
         return bool(self._layout.path(stem)) and (self._layout.is_importable(stem) or is_cython(importer))
 
     def bound(self, statement: py.Import, env: Env) -> Values:
@@ -148,7 +149,7 @@ class Imports(Part):
         )
 
     def _gathered(self, package: Module, name: str) -> Values:
-        """A package that fills its own namespace in a loop most likely takes a name from one of its modules."""
+        """Guess a name from a package's own modules, where the package fills its namespace dynamically."""
         source = package.source
         if not source or not self._layout.is_package(package.stem) or not _FILLS_ITSELF.search(source.text):
             return NOTHING
@@ -157,7 +158,7 @@ class Imports(Part):
         )
 
     def _plugged_in(self, package: Module, name: str) -> Values:
-        """A package that copies names from a module chosen at run time may take them from any of its sub-packages."""
+        """Guess a name from any sub-package, where the package copies names from a module chosen at run time."""
         if not package.source or not package.source.takes_plug_ins:
             return NOTHING
         return self._defined_in(name, lambda path: posixpath.dirname(path).startswith(f"{package.stem}/"))
@@ -199,7 +200,7 @@ class Imports(Part):
         return NOTHING
 
     def unlisted(self, name: str, source: Source) -> Values:
-        """A name that nothing binds can only come from a star import of a module whose contents are not known."""
+        """The value of a name that nothing binds: it can only come from a star import of an unknown module."""
         top = Activation(source.top)
         origins = [
             each for point in source.top.scope.binders.get(STAR, ()) for each in self._star_origin(Env(top, point))
@@ -238,7 +239,7 @@ class Imports(Part):
 
     @memoised("fact", None)
     def _passed_on(self, module: Module) -> list[Module] | None:
-        """What it star-imports, if it does so unconditionally and exports all of it."""
+        """The modules that a module star-imports, if it does so unconditionally and exports all their names."""
         source = module.source
         if not source or source.is_cython or "__all__" in source.top.scope.binders:
             return None

@@ -1,4 +1,4 @@
-"""The functions of a library outside the tree that register an operator's code, and the objects that they return.
+"""Model the functions of a library outside the tree that register an operator's code, and what they return.
 
 A call may come in pieces: `Library("ns").impl("name", f)` has its first argument from the receiver, and
 `register("ns::name")` as a decorator gets its function later. A `Foreign` carries the arguments given so far.
@@ -37,7 +37,7 @@ _METHOD = "()."
 
 
 class Registering(Struct, frozen=True):
-    """One whole call. `keys` has each name with its overload, and is empty when that is not known."""
+    """One complete registering call. `keys` has each name with its overload, and is empty when they are not known."""
 
     table: Registry
     keys: list[tuple[str, str]]
@@ -69,7 +69,10 @@ class OperatorLibrary(Part):
         return union([one(Operator(key)) for key in keys]) or calls[0].target or DATA
 
     def calls(self, callee: Foreign, arguments: Arguments) -> Iterator[Registering]:
-        """Nothing while the call still waits for its function. Of several overloads, those that its key fits."""
+        """The registrations that a call makes; none while it still waits for its function.
+
+        Of several overloads, those that its key fits are taken.
+        """
         given = (callee.given or Arguments()) if callee.is_waiting else self._given(callee, arguments)
         found = [_bound(table, given) for table in self.tables.get(callee.name, ())]
         for call in [each for each in found if each.keys] or found:

@@ -13,6 +13,8 @@ GLANCED_CALLS = 1  # nested calls that are followed for a value where a vague on
 
 
 class Part:
+    """The base of the interpreter's parts. Each reaches the others through `world`, and all share one memo."""
+
     def __init__(self, world: Interpreter) -> None:
         self.world = world
         self.memo = world.memo

@@ -1,4 +1,8 @@
-"""Registries kept in Python: the calls and decorators by which the top-level code of modules fills them."""
+"""Registries kept in Python: find the calls and decorators by which the top-level code of modules fills them.
+
+@MODELS.register("resnet")
+class ResNet: ...
+"""
 
 from __future__ import annotations
 
@@ -16,9 +20,10 @@ class Registrations(Part):
     def of(
         self, code: Code, writes: list[HeapWrite], registry: Instance | None = None, key: str = ""
     ) -> list[Activation]:
-        """The runs of a function that stores its arguments, or of a method that stores them in a global instance.
+        """The activations in which module-level code calls a function that stores its arguments.
 
-        With a `key`, those that spell another one are passed over.
+        For a method, `registry` is the global instance that it stores them in. With a `key`, calls that spell another
+        key are passed over.
         """
         if not any(_stores_parameter(write, code) for write in writes) or (registry and not registry.home):
             return []

@@ -1,4 +1,4 @@
-"""Names: the bindings that reach a use, through blocks, enclosing scopes and star imports."""
+"""Reaching definitions: what a name may hold at a use, through blocks, enclosing scopes and star imports."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ class Variables(Part):
 
     @memoised("fact", NOTHING, TOO_DEEP)
     def of_file(self, source: Source, name: str) -> Values:
-        """The same, without the other files of a module in Cython."""
+        """As `of_module`, but without the other files of a Cython module."""
         top = Activation(source.top)
         found = self.final(top, name) | self._rebound(name, source.top)
         if any(isinstance(each, Const) and not isinstance(each.value, str) for each in found) and not found.where(
@@ -88,6 +88,7 @@ class Variables(Part):
         return self._reaching(name, activation.end())[0]
 
     def parameter(self, name: str, activation: Activation) -> Values:
+        """What a parameter holds on entry: its argument, or else what its default, annotation or a hint suggests."""
         code = activation.code
         at = code.positions[name]
         parameter = code.function.parameters[at]
@@ -290,7 +291,7 @@ class Variables(Part):
         return found
 
     def _receiver(self, activation: Activation) -> Values:
-        """The first argument of a method that is run from anywhere."""
+        """The first argument of a method whose caller is not known."""
         code, outer = activation.code, activation.closure
         if not outer or not outer.code.is_class or not outer.activation.closure or code.decorated_with("staticmethod"):
             return NOTHING
