@@ -14,6 +14,8 @@ from valhalla_audit.source.selection import code_suffix, is_cython, written_from
 
 
 class Units:
+    """Answers which files make up a Cython module, and which modules a file belongs to."""
+
     def __init__(self, index: Index) -> None:
         self._index = index
         self.memo = index.memo()
@@ -45,7 +47,7 @@ class Units:
 
     @memoised("fact", [])
     def modules(self, path: str) -> list[str]:
-        """The modules that a file is a part of. One that is no part of another is its own."""
+        """The modules that a file is a part of; the file itself if it is a part of none."""
         found, seen = [], [path]
         for each in seen:
             implemented = self.beside(each, ".pyx") or self.beside(each, ".py") if code_suffix(each) == ".pxd" else ""

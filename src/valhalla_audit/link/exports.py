@@ -1,4 +1,4 @@
-"""What a tree gives to the calls that another tree makes into it.
+"""Resolve the calls that another tree makes into this one, when several trees are mounted together.
 
 A shared short name proves nothing. So Python is joined by its absolute name, and C++ by its qualified one. A bare name
 is joined only to a C function that a header declares, as a linker would join it.
@@ -29,7 +29,7 @@ def exported(linker: Linker, name: str) -> list[Frame]:
 
 
 def last_names(linker: Linker) -> set[str]:
-    """Among them is the last part of every C++ name that the tree exports."""
+    """A superset of the last parts of the C++ names that the tree exports, to rule names out quickly."""
     keys = {key.rpartition(":")[2] for key in linker.index.all_keys()}
     return keys.union(key.rpartition(":")[2] for key in linker.registries.keys_starting(""))
 

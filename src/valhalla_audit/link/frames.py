@@ -1,4 +1,4 @@
-"""What every resolver offers to the chain search, and what the native side offers to Python."""
+"""The types that all front ends share: frames, their edges and stops, and native objects as Python sees them."""
 
 from __future__ import annotations
 
@@ -16,11 +16,14 @@ from valhalla_audit.templates.registries import ANY_BACKEND
 
 SHORT_LINES = 4  # at most `facts.cpp.schema.LONG_FUNCTION`
 INHERITED = "*"  # as the `dtypes` of an edge: those of the caller
-OWN_BITS = 40  # of a frame's number, that tell it from the others of its home
+OWN_BITS = 40  # the low bits of a frame's number, which tell it from the other frames with the same home
 
 
 class Device(Struct, frozen=True, array_like=True):
-    """`variant` is the label of a special case: of a declared back end, or one that no template declares."""
+    """The back end that a registration or an edge applies to.
+
+    `variant` is the label of a special case: of a declared back end, or one that no template declares.
+    """
 
     backend: str = ""
     variant: str = ""
@@ -40,15 +43,15 @@ class Traits(Struct, frozen=True, array_like=True):
     device: Device | None = None
     is_short: bool = False
     compiled_for: str = ""
-    is_helper: bool = False  # such code that returns a value, which a kernel cannot
+    is_helper: bool = False  # device code that returns a value, and so is no kernel
 
 
 class Identity(Struct, frozen=True):
-    """A frame's name in any run. Frames with equal keys expand alike for as long as the same inputs hold.
+    """What identifies a frame across runs. Frames with equal keys expand alike while the same inputs hold.
 
-    `key` can be encoded. Frames with one `home` are stored together, and those of one symbol and one `subject` count
-    against one limit. `inputs` are what its context rests on, and `cites` the files whose lines are in its key.
-    A frame that `is_definition` is one that `FrontEnd.definitions` gives.
+    `key` can be encoded. Frames with one `home`, usually a file, are stored together, and those of one symbol and one
+    `subject` count against one limit. `inputs` are what the frame's context depends on, and `cites` the files whose
+    lines are in its key. A frame that `is_definition` is one that `FrontEnd.definitions` gives.
     """
 
     key: object
@@ -60,7 +63,7 @@ class Identity(Struct, frozen=True):
 
     @property
     def number(self) -> int:
-        """63 bits, of which the highest stand for the home."""
+        """The frame's number: a hash of 63 bits, of which the highest stand for the home."""
         own = int.from_bytes(blake2b(msgpack.encode(self.key), digest_size=OWN_BITS // 8).digest())
         return crc32(self.home.encode(errors="replace")) >> (OWN_BITS - 31) << OWN_BITS | own
 
@@ -80,10 +83,10 @@ class Frame(Protocol):
 
 
 class FrontEnd(Protocol):
-    """One language. It meets the others only in frames, and in the `Natives` that it offers or imports."""
+    """The resolver of one language. It meets the others only in frames, and in the `Natives` that it offers or uses."""
 
     def definitions(self, path: str) -> Sequence[Frame]:
-        """Each function and class of one of its files, as run from anywhere."""
+        """A frame for each function and class of a file, with no particular caller."""
 
     def entries(self, name: str) -> list[Frame]:
         """What a name, or the end of one, may mean."""
@@ -106,7 +109,10 @@ class Catch(Struct, frozen=True):
 
 
 class FrameEdge(Struct, frozen=True):
-    """An edge to be. The fields are those of `Edge`, and the handlers around the call, innermost first."""
+    """A resolved call from one frame to another, which becomes an `Edge` in a chain.
+
+    The fields are those of `Edge`. `catches` are the handlers around the call, innermost first.
+    """
 
     target: Frame
     kind: EdgeKind
@@ -118,13 +124,13 @@ class FrameEdge(Struct, frozen=True):
     via: tuple[Step, ...] = ()
     catches: tuple[Catch, ...] = ()
     devices: tuple[Device, ...] = ()  # on which a registration's edge applies
-    handed: Literal["", "method", "kernel"] = ""  # what a framework later runs on an object that is built here
+    handed: Literal["", "method", "kernel"] = ""  # the target runs later: a framework calls it, or it is launched
     turn: Literal["", "forward", "backward"] = ""  # of a call with a gradient, whose backward step runs other code
     dtypes: tuple[str, ...] = ()  # the element types for which it instantiates a template
 
 
 class FrameStop(Struct, frozen=True):
-    """A stop to be. The fields are those of `Stop`.
+    """A call that cannot be followed, which becomes a `Stop` in a chain. The fields are those of `Stop`.
 
     Where its line does not show the name, `token` and `via` are the witness for an edge into a mounted tree.
     """
@@ -194,7 +200,7 @@ def frames_among(targets: Sequence[Frame | FrameEdge | FrameStop]) -> list[Frame
 
 
 def gathered(frames: Sequence[Frame]) -> Frame:
-    """One entry for several definitions of one name."""
+    """One frame for several definitions of one name, with an `overload` edge to each."""
     if len(frames) == 1:
         return frames[0]
     first = frames[0].symbol
@@ -222,7 +228,7 @@ class Native(Protocol):
         """The members' names, for a star import."""
 
     def taking(self, count: int) -> Native:
-        """The same, where a call is known to have so many arguments."""
+        """This object, for a call that is known to have `count` arguments. That may narrow its overloads."""
 
     def enter(self, store: bool = False) -> Sequence[Frame | FrameEdge | FrameStop]:
         """What runs on a call: a function's overloads, a class's binding, a property's getter (or its setter).

@@ -1,4 +1,4 @@
-"""The one linker: it joins the two languages' resolvers through the bridges and registries."""
+"""The `Linker`, which joins the C++ and Python front ends through the bridges and registries."""
 
 import re
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ _CHOICES_SHOWN = 12
 
 
 class _Hook(RegistryHook):
-    """Trampolines, then what the templates say of calls."""
+    """Intercepts C++ calls: first pybind11 trampolines back into Python, then the calls that templates describe."""
 
     def __init__(self, linker: "Linker") -> None:
         super().__init__(linker.registries, linker.plan.settings)
@@ -45,6 +45,8 @@ class _Hook(RegistryHook):
 
 
 class Linker:
+    """Owns the resolvers of one tree, and finds the frames for a name, a file or a line in either language."""
+
     def __init__(self, index: Index, plan: Plan) -> None:
         self.index = index
         self.plan = plan
@@ -71,7 +73,7 @@ class Linker:
         return sorted(self.natives.rows() + foreign)
 
     def _foreign(self) -> list[Binding]:
-        """Those that come from no set-up code."""
+        """The bindings that no module initialisation code makes: those of ctypes, cffi and Cython."""
         cython = cython_rows(self.index, self.natives.cython)
         return [*foreign_rows(self.cpp, self.python.foreign_calls()), *dict.fromkeys(cython)]
 

@@ -20,7 +20,10 @@ def shared_folders(first: str, second: str) -> int:
 
 
 class Nearness:
-    """`secondary` holds the patterns of folders that lose to any other, seen from outside them."""
+    """Ranks candidates by where their files lie, as seen from the file that refers to them.
+
+    `secondary` holds the patterns of folders that lose to any other, seen from outside them.
+    """
 
     def __init__(self, secondary: Sequence[str]) -> None:
         self._patterns = secondary
@@ -37,7 +40,7 @@ class Nearness:
         return self._areas[path]
 
     def preferred(self, origin: str, items: Sequence[T], path_of: Callable[[T], str]) -> list[T]:
-        """Those in the origin's own area; failing that, those in no secondary folder; failing that, all."""
+        """The items in the origin's own area; failing that, those in no secondary folder; failing that, all."""
         if len(items) > 1 and self._patterns:
             for area in (self.area(origin), 0):
                 if chosen := [item for item in items if self.area(path_of(item)) == area]:
@@ -45,7 +48,7 @@ class Nearness:
         return list(items)
 
     def nearest(self, origin: str, items: Sequence[T], path_of: Callable[[T], str]) -> list[T]:
-        """The preferred ones that share the most folders with the origin."""
+        """The `preferred` items that share the most folders with the origin."""
         chosen = self.preferred(origin, items, path_of)
         if len(chosen) < 2:
             return chosen

@@ -1,7 +1,7 @@
 """Limit context sensitivity: find what a function, with all that it calls, reads of an object that it is given.
 
-Most methods of a base class run alike for every subclass. Such a method is read once, with an instance of the base in
-place of the real one, unless it consults something in which the two differ.
+Most methods of a base class run alike for every subclass. Such a method is analysed once, with an instance of the base
+in place of the real one, unless it consults (reads or tests) something in which the two differ.
 """
 
 from __future__ import annotations

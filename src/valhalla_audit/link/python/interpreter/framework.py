@@ -99,7 +99,7 @@ class Framework(Part):
                 yield namespace.key.replace("{}", name, 1)
 
     def is_identity(self, callee: Value) -> bool:
-        """Whether a template says that the callee returns its first argument unchanged."""
+        """Whether a template says that the callee's result stands for its first argument, as a cache's does."""
         return self._is_one_of(callee, self.world.rules.identity)
 
     def forwarded(self, callee: Value) -> int | None:
