@@ -13,6 +13,8 @@ _BY_SUFFIX = {".cu": "cuda", ".cuh": "cuda", ".hip": "hip", ".asc": "ascend", ".
 
 
 class Backends:
+    """Maps labels (`labelled`) and paths (`holding`) to the back ends that templates declare."""
+
     def __init__(self, tables: Sequence[Backend]) -> None:
         self.ids = [table.id for table in tables if table.id != ANY_BACKEND]
         self._tables = tables
@@ -21,7 +23,7 @@ class Backends:
         self.holding = cache(self._holding)
 
     def of_kernel(self, path: str, label: str = "") -> str:
-        """Of code that runs on a device: by its folder, or else by its file's suffix, or else by its own label."""
+        """The back end of device code: by its folder, or else by its file's suffix, or else by its own label."""
         label = _BY_SUFFIX.get(suffix_of(path), label)
         return self.holding(path).backend or (label and self.labelled(label).backend)
 

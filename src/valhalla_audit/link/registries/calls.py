@@ -27,7 +27,10 @@ _WRAPPED_LINES = 2  # below a construction's first line, on which its class may 
 
 
 class RegistryHook:
-    """The C++ resolver's hook."""
+    """The hook that the C++ front end offers each call and construction to.
+
+    A method returns None where no template applies, and the call is then resolved as usual.
+    """
 
     def __init__(self, registries: Registries, settings: Template) -> None:
         self._registries = registries
@@ -54,6 +57,7 @@ class RegistryHook:
         return self._by_key(reading, call) or self._generated(reading, call, selection) or self._applied(reading, call)
 
     def result(self, reading: Reading, call: ir.Call, selection: Selection) -> Type | None:
+        """The type that a call of a generated function returns, if its schema entries agree on one."""
         for matcher in self._generating if not selection.functions else ():
             declared = _entries(matcher, reading, call, selection) or matcher.named(_own(matcher, reading, call))
             results = {matcher.schema.types.get(each.signature.result) for each in declared}
@@ -62,12 +66,13 @@ class RegistryHook:
         return None
 
     def constructed(self, reading: Reading, node: ir.Node, made: Type) -> Expansion | None:
+        """The edges to the methods that a framework later runs on an object built here, by a `[[handover]]`."""
         return (
             self._handed_over(reading, node, made, "") if self._handovers and type(node) is not ir.Initialise else None
         )
 
     def _applied(self, reading: Reading, call: ir.Call) -> Expansion | None:
-        """`Derived::apply(...)`, where a template says what that runs."""
+        """The edges of `Derived::apply(...)`, where a template says what that runs."""
         callee = call.callee
         if type(callee) is not ir.Name or callee.last not in self._applying or "::" not in callee.text:
             return None
@@ -101,7 +106,10 @@ class RegistryHook:
         return [each for each in self._registries.schemas if each.schema.purpose == "kernel"]
 
     def _stop(self, reading: Reading, call: ir.Call, selection: Selection, stop: Boundary) -> Expansion | None:
-        """A virtual call stops where it is made, unless the object's class is known. Any other stops inside."""
+        """Apply a `[[stop]]` table to a call.
+
+        A virtual call stops where it is made, unless the object's class is known. Any other stops inside the callee.
+        """
         cpp, line = self._cpp, call.callee.line
         if stop.continues_in and (paired := self._paired(reading, line, stop)):
             return paired
@@ -115,7 +123,7 @@ class RegistryHook:
         return self._edges(reading, call, frames, "call")
 
     def _paired(self, reading: Reading, line: int, stop: Boundary) -> Expansion | None:
-        """The function that prepared the work which this call runs."""
+        """The edges to the function in which a stop `continues_in`: the one that prepared the work that is run here."""
         cpp, caller = self._cpp, self._cpp.function_at(reading.body.path, line)
         if caller is None:
             return None
@@ -143,7 +151,7 @@ class RegistryHook:
         return self._edges(reading, call, frames, "registry", via) or Expansion([], [missing])
 
     def _through_field(self, reading: Reading, call: ir.Call, selection: Selection, key: str) -> Expansion | None:
-        """A virtual call on one of a kernel's own helpers."""
+        """Resolve a virtual call on a kernel's field, by the classes that the field may hold for the operator's key."""
         callee, receiver, method = call.callee, selection.receiver, selection.functions[0]
         if not (isinstance(callee, ir.Member) and isinstance(callee.base, ir.Name) and receiver and receiver.cls):
             return None
@@ -203,7 +211,7 @@ def _namespaces(reading: Reading, callee: ir.Name) -> Iterator[str]:
 
 
 def _own(matcher: SchemaMatcher, reading: Reading, call: ir.Call) -> str:
-    """The name of one of the functions that implement a schema, when that is what a call means."""
+    """The callee's name, if it is one of the functions that implement a schema's entries; otherwise empty."""
     callee = call.callee
     if not isinstance(callee, ir.Name) or not matcher.implements(callee.last):
         return ""

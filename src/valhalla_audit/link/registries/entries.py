@@ -1,4 +1,4 @@
-"""What every matcher finds: keys at places, and the edges from each to what it registers."""
+"""The types that all matchers share: a registration, and the edges from it to what it registers."""
 
 from collections.abc import Callable, Iterable
 from typing import Protocol
@@ -9,7 +9,10 @@ from valhalla_audit.link.frames import Expansion, FrameEdge, FrameStop
 
 
 class Registration(Struct, frozen=True, array_like=True, cache_hash=True):
-    """One key of one registry or schema. Entries are cached, so they hold only what finding a key takes."""
+    """One entry of a registry or a schema: a key at a place.
+
+    Entries are cached, so they hold only what is needed to find a key.
+    """
 
     table: str  # the id of the `[[registry]]` or `[[schema]]`
     key: str
@@ -26,30 +29,31 @@ class Registration(Struct, frozen=True, array_like=True, cache_hash=True):
         return self.key.rpartition("::")[2]
 
     def unplaced(self) -> "Registration":
+        """The entry without its line numbers, which stays equal when lines move."""
         return structs.replace(self, line=0, end_line=0)
 
 
 class Join(FrameEdge, frozen=True):
-    """An edge from a schema entry, which names its functions for several back ends at once."""
+    """An edge from a schema entry to an implementation, with the `labels` of the back ends that it serves."""
 
     labels: tuple[str, ...] = ()
 
 
 class Unjoined(FrameStop, frozen=True):
-    """A function that a schema entry names for some back ends, and that the audited files do not define."""
+    """The stop for a function that a schema entry names for some back ends, and the audited files do not define."""
 
     labels: tuple[str, ...] = ()
 
 
 class RegistrationSite(Struct):
-    """An entry, with the way to resolve what it registers."""
+    """An entry, with a function that resolves what it registers."""
 
     entry: Registration
     resolve: Callable[[], Expansion] = Expansion
 
 
 class SiteMatcher(Protocol):
-    """Finds the entries of one table."""
+    """Finds the entries of one `[[registry]]` or `[[schema]]` table, and resolves each to edges and stops."""
 
     def entries(self) -> Iterable[Registration]: ...
 
@@ -62,5 +66,5 @@ def resolved(entry: Registration, sites: Iterable[RegistrationSite]) -> Expansio
 
 
 def loosely(key: str) -> str:
-    """Equal for `log_add` and `LogAdd`."""
+    """A key without case or underscores, so that `log_add` and `LogAdd` compare equal."""
     return key.replace("_", "").lower()

@@ -1,4 +1,4 @@
-"""Functions that are registered by their own name, or that stand for each key that they mention."""
+"""Registrations by naming convention: a C++ function is registered under its own name, or each key that it mentions."""
 
 from collections.abc import Iterator
 from functools import partial

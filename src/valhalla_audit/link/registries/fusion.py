@@ -1,4 +1,4 @@
-"""Which operators each pass looks for, and which it makes."""
+"""Which operators each graph-rewriting pass, such as a fusion, matches and which it creates."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -25,7 +25,7 @@ def _rewrites(registries: Registries) -> list[Rewrite]:
 
 
 def _in_file(registries: Registries, path: str) -> list[Rewrite]:
-    """A function outside classes makes operators for a pass only if its file has no other."""
+    """The rows of one file. A function outside classes is credited to a pass only if the file has no other pass."""
     entries = [each.entry for each in registries.in_file(path) if each.purpose == "pass"]
     passes = {_pass_of(each): registries.tables[each.table] for each in entries}
     backend, catalogue = registries.backends.holding(path).backend, registries.cpp.catalogue

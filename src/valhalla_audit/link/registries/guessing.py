@@ -1,4 +1,7 @@
-"""Macros that look like registries which no template describes: one argument is a class, and another varies with it."""
+"""Guess which macros are registries that no template describes yet.
+
+One argument of such a macro is a class, and another varies with it: `REGISTER(Add, AddKernel)`.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,7 +18,10 @@ _SAMPLE = 12
 
 
 class Guess(Struct, frozen=True):
-    """`runs` holds the virtual methods that most of the classes override, the commonest first."""
+    """A macro that looks like a registry. `key` and `target` are the positions of its arguments.
+
+    `runs` holds the virtual methods that most of the classes override, the commonest first.
+    """
 
     macro: str
     uses: int
@@ -26,7 +32,7 @@ class Guess(Struct, frozen=True):
 
 
 def likely_registries(cpp: CppResolver) -> list[Guess]:
-    """The most used first."""
+    """The macros that look like registries, the most used first."""
     wrappers = Wrappers(cpp)
     unknown = [name for name in wrappers.used if not any(map(cpp.bodies.meanings.of, wrappers.reached(name)))]
     guesses = (guess for name in unknown for guess in _guess(cpp, cpp.catalogue.uses(name)))

@@ -1,4 +1,8 @@
-"""The operators and the Python that a build generates from a keyed schema, and what each of them runs."""
+"""Keyed schemas: the operators and the Python that a build generates from them, and what each of those runs.
+
+A keyed schema's files map each name to nested fields, as MindSpore's operator YAML does. `keyed_entries.py` reads them.
+Schemas that list signatures are in `schemas.py`.
+"""
 
 from __future__ import annotations
 
@@ -52,6 +56,8 @@ class GeneratedFrame(Struct, frozen=True, cache_hash=True):
 
 
 class KeyedMatcher:
+    """The `SiteMatcher` of a keyed schema. It also gives the frames of the Python names generated from it."""
+
     def __init__(self, registries: Registries, schema: Schema) -> None:
         self.schema = schema
         self._registries = registries
@@ -84,6 +90,7 @@ class KeyedMatcher:
             yield types[0] if len(types) == 1 else f"({', '.join(types)})"
 
     def constant(self, name: str) -> Key | None:
+        """The key that a generated C++ constant of this name holds."""
         item = self._stored.read(f"constant {name}").by_constant.get(name) if self.schema.constants else None
         return Key(item.key, Step(item.path, self._key_of(item).line, "the key")) if item else None
 
@@ -94,7 +101,7 @@ class KeyedMatcher:
         return self._stored.read(f"key {key}").by_key.get(key, [])
 
     def _key_of(self, item: SchemaItem) -> Spelled:
-        """At the entry's own line, unless that does not show the key in any spelling."""
+        """Where an item spells its key: at its own line, unless that does not show the key in any spelling."""
         name = item.field.name
         is_own = loosely(name) == loosely(item.key)
         return (None if is_own else item.spelled(self.schema.key)) or Spelled(item.key, item.field.line, name)
@@ -109,7 +116,7 @@ class KeyedMatcher:
         return self._stored.read(f"made {dotted}").made.get(dotted)
 
     def operator(self, made: MadeName) -> str:
-        """The key of the first operator that it runs, if any."""
+        """The key of the first operator that a generated name runs; empty if there is none."""
         made = self._aliased(made) or made
         files = (made.item.spelled([each.operator_in], o) for each in self.schema.runs for o in made.item.overloads)
         keys = (item.key for file in files if file for item in self._operators_in(file.text))

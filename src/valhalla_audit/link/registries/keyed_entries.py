@@ -39,7 +39,7 @@ class SchemaItem(Struct, frozen=True, array_like=True):
         return [each for each in self.field.fields if not each.name] or [self.field]
 
     def spelled(self, patterns: Sequence[str], overload: Field | None = None) -> Spelled | None:
-        """The first of the patterns for which the entry has every field."""
+        """Fill in the first pattern, such as `{name}_op`, for whose placeholders the entry has every field."""
         name = self.field.name
         given = {"name": name, "Name": "".join(map(str.capitalize, name.split("_"))), "key": self.key}
         for pattern in patterns:
@@ -66,7 +66,10 @@ class MadeName(Struct, frozen=True, array_like=True):
 
 
 class ParsedSchema(Struct):
-    """`made` is by dotted name. `renamed` holds, for a pattern of paths, each key's new name as a note."""
+    """All that was read from one schema's files.
+
+    `made` is by dotted name. `renamed` holds, for a pattern of paths, each key's new name as a step's note.
+    """
 
     by_key: dict[str, list[SchemaItem]]
     by_file: dict[str, list[SchemaItem]]
@@ -123,7 +126,7 @@ def satisfies(field: Field, where: Mapping[str, str]) -> bool:
 
 
 def fields_at(field: Field, path: str) -> list[Field]:
-    """`a.b` is the field `b` of the field `a`, and `*` is any."""
+    """The fields at a dotted path: `a.b` is the field `b` of the field `a`, and `*` is any."""
     found = [field]
     for name in path.split("."):
         found = [inner for each in found for inner in each.fields if name in ("*", inner.name)]

@@ -1,4 +1,4 @@
-"""The key that an argument stands for, through the constants that frameworks name their operators by."""
+"""Evaluate a C++ argument to an operator's key, through the constants that frameworks name their operators by."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ from valhalla_audit.templates.registries import KeyConstant
 
 
 class Key(Struct, frozen=True):
-    """`written` is the line on which the key is spelled out."""
+    """An operator's key, with the line on which it is `written` out."""
 
     text: str
     written: Step
@@ -32,7 +32,7 @@ class _Definition(Struct, frozen=True, array_like=True):
 
 
 class Keys:
-    """`generated` gives the key of a constant that the build generates."""
+    """Reads keys from expressions. `generated` gives the key of a constant that the build generates."""
 
     def __init__(self, cpp: CppResolver, macros: Sequence[KeyConstant], generated: Callable[[str], Key | None]) -> None:
         self._generated = generated
@@ -43,12 +43,12 @@ class Keys:
         self._made = StoredTable(cpp.index.derived, "key constants", kind, self._made_by_macros, lambda made: made)
 
     def word(self, reading: Reading, node: ir.Expression) -> Key | None:
-        """An identifier taken as it is written, or a string."""
+        """The key that an identifier or a string literal is, taken as written."""
         text = node.last if isinstance(node, ir.Name) else node.value if isinstance(node, ir.Constant) else ""
         return Key(text, Step(reading.body.path, node.line, "the key")) if text else None
 
     def value(self, reading: Reading, node: ir.Expression, depth: int = 0) -> Key | None:
-        """A string constant, or the one that a constant object was built from: `kPrimAdd->name()` gives `Add`."""
+        """The key that a string constant holds, or a constant object was built from: `kPrimAdd->name()` gives `Add`."""
         spelled: list[Key] = []
 
         def leaf(operand: ir.Expression, depth: int) -> str | None:
@@ -110,5 +110,8 @@ def read_expression(cpp: CppResolver, text: str, where: Where, line: int) -> tup
 
 
 def _only_wraps(reading: Reading, callee: ir.Name) -> bool:
-    """A constructor, or a macro that was not expanded; a function may give any other string."""
+    """Whether a callee keeps the string that it is given: a constructor, or a macro that was not expanded.
+
+    A function may return any other string.
+    """
     return callee.last.isupper() or callee.text.startswith("std::") or reading.type(callee.spelled).cls is not None

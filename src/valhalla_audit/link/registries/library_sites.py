@@ -19,7 +19,7 @@ Calls = StoredTable[list[LibraryCall]]
 
 
 def stored_calls(cpp: CppResolver, find: Callable[[], list[LibraryCall]]) -> Calls:
-    """One search serves every table."""
+    """The cached result of the search for such calls. One search serves every table."""
 
     def by_file(calls: list[LibraryCall]) -> dict[str, object]:
         return {path: [each for each in calls if each.path == path] for path in {each.path for each in calls}}

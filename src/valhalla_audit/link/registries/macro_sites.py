@@ -1,4 +1,8 @@
-"""Registrations that are written as macros, directly or through wrapper macros that no template lists."""
+"""Registrations that are written as macros, directly or through wrapper macros that no template lists.
+
+REGISTER_KERNEL(Add, AddKernel);                   // the macro's arguments are the entry
+LIBRARY_IMPL(ns, CPU, m) { m.impl("add", &add); }  // the calls in its body are
+"""
 
 from __future__ import annotations
 
@@ -95,7 +99,7 @@ class MacroMatcher:
     def resolve(self, entry: Registration) -> Expansion:
         uses = self._cpp.index.cpp(entry.path).uses
         around = (use for use in uses if use.line <= entry.line <= use.end_line and self._leads_here(use.name))
-        # One that a helper makes may come of a use in any file.
+        # An entry that a helper function makes may come from a use of the macro in any file.
         return resolved(entry, (site for use in chain(around, self._uses()) for site in self._sites(use)))
 
     def _uses(self) -> Iterator[MacroUse]:
@@ -140,7 +144,10 @@ class MacroMatcher:
         return key.text if key else ""
 
     def _calls(self, use: _Use, reading: Reading, handles: Set[str], depth: int = 0) -> Iterator[RegistrationSite]:
-        """`handles` name the object that the macro gives its body. A function that is handed it registers too."""
+        """The registering calls in a macro's body.
+
+        `handles` name the object that the macro gives its body. A function that is passed it registers too.
+        """
         registry, path = self._registry, reading.body.path
         read = self._keys.value if registry.key_is == "value" else self._keys.word
         for call in (node for node in reading.nodes if isinstance(node, ir.Call) and not _is_on_class(node)):
@@ -163,7 +170,7 @@ class MacroMatcher:
                     yield from ((callee.function, p.name) for p in parameters(callee.function.parameters)[at : at + 1])
 
     def _label(self, call: ir.Call) -> str:
-        """The back end before the function, as in `impl("f", kCPU, g)` and `impl("f", dispatch(CPU, g))`."""
+        """The back end that stands before the function, as in `impl("f", kCPU, g)` or `impl("f", dispatch(CPU, g))`."""
         given = call.arguments[self._registry.key + 1 :] if self._registry.backend_in_call else ()
         while len(given) == 1 and isinstance(given[0], ir.Call):
             given = given[0].arguments
@@ -222,7 +229,7 @@ class MacroMatcher:
 
 
 def _is_on_class(call: ir.Call) -> bool:
-    """The methods of a class are bound with the same words as operators are."""
+    """Whether a call is chained to `class_(...)`, whose methods are bound with the same words as operators are."""
     while isinstance(call.callee, ir.Member) and isinstance(call.callee.base, ir.Call):
         call = call.callee.base
     return ir.called_name(call) == "class_"

@@ -1,4 +1,4 @@
-"""The rows of `operator_mapping.csv`."""
+"""The rows of `operator_mapping.csv`: each operator's kernels by back end, with duplicates and missing ones marked."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -82,7 +82,7 @@ def _kernels(frame: RegistrationFrame, seen: frozenset[RegistrationFrame]) -> It
 
 
 def _with_duplicates(registries: Registries, rows: list[Registration]) -> list[Registration]:
-    """Two registrations are duplicates when one build could hold both, and they claim the same slot."""
+    """Mark duplicates: two registrations that claim the same slot, and that one build could both hold."""
     slots = defaultdict(list)
     for row in rows:
         if row.purpose != "pass":
@@ -99,6 +99,7 @@ def _with_duplicates(registries: Registries, rows: list[Registration]) -> list[R
 
 
 def _with_gaps(registries: Registries, rows: list[Registration]) -> Iterator[Registration]:
+    """Fill in, for each operator, the back ends on which it has no kernel."""
     served = defaultdict(set)
     for row in rows:
         if row.purpose == "kernel" and not row.variant:

@@ -26,7 +26,7 @@ class PythonSide(Protocol):
 
 
 class PythonMatcher:
-    """The key is a string, or the last name of a class such as `ops.Add`."""
+    """Finds registrations by syntax alone. The key is a string, or the last name of a class such as `ops.Add`."""
 
     def __init__(self, index: Index, registry: Registry, python: Callable[[], PythonSide]) -> None:
         self._index = index

@@ -1,4 +1,4 @@
-"""Every registration of a tree, by key, as frames."""
+"""`Registries`, the index of every registration in a tree: by key, by file, and as frames."""
 
 from __future__ import annotations
 
@@ -60,7 +60,10 @@ class RegistrationFrame(Struct, frozen=True, cache_hash=True):
 
 
 class Registries:
-    """`python` gives the Python resolver. That itself asks for operators, and so can only be made after this."""
+    """Looks registrations up and expands them. It is also the `Operators` that the Python front end asks.
+
+    `python` gives the Python resolver lazily. That itself asks for operators, and so can only be made after this.
+    """
 
     def __init__(
         self,
@@ -167,6 +170,7 @@ class Registries:
     def of_key(
         self, key: str, purposes: Collection[Purpose], origin: str = "", space: str = OPERATORS
     ) -> list[RegistrationFrame]:
+        """A key's registrations for some purposes, as seen from a file. Fallback tables count only as a last resort."""
         tables = self._tables_for(purposes, space)
         found = [frame for table in tables if not _is_fallback(table) for frame in self.in_table(table.id, key)]
         found = found or [frame for table in tables if _is_fallback(table) for frame in self.in_table(table.id, key)]
@@ -176,7 +180,7 @@ class Registries:
         return [each for each in self.tables.values() if each.purpose in purposes and self._space(each.id) == space]
 
     def _has(self, table: str, key: str) -> bool:
-        """Whoever asks no more than this is not worked out again when the key gains a registration."""
+        """Whether a table has a key. A value that depends only on this survives when the key gains a registration."""
         spelled = loosely(key) if self._is_loose(table) else key
         return spelled in self._stored[table].read(f"has {spelled}")
 
@@ -192,7 +196,7 @@ class Registries:
         return self._stored[table].read(key).get(key, []) if table in self._stored else []
 
     def _by_key(self, table: str) -> dict[str, list[Registration]]:
-        """Entries that differ only in their line, say for each element type, count once."""
+        """Find a table's entries. Those that differ only in their line, say for each element type, count once."""
         distinct: dict[Registration, Registration] = {}
         for entry in sorted(self._matchers[table].entries(), key=lambda entry: (entry.path, entry.line)):
             distinct.setdefault(entry.unplaced() if entry.target else entry, entry)
@@ -222,7 +226,7 @@ class Registries:
         return sorted({entry.path for table in self.tables for same in self.by_key(table).values() for entry in same})
 
     def in_file(self, path: str) -> list[RegistrationFrame]:
-        """Its entries, each under the key that other registries know it by."""
+        """A file's entries, each under the key that other registries know it by."""
         found = []
         for table, stored in self._stored.items():
             stored.read(f"in {path}")
@@ -280,7 +284,10 @@ class Registries:
             )
 
     def _backward(self, frame: RegistrationFrame, gradients: list[RegistrationFrame]) -> Iterator[FrameEdge]:
-        """A gradient that a project gives to one of its own operators belongs to the APIs that run the operator."""
+        """The edges to gradients that Python registers through a library.
+
+        A gradient that a project gives to one of its own operators belongs to the APIs that run the operator.
+        """
         here = Step(frame.entry.path, frame.entry.line, "the operator")
         for each in (each for each in gradients if isinstance(self._matchers[each.entry.table], LibraryMatcher)):
             entry = each.entry
@@ -289,7 +296,7 @@ class Registries:
             yield FrameEdge(each, "registry", "exact", entry.path, entry.line, token, via=(here,), turn="backward")
 
     def rank(self, entry: Registration) -> int:
-        """Its place among the entries that differ from it in their lines alone."""
+        """An entry's place among those that differ from it in their lines alone."""
         same = self._entries(entry.table, loosely(entry.key) if self._is_loose(entry.table) else entry.key)
         return sum(each.line < entry.line and each.unplaced() == entry.unplaced() for each in same)
 
@@ -312,7 +319,7 @@ class Registries:
         return found.keys if isinstance(found, Registry) else OPERATORS
 
     def _is_loose(self, table: str) -> bool:
-        """A function is named after its key in the language's own style: `log_add` for `LogAdd`."""
+        """Whether a table's keys are function names, spelt in the language's own style: `log_add` for `LogAdd`."""
         found = self.tables.get(table)
         return isinstance(found, Registry) and bool(found.function) and not found.mentions
 

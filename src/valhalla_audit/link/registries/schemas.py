@@ -1,4 +1,8 @@
-"""The entries of schema files, and the edges that stand for the code which the build generates from them."""
+"""Schema files that list operators by signature, and the edges that stand for the code generated from them.
+
+- func: add(Tensor self, Tensor other) -> Tensor
+  dispatch: {CPU: add_cpu, CUDA: add_cuda}
+"""
 
 import re
 from collections import defaultdict
@@ -23,7 +27,7 @@ from valhalla_audit.model.coverage import Gap
 from valhalla_audit.templates.registries import ANY_BACKEND
 from valhalla_audit.templates.schemas import Schema
 
-Lookup = Callable[[str, str], Sequence[Frame]]  # the registrations of a kind of key, and a key
+Lookup = Callable[[str, str], Sequence[Frame]]  # the registrations for a table's id and a key
 
 _WORD = re.compile(r"\w+")
 
@@ -56,6 +60,8 @@ class _Read(Struct):
 
 
 class SchemaMatcher:
+    """The `SiteMatcher` of such a schema: it joins each entry to the C++ functions that implement it."""
+
     def __init__(self, cpp: CppResolver, schema: Schema, lookup: Lookup) -> None:
         self.schema = schema
         self._cpp = cpp
@@ -191,7 +197,7 @@ class SchemaMatcher:
         return {name: list(paths) for name, paths in made.items()}
 
     def _formulas(self, declared: SchemaEntry, table: Field) -> Iterator[FrameEdge]:
-        """A field that is named after parameters holds the C++ expression for their gradients."""
+        """The edges to an entry's gradient formulas: C++ expressions, in fields that are named after parameters."""
         entry, types = declared.entry, self.schema.types
         inputs = {each.name: types.get(each.type, "auto") for each in declared.signature.parameters}
         listed = ", ".join(f"{kind} {name}" for name, kind in (self.schema.given | inputs).items())

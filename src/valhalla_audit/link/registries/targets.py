@@ -1,4 +1,4 @@
-"""From what a registration names (a class, a function, a lambda or a creator) to the code that runs."""
+"""Resolve what a registration names (a class, a function, a lambda or a factory) to the code that runs."""
 
 from collections.abc import Iterator, Sequence
 
@@ -45,7 +45,11 @@ def _descent(cpp: CppResolver, subclass: Type, base: Type) -> Iterator[Step]:
 
 
 class Registered:
-    """Resolves the target of one entry. `wrappers` are the lines of the macros that the entry was written through."""
+    """Collects the edges from one entry to what it registers.
+
+    `runs` are the methods that the framework calls on a registered class. `wrappers` are the lines of the macros that
+    the entry was written through.
+    """
 
     def __init__(
         self,
@@ -79,7 +83,7 @@ class Registered:
                 self.add(frame, word, (*self._alias(of, word), *via))
 
     def add_expression(self, reading: Reading, node: ir.Expression) -> None:
-        """Whatever the expression names, behind any casts and wrapping calls."""
+        """Add edges to whatever the expression names, behind any casts and wrapping calls."""
         node = ir.bare(node)
         node = node.operand if isinstance(node, ir.Unary) and node.op == "&" else node
         if isinstance(node, ir.Lambda) and self._runs:
@@ -98,7 +102,7 @@ class Registered:
         return isinstance(node, ir.Name) and self._entry.label in (node.last, node.last[1:])
 
     def add(self, frame: Frame, word: str, via: tuple[Step, ...] = ()) -> None:
-        """`word` is how the registration, or a wrapper of it, names the frame."""
+        """Add an edge to a frame. `word` is how the registration, or a wrapper of it, names the frame."""
         entry = self._entry
         if line := line_naming(self._cpp, word, entry.path, entry.line, entry.end_line):
             self._edges.append(self._edge(frame, line, word, via))
@@ -144,7 +148,7 @@ class Registered:
                 self.add(cpp.frame(function), name.last)
 
     def _add_adapted(self, reading: Reading, name: ir.Name) -> bool:
-        """`adapter<&function>`, where the adapter is no function of the tree's."""
+        """Add the function of `adapter<&function>`, where the adapter is no function of the tree's."""
         given = (each.strip().lstrip("&") for each in type_name(name.spelled).last.arguments)
         names = [ir.Name(name.line, type_name(each).plain, each) for each in given]
         names = [each for each in names if reading.find(each).functions]
