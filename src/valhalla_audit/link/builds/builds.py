@@ -1,4 +1,4 @@
-"""The targets of a tree, by source file."""
+"""Look up a tree's build targets: by source file, by module, or by the macros that they define."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class Builds:
-    """`survey` reads the build files, and is called only when its table is not stored."""
+    """The cached table of targets. `survey` reads the build files, and is called only when the table is not stored."""
 
     def __init__(self, index: Index, survey: Callable[[], list[Target]]) -> None:
         self._stored = StoredTable(index.derived, "builds", list[Target], survey, _parts)
@@ -68,17 +68,20 @@ class Builds:
         return Define(macro, line, line, None, value, target.path or path)
 
     def _line_naming(self, macro: str, value: str, script: str) -> int:
-        """0 where no line of the script shows the definition."""
+        """The line of a script that shows a macro's definition; 0 if none does."""
         lines = enumerate(self._snapshot.text(script).decode().split("\n"), 1)
         return next((number for number, line in lines if macro in line and value in line), 0)
 
     def folders(self) -> set[str]:
-        """Where any target looks for headers."""
+        """The include directories of all targets."""
         self._stored.read("folders")
         return self._folders
 
     def linked_with(self, caller: str, items: Sequence[T], path_of: Callable[[T], str]) -> list[T]:
-        """Where a caller's own targets hold some of the items, without those that only other targets hold."""
+        """Narrow rival definitions to those that a caller's file could be linked with.
+
+        If the caller's own targets hold some of the items, those that only other targets hold are dropped.
+        """
         own = self.of(caller)
         held = [(item, self.of(path_of(item))) for item in items] if own else []
         if not any(target in own for _, targets in held for target in targets):
@@ -86,7 +89,7 @@ class Builds:
         return [item for item, targets in held if not targets or any(target in own for target in targets)]
 
     def in_use(self, rivals: Sequence[T], path_of: Callable[[T], str]) -> list[T]:
-        """Where the project itself compiles some, without those that belong to a script which it never adds."""
+        """Drop the rivals that lie under a script which the project never adds, provided that it compiles another."""
         compiled = [each for each in rivals if any(not target.is_detached for target in self.of(path_of(each)))]
         scripts = {each.path.rpartition("/")[0]: each.is_detached for each in self._stored.read("scripts")}
 
@@ -105,7 +108,7 @@ class Builds:
 
     @cached_property
     def _patterns(self) -> dict[str, list[tuple[str, Target]]]:
-        """By the folder in which a pattern's first wildcard stands."""
+        """The targets' wildcard patterns, by the folder in which the first wildcard stands."""
         found = defaultdict(list)
         for target in self._all:
             for pattern in filter(_is_pattern, target.sources):
@@ -138,7 +141,10 @@ def _by_file(targets: list[Target]) -> dict[str, list[Target]]:
 
 
 def _parts(targets: list[Target]) -> dict[str, object]:
-    """A target goes by its script and its rank there, so that a line added to the script changes few parts."""
+    """The parts of the table that readers depend on.
+
+    A target goes by its script and its rank there, so that a line added to the script changes few parts.
+    """
     ranks: dict[str, int] = defaultdict(int)
     heads: dict[Target, object] = {}
     for each in targets:

@@ -1,4 +1,4 @@
-"""The targets of a CMake project.
+"""Find the targets of a CMake project, by interpreting its scripts abstractly.
 
 No condition is decided: every branch is read, and a variable holds whatever any of them leaves in it.
 """
@@ -46,7 +46,7 @@ class _Draft(Struct):
 
 
 class _Place(Struct):
-    """`outer` has the variables of the calling scope."""
+    """Where a command runs: its script, its folder and its variables. `outer` has those of the calling scope."""
 
     path: str
     folder: str
@@ -59,7 +59,10 @@ class _Place(Struct):
 
 
 def targets(scripts: Sequence[str], read: Callable[[str], str]) -> Iterator[Target]:
-    """`read` gives the text of any path, or nothing. A script that no other one adds is a project of its own."""
+    """The targets of the scripts. One that no other adds is a project of its own.
+
+    `read` gives the text of any path, or nothing.
+    """
     project = _Project(read)
     for script in sorted(scripts, key=lambda path: (path.count("/"), path)):
         if script not in project.added:
@@ -105,7 +108,7 @@ class _Project:
         place.variables["CMAKE_CURRENT_LIST_DIR"] = before
 
     def _block(self, commands: Sequence[Command], place: _Place) -> bool:
-        """Whether control may come out at the end."""
+        """Run a block of commands. Returns whether control may come out at the end."""
         for command in commands if place.depth <= MAX_DEPTH else ():
             self._budget -= 1
             if command.name == "return" or self._budget < 0:
@@ -245,7 +248,7 @@ def _turns(given: list[str], variables: Variables) -> list[str]:
 
 
 def _expanded(argument: str, variables: Variables, depth: int = 0) -> list[str]:
-    """A variable with several items gives as many arguments, each with the text round it."""
+    """Substitute variables in an argument. A list gives an argument for each item, with the text round it."""
     if "$" not in argument:
         return [each for each in argument.split(";") if each]
     pieces = _REFERENCE.split(argument)

@@ -1,4 +1,4 @@
-"""A CMake script as nested commands."""
+"""Parse a CMake script into nested commands."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,10 @@ _OPENING = frozenset({"if", "foreach", "while", "function", "macro"})
 
 
 class Command(Struct):
-    """`blocks` has the body of a loop or a function, or each branch of an `if`; `is_total` if one is an `else`."""
+    """One command, with its name in lower case.
+
+    `blocks` has the body of a loop or a function, or each branch of an `if`, which `is_total` if it has an `else`.
+    """
 
     name: str
     line: int
@@ -27,7 +30,7 @@ class Command(Struct):
 
 
 def parse(text: str) -> list[Command]:
-    """Blocks that are never closed end with the text, and an end that closes nothing is passed over."""
+    """A script's commands. Blocks that are never closed end with the text, and a stray end closes nothing."""
     script = Command("", 0, blocks=[[]])
     open_blocks = [script]
     for command in _commands(text):

@@ -47,7 +47,10 @@ def _submodules(path: str, text: str) -> Iterator[Dependency]:
 
 
 class _Script:
-    """Branches are kept apart, so that each mirror's address stays with its own digest."""
+    """Finds the downloads of one CMake script.
+
+    Branches are kept apart, so that each mirror's address stays with its own digest.
+    """
 
     def __init__(self, path: str, commands: Sequence[Command]) -> None:
         self.found: list[Dependency] = []
@@ -91,7 +94,7 @@ class _Script:
 
 
 def _downloads(command: Command) -> bool:
-    """`FetchContent_Declare`, `ExternalProject_Add`, or a project's own function that takes their keywords."""
+    """Whether a command is `FetchContent_Declare`, `ExternalProject_Add`, or a function that takes their keywords."""
     is_plain = command.name in ("set", "list", "message", "string", "cmake_parse_arguments") or command.blocks
     return not is_plain and any(each in _ADDRESSES for each in command.arguments[1:-1])
 
@@ -112,6 +115,9 @@ def _filled(text: str, variables: Variables) -> str:
 
 
 def _distinct(variants: Sequence[Variables]) -> list[Variables]:
-    """Past the limit, one more stands for all the rest. It knows no variable, so its rows show what is left open."""
+    """The variants without repeats.
+
+    Past the limit, one more stands for all the rest. It knows no variable, so its rows show what is left open.
+    """
     found = list({tuple(sorted(each.items())): each for each in variants}.values())
     return found if len(found) <= MAX_VARIANTS else [*found[: MAX_VARIANTS - 1], {}]

@@ -1,4 +1,7 @@
-"""The targets of a Meson project. Every branch is read, and a variable holds whatever any leaves in it."""
+"""Find the targets of a Meson project, by rewriting its scripts into Python's syntax and parsing that.
+
+Every branch is read, and a variable holds whatever any of them leaves in it.
+"""
 
 import posixpath
 import re

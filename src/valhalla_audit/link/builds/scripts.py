@@ -20,6 +20,8 @@ _FOLDERS = ("include_dirs", "extra_include_paths")
 
 
 class Scripts:
+    """Finds the calls of the templates' builders, such as `Extension(name, sources)`, and makes targets of them."""
+
     def __init__(self, world: Interpreter, builders: Sequence[Builder]) -> None:
         self._world = world
         self._builders = {name: each for each in builders for name in each.call}
@@ -54,7 +56,7 @@ class Scripts:
         yield from [each for run in runs for each in self._targets(builder, call, run, reader)] or alone
 
     def _runs(self, helper: Code, reader: TextReader, levels: int) -> Iterator[ScriptRun]:
-        """As each of its callers runs it."""
+        """A run of a helper function for each call of it, with that call's arguments."""
         imports = self._world.imports
         for path in imports.mentioning(helper.short_name) if levels and helper.is_function else ():
             for code, call in self._calls(imports.source(path).top, [helper.short_name]):
@@ -85,7 +87,7 @@ class Scripts:
             yield Target(name, path, call.line, own or sources, defines, folders, owner, loaders, builder.loads)
 
     def _loaders(self, run: ScriptRun) -> tuple[str, ...]:
-        """The method that compiles the module, and those that return what it does."""
+        """The method that compiles the module, and those that return its result."""
         assert run.code.parent
         found = [run.code.short_name]
         for name in found:

@@ -29,7 +29,7 @@ class _Module(Struct, rename="kebab"):
 
 
 def survey(index: Index, plan: Plan) -> list[Target]:
-    """What the settings state of a module stands in place of what the build files say of it."""
+    """All targets of a tree. An `[[extension]]` in the settings replaces what the build files say of that module."""
 
     def read(path: str) -> str:
         with suppress(UnreadableError):
@@ -47,7 +47,7 @@ def survey(index: Index, plan: Plan) -> list[Target]:
 
 
 def check_stated(index: Index, plan: Plan) -> None:
-    """A slip in the sources of a stated module would otherwise only lose it its bindings."""
+    """Fail if an `[[extension]]`'s sources match no file. The slip would otherwise only lose it its bindings."""
     for table in (each for each in plan.settings.extension if each.name):
         patterns = [matcher(each) for each in placed(table.sources, [""])]
         if not any(pattern.fullmatch(path) for pattern in patterns for path in index.snapshot.tree.paths):

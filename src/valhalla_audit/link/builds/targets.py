@@ -35,7 +35,10 @@ class Target(Struct, frozen=True, array_like=True, cache_hash=True):
 
 
 def placed(texts: Iterable[str], folders: Iterable[str]) -> tuple[str, ...]:
-    """Patterns of the tree's paths. A text that starts with `/` starts at the source; others, at any of the folders."""
+    """Turn a script's paths into patterns of the tree's paths.
+
+    A text that starts with `/` starts at the source; others, at any of the folders.
+    """
     starts = list(folders)
     found = (
         posixpath.normpath(posixpath.join(folder, text.replace("\\", "/").replace(UNKNOWN, "*")).lstrip("/"))
@@ -47,12 +50,13 @@ def placed(texts: Iterable[str], folders: Iterable[str]) -> tuple[str, ...]:
 
 
 def definitions(flags: Iterable[str]) -> tuple[tuple[str, str], ...]:
-    """Of `NAME=VALUE` and `-DNAME=VALUE`, those whose value is a name."""
+    """The name and value of each `NAME=VALUE` or `-DNAME=VALUE` whose value is an identifier."""
     return tuple(sorted({(found[1], found[2]) for flag in flags if (found := _NAMING.fullmatch(flag))}))
 
 
 @lru_cache(maxsize=4096)
 def matcher(pattern: str) -> re.Pattern[str]:
+    """The regular expression for one of a target's `sources`."""
     pieces = re.split(r"((?:\*\*+/)+|\*+|\?)", pattern)
     wild = {"*": "[^/]*", "?": "[^/]"}
     return re.compile(

@@ -1,7 +1,7 @@
-"""The paths and flags that an expression in a Python build script may give.
+"""String analysis of Python build scripts: the paths and flags that an expression may evaluate to.
 
-The interpreter of `link.python` follows code, and soon drops strings. This follows strings alone, through variables in
-any order of their statements, and asks the interpreter only what a name means.
+The interpreter of `link.python` follows code, and soon drops strings. This follows strings alone, without regard to the
+order of statements, and asks the interpreter only what a name means.
 """
 
 from __future__ import annotations
@@ -50,7 +50,10 @@ _NOT_KNOWN = Texts((UNKNOWN,))
 
 
 class TextReader:
-    """After `of`, `unbound` says that the answer rests on a parameter that was given nothing."""
+    """Evaluates expressions to strings, with `UNKNOWN` for each piece that only the build knows.
+
+    After `of`, `unbound` says that the answer rests on a parameter that was given nothing.
+    """
 
     def __init__(self, world: Interpreter) -> None:
         self.unbound = False
@@ -63,7 +66,7 @@ class TextReader:
         return self._of(node, run).items if node else ()
 
     def called(self, call: py.Call, function: Code, caller: ScriptRun, cls: Class | None = None) -> ScriptRun:
-        """The run that a call makes."""
+        """The run of a function that a call makes, with its arguments evaluated lazily."""
         is_bound = bool(function.parent and function.parent.is_class) and not function.decorated_with("staticmethod")
         names = [each.name for each in function.function.parameters][is_bound:]
         positional = [each.value for each in call.arguments if not each.keyword]

@@ -1,4 +1,4 @@
-"""The vendored code that a build compiles into an extension. Chains follow it, though an audit leaves it out."""
+"""Find the vendored code that a build compiles into an extension. Chains follow it, though an audit leaves it out."""
 
 import posixpath
 import re
