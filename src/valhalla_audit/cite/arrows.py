@@ -29,7 +29,7 @@ class Arrows:
         self._is_utility = Patterns(linker.plan.settings.fold, GLOB).matches
 
     def judge(self, arrow: CitedCall) -> Ruling | None:
-        """None for an arrow that is about something else: a mapping, a conversion, a return type."""
+        """Rule on a cited call; None for an arrow that means something else: a mapping, a conversion, a return type."""
         caller, callee = arrow.caller, arrow.callee
         lacking = [
             name for name in (caller, callee) if (ruling := self._names.judge(name)) and ruling.verdict == "absent"
@@ -64,7 +64,7 @@ class Arrows:
         return [frame for each in functions for frame in self._frames(f"{each.path}:{each.line}")]
 
     def _is_callable(self, name: Name) -> bool:
-        """A function or Python class of the tree, or a function from outside that the tree calls."""
+        """Whether a name is a function or Python class of the tree, or a function from outside that the tree calls."""
         if found := self._definitions.named(name.parts):
             return found[0].kind in ("function", "declaration") or (found[0].kind == "class" and found[0].is_python)
         if hasattr(builtins, name.text):
@@ -76,7 +76,10 @@ class Arrows:
         return marked and not any(each.kind == "class" for each in self._definitions.named(name.parts[-1:]))
 
     def _search(self, starts: list[Frame], callee: Name, limit: int) -> Ruling:
-        """Absent only when the search ran out, no call that it lost is likely to matter, and nothing met spells it."""
+        """Search the call graph breadth first for the callee.
+
+        It is absent only if the search ran out, no unresolved call is likely to matter, and no function met spells it.
+        """
         targets = {frame.symbol for frame in self._frames(callee.text)} if "." in callee.text else set()
         queue: deque[tuple[Frame, tuple[str, ...], FrameEdge | None]] = deque((frame, (), None) for frame in starts)
         seen = set(starts)

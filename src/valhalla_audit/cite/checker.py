@@ -26,7 +26,7 @@ _MAX_NAMESAKES = 50
 
 
 class Document(Struct, frozen=True):
-    """`home` is its path in the tree, or empty for one that is elsewhere. Without it, `path` tells."""
+    """A document to check. `home` is its path in the tree: empty if it is elsewhere, None to tell from `path`."""
 
     path: Path
     text: str

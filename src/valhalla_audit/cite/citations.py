@@ -10,7 +10,7 @@ Setting = Literal["code", "prose", "block"]
 
 
 class Citation(Struct, frozen=True, kw_only=True):
-    """`start` and `end` are columns, which order the citations of a line."""
+    """A piece of a document that refers to the source. `start` and `end` are its columns in the line."""
 
     text: str
     document_line: int
@@ -20,7 +20,7 @@ class Citation(Struct, frozen=True, kw_only=True):
 
 
 class Name(Citation, frozen=True, kw_only=True):
-    """`a::b::c`, `a.b.c` or one identifier. `called` says that parentheses follow it.
+    """A cited name: `a::b::c`, `a.b.c` or one identifier. `called` says that parentheses follow it.
 
     `from_shell` says that the document treats it as an environment variable, which any program might read.
     """
@@ -31,7 +31,7 @@ class Name(Citation, frozen=True, kw_only=True):
 
 
 class File(Citation, frozen=True, kw_only=True):
-    """A file or folder, perhaps with lines.
+    """A cited file or folder, perhaps with lines.
 
     `subjects` are the names beside it, nearest first; `attached` says that the first is said to be right there.
     """
@@ -45,6 +45,8 @@ class File(Citation, frozen=True, kw_only=True):
 
 
 class CitedCall(Citation, frozen=True, kw_only=True):
+    """A claim that one function calls another, written `caller → callee`."""
+
     caller: Name
     callee: Name
 

@@ -18,7 +18,10 @@ _PREFERRED: tuple[Kind, ...] = ("class", "function", "macro", "value", "alias", 
 
 
 class NamedPlace(Struct, frozen=True):
-    """`parts` starts with the namespaces, or with the folders and file of a Python module."""
+    """A definition or declaration, with its lines.
+
+    `parts` is its qualified name. That starts with the namespaces, or with the folders and file of a Python module.
+    """
 
     parts: tuple[str, ...]
     kind: Kind
@@ -42,7 +45,7 @@ class NamedPlaces:
         self._named: dict[tuple[str, ...], list[NamedPlace]] = {}
 
     def named(self, parts: tuple[str, ...]) -> list[NamedPlace]:
-        """Those whose qualified names end so, the most telling first."""
+        """The definitions whose qualified names end in `parts`: classes first, then functions, then the rest."""
         if parts not in self._named:
             paths = self._index.mentioning(parts[-1].lstrip("~"))
             if len(parts) > 1:

@@ -76,7 +76,7 @@ def citations_in(text: str, paths: Iterable[str] = ()) -> Iterator[Citation]:
 
 
 def _unusual_names(text: str, paths: Iterable[str]) -> re.Pattern[str]:
-    """Matches the names of folders and files that hold spaces, brackets or Chinese, or have a suffix in capitals."""
+    """A pattern for the tree's folder and file names that hold spaces, brackets, Chinese or a suffix in capitals."""
     names: dict[str, str] = {}  # each with what must follow it
     for folder, _, file in (path.rpartition("/") for path in paths):
         if not _PLAIN.fullmatch(folder.replace("/", "")):
@@ -94,7 +94,10 @@ def _plain(name: re.Match[str]) -> str:
 
 
 class _Line:
-    """Whatever is read from `rest` is blanked there, so that nothing is read twice and columns stay as they are."""
+    """Reads the citations of one line.
+
+    Whatever is read from `rest` is blanked there, so that nothing is read twice and columns stay as they are.
+    """
 
     def __init__(
         self, written: str, number: int, fenced: bool, variables: frozenset[str], unusual: re.Pattern[str]
@@ -113,7 +116,7 @@ class _Line:
             self.settings[span.start(2) : span.end(2)] = ["code"] * len(span[2])
 
     def citations(self, is_program: bool) -> list[Citation]:
-        """Of a program's names only the qualified are citations: the others are mostly its own."""
+        """The line's citations. In a code listing only qualified names count: the others are mostly its own."""
         files = [*self._files(_LINK), *self._files(_QUOTED_FILE), *self._files(_FILE), *self._folders()]
         words = [name for match in _NAME.finditer(self.rest) if (name := self._name(match))]
         names = [name for name in words if ("::" in name.text if is_program else self._is_cited(name))]
@@ -144,13 +147,16 @@ class _Line:
             )
 
     def _is_one_path(self, match: re.Match[str]) -> bool:
-        """Not the words between two code spans, nor a command with several paths."""
+        """Whether a match is one unusual path: not the words between two code spans, nor a command with several."""
         path = match["path"]
         unusual = " " in path or not path.isascii()
         return unusual and self.settings[match.start()] == "code" and not _FILE.search(f"{path}_")
 
     def _folders(self) -> Iterator[File]:
-        """`Load/Store` is two names, and `in/out` is nothing; the tree will have the last word."""
+        """The words with slashes that may be folders.
+
+        `Load/Store` is two names, and `in/out` is nothing. What passes here is still checked against the tree.
+        """
         for match in _FOLDER.finditer(self.unusual.sub(_plain, self.rest)):
             start, end = match.span()
             path = self.rest[start:end].rstrip(".")
@@ -185,7 +191,10 @@ class _Line:
 
     @staticmethod
     def _is_fragment(word: str, setting: Setting) -> bool:
-        """`vendor*` and `OPTION_<name>` stand for families; in a sentence, a star is more often emphasis."""
+        """Whether a word before a wildcard stands for a family of names, as in `vendor*` and `OPTION_<name>`.
+
+        In a sentence, a star is more often emphasis.
+        """
         return word.endswith("_") or (setting == "code" and word[0].islower())
 
     def _is_cited(self, name: Name) -> bool:
@@ -224,7 +233,7 @@ class _Line:
         return replace(file, subjects=tuple(own), attached=bool(own) and self._attaches(own[0], file))
 
     def _belongs(self, name: Name, file: File, rivals: list[File]) -> bool:
-        """A name goes with the nearest place; a link and its label are one place."""
+        """Whether no rival place is nearer to a name than this file. A link and its label are one place."""
         rank = (not self._attaches(name, file), _gap(name, file))
         return all(rank <= (not self._attaches(name, other), _gap(name, other)) for other in rivals)
 

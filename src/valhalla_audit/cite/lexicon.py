@@ -1,4 +1,4 @@
-"""The identifiers of a tree taken together: which are like a given one, and what they are made of."""
+"""The identifiers of a tree as a whole: which are similar to a given one, and what words they are made of."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,7 @@ from valhalla_audit.cite.shapes import family
 from valhalla_audit.index.index import Index
 from valhalla_audit.model.text import humps
 
-# Likeness, of 100.
+# Similarity scores, out of 100.
 SAME_LETTERS = 100.0
 MISSPELT = 90.0
 _SUGGESTED = 70.0
@@ -22,7 +22,7 @@ class Lexicon:
         self._index = index
 
     def like(self, word: str) -> list[tuple[str, float]]:
-        """Identifiers with their likeness, the likest first. `Conv2D` is nearer to `Conv2d` than `Conv3D` is."""
+        """Similar identifiers with their scores, the best first. `Conv2D` is nearer to `Conv2d` than `Conv3D` is."""
         twins = self._by_letters.get(_letters(word), ())
         recased = [(each, SAME_LETTERS if each.isupper() == word.isupper() else _SUGGESTED) for each in twins]
         ends = (match.end() - 1 for match in re.finditer(f"{re.escape(word)} ", self._text))

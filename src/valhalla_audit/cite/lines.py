@@ -17,12 +17,12 @@ class CitedLines:
         self._usage = usage
 
     def judge(self, file: File, paths: list[str]) -> Ruling:
-        """`paths` are the files that the citation may mean; the one that bears it out best decides."""
+        """Rule on a cited line. `paths` are the files that may be meant; the one that bears it out best decides."""
         rulings = [self._in(file, path) for path in paths]
         return min(rulings, key=lambda ruling: ruling[0])[1]
 
     def _in(self, file: File, path: str) -> tuple[int, Ruling]:
-        """A ruling, after its rank."""
+        """The ruling for one file, with its rank: the lower, the better it bears the citation out."""
         try:
             lines = self._usage.code(path).removesuffix(b"\n").split(b"\n")
         except UnreadableError as error:
@@ -42,7 +42,11 @@ class CitedLines:
         return 2, Ruling("holds", "the line exists; nothing beside it says what should be there", path, file.line)
 
     def _defined(self, name: Name, path: str) -> list[NamedPlace]:
-        """A namespace spans too much to say anything of a line. Python's public names skip modules."""
+        """A name's definitions in a file.
+
+        Namespaces are left out, since they span too much to say anything of a line. A qualifier in lower case need not
+        match, since Python's public names skip modules.
+        """
         found = self._definitions.in_file(path, name.parts[-2:])
         if not found and (len(name.parts) < 2 or not name.parts[-2][0].isupper()):
             found = self._definitions.in_file(path, name.parts[-1:])

@@ -1,4 +1,4 @@
-"""Judges a cited name. One that the tree lacks is absent only with good cause to think that this tree was meant."""
+"""Judges a cited name. One that the tree lacks is ruled absent only if this tree was very likely meant."""
 
 import builtins
 import re
@@ -36,7 +36,7 @@ class CitedNames:
         self._rulings: dict[object, Ruling | None] = {}
 
     def judge(self, name: Name) -> Ruling | None:
-        """None for what turns out to be no citation, such as `e.g` or an ordinary word."""
+        """Rule on a name; None for what turns out to be no citation, such as `e.g` or an ordinary word."""
         key = (name.text, name.setting, name.called)
         if key not in self._rulings:
             self._rulings[key] = self._found(name) or (self._lone(name) if len(name.parts) == 1 else self._member(name))
@@ -71,11 +71,11 @@ class CitedNames:
         return None
 
     def _resolve(self, dotted: str) -> Symbol | None:
-        """Through Python's imports and the bindings."""
+        """The symbol that a dotted name means, through Python's imports and the bindings."""
         return next((frame.symbol for frame in self._linker.frames(dotted)), None)
 
     def _is_meant(self, name: Name) -> bool:
-        """Whether it is code at all. That some program spells `true`, `e.g` or GitHub says nothing."""
+        """Whether a name is meant as code at all. That some program spells `true`, `e.g` or GitHub says nothing."""
         if len(name.parts) == 1:
             product = name.setting == "prose" and "_" not in name.text and len(humps(name.text)) < _SURE_HUMPS
             ordinary = name.text.isalpha() and name.text.islower()
@@ -153,7 +153,10 @@ class CitedNames:
         return Ruling("unknown", f"the source does not define {name.text.removesuffix(last).rstrip(':.~')}")
 
     def _missing_from_class(self, name: Name, owners: list[NamedPlace]) -> Ruling:
-        """A class may have members that no parser sees: from a macro, a constructor or a base outside the tree."""
+        """Rule on a member that was not found in its class.
+
+        A class may have members that no parser sees: from a macro, a constructor or a base outside the tree.
+        """
         last = name.parts[-1]
         ancestors, whole = self._definitions.ancestors(owners)
         for owner in ancestors:
@@ -172,7 +175,7 @@ class CitedNames:
         return Ruling("absent", f"{owners[0].parts[-1]} has no such member", *_pointing_at(nearest))
 
     def _missing_from_scope(self, name: Name) -> Ruling:
-        """The name starts with one of the tree's namespaces or packages."""
+        """Rule on a name that was not found, but starts with one of the tree's namespaces or packages."""
         missing = next((part for part in name.parts[1:] if not self._usage.commented(part)), "")
         if missing and not self._definitions.is_module(missing):
             return Ruling("absent", f"the source has no {missing}", *self._respelled(name, missing))
@@ -199,7 +202,7 @@ class CitedNames:
         return not spelled and not _OPEN_MODULE.search(self._usage.code(module.path))
 
     def _python_suggestion(self, name: Name, namesake: NamedPlace) -> tuple[str, int, str]:
-        """A like name of the same module, or else the same name in its own module."""
+        """A similar name in the same module, or else the same name in the module that does have it."""
         start = max((at for at, part in enumerate(namesake.parts) if part == name.parts[0]), default=0)
         like = self._respelled(name, name.parts[-1])
         return like if like[0] else _pointing_at((namesake, len(namesake.parts) - start))
@@ -214,7 +217,7 @@ class CitedNames:
         return "", 0, ""
 
     def _nearest(self, word: str) -> tuple[tuple[str, int, str], float]:
-        """The place and spelling of the likest real name, and how like it is."""
+        """The place and spelling of the most similar real name, and its score."""
         for other, likeness in self._lexicon.like(word):
             found = self._definitions.named((other,))
             if place := found[0] if found else self._usage.spelled(other):

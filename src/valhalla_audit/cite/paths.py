@@ -1,4 +1,4 @@
-"""Finds the file or folder that a document means. A path must be whole, or its missing start must be plain."""
+"""Finds the file or folder that a document means. A path must be whole, or lack only a start that is evident."""
 
 import fnmatch
 import posixpath
@@ -42,7 +42,7 @@ class CitedPaths:
         return self._main_folders.union(folder for path in whole for folder in folders_above(f"{path}/"))
 
     def find(self, file: File, home: str | None, bases: set[str]) -> list[str]:
-        """What the citation names as it stands. `home` is the document's folder, if that is in the tree."""
+        """The paths that a citation names as written. `home` is the document's folder, if that is in the tree."""
         path = posixpath.normpath(file.path)
         beside = posixpath.normpath(posixpath.join(home or "", path))
         starts = [path, beside, path.lstrip("/"), path.removeprefix(self._prefix)]
@@ -59,7 +59,7 @@ class CitedPaths:
         return list(dict.fromkeys(exact + sorted(shortened, key=lambda each: posixpath.dirname(each) not in bases)))
 
     def elsewhere(self, file: File, home: str | None) -> list[str]:
-        """For a citation that names nothing: the paths that end as it does, or else its few namesakes."""
+        """Where a missing file may have moved: the paths that end as it does, or else its few namesakes."""
         path = posixpath.normpath(file.path)
         namesakes = self._by_name.get(posixpath.basename(path), [])
         followed = suffix_of(path) and len(namesakes) <= _NAMESAKES
@@ -70,7 +70,10 @@ class CitedPaths:
         )
 
     def _could_have_become(self, path: str, other: str) -> bool:
-        """Not a test's fixture that shares its name, nor its twin in a parallel folder: `cpu/op/a.h`, `gpu/op/a.h`."""
+        """Whether a missing file may have moved to `other`.
+
+        A test's fixture of the same name does not count, nor a twin in a parallel folder: `cpu/op/a.h`, `gpu/op/a.h`.
+        """
         old, new = path.split("/"), other.split("/")
         same_folder = old[-2:] == new[-2:]
         if LEFT_OUT.intersection(new).difference(old):
@@ -78,12 +81,12 @@ class CitedPaths:
         return not (same_folder and old != new and len(old) == len(new) and posixpath.dirname(path) in self._folders)
 
     def is_rooted(self, file: File) -> bool:
-        """Whether it starts as a whole path of this tree would."""
+        """Whether a cited path starts as a whole path of this tree would."""
         first, slash, _ = posixpath.normpath(file.path).partition("/")
         return file.linked or bool(slash and first in self._folders)
 
     def missing(self, file: File) -> Ruling | None:
-        """For a citation that names nothing, here or elsewhere."""
+        """Rule on a path that is neither where it is cited nor elsewhere; None if it seems to be no path at all."""
         path = posixpath.normpath(file.path)
         name, suffix, rooted = posixpath.basename(path), suffix_of(path), self.is_rooted(file)
         if not suffix and not rooted:
@@ -99,7 +102,7 @@ class CitedPaths:
         return Ruling("absent", "no such file" if suffix else "no such folder", nearest, 0, nearest)
 
     def doubt(self, file: File, home: str | None) -> str:
-        """Why the tree cannot tell, for a citation that names nothing."""
+        """Why the tree cannot tell whether a path that it lacks is wrong; empty when it can."""
         path = posixpath.normpath(file.path)
         if file.linked and (home is None or posixpath.normpath(posixpath.join(home, path)).startswith("..")):
             return "a link that leads outside the source"
@@ -117,7 +120,10 @@ class CitedPaths:
         return [each for each in self._by_name.get(posixpath.basename(path), ()) if each.endswith(f"/{path}")]
 
     def _may_be_short(self, whole: str, path: str, bases: set[str]) -> bool:
-        """A bare name, or a path from a folder in view, from a Python package, or as the code includes it."""
+        """Whether `path` may be short for `whole`.
+
+        It may if it is a bare name, starts at one of `bases` or at a Python package, or is how the code includes it.
+        """
         start = whole.removesuffix(f"/{path}")
         if "/" not in path or start in bases or f"{start}/{path.partition('/')[0]}" in self._package_roots:
             return True

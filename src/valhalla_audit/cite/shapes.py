@@ -16,7 +16,7 @@ def looks_like_code(word: str) -> bool:
 
 
 def is_stand_in(name: str) -> bool:
-    """`MyPass` and `xxx_kernel.cc` stand for whatever the reader will write."""
+    """Whether a name is a placeholder for whatever the reader will write, such as `MyPass` or `xxx_kernel.cc`."""
     return not _STAND_INS.isdisjoint(humps(name)) or name.endswith(("_N", "_X"))
 
 

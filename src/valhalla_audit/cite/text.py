@@ -8,7 +8,7 @@ from valhalla_audit.model.text import at, counted
 
 
 def describe(checked: Sequence[CheckedCitation]) -> Iterator[str]:
-    """Those that do not hold, each as `document:line:` for an editor to follow, and a count of all."""
+    """A line for each citation that does not hold, as `document:line:` for an editor to follow; then the totals."""
     for each in checked:
         if each.verdict == "holds":
             continue

@@ -25,9 +25,10 @@ _FILES_SAMPLED = 8
 
 
 class Usage:
-    """`wanted` holds every word that will be asked about, so that the files beyond the audit are read only once.
+    """Searches the tree's text for words, in the audited code and beyond it.
 
-    A document among the tree's files, or a copy of one, is no evidence for itself: prose never counts.
+    `wanted` holds every word that will be asked about, so that the files beyond the audit are read only once. A
+    document among the tree's files, or a copy of one, is no evidence for itself: prose never counts.
     """
 
     def __init__(self, index: Index, wanted: Collection[str], documents: Collection[str]) -> None:
@@ -38,7 +39,7 @@ class Usage:
         self.code = lru_cache(_FILES_KEPT)(self._code)
 
     def spelled(self, text: str) -> Place | None:
-        """In the audited code."""
+        """The first place in the audited code that spells a text."""
         return self._first(text, self.files_with(*_words(text)))
 
     def files_with(self, *words: str) -> list[str]:
@@ -49,11 +50,11 @@ class Usage:
         return any(call.search(self.code(path)) for path in self.files_with(word)[:_FILES_SAMPLED])
 
     def spelled_elsewhere(self, text: str) -> Place | None:
-        """In tests, vendored code, schemas or build files."""
+        """The first place outside the audit that spells a text: in tests, vendored code, schemas or build files."""
         return self._first(text, _common(self._beyond.get(word.encode(), []) for word in _words(text)))
 
     def commented(self, word: str) -> str:
-        """A file that has the word, for one that no code spells."""
+        """A file that has the word anywhere, even in a comment; empty when none does."""
         return next(iter(self._index.mentioning(word) or self._beyond.get(word.encode(), [])), "")
 
     def lines_with(self, text: str, path: str) -> Iterator[int]:
