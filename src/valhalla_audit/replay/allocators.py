@@ -9,7 +9,11 @@ _IN_REGISTERS = 6
 
 
 class WatchedAllocator(NamedTuple):
-    """`api` is its name in `lifecycle.csv`. The size is the product of the arguments that `size` lists."""
+    """An allocator to set a breakpoint on. `api` is its name in `lifecycle.csv`.
+
+    `out` is the argument that receives the pointer, if that is not returned. The size is the product of the arguments
+    that `size` lists.
+    """
 
     api: str
     symbol: str
@@ -19,7 +23,7 @@ class WatchedAllocator(NamedTuple):
 
 
 def allocators_of(settings: Template) -> Iterator[WatchedAllocator]:
-    """Methods are left out: a symbol does not show whether `this` takes the first register."""
+    """The allocators to watch, less methods: a symbol does not show whether `this` takes the first register."""
     for brackets in ("", "[]"):
         yield WatchedAllocator(
             f"new{brackets}", f"operator new{brackets}", None, (0,), ((f"operator delete{brackets}", 0),)

@@ -18,7 +18,7 @@ _COLUMNS = (
 
 
 def report_blocks(blocks: Sequence[MemoryBlock], evidence: ReplayedEvidence) -> tuple[list[str], bytes]:
-    """A block is reported when it can be tied to one row of `lifecycle.csv`."""
+    """The summary lines and the CSV table of the blocks that can be tied to one row of `lifecycle.csv`."""
     sites = AllocationSites(evidence.allocations)
     places = places_of(spot for block in blocks for spot in (block.caller, block.released_by) if spot)
     by_site = defaultdict(list)

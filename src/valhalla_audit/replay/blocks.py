@@ -27,7 +27,7 @@ MAX_STOPS = 6000  # for all blocks together
 
 @dataclass
 class MemoryBlock:
-    """`size` is None where the template does not say which argument holds it."""
+    """One allocation that was seen. `size` is None where the template does not say which argument holds it."""
 
     api: str
     caller: Spot
@@ -88,7 +88,10 @@ class _Switch:
 
 
 class BlockRecorder:
-    """Allocators are watched only once a function with a site is entered, and releasers only while a block is live."""
+    """Records allocations and releases at breakpoints.
+
+    Allocators are watched only once a function with a site is entered, and releasers only while a block is live.
+    """
 
     def __init__(
         self,

@@ -41,7 +41,10 @@ class Stack(NamedTuple):
 
 
 class ObservedCalls:
-    """`functions` and `edges` judge the native part of the chain; `lacking` is what ran but is not in it."""
+    """Compares the recorded stacks with the chain.
+
+    `functions` and `edges` have a verdict on each native part of the chain; `lacking` is what ran but is not in it.
+    """
 
     def __init__(self, evidence: ReplayedEvidence, recorded: StackRecorder) -> None:
         self._evidence = evidence
@@ -119,7 +122,10 @@ class ObservedCalls:
         return Verdict("not observed")
 
     def _find_lacking(self) -> list[ObservedCall]:
-        """Direct calls first. With no line to tell overloads apart, one that has the edge answers for all."""
+        """The observed calls that the chain lacks, direct ones first.
+
+        With no line to tell overloads apart, one that has the edge answers for all.
+        """
         alike = defaultdict(list)
         for calls in self._calls.values():
             call = min(calls, key=lambda call: len(call.through))

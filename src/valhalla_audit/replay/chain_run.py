@@ -40,7 +40,10 @@ def replay_chain(
     allocators: Iterable[WatchedAllocator] = (),
     progress: Progress | None = None,
 ) -> ReplayOutcome:
-    """Fails when the run reaches none of the chain. Ctrl-C ends the program, and keeps what was seen until then."""
+    """Run a command under gdb and report what it reached. The exit code is 1 if that is none of the chain.
+
+    Ctrl-C ends the program, and keeps what was seen until then.
+    """
     if not evidence.functions:
         raise CannotCheckError("the pack's chains hold no native function", "audit with an --entry that reaches C++")
     stacks, blocks, status = _record(evidence, command, allocators, progress)
@@ -88,7 +91,7 @@ def _record(
     allocators: Iterable[WatchedAllocator],
     progress: Progress | None,
 ) -> tuple[StackRecorder, BlockRecorder, int | None]:
-    """The last is the program's status, unless the user interrupted it."""
+    """Run the command to its end. Returns the recorders and its exit status, which is None if it was interrupted."""
     libraries, reported = Libraries(), time.monotonic()
     with under_gdb(command) as debugger:
         stacks = StackRecorder(evidence, debugger, libraries)
@@ -116,7 +119,7 @@ def _record(
 
 
 def _section(title: str, rows: Sequence[tuple[str, str, str, int, str]], table: str) -> Iterator[str]:
-    """All that was observed, and last, where a terminal leaves it in view; of the rest, a screenful."""
+    """One list of the report: a screenful of each status, then all that was observed, where it stays in view."""
     if not rows:
         return
     yield title

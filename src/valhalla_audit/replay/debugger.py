@@ -37,7 +37,7 @@ class Loaded(Struct, tag=True):
 
 
 class Exit(Struct, tag=True):
-    """The status is minus the signal's number when one ended the program."""
+    """The program has ended. The status is minus the signal's number when one ended it."""
 
     status: int
 
@@ -48,7 +48,10 @@ class _Answer(Struct):
 
 
 class Debugger:
-    """Several users may watch one address; it is watched until the last of them lets go."""
+    """The client of `gdb_agent.py`. To watch an address is to set a breakpoint there.
+
+    Several users may watch one address; it is watched until the last of them lets go.
+    """
 
     def __init__(self, requests: IO[bytes], answers: IO[bytes]) -> None:
         self._requests = requests
@@ -102,7 +105,7 @@ class Debugger:
 
 @contextmanager
 def under_gdb(command: Sequence[str]) -> Iterator[Debugger]:
-    """The program starts at the first `resume`, and is killed if it still runs at the end."""
+    """A debugger for a command, which starts at the first `resume` and is killed if it still runs at the end."""
     check_runnable("gdb", command)
     agent_reads, requests = os.pipe()
     answers, agent_writes = os.pipe()

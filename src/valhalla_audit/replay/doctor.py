@@ -136,7 +136,7 @@ def _gdb_failure() -> ValhallaError | None:
 
 
 def _inlined(nodes: Sequence[Node], binaries: Sequence[Binary]) -> list[Node]:
-    """Those with no symbol for which gdb still finds code."""
+    """The functions with no symbol for which gdb still finds code."""
     # The names come from a pack and go into gdb's commands, so only the plainest are asked about.
     asked = [node for node in nodes if re.fullmatch(r"[\w:~]+", comparable(node.name))][:_INLINE_QUERIES]
     steps = [step for node in asked for step in (r"echo @@\n", f"break -qualified {comparable(node.name)}")]

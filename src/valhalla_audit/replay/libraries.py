@@ -12,7 +12,7 @@ from valhalla_audit.replay.debugger import Loaded
 
 
 class LoadedLibrary(NamedTuple):
-    """`base` is what to add to an address in the file to get the one in the process."""
+    """A binary that is mapped into the process. An address in the file, plus `base`, is that in the process."""
 
     binary: Binary
     base: int
@@ -53,7 +53,7 @@ class Libraries:
         return Spot(None, 0)
 
     def caller(self, return_address: int) -> Spot:
-        """The call itself: the address after it may belong to the next line, or the next function."""
+        """The spot of the call itself: the return address may belong to the next line, or the next function."""
         return self.spot(return_address - 1)
 
     def _open(self, path: str) -> Binary | None:
@@ -78,7 +78,7 @@ def places_of(spots: Iterable[Spot]) -> dict[Spot, list[CodePlace]]:
 
 
 def _mapped_code(process: int) -> dict[str, range]:
-    """From the start of each mapped file to the end of its executable part."""
+    """The addresses of each mapped file, from its start to the end of its executable part."""
     starts: dict[str, int] = {}
     spans = {}
     for row in os.fsdecode(Path(f"/proc/{process}/maps").read_bytes()).split("\n")[:-1]:

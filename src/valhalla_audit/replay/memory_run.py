@@ -16,7 +16,10 @@ _ALLOCATOR_FRAMES = ("malloc", "calloc", "realloc", "memalign", "posix_memalign"
 
 
 def judge_memory(evidence: ReplayedEvidence, logs: Sequence[Log], run: str) -> ReplayOutcome:
-    """Fails on any definitely lost byte. A run that did not end well is incomplete, and never clean."""
+    """Match valgrind's leaks to the pack's allocation sites. Any definitely lost byte is a failure.
+
+    A run that did not end well is incomplete, and never clean.
+    """
     sites = AllocationSites(evidence.allocations)
 
     def is_ours(loss: Loss) -> bool:

@@ -6,7 +6,7 @@ from valhalla_audit.pack.observations import Observation
 
 
 class ReplayOutcome(NamedTuple):
-    """The observation's summary is also what is printed."""
+    """The observation to add to the pack, whose summary is also what is printed, and the exit code."""
 
     observation: Observation
     exit_code: int

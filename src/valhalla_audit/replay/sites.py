@@ -19,7 +19,7 @@ class AllocationSites:
             self._by_line[site.line].append(site)
 
     def at(self, frame: CodePlace) -> Allocation | None:
-        """By line; where the frame has none, by function, if that has only one row."""
+        """The row for a stack frame: by line or, where the frame has none, by function if that has only one row."""
         in_function = self._by_function.get(frame.name, []) if frame.name else []
         if not frame.line:
             return in_function[0] if len(in_function) == 1 else None

@@ -18,7 +18,10 @@ MAX_ALL_STOPS = 10_000  # after these, a function is let go as soon as it is see
 
 
 class Arrival(NamedTuple):
-    """One way into a function. `after` was entered just before from the same call, so it may have jumped here."""
+    """One stack on which a function was entered; `functions` are the nodes that share its address.
+
+    `after` was entered just before from the same call, so it may have jumped here as a tail call.
+    """
 
     functions: tuple[Node, ...]
     callers: tuple[Spot, ...]
@@ -26,12 +29,14 @@ class Arrival(NamedTuple):
 
 
 class StackRecorder:
+    """Sets a breakpoint on each of the chain's functions as its library loads, and counts the arrivals there."""
+
     def __init__(self, evidence: ReplayedEvidence, debugger: Debugger, libraries: Libraries) -> None:
         self.arrivals: Counter[Arrival] = Counter()
         self.symbols: dict[Node, list[BinarySymbol]] = defaultdict(list)
         self.namesakes: set[Node] = set()  # whose name a binary has, at other lines
         self.let_go: set[Node] = set()
-        self.stripped = False  # whether any binary that holds some of the chain is
+        self.stripped = False  # whether any binary that holds some of the chain is stripped
         self._evidence = evidence
         self._debugger = debugger
         self._libraries = libraries
