@@ -43,7 +43,7 @@ def is_named_as_binary(path: str) -> bool:
 
 
 def binary_format(path: str, raw: bytes) -> str:
-    """Empty for a file that is not compiled code."""
+    """The format of a compiled file, such as "ELF binary"; empty for any other file."""
     is_named = is_named_as_binary(path)
     if is_named and raw.startswith(_LFS_POINTER):
         return "Git LFS pointer"

@@ -1,4 +1,4 @@
-"""The language of a file, and its lines of code, comment and nothing. Languages have the names that cloc uses."""
+"""The language of a file, and its counts of code, comment and blank lines. Languages have cloc's names."""
 
 import re
 from functools import cache
@@ -78,12 +78,12 @@ _SPACE = b" \t\r\f\v"
 
 
 def language_of(path: str) -> str:
-    """Empty when the file's name does not tell."""
+    """A file's language by its name; empty when that does not tell."""
     return _BY_NAME.get(path.rpartition("/")[2]) or _BY_NAME.get(code_suffix(path), "")
 
 
 def script_language(text: bytes) -> str:
-    """Going by the `#!` line; empty when there is none that is known."""
+    """A script's language by its `#!` line; empty when there is none that is known."""
     match = _SHEBANG.match(text)
     return _INTERPRETERS.get(match[1], "") if match else ""
 

@@ -31,7 +31,7 @@ _HEAD_OF_DEFINITION = re.compile(rb"\b(\w+)\s*\([^;{}()]*\)[\w\s\\]*[{:]")
 
 
 class Tally(Struct, frozen=True, array_like=True, gc=False):
-    """Lists of names are kept as lines of one string, which loads many times faster."""
+    """One file's counts. Lists of names are kept as lines of one string, which loads many times faster."""
 
     language: str = ""
     code: int = 0
@@ -44,12 +44,12 @@ class Tally(Struct, frozen=True, array_like=True, gc=False):
 
 
 def released(snapshot: Snapshot) -> Tree:
-    """Where the files outside the audit are read. A pack does not record edits to them, so it is the commit if any."""
+    """The tree from which files outside the audit are read: the commit if any, as a pack records no edit to them."""
     return snapshot.committed or snapshot.tree
 
 
 def tally_files(index: Index, settings: Template, paths: list[str]) -> dict[str, Tally]:
-    """Those of the paths that are in a known language or are compiled code."""
+    """The tally of each of the paths that is in a known language or is compiled code."""
     snapshot, tree = index.snapshot, released(index.snapshot)
     latest = Latest(index.store, snapshot, f"census {analysis_digest()} {settings.macro}".encode())
     known = msgspec.msgpack.decode(data, type=dict[str, Tally]) if (data := latest.load()) else {}
@@ -118,7 +118,7 @@ def released_bytes(snapshot: Snapshot, path: str) -> bytes:
 
 
 def _other(snapshot: Snapshot, path: str, language: str) -> Tally | None:
-    """None when the file cannot be read."""
+    """The tally of a file outside the audit; None when it cannot be read."""
     try:
         raw = released_bytes(snapshot, path)
     except UnreadableError:

@@ -13,7 +13,10 @@ from valhalla_audit.source.selection import folders_above
 
 
 def undefined_functions(index: Index, tallies: Mapping[str, Tally]) -> list[Function]:
-    """The first declaration of each in each header. A name that a macro or unparsed code may define is left out."""
+    """Each undefined function's first declaration in each header.
+
+    A name that a macro or unparsed code may define is left out.
+    """
     missing = set("\n".join(tally.declared for tally in tallies.values()).split())
     missing.difference_update("\n".join(tally.defined for tally in tallies.values()).split())
     hinted = set("\n".join(tally.hinted for tally in tallies.values()).split())
