@@ -174,7 +174,7 @@ def is_same_file(debug_path: str, path: str) -> bool:
 
 
 def presence(found: list[BinarySymbol], binaries: Iterable[Binary]) -> Presence:
-    """A stripped library hides what it does not export, so there a missing symbol proves nothing."""
+    """Whether a build has a function. It is unknown if a library is stripped, which hides what it does not export."""
     if found:
         return "present"
     return "unknown" if any(binary.stripped for binary in binaries) else "absent"

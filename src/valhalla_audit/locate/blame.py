@@ -85,7 +85,7 @@ def blame(
 
 
 def _history(committed: CommitTree) -> str:
-    """What an answer depends on. A shallow clone can be deepened, so its length counts."""
+    """The cache key for a commit's blame. A shallow clone can be deepened, so its length counts."""
     shallow = {repository: commit for repository, commit in committed.commits.items() if repository.shallow}
     counts = [repository.run("rev-list", "--count", commit) for repository, commit in shallow.items()]
     return f"{committed.root} {committed.commit} {counts}"

@@ -44,7 +44,7 @@ def plain_name(symbol: str) -> str:
 
 
 def own_parameters(symbol: str) -> tuple[str, str, str]:
-    """What stands before a function's parameters, those in their parentheses, and what follows. A C name has none."""
+    """Split a symbol into what precedes its parameters, those in parentheses, and what follows. A C name has none."""
     symbol = _NOISE.sub("", symbol)
     end, depth = symbol.rfind(")") + 1, 0
     for start in reversed(range(end)):

@@ -44,7 +44,7 @@ class Query:
 
 
 class Definition(Struct, frozen=True):
-    """`fact` is None for a macro and for an enumerator."""
+    """A match in C or C++. `fact` is None for a macro and for an enumerator."""
 
     kind: str
     name: str

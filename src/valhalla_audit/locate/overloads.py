@@ -59,7 +59,7 @@ def _fit(signature: str, function: Function) -> Fit:
 
 
 def _is_macro(spelled: str, name: str) -> bool:
-    """It may stand for any number of parameters."""
+    """Whether a parameter looks like a macro, which may stand for any number of parameters."""
     return not name and spelled.partition("(")[0].isupper()
 
 
@@ -75,7 +75,7 @@ def _type_fit(written: TypeName, built: TypeName) -> Fit:
 
 
 def _shape(of: TypeName) -> tuple[object, ...]:
-    """`unsigned` is `unsigned int`, and the `const` of a copy is no part of a signature."""
+    """A type, normalised for comparison: `unsigned` is `unsigned int`, and a by-value `const` is dropped."""
     words = of.last.name.split()
     spelt = sorted(word for word in words if word != "int" and (word != "signed" or "char" in words))
     return spelt, of.pointers, of.reference, of.const and (of.reference or of.pointers > 0)
