@@ -1,4 +1,4 @@
-"""What each vertex of a graph with cycles leads to, in one pass. Sets are the bits of an int."""
+"""Transitive closure of a graph with cycles, in one pass. Sets are the bits of an int."""
 
 from collections.abc import Iterator, Sequence
 
@@ -28,7 +28,7 @@ def reverse(graph: Graph) -> Graph:
 
 
 def members(bits: int) -> Iterator[int]:
-    """The lowest first."""
+    """The positions of the set bits, the lowest first."""
     digits = bin(bits)
     at = len(digits)
     while (at := digits.rfind("1", 0, at)) >= 0:

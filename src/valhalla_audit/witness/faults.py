@@ -34,6 +34,7 @@ class Fault(Struct, frozen=True):
 
 
 def unreached(chain: Chain) -> list[Node]:
+    """The nodes that no path of edges joins to the chain's first."""
     following = defaultdict(list)
     for edge in chain.edges:
         start, end = (edge.target, edge.source) if chain.direction == "callers" else (edge.source, edge.target)
@@ -47,6 +48,8 @@ def unreached(chain: Chain) -> list[Node]:
 
 
 class Witness:
+    """Checks chains against `excerpts`, the text of each cited line."""
+
     def __init__(self, excerpts: Mapping[Place, str]) -> None:
         self._excerpts = excerpts
 
@@ -145,12 +148,12 @@ def _is_named(node: Node, said: str) -> bool:
 
 
 def _is_mangled(stored: str, written: str, inside: Node) -> bool:
-    """Inside the class `Box`, Python reads `__x` as `_Box__x`."""
+    """Whether `stored` is the private name `written`, mangled: in the class `Box`, `__x` is `_Box__x`."""
     return written.startswith("__") and any(stored == f"_{cls.lstrip('_')}{written}" for cls in parts(inside.name))
 
 
 def _key(word: str) -> str:
-    """Registries spell one operator as `LogAddExp` and as `log_add_exp`."""
+    """A word without case or underscores, since registries spell one operator as `LogAddExp` and `log_add_exp`."""
     return word.replace("_", "").lower()
 
 
@@ -159,6 +162,6 @@ def _is_lambda(name: str) -> bool:
 
 
 def _is_special(name: str) -> bool:
-    """Whether the language runs it without its name being written."""
+    """Whether the language runs a function without its name being written."""
     is_operator = name.startswith("operator") and not name.isidentifier()
     return is_operator or name.startswith("~") or (name.startswith("__") and name.endswith("__"))

@@ -1,4 +1,4 @@
-"""Follows the paths of all public APIs at once, to learn what their rows must say."""
+"""Works out what every public API reaches from a pack's stored paths alone, to check the pack's rows against."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -17,11 +17,12 @@ class Flaw(NamedTuple):
 
 
 def as_chain(paths: Paths) -> Chain:
-    """For the check of excerpts, which takes each node and edge by itself."""
+    """The paths' nodes and edges as a chain, for the check of excerpts, which takes each by itself."""
     return Chain("", paths.nodes, paths.edges, [], False)
 
 
 def flaws(paths: Paths) -> Iterator[Flaw]:
+    """The ids and positions in the paths that do not fit together."""
     nodes, edges, contexts = paths.nodes, paths.edges, paths.contexts
     for position, node in enumerate(nodes):
         if node.id != f"g{position}":
@@ -43,7 +44,7 @@ def flaws(paths: Paths) -> Iterator[Flaw]:
 
 
 class FirstNames:
-    """The names that each context meets first."""
+    """For each context, the names that it reaches in a graph that the caller has cut at the first of them."""
 
     def __init__(self, graph: Graph, names: Sequence[str | None]) -> None:
         self._names = sorted({name for name in names if name is not None})
@@ -54,12 +55,15 @@ class FirstNames:
         return self._met[context].bit_count()
 
     def under(self, context: int) -> Iterator[str]:
-        """In order."""
+        """The names that a context reaches, sorted."""
         return map(self._names.__getitem__, members(self._met[context]))
 
 
 class Followed:
-    """What flawless paths show. `starts` are contexts, and an API is known by its position among them."""
+    """The operators, bindings and kernels that each context reaches, in paths that have no flaws.
+
+    `starts` are the APIs' contexts, and an API is known by its position among them.
+    """
 
     def __init__(self, paths: Paths, starts: Sequence[int]) -> None:
         nodes = [paths.nodes[context.node] for context in paths.contexts]
