@@ -26,7 +26,10 @@ def base_commit(repository: Repository, revision: str) -> str:
 
 
 def first_parent(repository: Repository) -> str:
-    """Of the merge commit that is checked out. It is read from the commit itself, which a shallow clone has whole."""
+    """The first parent of the merge commit that is checked out.
+
+    It is read from the commit itself, which even a shallow clone has whole.
+    """
     commit = repository.commit_of("HEAD") and repository.run("cat-file", "commit", "HEAD").partition(b"\n\n")[0]
     parents = re.findall(rb"(?m)^parent (\w+)$", commit or b"")
     if len(parents) < 2:

@@ -23,7 +23,7 @@ def cache_folder() -> Path:
 
 
 class Record(Generic[T]):
-    """One value in the cache, for those who have no store open."""
+    """One typed value in the cache, for callers that have no `Store` open."""
 
     def __init__(self, kind: str, key: str, shape: type[T]) -> None:
         self._key = f"{kind} {hashlib.sha256(os.fsencode(key)).hexdigest()[:32]}"

@@ -62,7 +62,7 @@ class FolderTree(Tree):
         return "" if stat.S_ISDIR(status.st_mode) else "not a regular file"
 
     def _is_real_folder(self, folder: str) -> bool:
-        """False below a link: git still lists a tracked file after its folder has been replaced by one."""
+        """Whether no link leads to a folder. Git still lists a file after its folder has been replaced by one."""
         known = self._real_folders.get(folder)
         if known is None:
             known = self._is_real_folder(folder.rpartition("/")[0]) and not os.path.islink(self._base + folder)  # noqa: PTH114
@@ -109,7 +109,7 @@ class FolderTree(Tree):
 
 
 def stamp_of(status: os.stat_result) -> Stamp:
-    """No program can set a file's ctime, so an edit shows even if it restores the size and mtime."""
+    """A token for a file's state. No program can set ctime, so an edit shows even if it restores size and mtime."""
     return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
 
 

@@ -70,7 +70,7 @@ def code_suffix(path: str) -> str:
 
 
 def unread_language(path: str) -> str:
-    """Empty for a file that is read, and for one that is not native code."""
+    """The language of native code that cannot be analysed; empty for any other file."""
     if code_suffix(path) in LANGUAGES:
         return ""
     suffix = suffix_of(written_from(path))
@@ -97,7 +97,7 @@ def is_swig(path: str) -> bool:
 
 
 def is_compiled(path: str) -> bool:
-    """Whether it has C declarations and bodies: those of C, C++ or Cython."""
+    """Whether a file has C declarations and bodies: it is C, C++ or Cython."""
     return kind_of(path) == "cpp" or is_cython(path)
 
 
@@ -106,19 +106,22 @@ def is_header(path: str) -> bool:
 
 
 def is_vendored(path: str) -> bool:
-    """Whether it lies in a folder of third-party code, and in none of tests."""
+    """Whether a file lies in a folder of third-party code, and in none of tests."""
     folders = path.split("/")[:-1]
     return TESTS.isdisjoint(folders) and not LEFT_OUT.isdisjoint(folders)
 
 
 def folders_above(path: str) -> Iterator[str]:
-    """The nearest first."""
+    """The folders that hold a path, the nearest first, without the root."""
     while path := path.rpartition("/")[0]:
         yield path
 
 
 class FileSelection:
-    """Globs are as in `.gitignore`. `include` brings back what is left out by default; `exclude` always wins."""
+    """Decides which paths are audited.
+
+    Globs are as in `.gitignore`. `include` brings back what is left out by default; `exclude` always wins.
+    """
 
     def __init__(self, paths: Iterable[str], include: Sequence[str], exclude: Sequence[str]) -> None:
         self._included = path_matcher(include)
@@ -132,7 +135,7 @@ class FileSelection:
         return "excluded" if self._excluded and self._excluded(path) else self.default_reason(path)
 
     def default_reason(self, path: str) -> str:
-        """The same, whatever `exclude` says."""
+        """As `reason_to_skip`, but ignoring `exclude`."""
         reason = self._default_for(path.rpartition("/")[0])
         return "" if reason and self._included and self._included(path) else reason
 

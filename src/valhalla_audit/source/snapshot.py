@@ -82,9 +82,10 @@ def open_tree(root: Path, rev: str | None = None) -> Tree:
 
 
 class Snapshot:
-    """`files` is the code under audit, in path order; `others` holds the remaining paths that are not left out.
+    """A tree's audited files, with a digest of each, so that a change during the audit is noticed.
 
-    `tree` may be given as a folder. With `reread`, no digest is taken from the cache: every file is really read.
+    `files` is the code under audit, in path order; `others` holds the remaining paths that are not left out. `tree` may
+    be given as a folder. With `reread`, no digest is taken from the cache: every file is really read.
     """
 
     def __init__(
@@ -177,7 +178,7 @@ class Snapshot:
             return False
 
     def own_files(self, *names: str) -> list[str]:
-        """Those with one of the names, which may start with `*`, outside the folders that are left out by default."""
+        """The paths with one of the names, which may start with `*`, outside the folders left out by default."""
         endings = tuple(name[1:] if name[0] == "*" else f"/{name}" for name in names)
         named = [path for path in self.tree.paths if path.endswith(endings) or path in names]
         return sorted(path for path in named if not self._selection.default_reason(path))
@@ -261,7 +262,7 @@ class Snapshot:
         return chosen, skipped
 
     def _may_be_folder(self, link: str) -> bool:
-        """A link is not followed, so only its name and where it leads can tell."""
+        """Whether a link may lead to a folder. It is not followed, so only its name and its target can tell."""
         target = self.tree.linked(link)
         if target in self.tree:
             return not suffix_of(link)

@@ -9,7 +9,7 @@ from valhalla_audit.source.git import Repository
 
 
 class StagedTree(CommitTree):
-    """It stands on HEAD. Under `git commit -a`, a hook is given an index of its own, and that one is read."""
+    """The staged files, on top of HEAD. Under `git commit -a` a hook has its own index, and that one is read."""
 
     def __init__(self, repository: Repository) -> None:
         self._own = repository

@@ -26,7 +26,7 @@ _SETUP = """
 
 
 def size_limit() -> int:
-    """In bytes."""
+    """The cache's limit, in bytes."""
     given = os.environ.get(LIMIT_VARIABLE) or str(DEFAULT_LIMIT_MB)
     if not given.isdecimal():
         raise InputError(f"${LIMIT_VARIABLE} must be a whole number of megabytes, not '{given}'")
@@ -38,7 +38,7 @@ def _checksum(key: str, data: bytes) -> int:
 
 
 def _set_up(database: sqlite3.Connection) -> None:
-    """When two runs make the file at once, SQLite refuses one of them without waiting."""
+    """Create the table, with retries: when two runs make the file at once, SQLite refuses one without waiting."""
     for pause in _PAUSES:
         started = time.monotonic()
         try:
@@ -52,7 +52,7 @@ def _set_up(database: sqlite3.Connection) -> None:
 
 
 class Store:
-    """What cannot be written to disk is kept in memory for this run, and `trouble` says why."""
+    """A connection to the cache. What cannot be written is kept in memory for this run, and `trouble` says why."""
 
     def __init__(self, folder: Path) -> None:
         self.file = folder / FILE_NAME
@@ -103,7 +103,7 @@ class Store:
     @staticmethod
     @contextlib.contextmanager
     def disconnected() -> Iterator[None]:
-        """For forks, which no connection to SQLite survives. A child calls `reconnect`."""
+        """Close every store round a fork, which no connection to SQLite survives. A child calls `reconnect`."""
         for store in _stores:
             if store._database:
                 store._database.close()
@@ -121,7 +121,7 @@ class Store:
 
     @staticmethod
     def note_all_uses() -> None:
-        """For a worker, which may be ended before it closes anything."""
+        """Record now which entries were used. This is for a worker, which may be ended before it closes anything."""
         for store in _stores:
             store._note_uses()
 

@@ -39,9 +39,10 @@ class UnreadableError(InputError):
 
 
 class Tree(ABC):
-    """`paths` lists the files and links in order. `gaps` gives the reason for each path that cannot be audited.
+    """A listing of files that can be read, whether from disk or from git.
 
-    A gap that ends in "/" is a folder. Packs are no part of a tree.
+    `paths` lists the files and links in order. `gaps` gives the reason for each path that cannot be audited; one that
+    ends in "/" is a folder. Packs are no part of a tree.
     """
 
     # How a work tree departs from what git tracks.

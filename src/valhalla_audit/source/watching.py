@@ -13,7 +13,7 @@ from valhalla_audit.source.snapshot import Snapshot
 
 
 class Watch:
-    """Make one before the folder is listed, so that no change can fall between the two."""
+    """The times of a folder's sub-folders. Make it before the listing, so that no change falls between the two."""
 
     def __init__(self, folder: Path) -> None:
         self._times: dict[str, int] = {}
