@@ -1,12 +1,13 @@
 """Time the commands on one tree, each as a multiple of the time that merely parsing its files takes.
 
     python benchmarks/speed.py FOLDER --name NAME --other NAME... --edit FILE:LINE... [--add FILE...] [--random N]
-        [--peers SECONDS] [--keep FOLDER]
+        [--small FOLDER...] [--peers SECONDS] [--keep FOLDER]
 
 The tree is copied first, and the cache starts empty. `--name` should be one of the audit's entries, and no `--other`.
 Each edit repeats a line of a file, and is undone afterwards. `--add` puts a copy beside each file. `--random` goes on
-to repeat a statement in each of so many files, with an audit after each. `--peers` runs cscope and Doxygen on the
-audited files, for at most so long. `--keep` saves the cold audit's pack and cache.
+to repeat a statement in each of so many files, with an audit after each. `--small` audits other trees, against the
+same floor. `--peers` runs cscope, Doxygen and Cppcheck on the audited files, for at most so long each.
+`--keep` saves the cold audit's pack and cache.
 """
 
 import argparse
@@ -67,6 +68,9 @@ def peers(files: list[Path], scratch: Path, limit: float) -> Iterator[tuple[str,
     inputs = "".join(f'INPUT += "{file}"\n' for file in files)
     settings.write_text(f'{DOXYGEN}OUTPUT_DIRECTORY = "{scratch}"\n{inputs}')
     yield "Doxygen: XML with references", timed("doxygen", settings, limit=limit)
+    listing.write_text("".join(f"{file}\n" for file in files if file.suffix in (".c", ".cc", ".cpp")))
+    options = ("--quiet", f"-j{os.cpu_count()}", f"--file-list={listing}", f"--output-file={scratch}/cppcheck.txt")
+    yield "Cppcheck: its default checks", timed("cppcheck", *options, limit=limit)
 
 
 def main() -> None:
@@ -77,6 +81,7 @@ def main() -> None:
     parser.add_argument("--settings", type=Path, metavar="FILE", help="to stand as the tree's valhalla.toml")
     parser.add_argument("--edit", nargs="+", default=[])
     parser.add_argument("--add", nargs="+", default=[], metavar="FILE")
+    parser.add_argument("--small", nargs="+", type=Path, default=[], metavar="FOLDER")
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
     parser.add_argument("--random", type=int, default=0, metavar="N")
     parser.add_argument("--peers", type=float, metavar="SECONDS")
@@ -88,7 +93,7 @@ def main() -> None:
             shutil.copy(given.settings, source / "valhalla.toml")
         os.sync()
         os.environ["VALHALLA_CACHE"] = f"{scratch}/cache"
-        cold = valhalla("audit", source, "-o", pack)
+        cold = valhalla("audit", source, "-o", pack, stages=Path(scratch, "stages"))
         if given.keep:
             shutil.copytree(f"{scratch}/cache", given.keep / "cache")
             shutil.copytree(pack, given.keep / "pack")
@@ -101,6 +106,7 @@ def main() -> None:
 
         report("parse floor, median of three", Cost(floor))
         report("cold audit", cold)
+        print(Path(scratch, "stages").read_text(), end="")
         report("audit again", valhalla("audit", source, "-o", pack))
         report("trace an entry of the audit", valhalla("trace", given.name, "--source", source))
         for name in given.other:
@@ -129,6 +135,11 @@ def main() -> None:
         os.environ["VALHALLA_CACHE"] = shutil.copytree(f"{scratch}/cache", f"{scratch}/carried")
         report("audit in another folder, with a copy of the cache", valhalla("audit", other, "-o", pack))
         other.rename(source)
+        os.environ["VALHALLA_CACHE"] = f"{scratch}/quick"
+        report("cold audit with --quick", valhalla("audit", source, "-o", pack, "--quick"))
+        for folder in given.small:
+            os.environ["VALHALLA_CACHE"] = f"{scratch}/small-{folder.name}"
+            report(f"cold audit of {folder.name}", valhalla("audit", folder, "-o", Path(scratch, "small")))
         report("--help", valhalla("--help"))
         for work, cost in peers(files, Path(scratch), given.peers) if given.peers else ():
             report(work, cost)

@@ -46,8 +46,10 @@ def _parse(file: Path) -> None:
     (PYTHON if file.suffix == ".py" else CPP).parse(file.read_bytes())
 
 
-def valhalla(*arguments: object) -> Cost:
-    cost = timed(sys.executable, "-m", "valhalla_audit", *arguments)
+def valhalla(*arguments: object, stages: Path | None = None) -> Cost:
+    """With `stages`, `stages.py` writes its report on the run there."""
+    program = [Path(__file__).with_name("stages.py"), stages] if stages else ["-m", "valhalla_audit"]
+    cost = timed(sys.executable, *program, *arguments)
     if cost.failure:
         sys.exit(f"valhalla {' '.join(map(str, arguments))}: {cost.failure}")
     return cost

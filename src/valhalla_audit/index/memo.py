@@ -23,6 +23,7 @@ from msgspec import Struct
 from valhalla_audit.index.reads import Accrued, Deferred, Read, Recorder, inputs_of
 
 MAX_OPEN = 1000  # past this a whole question is given up; code that people write stays far below it
+_CYCLIC_WORK = 20  # an answer in a cycle is seldom reused, so many of them are the first sign of a search without end
 _NEVER = sys.maxsize
 
 Kind = Literal["step", "call", "fact"]
@@ -178,6 +179,8 @@ class Memo:
             entry.calls, entry.cut = 0, False
         if entry.rests_on <= position:
             entry.cycles |= {question}
+        if entry.cycles:
+            self._work += _CYCLIC_WORK
         if entry.rests_on < position:
             self._provisional[question, left] = entry
             return entry

@@ -2,7 +2,9 @@
 
 import pytest
 from support import check_trace, project, trace
-from valhalla_audit.link.python.contexts import MAX_INNER_TABLES
+
+from valhalla_audit.link.python.interpreter.contexts import MAX_INNER_TABLES
+from valhalla_audit.link.python.interpreter.heap import MAX_CIRCULAR_FILLS
 
 
 def crowd(count, text, folder="a"):
@@ -104,3 +106,26 @@ def run(flag):
     chain = trace(tmp_path, sketch, "app.run")
     reached = {node.line for node in chain.nodes} & {1, 2}
     assert (reached, [stop.reason for stop in chain.stops]) == ((set(), ["dynamic"]) if is_past else ({1, 2}, []))
+
+
+@pytest.mark.parametrize("is_past", [False, True])
+def test_a_container_that_is_filled_from_itself_many_times_keeps_only_its_first_items(tmp_path, is_past):
+    fills = "".join(f"    table[key] = table[key] or later{at}\n" for at in range(MAX_CIRCULAR_FILLS + is_past))
+    later = "".join(f"def later{at}(): ...\n" for at in range(MAX_CIRCULAR_FILLS + 1))
+    sketch = (
+        f"--- app.py\ndef first(): ...\n{later}def run(key):\n    table = {{'a': first}}\n{fills}    table[key]()\n"
+    )
+    chain = trace(tmp_path, sketch, "app.run")
+    names = {node.name for node in chain.nodes}
+    assert ("app.first" in names, "app.later0" in names, bool(chain.stops)) == (True, not is_past, True)
+
+
+def test_what_an_algebraic_object_was_built_from_is_not_known(tmp_path):
+    operators = "".join(f"    def __{name}__(self, other): return self\n" for name in ("add", "sub", "mul"))
+    sketch = f"""--- app.py
+class Term:
+    def __init__(self, rule): self.rule = rule
+{operators}def simplify(): ...
+def run(): Term(simplify).rule()
+"""
+    assert [stop.reason for stop in trace(tmp_path, sketch, "app.run").stops] == ["dynamic"]

@@ -71,8 +71,9 @@ class Contexts(Part):
 
     def for_instance(self, cls: Class, arguments: Arguments) -> Arguments:
         """What an instance remembers of its constructor's arguments. Constants are kept only if it is callable."""
+        if self._is_algebraic(cls):
+            return ANY_ARGUMENTS
         is_callable = self._is_callable(cls)
-
         is_native = any(isinstance(each, NativeValue) for each in self.world.classes.ancestors(cls))
 
         def is_copied(value: Value) -> bool:
@@ -179,6 +180,12 @@ class Contexts(Part):
     def _is_callable(self, cls: Class) -> bool:
         ancestors = self.world.classes.ancestors(cls)
         return any(isinstance(each, Class) and "__call__" in each.code.scope.binders for each in ancestors)
+
+    @memoised("fact", False)
+    def _is_algebraic(self, cls: Class) -> bool:
+        """Whether arithmetic makes new instances from old ones, so that there is no end to what they are built from."""
+        binders = [each.code.scope.binders for each in self.world.classes.ancestors(cls) if isinstance(each, Class)]
+        return all(any(name in each for each in binders) for name in ("__add__", "__sub__", "__mul__"))
 
     def _holds_code(self, table: Container) -> bool:
         pending, seen = [table], {table}

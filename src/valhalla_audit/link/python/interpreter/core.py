@@ -27,7 +27,7 @@ from valhalla_audit.link.python.operators import Operators
 from valhalla_audit.templates.plan import Plan
 
 MAX_CALLS = 5  # nested, in search of one value
-MAX_WORK = 1_000_000  # questions under one; code that people write stays far below it
+MAX_WORK = 1_500_000  # questions under one; code that people write stays far below it
 _GENERATION = 180_000  # answers
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.extract import SETS
@@ -44,6 +45,7 @@ MAX_SETUP_CALLS = 48
 # Writes to one local container whose values come from other locals. Each may depend on all the others, which makes
 # many of them very slow to follow; past this, what they store is not known.
 MAX_COMPUTED_FILLS = 8
+MAX_CIRCULAR_FILLS = 2  # the same for writes whose values come from that very container, as in `d[k] = d[k] + more`
 
 Store = tuple[HeapWrite, Env]
 """A write, in one run of its function."""
@@ -144,7 +146,10 @@ class Heap(Part):
             return found
         writes = [write for write in env.code.scope.writes if _fills_variable(write, name)]
         computed = [write for write in writes if env.code.is_function and _reads_locals(write, env.code)]
-        if len(computed) > MAX_COMPUTED_FILLS:
+        if len(computed) <= MAX_COMPUTED_FILLS:
+            computed = [write for write in writes if env.code.is_function and name in _names_read(write)]
+            computed = computed if len(computed) > MAX_CIRCULAR_FILLS else []
+        if computed:
             found = found.replaced(_with_unknown_items)
             writes = [write for write in writes if write not in computed]
         return self._filled(found, [(write, env.at(write.point)) for write in writes])
@@ -287,10 +292,15 @@ class Heap(Part):
 
 def _reads_locals(write: HeapWrite, code: Code) -> bool:
     """Whether what is stored comes from a variable that an assignment in the same body binds."""
+    points = (point for name in _names_read(write) for point in code.scope.binders.get(name, ()))
+    return any(isinstance(point.statement, py.Assign) for point in points)
+
+
+@lru_cache(maxsize=2**12)
+def _names_read(write: HeapWrite) -> frozenset[str]:
     statement = write.point.statement
     value = statement.value if write.assigned and isinstance(statement, py.Assign | py.Augment) else write.value
-    names = (node.name for node in descendants(value) if isinstance(node, py.Name))
-    return any(isinstance(point.statement, py.Assign) for name in names for point in code.scope.binders.get(name, ()))
+    return frozenset(node.name for node in descendants(value) if isinstance(node, py.Name))
 
 
 def _with_unknown_items(value: Value) -> Value:
