@@ -1,4 +1,4 @@
-"""Read records and tables, whether they were written by position, by name, or filled in later."""
+"""Read C structures and arrays of them, whether initialised by position, by name, or filled in later."""
 
 from collections.abc import Iterator, Sequence
 
@@ -43,7 +43,7 @@ LAYOUTS = {
 
 
 def is_aggregate(cpp: CppResolver, of: Type) -> bool:
-    """An array, a container, or a structure with no constructor."""
+    """Whether a type is an array, a container, or a structure with no constructor."""
     if standard.category(of):
         return False
     if of.pointers or of.last in LAYOUTS or of.last == "tuple" or standard.is_container(of):
@@ -52,6 +52,7 @@ def is_aggregate(cpp: CppResolver, of: Type) -> bool:
 
 
 def layout(cpp: CppResolver, of: Type | None) -> Sequence[str]:
+    """The names of a structure's fields, in order."""
     if of is None or of.cls is None or of.last in LAYOUTS:
         return LAYOUTS.get(of.last, ()) if of else ()
     fields = cpp.catalogue.inside(of.cls, cpp.index.cpp(of.cls.path).variables)
@@ -84,7 +85,7 @@ def field(cpp: CppResolver, base: Value, name: str) -> Value:
 
 
 def at(base: Value, position: int) -> Value:
-    """Where `#if` decides which rows a table has, a position says nothing, and the table stands for any row of it."""
+    """The item at a position. Where `#if` decides a table's rows, the table itself stands for any row of it."""
     if not isinstance(base, Aggregate) or not 0 <= position < len(base.items):
         return None
     is_uncertain = base.is_table and any(item.condition for item in base.items)
@@ -92,6 +93,6 @@ def at(base: Value, position: int) -> Value:
 
 
 def length(table: Value) -> int | None:
-    """None where `#if` decides which rows a table has."""
+    """The number of a table's rows; None where `#if` decides which it has."""
     is_known = isinstance(table, Aggregate) and table.is_table and not any(item.condition for item in table.items)
     return len(table.items) if is_known and isinstance(table, Aggregate) and table.items else None

@@ -1,4 +1,7 @@
-"""Boost.Python. It binds into a current scope, where pybind11 names the owner; the rest is written alike."""
+"""The `BindingLibrary` for Boost.Python.
+
+It binds into a current scope, where pybind11 names the owner. The rest is written alike, and left to `Pybind`.
+"""
 
 from collections.abc import Sequence
 

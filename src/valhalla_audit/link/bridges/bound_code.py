@@ -1,4 +1,4 @@
-"""From what a binding names to the definitions that it runs."""
+"""Resolve what a binding names, such as `&Tensor::add` or a lambda, to the definitions that it runs."""
 
 from msgspec import Struct
 
@@ -22,7 +22,7 @@ _CLASS_LINES = 400
 
 
 class Bound(Struct):
-    """`place` is that of the function named, not of its overriders."""
+    """The native side of one binding. `place` is that of the function named, not of its overriders."""
 
     symbol: str = ""
     place: Place | None = None
@@ -32,7 +32,7 @@ class Bound(Struct):
 
 
 def bound(cpp: CppResolver, value: Value, cls: Type | None, at: Place) -> Bound:
-    """`cls` is the class being bound, if any."""
+    """Resolve the value that a binding at `at` was given. `cls` is the class being bound, if any."""
     if isinstance(value, Marker) and cls and cls.cls:
         return _special(cpp, value, cls, at)
     if isinstance(value, Declaration):
@@ -72,7 +72,7 @@ def bound(cpp: CppResolver, value: Value, cls: Type | None, at: Place) -> Bound:
 
 
 def _declared(cpp: CppResolver, value: Declaration, at: Place) -> Bound:
-    """Of several functions, any may run."""
+    """Resolve a binding that is made from declarations. Of several functions, any may run."""
     first, reading = value.facts[0], cpp.read_text("", Where(at.path), at.line)
     if not isinstance(first, Function):
         return Bound(cpp.symbol(first).name, Place(first.path, first.line), [_target(cpp, first, None, ())])

@@ -48,6 +48,8 @@ _APPENDING = frozenset({"push_back", "emplace_back", "insert", "emplace", "assig
 
 
 class SetUpCalls:
+    """The part of the `Machine` that evaluates calls and constructions."""
+
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self._cpp = machine.cpp
@@ -62,6 +64,7 @@ class SetUpCalls:
     def offer(
         self, run: Run, node: ir.Node, name: str, types: tuple[Type, ...], receiver: Value, arguments: Sequence[Value]
     ) -> Value | Unhandled:
+        """The result from the first binding library that knows a call, or `UNHANDLED`."""
         call = SetUpCall(run, node, name, types, receiver, arguments)
         for library in self._machine.libraries:
             if not isinstance(result := library.call(call), Unhandled):
@@ -191,12 +194,12 @@ class SetUpCalls:
         return _passed_on(arguments)
 
     def _is_handle(self, of: Type) -> bool:
-        """A class that only holds a reference to a Python object."""
+        """Whether a class only holds a reference to a Python object."""
         members = (self._cpp.names.member(of, name).facts for name in ("operator->", "release", "get"))
         return "ptr" in of.last.lower() or any(members)
 
     def initialise(self, run: Run, node: ir.Initialise, made: Wrapper) -> None:
-        """A constructor's initialiser."""
+        """Run one item of a constructor's initialiser list."""
         if not self._cpp.names.member(made.type, node.name).variables:
             of = run.reading.type(node.name)
             of = next((base for base in self._cpp.names.bases(made.type) if base.last == of.last), of)
@@ -305,7 +308,7 @@ class SetUpCalls:
         )
 
     def _outside(self, selection: Selection, arguments: list[Value], condition: str) -> Value:
-        """A function that the tree does not define."""
+        """Guess the result of a function that the tree does not define, and run any set-up code that it is given."""
         name = selection.name.rpartition("::")[2]
         if name == "to_string" and arguments and isinstance(arguments[0], int):
             return Text(str(arguments[0]))

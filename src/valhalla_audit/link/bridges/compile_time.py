@@ -45,7 +45,7 @@ def resolve(run: Run, spelled: str) -> Type:
 
 
 def unexpanded_pack(run: Run, spelled: str) -> tuple[str, tuple[Type, ...]] | None:
-    """A pack that a name uses without expanding it, so that something around it must: its name and members."""
+    """The name and members of a parameter pack that a name uses unexpanded, so that code round it must expand it."""
     packs = {name: of.arguments for name, of in run.origin.bindings if of.name == PACK}
     words = _WORD.findall(_PACK_SIZE.sub("", spelled)) if packs else ()
     return next(((word, packs[word]) for word in words if word in packs), None)
@@ -59,7 +59,7 @@ def number(run: Run, node: ir.Constant | ir.Unevaluated) -> int | None:
 
 
 def default(run: Run, spelled: str) -> Value:
-    """A default argument. Facts keep no string's text, so only the empty one and plain constants are known."""
+    """The value of a default argument. Facts keep no string's text, so only plain constants are known."""
     return {"true": 1, "false": 0, "nullptr": 0, "NULL": 0}.get(spelled, integer(spelled))
 
 

@@ -101,7 +101,7 @@ class CPython:
             self._add_table(owner, table, condition)
 
     def _keep_table(self, variable: Variable, table: Aggregate) -> None:
-        """A method table that nothing was seen to use still has its rows."""
+        """List a method table that nothing was seen to use under an unknown module, so that it still has its rows."""
         if not table.is_table or "PyMethodDef" not in str(table.type):
             return
         used = {row.value for _, each, _ in self._tables for row, _ in each.rows() if isinstance(row.value, Aggregate)}
@@ -206,7 +206,7 @@ class CPython:
         return self._types[value]
 
     def _add_types(self, call: SetUpCall, owner: Exported, given: Value) -> None:
-        """One type under its own name or, in a loop, each type of a table."""
+        """Add one type to a module under its own name or, in a loop, each type of a table."""
         added = [(made, under) for value, under in _each(given, self._machine) if (made := self._object(value))]
         for made, under in added:
             condition = conjoin(call.run.condition(call.node), *under)
@@ -316,5 +316,5 @@ def _each(value: Value, machine: Machine) -> list[tuple[Value, tuple[str, ...]]]
 
 
 def _is_parameter(node: ir.Expression) -> bool:
-    """The name of a helper's parameter says nothing of what was passed to it."""
+    """Whether an expression is a helper's parameter, whose name says nothing of what was passed to it."""
     return isinstance(node, ir.Name) and node.local is not None and node.local.parameter is not None

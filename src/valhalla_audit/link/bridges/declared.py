@@ -24,9 +24,10 @@ _SAME_OBJECT = ("get", "release")  # of a smart pointer, which stands for what i
 
 
 class ExternDeclaration(Struct, frozen=True, cache_hash=True):
-    """Implements `Native`. `symbol` is looked up from the file `origin`; with `member`, it is the class that has it.
+    """A C or C++ name as a `Native`, resolved on demand.
 
-    `header` is the one that was said to declare it, and `count` the number of arguments where that is known.
+    `symbol` is looked up from the file `origin`; with `member`, it is the class that has that member. `header` is the
+    one that was said to declare it, and `count` the number of arguments where that is known.
     """
 
     cpp: CppResolver
@@ -123,7 +124,10 @@ class ExternDeclaration(Struct, frozen=True, cache_hash=True):
         return [*edges, *stops] or [FrameStop(self.symbol, "external", "", 0)]
 
     def _by_linkage(self) -> Sequence[Frame | FrameStop]:
-        """Without a header, a name is linked as C would link it. With one, a namesake in the tree proves nothing."""
+        """Resolve a name that no declaration was found for.
+
+        Without a header, it is linked as C would link it. With one, a namesake in the tree proves nothing.
+        """
         functions = c_functions(self.cpp, self.symbol)
         if functions and not self.header:
             return list(map(self.cpp.frame, functions))

@@ -1,4 +1,4 @@
-"""Find where extension modules start, and what they are called."""
+"""Find the initialisation functions of extension modules, and the modules' names."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -48,7 +48,10 @@ def init_functions(machine: Machine, prefixes: tuple[str, ...], creating: Sequen
 
 
 def macro_argument(cpp: CppResolver, use: MacroUse) -> str:
-    """A module macro's first argument. One that is a macro which nothing defines stands for the name of its target."""
+    """The module's name in a macro such as `PYBIND11_MODULE`.
+
+    If that is itself a macro which nothing defines, it stands for the name of the build's target.
+    """
     name = cpp.bodies.expanded(use.arguments[0], use.path, use.line)
     targets = cpp.includes.builds.modules(use.path) if re.fullmatch(r"[A-Z][A-Z0-9_]+", name) else []
     return min((each.module for each in targets), key=len, default=name)

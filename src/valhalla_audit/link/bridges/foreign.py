@@ -19,7 +19,10 @@ def c_functions(cpp: CppResolver, name: str) -> list[Function]:
 
 
 def foreign_rows(cpp: CppResolver, calls: Iterable[tuple[str, str, str, int, str]]) -> Iterator[Binding]:
-    """A row for each function of the tree that Python calls so. A call: its name, C name, path, line, mechanism."""
+    """A binding for each function of the tree that Python calls through ctypes or cffi.
+
+    Each of the `calls` is a Python name, a C name, a path, a line and a mechanism.
+    """
     for python_name, name, path, line, mechanism in calls:
         for symbol in map(cpp.symbol, c_functions(cpp, name)):
             yield Binding(

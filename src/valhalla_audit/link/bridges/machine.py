@@ -1,4 +1,8 @@
-"""Run set-up code on paper: every branch, in order, knowing only strings, tables, functions and Python objects."""
+"""An abstract interpreter for the C++ set-up code of extension modules.
+
+It runs statements in order, and takes both branches of a test that it cannot decide. It knows only the values of
+`values.py`: strings, integers, tables, functions and Python objects.
+"""
 
 from __future__ import annotations
 
@@ -47,16 +51,18 @@ ASSIGN = "="  # the name under which a library is told of an assignment to an at
 
 
 class Machine:
+    """The interpreter, with the modules and classes that it has seen built so far."""
+
     def __init__(self, cpp: CppResolver) -> None:
         self.cpp = cpp
         self.libraries: list[BindingLibrary] = []
         self.calls = SetUpCalls(self)
         self.modules: list[Exported] = []
         self.loose: list[Exported] = []  # every other object, whether or not a module came to hold it
-        self.blocks: list[object] = []  # a token for each that is being run, the outermost first
+        self.blocks: list[object] = []  # a token for each block that is being run, the outermost first
         self.entered: set[Fact | ir.Lambda] = set()
         self.gaps: dict[Fact, Gap] = {}  # the first place in each where a limit was passed
-        self.gaps_elsewhere: list[tuple[str, Gap]] = []  # in what is not run, by path
+        self.gaps_elsewhere: list[tuple[str, Gap]] = []  # by path, in files that are read and not run, such as SWIG's
         self._steps = 0
         self._globals: dict[tuple[str, ...], Value] = {}
         self._depth = 0
@@ -187,7 +193,7 @@ class Machine:
         return all(returned)
 
     def _loop(self, run: Run, node: ir.Loop) -> None:
-        """Turn by turn while its test is known; otherwise once, with its counter not known."""
+        """Run a loop turn by turn while its test is known; otherwise once, with its counter unknown."""
         for turn in range(MAX_TURNS):
             test = self.value(run, node.test) if node.test and node.step else None
             if not isinstance(test, int | Text | Aggregate) or (isinstance(test, Aggregate) and test.is_table):
@@ -304,7 +310,7 @@ class Machine:
         return None
 
     def _held(self, instance: Wrapper, name: str) -> Value:
-        """A field. Where the object's base is a handle, the pointer that it inherits is what the handle stands for."""
+        """The value of a field. Where the object's base is a handle, an inherited pointer is what that stands for."""
         if name in instance.fields or not isinstance(instance.base, Exported):
             return instance.fields.get(name)
         found = self.cpp.names.member(instance.type, name)
@@ -340,7 +346,7 @@ class Machine:
         return Opaque(node.text) if known is None else known
 
     def variable(self, variable: Variable) -> Value:
-        """What one that lies outside functions holds by now."""
+        """What a global variable holds by now. Its initialiser is evaluated on first use."""
         key = _identity(self.cpp, variable)
         if key not in self._globals:
             self._globals[key] = None
@@ -445,7 +451,7 @@ def _combined(op: str, left: Value, right: Value) -> Value:
 
 
 def _defining(variables: Sequence[Variable]) -> Variable:
-    """Where source files include each other, one may declare a static variable and another give it its value."""
+    """The declaration with a value. Where source files include each other, a static variable may have several."""
     return next((each for each in variables if each.value), variables[0])
 
 

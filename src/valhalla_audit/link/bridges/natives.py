@@ -44,7 +44,10 @@ Kind = Literal["module", "class", "instance", "function", "property", "constant"
 
 
 class Bindings:
-    """Implements `Natives`. `survey` is called when a binding is first asked for, unless its table is stored."""
+    """The cached table of bindings, and the `Natives` that the Python front end asks.
+
+    `survey` is called when a binding is first asked for, unless its table is stored.
+    """
 
     def __init__(self, cpp: CppResolver, survey: Callable[[], BindingTable]) -> None:
         self.cpp = cpp
@@ -55,7 +58,7 @@ class Bindings:
 
     @property
     def table(self) -> BindingTable:
-        """All of it. Whatever reads this is worked out again when any binding changes."""
+        """The whole table. Whatever reads this is worked out again when any binding changes."""
         return self._stored.read()
 
     @property
@@ -83,7 +86,7 @@ class Bindings:
         return _by_owner(self._stored.read(""))
 
     def rows(self) -> list[Binding]:
-        """A sub-module has no row: its name is in those of its members."""
+        """The bindings as rows. A sub-module has none: its name is in those of its members."""
         listed = (each for each in self.table.entries if each.row.kind == "constant" or not self._is_module(each.holds))
         return list(dict.fromkeys(row for entry in listed for row in entry.rows()))
 
@@ -115,7 +118,7 @@ class Bindings:
         return sorted(set(self._stored.read("extensions").extensions.values()))
 
     def frames(self) -> list[Frame]:
-        """Those of every binding, setters included."""
+        """The frames of every binding, setters included."""
         entries = self.table.entries
         return [*map(self.frame, entries), *(self.frame(each, True) for each in entries if each.setters)]
 
@@ -167,7 +170,7 @@ class Bindings:
         return BindingFrame(symbol, entry, store, self)
 
     def code(self, target: BoundTarget) -> CppFrame | None:
-        """None for a field."""
+        """The frame of a bound function or lambda; None for a field."""
         cpp = self.cpp
         fact, this = fact_of(cpp, target.fact), type_of(cpp, target.this) if target.this else None
         if target.inner is None:
@@ -196,7 +199,7 @@ def _parts(table: BindingTable) -> dict[str, object]:
 
 
 class BindingFrame(Struct, frozen=True, cache_hash=True):
-    """A binding. One that is written as a lambda makes that lambda's calls."""
+    """The frame of one binding, with an edge to what it binds. A lambda's calls count as the binding's own."""
 
     symbol: Symbol
     entry: BindingRecord
@@ -287,7 +290,10 @@ class BindingFrame(Struct, frozen=True, cache_hash=True):
 
 
 class NativeObject(Struct, frozen=True, cache_hash=True):
-    """Implements `Native`. Where several modules have one name, `sources` are the patterns of this one's files."""
+    """A bound module, class, instance or member, as a `Native`.
+
+    Where several modules have one name, `sources` are the patterns of this one's files.
+    """
 
     name: str
     kind: Kind

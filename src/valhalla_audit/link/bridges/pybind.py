@@ -1,4 +1,7 @@
-"""pybind11 and nanobind, which are written alike."""
+"""The `BindingLibrary` for pybind11 and nanobind, which are written alike.
+
+PYBIND11_MODULE(ext, m) { py::class_<Pool>(m, "Pool").def("take", &Pool::Take); }
+"""
 
 from msgspec import structs
 
@@ -197,7 +200,7 @@ class Pybind:
         return owner
 
     def _special(self, call: SetUpCall, owner: Exported) -> None:
-        """`.def` with no name: a constructor, pickling, or an operator."""
+        """Bind a `.def` with no name: a constructor, pickling, or an operator."""
         given = call.argument(0)
         doc = next((each.value for each in call.arguments[1:] if isinstance(each, Text)), "")
         assert isinstance(call.node, ir.Call)
@@ -266,7 +269,7 @@ class Pybind:
 
 
 def _mechanism(call: SetUpCall, owner: Exported) -> str:
-    """A module that was made with the C API, or imported, does not say which library adds to it."""
+    """The library that makes a binding: the owner's or, if that does not say, the one that the file includes."""
     if owner.mechanism in (*MODULE_MACROS.values(), BOOST):
         return owner.mechanism
     cpp = call.run.reading.cpp

@@ -19,7 +19,7 @@ GENERATED = "generated"  # the mechanism of a callable object that the build add
 
 
 class FactKey(Struct, frozen=True, array_like=True):
-    """A fact by its position in its file's facts, or in those that `use` expands to."""
+    """A storable reference to a fact: its position in its file's facts, or in those that `use` expands to."""
 
     path: str
     group: str
@@ -28,6 +28,8 @@ class FactKey(Struct, frozen=True, array_like=True):
 
 
 class TypeKey(Struct, frozen=True, array_like=True):
+    """A `Type` in a form that can be stored."""
+
     name: str
     kind: Literal["class", "enum", "external", "dependent", "function"]
     cls: FactKey | None
@@ -36,7 +38,10 @@ class TypeKey(Struct, frozen=True, array_like=True):
 
 
 class BoundTarget(Struct, frozen=True, array_like=True):
-    """A function; or the lambda that is number `inner` in a body; or a field. `via` leads to a line that names it."""
+    """What a binding runs: a function, a field, or lambda number `inner` in the body of `fact`.
+
+    `via` leads to a line that names it.
+    """
 
     fact: FactKey
     this: TypeKey | None = None
@@ -66,7 +71,7 @@ class BindingRecord(Struct, frozen=True, array_like=True):
     twins: tuple[Twin, ...] = ()
 
     def rows(self) -> list[Binding]:
-        """One for each definition that a build may choose."""
+        """A row for each definition that a build may choose."""
         rows = (
             structs.replace(
                 self.row,

@@ -1,4 +1,4 @@
-"""One function being run on paper, and what a binding library must offer to take part."""
+"""The state of one function while the `Machine` runs it, and the interface of a binding library."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ from valhalla_audit.model.condition import conjoin
 
 
 class Run(Struct, eq=False):
-    """`outer` is the condition under which the function was called. Lambdas share `locals` with their function."""
+    """One activation of a function, with its locals, which its lambdas share.
+
+    `outer` is the `#if` condition under which the function was called.
+    """
 
     origin: ReadingSource
     reading: Reading
@@ -33,14 +36,17 @@ class Run(Struct, eq=False):
         return (name and name.place) or Place(self.reading.body.path, node.line)
 
     def naming(self, name: str, meaning: Type) -> Run:
-        """The same run, with one more name for a type."""
+        """A copy of this run in which one more name stands for a type."""
         origin = structs.replace(self.origin, bindings=tuple((dict(self.origin.bindings) | {name: meaning}).items()))
         reading = self.reading.cpp.reading(origin.fact, origin.this, origin.bindings)
         return structs.replace(self, origin=origin, reading=reading)
 
 
 class SetUpCall(Struct, frozen=True):
-    """A call or a construction. `name` is the last name of the function, the method or the type."""
+    """A call or a construction with its arguments evaluated, as it is offered to the binding libraries.
+
+    `name` is the last name of the function, the method or the type, and `types` are its template arguments.
+    """
 
     run: Run
     node: ir.Node
@@ -65,7 +71,7 @@ UNHANDLED = Unhandled()
 
 
 class BindingLibrary(Protocol):
-    """One way of binding. A file that has any of `words` may hold its set-up code."""
+    """The model of one binding library. A file that has any of `words` may hold its set-up code."""
 
     @property
     def words(self) -> Sequence[str]: ...

@@ -38,7 +38,7 @@ def is_slot_table(value: object) -> bool:
 
 
 def slots(table: Aggregate, seen: tuple[Aggregate, ...] = ()) -> Iterator[tuple[str, Item]]:
-    """The rows of a table of slots and of those nested in it, as `Py_tp_init` is written less its `Py_`."""
+    """Each slot of a table and of those nested in it, with its value. `Py_tp_init` is named `tp_init`."""
     for row, under in table.rows():
         if isinstance(row.value, Aggregate) and len(row.value.items) > 1:
             slot, given = row.value.items[0], row.value.items[-1]

@@ -25,7 +25,10 @@ from valhalla_audit.model.condition import conjoin, disjoin
 
 
 def survey(cpp: CppResolver, import_names: Callable[[str], Sequence[str]]) -> BindingTable:
-    """`import_names` gives the dotted names under which the tree's Python imports an extension, best first."""
+    """The table of all of a tree's bindings.
+
+    `import_names` gives the dotted names under which the tree's Python imports an extension, best first.
+    """
     machine = Machine(cpp)
     translators = Translators(cpp)
     pybind = Pybind(machine, translators)
@@ -81,7 +84,7 @@ class _Listing:
         self._members: list[tuple[Exported, str, Member, str, str]] = []
 
     def add(self, root: Exported, name: str) -> None:
-        """Name everything under an object, each by its shortest way; further ways are aliases."""
+        """Name everything under an object, each by its shortest path; further paths are aliases."""
         self.names.setdefault(root, name)
         pending = [(root, root.condition)]
         for owner, outer in pending:

@@ -48,7 +48,10 @@ class Swig:
 
 
 class _Module:
-    """Python gets every name at the top of the module, whatever namespace declares it."""
+    """Builds the module that one interface file describes.
+
+    Python gets every name at the top of the module, whatever namespace declares it.
+    """
 
     def __init__(self, machine: Machine, interface: Interface) -> None:
         self._cpp = machine.cpp
@@ -91,13 +94,13 @@ class _Module:
                     owner.add(name, self._member(kind, place, condition, code))
 
     def _is_same(self, one: Declaration, other: Declaration) -> bool:
-        """A function may be declared, and then defined."""
+        """Whether two declarations are of one function, which may be declared and then defined."""
         first, second = one.facts[0], other.facts[0]
         of = self._cpp.definitions.of
         return isinstance(first, Function) and isinstance(second, Function) and bool(set(of(first)) & set(of(second)))
 
     def _real(self, cls: Class) -> Type:
-        """An interface file may declare a class again, with only the members that are to be wrapped."""
+        """The class that the compiler sees. An interface file may declare it again, with only the wrapped members."""
         found = self._cpp.names.lookup(type_name(f"::{qualified(cls)}"), Where(cls.path), types=True).facts
         others = [each for each in found if isinstance(each, Class) and not is_swig(each.path)]
         return class_type(others[0] if others and is_swig(cls.path) else cls)

@@ -48,6 +48,8 @@ class Instruction(Struct, frozen=True):
 
 
 class Interface:
+    """One interface file, read whole: its module's name, the declarations to wrap, and the directives."""
+
     def __init__(self, cpp: CppResolver, path: str) -> None:
         self.module = ""
         self.place = Place(path, 1)
@@ -131,7 +133,7 @@ class Interface:
             self._instructions[name].append(given)
 
     def _expand(self, macro: str, arguments: list[str], place: Place, condition: str, depth: int) -> None:
-        """Only the directives in a macro are followed."""
+        """Apply a use of a SWIG macro. Only the directives in it are followed."""
         self._uses += 1
         names, body = self._macros[macro]
         if self._uses > MAX_MACRO_USES or depth > _MAX_DEPTH or sum(map(len, arguments)) > len(body) + 2000:
@@ -176,7 +178,7 @@ def is_public(cpp: CppResolver, cls: Class, member: Fact) -> bool:
 
 @memoised("fact", [])
 def _labels(cpp: CppResolver, cls: Class) -> list[tuple[int, str]]:
-    """Where the access to a class's members changes. Facts do not say."""
+    """The lines at which the access to a class's members changes. They are read from the text, as facts lack them."""
     rows = file_code(cpp, cls.path).split(b"\n")
     inner = [each for each in cpp.index.cpp(cls.path).classes if cls.line < each.line and each.end_line < cls.end_line]
     is_class = re.search(

@@ -1,4 +1,4 @@
-"""From a C++ virtual method back into the Python methods that override it."""
+"""Follow a trampoline, such as `PYBIND11_OVERRIDE`, from a C++ virtual method to the Python that overrides it."""
 
 from collections.abc import Callable, Sequence
 
@@ -17,7 +17,10 @@ _FUNCTIONS = ("get_override", "get_overload")
 def trampoline(
     bindings: Bindings, overrides: Callable[[str, str], Sequence[Frame]], reading: Reading, call: ir.Call
 ) -> Expansion | None:
-    """`overrides(class, method)` gives the methods of the Python classes derived from a bound one."""
+    """The edges of a call that is a trampoline; None for any other.
+
+    `overrides(class, method)` gives the methods of the Python classes derived from a bound one.
+    """
     macro, cpp = ir.called_name(call), bindings.cpp
     if not (macro.startswith(_MACROS) or macro in _FUNCTIONS) or reading.this is None:
         return None

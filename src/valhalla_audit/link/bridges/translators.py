@@ -28,7 +28,7 @@ _LAST_RESORT = {"pybind11": "RuntimeError", "nanobind": "SystemError", "boost.py
 
 
 class Translators:
-    """Collects what set-up code registers."""
+    """Collects the exception translators that set-up code registers."""
 
     def __init__(self, cpp: CppResolver) -> None:
         self._cpp = cpp
@@ -55,7 +55,7 @@ class Translators:
         self._found += reversed(found)
 
     def table(self, names: Mapping[Exported, str]) -> list[Translator]:
-        """In the order in which they are tried: the last registered first."""
+        """The translators in the order in which they are tried: the last registered first."""
         return [
             Translator(thrown, names.get(python, python.name) if isinstance(python, Exported) else python, step)
             for thrown, python, step in reversed(self._found)
@@ -63,7 +63,7 @@ class Translators:
 
 
 def as_handlers(translators: Sequence[Translator], mechanism: str) -> tuple[Catch, ...]:
-    """What a binding library wraps each call in. The C API wraps it in nothing."""
+    """The `catch` clauses that a binding library wraps each call in. The C API has none."""
     if mechanism not in _LAST_RESORT:
         return ()
     own = {f"{mechanism}::{name}": python for name, python in _LIBRARY.items()}

@@ -1,4 +1,7 @@
-"""Set-up code that no module's start was seen to run: Python calls it, or a table that is filled at load time does."""
+"""Run the set-up code that no module's initialisation was seen to call.
+
+Python may call such code later, or a table that is filled at load time may.
+"""
 
 from collections.abc import Sequence
 
@@ -17,7 +20,7 @@ _MAX_CALLERS = 2000  # functions looked at in search of what would run such code
 
 
 def run_uncalled(machine: Machine) -> None:
-    """Lambdas outside functions first; then functions, each from the outermost one that calls it."""
+    """Run lambdas outside functions first; then functions, each from the outermost one that calls it."""
     cpp = machine.cpp
     for path in machine.calls.files:
         facts = cpp.index.cpp(path)
@@ -70,7 +73,7 @@ def _run_lambdas(machine: Machine, holder: MacroUse | Variable) -> None:
 
 
 def _arguments(machine: Machine, spelled: Sequence[str], where: Where, is_unnamed: bool) -> list[list[Value]]:
-    """One list for each module that the code may be given.
+    """The arguments to run such code with: one list for each module that it may be given.
 
     Code that nothing calls by name is given the nearest modules that were handed to a call through a value.
     """

@@ -1,4 +1,4 @@
-"""Types and method tables that set-up code was not seen to hand to a module. Their definitions say what they are."""
+"""Place the C API types and method tables that no module was seen to receive, by what their definitions say."""
 
 from collections.abc import Iterator, Sequence, Set
 
@@ -71,5 +71,5 @@ def _is_unknown(member: Member) -> bool:
 
 
 def _bare(module: str) -> str:
-    """The types of `pkg._core` often say that they are `core`'s."""
+    """A module's last name without leading underscores: the types of `pkg._core` often say that they are `core`'s."""
     return module.rpartition(".")[2].lstrip("_")

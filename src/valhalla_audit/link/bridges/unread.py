@@ -1,4 +1,4 @@
-"""The extensions that a tree builds from a language that is not read."""
+"""Recognise the extensions that a tree builds from a language that is not analysed, such as Rust or Fortran."""
 
 import posixpath
 import re
@@ -26,7 +26,10 @@ class Unread:
         self.memo = index.memo()
 
     def language(self, dotted: str) -> str:
-        """Going by a Rust build's settings, the build's sources, or a file of the module's name in its package."""
+        """The language of such an extension; empty for any other name.
+
+        It goes by a Rust build's settings, the build's sources, or a file of the module's name in its package.
+        """
         package, last = dotted.partition(".")[0], dotted.rpartition(".")[2]
         if not self._in_rust().isdisjoint((dotted, f".{last}")):
             return "Rust"
@@ -39,7 +42,7 @@ class Unread:
 
     @memoised("fact", set())
     def _in_rust(self) -> set[str]:
-        """Dotted names; and, after a dot, the last names of modules whose package is not stated."""
+        """The dotted names of Rust modules; and, after a dot, the last names of those whose package is not stated."""
         manifests, found = self._index.files_named("Cargo.toml"), set[str]()
         scripts = [
             path for name in ("pyproject.toml", "setup.py") if manifests for path in self._index.files_named(name)

@@ -1,4 +1,4 @@
-"""The values that set-up code handles, and the Python objects that it builds."""
+"""The abstract values of the `Machine`: what set-up code handles, and the Python objects that it builds."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from valhalla_audit.model.bindings import BindingKind
 
 
 class ReadingSource(Struct, frozen=True):
-    """What a reading is made from, so that it can be made again with more names bound, or in another run."""
+    """The arguments that make a `Reading`, kept so that it can be made again with more names bound, or later."""
 
     fact: Function | Variable | MacroUse
     this: Type | None = None
@@ -56,6 +56,8 @@ class Declaration(Struct, frozen=True):
 
 
 class Item(Struct):
+    """One element of an `Aggregate`, with where it is written and its `#if` condition."""
+
     value: Value
     place: Place
     condition: str
@@ -63,7 +65,7 @@ class Item(Struct):
 
 
 class Aggregate(Struct, eq=False):
-    """What braces give: a record, or a table of them. A table's type has a pointer or is a container."""
+    """A structure, or a table of them, as braces initialise it. A table's type has a pointer or is a container."""
 
     type: Type | None
     items: list[Item] = []
@@ -120,7 +122,10 @@ class Member(Struct, kw_only=True):
 
 
 class Exported(Struct, eq=False):
-    """A module, class or enumeration. `name` is an extension's own, or what to call an object that nothing holds."""
+    """A Python module, class or enumeration that set-up code builds.
+
+    `name` is an extension's own, or what to call an object that no module holds. `mechanism` is the binding library.
+    """
 
     kind: str
     name: str
