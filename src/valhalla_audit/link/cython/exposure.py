@@ -44,7 +44,10 @@ def _placed(path: str, body: Sequence[py.Statement], condition: str = "") -> Ite
 
 
 def _rows(owner: str, scope: list[_Placed], declared: list[_Placed], in_class: bool) -> Iterator[Binding]:
-    """`declared` are the module's classes, among them those in which its `.pxd` file lists the attributes."""
+    """The bindings of a module's or a class's body.
+
+    `declared` are the module's classes, among them those in which its `.pxd` file lists the attributes.
+    """
     named: dict[str, list[Binding]] = {}
     for path, statement, condition in scope:
         match statement:
@@ -86,7 +89,7 @@ def _rows(owner: str, scope: list[_Placed], declared: list[_Placed], in_class: b
 
 
 def _kind(function: py.FunctionDef, in_class: bool) -> BindingKind | None:
-    """None for what Python cannot call by its name."""
+    """The kind of binding that a function is; None for one that Python cannot call by its name."""
     decorators = [dotted(each).rpartition(".")[2] for each in function.decorators]
     if function.name == "__dealloc__" or not {"setter", "deleter", "overload"}.isdisjoint(decorators):
         return None
@@ -95,7 +98,7 @@ def _kind(function: py.FunctionDef, in_class: bool) -> BindingKind | None:
 
 
 def _aliased(value: py.Expression) -> tuple[BindingKind | None, str]:
-    """The name that an assignment gives another name to, and what it makes of it: `size = property(get_size)`."""
+    """For an assignment such as `size = property(get_size)`, the kind that it makes and the name that it wraps."""
     match value:
         case py.Name(name):
             return None, name

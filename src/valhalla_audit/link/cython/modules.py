@@ -22,7 +22,7 @@ class Modules:
 
     @memoised("fact", "")
     def name(self, path: str) -> str:
-        """By the build; or else by the package that it lies in; or else as the tree's Python imports it."""
+        """A module's dotted name: by the build, or else by its package, or else as the tree's Python imports it."""
         stem = stem_of(path)
         own, last = self._layout.name(stem), posixpath.basename(stem)
         sources = dict.fromkeys([path, written_from(path), *(stem + suffix for suffix in (".c", ".cpp"))])
