@@ -39,7 +39,7 @@ class SchemaParameter(Struct, frozen=True, array_like=True):
 
 
 class Signature(Struct, frozen=True, array_like=True):
-    """`name.overload(Type parameter=default, *, Type(a!) out) -> Result`"""
+    """An operator's signature: `name.overload(Type parameter=default, *, Type(a!) out) -> Result`."""
 
     name: str
     overload: str

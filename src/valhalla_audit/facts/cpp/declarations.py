@@ -88,7 +88,10 @@ def _qualified(node: Node) -> tuple[Scope, str, int]:
 
 
 class Declarations:
-    """Adds to `facts`. `source` is the file's text, and `code` the same without comments, literals and directives."""
+    """Adds the declarations of an outline to `facts`.
+
+    `source` is the file's text, and `code` the same without comments, literals and directives.
+    """
 
     def __init__(self, facts: CppFacts, outline: Outline, source: bytes, code: bytes) -> None:
         self._facts = facts
@@ -327,7 +330,10 @@ def _template_parameter(spelled: str) -> str:
 
 
 def _is_construction(function: Node) -> bool:
-    """`Pool pool(kSize);` parses as a prototype. Only an argument spelled like a constant tells them apart."""
+    """Whether a seeming prototype defines a variable, as `Pool pool(kSize);` does.
+
+    Only an argument that is spelled like a constant tells the two apart.
+    """
     listed = function.child_by_field_name("parameters")
     if listed is None or not _CONSTANT.search(listed.text or b""):
         return False

@@ -10,7 +10,10 @@ _WRAPPERS = frozenset({
 
 
 class Declarator(Struct):
-    """`function` is set when a function is declared, and `suffix` then belongs to its return type."""
+    """A declarator taken apart: its name, its initial `value`, and the `suffix` (`*`, `&`, `[]`) of its type.
+
+    `function` is set when a function is declared, and `suffix` then belongs to its return type.
+    """
 
     name: Node | None = None
     suffix: str = ""

@@ -19,7 +19,7 @@ from valhalla_audit.syntax.shapes import is_sound
 from valhalla_audit.syntax.snippet import Literals, render
 
 MAX_VARIANTS = 12
-# Keys, or their starts.
+# Index keys, or their prefixes.
 USING_DIRECTIVES = "using:"
 KERNEL = "kernel:"  # alone, and before the name of each kernel
 GIVEN = "given:"  # before a name that is an argument of a macro's use
@@ -32,7 +32,7 @@ _NUMBERS_ONLY = re.compile(rb"[\s\d{},.+\-xXa-fA-FuUlL\"]*")
 
 
 def extract(text: bytes, masked: tuple[str, ...] = (), is_c: bool = False) -> tuple[CppFacts, list[Gap]]:
-    """`text` is UTF-8 with LF line ends. `masked` names further macros to blank."""
+    """A file's facts and gaps. `text` is UTF-8 with LF line ends, and `masked` names further macros to blank."""
     directives = read_directives(text, blank_comments_and_literals(text), is_c)
     facts = CppFacts(directives.layout, directives.includes, directives.defines)
     gaps = set(directives.gaps)
@@ -116,7 +116,7 @@ def given_keys(use: MacroUse) -> list[str]:
 
 
 def keys(facts: CppFacts) -> set[str]:
-    """What the index can be asked for. Members written in their class are found through the class."""
+    """The keys under which the index lists a file. Members written in their class are found through the class."""
     found = {key_of(fact) for fact in facts.declared() if isinstance(fact, Class) or not fact.has(Trait.MEMBER)}
     found.update(f"base:{type_name(base).last.name}" for each in facts.classes for base in each.bases)
     found.update(member.name for enum in facts.enums if not enum.scoped for member in enum.members)

@@ -1,7 +1,7 @@
-"""The small language that C and C++ bodies are lowered to, after macro expansion.
+"""The intermediate representation (IR) that C and C++ bodies are lowered to, after macro expansion.
 
-Nodes compare by identity. A node's line is in the function's own file; code that a macro brings stands on the line
-of the macro's name, and a macro's arguments stay on theirs. Types are as spelled (see `spelling.type_name`).
+Nodes compare by identity. A node's line is in the function's own file; code that a macro brings stands on the line of
+the macro's name, and a macro's arguments stay on theirs. Types are as spelled (see `spelling.type_name`).
 """
 
 from __future__ import annotations
@@ -25,7 +25,10 @@ class Statement(Node):
 
 
 class Name(Expression):
-    """`text` is qualified as written, without template arguments. `local` is the local or parameter that it means."""
+    """A use of a name. `local` is the local or parameter that it means, if any.
+
+    `text` is qualified as written but has no template arguments, which `spelled` keeps.
+    """
 
     text: str
     spelled: str
@@ -53,7 +56,7 @@ class Member(Expression):
 
 
 class Call(Expression):
-    """Also a functional cast or a temporary, `T(x)`, and the use of a macro that was not expanded."""
+    """A call. Also a functional cast or a temporary, `T(x)`, and the use of a macro that was not expanded."""
 
     callee: Expression
     arguments: tuple[Expression, ...]
@@ -73,7 +76,7 @@ class Unary(Expression):
 
 
 class Binary(Expression):
-    """Also the comma operator, and `->*` for a pointer to member."""
+    """A binary operator, including the comma and `->*`."""
 
     op: str
     left: Expression
@@ -126,7 +129,7 @@ class Designated(Expression):
 
 
 class Lambda(Expression):
-    """Also each method of a class that is defined inside a function."""
+    """A lambda, or a method of a class that is defined inside a function."""
 
     captures: str
     parameters: tuple[Declare, ...]
@@ -188,7 +191,7 @@ class Evaluate(Statement):
 
 
 class If(Statement):
-    """`macro` names the template-declared macro that this stands for."""
+    """An `if`. Where it stands for a macro that a template declares, `macro` is that one's name."""
 
     test: Expression
     then: Statement
@@ -218,7 +221,7 @@ class Case(Statement):
 
 
 class Switch(Statement):
-    """The cases are labels among the body's statements."""
+    """A `switch`, whose cases are labels among the body's statements."""
 
     value: Expression
     body: Block
@@ -230,7 +233,7 @@ class Return(Statement):
 
 
 class Throw(Statement):
-    """A rethrow has neither value nor type. `type` is what a template says that `macro` throws."""
+    """A `throw`. A rethrow has neither value nor type. `type` is what a template says that `macro` throws."""
 
     value: Expression | None
     type: str = ""
@@ -247,7 +250,7 @@ class Label(Statement):
 
 
 class Handler(Statement):
-    """`catch (...)` has no variable."""
+    """A `catch` clause. `catch (...)` has no variable."""
 
     caught: Declare | None
     body: Block
@@ -305,7 +308,7 @@ def children(node: Node) -> list[Node]:
 
 
 def push_children(pending: list[Node], node: Node) -> list[Node]:
-    """So that the first comes off the stack first."""
+    """Push a node's parts on a stack, so that the first comes off first."""
     for name in _CHILD_FIELDS[type(node)]:
         child = getattr(node, name)
         if isinstance(child, Node):

@@ -32,7 +32,10 @@ def _forwards_pack(item: ir.Expression) -> bool:
 
 
 class ExpressionLowering(ABC):
-    """`rows` gives the source line of each parsed row. `scope` holds the locals that are visible at the moment."""
+    """Turns expression nodes into IR, and ties each name to its local.
+
+    `rows` gives the source line of each parsed row. `scope` holds the locals that are visible at the moment.
+    """
 
     def __init__(self, literals: Literals) -> None:
         self.rows: list[int] = []

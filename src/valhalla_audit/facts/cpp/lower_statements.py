@@ -33,7 +33,10 @@ def _hides_code(root: Node) -> bool:
 
 
 def _cleanups(snippet: str) -> dict[tuple[int, str], str]:
-    """Attributes are erased before parsing. This one may stand before the local that it is about, or just after."""
+    """The function of each `cleanup` attribute, by its local's line and name.
+
+    It is read from the text, since attributes are erased before parsing. It may stand before the local, or just after.
+    """
     found = {}
     for attribute in _CLEANUP.finditer(snippet):
         start = max(snippet.rfind(each, 0, attribute.start()) for each in ";{}(") + 1
@@ -158,7 +161,7 @@ class Lowering(ExpressionLowering):
         return [local, *bound]
 
     def _constructor_arguments(self, function: Node) -> tuple[ir.Expression, ...] | None:
-        """`Guard guard(x);` parses as a prototype. None when it is one."""
+        """The arguments of `Guard guard(x);`, which parses as a prototype. None when it really is one."""
         listed = function.child_by_field_name("parameters")
         given = listed.named_children if listed else []
         for each in given:

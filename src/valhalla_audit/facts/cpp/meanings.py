@@ -1,4 +1,7 @@
-"""Lower the macros that templates describe to the statements that they stand for."""
+"""Lower the macros that templates describe to the statements that they stand for.
+
+`CHECK(x)`, for example, may become `if (!x) { log; throw; }`.
+"""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -10,6 +13,8 @@ ERROR_LEVEL = "error"
 
 
 class Meanings:
+    """The templates' `[[macro]]` tables, by name or pattern. Of several that match, the last wins."""
+
     def __init__(self, macros: Sequence[Macro]) -> None:
         self._exact = {name: (rank, macro) for rank, macro in enumerate(macros) for name in macro.names}
         self._patterns = [(name, *ranked) for name, ranked in self._exact.items() if not name.isidentifier()]

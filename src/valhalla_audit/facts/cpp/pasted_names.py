@@ -14,7 +14,7 @@ _MAX_NAMES = 8  # of one declaration
 
 
 class PastedNames:
-    """Each use of such a macro is parsed as one word, and then gets the name that each of its definitions gives."""
+    """Makes each use of such a macro one word for the parser, and afterwards restores the names that it gives."""
 
     def __init__(self, defines: Sequence[Define]) -> None:
         self._defines: dict[str, list[Define]] = defaultdict(list)
@@ -24,7 +24,7 @@ class PastedNames:
         self._either = "|".join(map(re.escape, self._defines))
 
     def joined(self, code: bytes) -> bytes:
-        """No offset moves."""
+        """The code with each `PREFIX(name)` written as the one word `PREFIX$name$`. No offset moves."""
         return re.sub(rf"\b({self._either})\((\w+)\)".encode(), rb"\1$\2$", code) if self._defines else code
 
     def restore(self, facts: CppFacts) -> None:
@@ -40,7 +40,7 @@ class PastedNames:
                 fact.type = self._written(fact.type)
 
     def _twins(self, function: Function) -> Iterator[Function]:
-        """A file that is compiled once for each definition of the macro has the function under each name."""
+        """Copies of a function, named by the macro's other definitions: the file is compiled once for each."""
         names = dict.fromkeys(self._written(function.name, number) for number in range(_MAX_NAMES))
         return (structs.replace(function, name=name) for name in list(names)[1:])
 

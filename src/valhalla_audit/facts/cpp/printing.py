@@ -6,7 +6,7 @@ from valhalla_audit.facts.cpp import ir
 
 
 def spell(node: ir.Expression, depth: int = 12) -> str:
-    """Parts nested deeper than `depth`, and the bodies of lambdas, are shown as dots."""
+    """An expression as text. Parts nested deeper than `depth`, and the bodies of lambdas, are shown as dots."""
     if depth == 0:
         return "..."
 

@@ -38,7 +38,7 @@ _WRAPPED_NAME = re.compile(r"\b[A-Z][A-Z0-9_]+\((\w*@\w+@[\w@]*)\)(?=\s*\()")
 
 
 class _Block(Struct):
-    """`start` and `end` are the offsets of what is repeated, and `rows` the values for each time."""
+    """A repeated block. `start` and `end` are its offsets, and `rows` the variables' values for each repetition."""
 
     start: int
     end: int
@@ -107,7 +107,7 @@ def written_out(text: str, line: int, values: Values) -> Iterator[tuple[str, int
 
 
 def _alive(piece: str) -> str:
-    """Without the branches of `#if` that the variables' values rule out."""
+    """A piece without the branches of `#if` that the variables' values rule out."""
     text = piece.encode()
     return (
         blank(text, read_directives(text, blank_comments_and_literals(text)).layout.dead).decode()
@@ -117,7 +117,7 @@ def _alive(piece: str) -> str:
 
 
 def _without_variables(condition: str) -> str:
-    """What the template's variables decide is settled for each copy, and is no condition of the build."""
+    """A condition less its tests of the template's variables, which each copy settles before the build."""
     parts = [] if "||" in condition or "!(" in condition else condition.split(" && ")
     return " && ".join(each for each in parts if "@" not in each) if "@" in condition else condition
 
@@ -140,7 +140,7 @@ def _within(block: _Block) -> Iterator[_Block]:
 
 
 def _rows(header: str) -> list[dict[str, str]]:
-    """`a*2` is `a, a`, and `(a, b)*2` is `a, b, a, b`."""
+    """The values in a block's header, a row for each repetition. `a*2` is `a, a`, and `(a, b)*2` is `a, b, a, b`."""
     columns = {}
     for name, listed in _ASSIGNED.findall(re.sub(r"\n\s*\*?", " ", header)):
         items = _GROUP.sub(lambda group: ",".join([group[1]] * int(group[2])), listed).split(",")[:MAX_COPIES]
@@ -167,7 +167,7 @@ def _copy(fact: F, values: Values, words: re.Pattern[str]) -> F:
 
 
 def _defines(define: Define, instances: Iterator[Values], words: re.Pattern[str]) -> list[Define]:
-    """A macro whose name stays the same is kept as it is the first time."""
+    """A macro's copies, one for each name that it gets. Of copies with one name, the first is kept."""
     found: dict[str, Define] = {}
     for values in instances:
         name, body = (filled(words.sub(r"@\1@", each), values) for each in (define.name, define.body))

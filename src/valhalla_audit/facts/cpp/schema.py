@@ -44,7 +44,7 @@ class Trait(IntEnum):
 
 
 class Span(Struct, array_like=True, frozen=True, gc=False, omit_defaults=True):
-    """Offsets into `Snapshot.text`, and the line that the first stands on.
+    """A stretch of a file: offsets into `Snapshot.text`, and the line that the first stands on.
 
     `checksum` is that of the text where it says something of the declaration: a value, a macro's use, or a body from
     which a type is deduced. `values` are those of a template's variables (see `repeats.py`).
@@ -58,7 +58,10 @@ class Span(Struct, array_like=True, frozen=True, gc=False, omit_defaults=True):
 
 
 class Fact(Struct, array_like=True, eq=False, gc=False):
-    """`scope` holds the enclosing namespaces and classes, without unnamed and inline namespaces."""
+    """The base of all declarations.
+
+    `scope` holds the enclosing namespaces and classes, without unnamed and inline namespaces.
+    """
 
     name: str
     scope: Scope
@@ -72,7 +75,7 @@ class Fact(Struct, array_like=True, eq=False, gc=False):
 
 
 class Function(Fact):
-    """A definition, whose `body` starts at a constructor's initialisers, or a declaration, which has none."""
+    """A function's definition, whose `body` starts at a constructor's initialisers, or a declaration, with none."""
 
     qualifier: Scope  # `A::B` in `void A::B::f()`
     returns: str
@@ -133,6 +136,8 @@ MAX_ARGUMENT = 200
 
 
 class CppFacts(Struct, array_like=True):
+    """All that one file declares, with its includes, its macros and the `layout` of its `#if` conditions."""
+
     layout: ConditionLayout
     includes: list[Include]
     defines: list[Define]

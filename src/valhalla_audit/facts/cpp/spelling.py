@@ -26,7 +26,10 @@ class NamePart(Struct, frozen=True):
 
 
 class TypeName(Struct, frozen=True):
-    """`signature` is the parenthesised parameters of a function type, whose other fields describe its result."""
+    """A type or qualified name, taken apart but not resolved.
+
+    `signature` is the parenthesised parameters of a function type, whose other fields describe its result.
+    """
 
     parts: tuple[NamePart, ...]
     rooted: bool = False

@@ -43,13 +43,13 @@ class Directive(Struct, frozen=True):
 
     @property
     def file(self) -> str:
-        """The one that it includes or imports."""
+        """The file that the directive includes or imports; empty for any other directive."""
         found = _FILE.match(self.subject) if self.name in ("include", "import") else None
         return found[1] if found else ""
 
 
 def directives(text: bytes) -> Iterator[Directive]:
-    """In order, those inside an `%extend` included."""
+    """A file's directives in order, including those inside an `%extend`."""
     code, position = _code(text), 0
     while found := _START.search(code, position):
         name, at = found[1].decode(), found.end()
@@ -64,7 +64,7 @@ def directives(text: bytes) -> Iterator[Directive]:
 
 
 def _code(text: bytes) -> bytes:
-    """Without comments and strings. Python's code is blanked first, since its quotes are not C's."""
+    """The text without comments and strings. Python's code is blanked first, since its quotes are not C's."""
     python = re.finditer(rb"%python\w+[^\n{]*\s*%\{(.*?)%\}", text, re.DOTALL)
     return blank_comments_and_literals(blank(text, [each.span(1) for each in python]))
 

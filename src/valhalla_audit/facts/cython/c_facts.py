@@ -23,7 +23,10 @@ _MODULE = "__module__"  # the function that stands for the statements at the top
 
 
 class CythonDeclarations:
-    """`offsets` has the offset at which each line of the file starts, and then its length."""
+    """Builds a Cython file's C++ `facts`, and lists the `headers` that it names.
+
+    `offsets` has the offset at which each line of the file starts, and then its length.
+    """
 
     def __init__(self, parsed: Parsed, offsets: Sequence[int]) -> None:
         self.facts = CppFacts(ConditionLayout(), [], [])
@@ -126,7 +129,7 @@ class CythonDeclarations:
         )
 
     def _function(self, node: Node, given: Declarator, owner: str) -> None:
-        """A method is taken to be defined outside its class, whose fields may be declared in another file."""
+        """Record a function. A method counts as defined outside its class, whose fields may be in another file."""
         line, end_line = self._parsed.lines_of(node, given.name)
         decorators = {getattr(each.decorator, "name", "") for each in getattr(node, "decorators", None) or ()}
         parameters, this = list(map(parameter, given.function.args)), ""

@@ -40,9 +40,10 @@ def spelled(of: CType) -> str:
 
 
 class BodyWriter:
-    """`names` gives the C names of what the file has renamed, and `modules` are those that it has cimported.
+    """Writes the C++ text of one body.
 
-    `types` are those of the parameters, of which `this` is the receiver. `gives_object` is false for a C result.
+    `names` gives the C names of what the file has renamed, and `modules` are those that it has cimported. `types` are
+    those of the parameters, of which `this` is the receiver. `gives_object` is false for a C result.
     """
 
     def __init__(
@@ -64,7 +65,7 @@ class BodyWriter:
         self._depth = 0
 
     def function(self, body: Node, line: int, end_line: int) -> str:
-        """Its locals are declared first, since in Cython they last to the end of the function."""
+        """A function's body. Its locals are declared first, since in Cython they last to the end of the function."""
         statements = list(_nested(body))
         shared = {str(name) for each in statements if kind(each) in ("Global", "Nonlocal") for name in each.names}
         fresh = {
@@ -194,7 +195,7 @@ class BodyWriter:
         return f"{head} {{{body}}}{_NOT_UNDERSTOOD};{self.block(node.else_clause)}"
 
     def _is_pointer(self, node: Node) -> bool:
-        """`del` frees what a pointer holds. A field's type is not known here, so it is taken for one."""
+        """Whether `del` frees what a node holds. A field's type is not known here, so it is taken for a pointer."""
         return kind(node) == "Attribute" or (kind(node) == "Name" and self._types.get(node.name, CType()).pointers > 0)
 
     def _is_text(self, node: Node) -> bool:
@@ -290,7 +291,7 @@ class BodyWriter:
         return kind(node) == "Name" and node.name in self._modules and node.name not in self._types
 
     def _unknown(self, nodes: list[Node]) -> str:
-        """A call that is given the calls and the variables in some code."""
+        """A call of an unknown function, which is given the calls and the variables in some code."""
         found = []
         for node in (pending := list(nodes)):
             if kind(node) in ("Name", "Attribute", "SimpleCall", "Ampersand"):
@@ -303,7 +304,7 @@ class BodyWriter:
 
 
 def _copied(arguments: list[str]) -> str:
-    """An object that is made from what they hold, and keeps none of them."""
+    """An expression for a Python object that copies what the arguments hold, and keeps none of them."""
     return f"({', '.join([*(f'(void){each}' for each in arguments), f'{_PYTHON}()'])})"
 
 

@@ -12,7 +12,7 @@ _HOLDERS = frozenset({"shared_ptr", "unique_ptr", "weak_ptr"})
 
 
 class CType(Struct, frozen=True):
-    """`path` is the dotted name, and empty for a Python object of any class."""
+    """A declared type. `path` is its dotted name, and empty for a Python object of any class."""
 
     path: tuple[str, ...] = ()
     arguments: tuple[CType, ...] = ()
@@ -26,7 +26,7 @@ class CType(Struct, frozen=True):
 
 
 class Declarator(Struct):
-    """`function` is the declarator with the parameters, if it is a function and no pointer to one."""
+    """One declared name. `function` is the node with the parameters, if it is a function and no pointer to one."""
 
     name: str
     c_name: str
@@ -53,12 +53,12 @@ def declared(base: Node, declarator: Node) -> Declarator:
 
 
 def variables(node: Node) -> Iterator[Declarator]:
-    """Those of one `cdef` line."""
+    """The names that one `cdef` line declares."""
     return (declared(node.base_type, each) for each in node.declarators)
 
 
 def parameter(node: Node) -> Declarator:
-    """In `cdef f(x)` the parser cannot tell whether `x` is a name or a type. In a definition it is a name."""
+    """A definition's parameter. The parser cannot tell whether `x` in `cdef f(x)` is a type; here it is a name."""
     found = declared(node.base_type, node.declarator)
     if not found.name and len(found.type.path) == 1 and not found.type.pointers:
         found.name, found.type = found.type.path[0], CType()

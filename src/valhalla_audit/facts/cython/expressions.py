@@ -16,7 +16,7 @@ _DATA = frozenset({"Bytes", "Char", "Float", "Imag", "Ellipsis", "SizeofType", "
 
 
 class ExpressionLowering:
-    """A pointer stands for what it points to. `in_class` is the class that mangles private names."""
+    """Lowers expressions, taking a pointer for what it points to. `in_class` is the class that mangles names."""
 
     def __init__(self, parsed: Parsed) -> None:
         self.parsed = parsed
@@ -153,7 +153,7 @@ class ExpressionLowering:
         return [py.Argument(self.expression(node), "**")]
 
     def parameters(self, node: Node) -> list[py.Parameter]:
-        """Those of a `def`, a lambda, or the declarator of a C function."""
+        """The parameters of a `def`, a lambda, or the declarator of a C function."""
         found = []
         for each in node.args:
             given, line = parameter(each), self.line(each)
@@ -169,7 +169,7 @@ class ExpressionLowering:
         return found
 
     def _comprehension(self, node: Node, line: int) -> py.Expression:
-        """The parser gives it as the loops that would run it."""
+        """Lower a comprehension, which the parser gives as the loops that would run it."""
         clauses: list[py.Clause] = []
         while kind(node) in ("ForInStat", "AsyncForStat", "ForFromStat", "IfStat"):
             if kind(node) == "IfStat":

@@ -13,7 +13,10 @@ from valhalla_audit.syntax.directives import ConditionLayout, Include
 
 
 def extract(text: bytes, is_pxd: bool = False, is_template: bool = False) -> tuple[PythonFacts, list[Gap], bytes]:
-    """`text` is UTF-8 with LF line ends. The last result is the code that was read, which a template only implies."""
+    """A file's facts, its gaps, and the code that was read, which for a template is that written out.
+
+    `text` is UTF-8 with LF line ends.
+    """
     code, rows = text.decode(), text.split(b"\n")
     rendered = tempita.render(code) if is_template else tempita.Rendered(code, list(range(1, len(rows) + 1)), [])
     try:

@@ -16,7 +16,7 @@ _BRACKET = re.compile(r"[(\[{]|[)\]}]")
 
 
 class Statement(Struct):
-    """Rows count from 0. `last` ends the statement itself, and `end` the block under it.
+    """One logical line. Rows count from 0: `last` ends the statement itself, and `end` the block under it.
 
     `code` is on one line, without comments and without what strings hold.
     """
@@ -30,7 +30,7 @@ class Statement(Struct):
     nesting: int = 0
 
     def around(self) -> Iterator["Statement"]:
-        """The innermost first."""
+        """The statements that enclose this one, the innermost first."""
         outer = self.parent
         while outer:
             yield outer
@@ -68,7 +68,7 @@ def _emptied(match: re.Match[str]) -> str:
 
 
 def _logical_lines(rows: list[str]) -> Iterator[Statement]:
-    """A definition starts a statement even where a bracket is still open, so that one mistake hides little."""
+    """Join rows into statements. A definition starts one even inside a bracket, so that a mistake hides little."""
     current, depth, is_continued = None, 0, False
     for number, row in enumerate(rows):
         if not row.strip():

@@ -28,9 +28,10 @@ _GOES_ON = re.compile(r"(?:else|elif|except|finally)\b")
 
 
 class Parsed:
-    """`lines` has the line of the file that each row of the text stands for.
+    """A parsed file: the nodes of its `body`, its `includes` and its `gaps`.
 
-    The branches of a compile-time `IF` come one after the other, and `condition` tells them apart.
+    `lines` has the line of the file that each row of the text stands for. The branches of a compile-time `IF` come one
+    after the other, and `condition` tells them apart.
     """
 
     def __init__(self, text: str, lines: list[int], is_pxd: bool) -> None:

@@ -23,7 +23,7 @@ Lowered = Iterator[py.Statement]
 
 
 class Lowering(ExpressionLowering):
-    """`offsets` has the offset at which each line of the file starts, and then its length."""
+    """Lowers statements. `offsets` has the offset at which each line of the file starts, and then its length."""
 
     def __init__(self, parsed: Parsed, offsets: Sequence[int]) -> None:
         super().__init__(parsed)
@@ -159,7 +159,7 @@ class Lowering(ExpressionLowering):
             yield from self._retyped(target, line)
 
     def _retyped(self, target: py.Expression, line: int) -> Lowered:
-        """Whatever is stored in a typed variable has its type."""
+        """A cast for each typed variable in a target, since whatever is stored in it has its type."""
         for leaf in leaves(target):
             if isinstance(leaf, py.Name) and leaf.name in self._types:
                 value = self.typed(self._types[leaf.name], py.Name(leaf.name, line), line)
@@ -218,7 +218,7 @@ class Lowering(ExpressionLowering):
         return py.Assign([py.Name(name, line)], py.Extern(self._header or "", c_name, line, is_visible), line)
 
     def _function(self, node: Node, given: Declarator, is_visible: bool, named: Node = None) -> py.FunctionDef:
-        """`named` is the `property` block that gives an accessor its name."""
+        """Lower a function. `named` is the `property` block that gives an accessor its name."""
         name = str(named.name) if named else given.name
         line, end_line = self.parsed.lines_of(named or node, name)[0], self.parsed.lines_of(node, given.name)[1]
         decorators = self._decorators(node)

@@ -27,7 +27,7 @@ _COMPARISONS: dict[type, Callable[[Any, Any], object]] = {
 
 
 class Rendered(Struct):
-    """`lines` has the line of the template that each row of `text` comes from."""
+    """A template written out. `lines` has the line of the template that each row of `text` comes from."""
 
     text: str
     lines: list[int]
@@ -126,7 +126,7 @@ class _Writer:
         self._add("" if value is None else str(value), piece.line, 0)
 
     def _loop(self, piece: _Piece, names: dict[str, object]) -> None:
-        """One over something that is not known is written once."""
+        """Write a loop's body for each item; once, if the items are not known."""
         target = None
         try:
             loop = _parsed(f"for {' '.join(piece.code.split())}: pass", "exec").body[0]
@@ -142,7 +142,7 @@ class _Writer:
             self.write(piece.parts, names)
 
     def _choice(self, piece: _Piece, names: dict[str, object]) -> None:
-        """Of branches that cannot be chosen between, the first is written."""
+        """Write the branch of an `if` that is taken; of those that cannot be decided, the first."""
         branches: list[tuple[_Piece, list[_Piece]]] = [(piece, [])]
         for part in piece.parts:
             if part.kind in ("elif", "else"):

@@ -32,7 +32,7 @@ def parts(node: Node) -> list[Node]:
 
 
 class ExpressionLowering:
-    """`text` is what was parsed; it starts on line `first_line` of its file, inside the class `in_class`."""
+    """Lowers the nodes parsed from `text`, which starts on line `first_line`, inside the class `in_class`."""
 
     def __init__(self, text: bytes, first_line: int, in_class: str) -> None:
         self._in_class = in_class

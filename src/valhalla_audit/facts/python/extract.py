@@ -77,7 +77,10 @@ def _marks(statement: py.Statement) -> Iterator[tuple[str, str]]:
 
 
 def _parsed(text: bytes) -> Node:
-    """The grammar has `return a, *b` but not `return a, *(b)`. A `-` in its place gives an unknown value."""
+    """Parse a text; after an error, again with the forms that the grammar lacks rewritten.
+
+    It has `return a, *b` but not `return a, *(b)`. A `-` in place of the star gives an unknown value.
+    """
     root = _parser().parse(text).root_node
     if root.has_error:
         lines = text.split(b"\n")

@@ -11,7 +11,7 @@ _UNPACKED_ITEMS = re.compile(rb"(?<=\{)\s*\*\*(?=[^{}:,]*\bfor\b)")
 
 
 def without_newer_forms(text: bytes) -> bytes:
-    """Lazy imports, the defaults of type parameters, and `**` in a comprehension."""
+    """The text without lazy imports' keyword, the defaults of type parameters, and `**` in a comprehension."""
     spans = [each.span() for each in _UNPACKED_ITEMS.finditer(text)]
     for head in _GENERIC.finditer(text):
         depth, default = 1, 0

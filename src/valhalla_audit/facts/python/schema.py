@@ -14,7 +14,7 @@ class Syntax(Struct, array_like=True, tag=True, gc=False, eq=False):
 
 
 class Name(Syntax, omit_defaults=True):
-    """`name` is what Python looks up. Where that is a private name, mangled, `written` is what the source has."""
+    """A use of a name. `name` is what Python looks up; where that is mangled, `written` is what the source has."""
 
     name: str
     line: int
@@ -22,7 +22,7 @@ class Name(Syntax, omit_defaults=True):
 
 
 class Attribute(Syntax, omit_defaults=True):
-    """`line` is the one that `name` stands on. `written` is as for a `Name`."""
+    """`value.name`, on the line of the name. `written` is as for a `Name`."""
 
     value: Expression
     name: str
@@ -31,20 +31,20 @@ class Attribute(Syntax, omit_defaults=True):
 
 
 class Constant(Syntax):
-    """Strings keep their escapes as written."""
+    """A literal. Strings keep their escapes as written."""
 
     value: str | bool | int | float | None
 
 
 class Argument(Struct, array_like=True, gc=False):
-    """`keyword` is empty for a positional argument, and `*` or `**` for an unpacked one."""
+    """One argument of a call. `keyword` is empty for a positional one, and `*` or `**` for an unpacked one."""
 
     value: Expression
     keyword: str = ""
 
 
 class Call(Syntax):
-    """`line` is that of the opening bracket."""
+    """A call, on the line of its opening bracket."""
 
     function: Expression
     arguments: list[Argument]
@@ -87,7 +87,7 @@ class Display(Syntax):
 
 
 class Dictionary(Syntax):
-    """A key of None stands for `**value`."""
+    """A dictionary, written out. A key of None stands for `**value`."""
 
     pairs: list[tuple[Expression | None, Expression]]
     line: int
@@ -102,7 +102,7 @@ class Clause(Struct, array_like=True, gc=False):
 
 
 class Comprehension(Syntax):
-    """Only a dictionary's has a `key`."""
+    """A comprehension or a generator expression. Only a dictionary's has a `key`."""
 
     key: Expression | None
     element: Expression
@@ -231,7 +231,10 @@ class Branch(Struct, array_like=True, gc=False):
 
 
 class If(Syntax):
-    """With its `elif`s. A `match` is an `If` whose tests are opaque, but for the class that a pattern asks for."""
+    """An `if` with its `elif`s.
+
+    A `match` is an `If` whose tests are opaque, but for the class that a pattern asks for.
+    """
 
     branches: list[Branch]
     otherwise: list[Statement]

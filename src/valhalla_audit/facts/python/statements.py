@@ -22,7 +22,7 @@ Lowered = Iterable[py.Statement]
 
 
 class Lowering(ExpressionLowering):
-    """`text` is what was parsed; it starts at byte `offset` and on line `first_line` of its file."""
+    """Lowers the nodes parsed from `text`, which starts at byte `offset` and on line `first_line` of its file."""
 
     def __init__(self, text: bytes, offset: int = 0, first_line: int = 1, in_class: str = "") -> None:
         super().__init__(text, first_line, in_class)

@@ -1,4 +1,4 @@
-"""Ways through the schema's tree."""
+"""Traversals of the tree that `schema.py` defines."""
 
 from collections.abc import Iterator, Sequence
 from typing import cast
