@@ -7,6 +7,7 @@ The checkout is cloned into a temporary folder, and is not changed.
 
 import json
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -23,7 +24,7 @@ def cpu_seconds() -> float:
 
 def main(checkout: str, count: str = "20") -> None:
     commits = git(checkout, "rev-list", "--first-parent", "--reverse", f"--max-count={count}", "HEAD").split()
-    blocked = 0
+    blocked, seconds = 0, []
     with tempfile.TemporaryDirectory() as clone:
         git(".", "clone", "--quiet", "--shared", "--no-checkout", checkout, clone)
         for commit in commits:
@@ -36,12 +37,13 @@ def main(checkout: str, count: str = "20") -> None:
             decision = json.loads(done.stdout)
             blocked += not decision["passed"]
             changed = decision["impact"]["changed_functions"]
-            print(f"{commit[:10]} {cpu_seconds() - started:5.1f} CPU-s, {changed} native functions changed", flush=True)
+            seconds.append(cpu_seconds() - started)
+            print(f"{commit[:10]} {seconds[-1]:5.1f} CPU-s, {changed} native functions changed", flush=True)
             for block in decision["blocks"]:
                 print(f"  BLOCK {block['path']}:{block['line']}: {block['rule']}: {block['message']}")
             for note in decision["notes"]:
                 print(f"  note: {note}")
-    print(f"{blocked} of {len(commits)} commits blocked")
+    print(f"{blocked} of {len(commits)} commits blocked; the median took {statistics.median(seconds):.1f} CPU-s")
 
 
 if __name__ == "__main__":

@@ -118,6 +118,7 @@ def test_what_cannot_be_read_is_named_and_the_rest_is_audited(tmp_path, is_check
     assert {row["path"]: row["reason"] for row in rows if row["status"] != "parsed"} == {
         **dict.fromkeys(denied, "permission denied"),
         **dict.fromkeys(["loop.cc", "csrc/up", "out.cc", "away", "setup.py"], "symbolic link, not followed"),
+        "csrc/CMakeLists.txt": "symbolic link, not followed",
     }
     assert b"shelf._native.grow" in pack["evidence/api_mapping.csv"]
     assert not any(b"Secret" in data for data in pack.values())

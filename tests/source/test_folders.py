@@ -107,7 +107,7 @@ class TestRememberedDigests:
     def root(self, tmp_path, monkeypatch):
         monkeypatch.setenv("VALHALLA_CACHE", str(tmp_path / "cache"))
         monkeypatch.setattr(digests, "_WORTH_REMEMBERING", 1)
-        monkeypatch.setattr(folder, "_SETTLED_NS", 0)
+        monkeypatch.setattr(folder, "SETTLED_NS", 0)
         return write(tmp_path / "src", {"a.cc": "int a;"})
 
     def files_read(self, root, **options):
@@ -122,7 +122,7 @@ class TestRememberedDigests:
         assert self.files_read(root, reread=True) == ["a.cc"]
 
     def test_file_that_was_just_written_is_never_remembered(self, root, monkeypatch):
-        monkeypatch.setattr(folder, "_SETTLED_NS", 10**12)
+        monkeypatch.setattr(folder, "SETTLED_NS", 10**12)
         assert self.files_read(root) == self.files_read(root) == ["a.cc"]
 
     def test_edit_that_restores_size_and_time_is_seen(self, root):

@@ -10,7 +10,7 @@ from valhalla_audit.model.coverage import unread_native
 from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.mounts import Mounted, prefix_of
 from valhalla_audit.model.result import Result
-from valhalla_audit.model.text import counted
+from valhalla_audit.model.text import at, counted
 from valhalla_audit.pack.reach_words import api_shares, kernel_share, some_of, without_chain
 from valhalla_audit.pack.sarif import urgency
 from valhalla_audit.source.selection import LEFT_OUT, path_matcher
@@ -63,7 +63,7 @@ def _by_rule(violated: Sequence[Finding], plan: Plan) -> Iterator[str]:
         yield f"    {rule}: {len(found):,}" + f" ({confident:,} confident)" * bool(confident)
         if first.confident:
             reached = f"; reached from {some_of(first.apis[:1], first.api_count)}" if first.apis else ""
-            yield f"      {first.path}:{first.line}: {rule}: {first.message}{reached}"
+            yield f"      {at(first.path, first.line)}: {rule}: {first.message}{reached}"
     if len(rules) > _RULES_SHOWN:
         yield f"    and {counted(len(rules) - _RULES_SHOWN, 'more rule')}"
 
