@@ -60,7 +60,7 @@ def _wide_or_marked(raw: bytes) -> str | None:
         if raw.startswith(mark):
             return encoding
     sample = raw[:_SAMPLE]
-    if b"\0" in sample[:64]:  # code starts with some ASCII; text that only ends in zeros is not UTF-16
+    if b"\0" in sample[:16]:  # code starts with some ASCII; text that only ends in zeros is not UTF-16
         even, odd = sample[0::2].count(0), sample[1::2].count(0)
         if max(even, odd) > len(sample) // 4 > 4 * min(even, odd):
             return "utf-16-le" if odd > even else "utf-16-be"

@@ -21,7 +21,7 @@ _SILENT = (f"set logging file {os.devnull}", "set logging redirect on", "set log
 _STDERR = 2
 
 
-class BreakpointHit(Struct, tag=True):
+class BreakpointHit(Struct, tag="Hit"):
     """A thread stands at a watched address."""
 
     address: int

@@ -19,7 +19,7 @@ NO_SUBMODULE = "submodule that is not checked out"
 NOT_FETCHED = "content is missing from this clone"
 SPARSE = "outside the sparse checkout"
 
-_LINK_EDGES = 8
+_LINK_HOPS = 8
 _MANIFEST = "/manifest.json"
 _MANIFEST_START = re.compile(rb'\s*\{\s*"tool":\s*"valhalla"')
 # Control characters, bytes that are not UTF-8, and steps that lead out of the tree.
@@ -79,7 +79,7 @@ class Tree(ABC):
     def raw(self, path: str) -> bytes:
         """The bytes of a listed file, as stored. A link is followed only to another listed file."""
         target = path
-        for _ in range(_LINK_EDGES):
+        for _ in range(_LINK_HOPS):
             if target not in self:
                 missing = self.gaps.get(path, "no such file in the source")
                 raise UnreadableError(path, missing if target == path else "link that leads out of the source")

@@ -305,3 +305,21 @@ def test_a_class_that_is_only_declared_is_a_stop(tmp_path):
     """
     [stop] = check_witnessed(tmp_path, sketch, "m.run").stops
     assert (stop.name, stop.reason, stop.path) == ("Reader", "external", "lone.pxd")
+
+
+def test_the_branches_of_a_compile_time_choice_exclude_each_other(tmp_path):
+    sketch = """
+        --- m.pyx
+        IF A:
+            IF INNER:
+                def nested(): pass
+        ELIF B:
+            def second(): pass
+        ELSE:
+            def third(): pass
+    """
+    with project(tmp_path, sketch) as opened:
+        conditions = {
+            row.python_name: row.condition.replace("(", "").replace(")", "") for row in opened.linker.bindings()
+        }
+    assert conditions == {"m.nested": "A && INNER", "m.second": "!A && B", "m.third": "!A && !B"}

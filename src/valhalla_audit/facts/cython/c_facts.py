@@ -14,7 +14,7 @@ from valhalla_audit.facts.cpp.schema import (
     Variable,
 )
 from valhalla_audit.facts.cython.c_text import BodyWriter, identifier, spelled
-from valhalla_audit.facts.cython.declarators import CType, Declarator, declared, parameter, variables
+from valhalla_audit.facts.cython.declarators import CType, CythonDeclarator, declared, parameter, variables
 from valhalla_audit.facts.cython.parsing import Node, Parsed, flattened, kind
 from valhalla_audit.model.coverage import Gap
 from valhalla_audit.syntax.directives import ConditionLayout
@@ -79,7 +79,7 @@ class CythonDeclarations:
         member = int(Trait.MEMBER) * bool(owner)
         match kind(node):
             case "Def":
-                self._function(node, Declarator(str(node.name), "", CType(), node, function=node), owner)
+                self._function(node, CythonDeclarator(str(node.name), "", CType(), node, function=node), owner)
             case "CFuncDef" if (given := declared(node.base_type, node.declarator)).function is not None:
                 self._function(node, given, owner)
             case "Property":
@@ -128,7 +128,7 @@ class CythonDeclarations:
             Class(name, (CYTHON,), *self._parsed.lines_of(node, name), int(traits), "", (), bases, ())
         )
 
-    def _function(self, node: Node, given: Declarator, owner: str) -> None:
+    def _function(self, node: Node, given: CythonDeclarator, owner: str) -> None:
         """Record a function. A method counts as defined outside its class, whose fields may be in another file."""
         line, end_line = self._parsed.lines_of(node, given.name)
         decorators = {getattr(each.decorator, "name", "") for each in getattr(node, "decorators", None) or ()}
@@ -154,6 +154,6 @@ class CythonDeclarations:
         self.facts.functions.append(function)
 
 
-def _listed(parameters: Sequence[Declarator]) -> str:
+def _listed(parameters: Sequence[CythonDeclarator]) -> str:
     listed = (f"{spelled(each.type)} {identifier(each.name)}{' = 0' * (each.value is not None)}" for each in parameters)
     return f"({', '.join(listed)})"

@@ -25,7 +25,7 @@ class CType(Struct, frozen=True):
         return self.arguments[0].held if self.arguments and self.path[-1:] and self.path[-1] in _HOLDERS else self
 
 
-class Declarator(Struct):
+class CythonDeclarator(Struct):
     """One declared name. `function` is the node with the parameters, if it is a function and no pointer to one."""
 
     name: str
@@ -37,7 +37,7 @@ class Declarator(Struct):
     is_array: bool = False
 
 
-def declared(base: Node, declarator: Node) -> Declarator:
+def declared(base: Node, declarator: Node) -> CythonDeclarator:
     of, pointers, function, is_array, is_data = c_type(base), 0, None, False, False
     while kind(declarator) != "CNameDeclarator":
         step = kind(declarator)
@@ -49,15 +49,15 @@ def declared(base: Node, declarator: Node) -> Declarator:
         declarator = declarator.base
     of = CType(("void",), (), 1, True) if is_data else CType(of.path, of.arguments, of.pointers + pointers, of.is_data)
     name = str(declarator.name)
-    return Declarator(name, str(declarator.cname or name), of, declarator, declarator.default, function, is_array)
+    return CythonDeclarator(name, str(declarator.cname or name), of, declarator, declarator.default, function, is_array)
 
 
-def variables(node: Node) -> Iterator[Declarator]:
+def variables(node: Node) -> Iterator[CythonDeclarator]:
     """The names that one `cdef` line declares."""
     return (declared(node.base_type, each) for each in node.declarators)
 
 
-def parameter(node: Node) -> Declarator:
+def parameter(node: Node) -> CythonDeclarator:
     """A definition's parameter. The parser cannot tell whether `x` in `cdef f(x)` is a type; here it is a name."""
     found = declared(node.base_type, node.declarator)
     if not found.name and len(found.type.path) == 1 and not found.type.pointers:

@@ -73,6 +73,7 @@ class Parsed:
     def _prepare(self) -> None:
         """Rewrite what the parser would otherwise evaluate or pass over: `DEF`, `IF` and `include`."""
         rows, tests, indents = self._rows, dict[int, list[str]](), dict[int, int]()
+        failed: dict[int, list[str]] = {}  # by indentation: the negated tests of the branches so far
         for statement in self._outline.statements:
             around = list(statement.around()) if statement.nesting <= MAX_NESTING else []
             if statement.nesting > MAX_NESTING:
@@ -81,7 +82,9 @@ class Parsed:
             in_function = any(_FUNCTION.match(each.code) for each in around)
             choices = [each for each in around if each.first in tests]
             if choices:
-                self._conditions[statement.first] = " && ".join(tests[each.first][-1] for each in reversed(choices))
+                self._conditions[statement.first] = " && ".join(
+                    part for each in reversed(choices) for part in tests[each.first]
+                )
                 shift = sum(indents.setdefault(each.first, statement.indent - each.indent) for each in choices)
                 rows[statement.first] = " " * (statement.indent - shift) + rows[statement.first].lstrip()
             if choice := _CHOICE.match(statement.code):
@@ -89,12 +92,10 @@ class Parsed:
                 if in_function:
                     self._replace(statement, "else:" if choice[1] == "ELSE" else f"{choice[1].lower()} {_NAME}:")
                 else:
-                    earlier = [] if choice[1] == "IF" else next(reversed(tests.values()), [])
-                    own = f"({test.removeprefix(choice[1]).rpartition(':')[0].strip()})"
-                    tests[statement.first] = [
-                        *earlier[:1],
-                        f"!{earlier[0]}" if choice[1] == "ELSE" and earlier else own,
-                    ]
+                    earlier = [] if choice[1] == "IF" else failed.get(statement.indent, [])
+                    own = [f"({test.removeprefix(choice[1]).rpartition(':')[0].strip()})"] * (choice[1] != "ELSE")
+                    tests[statement.first] = [*earlier, *own]
+                    failed[statement.indent] = [*earlier, *(f"!{each}" for each in own)]
                     self._replace(statement, "pass")
             elif statement.code.startswith("DEF "):
                 rows[statement.first] = re.sub(r"DEF\s+", "", rows[statement.first], count=1)

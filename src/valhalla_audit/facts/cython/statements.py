@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import structs
 
-from valhalla_audit.facts.cython.declarators import CType, Declarator, c_type, declared, parameter, variables
+from valhalla_audit.facts.cython.declarators import CType, CythonDeclarator, c_type, declared, parameter, variables
 from valhalla_audit.facts.cython.expressions import ExpressionLowering
 from valhalla_audit.facts.cython.parsing import Node, Parsed, children, flattened, kind
 from valhalla_audit.facts.python import schema as py
@@ -109,7 +109,7 @@ class Lowering(ExpressionLowering):
     def _declaration(self, node: Node, line: int) -> Lowered:
         match kind(node):
             case "Def":
-                yield self._function(node, Declarator(str(node.name), "", CType(), node, function=node), True)
+                yield self._function(node, CythonDeclarator(str(node.name), "", CType(), node, function=node), True)
             case "CFuncDef" if (given := declared(node.base_type, node.declarator)).function is not None:
                 yield self._function(node, given, bool(node.overridable))
             case "Property":
@@ -191,7 +191,7 @@ class Lowering(ExpressionLowering):
             for name, target in node.items:
                 yield py.Import(module, level, str(name), str(target.name) * (target.name != name), self.line(target))
 
-    def _variable(self, node: Node, given: Declarator) -> Lowered:
+    def _variable(self, node: Node, given: CythonDeclarator) -> Lowered:
         line = self.line(given.node)
         name = self.name(given.name, line)
         if self._header is not None or (node.visibility == "extern" and self._fields is None):
@@ -217,7 +217,7 @@ class Lowering(ExpressionLowering):
     def _external(self, name: str, c_name: str, line: int, is_visible: bool) -> py.Statement:
         return py.Assign([py.Name(name, line)], py.Extern(self._header or "", c_name, line, is_visible), line)
 
-    def _function(self, node: Node, given: Declarator, is_visible: bool, named: Node = None) -> py.FunctionDef:
+    def _function(self, node: Node, given: CythonDeclarator, is_visible: bool, named: Node = None) -> py.FunctionDef:
         """Lower a function. `named` is the `property` block that gives an accessor its name."""
         name = str(named.name) if named else given.name
         line, end_line = self.parsed.lines_of(named or node, name)[0], self.parsed.lines_of(node, given.name)[1]
@@ -238,7 +238,7 @@ class Lowering(ExpressionLowering):
         for each in sorted(
             (each for each in flattened(node.body) if kind(each) == "Def"), key=lambda each: each.name != "__get__"
         ):
-            made = self._function(each, Declarator(str(each.name), "", CType(), each, function=each), True, node)
+            made = self._function(each, CythonDeclarator(str(each.name), "", CType(), each, function=each), True, node)
             decorator: py.Expression = py.Name("property", made.line)
             if each.name in _ACCESSORS:
                 decorator = py.Attribute(py.Name(made.name, made.line), _ACCESSORS[each.name], made.line)

@@ -301,10 +301,7 @@ class SetUpCalls:
         if is_short and (standard.category(returns) == "string" or returns.name == "auto"):
             return not arguments or any(isinstance(each, Text | int) for each in arguments) or bool(function.template)
         return (function.path in self.files and not any(isinstance(each, CodeValue) for each in arguments[:1])) or (
-            is_short
-            and function.length < 12
-            and any(isinstance(each, CodeValue) for each in arguments)
-            and not function.template
+            function.length < 12 and any(isinstance(each, CodeValue) for each in arguments) and not function.template
         )
 
     def _outside(self, selection: Selection, arguments: list[Value], condition: str) -> Value:

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from valhalla_audit.link.frames import Expansion, FrameEdge, FrameStop
 
 
-class Registration(Struct, frozen=True, array_like=True, cache_hash=True):
+class RegistryEntry(Struct, frozen=True, array_like=True, cache_hash=True):
     """One entry of a registry or a schema: a key at a place.
 
     Entries are cached, so they hold only what is needed to find a key.
@@ -28,7 +28,7 @@ class Registration(Struct, frozen=True, array_like=True, cache_hash=True):
     def short_key(self) -> str:
         return self.key.rpartition("::")[2]
 
-    def unplaced(self) -> "Registration":
+    def unplaced(self) -> "RegistryEntry":
         """The entry without its line numbers, which stays equal when lines move."""
         return structs.replace(self, line=0, end_line=0)
 
@@ -48,19 +48,19 @@ class Unjoined(FrameStop, frozen=True):
 class RegistrationSite(Struct):
     """An entry, with a function that resolves what it registers."""
 
-    entry: Registration
+    entry: RegistryEntry
     resolve: Callable[[], Expansion] = Expansion
 
 
 class SiteMatcher(Protocol):
     """Finds the entries of one `[[registry]]` or `[[schema]]` table, and resolves each to edges and stops."""
 
-    def entries(self) -> Iterable[Registration]: ...
+    def entries(self) -> Iterable[RegistryEntry]: ...
 
-    def resolve(self, entry: Registration) -> Expansion: ...
+    def resolve(self, entry: RegistryEntry) -> Expansion: ...
 
 
-def resolved(entry: Registration, sites: Iterable[RegistrationSite]) -> Expansion:
+def resolved(entry: RegistryEntry, sites: Iterable[RegistrationSite]) -> Expansion:
     """What the site of a cached entry registers."""
     return next((site.resolve() for site in sites if site.entry == entry), Expansion())
 

@@ -7,7 +7,7 @@ from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function, Trait
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.frames import Expansion, FrameEdge
-from valhalla_audit.link.registries.entries import Registration
+from valhalla_audit.link.registries.entries import RegistryEntry
 from valhalla_audit.link.registries.keys import Keys
 from valhalla_audit.link.registries.patterns import PathPatterns
 from valhalla_audit.model.patterns import GLOB_OF_END, Patterns
@@ -22,15 +22,15 @@ class FunctionMatcher:
         self._names = Patterns(registry.function, GLOB_OF_END)
         self._mentions = Patterns(registry.mentions, GLOB_OF_END)
 
-    def entries(self) -> Iterator[Registration]:
+    def entries(self) -> Iterator[RegistryEntry]:
         registry = self._registry
         for function in self._functions():
             symbol = self._cpp.symbol(function)
-            entry = partial(Registration, registry.id, path=symbol.path, label=registry.backend, target=symbol.name)
+            entry = partial(RegistryEntry, registry.id, path=symbol.path, label=registry.backend, target=symbol.name)
             for key, line in self._mentioned(function) if registry.mentions else [(function.name, function.line)]:
                 yield entry(key, line=line, end_line=line, condition=self._cpp.catalogue.condition(symbol.path, line))
 
-    def resolve(self, entry: Registration) -> Expansion:
+    def resolve(self, entry: RegistryEntry) -> Expansion:
         function = self._cpp.function_at(entry.path, entry.line)
         if function is None or self._registry.mentions:
             return Expansion()

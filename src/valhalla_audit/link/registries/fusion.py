@@ -6,7 +6,7 @@ from functools import partial
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.facts.cpp.schema import Function
 from valhalla_audit.link.cpp.types import outer_scope
-from valhalla_audit.link.registries.entries import Registration
+from valhalla_audit.link.registries.entries import RegistryEntry
 from valhalla_audit.link.registries.registries import Registries
 from valhalla_audit.model.operators import Rewrite
 from valhalla_audit.templates.registries import Registry
@@ -41,7 +41,7 @@ def _in_file(registries: Registries, path: str) -> list[Rewrite]:
     return list({(each.name, each.role, each.operator): each for each in reversed(rows)}.values())
 
 
-def _pass_of(entry: Registration) -> str:
+def _pass_of(entry: RegistryEntry) -> str:
     return entry.target.rpartition("::")[0] or entry.target
 
 

@@ -17,7 +17,7 @@ from valhalla_audit.index.derived import StoredTable
 from valhalla_audit.index.reads import Input
 from valhalla_audit.link.frames import Expansion, Frame, FrameEdge, FrameStop, Identity, Traits
 from valhalla_audit.link.registries import keyed_entries
-from valhalla_audit.link.registries.entries import Join, Registration, Unjoined, loosely
+from valhalla_audit.link.registries.entries import Join, RegistryEntry, Unjoined, loosely
 from valhalla_audit.link.registries.keyed_entries import (
     MadeName,
     ParsedSchema,
@@ -75,11 +75,11 @@ class KeyedMatcher:
 
     # Operators
 
-    def entries(self) -> Iterator[Registration]:
+    def entries(self) -> Iterator[RegistryEntry]:
         for item in (each for same in self._stored.read().by_key.values() for each in same):
-            yield Registration(self.schema.id, item.key, item.path, self._key_of(item).line, item.field.end_line)
+            yield RegistryEntry(self.schema.id, item.key, item.path, self._key_of(item).line, item.field.end_line)
 
-    def resolve(self, entry: Registration) -> Expansion:
+    def resolve(self, entry: RegistryEntry) -> Expansion:
         items = (each for each in self._items(entry.key) if each.path == entry.path)
         item = next(each for each in items if self._key_of(each).line == entry.line)
         return _gathered(self._runs(item, item.overloads, entry.line))

@@ -8,7 +8,7 @@ from valhalla_audit.index.derived import StoredTable
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.frames import Expansion, FrameEdge, FrameStop
 from valhalla_audit.link.python.library_calls import LibraryCall
-from valhalla_audit.link.registries.entries import Registration
+from valhalla_audit.link.registries.entries import RegistryEntry
 from valhalla_audit.link.registries.patterns import PathPatterns
 from valhalla_audit.link.registries.python_sites import PythonSide
 from valhalla_audit.link.registries.targets import line_naming
@@ -34,11 +34,11 @@ class LibraryMatcher:
         self._calls = calls
         self._python = python
 
-    def entries(self) -> Iterator[Registration]:
+    def entries(self) -> Iterator[RegistryEntry]:
         paths = PathPatterns(self._registry.paths)
         return (_entry(each) for each in self._calls.read() if each.table == self._registry.id and each.path in paths)
 
-    def resolve(self, entry: Registration) -> Expansion:
+    def resolve(self, entry: RegistryEntry) -> Expansion:
         python, result = self._python(), Expansion()
         calls = [each for each in self._calls.read(entry.path) if each.path == entry.path and _entry(each) == entry]
         targets = list(dict.fromkeys(target for each in calls for target in each.targets))
@@ -58,8 +58,8 @@ class LibraryMatcher:
         return result
 
 
-def _entry(call: LibraryCall) -> Registration:
+def _entry(call: LibraryCall) -> RegistryEntry:
     target = "".join(place.note for place, _ in call.targets[:1])
-    return Registration(
+    return RegistryEntry(
         call.table, call.key, call.path, call.line, call.end_line, "", call.label, call.overload, target
     )

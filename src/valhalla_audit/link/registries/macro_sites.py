@@ -24,7 +24,7 @@ from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.targets import targets
 from valhalla_audit.link.cpp.types import Where
 from valhalla_audit.link.frames import Expansion
-from valhalla_audit.link.registries.entries import Registration, RegistrationSite, resolved
+from valhalla_audit.link.registries.entries import RegistrationSite, RegistryEntry, resolved
 from valhalla_audit.link.registries.keys import Keys, read_expression
 from valhalla_audit.link.registries.patterns import PathPatterns
 from valhalla_audit.link.registries.targets import Registered
@@ -93,10 +93,10 @@ class MacroMatcher:
         self._wrappers = wrappers
         self.memo = cpp.memo
 
-    def entries(self) -> Iterator[Registration]:
+    def entries(self) -> Iterator[RegistryEntry]:
         return (site.entry for use in self._uses() for site in self._sites(use))
 
-    def resolve(self, entry: Registration) -> Expansion:
+    def resolve(self, entry: RegistryEntry) -> Expansion:
         uses = self._cpp.index.cpp(entry.path).uses
         around = (use for use in uses if use.line <= entry.line <= use.end_line and self._leads_here(use.name))
         # An entry that a helper function makes may come from a use of the macro in any file.
@@ -179,7 +179,7 @@ class MacroMatcher:
 
     def _entry(
         self, use: _Use, key: str, line: int, end_line: int, target: str, label: str = "", path: str = ""
-    ) -> Registration:
+    ) -> RegistryEntry:
         registry, macro, overload = self._registry, use.macro, ""
         path, namespace = path or macro.path, use.argument(registry.namespace_argument)
         namespace = self._cpp.bodies.expanded(namespace, macro.path, macro.line)
@@ -188,9 +188,9 @@ class MacroMatcher:
             overload = signature.overload
         label = label or registry.backend or use.argument(registry.backend_argument).strip('"').rpartition("::")[2]
         condition = self._cpp.catalogue.condition(path, line)
-        return Registration(registry.id, key, path, line, end_line, condition, label, overload, target)
+        return RegistryEntry(registry.id, key, path, line, end_line, condition, label, overload, target)
 
-    def _target(self, use: _Use, entry: Registration) -> Expansion:
+    def _target(self, use: _Use, entry: RegistryEntry) -> Expansion:
         target, registered = self._registry.target, self._registered(use, entry)
         if target is None:
             return Expansion()
@@ -214,14 +214,14 @@ class MacroMatcher:
         return self._expressions(use, entry, reading, given)
 
     def _expressions(
-        self, use: _Use, entry: Registration, reading: Reading, given: Sequence[ir.Expression]
+        self, use: _Use, entry: RegistryEntry, reading: Reading, given: Sequence[ir.Expression]
     ) -> Expansion:
         registered = self._registered(use, entry)
         for each in given:
             registered.add_expression(reading, each)
         return registered.result()
 
-    def _registered(self, use: _Use, entry: Registration) -> Registered:
+    def _registered(self, use: _Use, entry: RegistryEntry) -> Registered:
         wrappers = self._wrappers.lines(use.written) if use.written is not use.macro else []
         on_line = self._cpp.words_on(entry.path, entry.line)
         token = next((word for word in (entry.short_key, use.written.name, *on_line) if word in on_line), "")

@@ -9,7 +9,7 @@ from valhalla_audit.facts.schema_files import parse_signature
 from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.frames import Expansion
-from valhalla_audit.link.registries.entries import Registration, RegistrationSite, resolved
+from valhalla_audit.link.registries.entries import RegistrationSite, RegistryEntry, resolved
 from valhalla_audit.link.registries.keys import Keys
 from valhalla_audit.link.registries.patterns import PathPatterns
 from valhalla_audit.link.registries.targets import Registered
@@ -22,12 +22,12 @@ class ObjectMatcher:
         self._registry = registry
         self._keys = keys
 
-    def entries(self) -> Iterator[Registration]:
+    def entries(self) -> Iterator[RegistryEntry]:
         paths = {path for name in self._registry.object for path in self._cpp.catalogue.mentioning(name)}
         for path in filter(PathPatterns(self._registry.paths).__contains__, sorted(paths)):
             yield from (site.entry for site in self._sites(path))
 
-    def resolve(self, entry: Registration) -> Expansion:
+    def resolve(self, entry: RegistryEntry) -> Expansion:
         return resolved(entry, self._sites(entry.path))
 
     def _sites(self, path: str) -> Iterator[RegistrationSite]:
@@ -49,13 +49,13 @@ class ObjectMatcher:
                     line, last = given[0].line, max(node.line for node in ir.walk(given[-1]))
                     shown = "<lambda>" if isinstance(given[-1], ir.Lambda) else spell(given[-1]).lstrip("&")
                     condition = cpp.catalogue.condition(path, line)
-                    entry = Registration(
+                    entry = RegistryEntry(
                         registry.id, signature.name, path, line, max(line, last), condition, registry.backend,
                         signature.overload, shown,
                     )  # fmt: skip
                     yield RegistrationSite(entry, partial(self._target, entry, reading, given[-1]))
 
-    def _target(self, entry: Registration, reading: Reading, given: ir.Expression) -> Expansion:
+    def _target(self, entry: RegistryEntry, reading: Reading, given: ir.Expression) -> Expansion:
         registered = Registered(self._cpp, entry, self._registry.runs, entry.short_key)
         registered.add_expression(reading, given)
         return registered.result()

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 from valhalla_audit.facts.python import schema as py
+from valhalla_audit.facts.python.walk import dotted
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.frames import Expansion, Frame, FrameEdge
-from valhalla_audit.link.registries.entries import Registration
+from valhalla_audit.link.registries.entries import RegistryEntry
 from valhalla_audit.link.registries.patterns import PathPatterns
 from valhalla_audit.model.chain import Symbol
 from valhalla_audit.model.patterns import GLOB_OF_END, Patterns
@@ -34,7 +35,7 @@ class PythonMatcher:
         self._python = python
         self._names = Patterns(registry.python, GLOB_OF_END)
 
-    def entries(self) -> Iterator[Registration]:
+    def entries(self) -> Iterator[RegistryEntry]:
         registry, files = self._registry, self._index.snapshot.files
         paths = PathPatterns(registry.paths)
         mentioning = {path for name in registry.python for path in self._index.mentioning(name.partition(".")[0])}
@@ -44,9 +45,9 @@ class PythonMatcher:
                 for value in defined.decorators if defined else [getattr(statement, "value", None)]:
                     for call, key in self._calls(value):
                         end, target = (defined.end_line, defined.name) if defined else (call.line, "")
-                        yield Registration(registry.id, key, path, call.line, end, "", registry.backend, "", target)
+                        yield RegistryEntry(registry.id, key, path, call.line, end, "", registry.backend, "", target)
 
-    def resolve(self, entry: Registration) -> Expansion:
+    def resolve(self, entry: RegistryEntry) -> Expansion:
         """The decorated definition, and any function that it returns for the framework to call."""
         python = self._python()
         body = self._index.python(entry.path).body
@@ -66,16 +67,10 @@ class PythonMatcher:
     def _calls(self, value: py.Expression | None) -> Iterator[tuple[py.Call, str]]:
         """The matching calls along a chain such as `Info("Add").input(...).done()`."""
         while isinstance(value, py.Call | py.Attribute):
-            if isinstance(value, py.Call) and _dotted(value.function) in self._names:
+            if isinstance(value, py.Call) and dotted(value.function) in self._names:
                 for argument in value.arguments[self._registry.key :][:1]:
                     given = argument.value
-                    key = given.value if isinstance(given, py.Constant) else _dotted(given).rpartition(".")[2]
+                    key = given.value if isinstance(given, py.Constant) else dotted(given).rpartition(".")[2]
                     if key and isinstance(key, str):
                         yield value, key
             value = value.function if isinstance(value, py.Call) else value.value
-
-
-def _dotted(node: py.Expression) -> str:
-    if isinstance(node, py.Attribute):
-        return f"{_dotted(node.value)}.{node.name}"
-    return node.name if isinstance(node, py.Name) else ""

@@ -16,7 +16,7 @@ from valhalla_audit.link.frames import Device, Expansion, Frame, FrameEdge, Fram
 from valhalla_audit.link.python.library_calls import LibraryCall
 from valhalla_audit.link.python.operators import GeneratedName
 from valhalla_audit.link.registries.backends import Backends
-from valhalla_audit.link.registries.entries import Join, Registration, SiteMatcher, Unjoined, loosely
+from valhalla_audit.link.registries.entries import Join, RegistryEntry, SiteMatcher, Unjoined, loosely
 from valhalla_audit.link.registries.function_sites import FunctionMatcher
 from valhalla_audit.link.registries.keyed import KeyedMatcher
 from valhalla_audit.link.registries.keys import Key, Keys
@@ -41,7 +41,7 @@ class RegistrationFrame(Struct, frozen=True, cache_hash=True):
     """The frame of a registration or a schema entry."""
 
     symbol: Symbol
-    entry: Registration
+    entry: RegistryEntry
     purpose: Purpose
     device: Device
     registries: Registries
@@ -88,11 +88,11 @@ class Registries:
         self._matchers: dict[str, SiteMatcher] = {each.schema.id: each for each in self.schemas}
         self._matchers.update((each.schema.id, each) for each in self.keyed)
         self._matchers.update((each.id, self._matcher(each, wrappers)) for each in settings.registry)
-        self._paths: dict[str, dict[str, list[Registration]]] = {}
+        self._paths: dict[str, dict[str, list[RegistryEntry]]] = {}
         self._spellings: dict[str, dict[str, str]] = {}
         self._stored = {
             id_: StoredTable(
-                cpp.index.derived, f"registry {id_}", dict[str, list[Registration]], partial(self._by_key, id_), _parts
+                cpp.index.derived, f"registry {id_}", dict[str, list[RegistryEntry]], partial(self._by_key, id_), _parts
             )
             for id_ in self.tables
         }
@@ -188,16 +188,16 @@ class Registries:
         spelled = loosely(key) if self._is_loose(table) else key
         return [self.frame(entry, key) for entry in self._entries(table, spelled)]
 
-    def by_key(self, table: str) -> dict[str, list[Registration]]:
+    def by_key(self, table: str) -> dict[str, list[RegistryEntry]]:
         """All of a table's entries."""
         return self._stored[table].read()
 
-    def _entries(self, table: str, key: str) -> list[Registration]:
+    def _entries(self, table: str, key: str) -> list[RegistryEntry]:
         return self._stored[table].read(key).get(key, []) if table in self._stored else []
 
-    def _by_key(self, table: str) -> dict[str, list[Registration]]:
+    def _by_key(self, table: str) -> dict[str, list[RegistryEntry]]:
         """Find a table's entries. Those that differ only in their line, say for each element type, count once."""
-        distinct: dict[Registration, Registration] = {}
+        distinct: dict[RegistryEntry, RegistryEntry] = {}
         for entry in sorted(self._matchers[table].entries(), key=lambda entry: (entry.path, entry.line)):
             distinct.setdefault(entry.unplaced() if entry.target else entry, entry)
         found = defaultdict(list)
@@ -235,13 +235,13 @@ class Registries:
                 found.append(self.frame(entry, key or entry.key))
         return found
 
-    def _by_path(self, table: str) -> dict[str, list[Registration]]:
+    def _by_path(self, table: str) -> dict[str, list[RegistryEntry]]:
         if table not in self._paths:
             self._paths[table] = _grouped(self._stored[table].read(""), lambda entry: entry.path)
         return self._paths[table]
 
     @memoised("fact", None)
-    def frame(self, entry: Registration, key: str) -> RegistrationFrame:
+    def frame(self, entry: RegistryEntry, key: str) -> RegistrationFrame:
         table = self.tables[entry.table]
         device = self.backends.labelled(entry.label) if entry.label else self.backends.holding(entry.path)
         note = ", ".join(filter(None, (table.id, entry.overload, device.variant)))
@@ -249,7 +249,7 @@ class Registries:
         return RegistrationFrame(symbol, entry, table.purpose, device, self)
 
     @memoised("fact", Expansion())
-    def _resolve(self, entry: Registration) -> Expansion:
+    def _resolve(self, entry: RegistryEntry) -> Expansion:
         return self._matchers[entry.table].resolve(entry)
 
     @memoised("fact", Expansion())
@@ -295,7 +295,7 @@ class Registries:
             token = entry.short_key if entry.short_key in written else "".join(written[:1])
             yield FrameEdge(each, "registry", "exact", entry.path, entry.line, token, via=(here,), turn="backward")
 
-    def rank(self, entry: Registration) -> int:
+    def rank(self, entry: RegistryEntry) -> int:
         """An entry's place among those that differ from it in their lines alone."""
         same = self._entries(entry.table, loosely(entry.key) if self._is_loose(entry.table) else entry.key)
         return sum(each.line < entry.line and each.unplaced() == entry.unplaced() for each in same)
@@ -332,24 +332,26 @@ class Registries:
                 return key
         return None
 
-    def _schema_entries(self, key: str) -> Iterator[tuple[SchemaMatcher, Registration]]:
+    def _schema_entries(self, key: str) -> Iterator[tuple[SchemaMatcher, RegistryEntry]]:
         for matcher in self.schemas:
             if matcher.schema.purpose == "kernel":
                 yield from ((matcher, entry) for entry in self._entries(matcher.schema.id, key))
 
-    def _writes_output(self, entry: Registration) -> bool:
+    def _writes_output(self, entry: RegistryEntry) -> bool:
         matcher = self._matchers[entry.table]
         return isinstance(matcher, SchemaMatcher) and matcher.declared(entry).writes_output
 
 
-def _grouped(table: dict[str, list[Registration]], key: Callable[[Registration], str]) -> dict[str, list[Registration]]:
+def _grouped(
+    table: dict[str, list[RegistryEntry]], key: Callable[[RegistryEntry], str]
+) -> dict[str, list[RegistryEntry]]:
     found = defaultdict(list)
     for entry in (entry for same in table.values() for entry in same):
         found[key(entry)].append(entry)
     return found
 
 
-def _parts(table: dict[str, list[Registration]]) -> dict[str, object]:
+def _parts(table: dict[str, list[RegistryEntry]]) -> dict[str, object]:
     parts: dict[str, object] = {key: [entry.unplaced() for entry in entries] for key, entries in table.items()}
     parts |= {f"like {loosely(key)}": key for key in table}
     parts |= {f"has {key}": True for key in table}

@@ -19,7 +19,7 @@ from valhalla_audit.link.cpp.frames import CppFrame
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Where
 from valhalla_audit.link.frames import Expansion, Frame, FrameEdge
-from valhalla_audit.link.registries.entries import Join, Registration, Unjoined
+from valhalla_audit.link.registries.entries import Join, RegistryEntry, Unjoined
 from valhalla_audit.link.registries.patterns import PathPatterns
 from valhalla_audit.link.registries.targets import defined_in, defined_in_scope
 from valhalla_audit.model.chain import Symbol
@@ -35,7 +35,7 @@ _WORD = re.compile(r"\w+")
 class SchemaEntry(Struct, frozen=True, array_like=True):
     """An entry with all that its file says of it."""
 
-    entry: Registration
+    entry: RegistryEntry
     signature: Signature
     fields: Field
 
@@ -94,13 +94,13 @@ class SchemaMatcher:
     def labels(self) -> set[str]:
         return {label for each in self._all() for _, _, labels, _ in self._implementations(each) for label in labels}
 
-    def entries(self) -> Iterator[Registration]:
+    def entries(self) -> Iterator[RegistryEntry]:
         return (each.entry for each in self._all())
 
-    def declared(self, entry: Registration) -> SchemaEntry:
+    def declared(self, entry: RegistryEntry) -> SchemaEntry:
         return next(each for each in self.named(entry.short_key) if each.entry == entry)
 
-    def resolve(self, entry: Registration) -> Expansion:
+    def resolve(self, entry: RegistryEntry) -> Expansion:
         declared = self.declared(entry)
         if self.schema.purpose == "gradient":
             return Expansion(list(self._formulas(declared, declared.fields)))
@@ -135,7 +135,7 @@ class SchemaMatcher:
                 field = item.get(schema.signature)
                 if field and (signature := schema_files.parse_signature(field.value)):
                     key = "::".join(filter(None, (schema.namespace, signature.name)))
-                    entry = Registration(schema.id, key, path, field.line, item.end_line, overload=signature.overload)
+                    entry = RegistryEntry(schema.id, key, path, field.line, item.end_line, overload=signature.overload)
                     declared[signature.name].append(SchemaEntry(entry, signature, item))
                 elif field or not item.name:
                     gaps[path].append(Gap(item.line, item.end_line, f"entry without a readable '{schema.signature}'"))

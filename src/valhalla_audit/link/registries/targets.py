@@ -12,7 +12,7 @@ from valhalla_audit.link.cpp.reading import Reading
 from valhalla_audit.link.cpp.resolver import CppResolver
 from valhalla_audit.link.cpp.types import Type, outer_scope
 from valhalla_audit.link.frames import Expansion, Frame, FrameEdge, FrameStop
-from valhalla_audit.link.registries.entries import Registration
+from valhalla_audit.link.registries.entries import RegistryEntry
 from valhalla_audit.model.anchors import Step
 
 _HEAD_LINES = 6  # over which a class's list of bases may be spread
@@ -54,7 +54,7 @@ class Registered:
     def __init__(
         self,
         cpp: CppResolver,
-        entry: Registration,
+        entry: RegistryEntry,
         runs: Sequence[str],
         token: str,
         wrappers: Sequence[Step] = (),
