@@ -398,3 +398,39 @@ def test_a_function_with_too_many_sites_to_follow_gives_unknowns(tmp_path):
     steps = "".join(f"void *p{n} = malloc(4); if (!p{n}) return;\n" for n in range(400))
     with project(tmp_path, f"--- a.cc\nvoid crowded() {{\n{steps}}}\n") as opened:
         assert [each.row.verdict for each in opened.allocations] == ["unknown"] * 400
+
+
+def test_a_reference_taken_after_a_callee_stores_the_object_is_no_leak(tmp_path):
+    sketch = """
+        --- a.c
+        typedef struct { PyObject *dict; long size; } Context;
+        static void store(PyObject *d, Context *c) { c->dict = d; }
+        static void pass_on(Context *c, PyObject *d) { PyObject *alias = d; store(alias, c); }
+        static void steal(PyObject *list, PyObject *d) { PyList_SET_ITEM(list, 0, d); }
+        static void look(PyObject *d, Context *c) { c->size = PyDict_Size(d); }
+        void stored(PyObject *o, Context *c) { store(o, c); Py_INCREF(o); }  // fate: unknown
+        void deeper(PyObject *o, Context *c) { pass_on(c, o); Py_INCREF(o); }  // fate: unknown
+        void stolen(PyObject *o, PyObject *list) { steal(list, o); Py_INCREF(o); }  // fate: unknown
+        void looked(PyObject *o, Context *c) { look(o, c); Py_INCREF(o); }  // fate: leak leak/medium
+        PyObject *given(PyObject *o, Context *c) { store(o, c); Py_INCREF(o); return o; }  // fate: returned
+    """
+    with project(tmp_path, sketch) as opened:
+        assert fates(opened) == marked(sketch, "fate")
+
+
+def test_an_early_return_is_as_sure_on_the_line_of_the_last_one(tmp_path):
+    sketch = """
+    --- a.c
+    int a(int n) { void *p = malloc(n); if (n) return 1; free(p); return 0; }  // fate: leak-on-path leak-on-path/high
+    int b(int n) { void *p = malloc(n); if (n) free(p); return 0; }  // fate: leak-on-path leak-on-path/medium
+    """
+    with project(tmp_path, sketch) as opened:
+        assert fates(opened) == marked(sketch, "fate")
+
+
+@pytest.mark.parametrize("count", [20, 600])
+def test_many_unrelated_ifdefs_hide_no_release(tmp_path, count):
+    blocks = "".join(f"#ifdef A{n}\nwork({n});\n#endif\n" for n in range(count))
+    paired = f"#ifdef B\nfree(p);\n#endif\n{blocks}#ifndef B\nfree(p);\n#endif\n"
+    with project(tmp_path, f"--- a.c\nvoid f(void) {{\nchar *p = malloc(4);\n{paired}}}\n") as opened:
+        assert fates(opened) == {("a.c", 2): "released"}

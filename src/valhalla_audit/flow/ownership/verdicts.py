@@ -86,6 +86,8 @@ class _Judge:
             why = "no path from here to an exit was found" if found == [] else "there are too many paths to follow"
             why = why if site.reading.body.whole else "part of this function is not understood"
             return [Judgement(structs.replace(self._row, steps=(Step(self._row.path, site.line, why),)))]
+        if any(each.kind == "lost" for each in found) and (row := references.stored_before(analysis, site, self._row)):
+            return [Judgement(row)]
         self._check_releases(found)
         own = Judgement(self._verdict(found), self._findings)
         loans = (loan for each in found if each.kind == "returned" for loan in each.outcome.state.lent)
@@ -237,7 +239,7 @@ class _Judge:
             Reason.RUNS_ONCE: isinstance(site.within, Function) and runs_once(self._analysis, site.within),
             Reason.LASTING: leak.kind == "stranded" and leak.holder[0] != THIS,
             Reason.EXCEPTION: self._is_only_thrown,
-            Reason.KEPT_ALIVE: is_taken and verdict == "leak",
+            Reason.KEPT_ALIVE: is_taken and all(each.kind in ("lost", "stranded") for each in found),
             # One test may decide both whether a wrapper allocates and whether its caller releases.
             Reason.WRAPPED: bool(self._origin.wrapper) and any(_is_passed_over(each, leak) for each in found),
             # Where a function runs to its end past a release that is under a condition, that may never fail.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from valhalla_audit.facts.cpp import ir
@@ -30,7 +31,9 @@ from valhalla_audit.flow.paths.values import (
 )
 from valhalla_audit.link.cpp import standard
 from valhalla_audit.link.cpp.writes import Write, variable_name, writes_in
-from valhalla_audit.model.condition import conjoin, negate
+from valhalla_audit.model.condition import MAX_TESTS, conjoin, negate
+
+_IDENTIFIER = re.compile(r"\b(?!defined\b)[A-Za-z_]\w*")
 
 
 class Execution(PathEvaluation[S]):
@@ -82,17 +85,23 @@ class Execution(PathEvaluation[S]):
 
     def _configured(self, node: ir.Configured) -> int:
         allows = self.reading.cpp.catalogue.configuration.allows
+        if self.state.condition.count("&&") + 1 >= MAX_TESTS:  # a longer one could not be checked for contradictions
+            del self.state.cells[COMPILED,]
+            self.state.forgotten |= {(COMPILED,)}
         known = self.state.condition or self.reading.condition(self.routine.block)
         if self.state.phase and len(self.query.origins) == 1:  # this holds even where a merge has forgotten it
             known = conjoin(known, self.reading.condition(self.query.origins[0]))
-        ways = [conjoin(known, each) for each in (node.condition, negate(node.condition))]
-        if not all(map(allows, ways)):
-            return int(not allows(ways[0]))
+        ways = (node.condition, negate(node.condition))
+        related = known if _macros(known) & _macros(node.condition) else ""
+        is_open = [allows(conjoin(related, each)) for each in ways]
+        if not all(is_open):
+            return int(not is_open[0])
         way = self.choose(2)
+        condition = conjoin(known, ways[way])
         if self.state.phase and (COMPILED,) in self.state.forgotten:
             self.state.reasons |= {Reason.UNDER_CONDITION}
-        self.state.cells[COMPILED,] = Known(name=ways[way])
-        self.note(node.line, f"this is {('compiled', 'left out')[way]} when {ways[way]}", kind="branch")
+        self.state.cells[COMPILED,] = Known(name=condition)
+        self.note(node.line, f"this is {('compiled', 'left out')[way]} when {condition}", kind="branch")
         return way
 
     def _each(self, node: ir.ForEach) -> int:
@@ -224,6 +233,10 @@ class Execution(PathEvaluation[S]):
             if isinstance(node := earlier.node, ir.Defer) or (isinstance(node, ir.Declare) and not node.static):
                 self.end(node)
         self.following = points[-1]
+
+
+def _macros(condition: str) -> set[str]:
+    return set(_IDENTIFIER.findall(condition))
 
 
 def is_among(at: Location, written: set[ir.Declare | str]) -> bool:

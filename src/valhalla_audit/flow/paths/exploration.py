@@ -165,6 +165,17 @@ class Exploration(Generic[S]):
             return point.kind == "test" and state.phase == BEFORE
         return words.isdisjoint(self.routine.words[point.number])
 
+    def _skips_nothing(self, point: Point, state: S, words: set[str] | None) -> bool:
+        """Whether a point is an `#if` around a run of statements that have nothing to do with what is followed."""
+        if point.kind != "configured":
+            return False
+        inside, after = point.next
+        while inside.number < after.number and len(inside.next) == 1 and inside.next[0].number > inside.number:
+            if not (self._is_aside(inside, state, words) or self._is_idle(inside, state)):
+                return False
+            inside = inside.next[0]
+        return inside is after
+
     def _executions(self, point: Point, state: S) -> Iterator[Execution[S]]:
         """A point is run again for each way in which its undecided choices can fall."""
         scripts: list[list[int]] = [[]]
@@ -196,7 +207,8 @@ class Exploration(Generic[S]):
         for point in pending:
             if state.phase == BEFORE and point not in self._leading:
                 continue
-            if (is_coarse and self._is_aside(point, state, words)) or self._is_idle(point, state):
+            is_aside = is_coarse and (self._is_aside(point, state, words) or self._skips_nothing(point, state, words))
+            if is_aside or self._is_idle(point, state):
                 for following in point.next:
                     if following not in passed:
                         passed.add(following)

@@ -105,10 +105,14 @@ class Routine:
         return min((self._last_use.get(name, -1) for name in names), default=_FOR_EVER)
 
     def is_last(self, statement: ir.Statement) -> bool:
+        """Whether a statement ends the body. So does its copy in another `#if` variant, or in one macro with it."""
         last: ir.Statement = self.block
+        around = last
         while isinstance(last, ir.Block | ir.Configured) and last.statements:
-            last = last.statements[-1]
-        return last.line == statement.line and type(last) is type(statement)
+            around, last = last, last.statements[-1]
+        if last.line != statement.line or type(last) is not type(statement):
+            return False
+        return last is statement or last.line in self.reading.body.macros or statement not in ir.walk(around)
 
 
 def _twins(nodes: list[ir.Node]) -> dict[ir.Declare, ir.Declare]:
