@@ -9,6 +9,23 @@ void used(int c) {}  // reaches
 enum { Brace = L'{' };
 void run(int *p) { p[0] = L'\\0'; p[1] = u8'a'; p[2] = U'}'; used(L"x" L"y"); }
 """,
+    "attribute macros on locals": """--- a.cc
+struct Row { void used() {} };  // reaches
+int size() { return 8; }  // reaches
+void run(float *p) {
+  float ALIGN32 sums[8];
+  float *RESTRICT q = p;
+  const int ALIGNED(16) n = size();
+  Row ALIGN32 row;
+  static const ROW_TYPE other = {};
+  row.used();
+}
+""",
+    "macros after strings": """--- a.c
+static struct Help help[] = {{"a", "text " MORE}, {"b", "text " MORE AND_MORE}};
+void used(const char *text) {}  // reaches
+void run(int c) { used(c ? "text " MORE : "text " MORE AND_MORE); }
+""",
     "case ranges": """--- a.c
 void used(void) {}  // reaches
 void run(int c) { switch (c) { case 0 ... 9: break; case 'a' ... 'z': used(); } }

@@ -27,7 +27,8 @@ _APPLY = re.compile(r"->\*|\.\*(?<![0-9]\.\*)")
 _MEMBER_POINTER = re.compile(rf"\({SPACE}*(?:::)?\w+(?:::\w+|<[^;()]*>)*{SPACE}*::{SPACE}*\*")
 _DATA_MEMBER_POINTER = re.compile(r"\b\w+(?:::\w+)* ?::\*")
 _BESIDE_STRING = re.compile(
-    rf'(?<=\d"){SPACE}+[A-Za-z_]\w*(?={SPACE}*[",);])|\b(?!(?:return|case|throw|else|extern|sizeof|asm|volatile)\b)'
+    rf'(?<=\d"){SPACE}+(?:{MACRO_NAME}{SPACE}+)*[A-Za-z_]\w*(?={SPACE}*[",);}}\]]|{SPACE}*:(?!:))'
+    r"|\b(?!(?:return|case|throw|else|extern|sizeof|asm|volatile)\b)"
     rf'[A-Za-z_]\w\w+(?={SPACE}+"\d)'
 )
 _WORD_BESIDE_QUOTE = re.compile(rf'"{SPACE}+\w')
@@ -42,6 +43,13 @@ _KEYWORD_AS_NAME = re.compile(r"\b(?<!= )(new|delete|class|template)(?=\.|->| ?[
 _NEW_POINTERS = re.compile(r"\b(new\b(?: ?\([\w:]+\))?) ?((?:const )?[\w:]+(?:<[^;()]*>)?(?: ?\*)*?) ?\* ?\[")
 _DELETE_ARRAY = re.compile(r"\bdelete ?\[\] ?(?=\()")
 _BEFORE_SPECIFIER = re.compile(r" +(?:const|auto|static|constexpr|int|bool)\b")
+# The two sides of the macro in `float ALIGNED x[8];`. After a mere specifier, the macro may be the type itself.
+_AFTER_TYPE = re.compile(
+    r"(?:\b(?!(?:const|volatile|static|extern|register|constexpr|constinit|thread_local|mutable|inline|typedef|typename"
+    r"|struct|class|union|enum|signed|unsigned|short|long|else|do|return|throw|case|new|delete|sizeof|and|or|not)\b)"
+    r"[A-Z_0-9]*[a-z]\w*|\b[A-Z]|\w>+|[\w>] ?[*&]+)(?: +const)? *\Z"
+)
+_BEFORE_VARIABLE = re.compile(r" +(?!(?:and|or|else)\b)[A-Za-z_]\w* ?[\[;=,({]")
 _TYPE = re.compile(r"(?:u?int\d*(?:_t)?|size_t|float|double|bool|char|short|long|void)|[\w:]+<.*>")
 _PACK_IN_BRACES = re.compile(r"\) ?\.\.\. ?\}")
 _BRACES_AS_ARGUMENT = re.compile(r">(?<=\*>)\((\{[^;{}]*\})\)")
@@ -180,6 +188,12 @@ def _repair_macros(snippet: str, depth: int) -> str:
             text += ","
         elif _decorates(snippet, match):
             text, end = "", match.end()
+        elif (
+            not starts
+            and _BEFORE_VARIABLE.match(snippet, end)
+            and _AFTER_TYPE.search(snippet, max(start - 80, 0), start)
+        ):
+            text = _marks(text)
         elif starts and _BLOCK.match(snippet, end) and (call or "_" in match[0]):
             text = f"while({text})" if call else ""
         elif starts and (_NEW_STATEMENT.match(snippet, end) if call else "_" in text and _NEW_LINE.match(snippet, end)):
