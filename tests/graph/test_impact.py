@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from git_checkout import commit, write
+from git_checkout import commit, git, write
 from support import files_of, run
 
 TREE = """
@@ -191,3 +191,28 @@ def test_the_text_says_whether_it_is_complete(tree):
         "  pkg.outer  4 calls away, exact",
         "Complete: no gap could hide another.",
     ]
+
+
+def test_what_the_base_has_gained_since_the_branch_left_it_is_no_change(tree):
+    edit(tree, "csrc/work.cc", "return kFast", "return -kFast")
+    commit(tree)
+    git(tree, "checkout", "-q", "-b", "topic", "HEAD~")
+    edit(tree, "csrc/work.cc", "return kSlow", "return -kSlow")
+    assert names(impact(tree, "--base", "main")) == {"slow"}
+
+
+def test_a_field_under_sizeof_is_that_of_its_own_class(tmp_path):
+    code = """
+struct A { int count;
+  int bytes() { return sizeof(count); } };
+struct B { int count;
+  int bytes() { return sizeof(count); } };
+PYBIND11_MODULE(ext, m) { m.def("a", [] { return A().bytes(); }); m.def("b", [] { return B().bytes(); }); }
+"""
+    found = impact(write(tmp_path, {"ext.cc": code}), "A::count")
+    assert [(api["name"], api["confidence"]) for api in found["apis"]] == [("ext.a", "exact")]
+
+
+def test_a_modules_set_up_is_never_called_through_a_value(tmp_path):
+    code = 'void Run(void (*f)()) { f(); }\nPYBIND11_MODULE(ext, m) {\n  m.def("run", &Run);\n  Prepare();\n}\n'
+    assert impact(write(tmp_path, {"ext.cc": code}), "ext.cc:4")["gaps"] == []

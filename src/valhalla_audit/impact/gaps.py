@@ -14,6 +14,7 @@ from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.shapes import StopFlag, checksum, last_name, stop_flags
 from valhalla_audit.graph.stored import Vertex
 from valhalla_audit.impact.mentions import TextMentions
+from valhalla_audit.link.bridges.pybind import MODULE_MACROS
 from valhalla_audit.model.anchors import Step
 from valhalla_audit.model.coverage import NOT_ANALYSED
 from valhalla_audit.source.selection import is_cython
@@ -22,6 +23,7 @@ MAX_GAPS = 20  # that are listed
 _MAX_FILES = 150  # read in search of a use of an affected function as a value
 _WORD = re.compile(rb"\w+")
 _NOT_CALLED = r"(?!\s*(?:<[^;{}()]*>\s*)?(?:\(|<<<|::))"
+_MODULE_SET_UP = re.compile(rf"(?:\w+::)*(?:{'|'.join(MODULE_MACROS)}|BOOST_PYTHON_MODULE)\(")  # only `import` calls it
 _IMPORT = re.compile(rb"\s*(?:import|from)\s|\s*[\w\s,]+\)?\s*$|\s*using\s")
 
 
@@ -94,7 +96,7 @@ class Gaps:
         budget = _MAX_FILES
         for symbol in (self._graph.frame(calls, frame).symbol for frame in self._affected.tolist()):
             is_python, name = symbol.role in ("python", "glue") or is_cython(symbol.path), last_name(symbol.name)
-            if not (caller := callers[is_python]) or symbol.role == "registry":
+            if not (caller := callers[is_python]) or symbol.role == "registry" or _MODULE_SET_UP.match(symbol.name):
                 continue
             files = self._index.snapshot.files
             paths = [path for path in self._index.mentioning(name) if (files[path].language != "cpp") == is_python]

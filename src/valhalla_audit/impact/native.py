@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
@@ -17,6 +18,9 @@ from valhalla_audit.source.selection import is_header
 from valhalla_audit.syntax.directives import Define
 
 Span = tuple[int, int]
+
+_WORD = re.compile(r"\w+")
+_SIZE_OF_NAME = re.compile(r"sizeof\b[ (]*(?:this ?-> ?)?([\w:]+)[ )]*")
 
 
 class _Word(Struct, frozen=True):
@@ -106,7 +110,15 @@ class NativeChanges:
         for node in (node for node in reading.nodes if node.line == line):
             if isinstance(node, ir.Initialise) and node.name == word.text:
                 node = ir.Name(line, node.name, node.name)
-            if isinstance(node, ir.Declare) and node.name == word.text:
+            if isinstance(node, ir.Unevaluated) and word.text in _WORD.findall(node.spelled):
+                operand = _SIZE_OF_NAME.fullmatch(node.spelled)
+                if not operand or any(
+                    _declares(each, word.text) for each in (*reading.body.parameters, *reading.nodes)
+                ):
+                    meanings.add(None)
+                    continue
+                node = ir.Name(line, operand[1], operand[1])
+            if _declares(node, word.text):
                 meanings.add(False)
             elif (isinstance(node, ir.Name) and node.last == word.text) or getattr(node, "name", "") == word.text:
                 facts = reading.find(node).facts if isinstance(node, ir.Expression) else ()
@@ -135,6 +147,10 @@ class NativeChanges:
                 yield from _words(
                     each, path, by.cause if by else "", first, not by or (by.is_exact and not by.variable)
                 )
+
+
+def _declares(node: ir.Node, name: str) -> bool:
+    return isinstance(node, ir.Declare) and node.name == name
 
 
 def _words(declared: Fact | Define, path: str, cause: str, first: int, is_exact: bool = True) -> Iterator[_Word]:

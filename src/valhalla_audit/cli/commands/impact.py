@@ -27,7 +27,8 @@ def impact(
         ),
     ] = None,
     base: Annotated[
-        str | None, typer.Option(metavar="REV", help="Take the lines that differ from this commit as the targets.")
+        str | None,
+        typer.Option(metavar="REV", help="Take the lines changed since the merge base with REV as the targets."),
     ] = None,
     source: options.Source = Path(),
     mounts: options.Mounts = None,
@@ -47,11 +48,14 @@ def impact(
     from valhalla_audit.cli.opening import opened
     from valhalla_audit.pipeline.impact import run_impact
     from valhalla_audit.pipeline.project import open_project
-    from valhalla_audit.source.base import base_commit, repository_of
+    from valhalla_audit.source.base import base_commit, fork_point, repository_of
 
     if not targets and base is None:
         raise InputError("there is nothing to ask about", "give a file or a name, or --base REV for a change")
-    commit = None if base is None else base_commit(repository_of(source), base)
+    commit = None
+    if base is not None:
+        repository = repository_of(source)
+        commit = fork_point(repository, base_commit(repository, base))
     settings = {"templates": template, "defines": define, "undefines": undefine, "include": include, "exclude": exclude}
     with (
         opened(source, None, False, mounts or (), compile_commands=compile_commands, **settings) as project,
