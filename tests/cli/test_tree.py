@@ -63,3 +63,16 @@ def test_a_terminal_without_unicode_gets_a_plain_tree(monkeypatch):
         "`- \\u5377  src/core.cc:3",
         "\\udcff\\u5377",
     ]
+
+
+def test_throws_of_one_type_share_a_line():
+    raises = [Raise(source="run", thrown="Error", python="", path="src/core.cc", line=line) for line in (7, 8)]
+    assert plain(unfolded(sketch("run", raises=raises)))[1:] == ["    throws Error  line 7, line 8"]
+
+
+def test_a_long_list_of_what_is_drawn_elsewhere_is_wrapped():
+    names = [f"function_{number:02}" for number in range(30)]
+    lines = plain(unfolded(sketch(*(f"run > {caller} > {name}" for caller in "ab" for name in names))))
+    again = [line for line in lines if "also reaches" in line]
+    assert max(map(len, again)) < 130
+    assert all(name in "".join(again) for name in names)

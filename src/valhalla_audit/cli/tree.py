@@ -16,6 +16,7 @@ _TAGGED_ROLES = ("glue", "registry", "kernel")
 _TAGGED_EDGES = ("virtual", "indirect", "callback", "launch", "destruct", "generated")
 _LISTED = 3  # names on one line of a folded tree
 _CONDITION_WIDTH = 60
+_NAMES_WIDTH = 100  # of the names on one line of a whole tree
 
 
 def print_tree(story: Story) -> None:
@@ -84,12 +85,16 @@ class _Printer:
     def _remarks(self, node: Node) -> Iterator[list[tuple[str, str]]]:
         if again := [short_name(self.nodes[link.far]) for link in self.links[node.id] if link.again]:
             verb = "also called by" if self.story.chain.direction == "callers" else "also reaches"
-            yield [(f"{verb} {self._some(again)}", "dim")]
+            for names in [again] if self.story.hidden else _in_rows(again):
+                yield [(f"{verb} {self._some(names)}", "dim")]
         yield from self._stops(self.stops[node.id])
+        places: dict[str, list[str]] = defaultdict(list)
         for raised in () if self.story.hidden else self.raises[node.id]:
             thrown = raised.thrown or "an exception"
             what = f"raises {raised.python} (from {thrown})" if raised.python else f"throws {thrown}"
-            yield [(what, "magenta"), (f"  {_place(raised, node)}", "dim")]
+            places[what].append(_place(raised, node))
+        for what, where in places.items():
+            yield from ([(what, "magenta"), (f"  {', '.join(row)}", "dim")] for row in _in_rows(where))
 
     def _stops(self, stops: list[Stop]) -> Iterator[list[tuple[str, str]]]:
         """Stops of one reason share a line. In a whole tree they must share their explanation too."""
@@ -113,6 +118,16 @@ class _Printer:
         names = list(dict.fromkeys(names))
         listed = names[: self.listed]
         return ", ".join(listed) + (f" and {len(names) - len(listed)} more" if len(names) > len(listed) else "")
+
+
+def _in_rows(names: list[str]) -> list[list[str]]:
+    """Each name once, in rows that fit a line."""
+    rows: list[list[str]] = []
+    for name in dict.fromkeys(names):
+        if not rows or len(", ".join([*rows[-1], name])) > _NAMES_WIDTH:
+            rows.append([])
+        rows[-1].append(name)
+    return rows
 
 
 def _through(link: Link) -> str:
