@@ -84,3 +84,12 @@ def test_the_tutorial_does_what_it_says(bare_demo):
     promised = re.search(r"no other kernel:\n\n```\n(.*?)\n```", page, re.DOTALL)[1]
     assert [line for line in promised.split("\n") if line not in printed] == []
     assert "Relu" not in printed
+
+
+@pytest.mark.parametrize(("init", "package"), [("", "fast"), ("from fast import f", "glue")])
+def test_init_suggests_an_entry_in_what_users_import(tmp_path, init, package):
+    (tmp_path / "glue").mkdir()
+    (tmp_path / "glue/__init__.py").write_text(init)
+    (tmp_path / "glue/bind.cc").write_text('void f() {}\nPYBIND11_MODULE(fast, m) { m.def("f", &f); }')
+    assert run("init", tmp_path).exit_code == 0
+    assert f'# entries = ["{package}.function"]' in (tmp_path / "valhalla.toml").read_text()

@@ -1,6 +1,7 @@
 """Write a first `valhalla.toml`, from what can be seen in a tree."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -71,10 +72,8 @@ def write_starter(project: Project, file: Path) -> list[str]:
     detected = detected_in(file.parent)
     guesses = likely_registries(project.linker.cpp)[:_GUESSES_SHOWN]
     paths = list(project.snapshot.files)
-    packages = [Path(path).parent for path in paths if path.endswith("/__init__.py")]
-    package = min(packages, key=lambda folder: len(folder.parts), default=Path("package")).name
     folders = sorted({f"/{top}/" for path in paths if (top := path.partition("/")[0]) in _SIDE_FOLDERS})
-    values = {"entries": _toml([f"{package}.function"]), "secondary": _toml(folders or ["/examples/"])}
+    values = {"entries": _toml([f"{_package(project)}.function"]), "secondary": _toml(folders or ["/examples/"])}
 
     lines = [_HEAD]
     if detected:
@@ -91,6 +90,18 @@ def write_starter(project: Project, file: Path) -> list[str]:
         raise InputError(f"cannot write {file}: {error.strerror}") from None
     notes = [f"uses the template {name}" for name in detected]
     return notes + [f"proposes {guess.macro} as a registry ({counted(guess.uses, 'use')})" for guess in guesses]
+
+
+def _package(project: Project) -> str:
+    """The name that users import: the topmost package's, or an extension module's where that package is empty."""
+    inits = [path for path in project.snapshot.files if path.endswith("/__init__.py")]
+    topmost = min(inits, key=lambda path: path.count("/"), default="")
+    if not topmost or not project.snapshot.text(topmost).strip():
+        modules = Counter(each.python_name.partition(".")[0] for each in project.linker.bindings())
+        for name, _ in modules.most_common():
+            if name.isidentifier() and not name.startswith("_"):
+                return name
+    return Path(topmost).parent.name or "package"
 
 
 def _proposal(guess: Guess) -> Iterator[str]:
