@@ -85,3 +85,14 @@ def test_a_damaged_pack_is_not_compared(pack, source):
     edit(pack / "README.md", "Evidence", "Other")
     outcome = verify(pack, source, drift=True)
     assert (outcome.exit_code, outcome.drift) == (1, None)
+
+
+def test_without_drift_an_edited_source_shows_the_anchors_and_not_all_that_follows_from_them(pack, source):
+    edit(source / "csrc/store.cc", "int Grow(", "// one\nint Grow(")
+    outcome = verify(pack, source)
+    lines = list(describe(outcome))
+    after = lines[next(number for number, line in enumerate(lines) if line.startswith("rerun")) + 1 :]
+    assert [line for line in after if not line.startswith("note")] == [
+        "  the pack and the source already disagree on the anchors above; --format json lists these too"
+    ]
+    assert not any(problem.message.startswith("changed: :") for problem in outcome.levels[-1].problems)

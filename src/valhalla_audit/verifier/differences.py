@@ -32,7 +32,8 @@ class _Row(NamedTuple):
         """What the row is about: a changed row keeps it."""
         names = [self.cells[name] for name in _NAMING if name in self.cells][:2]
         names = names or [self.cells[name] for name in _NAMING_WITHOUT_THOSE if name in self.cells]
-        places = [f"{self.cells[path]}:{self.cells[line]}" for path, line in place_fields(tuple(self.cells))][:1]
+        fields = place_fields(tuple(self.cells))
+        places = [f"{self.cells[path]}:{self.cells[line]}" for path, line in fields if self.cells[path]][:1]
         return " ".join(filter(None, [self.section, *names, *places])) or next(iter(self.cells.values()), "")
 
 

@@ -12,8 +12,12 @@ _SHOWN = 10  # files of each level, problems of each file, and anchors of each k
 
 
 def describe(verification: Verification) -> Iterator[str]:
+    failed = {level.name for level in verification.levels if level.status == "failed"}
     for level in verification.levels:
         yield level_line(level.name, level.status, level.summary)
+        if level.name == "rerun" and failed >= {"anchors", "rerun"}:
+            yield "  the pack and the source already disagree on the anchors above; --format json lists these too"
+            continue
         # Tables first: they say in one row what the pages drawn from them repeat.
         problems = sorted(level.problems, key=lambda problem: (not problem.file.endswith(".csv"), problem.file))
         files = [list(map(_problem, in_file)) for _, in_file in groupby(problems, key=lambda problem: problem.file)]
