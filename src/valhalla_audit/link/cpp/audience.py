@@ -1,4 +1,4 @@
-"""Which files can mean a declaration by its name."""
+"""The files in which a name can refer to a given declaration. This narrows a search for its users."""
 
 from __future__ import annotations
 
@@ -17,11 +17,15 @@ _WORTH_LISTING = 150  # files
 
 
 def is_private(fact: Fact) -> bool:
+    """Whether a declaration has internal linkage and stands in a source file, so that other files cannot name it."""
     return fact.has(Trait.LOCAL) and not is_header(fact.path)
 
 
 class Audience:
-    """`classes` are those through which a member may be named, its own first."""
+    """The set of files that can refer to one function or variable: ask `path in audience`.
+
+    For a member, `classes` are the classes through which it may be named, its own first.
+    """
 
     def __init__(self, cpp: Program, declared: Holder, classes: tuple[Class, ...]) -> None:
         self._cpp = cpp
@@ -39,7 +43,7 @@ class Audience:
                 self._namesakes[each.path].append(each)
 
     def __contains__(self, path: str) -> bool:
-        """A header may count on its includer, and any file on a header that the build generates."""
+        """A file need not include the declaration: a header may rely on its includer, any file on a generated one."""
         cpp, sees = self._cpp, self._cpp.includes.sees
         if not self._classes:
             if is_private(self._declared):
@@ -51,7 +55,7 @@ class Audience:
         return path in self._naming and file_spells(cpp, path, self._class_names)
 
     def listed(self) -> list[str] | None:
-        """All of them, where they are few. Then a search need not rest on every file that has a common word."""
+        """The files as a list; None if they are many. A list spares a search from depending on a common word."""
         cpp = self._cpp
         if not (self._classes or is_private(self._declared)) or len(self._naming) > _WORTH_LISTING:
             return None
@@ -77,7 +81,10 @@ class Audience:
 
 @memoised("fact", None)
 def _seeing(cpp: Program, path: str) -> list[str] | None:
-    """The files that include one at any remove. None rests on nothing, since it only chooses the slower search."""
+    """The files that include `path`, directly or not; None if they are many.
+
+    None records no inputs for the cache, since it only chooses the slower search.
+    """
     found, inputs = cpp.index.reads.apart(lambda: _includers(cpp, path))
     if found is not None:
         cpp.index.reads.current.add(Read(tuple(inputs)))

@@ -64,6 +64,8 @@ class Body(Struct, eq=False, dict=True):
 
 
 class Bodies:
+    """Lowers function bodies and initialisers on demand, and knows which macro definitions are in force where."""
+
     def __init__(self, memo: Memo, catalogue: Catalogue, includes: Includes, macros: Sequence[Macro]) -> None:
         self.memo = memo
         self.meanings = Meanings(macros)
@@ -82,7 +84,7 @@ class Bodies:
         return self._index.snapshot.text(path)[span.start : span.end]
 
     def mentions(self, fact: Function | Variable, word: str) -> bool:
-        """A quick test on the text of a body or an initialiser, before any macro is expanded."""
+        """Whether the text of a body or an initialiser contains `word`, before any macro is expanded."""
         if fact in self._generated_code:
             return word in self._generated_code[fact][0]
         span = fact.body if isinstance(fact, Function) else fact.value
@@ -146,6 +148,8 @@ class Bodies:
         return [each for each in defines if is_header(each.path) or self._includes.sees(each.path, path)]
 
     def expander(self, path: str) -> MacroExpander:
+        """A macro expander that uses the definitions which one file can see."""
+
         def lookup(name: str, line: int) -> Define | None:
             define = self.define(name, path, line)
             # A named number stays a name, so that rules and messages can speak of it.
@@ -157,7 +161,10 @@ class Bodies:
         return MacroExpander(self.literals, lookup, self.is_expandable)
 
     def is_expandable(self, name: str) -> bool:
-        """Asked of every word of every body, and so kept apart from the memo, which it would soon fill."""
+        """Whether a word is a macro that should be expanded.
+
+        This is asked of every word of every body, so the answers are kept outside the memo, which they would soon fill.
+        """
         known = self._expandable.get(name)
         if known is None:
             is_defined = bool(self._index.defining_unnoted(f"#{name}")) and not name.startswith(_LIBRARY_MACROS)

@@ -23,7 +23,10 @@ from valhalla_audit.model.chain import Confidence
 
 
 class CallSite(Struct, frozen=True):
-    """A node that runs the function, or hands it to code that may. It `is_exact` when it can run nothing else."""
+    """A node that runs the function, or hands it to code that may. `holder` is the function or variable it is in.
+
+    The site `is_exact` when it can run nothing else.
+    """
 
     holder: Holder
     node: ir.Node
@@ -73,7 +76,7 @@ def call_sites(
 
 
 def _overridden(cpp: Framer, function: Function) -> Iterator[Class]:
-    """The bases that have a virtual method."""
+    """The base classes that declare the virtual method which `function` overrides."""
     owner, method = cpp.names.owner(function), cpp.definitions.declaration(function)
     for base in cpp.names.ancestors(owner)[1:] if owner and cpp.definitions.is_virtual(method) else ():
         if base.cls and cpp.names.member(base, method.name).functions:
@@ -81,7 +84,7 @@ def _overridden(cpp: Framer, function: Function) -> Iterator[Class]:
 
 
 def _implied_in(cpp: Framer, holder: Holder, function: Function) -> list[CallSite | Step]:
-    """Constructors and destructors, which the language calls."""
+    """The sites of a constructor or a destructor, which the language calls without naming it."""
     expander, symbol = CppExpander(cpp, cpp.reading(holder)), cpp.symbol(function)
     expander.expand(cpp.reading(holder).body.block)
     nodes = dict.fromkeys(node for node, edge in expander.sites if edge.target.symbol == symbol)

@@ -37,7 +37,11 @@ class _Tables:
 
 
 class Catalogue:
-    """An unscoped enumerator is found as its `Enum`. Each question notes its own input, kept answer or not."""
+    """Finds declarations by index key (see `extract.key_of`), before any C++ lookup rule is applied.
+
+    An unscoped enumerator is found as its `Enum`. The answers are kept outside the memo, so each method records what it
+    read for the cache on every call.
+    """
 
     def __init__(self, index: Index, configuration: Configuration) -> None:
         self._unit: Set[str] | None = None
@@ -50,12 +54,13 @@ class Catalogue:
         self._by_scope: dict[str, dict[Scope, list[Fact]]] = {}
 
     def within(self, unit: Set[str]) -> "Catalogue":
-        """One that knows only these files."""
+        """A catalogue that knows only these files."""
         part = Catalogue(self.index, self.configuration)
         part._unit, part._tables = unit, self._tables
         return part
 
     def files(self, key: str) -> list[str]:
+        """The files that declare something under a key."""
         self._note(Input.OFFERED, key)
         return self._files(key)
 
@@ -66,6 +71,7 @@ class Catalogue:
         return [path for path in self.index.defining_unnoted(key) if files[path].is_compiled]
 
     def mentioning(self, word: str) -> list[str]:
+        """The files that have a word anywhere, even in a comment."""
         files = self.index.snapshot.files
         return [path for path in self.index.mentioning(word) if files[path].is_compiled]
 
@@ -78,15 +84,19 @@ class Catalogue:
         return self.index.cpp_unnoted(path).layout.condition_at(line) if file and file.language == "cpp" else ""
 
     def active(self, facts: Sequence[F]) -> list[F]:
+        """The facts whose `#if` conditions the plan's `-D` and `-U` allow."""
         return [fact for fact in facts if self.configuration.allows(self.condition(fact.path, fact.line))]
 
     def named(self, key: str) -> list[Fact]:
-        """By `extract.key_of`, in path order."""
+        """The declarations under a key (see `extract.key_of`), in path order."""
         self._note(Input.DECLARED, key)
         return self._with_key(key)
 
     def in_scope(self, key: str, scope: Scope) -> list[Fact]:
-        """For name lookup, which passes over what a file cannot include, and notes the file's own declarations."""
+        """The declarations under a key that belong directly to one namespace.
+
+        Only for name lookup, which skips what a file cannot include, and itself records that file's own declarations.
+        """
         self._note(Input.SHARED, key)
         by_scope = self._by_scope.get(key)
         if by_scope is None:
@@ -100,7 +110,11 @@ class Catalogue:
         return [fact for written, facts in by_scope.items() if self.canonical(written) == meant for fact in facts]
 
     def canonical(self, scope: Scope) -> Scope:
-        """Without the namespaces that macros open, which no fact has; and with those that macros name written out."""
+        """A scope in the form in which scopes are compared.
+
+        Namespaces that a macro opens are left out, since no fact records them. Those that a macro names are written
+        out.
+        """
         known = self._canonical.get(scope)
         if known is None:
             meant, inputs = self.index.reads.apart(lambda: tuple(each for name in scope for each in self._meant(name)))
@@ -121,7 +135,7 @@ class Catalogue:
         return self._named[key]
 
     def members(self, cls: Class, name: str) -> list[Fact]:
-        """What is written inside the class itself."""
+        """The members of one name that are declared inside the class itself, and not in its bases."""
         self._note(Input.DECLARED, f"{cls.name}::{name}")
         found = self._of(cls.path).members.get(((*cls.scope, *cls.qualifier, cls.name), name), ())
         inside = [fact for fact in found if cls.line <= fact.line <= cls.end_line]
@@ -133,13 +147,13 @@ class Catalogue:
         return inside + [each for each in named if written_from(each.path).rpartition(".")[0] == stem]
 
     def namesakes(self, fact: Fact) -> list[Fact]:
-        """The declarations of its own file under its key, itself among them unless a macro made it."""
+        """The declarations in a fact's own file that share its key; the fact too, unless a macro made it."""
         tables = self._of(fact.path)
         is_member = fact.has(Trait.MEMBER) and type(fact) is not Class
         return tables.members.get((fact.scope, fact.name), []) if is_member else tables.by_key.get(key_of(fact), [])
 
     def inside(self, cls: Class, facts: Sequence[F]) -> list[F]:
-        """Those of its file's facts that the class directly holds."""
+        """The facts, from the class's own file, that stand directly inside the class."""
         scope = (*cls.scope, *cls.qualifier, cls.name)
         return self.active([fact for fact in facts if fact.scope == scope and cls.line <= fact.line <= cls.end_line])
 
@@ -169,6 +183,7 @@ class Catalogue:
         return [each for each in found if self.configuration.allows(self.condition(each.path, each.line))]
 
     def offering(self, key: str) -> list[CppFacts]:
+        """All the facts of each file that declares something under a key."""
         self._note(Input.DECLARED, key)
         return list(map(self.index.cpp_unnoted, self._files(key)))
 

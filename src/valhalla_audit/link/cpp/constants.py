@@ -1,4 +1,7 @@
-"""The one constant folder, and the values of C++'s constant expressions."""
+"""Constant folding: the string or number that a C++ expression always has.
+
+`fold` does the operators, and leaves names and calls to its caller. `constant` and `settled` resolve those too.
+"""
 
 from __future__ import annotations
 
@@ -84,7 +87,7 @@ def _leaf(reading: Reading, node: ir.Expression, depth: int) -> Value | None:
 
 
 def settled(reading: Reading, node: ir.Expression) -> Value | None:
-    """As `constant`, and also through short functions, and through variables that nothing changes."""
+    """As `constant`, but also folding calls of short functions, and globals that nothing in the tree writes."""
     return fold(node, partial(_settled_leaf, reading, {}))
 
 

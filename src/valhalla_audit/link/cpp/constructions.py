@@ -21,8 +21,10 @@ from valhalla_audit.model.chain import Confidence, EdgeKind
 
 
 class Constructions(IndirectCalls):
+    """The layer of `CppExpander` that adds the edges to constructors and destructors."""
+
     def implied(self, function: Function) -> None:
-        """Add what a constructor or a destructor runs unasked, for the bases and fields of its class."""
+        """Add what a constructor or a destructor runs implicitly, for the bases and fields of its class."""
         reading, owner = self._reading, self._reading.where.owner
         if owner is None or owner.cls is None or function.name.lstrip("~") != owner.cls.name:
             return

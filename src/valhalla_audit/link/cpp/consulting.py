@@ -9,13 +9,15 @@ from valhalla_audit.link.cpp.reading import Reader, Reading
 
 
 class ClassConsulting:
+    """Tells whether the dynamic class of a method's object can change what the method calls."""
+
     def __init__(self, cpp: Reader) -> None:
         self.memo = cpp.memo
         self._cpp = cpp
 
     @memoised("fact", True)
     def consults_class(self, method: Function) -> bool:
-        """Whether it, or any method that it calls on its object, makes a virtual call on that or calls a field."""
+        """Whether a method, or any that it calls on `this`, makes a virtual call on `this` or calls a field."""
         methods = [method]
         for each in methods:
             further = self._own_calls(each)
@@ -26,7 +28,7 @@ class ClassConsulting:
 
     @memoised("fact", None)
     def _own_calls(self, method: Function) -> list[Function] | None:
-        """The methods that it calls on its object; None when it consults the object's class itself."""
+        """The methods that `method` calls on `this`; None when one of its own calls depends on the object's class."""
         reading, definitions, found = self._cpp.reading(method), self._cpp.definitions, []
         for node in reading.nodes:
             if _aliases_this(node) or _reads_stored_function(reading, node):
@@ -48,7 +50,7 @@ def _is_this(node: ir.Expression) -> bool:
 
 
 def _may_be_on_this(callee: ir.Expression) -> bool:
-    """Anything but a method of another object, and a lambda that stands in the same body."""
+    """Whether a call may be on `this`: all may, but for another object's methods and the body's own lambdas."""
     if isinstance(callee, ir.Member):
         return _is_this(callee.base)
     return not (isinstance(callee, ir.Name) and callee.local and isinstance(callee.local.value, ir.Lambda))

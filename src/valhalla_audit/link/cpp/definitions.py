@@ -26,7 +26,7 @@ _TEST_DOUBLE = re.compile(r"(?:^|[/_.-])(?:(?:unit|g)?tests?|testing|mocks?|fake
 
 
 def spelled_signature(function: Function) -> tuple[object, ...]:
-    """Equal for a declaration and its definition, unless they spell a type differently."""
+    """A signature as written: equal for a declaration and its definition, unless they spell a type differently."""
     return _signature(function.parameters, function.has(Trait.CONST))
 
 
@@ -48,6 +48,8 @@ def passing(function: Function) -> tuple[str, ...]:
 
 
 class Definitions:
+    """Matches declarations with their definitions as a linker would, and knows subclasses and overriders."""
+
     def __init__(
         self, catalogue: Catalogue, includes: Includes, nearness: Nearness, names: Names, made: MacroMade
     ) -> None:
@@ -77,7 +79,7 @@ class Definitions:
         return found, self.exclusive(found)
 
     def _of_one_program(self, found: list[F], declared: F, caller: str) -> list[F]:
-        """Without those that the source shows to be another program's. What is left may be one for each platform."""
+        """Drop the definitions that the source shows to be another program's. One for each platform may be left."""
         found = self._includes.builds.linked_with(caller, found, lambda each: each.path)
         if not _TEST_DOUBLE.search(caller):
             found = [each for each in found if not _TEST_DOUBLE.search(each.path)] or found
@@ -111,12 +113,15 @@ class Definitions:
         return next(iter(self.matching(declared, found, False)), None) if not self.of(declared) else None
 
     def are_c(self, functions: Sequence[Function]) -> bool:
-        """C has no overloads, so functions of one name that it defines differently are for different builds."""
+        """Whether all are defined in C. It has no overloads, so differing definitions are for different builds."""
         defined = [each for function in functions for each in self.of(function)]
         return bool(defined) and all(is_c(each.path) for each in defined)
 
     def exclusive(self, functions: Sequence[Function]) -> bool:
-        """Whether `#if` conditions choose between them. Those of different files often do so without contradicting."""
+        """Whether `#if` conditions keep any two of the functions out of one build.
+
+        Different conditions in different files are taken to do so, even where they do not contradict each other.
+        """
         conditions = [(each.path, self._catalogue.condition(each.path, each.line)) for each in functions]
         return all(
             not satisfiable(conjoin(one, other)) or (one and other and one != other and path != other_path)
@@ -199,7 +204,7 @@ class Definitions:
         return [fact for fact in self._catalogue.members(cls, name) if isinstance(fact, Function)]
 
     def matching(self, function: Function, others: Sequence[Function], loosely: bool) -> list[Function]:
-        """Those with the same signature. With `loosely`, the same number of parameters will do if none has."""
+        """Those of `others` with the function's signature. If none has it, `loosely` accepts the same arity."""
         others = [each for each in others if _arity(each) == _arity(function)]
         spelled = spelled_signature(function)
         same = [each for each in others if spelled_signature(each) == spelled or self._same_types(each, function)]
@@ -220,7 +225,7 @@ class Definitions:
 
     @memoised("fact", [])
     def subclasses(self, cls: Class) -> list[Class]:
-        """The classes derived from one, at every remove."""
+        """The classes derived from `cls`, directly or not."""
         found, seen = [cls], {cls}
         for each in found:
             found += [subclass for subclass in dict.fromkeys(self._children(each)) if subclass not in seen]

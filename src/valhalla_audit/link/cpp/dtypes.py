@@ -1,4 +1,9 @@
-"""The element types for which a call instantiates a template."""
+"""The element types (dtypes) for which a call instantiates a template.
+
+A *switch* is a macro or function that runs its code once for each of several types, under one alias:
+
+    AT_DISPATCH_FLOATING_TYPES(x.scalar_type(), "f", [&] { kernel<scalar_t>(x); });
+"""
 
 from __future__ import annotations
 
@@ -22,7 +27,7 @@ _WORD = re.compile(r"[A-Za-z_]\w*")
 
 
 class Dtypes:
-    """What the templates say."""
+    """The element types and the switches that the evidence templates declare."""
 
     def __init__(self, dtypes: Sequence[Dtype], switches: Sequence[DtypeSwitch]) -> None:
         self.by_name = {name: each.id for each in dtypes for name in each.names}
@@ -34,18 +39,22 @@ class Dtypes:
         return [each for names, each in self._switches if macro in names] if macro in self._any_switch else []
 
     def named(self, words: Iterable[str]) -> list[str]:
+        """The ids of the element types that are among these words."""
         return [self.by_name[word] for word in words if word in self.by_name]
 
 
 class Instantiations:
-    """Those of one body."""
+    """Works out the element types of the template calls in one body."""
 
     def __init__(self, reading: Reading, dtypes: Dtypes) -> None:
         self._reading = reading
         self._dtypes = dtypes
 
     def inside_call(self, call: ir.Call, outer: Switched) -> Switched:
-        """A switch from outside the tree, or a function of the tree that hands a tag of each type to a lambda."""
+        """The switched names in force inside a call's arguments.
+
+        A call adds one if it is a declared switch, or a function of the tree that hands a tag of each type to a lambda.
+        """
         if switches := self._dtypes.switches(ir.called_name(call)):
             others = (each for each in call.arguments[1:] if type(each) not in (ir.Lambda, ir.Inline))
             words = [word for each in (call.arguments[0], *others) for word in _words(each)]
@@ -61,14 +70,14 @@ class Instantiations:
         return outer
 
     def inside_block(self, block: ir.Block, outer: Switched) -> Switched:
-        """A switch that has been expanded gives one name another meaning in each of its cases."""
+        """The switched names in force inside a block. Each case of an expanded switch gives its alias another type."""
         for using in block.statements if self._chosen else ():
             if type(using) is ir.Using and using.name in self._chosen:
                 outer = (*outer, (using.name, tuple(self._dtypes.named(_WORD.findall(using.target))[:1])))
         return outer
 
     def of(self, node: ir.Node, switched: Switched) -> tuple[str, ...]:
-        """For a call of a template, or a name of one. `INHERITED` stands for those of this body's own instantiation."""
+        """The element types of a call or a mention of a template. `INHERITED` stands for those of this body itself."""
         callee = node.callee if type(node) is ir.Call else node
         spelled = getattr(callee, "spelled", "") or getattr(callee, "type", "")
         is_explicit = "<" in spelled
@@ -88,7 +97,7 @@ class Instantiations:
         return tuple((floating or [each for each in named if each in self._dtypes.floating] or first)[:1])
 
     def _meant(self, words: list[str]) -> list[str]:
-        """With the words of what the local aliases among them stand for."""
+        """The words, and those of the types that any local aliases among them stand for."""
         for word in words:
             if word not in self._chosen:
                 words += [each for target in self._aliases.get(word, ()) for each in target if each not in words]

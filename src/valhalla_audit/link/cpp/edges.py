@@ -24,7 +24,7 @@ MAX_CANDIDATES = 20
 
 
 def known_by(node: ir.Expression) -> str:
-    """The identifier by which an expression is best known."""
+    """The identifier that best names an expression: `c` for `a.b->c[i]`."""
     node = root_of(node)
     match node:
         case ir.Name():
@@ -41,7 +41,10 @@ def known_by(node: ir.Expression) -> str:
 
 
 class Around(Struct, frozen=True):
-    """What encloses a node. It `is_deferred` inside a lambda that the body does not call itself."""
+    """What encloses a node: the handlers of `try` blocks, and the dtype switches.
+
+    The node `is_deferred` inside a lambda that the body does not call itself.
+    """
 
     is_deferred: bool = False
     catches: tuple[Catch, ...] = ()
@@ -49,7 +52,10 @@ class Around(Struct, frozen=True):
 
 
 class EdgeRecorder:
-    """`sites` pairs each edge with the node of the body that makes it. `key` is the operator being traced, if any."""
+    """The lowest layer of `CppExpander`: it collects the edges and stops of one body in `result`.
+
+    `sites` pairs each edge with the node of the body that makes it. `key` is the operator being traced, if any.
+    """
 
     def __init__(self, cpp: Framer, reading: Reading, key: str = "", function: Function | None = None) -> None:
         self.result = Expansion()
@@ -89,7 +95,7 @@ class EdgeRecorder:
             self._stop(node, name or token, found, kind == "launch" and found.reason == "dynamic")
 
     def _key_for(self, callee: Callee) -> str:
-        """The key stays with the object and with the files beside it, so that shared utilities are read only once."""
+        """The operator's key for a callee. Only the same object and folder get it, so utilities are read only once."""
         this = self._reading.this
         is_own = this and callee.this and callee.this.cls is this.cls
         return self._key if is_own or callee.function.path.rpartition("/")[0] == self._path.rpartition("/")[0] else ""

@@ -8,6 +8,8 @@ from valhalla_audit.locate.grep import Query, cpp_definitions
 
 
 class CppFrontEnd:
+    """The `FrontEnd` through which the linker asks for C++ frames."""
+
     def __init__(self, cpp: CppResolver) -> None:
         self._cpp = cpp
 
@@ -42,7 +44,7 @@ def entries(cpp: CppResolver, name: str) -> list[Frame]:
 
 
 def _class_entry(cpp: CppResolver, cls: Class) -> Frame:
-    """Building an instance, and calling it."""
+    """The frame of a class that is named as an entry. It leads to the constructors and to `operator()`."""
     of = Type(class_type(cls).name, "class", cls, exact=True)
     edges = [
         FrameEdge(

@@ -29,6 +29,8 @@ _HOLDING_CODE = frozenset({ir.Lambda, ir.Inline})
 
 
 class CppExpander(Constructions):
+    """Expands one body. Its bases add the edges of constructors, destructors and calls through values."""
+
     def expand(self, root: ir.Node) -> Expansion:
         allows = self._cpp.catalogue.configuration.allows
         pending: list[tuple[ir.Node, Around]] = [(root, Around())]
@@ -76,7 +78,7 @@ class CppExpander(Constructions):
             self._add(node, each.token, each.found, each.kind, each.via, each.name, "possible", dtypes=each.dtypes)
 
     def _binds(self, call: ir.Call) -> bool:
-        """What `.def` is given runs when Python calls the binding, and not on behalf of the code that binds it."""
+        """Whether a call is a binding library's `.def`, whose arguments run only when Python calls the binding."""
         is_def = isinstance(call.callee, ir.Member) and call.callee.name.partition("_")[0] == "def"
         return is_def and not self._reading.select(call).functions
 
@@ -156,7 +158,7 @@ class CppExpander(Constructions):
             self._add(call, token, targets(reading, selection), None, name=selection.name.removeprefix("?::"))
 
     def _of_alternatives(self, call: ir.Call, selection: Selection) -> Iterator[Selection]:
-        """A method of a type that `std::conditional_t` chooses."""
+        """The called method in each of the types that a `std::conditional_t` may choose."""
         reading, callee, owner = self._reading, call.callee, selection.receiver
         if isinstance(callee, ir.Name) and dict(reading.where.usings).get(callee.text.rpartition("::")[0]):
             owner = reading.type(callee.text.rpartition("::")[0])
@@ -177,7 +179,7 @@ def _is_emplacing(method: str, receiver: Type) -> bool:
 
 
 def _is_routine(selection: Selection) -> bool:
-    """A conversion, or a use of the standard library: too common to be worth a stop."""
+    """Whether a call is a conversion or a use of the standard library, which are too common to be worth a stop."""
     is_standard = selection.name.startswith(("std::", "__")) or bool(selection.result and not selection.receiver)
     is_number = bool(selection.constructs and standard.category(selection.constructs))
     return is_standard or is_number or bool(selection.receiver and standard.is_standard(selection.receiver))

@@ -40,9 +40,11 @@ class Expanded(Struct, frozen=True):
 
 
 class CppFrame(Struct, frozen=True, cache_hash=True):
-    """A function or a field's initialiser in a context; or else code that `part` reads, such as a lambda.
+    """A C++ function, or a field's initialiser, in a calling context: a node of the call graph.
 
-    `key` is the operator on whose behalf it runs, and narrows tables of functions.
+    The context is the object's class (`this`), the template arguments (`bindings`), and the operator on whose behalf it
+    runs (`key`), which narrows tables of functions. Code that is no declaration, such as a lambda, has a `part` in
+    place of a `fact`.
     """
 
     symbol: Symbol
@@ -83,7 +85,7 @@ class CppFrame(Struct, frozen=True, cache_hash=True):
 
 
 class Framer(Reader, ABC):
-    """Makes frames, and keeps in each only the context that can change what it calls."""
+    """The third layer of the resolver: it makes frames, each with only the context that can change its calls."""
 
     def __init__(
         self,
@@ -152,7 +154,7 @@ class Framer(Reader, ABC):
 
 
 def _identify(frame: CppFrame) -> Identity:
-    """A definition goes by its signature, and so keeps its name when lines move. A part of a body has only its line."""
+    """A frame's identity. A definition goes by its signature, which survives moved lines; a lambda by its line."""
     cpp, path, this, bindings = frame.cpp, frame.symbol.path, frame.this, frame.bindings
     if frame.part:
         this, bindings = frame.part.this, frame.part.where.names

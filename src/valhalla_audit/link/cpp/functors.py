@@ -16,7 +16,10 @@ from valhalla_audit.model.anchors import Step
 
 
 def pointees(reading: Reading, pointer: ir.Expression, key: str) -> dict[Type, Step]:
-    """Each class with the line that builds it; none, unless every value that flows into the pointer was followed."""
+    """The classes that a pointer may point to, each with the line that builds one.
+
+    There are none unless every value that flows into the pointer could be followed.
+    """
     search = _Objects(key)
     search.held(reading, pointer)
     return {} if search.open else search.built

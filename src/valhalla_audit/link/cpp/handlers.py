@@ -1,4 +1,4 @@
-"""What is thrown, and what a `try` does with it."""
+"""Exceptions: the type that a `throw` throws, and what the handlers of a `try` do with it."""
 
 from valhalla_audit.facts.cpp import ir
 from valhalla_audit.link.cpp.reading import Reading
@@ -33,11 +33,12 @@ def _name(of: Type) -> str:
 
 
 def _is_known(name: str) -> bool:
-    """Whether all the bases of a class from outside the tree are."""
+    """Whether all the bases of a class from outside the tree are known."""
     return name.startswith(_LIBRARIES) or name == "std::exception" or name.removeprefix("std::") in _STANDARD_BASES
 
 
 def thrown(reading: Reading, node: ir.Throw, caught_by: tuple[Catch, ...]) -> Thrown:
+    """What a `throw` throws, with the bases by which a handler could catch it."""
     value = node.value
     of = reading.type_of(value) if value else None
     spelled = value.callee.spelled if isinstance(value, ir.Call) and isinstance(value.callee, ir.Name) else node.type
@@ -57,6 +58,7 @@ def thrown(reading: Reading, node: ir.Throw, caught_by: tuple[Catch, ...]) -> Th
 
 
 def catches(reading: Reading, node: ir.Try) -> tuple[Catch, ...]:
+    """The handlers of a `try`: what each catches, which Python error it sets, and whether it rethrows."""
     found = []
     for handler in node.handlers:
         inside = list(ir.walk(handler.body))

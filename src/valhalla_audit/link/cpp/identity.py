@@ -10,7 +10,7 @@ from valhalla_audit.link.cpp.types import Bindings, Type
 
 
 def lasting_declaration(cpp: Program, fact: Fact) -> object:
-    """Declarations of one file that agree in all this are told apart by their order."""
+    """A key for a declaration, from its file, scope, name and signature. Identical ones go by their order."""
     use = cpp.bodies.made_by.get(fact)
     said = _said(fact)
     twins = [each for each in cpp.catalogue.namesakes(fact) if each is fact or _said(each) == said]
@@ -37,6 +37,7 @@ def lasting_type(cpp: Program, of: Type) -> object:
 
 
 def classes_in(this: Type | None, bindings: Bindings) -> Iterator[Class]:
+    """The tree's classes that a calling context names, in template arguments too."""
     pending = [*filter(None, [this]), *(each for _, each in bindings)]
     for of in pending:
         pending += of.arguments

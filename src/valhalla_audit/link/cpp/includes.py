@@ -21,7 +21,10 @@ _SYSTEM_HEADERS = frozenset(_SYSTEM.split())
 
 
 class Includes:
-    """Each question notes its own input, kept answer or not."""
+    """The include graph of the tree.
+
+    The answers are kept outside the memo, so each method records what it read for the cache on every call.
+    """
 
     def __init__(self, index: Index, nearness: Nearness, builds: Builds) -> None:
         self._index = index
@@ -40,7 +43,7 @@ class Includes:
         self.builds.folders()
 
     def sees(self, path: str, other: str) -> bool:
-        """Whether `path` is `other`, or includes it at any remove."""
+        """Whether `path` is `other`, or includes it, directly or not."""
         if path == other:
             return True
         self._note(path)
@@ -60,7 +63,7 @@ class Includes:
         return seen_by
 
     def closure(self, path: str) -> set[str]:
-        """The file, and all that it includes at any remove."""
+        """The file, and all that it includes, directly or not."""
         found = {path}
         fresh = found
         while fresh := {other for each in fresh for other in self.direct(each)} - found:
@@ -68,6 +71,7 @@ class Includes:
         return found
 
     def direct(self, path: str) -> list[str]:
+        """The files of the tree that a file's own `#include` lines may mean."""
         self._note(path)
         if path not in self._direct:
             file = self._index.snapshot.files.get(path)
@@ -78,7 +82,7 @@ class Includes:
         return self._direct[path]
 
     def _beside(self, path: str) -> list[str]:
-        """What a Cython file sees of others: those of its own module, and those that it cimports."""
+        """The files that a Cython file sees: the other parts of its own module, and those that it cimports."""
         units = self._units
         modules = [] if code_suffix(path) == ".pxd" else units.modules(path)
         own = [each for module in modules for each in units.parts(module)] or units.included(path)
@@ -118,7 +122,11 @@ class Includes:
         return (nearest[1:] and list(searched)) or nearest
 
     def _may_be_searched(self, folder: str, name: str, origin: str) -> bool:
-        """`<string.h>` is not every file of that name. Another name is the includer's neighbour, if it has one."""
+        """Whether `#include <name>` may find a file in this folder.
+
+        Any name may be in a usual include folder. Elsewhere the folder must be the build's or above the includer, and
+        the name no system header's: `<string.h>` is not every file of that name.
+        """
         if folder.rpartition("/")[2] in ("", "include", "inc", "src"):
             return True
         is_near = folder in self.builds.folders() or origin.startswith(f"{folder}/")

@@ -16,6 +16,8 @@ MAX_HELD = 24  # past this many different functions, a call through a value is a
 
 
 class IndirectCalls(EdgeRecorder):
+    """The layer of `CppExpander` that adds the edges of calls through values, and of callbacks."""
+
     def _indirect(self, call: ir.Call, pointer: ir.Expression, token: str, is_launch: bool) -> None:
         search = Pointers(self._key, None if is_launch else len(call.arguments))
         held = search.held(self._reading, pointer)

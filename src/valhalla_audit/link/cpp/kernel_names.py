@@ -33,7 +33,7 @@ _WORD = re.compile(r"\w+")
 
 
 class NamedKernel(Struct, frozen=True):
-    """`via` leads to a line that has the kernel's own name."""
+    """A kernel that a string may name. `via` leads to a line that has the kernel's own name."""
 
     kernel: Function
     via: tuple[Step, ...] = ()
@@ -49,6 +49,8 @@ class _Instances(Struct, array_like=True):
 
 
 class KernelNames:
+    """Finds the calls that look a kernel up by name, wrappers included, and the kernels that they may mean."""
+
     def __init__(self, cpp: Reader, launches: Launches, dtypes: Dtypes) -> None:
         self._cpp = cpp
         self._launches = launches
@@ -65,7 +67,7 @@ class KernelNames:
         return call.arguments[position] if position is not None and position < len(call.arguments) else None
 
     def named(self, reading: Reading, name: ir.Expression) -> list[NamedKernel]:
-        """What the string may name, and any kernel whose own name stands in a string of the same body."""
+        """The kernels that a string expression may name, and any whose own name is in a string of the same body."""
         forms = [each for each in strings.forms(reading, name) if len(each.replace(strings.ANY, "")) >= _FEWEST_LETTERS]
         fits = re.compile("|".join(forms) or "(?!)", re.DOTALL).fullmatch
         found: dict[Function, NamedKernel] = {}
@@ -159,7 +161,7 @@ class KernelNames:
 
 
 def is_handed_on(name: ir.Expression) -> bool:
-    """Whether the name is the caller's, whose own call then has the edges."""
+    """Whether a kernel's name is just a parameter. The edges then belong to the call that supplies it."""
     return any(True for _ in _parameter_of(name))
 
 

@@ -14,7 +14,10 @@ MAX_HANDOVERS = 2
 
 
 def parameter_type(reading: TypedBody, parameter: ir.Declare) -> Type:
-    """The class that every call gives it, without the template arguments on which they differ."""
+    """The type of a lambda's `auto` parameter: the class that every call gives it, or else `DEPENDENT`.
+
+    Template arguments on which the calls differ are dropped.
+    """
     owner = next((each for each in reading.lambdas if parameter in each.parameters), None)
     given = set(argument_types(reading, owner, parameter.parameter or 0)) if owner else set()
     known = [each for each in given if each and each.cls]
@@ -24,7 +27,7 @@ def parameter_type(reading: TypedBody, parameter: ir.Declare) -> Type:
 
 
 def argument_types(reading: TypedBody, function: ir.Lambda, position: int) -> Iterator[Type | None]:
-    """None stands for a call that is not seen, or an argument whose type is not known."""
+    """The type that each call gives one parameter of a lambda; None for an unseen call or an unknown type."""
     holder = next((each for each in reading.nodes if type(each) is ir.Declare and each.value is function), None)
     return _given(reading, holder or function, position, MAX_HANDOVERS)
 

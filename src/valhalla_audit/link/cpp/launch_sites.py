@@ -24,7 +24,10 @@ _QUALIFIED = re.compile(r"(?:[A-Za-z_]\w*::)*([A-Za-z_]\w*)")
 
 
 class Launch(Struct):
-    """`name` is that of the stop, if there is one. Without `dtypes`, they are what the place says."""
+    """One way in which a line starts kernels, or stops trying to. `token` is the word on the line that shows it.
+
+    `name` is that of the stop, if there is one. Without `dtypes`, the element types are worked out from the call.
+    """
 
     token: str
     found: Targets
@@ -35,7 +38,7 @@ class Launch(Struct):
 
 
 class LaunchSites:
-    """`function` is the one whose body is read, if it is a function's."""
+    """Finds the launches in one body. `function` is the function whose body it is, if any."""
 
     def __init__(
         self, reading: Reading, function: Function | None, launches: Launches, kernel_names: KernelNames | None
@@ -47,7 +50,7 @@ class LaunchSites:
         self._own_name = function.name if function else ""
 
     def at_name(self, name: ir.Name, is_callee: bool) -> list[Launch]:
-        """Host code names a kernel only to start it, whatever it goes through on the way.
+        """The launches that one name implies. Host code names a kernel only to start it, however indirectly.
 
         Of a name that is called, only the template arguments count here.
         """
@@ -63,13 +66,13 @@ class LaunchSites:
         )
 
     def kernels(self, selection: Selection) -> Targets:
-        """Every overload, since nothing says which is meant."""
+        """The definitions of every overload of a kernel, since nothing says which is meant."""
         each = [targets(self._reading, structs.replace(selection, functions=(one,))) for one in selection.functions]
         callees = list(dict.fromkeys(callee for found in each for callee in found.callees))
         return Targets(callees) if callees else each[0]
 
     def kernel_given(self, call: ir.Call, selection: Selection) -> ir.Expression | None:
-        """The argument that a launcher starts."""
+        """The argument that is the kernel, if the call is to a declared launcher."""
         launcher = self._launches.launcher(selection.name)
         if launcher is None or launcher.kernel is None:
             return None
@@ -86,6 +89,7 @@ class LaunchSites:
         return any(getattr(node, "local", None) is local for call in lookups for node in ir.walk(call.arguments[0]))
 
     def looked_up(self, call: ir.Call, selection: Selection) -> Iterator[Launch]:
+        """The launches of a call that looks a kernel up by a string."""
         names = self._kernel_names
         if names and (name := names.name_argument(call, selection)):
             found, token = names.named(self._reading, name), ir.called_name(call)

@@ -13,6 +13,8 @@ from valhalla_audit.templates.kernels import Launcher
 
 
 class Launches:
+    """Knows the launchers that the evidence templates declare, and which functions are kernels."""
+
     def __init__(self, cpp: Program, launchers: Sequence[Launcher]) -> None:
         self._cpp = cpp
         self._launchers = [(Patterns(each.call, GLOB_OF_CPP_END), each) for each in launchers]
@@ -25,7 +27,7 @@ class Launches:
         return next((each for names, each in reversed(self._launchers) if name in names), None)
 
     def may_be_kernel(self, word: str) -> bool:
-        """Asked of every name of every body, and so kept apart from the memo."""
+        """A quick test of whether a word could name a kernel. Every name is asked about, so it avoids the memo."""
         known = self._known.get(word)
         if known is None:
             keys = KERNEL + word, GIVEN + word

@@ -17,6 +17,8 @@ _MAX_MACROS = 64  # that one leads to
 
 
 class MacroMade:
+    """Finds a macro-defined function by name, expanding only the uses that could define it."""
+
     def __init__(self, memo: Memo, catalogue: Catalogue, bodies: Bodies) -> None:
         self.memo = memo
         self._catalogue = catalogue
@@ -24,17 +26,18 @@ class MacroMade:
 
     @memoised("fact", [])
     def named(self, name: str) -> list[Function]:
-        """Those whose whole name is given to the macro."""
+        """The functions whose whole name is a macro's argument, as in `DEFINE(relu)`."""
         uses = (use for facts in self._catalogue.offering(GIVEN + name) for use in facts.uses if name in use.arguments)
         return [each for use in self._catalogue.active(list(uses)) for each in self._of(use) if each.name == name]
 
     def pasted(self, name: str, path: str) -> list[Function]:
-        """Those of one file whose name a macro puts together."""
+        """The functions of one file whose name a macro pastes together with `##`."""
         pattern, uses = self._pasting(path)
         likely = (use for use in uses if any(each and each in name for each in use.arguments))
         return [f for use in likely for f in self._of(use) if f.name == name] if pattern.fullmatch(name) else []
 
     def anywhere(self, name: str) -> list[Function]:
+        """The functions of this name that macros define in either way, in any file."""
         pasted = (each for path in self._catalogue.files(PASTING) for each in self.pasted(name, path))
         return list(dict.fromkeys([*self.named(name), *pasted]))
 
@@ -69,7 +72,7 @@ class MacroMade:
 
     @memoised("fact", [])
     def _reached(self, macro: str) -> list[str]:
-        """It, and the macros that it leads to; none that a template gives a meaning to."""
+        """A macro, and the macros that it leads to; none that an evidence template gives a meaning to."""
         found = [] if self._bodies.meanings.of(macro) else [macro]
         for name in found:
             words = dict.fromkeys(word for each in self._bodies.defines(name) for word in _WORD.findall(each.body))

@@ -49,7 +49,9 @@ def _names_type(fact: Fact, name: str) -> bool:
 
 
 class Names:
-    """`generated(cls, name)` gives the members that macros inside a class declare.
+    """Looks names up, and resolves types as they are spelled, from a `Where`.
+
+    `generated(cls, name)` gives the members that macros inside a class declare.
 
     `switched` are the names by which macros from outside the tree hand a lambda one of several types.
     """
@@ -84,7 +86,10 @@ class Names:
         return class_type(cls) if cls else None
 
     def where(self, fact: Fact, owner: Type | None = None, bindings: Bindings = ()) -> Where:
-        """The point of a declaration. `owner` brings its class's template arguments, and `bindings` its own."""
+        """The point from which names in a declaration are looked up.
+
+        `owner` brings the template arguments of its class, and `bindings` its own.
+        """
         owner = owner or self.owner(fact)
         own = fact.template if isinstance(fact, Function | Alias) else ()
         names = dict.fromkeys(own, DEPENDENT)
@@ -105,7 +110,7 @@ class Names:
 
     @memoised("call", None)
     def _type(self, spelled: str, where: Where) -> Type | None:
-        """None for one that is defined in terms of itself, or through too many others."""
+        """None for a type that is defined in terms of itself, or through too many others."""
         name = type_name(spelled)
         if name.last.name == "decltype" or _COMPUTED.search(spelled.partition("<")[0]):
             return Type(spelled.replace(" ", ""))
@@ -152,6 +157,7 @@ class Names:
         return bool(own) and not special.template and own == arguments
 
     def type_from(self, found: Found, arguments: tuple[Type, ...], where: Where) -> Type | None:
+        """The type that a lookup's result stands for, given these template arguments; None if it is no type."""
         classes = [fact for fact in found.facts if isinstance(fact, Class)]
         if classes:
             special = [cls for cls in classes if cls.arguments and arguments and self.is_for(cls, arguments)]
@@ -187,7 +193,7 @@ class Names:
         return tuple(map(Type.plain, bases) if cls.has(Trait.MANAGED) else bases)
 
     def ancestors(self, of: Type) -> list[Type]:
-        """The class, then its bases at every remove, nearest first."""
+        """The class, then its direct and indirect bases, nearest first."""
         return (of.cls and of.cls.bases and self._ancestors(of.plain())) or [of.plain()]
 
     @memoised("step", [])
@@ -261,12 +267,12 @@ class Names:
         return self._in_namespace(scope, (NamePart(name),), where, False, True)
 
     def _note_own(self, path: str) -> None:
-        """`Catalogue.in_scope` does not cover what only this file can see."""
+        """Record a source file's own declarations as read. `Catalogue.in_scope` records only the shared ones."""
         if not is_header(path):
             self._catalogue.index.reads.note(Input.DECLARATIONS, path)
 
     def _namespaces(self, where: Where) -> Iterator[list[Scope]]:
-        """Innermost first; each with the namespaces that using-directives open into it."""
+        """The enclosing namespaces, innermost first; each with those that using-directives open into it."""
         opened = self._directives(where.path)
         local = [scope for target in where.opened for scope in _meanings(where.scope, target)]
         for length in range(len(where.scope), -1, -1):
@@ -277,7 +283,10 @@ class Names:
 
     @memoised("fact", {})
     def _directives(self, path: str) -> dict[Scope, list[Scope]]:
-        """What a file includes covers the using-directives there."""
+        """For each scope, the namespaces that the using-directives of a file and of its headers open into it.
+
+        They need no record of their own for the cache: the input for what a file includes covers them.
+        """
         index, opened = self._catalogue.index, dict[Scope, list[Scope]]()
         files, headers_seen = self._opening
         seen = headers_seen(path)

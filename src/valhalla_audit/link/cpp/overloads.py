@@ -19,13 +19,14 @@ _NUMBERS = ("bool", "integer", "float")
 
 
 def accepts(function: Function, count: int, defaults: int) -> bool:
+    """Whether a function can take `count` arguments, when `defaults` of its parameters have a default."""
     listed = parameters(function.parameters)
     is_variadic = bool(listed) and listed[-1].variadic
     return len(listed) - is_variadic - defaults <= count and (is_variadic or count <= len(listed))
 
 
 def by_count(functions: Sequence[Function], count: int | None) -> list[Function]:
-    """Those that take so many arguments. A definition has the defaults of its declaration."""
+    """The functions that can take `count` arguments. A definition has the defaults of its declaration."""
     return list(functions if count is None else _by_count(tuple(functions), count))
 
 
@@ -50,7 +51,7 @@ def _distinct(functions: tuple[Function, ...]) -> int:
 
 
 def differ_in_passing(functions: Sequence[Function], definitions: Definitions) -> bool:
-    """As `f(T &&)` and `f(const T &)` do, or `f(char *)` and `f(const char *)`, in one build."""
+    """Whether overloads in one build differ in `const` or `&&`, as `f(T &&)` and `f(const T &)` do."""
     return len(functions) > 1 and len(set(map(passing, functions))) > 1 and not definitions.exclusive(functions)
 
 
@@ -125,7 +126,7 @@ def deduce(
 def instantiated(
     names: Names, functions: Sequence[Function], explicit: tuple[Type, ...], owner: Type | None
 ) -> list[Function]:
-    """Those that a name with these template arguments means: their full specialisation, or else the templates."""
+    """The functions that `f<explicit...>` means: the full specialisation for these arguments, or else the templates."""
     general = [each for each in functions if each.has(Trait.TEMPLATE) and not each.has(Trait.SPECIALISED)]
     special = [each for each in functions if each.has(Trait.SPECIALISED)]
     if any(map(names.is_open, explicit)):

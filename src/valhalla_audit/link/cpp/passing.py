@@ -33,7 +33,7 @@ _CHANGING_METHODS = (
 
 
 class Access(IntEnum):
-    """Ordered, so that the greatest of several overloads stands for all."""
+    """What code may do to an object that it is handed. Of several overloads, the greatest stands for all."""
 
     READS = 0
     UNKNOWN = 1
@@ -41,7 +41,7 @@ class Access(IntEnum):
 
 
 def is_open_reference(spelled: str) -> bool:
-    """`T *&` is one, whatever it points to."""
+    """Whether a type is a reference that can be written through. `T *&` is one, whatever it points to."""
     if _REFERENCE_TO_POINTER.search(spelled):
         return True
     name = type_name(spelled)
@@ -50,7 +50,7 @@ def is_open_reference(spelled: str) -> bool:
 
 
 def declared_type(reading: Reading, node: ir.Name | ir.Member) -> str:
-    """As spelled; empty when the variable is not known."""
+    """A variable's type as it is spelled; empty when the variable is not known."""
     if isinstance(node, ir.Name) and node.local:
         return node.local.type
     return next((each.type for each in reading.find(node).variables), "")
@@ -62,7 +62,7 @@ def is_const(reading: Reading, node: ir.Name | ir.Member) -> bool:
 
 
 def of_extraction(node: ir.Binary, reading: Reading) -> Access:
-    """`>>` shifts a number, and reads from a stream."""
+    """What `a >> b` does to `b`: a stream writes it, and a shift only reads it."""
     source = node.left
     while isinstance(source, ir.Binary) and source.op == ">>":
         source = source.left
@@ -75,12 +75,14 @@ def of_extraction(node: ir.Binary, reading: Reading) -> Access:
 
 
 def of_result(node: ir.Return, reading: Reading) -> Access:
+    """What a `return` lets the caller do to the returned object."""
     around = [each for each in reading.lambdas if node in ir.walk(each.body, lambdas=False)]
     function = around[0] if around else reading.cpp.function_at(reading.body.path, node.line)
     return Access.WRITES if function and is_open_reference(function.returns) else Access.READS
 
 
 def of_receiver(call: ir.Call, reading: Reading) -> Access:
+    """What a method call may do to its object."""
     name, selection = ir.called_name(call), reading.select(call)
     if selection.functions:
         return Access.READS if all(f.has(Trait.CONST | Trait.STATIC) for f in selection.functions) else Access.WRITES
@@ -92,7 +94,7 @@ def of_receiver(call: ir.Call, reading: Reading) -> Access:
 
 
 def of_argument(taker: Taker, position: int, reading: Reading) -> Access:
-    """To the argument itself, which takes a reference."""
+    """What a call or a construction may do to an argument itself. To write it takes a reference."""
     field = declared_type(reading, _field(taker)) if isinstance(taker, ir.Initialise) else ""
     if type_name(field).reference:
         return Access.WRITES if is_open_reference(field) else Access.READS
@@ -108,7 +110,7 @@ def of_argument(taker: Taker, position: int, reading: Reading) -> Access:
 
 
 def of_elements(taker: Taker, position: int, reading: Reading) -> Access:
-    """To what the argument points to."""
+    """What a call or a construction may do to what an argument points to."""
     selection = _selected(reading, taker)
     if (declared := _parameter_types(selection, position)) is not None:
         is_open = any(not type_name(spelled).const and spelled != "..." for spelled, _ in declared)
@@ -119,7 +121,7 @@ def of_elements(taker: Taker, position: int, reading: Reading) -> Access:
 
 
 def of_array(taker: Taker, position: int, argument: ir.Name | ir.Member, reading: Reading) -> Access:
-    """An array is passed as a pointer to its elements."""
+    """As `of_elements` for an argument that is an array, which is passed as a pointer. Any other is only read."""
     return of_elements(taker, position, reading) if "[" in declared_type(reading, argument) else Access.READS
 
 
@@ -166,7 +168,7 @@ def _by_reference(spelled: str, is_deduced: bool) -> Access:
 
 
 def _only_reads(taker: Taker, selection: Selection, position: int) -> bool:
-    """For code that the tree does not declare: the standard library, a conversion, or what takes a format string."""
+    """Whether undeclared code is known only to read: the standard library, a conversion, or a kin of `printf`."""
     of = selection.receiver or selection.result
     is_plain = of is not None and (standard.is_standard(of) or bool(standard.category(of) or of.pointers))
     if not selection.pointer and (is_plain or selection.name.startswith(("std::", "__builtin"))):

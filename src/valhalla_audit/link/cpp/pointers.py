@@ -67,9 +67,10 @@ def root_of(node: ir.Expression) -> ir.Expression:
 
 
 class Pointers:
-    """One search. With a `key`, a table that has rows for that string gives only those rows.
+    """One backward search for the functions that a value may hold.
 
-    After `held`, `open` says that the value may also come from a parameter or from code outside the tree;
+    With a `key`, a table that has rows for that string gives only those rows. `count` is the call's number of
+    arguments. After `held`, `open` says that the value may also come from a parameter or from code outside the tree;
     `gaps` are the places in the tree that may give it a value which could not be followed.
     """
 
@@ -152,7 +153,7 @@ class Pointers:
         return [row for row in rows if self._is_key(reading, row.items[0])] or items
 
     def _is_key(self, reading: Reading, node: ir.Expression) -> bool:
-        """The key as a constant, or as the name that a named object is built with."""
+        """Whether an expression is the key: as a constant, or as the name that a named object is built with."""
         while isinstance(node, ir.Call) and isinstance(node.callee, ir.Member) and not node.arguments:
             node = node.callee.base
         value = constant(reading, node)

@@ -34,7 +34,10 @@ def _words(line: str) -> tuple[str, ...]:
 
 
 class Program:
-    """With a `catalogue` and `includes`, it knows only the files of that catalogue."""
+    """The declarations of a tree, and the parts that look them up.
+
+    Given a `catalogue` and `includes`, it knows only the files of that catalogue.
+    """
 
     def __init__(
         self,

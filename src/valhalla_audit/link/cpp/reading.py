@@ -71,7 +71,7 @@ class Reader(Program):
 
     @memoised("fact", None)
     def _cython_body(self, fact: Function | Variable | MacroUse) -> Body:
-        """Cython writes `.` for `->` too, so only types can tell which is meant."""
+        """A Cython body, with `->` marked. Cython writes `.` for it too, so only types can tell which is meant."""
         body = self.bodies.of(fact)
         reading = Reading(self, lambda: body, self.names.where(fact))
         for node in reversed(reading.nodes):
@@ -85,6 +85,8 @@ class Reader(Program):
 
 
 class Reading(TypedBody):
+    """One body in one calling context. To the types of `TypedBody` it adds overload resolution."""
+
     def __init__(self, cpp: Reader, lower: Callable[[], Body], where: Where, this: Type | None = None) -> None:
         super().__init__(cpp, lower, where, this)
         self.cpp = cpp
@@ -97,6 +99,7 @@ class Reading(TypedBody):
         return parameter_type(self, local)
 
     def select(self, call: ir.Call) -> Selection:
+        """What a call means: the declarations that lookup and overload resolution leave, and its result's type."""
         self._recorder.current.add(self._accrued)
         if call not in self._selections:
             self._selections[call] = Selection(ir.called_name(call))

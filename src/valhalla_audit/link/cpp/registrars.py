@@ -1,4 +1,7 @@
-"""What code outside functions hands to a function while a program starts, as a registry's entries are."""
+"""Static registration: the arguments that the initialisers of globals pass to a function while a program starts.
+
+static Registrar entry("relu", RunRelu);
+"""
 
 from __future__ import annotations
 

@@ -10,8 +10,10 @@ from valhalla_audit.link.cpp.frames import CppFrame, Expanded, Framer
 
 
 class CppResolver(Framer):
+    """The top layer of the resolver, and the one that other packages hold: it expands a frame into edges."""
+
     def within(self, unit: Set[str]) -> CppResolver:
-        """The same, knowing only these files, so that its answers depend on nothing else."""
+        """A resolver that knows only these files, so that its answers depend on nothing else."""
         return CppResolver(self.index, self.plan, self.includes.builds, self.catalogue.within(unit), self.includes)
 
     @memoised("fact", None)

@@ -13,7 +13,10 @@ from valhalla_audit.link.cpp.types import DEPENDENT, Bindings, Type, Where, oute
 
 
 class Fit(NamedTuple):
-    """`is_sure` says that the arguments are known well enough to rule the general template out."""
+    """A specialisation that may apply, with its own template parameters bound.
+
+    `is_sure` says that the arguments are known well enough to rule the general template out.
+    """
 
     cls: Class
     bindings: Bindings
@@ -45,7 +48,7 @@ def _fit(cpp: Program, special: Class, given: tuple[Type, ...]) -> Fit | None:
 
 
 def _agrees(pattern: Type, argument: Type) -> bool | None:
-    """None where the tree does not tell: an outside name may be an alias, and a template parameter anything."""
+    """Whether an argument matches a pattern. None if unknown: an outside name may be an alias, a parameter anything."""
     if pattern.kind == "dependent" and pattern.pointers > argument.pointers and _is_settled(argument):
         return False
     if "dependent" in (pattern.kind, argument.kind):
@@ -57,7 +60,7 @@ def _agrees(pattern: Type, argument: Type) -> bool | None:
 
 
 def _is_settled(of: Type) -> bool:
-    """A name that stands for nothing else."""
+    """Whether a type's name is known to be no alias of another."""
     is_literal = of.name in ("true", "false") or of.name[:1].isdigit()
     return of.kind in ("class", "enum") or is_literal or bool(standard.category(of.plain()))
 

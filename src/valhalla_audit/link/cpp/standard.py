@@ -87,7 +87,7 @@ def is_map(of: Type) -> bool:
 
 
 def contents(of: Type) -> tuple[Type, ...]:
-    """The types of the objects that it holds by value, and so builds and destroys."""
+    """The types of the objects that a standard container holds by value, and so builds and destroys."""
     if of.pointers or not is_standard(of) or of.last in ("span", "initializer_list"):
         return ()
     if of.last in ("pair", "tuple", "variant"):
@@ -118,6 +118,7 @@ def element(of: Type) -> Type | None:
 
 
 def subscript(of: Type) -> Type | None:
+    """What `[]` gives on a pointer or a standard container."""
     if of.last in _MAPS and not of.pointers:
         return of.arguments[1] if of.arguments[1:] else None
     return element(of) or (inner.pointed(-1) if (inner := held(of)) else None)
@@ -129,6 +130,7 @@ def part(of: Type, number: int) -> Type | None:
 
 
 def method_result(of: Type, name: str) -> Type | None:
+    """The type that a method of a standard class returns; None if it is not known."""
     inner = held(of)
     if inner and name in ("get", "release"):
         return inner.pointed(of.last in SMART_POINTERS)
@@ -153,6 +155,7 @@ def method_result(of: Type, name: str) -> Type | None:
 
 
 def function_result(name: str, explicit: tuple[Type, ...], given: list[Type | None]) -> Type | None:
+    """The type that a standard function returns, from its `explicit` template arguments and its arguments' types."""
     first = given[0] if given else None
     if explicit and (name in MAKERS or name in _POINTER_CASTS):
         return Type(MAKERS.get(name, "std::shared_ptr"), arguments=explicit[:1])

@@ -20,6 +20,7 @@ _PLACEHOLDER = re.compile(r"\\\{[^{}]*\\\}|%[a-z]")
 
 
 def forms(reading: Reading, node: ir.Expression, depth: int = 0) -> Forms:
+    """The strings that an expression may be: `"add_" + dtype` gives `["add_.*"]`."""
     match ir.bare(node) if depth < _MAX_DEPTH else None:
         case ir.Constant(kind="string" | "character", value=text):
             return [re.escape(text).replace("\ufffd", ANY)]

@@ -31,7 +31,7 @@ class Subobject(Struct, frozen=True):
 
 
 class Implied(Struct, frozen=True):
-    """What runs unasked: a constructor or destructor, a field's default initialiser, or what cannot be told."""
+    """Something that runs implicitly: a constructor, a destructor, a field's default initialiser, or else a stop."""
 
     runs: Selection | Variable | Targets
     owner: Type
@@ -47,14 +47,20 @@ class Implied(Struct, frozen=True):
 
 
 class Subobjects:
-    """An implicit or defaulted constructor or destructor has no lines, so what it runs is given in its place."""
+    """Works out what building or destroying an object runs for its bases and fields.
+
+    An implicit or defaulted constructor or destructor has no lines, so what it runs is given in its place.
+    """
 
     def __init__(self, cpp: Reader) -> None:
         self._cpp = cpp
         self.memo = cpp.memo
 
     def of(self, whole: Type, seen_from: str = "") -> tuple[Subobject, ...]:
-        """In the order of construction. `seen_from` is a file that may define what the class only announces."""
+        """The direct bases and the fields of a class, in the order of construction.
+
+        `seen_from` is a file that may define a type which the class's own file only declares.
+        """
         return self._of(whole.plain(), seen_from)
 
     @memoised("fact", ())
@@ -194,7 +200,7 @@ class Subobjects:
 
     @memoised("fact", ([], None))
     def _subclasses(self, of: Type) -> tuple[list[Class], Targets | None]:
-        """Those that a virtual destructor may lead to and that add something to it, and a stop for any left out."""
+        """The subclasses that a virtual destructor may lead to and that add to it, and a stop for any left out."""
         cpp = self._cpp
         assert of.cls
         declared = (each for base in cpp.names.ancestors(of) if base.cls for each in self._destructors(base.cls))
@@ -217,7 +223,7 @@ class Subobjects:
 
     @memoised("fact", False)
     def _needs_destruction(self, of: Type) -> bool:
-        """Leaves subclasses unopened, since this is asked in order to choose among them."""
+        """Whether destroying a type may run code. Subclasses are not opened: this is asked to choose among them."""
         if of.pointers or of.cls is None:
             inner = of.arguments if of.last == "unique_ptr" else standard.contents(of)
             return not of.pointers and any(map(self._needs_destruction, inner))
@@ -250,7 +256,7 @@ def _is_temporary(node: ir.Node) -> bool:
 
 
 def _once(implied: Iterator[Implied]) -> list[Implied]:
-    """Ten fields of one class make one edge."""
+    """Drop repeats, so that ten fields of one class make one edge."""
     found: dict[object, Implied] = {}
     for each in implied:
         found.setdefault((id(each.runs) if isinstance(each.runs, Targets) else each.runs, each.condition), each)

@@ -18,9 +18,9 @@ from valhalla_audit.model.chain import Confidence, EdgeKind, StopReason
 from valhalla_audit.source.selection import is_c
 
 MAX_OVERRIDERS = 16  # past this many, a virtual call is a stop that lists them
-MAX_LAUNCHING = 96  # up to this many, those of them that launch a kernel are followed all the same
-MAX_SPECIALISED = 8  # the same for a member of the specialisations of one class template
-MAX_TWINS = 16  # the same for the definitions of one function
+MAX_LAUNCHING = 96  # up to this many overriders, those that launch a kernel are followed all the same
+MAX_SPECIALISED = 8  # past this many specialisations of one class template, a call of a member is a stop
+MAX_TWINS = 16  # past this many definitions of one function, one for each platform or build, a call is a stop
 
 
 class Callee(Struct, frozen=True):
@@ -35,7 +35,10 @@ class Callee(Struct, frozen=True):
 
 
 class Targets(Struct):
-    """With a `reason`, the call may also, or only, run something that is not among the callees."""
+    """The definitions that one call may run.
+
+    With a `reason`, the call also makes a stop: it may run something that is not among the callees.
+    """
 
     callees: list[Callee] = []
     reason: StopReason | None = None
@@ -48,7 +51,10 @@ def steps(facts: Sequence[Fact]) -> tuple[Step, ...]:
 
 
 def targets(reading: Reading, selection: Selection, most: int = MAX_OVERRIDERS) -> Targets:
-    """For a call through a value, see `pointers.Pointers` instead."""
+    """The definitions that a selected call may run, with up to `most` overriders of a virtual method.
+
+    For a call through a value, see `pointers.Pointers` instead.
+    """
     owner = selection.owner or selection.receiver
     fits = specialisations.fitting(reading.cpp, owner.plain()) if owner and owner.arguments else []
     return _among_specialisations(reading, selection, fits, most) if fits else _targets(reading, selection, most)
@@ -117,7 +123,7 @@ def _targets(reading: Reading, selection: Selection, most: int) -> Targets:
 
 
 def _are_twins(cpp: Program, callees: Sequence[Callee]) -> bool:
-    """Each platform's header may declare, or itself define, a function of its own."""
+    """Whether the callees are in several files with no `#if` to choose: each platform may have its own function."""
     functions = list(dict.fromkeys(each.function for each in callees))
     return len({each.path for each in functions}) > 1 and not cpp.definitions.exclusive(functions)
 
@@ -159,7 +165,7 @@ def _add_definitions(reading: Reading, call: Callee, result: Targets) -> None:
 
 
 def _may_be_twins(cpp: Program, definitions: Sequence[Function]) -> bool:
-    """Two that one build must hold together are overloads that could not be told apart."""
+    """Whether definitions may be one for each build. Two that a build must hold together are overloads instead."""
     homes = {(each.path, cpp.catalogue.condition(each.path, each.line)) for each in definitions}
     return len(homes) == len(definitions) <= MAX_TWINS
 

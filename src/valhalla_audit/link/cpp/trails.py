@@ -1,4 +1,4 @@
-"""The lines through which a use comes to mean a class that it does not name."""
+"""The lines that a witness cites where a use means a class that it does not name: aliases and declarations."""
 
 from __future__ import annotations
 

@@ -41,7 +41,10 @@ class Selection(Struct, frozen=True):
 
 
 class TypedBody(ABC):
-    """`this` is the most that is known of the object's class, which may be derived from the method's own."""
+    """A lowered body that can give the type of each expression. `Reading` supplies the abstract methods.
+
+    `this` is the most that is known of the object's class, which may be derived from the method's own.
+    """
 
     def __init__(self, program: Program, lower: Callable[[], Body], where: Where, this: Type | None = None) -> None:
         self.program = program
@@ -137,7 +140,7 @@ class TypedBody(ABC):
         return NOTHING
 
     def type_of(self, node: ir.Expression | ir.Declare) -> Type | None:
-        """None when it is not known. References are seen through."""
+        """The type of an expression or a local; None when it is not known. References are seen through."""
         self._recorder.current.add(self._accrued)
         if node not in self._types:
             self._types[node] = None

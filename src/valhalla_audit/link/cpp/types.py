@@ -8,10 +8,12 @@ from valhalla_audit.facts.cpp.schema import CYTHON, Class, Fact, Function, Scope
 
 
 class Type(Struct, frozen=True, cache_hash=True):
-    """`name` is qualified for what the tree defines, and as spelled otherwise.
+    """A resolved type. `cls` is its class, if the tree defines one.
 
-    A `dependent` type is a template parameter with no argument. A `function` type's one argument is its result.
-    `exact` says that the object is of this class and of no class derived from it.
+    `name` is qualified for what the tree defines, and as spelled otherwise.
+
+    A `dependent` type is a template parameter with no argument. A `function` type's one argument is its result. `exact`
+    says that the object is of this class and of no class derived from it.
     """
 
     name: str
@@ -47,7 +49,10 @@ Bindings = tuple[tuple[str, Type], ...]
 
 
 class Where(Struct, frozen=True, cache_hash=True):
-    """A point in a file. `names` holds template parameters and local aliases; `opened`, local using-directives."""
+    """A point in a file from which names are looked up.
+
+    `names` holds template parameters and local aliases; `opened`, local using-directives.
+    """
 
     path: str
     scope: Scope = ()

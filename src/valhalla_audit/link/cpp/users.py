@@ -48,10 +48,10 @@ _ANYHOW = ~_NOT_AT_ALL
 def users(
     cpp: Reader, declared: Holder, bases: tuple[Class, ...] = (), having: Sequence[str] = ()
 ) -> Iterator[Holder | Step]:
-    """File by file, nearest first. A `Step` is a gap: a place that may refer to it and cannot be read.
+    """The functions and variables whose code may refer to a declaration, nearest file first.
 
-    `bases` are further classes through which a member may be named. With `having`, only the code that also spells
-    one of those words.
+    A `Step` is a gap: a place that may refer to it and cannot be read. `bases` are further classes through which a
+    member may be named. With `having`, only the code that also spells one of those words is given.
     """
     return _Search(cpp, declared, bases, having).run()
 
@@ -163,7 +163,7 @@ class _Search:
     # Macros
 
     def _add_macro(self, define: Define, forms: _Form = _NOT_AT_ALL) -> list[str]:
-        """Gives it, and the macros that lead to it."""
+        """Note how a macro spells the name. Gives that macro, and the macros that lead to it."""
         forms = forms or self._forms(words.macro_code(define))
         names = words.with_macros(self._cpp, [define.name]) if forms else []
         for name in names:

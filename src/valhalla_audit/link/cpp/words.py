@@ -26,13 +26,13 @@ _WORD = re.compile(rb"[A-Za-z_]\w*")
 
 @lru_cache(maxsize=1024)
 def any_of(*words: str) -> re.Pattern[bytes]:
-    """Each word comes before its look-behind, so that the search can skip ahead to it."""
+    """A pattern for any of these whole words. Each precedes its look-behind, so that a search can skip ahead."""
     escaped = (re.escape(word.encode()) for word in words)
     return re.compile(b"|".join(rb"%s\b(?<!\w%s)" % (word, word) for word in escaped) or b"(?!)")
 
 
 def code_of(cpp: Program, fact: Holder | MacroUse) -> bytes:
-    """A body, an initialiser or a macro's use, before macros are expanded."""
+    """The text of a body, an initialiser or a macro's use, with comments and literals blanked and no macro expanded."""
     if type(fact) is Function and fact.code:
         return unmarked(fact.code).encode()
     span = _span(fact)
@@ -40,7 +40,7 @@ def code_of(cpp: Program, fact: Holder | MacroUse) -> bytes:
 
 
 def spells(cpp: Program, fact: Holder | MacroUse, pattern: re.Pattern[bytes]) -> bool:
-    """What a macro declares has no text of its own, and is taken to spell anything."""
+    """Whether a fact's code matches a pattern. What a macro declares has no text of its own, and matches anything."""
     span = _span(fact)
     if span is None or fact in cpp.bodies.made_by:
         return span is not None
@@ -68,7 +68,7 @@ def holders_in(cpp: Program, path: str, pattern: re.Pattern[bytes]) -> list[Hold
 
 
 def spelling(cpp: Program, path: str, facts: Sequence[F], pattern: re.Pattern[bytes]) -> list[F]:
-    """Those of one file's facts that spell something, and that `-D` and `-U` leave."""
+    """Those of one file's facts whose code matches a pattern, and that `-D` and `-U` leave."""
     text = cpp.index.snapshot.text(path)
     likely = (each for each in facts if (span := _span(each)) and pattern.search(text, span.start, span.end))
     return cpp.catalogue.active([each for each in likely if pattern.search(code_of(cpp, each))])
@@ -102,7 +102,7 @@ def macros_in(cpp: Program, path: str, word: str) -> list[Define]:
 
 @memoised("fact", [])
 def macros_spelling(cpp: Program, word: str, shared_only: bool) -> list[Define]:
-    """With `shared_only`, not those of the source files that nothing includes."""
+    """The tree's macros that spell a word. `shared_only` leaves out the source files that nothing includes."""
     paths = cpp.catalogue.mentioning(word)
     paths = [path for path in paths if not shared_only or is_header(path) or cpp.index.includers(path)]
     return [each for path in paths for each in macros_in(cpp, path, word)]
@@ -110,7 +110,7 @@ def macros_spelling(cpp: Program, word: str, shared_only: bool) -> list[Define]:
 
 @memoised("fact", {})
 def macros_used(cpp: Program, path: str) -> dict[str, frozenset[str]]:
-    """The macros that a file names, each with the words that it leads to at any remove."""
+    """The macros that a file names, each with the words that it leads to, directly or not."""
     named = {word.decode() for word in _WORD.findall(cpp.index.snapshot.text(path))}
     return {name: _brought_by(cpp, name) for name in sorted(named) if cpp.index.defining(f"#{name}")}
 
@@ -130,7 +130,7 @@ def _brought_by(cpp: Program, macro: str) -> frozenset[str]:
 
 
 def with_macros(cpp: Program, words: Iterable[str]) -> list[str]:
-    """The words, and the macros that lead to one at any remove."""
+    """The words, and the macros that lead to one of them, directly or not."""
     found = dict.fromkeys(words)
     pending = list(found)
     for word in pending:

@@ -33,14 +33,14 @@ class Writer(Struct, frozen=True):
 
 
 class Writers(Struct, frozen=True):
-    """`gaps` are the places that may hide more."""
+    """The writes to one variable that were found, and the `gaps`: places that may hide more."""
 
     found: tuple[Writer, ...] = ()
     gaps: tuple[Step, ...] = ()
 
 
 def initialisers(cpp: Reader, variable: Variable) -> list[tuple[Reading, ir.Expression | None]]:
-    """The values that its declarations give it; None for one that was not understood."""
+    """The values that a variable's declarations give it; None for one that was not understood."""
     return [(reading, reading.body.value) for reading in map(cpp.reading, cpp.definitions.of_variable(variable))]
 
 

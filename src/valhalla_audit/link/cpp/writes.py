@@ -37,8 +37,10 @@ _REFERENCE_CAPTURE = re.compile(r"&\s*(\w+)\s*=")
 
 
 class Write(Struct, frozen=True, eq=False):
-    """`steps` lead from the variable to what is written: none for the variable itself. One node may make several
-    writes: `a.b[0] = 1` writes an element of `b`, and so a part of `a`.
+    """One write to a variable, or to something reached from it.
+
+    `steps` lead from the variable to what is written: none for the variable itself. One node may make several writes:
+    `a.b[0] = 1` writes an element of `b`, and so a part of `a`.
 
     It is `sure` when running the node always makes it.
     """
@@ -60,12 +62,12 @@ class Write(Struct, frozen=True, eq=False):
 
     @property
     def changes_variable(self) -> bool:
-        """Not so when only what the variable points to is written."""
+        """Whether the variable's own storage is written, and not only what it points to."""
         return POINTEE not in self.steps
 
     @property
     def is_to_field(self) -> bool:
-        """Such a write is also found under the field's own name."""
+        """Whether a field of the variable is written. Such a write is also found under the field's own name."""
         return any(step not in (ELEMENT, POINTEE, *_PAIR) for step in self.steps)
 
     @property
@@ -94,13 +96,13 @@ def variable_name(node: Named) -> str:
 
 
 def writes_in(reading: Reading, code: ir.Node, is_wanted: Callable[[Named], object] | None = None) -> list[Write]:
-    """Those that running a piece of a body may make, in its lambdas too, and in the local lambdas that it names."""
+    """The writes that running some code may make, with those of its lambdas and of the local lambdas that it names."""
     found = _under(code)
     return _confirmed(reading, (each for each in found if is_wanted(each[0].variable)) if is_wanted else found)
 
 
 def writes_to(reading: Reading, variable: ir.Declare | str) -> list[Write]:
-    """Those of a whole body to a local, or to the globals and fields of one name. In source order."""
+    """The writes of a whole body to a local, or to the globals and fields of one name, in source order."""
     return _confirmed(reading, _by_variable(reading.body.block).get(variable, ()))
 
 
