@@ -19,10 +19,10 @@ WAITING, AVOIDING = "waiting", "avoiding"
 
 
 class Avoidance(Struct, frozen=True, eq=False):
-    """A path counts from the entry, or once it has passed one of the points in `after`.
+    """A question: can a path reach a `watched` point, or an exit, without passing an `avoided` one?
 
-    It is given up at an `avoided` point, and on a branch for which `is_closed` holds. It is asked whether any
-    gets to a `watched` point.
+    A path counts from the entry, or once it has passed one of the points in `after`. It is given up at an `avoided`
+    point, and on a branch for which `is_closed` holds.
     """
 
     avoided: Collection[Point]
@@ -32,7 +32,10 @@ class Avoidance(Struct, frozen=True, eq=False):
 
 
 class Reached(Struct, frozen=True):
-    """`returns` and `throws` are the lines at which such paths leave. Unless it `is_whole`, there may be more."""
+    """The answer to an `Avoidance`: the `points` that such paths get to.
+
+    `returns` and `throws` are the lines at which such paths leave. Unless it `is_whole`, there may be more.
+    """
 
     points: set[Point]
     returns: list[int]

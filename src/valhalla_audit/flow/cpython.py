@@ -1,4 +1,4 @@
-"""What CPython's C API lays down: the families that its formats speak of, and the tables that it calls through."""
+"""Conventions of CPython's C API: its families of resources, and the functions that the interpreter calls."""
 
 import re
 
@@ -22,7 +22,10 @@ _MAKING_MODULES = ("PyModule_Create", "Py_InitModule")
 
 @memoised("fact", False)
 def is_called_by_python(analysis: Analysis, function: Function) -> bool:
-    """Whether a method table or a type's slots name it. It then borrows its arguments, and gives a new reference."""
+    """Whether a method table or a type's slots name a function.
+
+    Such a function borrows its arguments, and returns a new reference.
+    """
     cpp = analysis.cpp
     if not function.name.isidentifier() or function.returns.split()[-1:] == ["void"]:
         return False
@@ -34,7 +37,7 @@ def is_called_by_python(analysis: Analysis, function: Function) -> bool:
 
 
 def runs_once(analysis: Analysis, function: Function) -> bool:
-    """`main`, and what makes a module: what these lose is lost once, and mostly as the import fails."""
+    """Whether a function is `main` or creates a module. What it loses is lost once, mostly as an import fails."""
     if function.name == "main" or _MODULE_START.match(function.name):
         return True
     lines = range(max(function.line - 1, 1), function.line + 1) if function.name.startswith("init") else ()

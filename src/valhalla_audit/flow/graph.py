@@ -19,8 +19,8 @@ class Point(Struct, eq=False):
 
     run         a statement that has no other inside it; `node` is the statement
     test        goes on to `next[0]` when `node` is true and to `next[1]` when not; `&&`, `||` and `!` are taken apart
-    configured  the same, for the `#if` condition of `node`
-    each        the same, for whether the range-for `node` has another element
+    configured  branches as a test does, on the `#if` condition of `node`
+    each        branches as a test does, on whether the range-for `node` has another element
     skip        a loop ends before its first round
     leave       the locals and guards in `ending` go out of scope, in that order
     return, throw   the two ways out of the body
@@ -40,7 +40,10 @@ class Point(Struct, eq=False):
 
 
 class ControlFlowGraph(Struct, eq=False, dict=True):
-    """A lambda's body is not part of it: build a graph of its own. `whole` is false when a `goto` has no label."""
+    """The points of one body. `whole` is false when a `goto` has no label.
+
+    A lambda's body is not part of it: build a graph of its own.
+    """
 
     points: list[Point]
     whole: bool

@@ -1,4 +1,10 @@
-"""A dereference of what a fallible call gave, on a path where it failed. The block that is followed is that null."""
+"""Null dereferences: a call fails and gives null, and some path dereferences the result.
+
+    p = malloc(n);
+    p[0] = 0;
+
+The pointer that the engine follows, `Held.BLOCK`, is here that null.
+"""
 
 from __future__ import annotations
 
@@ -137,7 +143,7 @@ class _Execution(Execution[NullState]):
         return self.pass_by(node)
 
     def _unlisted(self, node: ir.Call) -> Value:
-        """It may end the process, or fill a pointer that it can reach."""
+        """A call that no template lists may end the process, or fill a pointer that it can reach."""
         state = self.state
         written = {each.local for each in self.writes(node, {name_of(at[0]) for at in state.holders()})}
         for at in state.holders():
@@ -193,6 +199,7 @@ class _Execution(Execution[NullState]):
 
 
 def check(analysis: Analysis, function: Function) -> Iterator[Finding]:
+    """The null dereferences of one function, and an `unknown` for each search that met a limit."""
     reading, seen = analysis.cpp.reading(function), set[int]()
     for node, failure in _origins(analysis, reading):
         paths = _paths(analysis, reading, node)
@@ -209,7 +216,7 @@ def check(analysis: Analysis, function: Function) -> Iterator[Finding]:
 def _finding(
     analysis: Analysis, function: Function, node: ir.Call | ir.Declare, failure: Failure | None, state: NullState
 ) -> Finding:
-    """Code that tests for the null has shown that it can occur."""
+    """The finding for one crash. It is surer if the code tests for the null, which shows that the null can occur."""
     reading, is_untested = analysis.cpp.reading(function), state.phase == UNTESTED
     if isinstance(node, ir.Declare):
         subject, what, is_listed = node.name, f"`{node.name}` is still null", False
@@ -309,6 +316,6 @@ def _failure_inside(analysis: Analysis, function: Function, levels: int) -> Fail
 
 @memoised("fact", False)
 def _gives_only_null(analysis: Analysis, function: Function) -> bool:
-    """As a helper does that sets an error."""
+    """Whether a function always returns null, as a helper does that sets an error."""
     results = sources_of(analysis, analysis.cpp.reading(function)).results if "*" in function.returns else []
     return bool(results) and all(is_null(ir.bare(each)) for each in results)

@@ -23,7 +23,7 @@ Table = TypeVar("Table", Allocator, Releaser, Accessor, Format, Nonnull)
 
 
 class ByName(Generic[Table]):
-    """Tables by the last part of their names. A later table wins."""
+    """One kind of a template's tables, such as the allocators, by the last part of each name. A later table wins."""
 
     def __init__(self, tables: Iterable[Table]) -> None:
         self.named: dict[str, list[tuple[str, Table]]] = defaultdict(list)
@@ -32,6 +32,7 @@ class ByName(Generic[Table]):
                 self.named[name.rpartition("::")[2]].insert(0, (name, table))
 
     def of(self, reading: Reading, call: ir.Call) -> Table | None:
+        """The table that describes a call; None if there is none, or the callee only shares its name."""
         rivals = self.named.get(ir.called_name(call))
         if not rivals or _may_be_inherited(reading, call):
             return None
@@ -56,6 +57,12 @@ def _may_be_inherited(reading: Reading, call: ir.Call) -> bool:
 
 
 class Outside:
+    """The templates' memory and GIL settings, arranged for look-up.
+
+    A *family* is a set of allocators and releasers that belong together, as `malloc` and `free` do. `counted` has the
+    families whose objects are reference-counted. A *borrower* uses a pointer without keeping or releasing it.
+    """
+
     def __init__(self, settings: Template) -> None:
         memory = settings.memory
         self.allocators = ByName(settings.allocator)
@@ -109,7 +116,7 @@ class Outside:
 
 
 def family_of(node: ir.New) -> str:
-    """Empty for a `new` that builds its object in memory that is already there."""
+    """The family of a `new`; empty for a placement `new`, which allocates nothing."""
     if any(not (isinstance(each, ir.Name) and each.last == "nothrow") for each in node.placement):
         return ""
     return NEW_ARRAY if node.size else NEW

@@ -12,7 +12,7 @@ from valhalla_audit.link.cpp.reading import Reading
 
 
 class Sources:
-    """`calls` are those of the function itself, and `results` what it returns: its lambdas are left out."""
+    """The calls, results and assignments of one body, whatever the path. Those of its lambdas are left out."""
 
     def __init__(self, reading: Reading) -> None:
         own = list(ir.walk(reading.body.block, lambdas=False)) if reading.lambdas else reading.nodes
@@ -53,6 +53,7 @@ def sources_of(analysis: Analysis, reading: Reading) -> Sources:
 
 
 def local_of(node: ir.Expression) -> ir.Declare | None:
+    """The local or parameter that an expression names, under any cast."""
     node = ir.bare(node)
     return node.local if isinstance(node, ir.Name) else None
 

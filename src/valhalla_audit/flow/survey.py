@@ -34,14 +34,14 @@ _WORST_FIRST = ("leak", "leak-on-path", "unknown", "returned", "owned", "release
 
 
 class Survey(Struct):
-    """`findings` are those that belong to no allocation site."""
+    """The verdicts on allocation sites, and the `findings` that belong to no such site."""
 
     judgements: list[Judgement] = []
     findings: list[Finding] = []
 
 
 def survey(cpp: CppResolver, plan: Plan) -> Survey:
-    """In order of place."""
+    """Judge every allocation site of a tree and check its paths. The results are in order of path and line."""
     analysis = Analysis(cpp, plan.settings)
     outside, wrappers = analysis.outside, _lock_wrappers(Locks(analysis, {}))
     locks = Locks(analysis, wrappers)
@@ -100,7 +100,10 @@ def _lock_wrappers(locks: Locks) -> Mapping[str, int]:
 
 
 def _judge_file(locks: Locks, path: str, words: list[str]) -> Survey:
-    """`words` make a function worth reading. In C, and beside Python's objects, any is: helpers do the allocating."""
+    """Check the functions of one file that spell one of `words`.
+
+    In C, and beside Python's objects, every function is checked, since helpers do the allocating.
+    """
     analysis, found = locks.analysis, Survey()
     cpp = analysis.cpp
     holders = holders_in(cpp, path, any_of(*words))

@@ -1,4 +1,4 @@
-"""Which routines are followed, how the lock stands when each starts, and what its paths then show."""
+"""The GIL checks: which functions and lambdas are followed, whether each starts with the lock, and the findings."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ MAX_USES = 8  # of a function that may be a callback
 
 
 def moves_lock(locks: Locks, function: Function) -> int:
-    """What a function that exists to take the lock, or to give it up, does to the level; 0 for any other."""
+    """1 for a function that exists to take the lock, -1 for one that exists to give it up, and 0 for any other."""
     routine = locks.analysis.routine(locks.analysis.cpp.reading(function))
     changes = locks.changes_in(routine)
     is_lopsided = len({change for _, change in changes}) == 1 and not any(locks.is_scoped(each) for each, _ in changes)
@@ -35,6 +35,7 @@ def moves_lock(locks: Locks, function: Function) -> int:
 
 
 def check(locks: Locks, function: Function) -> Iterator[Finding]:
+    """The GIL findings of a function, of its lambdas, and of the code that it starts without the lock."""
     analysis = locks.analysis
     reading = analysis.cpp.reading(function)
     for closure in (None, *reading.lambdas):
@@ -49,7 +50,10 @@ def check(locks: Locks, function: Function) -> Iterator[Finding]:
 
 
 def check_callbacks(locks: Locks, path: str) -> Iterator[Finding]:
-    """A library calls its callbacks alike: where one takes the lock first, so must another that is handed the same."""
+    """Check the callbacks of a file that do not take the lock, though another of their kind does.
+
+    A library calls its callbacks alike, and those whose first parameters have one type are taken to be of one kind.
+    """
     cpp = locks.analysis.cpp
     functions = [each for each in cpp.catalogue.definitions(path) if parameters(each.parameters)]
     taking: dict[str, Function] = {}
@@ -73,7 +77,7 @@ def check_callbacks(locks: Locks, path: str) -> Iterator[Finding]:
 
 
 def _is_callback(locks: Locks, function: Function) -> bool:
-    """It is handed another library's pointer and no object, and the tree only ever takes its address."""
+    """Whether a function takes a library's pointer and no Python object, and is only ever used by its address."""
     reading = locks.analysis.cpp.reading(function)
     first = reading.type_of(reading.body.parameters[0])
     if not first or not first.pointers or first.cls or locks.names_object(function.returns + function.parameters):

@@ -21,7 +21,10 @@ _CALL_GUARD = "call_guard"  # of pybind11 and nanobind: its guards are made arou
 
 
 class Locks:
-    """`wrappers` are the tree's own functions and classes that exist to move the lock, each with its direction."""
+    """What the templates and the tree say of the lock. A *change* is 1 to take it, and -1 to give it up.
+
+    `wrappers` are the tree's own functions and classes that exist to do either, each with its change.
+    """
 
     def __init__(self, analysis: Analysis, wrappers: Mapping[str, int]) -> None:
         rules = analysis.outside.gil

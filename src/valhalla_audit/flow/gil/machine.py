@@ -1,4 +1,4 @@
-"""The state machine of the lock. A path counts the times that it has taken it, less those that it has given it up."""
+"""The GIL along one path, as a client of the path engine."""
 
 from __future__ import annotations
 
@@ -29,6 +29,8 @@ _ABOUT_THE_LOCK = re.compile(r"(?<![a-z])gil|GIL|Gil")
 
 
 class LockState(State, eq=False):
+    """How the lock stands on a path. `level` counts the times that it was taken, less those that it was given up."""
+
     level: int = 0
     scoped: tuple[tuple[ir.Declare, int], ...] = ()  # guards with what each did to the level, and objects with 0
     needer: Step | None = None  # what needed the lock, and the line of the routine that led to it
@@ -47,7 +49,7 @@ class LockState(State, eq=False):
 
 
 class LockQuery(PathQuery[LockState], frozen=True, kw_only=True):
-    """`acting` are the names in the routine through which code can run: those of what it calls, and of its objects."""
+    """Asks whether a path needs the lock without holding it. `acting` is from `Locks.acting`."""
 
     locks: Locks
     acting: frozenset[str]
@@ -70,7 +72,7 @@ def paths_through(
     start: LockState,
     query: LockQuery,
 ) -> ExploredPaths[LockState]:
-    """Where no branch needs the lock or leaves it moved, there is no need to ask which branches can be taken."""
+    """Explore a routine: coarsely first, and exactly only if some path then needs the lock or leaves it changed."""
     paths = follow(routine, start, structs.replace(query, coarse=True))
     is_calm = paths.is_whole and not any(each.state.needer or each.state.level for each in paths.outcomes)
     return paths if is_calm else follow(routine, start, query)

@@ -26,7 +26,7 @@ _SOURCE_SUFFIXES = (".cc", ".cpp", ".cxx", ".cu")
 
 
 class Callers(Struct, frozen=True):
-    """The calls that can run nothing but the function. `gaps` are its other uses, and the places that may hide one."""
+    """The calls that can run nothing but one function. `gaps` are its other uses, and the places that may hide one."""
 
     sites: tuple[AllocationSite, ...] = ()
     gaps: tuple[Step, ...] = ()
@@ -34,7 +34,7 @@ class Callers(Struct, frozen=True):
 
 @memoised("fact", Callers())
 def callers_of(analysis: Analysis, function: Function, family: str, repeating: bool) -> Callers:
-    """With `repeating`, only those that may witness a second call on one object."""
+    """A function's calls, as allocation sites. With `repeating`, only those that may show two calls on one object."""
     cpp = analysis.cpp
     nodes: dict[Holder, set[ir.Node]] = defaultdict(set)
     gaps = []
@@ -72,6 +72,6 @@ def _repeating(cpp: CppResolver, method: Function) -> Iterator[Holder]:
 
 
 def _is_declared(analysis: Analysis, site: CallSite) -> bool:
-    """A call of a declared allocator is a site already."""
+    """Whether a call is to an allocator that a template lists, and so is a site already."""
     reading = analysis.cpp.reading(site.holder)
     return isinstance(site.node, ir.Call) and analysis.outside.allocators.of(reading, site.node) is not None

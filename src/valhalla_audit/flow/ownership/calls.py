@@ -50,6 +50,7 @@ _NUMBERS = frozenset({"float", "double", "int", "int8_t", "int16_t", "int32_t", 
 
 
 def evaluate_call(run: BlockExecution, node: ir.Call) -> Value:
+    """Apply one call to the path's state, and give its value."""
     if isinstance(node.callee, ir.Member) and _dismisses(run, node, node.callee):
         return None
     if run.quiet:
@@ -71,7 +72,7 @@ def evaluate_call(run: BlockExecution, node: ir.Call) -> Value:
 
 
 def _is_listed(run: BlockExecution, node: ir.Call) -> bool:
-    """The C++ library's algorithms, and a function of the tree that is called like a borrower, are read elsewhere."""
+    """Whether a call is left to `listed.py`. C++'s algorithms and the tree's own namesakes of borrowers are not."""
     outside, reading = run.outside, run.reading
     if any(table.of(reading, node) for table in (outside.releasers, outside.allocators, outside.accessors)):
         return True
@@ -129,7 +130,7 @@ def _ordinary(run: BlockExecution, node: ir.Call, selection: Selection) -> Value
 
 
 def _is_linkable(run: BlockExecution, node: ir.Call, position: int, argument: Argument) -> bool:
-    """An intrusive list holds an object by a node inside it."""
+    """Whether the callee may link the block into an intrusive list, by a node inside it."""
     if (
         argument.at[0] != INSIDE
         or len(argument.at) != 2
@@ -141,7 +142,10 @@ def _is_linkable(run: BlockExecution, node: ir.Call, position: int, argument: Ar
 
 
 def _is_within_reach(run: BlockExecution, value: Value) -> bool:
-    """A field of an object that outlives the call is left to the search for that field's release."""
+    """Whether a callee that gets this value must be read.
+
+    A field of an object that outlives the call is left to the search for that field's release.
+    """
     if not run.state.carries(value):
         return False
     if run.query.thorough or not isinstance(value, Copy | Address):
@@ -156,6 +160,7 @@ def _is_within_reach(run: BlockExecution, value: Value) -> bool:
 
 
 def invocation(run: BlockExecution, node: ir.Call) -> EvaluatedCall:
+    """A call with its object and its arguments evaluated."""
     callee = ir.bare(node.callee)
     receiver: Location | None = None
     if isinstance(callee, ir.Member):
@@ -185,7 +190,7 @@ def _external_type(run: BlockExecution, node: ir.Call, selection: Selection) -> 
 
 
 def _callees(run: BlockExecution, node: ir.Call, selection: Selection) -> list[Callee] | None:
-    """None when the call may run code that is not in the tree."""
+    """The definitions that a call may run; None when it may run code that is not in the tree."""
     base = ir.bare(node.callee.base) if isinstance(node.callee, ir.Member) else None
     local = base.local if isinstance(base, ir.Name) else None
     made = ir.bare(local.value) if local and local.value and selection.dispatched else None
@@ -198,7 +203,7 @@ def _callees(run: BlockExecution, node: ir.Call, selection: Selection) -> list[C
 
 
 def _through_pointer(run: BlockExecution, node: ir.Call, selection: Selection) -> list[Callee] | None:
-    """Only a local is followed: what is stored in a field or a global may be set anywhere."""
+    """The callees of a call through a local pointer. A field or a global may be set anywhere, and gives None."""
     pointer = selection.pointer
     while isinstance(pointer, ir.Unary):
         pointer = pointer.operand
@@ -215,7 +220,7 @@ def _through_pointer(run: BlockExecution, node: ir.Call, selection: Selection) -
 
 
 def _only_reads(run: BlockExecution, call: EvaluatedCall, selection: Selection) -> bool:
-    """For a function that is declared but not defined."""
+    """Whether a function that is declared but not defined can only read the block, going by its declaration."""
     if not selection.functions or any(
         isinstance(each.value, Address) and run.state.carries(each.value) for each in call.arguments
     ):
@@ -233,7 +238,7 @@ def _only_reads(run: BlockExecution, call: EvaluatedCall, selection: Selection) 
 
 
 def _only_reads_numbers(run: BlockExecution, call: EvaluatedCall, selection: Selection) -> bool:
-    """A `const float *` parameter and its like own nothing, and the kernels that take them are long."""
+    """Whether the block goes only to `const float *` and its like, which own nothing. Kernels are long to read."""
     declared = parameters(selection.functions[0].parameters) if selection.functions else ()
     given = [position for position, each in enumerate(call.arguments) if run.state.carries(each.value)]
     spelled = [type_name(declared[position].type) for position in given if position < len(declared)]
@@ -254,7 +259,7 @@ def _is_in_pack(run: BlockExecution, call: EvaluatedCall, function: Function) ->
 
 
 def _dismisses(run: BlockExecution, node: ir.Call, callee: ir.Member) -> bool:
-    """A guard has one thing that can be asked of it: not to run."""
+    """Whether a method call is on a scope guard. Such a call is taken to turn the guard off."""
     local = callee.base.local if isinstance(callee.base, ir.Name) else None
     if local is None or not isinstance(run.state.cells.get((local,)), ScopeGuard):
         return False

@@ -38,6 +38,7 @@ def guard_action(run: BlockExecution, local: ir.Declare) -> ir.Lambda | None:
 
 
 def run_guard(run: BlockExecution, action: ir.Lambda | None) -> None:
+    """Run a scope guard's lambda, as its scope ends."""
     if action and run.concerns(words_of(action)):
         try:
             run_inline(run, action, ())

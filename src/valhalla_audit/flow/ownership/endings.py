@@ -22,7 +22,9 @@ Kind = Literal["owned", "returned", "released", "unknown", "stranded", "idle", "
 
 
 class Ending(Struct, frozen=True, eq=False):
-    """A block is `stranded` in a field or a global that nothing releases. `after` continues the path's steps.
+    """The fate of the block at the end of one path.
+
+    A block is `stranded` in a field or a global that nothing releases. `after` continues the path's steps.
 
     It is `idle` in such a field of some other object, which code outside the tree may be meant to free.
     """

@@ -1,4 +1,4 @@
-"""The life of a subject that a template names: where Python makes it, what allocates its memory, what releases it."""
+"""The life cycle of a `[[subject]]`, such as a tensor: the call chains that create, allocate and release it."""
 
 from __future__ import annotations
 
@@ -32,6 +32,7 @@ class _Way(Struct, frozen=True):
 
 
 def tell(linker: Linker) -> list[Episode]:
+    """The episodes of every subject that the templates name. An episode is one chain, for one stage of its life."""
     return [episode for subject in linker.plan.settings.subject for episode in _Story(linker, subject).episodes()]
 
 

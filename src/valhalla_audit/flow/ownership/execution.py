@@ -41,9 +41,12 @@ _SET_IN_A_VIEW = ("buf", "obj")  # code tests these to learn whether a `Py_buffe
 
 
 class BlockExecution(Execution[BlockState]):
+    """The transfer function of ownership."""
+
     query: BlockQuery
 
     def keep(self, line: int, owner: str) -> NoReturn:
+        """End the path: an owner, such as a smart pointer, takes the block over."""
         if self.state.phase == LIVE:
             self.note(line, f"{owner} {TAKES}", kind="disposal")
             self.state.owner = owner
@@ -92,7 +95,7 @@ class BlockExecution(Execution[BlockState]):
         return value
 
     def decide(self, op: str, left: Value, right: Value) -> bool | None:
-        """A block is not some other thing that the function holds. Where it may be, the path is not followed."""
+        """Take the block to differ from the function's other pointers. A path on which it does not is not followed."""
         other = right if left is Held.BLOCK else left if right is Held.BLOCK else None
         is_named = isinstance(other, Copy) and (is_local(other.location) or bool(self.query.counting))
         if op in ("==", "!=") and (is_named or isinstance(other, Address)) and not self.query.watched:

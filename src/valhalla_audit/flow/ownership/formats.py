@@ -21,7 +21,7 @@ _UNKNOWN_PIECE = "\ufffd"
 
 
 def format_of(analysis: Analysis, reading: Reading, call: ir.Call) -> Format | None:
-    """For a function that a template lists, or a variadic one of the tree that passes its arguments on to one."""
+    """How a call's format string is read: by a template's table, or by that of the function which it wraps."""
     if listed := analysis.outside.formats.of(reading, call):
         return listed if listed.first is not None else None
     if not any(isinstance(each, ir.Constant) and each.kind == "string" for each in call.arguments):

@@ -28,7 +28,10 @@ MAX_MOVES = 1  # from one field to another
 
 
 class Keeping(Struct, frozen=True):
-    """`never` means that all the code which can reach the variable was read, and none releases it or passes it on."""
+    """What the tree does with the contents of the field or global `owner`.
+
+    `never` means that all the code which can reach the variable was read, and none releases it or passes it on.
+    """
 
     verdict: Literal["released", "passed on", "never"]
     owner: str
@@ -45,7 +48,7 @@ def variables_on(at: Location) -> Iterator[tuple[Variable, Location]]:
 
 
 def keeping(analysis: Analysis, at: Location, held: Held, family: str, moves: int = 0) -> Keeping | None:
-    """None when no declaration is known for the location."""
+    """Whether any code releases what is stored at a location; None when no declaration is known for it."""
     found = []
     for variable, rest in variables_on(at):
         found.append(_keeping(analysis, variable, rest, meanings(rest), held, family, moves))
@@ -67,7 +70,7 @@ def destroyer(analysis: Analysis, at: Location) -> Step | None:
 
 @memoised("fact", None)
 def _destroyer(analysis: Analysis, cls: Class) -> Function | None:
-    """Its destructor, or a function that takes nothing but a pointer to it, and frees that."""
+    """A class's destructor, or a function that takes nothing but a pointer to such an object, and frees it."""
     cpp = analysis.cpp
     for declared in cpp.catalogue.members(cls, f"~{cls.name}"):
         return next(iter(cpp.definitions.of(declared)), None) if isinstance(declared, Function) else None

@@ -1,4 +1,4 @@
-"""A call of a function that the templates list, with the block within its reach."""
+"""What a call of a function that the templates list does to the block: release, resize, steal or borrow it."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ def _is_only_printed(node: ir.Call, argument: Argument) -> bool:
 
 
 def forget_interiors(run: BlockExecution) -> None:
-    """What the block holds has got another owner."""
+    """Stop following the pointers into the block, since what they point to has got another owner."""
     for at in run.state.interiors():
         del run.state.cells[at]
 

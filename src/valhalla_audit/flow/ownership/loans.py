@@ -21,7 +21,7 @@ _OBJECT_UNITS = ("O", "O!", "S", "U", "Y")
 
 
 class Borrowed(Struct, frozen=True):
-    """It is in `holder` from the start, or the call in `nodes` gives it as `allocator` says."""
+    """A borrowed reference: in `holder` from the start, or given by the call in `nodes` as `allocator` says."""
 
     name: str
     holder: Location = ()

@@ -43,6 +43,8 @@ _MAY_RELEASE = re.compile(r"free|del|destroy|release|close|dealloc|dispose", re.
 
 
 class Misuse(Struct, frozen=True):
+    """A use after release or a release too many, as it will be reported."""
+
     kind: Kind
     message: str
     state: BlockState
@@ -75,7 +77,7 @@ def shortfall(analysis: Analysis, site: AllocationSite, outcome: PathEnd[BlockSt
 def faults(
     analysis: Analysis, site: AllocationSite, outcomes: Sequence[PathEnd[BlockState]], what: str
 ) -> list[Misuse]:
-    """The surest and shortest of each kind. `what` names the block."""
+    """The surest and shortest misuse of each kind on these paths. `what` names the block."""
     found = [fault for each in outcomes if not each.state.doubt and (fault := _fault(analysis, site, each, what))]
     found.sort(key=lambda each: (len(each.reasons), len(each.state.events())))
     return list({each.kind: each for each in reversed(found)}.values())

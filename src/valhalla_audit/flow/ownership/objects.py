@@ -51,7 +51,7 @@ def gives_itself_away(run: BlockExecution, function: Function) -> bool:
 
 
 def build(run: BlockExecution, node: ir.Node, of: Type | None, given: Sequence[ir.Expression]) -> Value:
-    """`T(a, b)` or `T{a, b}`, as a temporary."""
+    """The value of `T(a, b)` or `T{a, b}`, as a temporary."""
     if of and run.outside.is_owner(of) and len(given) == 2:
         first = run.value(given[0])  # the deleter is taken at its word
         return own(run, node, of, has_deleter=True) if first is Held.BLOCK else None
@@ -121,7 +121,7 @@ def _construct(run: BlockExecution, call: EvaluatedCall, of: Type) -> Value:
 
 
 def construct_block(run: BlockExecution, node: ir.New) -> None:
-    """The block's own constructor may give `this` to others."""
+    """Account for the constructor of the block itself, which may give `this` to others."""
     of = run.reading.type(node.type)
     if of.cls is None or of.pointers:
         return

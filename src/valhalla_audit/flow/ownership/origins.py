@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def begin(run: BlockExecution, node: ir.Call | ir.New | ir.Delete) -> Value:
-    """The call succeeds: where it fails there is nothing to follow."""
+    """Run the node at which a query starts. An allocation is taken to succeed: a failure leaves nothing to follow."""
     origin, state = run.query.origin, run.state
     assert origin is not None
     if isinstance(node, ir.Delete) or (isinstance(node, ir.Call) and origin.kind == "release"):
@@ -76,7 +76,7 @@ def _from_wrapper(run: BlockExecution, node: ir.Call, origin: Origin) -> Value:
 
 
 def _success(run: BlockExecution, wrapper: Routine) -> Value:
-    """A function that gives one constant where it fails, and works out its other result, hardly works out that."""
+    """What a wrapper returns on success: if it has one constant result and one computed, not that constant."""
     results = sources_of(run.analysis, wrapper.reading).results
     numbers = [run.analysis.fixed.expression(wrapper.reading, each) for each in results]
     failures = set(filter(None, numbers))

@@ -109,7 +109,7 @@ def _is_in_own_field(state: BlockState) -> bool:
 
 
 def _is_lost_again(outcome: PathEnd[BlockState], site: AllocationSite, flags: set[str]) -> bool:
-    """A branch on a field that the code itself sets may be the very guard against a second time."""
+    """Whether a path overwrites the block at the site, with no test of a field that might guard against that."""
     state = outcome.state
     if outcome.end != "lost" or state.doubt or state.lent or state.is_unusual:
         return False
@@ -121,7 +121,7 @@ def _is_lost_again(outcome: PathEnd[BlockState], site: AllocationSite, flags: se
 
 
 def _first_line(site: AllocationSite) -> int:
-    """Of the statement that allocates."""
+    """The first line of the statement that allocates."""
     statements = (node for node in site.reading.nodes if isinstance(node, ir.Evaluate))
     around = (each for each in statements if site.nodes[0] in ir.walk(each, lambdas=False))
     return min((node.line for each in around for node in ir.walk(each)), default=site.line)

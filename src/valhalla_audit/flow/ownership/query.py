@@ -38,9 +38,10 @@ class Origin(Struct, frozen=True, eq=False):
 
 
 class BlockQuery(PathQuery[BlockState], frozen=True, kw_only=True):
-    """`watched` is a field that holds the block in any object, and `singleton` a name that stands for it.
+    """Asks what becomes of one block, which belongs to a `family` of allocators and releasers.
 
-    A `thorough` query reads the methods of an object that holds the block, which is costly and seldom tells more.
+    `watched` is a field that holds the block in any object, and `singleton` a name that stands for it, as `Py_None`
+    does. A `thorough` query reads the methods of an object that holds the block, which is costly and seldom tells more.
     """
 
     family: str
@@ -104,7 +105,7 @@ class BlockQuery(PathQuery[BlockState], frozen=True, kw_only=True):
 
 
 def counting_of(analysis: Analysis, family: str, origin: Origin | None = None) -> Counting:
-    """A reference that is taken to an object which was there before is only one of those that the function may own."""
+    """How a query counts references. One taken to an existing object is only one of those that may be owned."""
     if family not in analysis.outside.counted or (origin and origin.kind == "release"):
         return ""
     return "least" if origin is None or (origin.allocator and origin.allocator.acquires is not None) else "exact"
@@ -113,5 +114,6 @@ def counting_of(analysis: Analysis, family: str, origin: Origin | None = None) -
 def query_from(
     analysis: Analysis, family: str, nodes: tuple[ir.Node, ...], origin: Origin, coarse: bool = False
 ) -> BlockQuery:
+    """The query that follows a block from the code in `nodes`."""
     counting = counting_of(analysis, family, origin)
     return BlockQuery(origins=nodes, coarse=coarse, family=family, counting=counting, origin=origin)

@@ -48,7 +48,7 @@ def at_a_glance(analysis: Analysis, site: AllocationSite, row: Allocation) -> Al
 
 
 def _is_pointer(local: ir.Declare | None) -> bool:
-    """Not a field, nor an object that may own what it is given."""
+    """Whether a local is a plain pointer, and not an object that may own what it is given."""
     return local is not None and ("*" in local.type or "auto" in local.type)
 
 

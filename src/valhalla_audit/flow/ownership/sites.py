@@ -31,7 +31,7 @@ class AllocationSite(Struct, frozen=True, eq=False):
     api: str
     family: str
     size: str = ""
-    crowd: int = 1  # the sites in its function
+    crowd: int = 1  # how many sites its function has
     allocator: Allocator | None = None  # None for a call of a function that hands a block on
 
     @property
@@ -40,7 +40,7 @@ class AllocationSite(Struct, frozen=True, eq=False):
 
 
 def sites_in(analysis: Analysis, holder: Holder) -> Iterator[AllocationSite]:
-    """Cython counts references by itself, out of sight."""
+    """The allocation sites of a function or an initialiser. Not Cython's references, which it counts by itself."""
     reading = analysis.cpp.reading(holder)
 
     has_new = not is_c(holder.path)

@@ -24,6 +24,8 @@ _UNUSUAL = frozenset({Reason.EXCEPTION, Reason.FAILED_RESIZE, Reason.SOMETIMES})
 
 
 class Release(Struct, frozen=True):
+    """Where the block was released, and by which function of which family."""
+
     path: str
     line: int
     api: str
@@ -45,7 +47,9 @@ class Misuse(Struct, frozen=True):
 
 
 class BlockState(State, eq=False):
-    """A counted object is `live` while the followed code owns a reference to it, and `released` while it owns none.
+    """The state of the block on one path.
+
+    A counted object is `live` while the followed code owns a reference to it, and `released` while it owns none.
 
     It then still exists if it is `shared`. Its `count` is below 0 after a borrowed reference has been given away.
     """

@@ -64,7 +64,7 @@ class EvaluatedCall(Struct):
 
 
 class Handover:
-    """What a callee is given, and which of its locations are the caller's under other names."""
+    """Maps the caller's state into a callee, as its starting `cells`, and the callee's final state back."""
 
     def __init__(self, state: BlockState, routine: Routine, call: EvaluatedCall, is_counted: bool = False) -> None:
         self.routine = routine
@@ -112,6 +112,7 @@ class Handover:
         return (HEAP, *at[1:]) if is_own else at
 
     def come_back(self, run: BlockExecution, call: EvaluatedCall, inner: BlockState) -> Value:
+        """Apply the end of one of the callee's paths to the caller's state, and give the call's value."""
         state, result = run.state, (call.node,)
         run.temporaries.append(call.node)
         remaining = inner.holders()
@@ -149,7 +150,7 @@ Way = tuple[Handover, PathEnd[BlockState]]
 
 
 def _recount(run: BlockExecution, call: EvaluatedCall, inner: BlockState) -> None:
-    """A callee counts from 1, whatever its caller owns."""
+    """Add a callee's change to the count of references. It counts from 1, whatever its caller owns."""
     state = run.state
     count = state.count + inner.count - 1
     if count < min(state.count, 0) and run.query.counting == "exact" and not inner.owner:
@@ -239,7 +240,7 @@ def _phase_inside(run: BlockExecution) -> str:
 def _summary(
     run: BlockExecution, routine: Routine, cells: dict[Location, Value], phase: str, query: BlockQuery
 ) -> list[PathEnd[BlockState]] | None:
-    """Most callees only look at what they are given, and a coarse pass is enough to see that."""
+    """A callee's paths, coarse if that will do: most callees only look at what they are given."""
     start, first = BlockState(cells, phase), structs.replace(query, coarse=not query.thorough)
     found = run.summary(routine, start, first).all
     if first == query or found is None:
@@ -251,6 +252,7 @@ def _summary(
 
 
 def resume(run: BlockExecution, call: EvaluatedCall, crossing: Handover, outcome: PathEnd[BlockState]) -> Value:
+    """Go on in the caller after one path of a callee, and give the call's value."""
     value = crossing.come_back(run, call, outcome.state)
     if outcome.end == "settled" or run.state.misuse:
         raise PathEndError
@@ -260,11 +262,12 @@ def resume(run: BlockExecution, call: EvaluatedCall, crossing: Handover, outcome
 
 
 def telling(value: Value) -> Value:
+    """A value, marked as one that tells what happened to the block."""
     return structs.replace(value, telling=True) if isinstance(value, Known) else value or UNKNOWN_STATUS
 
 
 def lend(run: BlockExecution, call: EvaluatedCall, is_outside: bool = False) -> Value:
-    """Code that cannot be read gets the pointer."""
+    """Record that code which cannot be read gets the pointer, and may keep or release it."""
     step = Step(run.routine.path, call.node.line, f"it is given to `{call.name}`, which may keep or release it")
     loan = Loan(step, call.name if is_outside else "")
     if loan not in run.state.lent and not run.state.is_gone:

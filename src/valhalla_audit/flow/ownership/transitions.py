@@ -88,6 +88,7 @@ def take(run: BlockExecution, node: ir.Expression) -> None:
 
 
 def recount(run: BlockExecution, count: int) -> None:
+    """Set the count of references that the function owns, and the phase that follows from it."""
     state, counting = run.state, run.query.counting
     state.count = count
     if abs(count) > MAX_COUNT:
@@ -102,6 +103,7 @@ def recount(run: BlockExecution, count: int) -> None:
 
 
 def use(run: BlockExecution, line: int, note: str, about: ir.Expression | None = None) -> None:
+    """The block is used, which is a misuse if it is gone."""
     if run.state.is_gone:
         _misuse(run, "use", line, note, about)
 

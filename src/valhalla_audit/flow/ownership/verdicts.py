@@ -29,9 +29,9 @@ from valhalla_audit.model.condition import conjoin, disjoin
 from valhalla_audit.model.findings import Finding
 from valhalla_audit.model.lifecycle import LEAKS, Allocation, Fate
 
-MAX_WRAPPERS = 3  # deep, out to the callers that are handed the block
+MAX_WRAPPERS = 3  # levels of callers that are followed when a function hands the block on
 MAX_HANDED = 8
-MAX_CALLS_IN_DOUBT = 8  # that are followed of a wrapper in whose callers no leak could be proved
+MAX_CALLS_IN_DOUBT = 8  # calls that are followed of a wrapper whose own paths are in doubt
 MAX_ALTERNATIVES = 3  # of the `#if` conditions under which one leak occurs; past this, the simplest is given
 MAX_CROWDING = 100_000  # the sites of one function times its points, since each site is followed alone
 
@@ -45,6 +45,8 @@ KINDS = (LEAK, LEAK_ON_PATH, OVERWRITE, WRONG_RELEASE)
 
 
 class Judgement(Struct):
+    """An allocation site's row of the table, and the findings that go with it."""
+
     row: Allocation
     findings: list[Finding] = []
 
@@ -116,7 +118,7 @@ class _Judge:
         return [own, *(judgement for each in later for judgement in each)]
 
     def _at_a_glance(self) -> Allocation | None:
-        """`x.reset(new T)` and `shared_ptr<T>(new T)` need no paths, unless something may take the block out again."""
+        """The verdict on `x.reset(new T)` and `shared_ptr<T>(new T)`, unless the block may be taken out again."""
         site, node = self._site, self._site.nodes[0]
         if (
             site.family != NEW
@@ -136,7 +138,7 @@ class _Judge:
         return None
 
     def _endings(self, routine: Routine) -> list[Ending] | None:
-        """Where every branch leaves the block accounted for, there is no need to ask which branches can be taken."""
+        """How the paths end; None if there are too many. A coarse pass will do if it accounts for the block on all."""
         is_crowded = self._site.crowd * len(routine.graph.points) > MAX_CROWDING
         if is_crowded and self._site.family not in self._analysis.outside.counted:
             return None

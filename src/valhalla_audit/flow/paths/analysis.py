@@ -26,6 +26,8 @@ MAX_EXIT_DEPTH = 2  # of the helpers around a function that never returns
 
 
 class Analysis:
+    """The entry to the engine, and the caches that all explorations of one tree share."""
+
     def __init__(self, cpp: CppResolver, settings: Template) -> None:
         self.cpp = cpp
         self.memo = cpp.memo
@@ -55,7 +57,7 @@ class Analysis:
         return Exploration(self, routine, query).run(start, at)
 
     def summary(self, routine: Routine, start: S, query: PathQuery[S]) -> ExploredPaths[S]:
-        """The same, for a callee, and worked out once. `start` has only its cells and its phase set.
+        """The paths through a callee, worked out once for each start. `start` has only its cells and its phase set.
 
         The query's depth is in the key, so recursion ends.
         """

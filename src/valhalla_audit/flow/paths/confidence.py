@@ -50,6 +50,7 @@ def holding(conditions: Mapping[Reason, object]) -> frozenset[Reason]:
 
 
 def certainty(reasons: frozenset[Reason]) -> Certainty:
+    """`high` for a path with no reason for doubt, `low` for one with a grave reason, and otherwise `medium`."""
     return "high" if not reasons else "medium" if reasons.isdisjoint(_LOW) else "low"
 
 
@@ -68,6 +69,7 @@ def violation(
     subject: str,
     condition: str,
 ) -> Finding:
+    """A finding whose confidence and caveats follow from `reasons`."""
     reasons = frozenset(reasons)
     return Finding(
         rule=kind.rule,

@@ -1,4 +1,7 @@
-"""Code may learn that a call has failed from a helper that asks whether an error is set, and not from the result."""
+"""Calls of helpers that ask whether an error is set, as one around `PyErr_Occurred` does.
+
+Code may learn from such a helper, and not from a call's result, that the call has failed.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,7 @@ class _Query(PathQuery[State], frozen=True, kw_only=True):
 
 
 def asked_error(run: Execution[S], call: ir.Call) -> Known | None:
-    """The result of such a helper, on a path that knows whether an error is set; None for any other call."""
+    """What an error-testing helper returns, on a path that knows whether one is set; None for any other call."""
     analysis, raised = run.analysis, run.state.cells.get((RAISED,))
     if raised is None or run.outside.is_listed(ir.called_name(call)):
         return None

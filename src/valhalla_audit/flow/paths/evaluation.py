@@ -61,7 +61,11 @@ class ThrownError(Exception):
 
 
 class PathEvaluation(Generic[S]):
-    """A point is `quiet` when none of its identifiers leads to the block, so that its calls need not be resolved."""
+    """Evaluates the expressions of one point on one path, changing `state` as it goes.
+
+    Where the path forks, `choose` follows `script`, and adds the scripts of the other ways to `untried`. The point is
+    `quiet` when none of its identifiers leads to the followed pointer, so that its calls need not be resolved.
+    """
 
     def __init__(self, exploration: Exploration[S], point: Point, state: S, script: list[int]) -> None:
         self.analysis = exploration.analysis
@@ -105,6 +109,7 @@ class PathEvaluation(Generic[S]):
     # The path
 
     def choose(self, ways: int) -> int:
+        """Fork the path: gives which of `ways` this run takes. The point is run again for each of the others."""
         position = len(self._chosen)
         if position < len(self._script):
             self._chosen.append(self._script[position])
@@ -118,13 +123,16 @@ class PathEvaluation(Generic[S]):
         return bool(self._chosen)
 
     def note(self, line: int, note: str, about: ir.Expression | None = None, kind: EventKind = "step") -> None:
+        """Add a step to the path as it is shown. A `{}` in `note` stands for `about`."""
         if self.state.phase:
             self.state.trail = Event(self.state.trail, self.routine.path, line, note, about, kind)
 
     def doubt(self, line: int, why: str) -> None:
+        """Mark the path as one that proves nothing. The first reason is kept."""
         self.state.doubt = self.state.doubt or Step(self.routine.path, line, why)
 
     def concerns(self, words: set[str]) -> bool:
+        """Whether code that has these identifiers can affect what is followed."""
         wanted = self.query.words(self.state) if self.state.phase else set()
         return wanted is None or not words.isdisjoint(wanted)
 
@@ -252,7 +260,7 @@ class PathEvaluation(Generic[S]):
         return self.other(node)
 
     def folded(self, node: ir.Expression) -> Value:
-        """The same, for a value that is stored or tested: it is worth asking whether a call always gives one number."""
+        """As `value`, for one that is stored or tested: it is then worth asking if a call always gives one number."""
         value = self.value(node)
         is_open = value is None and self.state.phase and not self.query.coarse and not isinstance(node, ir.Name)
         return self.analysis.fixed.expression(self.reading, node) if is_open else value
@@ -325,6 +333,7 @@ class PathEvaluation(Generic[S]):
     # Tests
 
     def truth(self, node: ir.Expression) -> bool:
+        """Whether a test holds on this path. One that cannot be decided forks the path."""
         node = ir.bare(node)
         match node:
             case ir.Unary(op="!"):

@@ -37,7 +37,7 @@ _IDENTIFIER = re.compile(r"\b(?!defined\b)[A-Za-z_]\w*")
 
 
 class Execution(PathEvaluation[S]):
-    """After `run`, `following` is the next point; None when the path has ended."""
+    """Runs one point on one path. After `run`, `following` is the next point; None when the path has ended."""
 
     following: Point | None = None
     enters_loops = True
@@ -179,7 +179,7 @@ class Execution(PathEvaluation[S]):
         return self.pass_by(node)
 
     def pass_by(self, node: ir.Call) -> Value:
-        """A call that does nothing to the block."""
+        """The value of a call that does nothing to the followed pointer."""
         cells = self.state.cells
         operands = (*node.arguments, node.callee.base) if isinstance(node.callee, ir.Member) else node.arguments
         locals_ = [each.local for each in map(ir.bare, operands) if isinstance(each, ir.Name) and each.local]
@@ -189,7 +189,7 @@ class Execution(PathEvaluation[S]):
         return UNKNOWN_STATUS if is_murky else NONZERO if is_maker and ir.called_name(node) in standard.MAKERS else None
 
     def forget_arguments(self, node: ir.Call) -> None:
-        """A callee may set the flags that it can reach.
+        """Forget the values that a callee may overwrite.
 
         A write that is only presumed is passed over: to forget a flag opens paths, and could show a bug that is none.
         """
@@ -212,7 +212,7 @@ class Execution(PathEvaluation[S]):
                 del cells[at]
 
     def writes(self, node: ir.Call, names: set[str]) -> Iterator[Write]:
-        """Those to variables of these names that a call may make, and that working out its arguments has not."""
+        """The writes that a call may make to variables of these names, beyond those of evaluating its arguments."""
         if names.isdisjoint(self.routine.words[self.point.number]):
             return
         for write in writes_in(self.reading, node, lambda variable: variable_name(variable) in names):
@@ -240,5 +240,5 @@ def _macros(condition: str) -> set[str]:
 
 
 def is_among(at: Location, written: set[ir.Declare | str]) -> bool:
-    """A local is known by its declaration; a global or a field, by its name."""
+    """Whether a location is one of the written ones. A local goes by its declaration, a global or field by name."""
     return at[0] in written or (not isinstance(at[-1], ir.Declare) and name_of(at[-1]) in written)

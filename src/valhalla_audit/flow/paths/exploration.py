@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from valhalla_audit.flow.paths.analysis import Analysis
     from valhalla_audit.flow.paths.execution import Execution
 
-# Of points, with those in the summaries that are used. Each summary counts once, whether or not it was known before.
+# Visits of points, with those in the summaries that are used. Each summary counts once, even if it was cached.
 MAX_VISITS = 4_000
 MAX_CALLEE_VISITS = 600
-MAX_STANDINGS = 16  # ways in which the query may stand at one point
+MAX_STANDINGS = 16  # states at one point that cannot be merged: see `State.standing`
 MAX_VARIANTS = 4  # past this many sets of known values at one point, only what they share is kept
 MAX_FORKS = 64
 
@@ -90,6 +90,8 @@ class PathQuery(Struct, Generic[S], frozen=True, kw_only=True):
 
 
 class Exploration(Generic[S]):
+    """One run of a query over a routine: a work list of points and states, taken in source order."""
+
     def __init__(self, analysis: Analysis, routine: Routine, query: PathQuery[S]) -> None:
         self.analysis = analysis
         self.routine = routine

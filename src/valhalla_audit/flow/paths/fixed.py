@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class FixedValues:
+    """Finds the constants of the tree, as the engine's `Known` values."""
+
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self.memo = analysis.memo
@@ -32,7 +34,7 @@ class FixedValues:
 
     @memoised("fact", None)
     def name(self, reading: Reading, node: ir.Name) -> Known | None:
-        """A constant, an enumerator or a numeric macro. One that the tree does not define is known by its name."""
+        """The value of a constant, an enumerator or a numeric macro. One from outside the tree is known by its name."""
         if node.last in self._analysis.outside.success:
             return Known(0, node.last)
         found = reading.find(node)

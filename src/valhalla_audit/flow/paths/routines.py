@@ -38,7 +38,10 @@ def words_of(code: ir.Node) -> set[str]:
 
 
 class Routine:
-    """`closure` is the lambda, when it is one. Its result has a root of its own, as it may run inside its function."""
+    """A body's control-flow graph, with where each identifier is last used. `closure` is the lambda, if it is one.
+
+    A lambda's `result` is a location of its own, since it may run inside its function.
+    """
 
     def __init__(self, reading: Reading, closure: ir.Lambda | None = None) -> None:
         self.reading = reading
@@ -61,7 +64,7 @@ class Routine:
         self._last_use.update(dict.fromkeys((RESULT, COMPILED, WATCHED, RAISED), _FOR_EVER))
 
     def twin(self, local: ir.Declare) -> ir.Declare:
-        """The branches of an `#if` may each declare one name; the code after them means the last."""
+        """The declaration that stands for a local: of several in the branches of an `#if`, the last."""
         return self._twins.get(local, local)
 
     def points_with(self, nodes: Sequence[ir.Node]) -> list[Point]:

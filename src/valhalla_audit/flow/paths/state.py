@@ -70,7 +70,10 @@ def quoted(node: ir.Expression) -> str:
 
 
 class State(Struct, eq=False):
-    """A kind of bug adds the fields of its own state machine."""
+    """What is known on one path. A kind of bug adds the fields of its own state machine.
+
+    `cells` has the values, by location. `phase` is the state machine's state, and `trail` the path's last step.
+    """
 
     cells: dict[Location, Value] = {}
     phase: str = BEFORE
@@ -89,7 +92,7 @@ class State(Struct, eq=False):
         return self.phase
 
     def standing(self) -> tuple[object, ...]:
-        """Paths that are alike in this may be merged."""
+        """The key by which states are merged: only those that are equal in it may be."""
         cells = frozenset([each for each in self.cells.items() if type(each[1]) in _STANDING])
         return self.stage, cells, not self.doubt, not self.reasons
 
@@ -118,12 +121,14 @@ class State(Struct, eq=False):
         return known.name if isinstance(known, Known) else ""
 
     def holders(self, under: Location = ()) -> list[Location]:
+        """The locations that hold the followed pointer: all, or those that start with `under`."""
         if not under:
             return [at for at, value in self.cells.items() if type(value) is Held]
         size = len(under)
         return [at for at, value in self.cells.items() if type(value) is Held and at[:size] == under]
 
     def interiors(self) -> list[Location]:
+        """The locations that hold an `Interior` pointer."""
         return [at for at, value in self.cells.items() if value is Interior.POINTER]
 
     def carries(self, value: Value) -> bool:
@@ -153,7 +158,7 @@ class State(Struct, eq=False):
         return Copy(at)
 
     def resolved(self, value: Value) -> Value:
-        """With what branches have shown of it."""
+        """A value, with what the branches taken have shown of it if it is a `Copy`."""
         return self.cells.get(value.location) if isinstance(value, Copy) else value
 
     @staticmethod
@@ -166,7 +171,7 @@ class State(Struct, eq=False):
         return value.location if isinstance(value, Address) else None
 
     def write(self, at: Location, value: Value) -> None:
-        """Any element stands for all, so writing one never displaces what another holds."""
+        """Store a value. All elements of an array are one location, so a write there never displaces a pointer."""
         source = value.location if isinstance(value, Copy) else None
         if source == at or at[0] == BUNDLED:
             return

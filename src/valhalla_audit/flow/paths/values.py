@@ -46,6 +46,8 @@ class Selector(str):
 
 
 class Held(Enum):
+    """How a value holds the followed pointer."""
+
     BLOCK = "a pointer to the block"
     BUNDLE = "a container or a tuple with that pointer somewhere in it, or a piece of one"
     OWNER = "a smart pointer that owns the block"
@@ -78,6 +80,8 @@ class Copy(Struct, frozen=True):
 
 
 class Address(Struct, frozen=True):
+    """A pointer to a location."""
+
     location: Location
 
 
@@ -103,11 +107,12 @@ def is_telling(value: Value) -> bool:
 
 
 def is_exact(value: Value) -> bool:
+    """Whether a value is one known constant."""
     return isinstance(value, Known) and value.equal and (value.value is not None or bool(value.name))
 
 
 def compare(op: str, left: Value, right: Value) -> bool | None:
-    """None when it cannot be told."""
+    """The outcome of a comparison; None when it cannot be told."""
     if left is right is Held.BLOCK and op in ("==", "!="):
         return op == "=="
     if isinstance(right, Held) and op in _MIRRORED:

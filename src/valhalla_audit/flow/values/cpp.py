@@ -18,7 +18,10 @@ _SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 
 
 class CppValues(ValueTracer):
-    """`of` gives the value of each expression that was followed, and `nodes` the expression that made each value."""
+    """The data-flow graph of a C++ body, built on construction.
+
+    `of` gives the value of each expression that was followed, and `nodes` the expression that made each value.
+    """
 
     def __init__(self, live: LiveCode, vocabulary: Vocabulary) -> None:
         super().__init__()

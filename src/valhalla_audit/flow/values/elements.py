@@ -30,6 +30,8 @@ def format_of(of: Type | None, vocabulary: Vocabulary, supplied: Bindings = ()) 
 
 
 class Elements:
+    """The number formats in one reading of a body. `supplied` are the types that the build or a macro chooses."""
+
     def __init__(self, reading: Reading, vocabulary: Vocabulary, supplied: Bindings = ()) -> None:
         self.reading = reading
         self._vocabulary = vocabulary
@@ -43,7 +45,10 @@ class Elements:
         return self._named[spelled]
 
     def of(self, node: ir.Expression | ir.Declare, depth: int = MAX_DEPTH) -> str:
-        """Empty when it is not known. Containers are often declared outside the tree, so their methods are guessed."""
+        """The format of an expression or of its elements; empty when it is not known.
+
+        Containers are often declared outside the tree, so the results of their methods are guessed.
+        """
         match node:
             case _ if depth == 0:
                 return ""
@@ -69,7 +74,7 @@ class Elements:
         return type_name(callee.spelled).last.arguments if isinstance(callee, ir.Name | ir.Member) else ()
 
     def is_array(self, node: ir.Expression | ir.Declare) -> bool:
-        """Whether a call that is given this could change it: so is anything that is not known to be a plain number."""
+        """Whether a callee could change this argument: anything that is not known to be a plain number."""
         of = self.reading.type_of(node)
         return of is None or bool(of.pointers or of.arguments) or not self.of(node)
 

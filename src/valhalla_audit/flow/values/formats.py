@@ -15,7 +15,7 @@ _INTEGER_BITS = {"char": 8, "short": 16, "long": 64, "size_t": 64, "ssize_t": 64
 
 @cache
 def built_in_format(name: str) -> str:
-    """For a type of C++ itself, on a 64-bit machine. An integer's is `int` and its bits, whether signed or not."""
+    """The format of a built-in C++ type on a 64-bit machine. An integer's is `int` and its bits, signed or not."""
     if sized := _SIZED.fullmatch(name):
         return f"int{sized[1]}"
     words = name.split()
@@ -29,7 +29,7 @@ def is_integer(format: str) -> bool:
 
 
 def bits(format: str) -> int:
-    """0 when it is not known."""
+    """The width of a format; 0 when it is not known."""
     return int(format[3:]) if format[3:].isdecimal() else BITS.get(format, 0)
 
 

@@ -20,10 +20,12 @@ UNCHANGING = frozenset({"copy", "cast", "merge", "carried"})
 
 
 class DataNode(Struct, eq=False):
-    """`name` is the call, operator or variable as written, and `variable` the first that the value is stored in.
+    """One value in a function: an input, a constant, or the result of an operation on other values.
 
-    An array and its elements are one value. `format` is empty when it is not known. A value is not `certain` when
-    a test that could not be decided may keep these types from it.
+    `name` is the call, operator or variable as written, and `variable` the first that the value is stored in.
+
+    An array and its elements are one value. `format` is empty when it is not known. A value is not `certain` when a
+    test that could not be decided may keep these types from it.
     """
 
     operation: Operation

@@ -11,9 +11,9 @@ _LEAVES = frozenset({ir.Name, ir.Constant})
 
 
 class LiveCode:
-    """`nodes` are those that the template's arguments do not rule out, in source order.
+    """The `nodes` of a body that the template's arguments do not rule out, in source order.
 
-    Each says whether it is certain: it is not, under a test on the types that could not be decided. With `wary`, any
+    Each maps to whether it is certain. It is not under a test on the types that could not be decided. With `wary`, any
     test may be one on the types.
     """
 

@@ -26,7 +26,10 @@ def operator_objects(body: Sequence[py.Statement], vocabulary: Vocabulary) -> di
 
 
 class PythonValues(ValueTracer):
-    """`modules` are the names that the file imports; `objects` are from `operator_objects`."""
+    """The data-flow graph of a Python function, built on construction.
+
+    `modules` are the names that the file imports; `objects` are from `operator_objects`.
+    """
 
     def __init__(
         self, function: py.Function, vocabulary: Vocabulary, modules: set[str], objects: Mapping[str, py.Call]

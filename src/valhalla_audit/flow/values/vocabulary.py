@@ -12,6 +12,8 @@ _TWO_OPERANDS = frozenset({"add", "subtract", "multiply", "divide", "power", "ma
 
 
 class Vocabulary:
+    """The types and the calls that the templates give a numerical meaning."""
+
     def __init__(self, settings: Numerics) -> None:
         self.settings = settings
         self.formats: dict[str, str] = {name: each.format for each in settings.type for name in each.names}
@@ -39,6 +41,7 @@ class Vocabulary:
 
 
 def operands_of(call: NumericCall, arguments: Sequence[T]) -> list[T]:
+    """Those of a call's arguments that are its operands, and not its destination or its options."""
     if call.operands is not None:
         return [arguments[position] for position in call.operands if position < len(arguments)]
     following = arguments[0 if call.destination is None else call.destination + 1 :]
