@@ -24,7 +24,7 @@ _State = tuple[int, str]  # a frame, under the `#if` conditions on the way from 
 
 
 class _Climb:
-    """Direct callers first, then whichever is nearest to a public API."""
+    """The backward search. It takes direct callers first, then whichever is nearest to a public API."""
 
     def __init__(self, graph: Graph, root: Symbol, starts: Sequence[int], limit: int) -> None:
         self.found = Discovered(root)
@@ -74,7 +74,7 @@ class _Climb:
                 yield (caller, "" if is_crowded else both), 0 if symbol in self._direct else depth + 1
 
     def _add_edges(self, edges: np.ndarray) -> bool:
-        """Whether any caller was left out."""
+        """Add the edges between the symbols that were kept. Gives whether any caller was left out."""
         calls, kept = self._calls, self._kept
         sources, targets = calls.symbols[calls.sources[edges]], calls.symbols[calls.targets[edges]]
         is_kept = np.isin(sources, ints(kept))
@@ -117,7 +117,7 @@ def frames_of(graph: Graph, calls: CallGraph, symbols: Sequence[Symbol]) -> list
 
 
 def leading_to(graph: Graph, symbols: Sequence[Symbol], word: str) -> Callable[[Frame], bool]:
-    """Whether a frame may lead to any of the symbols; with none, to a stop whose name ends in the word."""
+    """Gives a test of whether a frame may lead to any of the symbols; with none, to a stop that ends in `word`."""
     calls = graph.calls
     ends = ints(frames_of(graph, calls, symbols)) if symbols else calls.stopping[calls.stops["name"] == checksum(word)]
     is_leading = calls.leading_to(ends)
@@ -130,6 +130,7 @@ def leading_to(graph: Graph, symbols: Sequence[Symbol], word: str) -> Callable[[
 
 
 def trace_callers(graph: Graph, name: str, entry: Frame, limit: int) -> Chain:
+    """The chain of an entry's callers, direct and indirect, in at most `limit` nodes."""
     overloads = [edge for edge in entry.expand().edges if edge.kind == "overload"]
     starts = frames_of(graph, graph.calls, [edge.target.symbol for edge in overloads] or [entry.symbol])
     climb = _Climb(graph, entry.symbol, starts, limit - bool(overloads))

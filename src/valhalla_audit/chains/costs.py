@@ -25,6 +25,8 @@ _FARTHEST = 4  # folders
 
 
 class Costs:
+    """The costs of edges in a search from one entry."""
+
     def __init__(self, settings: Sequence[Template], entry: Symbol) -> None:
         self._is_utility = Patterns([name for each in settings for name in each.fold], GLOB).matches
         self._is_runtime = Patterns([name for each in settings for name in each.runtime], GLOB).matches

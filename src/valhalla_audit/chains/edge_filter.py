@@ -16,7 +16,11 @@ _VARIANTS_NAMED = 4
 
 
 class EdgeFilter:
-    """`backend` keeps only that one's registrations. With `every_case`, special cases are followed like the rest."""
+    """Chooses the edges of each frame. `backend` keeps only the registrations for that back end.
+
+    A *special case* is a kernel for a variant of a back end, where the operator also has an ordinary kernel. It is
+    followed only if it is asked for, or with `every_case`.
+    """
 
     def __init__(self, graph: Graph, backend: str, every_case: bool) -> None:
         self.kernels: dict[Symbol, set[str]] = {}  # what registrations name as kernels, with their back ends

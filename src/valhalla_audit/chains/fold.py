@@ -155,7 +155,7 @@ class Folding(Interest):
         return (node.role == "glue" or outermost) and self.remoteness[node.id] < OUT_OF_THE_WAY
 
     def _turns(self, landmark: str, shown: set[str]) -> set[str]:
-        """A landmark, what it stands for, and the nodes where its path changes language or leaves those shown."""
+        """The nodes to show with a landmark: its targets, and where its path changes language or leaves those shown."""
         path = [landmark, *self.above(landmark)]
         needed = {landmark}
         for node in path:

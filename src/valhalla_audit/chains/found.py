@@ -9,7 +9,10 @@ from valhalla_audit.model.chain import Chain, Edge, Node, Stop, Symbol
 
 
 class Discovered:
-    """Symbols in the order found. Of several calls from one symbol to another, the surest and first stands for all."""
+    """The symbols that a search has met, in order, with their edges, stops and throws.
+
+    Of several calls from one symbol to another, the surest and first stands for all.
+    """
 
     def __init__(self, root: Symbol) -> None:
         self.parents: dict[Symbol, Symbol | None] = {root: None}
@@ -47,14 +50,14 @@ class Discovered:
         return {each for _, each in self._instances.get(caller, ())} - {INHERITED}
 
     def path_to(self, symbol: Symbol) -> list[Symbol]:
-        """From the root, by the way that the symbol was first reached."""
+        """The path from the root to a symbol, by the way that it was first reached."""
         path = [symbol]
         while (parent := self.parents[path[-1]]) is not None:
             path.append(parent)
         return path[::-1]
 
     def fitting(self, first: Iterable[Symbol], limit: int) -> list[Symbol]:
-        """The paths to `first` while they fit, then the rest in the order found."""
+        """At most `limit` symbols: the paths to `first` while they fit, then the rest in the order found."""
         kept: dict[Symbol, None] = {}
         for symbol in (*first, *self.parents):
             new = [each for each in self.path_to(symbol) if each not in kept] if symbol not in kept else []

@@ -15,7 +15,7 @@ _SWALLOWED: Outcome = ("-", None)
 
 
 class Propagation:
-    """`ids` holds the chain's symbols, the entry first."""
+    """Works out what each `throw` in a chain becomes in Python. `ids` holds the chain's symbols, the entry first."""
 
     def __init__(self, edges: Mapping[tuple[Symbol, Symbol], Sequence[FrameEdge]], ids: Mapping[Symbol, str]) -> None:
         self._ids = ids
@@ -61,7 +61,7 @@ class Propagation:
 
 
 def _handled(kind: _Kind, catches: Sequence[Catch]) -> list[Outcome] | None:
-    """None when the exception gets past all these handlers."""
+    """What some handlers make of an exception; None when it gets past them all."""
     ancestors, is_foreign = kind
     for catch in catches:
         if is_foreign and catch.type in ("", "std::exception") and catch.raises and catch.type not in ancestors[1:]:

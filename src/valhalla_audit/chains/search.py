@@ -28,7 +28,9 @@ class _Visit(Struct, frozen=True):
 
 
 class Search:
-    """`backward` follows gradients in place of forward kernels; `backend` keeps only that one's registrations.
+    """One forward search, which can be run further with a larger budget.
+
+    `backward` follows gradients in place of forward kernels; `backend` keeps only that one's registrations.
 
     With a `guide`, only the frames that it accepts are followed, special cases among them.
     """
@@ -75,7 +77,7 @@ class Search:
 
     @property
     def is_whole(self) -> bool:
-        """Whether it has passed over no context and no special case."""
+        """Whether the search has passed over no calling context and no special case."""
         return not self._cut and not self._filter.has_set_aside
 
     def _is_covered(self, visit: _Visit) -> bool:
@@ -133,7 +135,7 @@ class Search:
         return self.with_kernels(chain, symbols)
 
     def with_kernels(self, chain: Chain, symbols: Sequence[Symbol]) -> Chain:
-        """A function is a kernel by being registered as one, which only the way to it shows."""
+        """The chain with its kernels marked. A function may be one by a registration, which only its callers show."""
         dtypes, backends, nodes = self.found.dtypes(), self._backends, []
         for node, symbol in zip(chain.nodes, symbols, strict=True):
             labels = self._filter.kernels.get(symbol)

@@ -9,7 +9,9 @@ N = TypeVar("N", bound=Hashable)
 
 
 class Walk(Generic[N]):
-    """Iterating gives each node once, after its steps are queued. A loop may be left, and another started to go on.
+    """Dijkstra's search, as an iterator.
+
+    Iterating gives each node once, after its steps are queued. A loop may be left, and another started to go on.
 
     `steps` is given a node and its cost, and gives the nodes that follow with their whole costs. Equal costs keep the
     order of discovery. `admits` is asked when a node's turn comes; one that it refuses is not visited.
@@ -43,7 +45,7 @@ class Walk(Generic[N]):
         return (node for _, _, node, _ in self._queue if node not in self.parents)
 
     def path_to(self, node: N) -> list[N]:
-        """From a start, by the way that a visited node was reached."""
+        """The path from a start to a visited node, by the way that it was reached."""
         path = [node]
         while (parent := self.parents[path[-1]]) is not None:
             path.append(parent)

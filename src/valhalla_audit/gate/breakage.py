@@ -38,7 +38,10 @@ _LITERAL_OR_COMMENT = re.compile(PYTHON_COMMENT_OR_LITERAL, re.DOTALL)
 
 
 def native_fault(path: str, text: bytes, before: bytes, macros: Macros) -> Gap | None:
-    """`before` is the same file when it was sound, or empty. It shows which macros stand for no bracket."""
+    """A certain syntax error in a C or C++ file, if it has one.
+
+    `before` is the same file when it was sound, or empty. It shows which macros stand for no bracket.
+    """
     code = blank_comments_and_literals(text)
     found = read_directives(text, code, path.endswith(".c"))
     if conflict := _CONFLICT.search(code):
@@ -89,7 +92,10 @@ def _dangling(code: bytes, found: Directives) -> Gap | None:
 
 
 def _may_hide_a_bracket(code: bytes, before: bytes, macros: Macros) -> bool:
-    """Whether a macro that came or went could stand for one: the tree's by its body, and any other by its place."""
+    """Whether a macro that was added or removed could stand for a bracket.
+
+    The tree's own macros are judged by their bodies, and any other by where it stands.
+    """
     old = blank_comments_and_literals(before)
     now, then = Counter(_WORD.findall(code)), Counter(_WORD.findall(old))
     changed = {word.decode() for word in (now - then) + (then - now)}
@@ -113,7 +119,10 @@ def _at(text: bytes, offset: int, reason: str) -> Gap:
 
 
 def python_fault(text: bytes, gaps: list[Gap]) -> Gap | None:
-    """`gaps` are the grammar's. It passes bad indentation; for anything else, it must agree with this Python."""
+    """A certain syntax error in a Python file, if it has one. `gaps` are those that indexing found in it.
+
+    Indexing lets bad indentation pass. Any other error counts only if both indexing and this Python's parser meet one.
+    """
     error = _syntax_error(text)
     if error is None or isinstance(error, TabError):
         return None
@@ -133,7 +142,7 @@ def python_fault(text: bytes, gaps: list[Gap]) -> Gap | None:
 
 
 def _leaves_a_bracket_open(text: str) -> bool:
-    """False where quotes inside an f-string's field make it hard to tell what is code."""
+    """Whether brackets do not pair up. False where quotes in an f-string's field make it hard to tell what is code."""
     literals = _LITERAL_OR_COMMENT.finditer(text)
     fields = (each[0] for each in literals if _INTERPOLATED.search(text[max(each.start() - 3, 0) : each.start() + 1]))
     is_plain = all(each.count("{") == each.count("}") for each in fields)

@@ -16,6 +16,7 @@ _FIX = "restore the call, or first merge a change that takes this [[gate.chain]]
 
 
 def broken_chains(base: Project, head: Project, notes: list[str]) -> Iterator[Block]:
+    """A block for each `[[gate.chain]]` that connects at the base, and no longer does."""
     for required in head.plan.settings.gate.chain:
         now = _trace(head, required)
         if now and now.ends:
@@ -41,7 +42,7 @@ def broken_chains(base: Project, head: Project, notes: list[str]) -> Iterator[Bl
 
 
 def _trace(project: Project, required: RequiredChain) -> Trace | None:
-    """None when one of the names means nothing there, or several things."""
+    """The trace of a required chain; None when one of its names means nothing in this tree, or several things."""
     try:
         return run_trace(project, required.source, to=required.target)
     except InputError:

@@ -62,7 +62,7 @@ def decide(
 
 
 def _refuse_partial(*sides: Project) -> None:
-    """What one side lacks only because git has not fetched it would count as added or removed."""
+    """Refuse a sparse or partial checkout, whose missing files would count as added or removed."""
     hints = {SPARSE: "use --staged, or run: git sparse-checkout disable", NOT_FETCHED: "clone without --filter"}
     for side in sides:
         side.may_be_empty |= SPARSE in side.tree.gaps.values()
@@ -92,7 +92,7 @@ def _policy_changes(base: Project, head: Project) -> Iterator[str]:
 
 
 def _holds(repository: Repository, commit: str, path: str) -> bool:
-    """Asked of git, since a tree lists nothing that lies inside a pack."""
+    """Whether a commit has a path. Git is asked, since a `Tree` lists nothing that lies inside a pack."""
     return bool(repository.run("ls-tree", commit, "--", path))
 
 

@@ -19,7 +19,7 @@ _ALIKE = 75  # of 100
 
 
 def violations(project: Project) -> list[Finding]:
-    """Found as an audit finds them, so that both sides are judged alike."""
+    """The violated findings of a tree. They are found as an audit finds them, so both sides are judged alike."""
     found = findings_of(project.checked, project.surveyed)
     return [each for each in conclude(found, read_waivers(project.index, project.plan)) if each.verdict == "violated"]
 
@@ -27,7 +27,7 @@ def violations(project: Project) -> list[Finding]:
 def new_findings(
     found: list[Finding], changes: Changes, base: Project, head: Project, notes: list[str]
 ) -> Iterator[Block]:
-    """`found` holds the working tree's violations."""
+    """A block for each confident violation in `found`, the working tree's, that the base lacks. Others are notes."""
     brought = _brought(found, changes, base, head)
     if not brought:
         return

@@ -35,7 +35,10 @@ class AffectedApi(Struct, frozen=True):
 
 
 class ChangeImpact(Struct, frozen=True):
-    """`apis` come nearest first. `truncated` says that there may be more, which one of the `gaps` hides."""
+    """What a change to native code can affect.
+
+    `apis` come nearest first. `truncated` says that there may be more, which one of the `gaps` hides.
+    """
 
     changed_functions: int
     bindings: list[str]
@@ -50,7 +53,7 @@ class ChangeImpact(Struct, frozen=True):
 
 
 class Decision(Struct, frozen=True, kw_only=True):
-    """Paths are relative to the source, which is the folder `prefix` of its repository."""
+    """The gate's result. Paths are relative to the source, which is the folder `prefix` of its repository."""
 
     passed: bool
     base: str
@@ -61,7 +64,7 @@ class Decision(Struct, frozen=True, kw_only=True):
 
 
 def block(rule: str, subject: str, place: Step, message: str, fix: str, steps: tuple[Step, ...] = ()) -> Block:
-    """One of the gate's own reasons. `subject` tells it from the rule's others, wherever its line moves."""
+    """A block by one of the gate's own rules. `subject` tells it from the rule's others, wherever its line moves."""
     return Block(
         rule=rule,
         verdict="violated",

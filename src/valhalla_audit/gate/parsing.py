@@ -19,7 +19,7 @@ _UNDO = "undo that, or exclude the file in the base's valhalla.toml"
 
 
 def unparsed(changes: Changes, base: Linker, head: Linker, notes: list[str]) -> Iterator[Block]:
-    """Only code that is certainly broken blocks. Any other new gap is a note."""
+    """A block for each file that is newly unread or certainly broken. Any other new gap is a note."""
     yield from _hidden(changes, head.index)
     for path, before in changes.touched.items():
         gaps, old = head.index.gaps(path), base.index.gaps(before) if before else []
@@ -35,7 +35,7 @@ def unparsed(changes: Changes, base: Linker, head: Linker, notes: list[str]) -> 
 
 
 def certain_fault(linker: Linker, path: str, before: bytes = b"") -> Gap | None:
-    """`before` is the file's earlier text, if it had one."""
+    """A certain syntax error in a file, if it has one. `before` is the file's earlier text, if any."""
     index = linker.index
     text = index.snapshot.text(path)
     if is_swig(path) or written_from(path) != path or path in index.snapshot.followed:
@@ -50,7 +50,7 @@ def _is_unread(gaps: list[Gap]) -> bool:
 
 
 def unfinished(changes: Changes, base: Linker, head: Linker) -> Iterator[Block]:
-    """Set-up code that has come to pass a limit, and so could hide a binding from the register."""
+    """A block for binding code that newly passes a limit, and so could hide a binding from the register."""
     known = Counter((path, gap.reason) for path, gap in base.natives.table.gaps)
     for path, gap in head.natives.table.gaps:
         before = (changes.touched.get(path) or path, gap.reason)

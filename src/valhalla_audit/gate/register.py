@@ -25,14 +25,14 @@ _DERIVED = (*Binding.__struct_fields__, "commit")
 
 
 class Register(Struct, frozen=True):
-    """`remarks` holds, for each Python name, the cells of the columns that people have added."""
+    """A register as read. `remarks` holds, for each Python name, the cells of the columns that people have added."""
 
     added_columns: list[str] = []
     remarks: dict[str, list[list[str]]] = {}
 
 
 def read_register(source: Path, path: str) -> Register | None:
-    """None when the working tree has none."""
+    """The working tree's register; None when it has none."""
     file = _inside(source, path)
     try:
         if not file.exists():
@@ -59,7 +59,7 @@ def parse_register(data: bytes, path: str) -> Register:
 
 
 def unregistered(bindings: Sequence[Binding], register: Register | None, path: str, update: str) -> Iterator[Block]:
-    """`update` is the command that rewrites the register."""
+    """A block for each binding that the register lacks. `update` is the command that rewrites the register."""
     fix = f"run `{update}` and commit {path}"
     if register is None:
         yield block(

@@ -28,7 +28,7 @@ _IMPORT = re.compile(rb"\s*(?:import|from)\s|\s*[\w\s,]+\)?\s*$|\s*using\s")
 
 
 class Gaps:
-    """`depths` says how far each frame is from a change, or `NOWHERE`. It reads the tree that has `prefix`."""
+    """Finds the gaps in the tree that has `prefix`. `depths` says how far each frame is from a change, or `NOWHERE`."""
 
     def __init__(self, graph: Graph, calls: CallGraph, mentions: TextMentions, depths: Ints, prefix: str) -> None:
         self._graph = graph
@@ -62,7 +62,7 @@ class Gaps:
         return (self._graph.frame(calls, each) for each in frames[firsts(calls.symbols[frames])].tolist())
 
     def _by_name(self) -> Iterator[Step]:
-        """Python's stop cannot mean a C++ function, nor C++'s a Python one. Cython's may mean either."""
+        """The unfollowed calls that have an affected function's name, in its language. Cython's may mean either."""
         calls = self._calls
         is_native, named = calls.having("cpp", "kernel"), calls.nodes["name"][self._affected]
         native, scripted = named[is_native[self._affected]], named[~is_native[self._affected]]
@@ -109,7 +109,7 @@ class Gaps:
                 yield Step(path, line, f"{name} is used as a value here, and {caller.symbol.name} calls through one")
 
     def _as_value(self, path: str, name: str) -> Iterator[tuple[str, int]]:
-        """A binding and a registration are edges already, and an import only renames."""
+        """The lines that use a function as a value. Not bindings and registrations, which are edges, nor imports."""
         calls, lines = self._calls, self._mentions.code(path).split(b"\n")
         is_join = calls.having("glue", "registry") & ~self._in_cython
         for line in self._mentions.lines(path, name, after=_NOT_CALLED + r"(?!\s*[.:=])"):

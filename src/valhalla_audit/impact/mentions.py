@@ -28,7 +28,7 @@ class TextMentions:
         return self._code[path]
 
     def lines(self, path: str, word: str, before: str = "", after: str = "") -> Iterator[int]:
-        """`before` is a pattern that looks behind, and `after` one that looks ahead."""
+        """The lines that have a word. `before` is a pattern that looks behind it, and `after` one that looks ahead."""
         code, line, done = self.code(path), 1, 0
         spelled = re.escape(word)
         for match in re.finditer(rf"{spelled}(?<!\w{spelled}){before.format(spelled)}\b{after}".encode(), code):

@@ -22,7 +22,7 @@ class MountedTargets:
         self.own = self._trees[graph.mounts[""]]
 
     def add(self, given: str) -> None:
-        """It stands for what the first tree that knows it has."""
+        """Add a path or a name, as the first tree that knows it means it."""
         errors = []
         for mount, inner in self._graph.meaning(given):
             seeds = self._trees[mount].seeds
@@ -39,7 +39,7 @@ class MountedTargets:
         raise errors[0]
 
     def mentions(self) -> dict[str, TextMentions]:
-        """By each tree's prefix."""
+        """The text search of each tree, by the prefix of its paths."""
         return {mount.prefix: targets.mentions for mount, targets in self._trees.items()}
 
     def seeds(self) -> Seeds:

@@ -35,6 +35,8 @@ class _Word(Struct, frozen=True):
 
 
 class NativeChanges:
+    """Adds seeds for C++. A changed name is followed to its users, and on through the names that they declare."""
+
     def __init__(self, seeds: Seeds, mentions: TextMentions) -> None:
         self._seeds = seeds
         self._mentions = mentions
@@ -95,7 +97,7 @@ class NativeChanges:
                         pending += (each for each in found if each.text != word.text)
 
     def _can_see(self, path: str, word: _Word) -> bool:
-        """A header may count on the file that includes it."""
+        """Whether a file can use a name. A header may rely on the file that includes it."""
         includes = self._cpp.includes
         if not word.is_private or includes.sees(path, word.path):
             return True

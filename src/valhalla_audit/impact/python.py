@@ -16,7 +16,7 @@ _Bound = tuple[str, bool]  # a name, and whether it is an attribute of a class o
 
 
 class PythonChanges:
-    """A name is followed by its spelling and through imports, so its users are only ever `possible`."""
+    """Adds seeds for Python. A name is followed by its spelling and imports, so its users are only `possible`."""
 
     def __init__(self, seeds: Seeds, mentions: TextMentions) -> None:
         self._seeds = seeds

@@ -11,7 +11,10 @@ from valhalla_audit.model.anchors import Step
 
 
 class Seeds:
-    """`named` has the frames of each changed thing. The frames that are only `possible` may not use it after all."""
+    """The changed things: `named` has the frames of each, by name.
+
+    `code` names those whose own code changed. A frame that is not in `exact` may not use the changed thing after all.
+    """
 
     def __init__(self, graph: Graph, calls: CallGraph) -> None:
         self.graph = graph

@@ -44,7 +44,7 @@ class _Callers:
 
 
 def measure(seeds: Seeds, mentions: Mapping[str, TextMentions]) -> Impact:
-    """`mentions` has those of each tree, by the prefix of its paths."""
+    """The impact of some seeds. `mentions` has the text search of each tree, by the prefix of its paths."""
     graph, calls, names = seeds.graph, seeds.calls, sorted(seeds.named)
     causes: dict[int, int] = defaultdict(int)
     for number, name in enumerate(names):

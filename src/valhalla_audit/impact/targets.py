@@ -33,6 +33,8 @@ _ALL = (1, 10**9)
 
 
 class ImpactTargets:
+    """Collects the `seeds` of one tree."""
+
     def __init__(self, graph: Graph, calls: CallGraph) -> None:
         self.seeds = Seeds(graph, calls)
         self.mentions = TextMentions(graph.linker.index)
@@ -42,7 +44,7 @@ class ImpactTargets:
         self._python = PythonChanges(self.seeds, self.mentions)
 
     def add(self, given: str) -> None:
-        """A file, a folder, `path:line`, `path:first-last`, or a name."""
+        """Add a file, a folder, `path:line`, `path:first-last`, or a name."""
         lines = _LINES.fullmatch(given)
         span = (int(lines[2]), int(lines[3] or lines[2])) if lines else _ALL
         paths = self._paths(lines[1] if lines else given)
@@ -71,7 +73,7 @@ class ImpactTargets:
         return self._index.snapshot.text(path).count(b"\n") + 1
 
     def _paths(self, given: str) -> list[str]:
-        """By a path from the source or from the current folder, or by the end of one."""
+        """The files that a path means: from the source, from the current folder, or as the end of a longer path."""
         root, known = self._index.snapshot.root, self._index.snapshot.tree.paths
         spellings = [posixpath.normpath(given.replace("\\", "/"))]
         with_root = posixpath.abspath(spellings[0])

@@ -43,6 +43,8 @@ class Define(Struct, array_like=True, eq=False, gc=False):
 
 
 class Branch(Struct, array_like=True, frozen=True, gc=False):
+    """One branch of an `#if`, by its offsets."""
+
     start: int
     end: int
     condition: str
@@ -61,7 +63,10 @@ class ConditionLayout(Struct, array_like=True):
         return self.conditions[index - 1] if index else ""
 
     def variants(self, start: int, end: int) -> Iterator[tuple[str, list[tuple[int, int]]]]:
-        """For the text between two offsets: each variant's condition, and the spans to blank, counted from `start`."""
+        """The ways to read the text between two offsets, with one branch of each split group in each.
+
+        Gives each way's condition, and the spans to blank, counted from `start`.
+        """
         groups = [group for group in self.splits if group[0].start < end and start < group[-1].end]
         groups.sort(key=lambda group: group[0].start)
         unseen = [branch for group in groups for branch in _around(group, start) or group]
@@ -94,7 +99,7 @@ def _variant(groups: list[list[Branch]], start: int, unseen: list[Branch]) -> tu
 
 
 class Directives(Struct):
-    """`code` is the text given, with its preprocessor lines blanked."""
+    """All that a file's preprocessor lines say. `code` is the text given, with its preprocessor lines blanked."""
 
     code: bytes
     layout: ConditionLayout
@@ -127,7 +132,10 @@ def find_directives(text: bytes, code: bytes) -> Iterator[re.Match[bytes]]:
 
 
 def read_directives(text: bytes, code: bytes, is_c: bool = False) -> Directives:
-    """`code` is `text` with its comments and literals blanked. Any file but a C source is read as C++."""
+    """Read all of a file's preprocessor lines.
+
+    `code` is `text` with its comments and literals blanked. Any file but a C source is read as C++.
+    """
     language = _AS_C if is_c else _AS_CPP
     matches = list(find_directives(text, code))
     found = Directives(blank(code, [match.span() for match in matches]), ConditionLayout())

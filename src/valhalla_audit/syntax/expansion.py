@@ -33,7 +33,7 @@ class MacroExpander:
         self._budget = MAX_GROWTH
 
     def expand(self, snippet: str, line: int, active: tuple[str, ...] = (), depth: int = 0) -> str:
-        """`line` is the line in force before the snippet's first mark."""
+        """A snippet with its macros expanded. `line` is the line in force before its first mark."""
         if depth > MAX_DEPTH:
             raise ExpansionLimitError(f"macros nested more than {MAX_DEPTH} deep")
         pieces: list[str] = []
@@ -114,7 +114,7 @@ def _tokens(body: str) -> list[str]:
 
 
 def _line_after(piece: str, line: int) -> int:
-    """Given a piece and not the whole snippet, so that one long line is not searched again for each macro on it."""
+    """The line in force after a piece. Only the piece is searched, so a long line is not read again for each macro."""
     return line_at(piece, len(piece), line)
 
 

@@ -10,7 +10,10 @@ _TOP_COMMA = re.compile(rb",(?![^()]*\))")
 
 
 def with_prototypes(code: bytes) -> bytes:
-    """`code` has no comments or directives. Each head keeps its length and its number of lines."""
+    """The code with its K&R heads rewritten, each to the same length and number of lines.
+
+    `code` has no comments or directives.
+    """
     return _DEFINITION.sub(_prototype, code) if _SIGN.search(code) else code
 
 

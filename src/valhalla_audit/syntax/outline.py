@@ -52,7 +52,10 @@ class OutlinedUse(Struct):
 
 
 class Outline:
-    """`text` has the lines of the code that it came from. Uses and blocks count offsets in that code."""
+    """The declarations of a file, as `text`, with each body or initialiser cut out into `blocks`.
+
+    `text` has the lines of the code that it came from. `uses` and `blocks` count offsets in that code.
+    """
 
     def __init__(self, code: bytes) -> None:
         self.uses: dict[int, OutlinedUse] = {}

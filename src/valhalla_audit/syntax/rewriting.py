@@ -80,6 +80,7 @@ _NOT_AN_EXPRESSION = re.compile(
 
 
 def rewrite(snippet: str) -> str:
+    """A snippet in forms that the grammar has: `k<<<g, b>>>(x)` becomes `k(__launch(g, b), x)`."""
     if "_" in snippet:
         snippet = _replace_calls(snippet, _DIALECT_WORD, "")
     if "device " in snippet or "thread" in snippet or "constant " in snippet:

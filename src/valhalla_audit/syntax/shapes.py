@@ -29,7 +29,10 @@ _RUNS = ((b"->a", b".a"), (b"a.a.a", b"a.a"), (b"a::a::a", b"a::a"), (b" << a <<
 
 
 def is_sound(body: bytes) -> bool:
-    """`body` is `{ ... }`, with its comments and literals blanked. False says only that it needs a closer look."""
+    """Whether a body is sure to parse. False says only that it needs a closer look.
+
+    `body` is `{ ... }`, with its comments and literals blanked.
+    """
     shape = _names().sub(b"a", b" ".join(body.split()))
     for run, short in _RUNS:
         shape = shape.replace(run, short)
@@ -39,7 +42,7 @@ def is_sound(body: bytes) -> bool:
 
 @lru_cache(maxsize=_REMEMBERED)
 def _stand_in(piece: bytes) -> bytes:
-    """For a whole statement, or the head of a compound one. Anything else stands for itself."""
+    """A short stand-in for a statement, or the head of a compound one, that parses. Anything else stays as it is."""
     piece = piece.lstrip()
     head = _HEAD.match(piece)
     assert head

@@ -27,7 +27,9 @@ _DISTINCTIVE = 12  # characters: a shorter line in another file proves nothing
 
 
 def measure_drift(pack: Received, trees: Mapping[str, tuple[Snapshot, Reader | None]]) -> Drift:
-    """Each tree has its newer source, and a reader of its files as they were, where a clone or the pack has them.
+    """Find each of a pack's anchors in newer source, and the chains that no longer hold.
+
+    Each tree has its newer source, and a reader of its files as they were, where a clone or the pack has them.
 
     Without a reader, only excerpts are compared. The anchors of a tree that is not given are left out.
     """

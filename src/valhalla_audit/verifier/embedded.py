@@ -15,7 +15,10 @@ def has_sources(pack: Received) -> bool:
 
 
 class EmbeddedSources:
-    """`uncommitted` holds the paths that were read from a plain copy, which no commit vouches for."""
+    """A pack's own copies of the cited files.
+
+    `uncommitted` holds the paths that were read from a plain copy, which no commit vouches for.
+    """
 
     def __init__(self, pack: Received) -> None:
         self.uncommitted: dict[str, str] = {}
@@ -39,7 +42,7 @@ class EmbeddedSources:
         return self._pack.files[copy]
 
     def unused(self) -> Iterator[Problem]:
-        """Call this after reading every cited file."""
+        """A problem for each embedded file that nothing cites. Call this after reading every cited file."""
         used = set(self.uncommitted.values()).union(*(each.used for each in self._commits.values()))
         for path in self._pack.files:
             if path.startswith(SOURCES) and path not in used:

@@ -16,7 +16,10 @@ _QUOTED = 80
 
 
 def misquoted(anchors: list[Anchor], read: Callable[[str], bytes], skipped: tuple[str, ...] = ()) -> Iterator[Problem]:
-    """`read` gives a file's bytes, or raises InputError. Paths with a prefix that is `skipped` are not checked."""
+    """A problem for each anchor that its file does not bear out.
+
+    `read` gives a file's bytes, or raises InputError. Paths with a prefix that is `skipped` are not checked.
+    """
     by_path = defaultdict(list)
     for row, anchor in enumerate(anchors, start=FIRST_ROW):
         if not anchor.path.startswith(skipped):

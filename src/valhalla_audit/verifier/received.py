@@ -45,6 +45,8 @@ class MalformedError(Exception):
 
 
 class Received:
+    """An opened pack. Each document is parsed when first asked for, and raises `MalformedError` if it cannot be."""
+
     def __init__(self, pack: Path) -> None:
         self.files = read_pack(pack)
         self.manifest = decode_manifest(self.files[MANIFEST])
@@ -89,7 +91,7 @@ class Received:
 
     @cached_property
     def digests(self) -> dict[str, str]:
-        """Of each file that the pack lists; empty for one that was not read."""
+        """The digest of each source file that the pack lists; empty for one that was not read."""
         return {row["path"]: row["digest"] for row in self.coverage}
 
     @cached_property
@@ -108,7 +110,7 @@ class Received:
 
     @cached_property
     def paths(self) -> Paths | None:
-        """None for a pack that need not have them, and has neither them nor their tables."""
+        """The paths from every public API; None for a pack that need not have them, and lacks their tables too."""
         owed = not self.manifest.quick and (self.manifest.format > 1 or self.same_analyser)
         missing = [file for file in REACH_FILES if file not in self.files]
         if missing and owed:
@@ -132,5 +134,5 @@ class Received:
 
 
 def line_number(cell: str) -> int:
-    """0 for a cell that holds none."""
+    """The line number in a cell; 0 for one that holds none."""
     return int(cell) if cell.isascii() and cell.isdigit() and len(cell) < 12 else 0

@@ -26,7 +26,7 @@ from valhalla_audit.verifier.trees import TreeCopy
 
 
 def check_rerun(pack: Received, copies: Mapping[str, TreeCopy], accept_plan: bool, notes: list[str]) -> Level:
-    """`copies` has every tree of the pack, in its order."""
+    """The rerun level's verdict. `copies` has every tree of the pack, in its order."""
     owns = {name: _own_plan(copy) for name, copy in copies.items()}
     try:
         plans = {name: _plan_to_run(pack, copy.reading, owns[name]) for name, copy in copies.items()}

@@ -13,7 +13,10 @@ from valhalla_audit.source.snapshot import Tree, open_tree
 
 
 class TreeCopy(Struct, frozen=True):
-    """`rev` is the commit to read from git's objects, or None when the folder's files will do."""
+    """The receiver's folder for one of the pack's trees.
+
+    `rev` is the commit to read from git's objects, or None when the folder's files will do.
+    """
 
     reading: TreeRead
     folder: Path
@@ -21,12 +24,12 @@ class TreeCopy(Struct, frozen=True):
 
 
 def readings(terms: Terms) -> dict[str, TreeRead]:
-    """By the name of each tree, the audited one first."""
+    """What a pack says of each tree that it read, by name. The audited tree comes first, and has the empty name."""
     return {"": terms.reading, **{each.name: each for each in terms.mounts}}
 
 
 def folders_for(terms: Terms, given: Sequence[Path]) -> dict[str, Path]:
-    """A folder stands for the mount of its name, or else for the only one that has its commit."""
+    """The mount that each `--with` folder stands for: that of its name, or else the only one that has its commit."""
     found: dict[str, Path] = {}
     for name, folder in named_folders(given).items():
         tree = open_tree(folder)
