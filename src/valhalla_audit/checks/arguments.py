@@ -25,6 +25,7 @@ def argument_values(call: CallSite, position: int, inspection: Inspection) -> li
 
 
 def default_of(function: Function, position: int, inspection: Inspection) -> tuple[Reading, ir.Expression] | None:
+    """The default value of a function's parameter, with the reading to evaluate it in."""
     cpp = inspection.cpp
     declared = cpp.definitions.declaration(function)
     for parameter in parameters(declared.parameters)[position : position + 1]:
@@ -40,7 +41,10 @@ def default_of(function: Function, position: int, inspection: Inspection) -> tup
 
 
 def is_among(value: PossibleValue, listed: Sequence[Scalar]) -> bool | None:
-    """A string in the list is a constant's name, or a string's text. None when a name meets a bare number."""
+    """Whether a value is in a rule's list; None when a name meets a bare number.
+
+    A string in the list is a constant's name, or a string's text.
+    """
     words = [each for each in listed if isinstance(each, str)]
     if value.constant in listed or any(map(Patterns(words).matches, value.names)):
         return True

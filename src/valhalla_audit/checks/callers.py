@@ -1,4 +1,4 @@
-"""What a call needs may be seen to by the callers of its function."""
+"""Whether a rule's requirement on a call is met in the call's own function, or else by every caller of that."""
 
 from collections.abc import Callable
 
@@ -13,10 +13,11 @@ MAX_GAPS_SHOWN = 5
 
 
 class Cover(Struct, frozen=True):
-    """`steps` show what covers a call, or else a way to it that nothing covers.
+    """Whether a call is *covered*: what the rule requires of it is met on every way to it.
 
-    That way `is_sure` when it starts at a function that nothing in the tree calls. With `gaps`, every caller that was
-    found covers the call, but there may be others.
+    `steps` show what covers the call, or else a way to it that nothing covers. That way `is_sure` when it starts at a
+    function that nothing in the tree calls. With `gaps`, every caller that was found covers the call, but there may be
+    others.
     """
 
     is_covered: bool

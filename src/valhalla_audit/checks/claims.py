@@ -12,7 +12,7 @@ CORROBORATING = 3
 
 
 def weigh(claim: Claim, outcomes: Mapping[str, Outcome]) -> Iterator[ClaimRow]:
-    """Anchors are independent when they come from different rules and stand in different files."""
+    """A claim's rows, one for each of its rules. Anchors are independent when their rules and their files differ."""
     for rule in claim.rules:
         if rule not in outcomes:
             hint = suggestion(rule, outcomes, "rules") if outcomes else "write it as a [[rule]] table"

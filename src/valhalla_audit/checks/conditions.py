@@ -34,7 +34,7 @@ def implies(
 
 
 def simplified(test: ir.Expression, outcome: bool) -> tuple[ir.Expression, bool]:
-    """Without negations, casts, branch hints and comparisons with nothing: `!(p == nullptr)` is `p`, true."""
+    """A test and its outcome, less negations, casts, hints and comparisons with 0: `!(p == nullptr)` is `p`, true."""
     match test:
         case ir.Cast():
             return simplified(test.operand, outcome)
@@ -84,7 +84,7 @@ def names_in(reading: Reading, node: ir.Expression) -> Iterator[str]:
 
 
 def is_on(names: Patterns, wanted: bool = True, either_order: bool = False) -> Judge:
-    """Accepts a part that has one of the names and the wanted outcome. `!=` counts as a failed `==`."""
+    """A judge that accepts a test with one of the names and the wanted outcome. `!=` counts as a failed `==`."""
 
     def judge(reading: Reading, test: ir.Expression, outcome: bool) -> bool:
         op = test.op if isinstance(test, ir.Binary) else ""

@@ -48,6 +48,7 @@ class ForbiddenNode(Struct, frozen=True):
 
 
 def effects_in(reading: Reading, uses: list[Use], wanted: Collection[Effect]) -> Iterator[ForbiddenNode]:
+    """The nodes of a body that have one of the wanted effects."""
     for use in uses:
         if not use.declarations and not use.vague and any(use.is_one_of(_FUNCTIONS[effect]) for effect in wanted):
             is_method = use.receiver and not use.constructs and use.receiver.cls

@@ -15,7 +15,7 @@ _SHOWN = 140
 
 
 class Guard(Struct, frozen=True):
-    """The node runs only if `test` comes out as `outcome`. `owner` is the statement or operator that tests it."""
+    """A test above a node, which runs only if `test` comes out as `outcome`. `owner` is the code that tests it."""
 
     test: ir.Expression
     outcome: bool
@@ -31,7 +31,7 @@ class Guard(Struct, frozen=True):
 
 
 class Guards:
-    """Read from the nesting of one body: branches, `&&`, `||`, `?:`, cases, and earlier tests that leave."""
+    """The guards of one body's nodes, from its nesting: branches, `&&`, `||`, `?:`, cases, and early exits."""
 
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
@@ -49,7 +49,7 @@ class Guards:
             node = parent
 
     def of(self, node: ir.Node) -> tuple[Guard, ...]:
-        """Outermost first."""
+        """The guards of a node, outermost first."""
         if node not in self._known:
             parent = self.parents.get(node)
             self._known[node] = (*self.of(parent), *self._between(parent, node)) if parent else ()
@@ -118,7 +118,7 @@ def _passed(statement: ir.Statement) -> Iterator[Guard]:
 
 
 def _is_wrapper(statement: ir.Statement) -> bool:
-    """The `do { ... } while (0)` round a macro's statements."""
+    """Whether a statement is the `do { ... } while (0)` round a macro's statements."""
     return (
         isinstance(statement, ir.Loop)
         and statement.body_first

@@ -1,4 +1,4 @@
-"""The code that rules are tried on."""
+"""What rules search the code through: the calls of a name, their guards, their order and their callers."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
@@ -41,6 +41,8 @@ MAX_WORDS = 2_000
 
 
 class Scoped(Protocol):
+    """A rule or a table that applies only to some paths."""
+
     @property
     def paths(self) -> tuple[str, ...]: ...
 
@@ -88,10 +90,11 @@ class Inspection:
 
     @cached_property
     def numerics(self) -> NumericsSurvey:
-        """No kept answer may use this: its files are kept one by one."""
+        """The tree's numerical hazards. No cached answer may use this: it is itself cached file by file."""
         return survey(self.linker)
 
     def covers(self, rule: Scoped, path: str) -> bool:
+        """Whether a rule applies to a file."""
         matches = self._matcher(rule.paths)
         return matches is None or matches(path)
 
@@ -100,7 +103,7 @@ class Inspection:
         return [holder for holder in self.holders(rule, words) if isinstance(holder, Function)]
 
     def holders(self, rule: Scoped, words: Iterable[str]) -> list[Holder]:
-        """The same, with the variables whose initialisers have one."""
+        """As `mentioning`, with the variables whose initialisers have one of the words."""
         found: list[Holder] = []
         for path, present in self._files(rule, words).items():
             pattern = any_of(*present)

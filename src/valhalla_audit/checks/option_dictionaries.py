@@ -18,6 +18,7 @@ Entry = tuple[py.Expression | None, py.Expression]
 
 
 def check_dictionaries(names: Sequence[str], options: Sequence[Option], index: Index) -> Outcome:
+    """Check each dictionary that stands under one of `names`: its keys must be options, and its values in range."""
     outcome = Outcome()
     paths = {path for name in names for path in index.mentioning(name.rpartition("-")[2])}
     for path in sorted(path for path in paths if index.snapshot.files[path].language == "python" and options):

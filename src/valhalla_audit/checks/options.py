@@ -19,7 +19,7 @@ from valhalla_audit.templates.options import OptionTable
 
 
 class OptionListing(Struct):
-    """`unread` is the outcome of the rule that every option is looked up."""
+    """The options of one table. `unread` is the outcome of the rule that every option is looked up."""
 
     options: list[Option]
     unread: Outcome

@@ -28,8 +28,10 @@ Branch = tuple[Point, int]  # a point, and which of its ways on
 
 
 class Pairing:
+    """Checks one such rule. The *needy* call is the one that is judged, and the *needed* one must go with it."""
+
     def __init__(self, rule: OrderRule, inspection: Inspection, hopeful: bool = False) -> None:
-        """`hopeful` is as for `implies`."""
+        """With `hopeful`, a local that other code only may write still stands for its value: see `implies`."""
         self._rule = rule
         self._hopeful = hopeful
         self._inspection = inspection
@@ -95,7 +97,7 @@ class Pairing:
         return [Step(use.path, line, "the function is left here") for line in lines[:1]]
 
     def _failures(self, use: Use, timeline: Timeline) -> Iterator[Branch]:
-        """A call has failed where its result is null, or on the branch of its test that misses what is needed."""
+        """The branches on which a call has failed: its result is null, or its test leads away from the needed call."""
         graph, reading = timeline.graph, use.reading
         closing = graph.leading_to(point for point in graph.points if any(map(self._supplies, timeline.uses[point])))
         is_result = _result_of(use, self._inspection.guards(reading).parents.get(use.node))

@@ -17,7 +17,7 @@ _ERROR_LEVELS = ("err", "fatal", "exception", "critical")
 
 
 class PathClass(IntEnum):
-    """Ordered by how seldom the code runs, so a path's class is the greatest along it."""
+    """How often some code runs, from the most often. A path's class is the greatest along it."""
 
     STEADY_STATE = 0
     FIRST_CALL = 1
@@ -33,6 +33,8 @@ def is_error_level(level: str) -> bool:
 
 
 class Classifier:
+    """Gives a node its `PathClass`, from the guards and the statements around it."""
+
     def __init__(self, memo: Memo, names: GuardNames) -> None:
         self.memo = memo
         self._switches = Patterns(names.switches, any_case=True)

@@ -63,9 +63,10 @@ Held = frozenset[PossibleValue]
 def values_of(
     inspection: Inspection, reading: Reading, node: ir.Expression, taker: str = "", depth: int = 0
 ) -> list[PossibleValue]:
-    """Through locals, `?:`, named constants, fields, parameters and results. In order of place.
+    """The values that an expression may have, in order of place.
 
-    `taker` is the function that a rule says is given the value, and so is not presumed to write it.
+    They are followed through locals, `?:`, named constants, fields, parameters and results. `taker` is the function
+    that a rule says is given the value, and so is not presumed to write it.
     """
     found = _Evaluation(inspection, reading, node, taker, depth).of(node)
     return sorted(found, key=lambda value: (value.origin, str(value), value.names, value.remote, value.picked))

@@ -17,7 +17,7 @@ def without_comments(text: bytes) -> bytes:
 
 
 def literal(node: py.Expression | None, module: py.PythonFacts, depth: int = 0) -> Scalar | None:
-    """None when the value is not fixed. Python's own `None` is the text "None"."""
+    """The value of a literal or a module's constant; None when it is not fixed. Python's `None` is the text "None"."""
     match node:
         case py.Constant():
             return "None" if node.value is None else node.value

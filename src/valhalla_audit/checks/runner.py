@@ -28,7 +28,7 @@ _CERTAINTIES: tuple[Certainty, ...] = ("low", "medium", "high")
 
 
 class Checked(Struct, frozen=True):
-    """There is at least one finding for each rule. They have no fingerprints yet."""
+    """What the rules gave. There is at least one finding for each rule, and none has a fingerprint yet."""
 
     findings: list[Finding]
     options: list[Option]
@@ -57,7 +57,7 @@ def check_rules(inspection: Inspection) -> Checked:
 
 
 def _option_tables(inspection: Inspection) -> list[tuple[OptionTable, OptionListing]]:
-    """A rule that uses the options asks for them itself, and so rests on what they do."""
+    """The tables of options. A rule that uses them calls this itself, so that its cached outcome depends on them."""
     return [
         (table, inspection.index.remember(f"options {number}", OptionListing, partial(read_table, table, inspection)))
         for number, table in enumerate(inspection.linker.plan.settings.options)
@@ -69,7 +69,10 @@ def _options(inspection: Inspection) -> list[Option]:
 
 
 def _can_be_kept(rule: rules.Rule) -> bool:
-    """Hazards are kept for each file. Facts about files and their lines come from the census, beyond the index."""
+    """Whether a rule's outcome may be cached whole.
+
+    Hazards are cached for each file instead. Facts about files and their lines come from the census, beyond the index.
+    """
     if isinstance(rule, rules.FactRule):
         return not rule.files and rule.expect.lines is None
     return not (isinstance(rule, FlowRule) and rule.hazard)
@@ -100,6 +103,7 @@ def _check_rule(rule: rules.Rule, inspection: Inspection) -> Outcome:
 
 
 def findings_of(rule: RuleBase, outcome: Outcome) -> Iterator[Finding]:
+    """A finding for each violation and each doubt; with neither, one that sums the rule up."""
     yield from (_finding(rule, "violated", site) for site in outcome.violations)
     yield from (_finding(rule, "unknown", site) for site in outcome.doubts)
     if outcome.verdict == "holds":

@@ -25,7 +25,10 @@ from valhalla_audit.templates.rules import Scalar
 
 
 class Candidate(Struct, frozen=True, kw_only=True):
-    """The fields are those of `Expected`. One that is None does not apply, or could not be read."""
+    """A symbol, file or option that a fact rule may speak of, with the properties that `Expected` lists.
+
+    A property that is None does not apply, or could not be read.
+    """
 
     name: str
     path: str
@@ -45,7 +48,7 @@ def known(constant: Scalar | None, name: str = "") -> PossibleValue | None:
 
 
 def symbols(name: str, parameter: str, inspection: Inspection) -> list[Candidate]:
-    """With `parameter`, that parameter of each function of the name, or of each constructor of the class."""
+    """The declarations that a name matches. With `parameter`, that parameter of each such function or constructor."""
     query = Query(name)
     found = [*_cpp(query, parameter, inspection), *_python(query, parameter, inspection)]
     if not found and not query.is_pattern:

@@ -26,6 +26,7 @@ class Timeline:
         self.uses = {point: [use for node in nodes for use in at.get(node, ())] for point, nodes in self._nodes.items()}
 
     def moments(self, node: ir.Node) -> list[Moment]:
+        """The moments at which a node runs."""
         found = []
         for point, nodes in self._nodes.items():
             if node in nodes:

@@ -15,9 +15,10 @@ from valhalla_audit.model.patterns import Patterns
 
 
 class Use(Struct, eq=False):
-    """`name` is qualified as far as is known. A use is `vague` when the class of its object is not known.
+    """One call, construction, macro or field access. `name` is qualified as far as is known.
 
-    `declarations` are what the name means in the tree; for a field, that is the field.
+    A use is `vague` when the class of its object is not known. `declarations` are what the name means in the tree; for
+    a field, that is the field.
     """
 
     reading: Reading
@@ -59,7 +60,7 @@ class Use(Struct, eq=False):
         return [found for each in declared for found in self.reading.cpp.definitions.of(each)]
 
     def is_one_of(self, patterns: Patterns) -> bool:
-        """An object's construction goes by its class's name, and a method also by the class that it is called on."""
+        """Whether patterns match the use: a construction by its class, and a method also by its object's class."""
         if patterns.matches(self.name):
             return True
         if self.constructs:
@@ -76,7 +77,7 @@ class Use(Struct, eq=False):
 
 
 def uses_in(reading: Reading) -> list[Use]:
-    """In source order, the macros last. Code that `-D` and `-U` rule out is left out."""
+    """A body's uses in source order, the macros last. Code that `-D` and `-U` rule out is left out."""
     callees = {node.callee for node in reading.nodes if isinstance(node, ir.Call)}
     found = [use for node in reading.nodes if node not in callees for use in _uses(reading, node)]
     first_on = {node.line: node for node in reversed(reading.nodes[1:])}

@@ -19,7 +19,7 @@ _BETWEEN_RULES = re.compile(r"[\s,，、]+")
 
 
 class WaiverComment(Struct, frozen=True):
-    """It is about its own line when it follows code, and else about the next line of code.
+    """A waiver in a comment. It is about its own line when it follows code, and else about the next line of code.
 
     A formatter may wrap that line, so it `covers` the first to the last line of the statement there, which is `code`.
     """

@@ -74,7 +74,7 @@ def conclude(findings: Iterable[Finding], waivers: Sequence[Written]) -> list[Fi
 
 
 def read_waivers(index: Index, plan: Plan) -> list[Written]:
-    """Those in the plan, then those in comments."""
+    """A tree's waivers: those in the plan, then those in comments."""
     snapshot = index.snapshot
     waivers = _placed(plan.settings.waiver, snapshot.text(PROJECT_FILE) if PROJECT_FILE in snapshot.others else b"")
     for path in sorted({path for word in ("waive", "Waive", "WAIVE") for path in index.mentioning(word)}):

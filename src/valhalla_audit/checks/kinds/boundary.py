@@ -43,7 +43,7 @@ def check(rule: BoundaryRule, inspection: Inspection) -> Outcome:
 
 
 def _only_reads(use: Use) -> bool | None:
-    """None when a field goes to code whose declaration is not known."""
+    """Whether a use changes nothing; None when a field goes to code whose declaration is not known."""
     if any(isinstance(each, Function) for each in use.declarations):
         return all(each.has(Trait.CONST) for each in use.declarations)
     if not use.declarations or not isinstance(use.node, ir.Member):

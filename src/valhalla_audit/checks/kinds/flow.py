@@ -1,4 +1,4 @@
-"""`flow`: where a value comes from, within one function."""
+"""Flow rules: where a value comes from, within one function."""
 
 from collections.abc import Iterator, Sequence
 

@@ -101,7 +101,7 @@ def _handed(frame: Frame, takers: Patterns, inspection: Inspection) -> Iterator[
 
 
 class RuleSearch:
-    """Best ways first, so that each site is reported with the witness that runs most often."""
+    """Searches under a rule's roots, best ways first, so that each site has the witness that runs most often."""
 
     def __init__(self, rule: ReachRule, roots: list[Frame], inspection: Inspection) -> None:
         self._rule = rule

@@ -20,12 +20,14 @@ Listing = tuple[str, list[str], int]  # a macro, the types that it takes in turn
 
 
 class BuildTypes:
+    """Reads the lists of types that `[[numerics.build_type]]` tables point to."""
+
     def __init__(self, cpp: CppResolver, vocabulary: Vocabulary) -> None:
         self._cpp = cpp
         self._vocabulary = vocabulary
 
     def definitions(self, path: str) -> list[str]:
-        """The files that list the types for one."""
+        """The files that list the types for a source file."""
         return [each for _, found in self._near(path) for each in found]
 
     def choices(self, path: str, cpp: CppResolver) -> dict[Bindings, Step]:

@@ -1,4 +1,4 @@
-"""Clear a kernel: read all that it runs, for each set of types that its definition lists, and type all its arithmetic.
+"""Show that a kernel has no hazard: read all that it runs, for each set of its listed types, and type all arithmetic.
 
 The search for hazards reads only what may show one. A rule holds for a kernel only if nothing was passed over.
 """
@@ -32,7 +32,10 @@ _Instance = tuple[Function, Type | None, Bindings]
 
 
 class Cleared(Struct, array_like=True):
-    """`gap` is the first thing that was not typed. `doubts` are the places that a rule could not pass."""
+    """What reading a kernel in full has shown. `formats` are those that it computes in.
+
+    `gap` is the first thing that was not typed. `doubts` are the places that a rule could not pass.
+    """
 
     formats: list[str] = []
     gap: Step | None = None
@@ -40,7 +43,7 @@ class Cleared(Struct, array_like=True):
 
 
 class Clearing:
-    """`cpp` knows the files of the kernel's translation unit alone."""
+    """Reads one kernel in full. `cpp` knows the files of the kernel's translation unit alone."""
 
     def __init__(self, cpp: CppResolver, vocabulary: Vocabulary) -> None:
         self._cpp = cpp
@@ -49,7 +52,7 @@ class Clearing:
         self._found = Cleared()
 
     def run(self, kernel: Function, choices: list[Bindings]) -> Cleared:
-        """After a gap, only the types at hand are read to the end, since no rule can hold any more."""
+        """Read the kernel with each choice of types. A gap ends this after the choice at hand: no rule can hold."""
         count = 0
         for supplied in choices:
             pending: deque[_Instance] = deque([(kernel, None, ())])
@@ -96,7 +99,10 @@ class Clearing:
                 found.doubts.append(("half-accumulation", Step(path, value.line, note)))
 
     def _touches_data(self, value: DataNode, values: CppValues) -> bool:
-        """Sums of indices and of the host's tiling fields do not count, though their types are often generated."""
+        """Whether arithmetic may be on a tensor's data, and not on indices or the host's tiling fields.
+
+        The types of those are often generated, and so not known.
+        """
         if isinstance(values.nodes.get(value), ir.Call):
             return True
         for source in value.sources(lambda each: each.operation != "call"):
@@ -125,7 +131,7 @@ class Clearing:
             yield body, this and this.plain(), tuple((names.get(key, key), value) for key, value in selection.bindings)
 
     def _is_harmless(self, call: ir.Call) -> bool:
-        """A lambda's body is read where it is written."""
+        """Whether a call hides no arithmetic. A local lambda does not, since its body is read where it is written."""
         name, local = ir.called_name(call), call.callee.local if isinstance(call.callee, ir.Name) else None
         known = self._vocabulary.call("cpp", name)
         is_load = known is not None and known.means == "load"

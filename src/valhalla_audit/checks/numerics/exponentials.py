@@ -11,7 +11,10 @@ _REPLACING = frozenset({"select", "minimum", "compare"})
 
 
 class Fate(Struct, frozen=True):
-    """`harm` is empty when the infinity is merely passed on. Some harm needs a format as narrow as float16."""
+    """What an overflow to infinity leads to, at the value `at`. `harm` is empty when it is merely passed on.
+
+    Without `in_any_format`, the harm needs a format as narrow as float16.
+    """
 
     at: DataNode
     harm: str = ""

@@ -32,7 +32,7 @@ class Suspect(Struct, frozen=True):
 
 
 def suspects(values: list[DataNode], settings: Numerics, subject: str) -> Iterator[Suspect]:
-    """`subject` names what the function is part of: its class, or else the function itself."""
+    """The hazards among a function's values. `subject` is the name of its class, or else its own."""
     for value in values:
         yield from _half_accumulation(value)
         if value.operation == "exp":

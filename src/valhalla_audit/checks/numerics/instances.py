@@ -51,7 +51,10 @@ class Instantiation(Struct):
 
 
 class Instances:
-    """`cpp` knows the unit's files alone. `gave_up` says that there were too many instances to read them all."""
+    """Finds the template instantiations of one translation unit that have a 16-bit type.
+
+    `cpp` knows the unit's files alone. `gave_up` says that there were too many instances to read them all.
+    """
 
     def __init__(self, cpp: CppResolver, vocabulary: Vocabulary, path: str, sifter: Sifter, files: Set[str]) -> None:
         self._sifter = sifter

@@ -27,7 +27,7 @@ class _Read(Struct, array_like=True):
 
 
 def kernel_numerics(linker: Linker, hazards: Mapping[Hazard, Sequence[Site]]) -> list[KernelNumerics]:
-    """`hazards` are the findings. One counts against each kernel that runs its line, or that its steps go through."""
+    """A row for each kernel. One of `hazards` counts against a kernel that runs its line, or is among its steps."""
     vocabulary, cpp = Vocabulary(linker.plan.settings.numerics), linker.cpp
     if not vocabulary.settings.build_type:
         return []

@@ -28,7 +28,7 @@ Templates = dict[str, list[Function | str]]
 
 
 class Sifter:
-    """Its tests may let through what does not matter. Each is on the text before macros are expanded."""
+    """Quick tests on a function's text, before macros are expanded. They may let through what does not matter."""
 
     def __init__(self, index: Index, vocabulary: Vocabulary) -> None:
         self._index = index
@@ -61,7 +61,7 @@ class Sifter:
         return not function.template and bool(words & self._arithmetic - self._exp)
 
     def is_python_start(self, code: str, held: Mapping[str, str]) -> bool:
-        """`held` gives the operator that each of some variables holds."""
+        """Whether Python code may have a hazard. `held` gives the operator that each of some variables holds."""
         words = {held.get(word, word) for word in _WORD.findall(code)}
         calls = [self._python[word] for word in words & self._python.keys()]
         means = {call.means for call in calls}
@@ -133,7 +133,7 @@ class Sifter:
 
 
 class UnitSifter:
-    """The same, among the files of one translation unit."""
+    """The tests of a `Sifter`, followed through the templates of one translation unit."""
 
     def __init__(self, sifter: Sifter, tables: Iterable[Templates]) -> None:
         self._sifter = sifter
@@ -144,7 +144,7 @@ class UnitSifter:
         self._barren: set[str] = set()
 
     def leads(self, function: Function) -> bool:
-        """Whether it has arithmetic that matters, or names a template that leads to some."""
+        """Whether a function has arithmetic that matters, or names a template that leads to some."""
         return self._sifter.has_arithmetic(function) or self.names_a_lead(self._sifter.words(function))
 
     def names_a_lead(self, words: Iterable[str]) -> bool:

@@ -16,13 +16,15 @@ _CONFIDENCE = ("high", "medium", "low")
 
 
 class NumericsSurvey(Struct, frozen=True):
+    """The sites of each hazard, the narrowing casts, and how many `functions` were read to find them."""
+
     hazards: dict[Hazard, list[Site]]
     casts: list[NarrowingCast]
     functions: int
     gaps: list[Site]
 
     def outcome(self, hazard: Hazard, sites: list[Site]) -> Outcome:
-        """Finding none proves nothing, since arithmetic on types that are not known is not judged."""
+        """A hazard rule's outcome. With no site it is unknown, since arithmetic on unknown types is not judged."""
         message = f"no {hazard} in the {counted(self.functions, 'function')} read; unknown types are not judged"
         return Outcome(sites, self.gaps + ([] if sites else [Site(path="", line=0, message=message)]))
 

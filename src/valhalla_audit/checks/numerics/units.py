@@ -67,7 +67,7 @@ class UnitReader:
         return sorted(filter(self._covers, paths))
 
     def type_lists(self, path: str) -> list[str]:
-        """The files that say which types the build gives one."""
+        """The files that say which types the build gives a source file."""
         return self._build_types.definitions(path) if self._index.snapshot.files[path].language == "cpp" else []
 
     def read(self, path: str) -> Seen:
@@ -174,7 +174,7 @@ class UnitReader:
 
 
 def _code(text: bytes, function: py.FunctionDef) -> str:
-    """The examples in docstrings name nearly every type and operator."""
+    """A function's text without comments and docstrings, whose examples name nearly every type and operator."""
     return without_comments(text[function.start : function.end]).decode(errors="replace")
 
 
