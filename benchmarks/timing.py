@@ -61,7 +61,7 @@ def timed(*arguments: object, limit: float = float("inf")) -> Cost:
     process = subprocess.Popen(list(map(str, arguments)), stdout=subprocess.DEVNULL)
     done = os.pidfd_open(process.pid)
     while not select.select([done], [], [], 0.5)[0] and time.perf_counter() - start < limit:
-        peak = max(peak, _kibibytes(process.pid))
+        peak = max(peak, kibibytes(process.pid))
     os.close(done)
     seconds, code = time.perf_counter() - start, process.poll()
     process.kill()
@@ -69,10 +69,10 @@ def timed(*arguments: object, limit: float = float("inf")) -> Cost:
     return Cost(seconds, peak // 1024, "unfinished" if code is None else f"exit code {code}" * bool(code))
 
 
-def _kibibytes(process: int) -> int:
+def kibibytes(process: int) -> int:
     with suppress(OSError, StopIteration):
         lines = Path(f"/proc/{process}/smaps_rollup").read_text().splitlines()
         children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
         own = next(int(line.split()[1]) for line in lines if line.startswith("Pss:"))
-        return own + sum(_kibibytes(int(child)) for child in children)
+        return own + sum(kibibytes(int(child)) for child in children)
     return 0
