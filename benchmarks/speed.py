@@ -16,6 +16,7 @@ import random
 import re
 import shutil
 import statistics
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -51,6 +52,17 @@ def edited(source: Path, place: str, times: int) -> Iterator[None]:
     file.write_bytes(b"".join(lines))
     yield
     file.write_bytes(before)
+
+
+def commit_settings(source: Path) -> None:
+    """The gate takes its settings from the base. A mirror may lack some large files, which `git commit` refuses."""
+
+    def git(*arguments: str) -> str:
+        identity = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@example.org")
+        return subprocess.check_output(["git", "-C", source, *identity, *arguments], text=True).strip()
+
+    git("add", "valhalla.toml")
+    git("update-ref", "HEAD", git("commit-tree", git("write-tree", "--missing-ok"), "-p", "HEAD", "-m", "Settings"))
 
 
 def statements(files: list[Path], count: int) -> Iterator[str]:
@@ -91,6 +103,8 @@ def main() -> None:
         shutil.copytree(given.folder, source, symlinks=True)
         if given.settings:
             shutil.copy(given.settings, source / "valhalla.toml")
+            if (source / ".git").exists():
+                commit_settings(source)
         os.sync()
         os.environ["VALHALLA_CACHE"] = f"{scratch}/cache"
         cold = valhalla("audit", source, "-o", pack, stages=Path(scratch, "stages"))

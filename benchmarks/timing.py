@@ -21,7 +21,7 @@ PARSED = {".py", ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".cu", ".cuh"
 
 
 class Cost(NamedTuple):
-    """`peak` is in mebibytes: the proportional set sizes of a command's processes added up, sampled twice a second."""
+    """`peak` is in mebibytes: the proportional set sizes of a command's processes added up, sampled once a second."""
 
     seconds: float
     peak: int = 0
@@ -60,7 +60,7 @@ def timed(*arguments: object, limit: float = float("inf")) -> Cost:
     start, peak = time.perf_counter(), 0
     process = subprocess.Popen(list(map(str, arguments)), stdout=subprocess.DEVNULL)
     done = os.pidfd_open(process.pid)
-    while not select.select([done], [], [], 0.5)[0] and time.perf_counter() - start < limit:
+    while not select.select([done], [], [], 1)[0] and time.perf_counter() - start < limit:
         peak = max(peak, kibibytes(process.pid))
     os.close(done)
     seconds, code = time.perf_counter() - start, process.poll()

@@ -218,8 +218,3 @@ class Folding(Interest):
             stops = [stop for stop in stops if stop.reason != "budget" or not self.onward[stop.source]]
         stops.sort(key=lambda stop: (stop.reason == "external", stop.name.isupper()))
         return Story(self.chain, nodes, links, stops, below, self.parent, self.dispatchers)
-
-
-def _doubt(edge: Edge) -> float:
-    """Of two ways that are as long, the one that is always taken tells more."""
-    return 0.25 * (edge.confidence == "possible") + 0.125 * bool(edge.condition)

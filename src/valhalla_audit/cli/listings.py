@@ -17,7 +17,7 @@ def impact_lines(found: Impact, shown: int, is_paged: bool = False) -> Iterator[
     if not found.changed and found.complete:
         yield "No code is touched, so no API is affected."
         return
-    subject = found.changed[0] if len(found.changed) == 1 else counted(len(found.changed), "changed definition")
+    subject = found.changed[0] if len(found.changed) == 1 else counted(len(found.changed), "definition")
     reached = f"{counted(len(found.apis), 'public API')} and {counted(len(found.bindings), 'binding')}"
     yield f"{reached if found.complete else f'At least {reached}'} can reach {subject}"
     gaps = ["Complete: no gap could hide another." if found.complete else "More could be hidden here:"]

@@ -55,14 +55,14 @@ def _brought(found: list[Finding], changes: Changes, base: Project, head: Projec
     after = sorted(found, key=lambda finding: changes.covers(finding.path, finding.line, finding.line))
     vanished = _surplus(before, after)
 
-    def is_subclass(finding: Finding, of: Finding) -> bool:
+    def is_successor(finding: Finding, of: Finding) -> bool:
         """Renaming a file, a function or a variable leaves a finding what it was."""
         nearby = finding.path == of.path or finding.function == of.function or of.path in changes.lost
         return finding.rule == of.rule and nearby and fuzz.ratio(_text(head, finding), _text(base, of)) >= _ALIKE
 
     brought = []
     for finding in _surplus(after, before):
-        if earlier := next((each for each in vanished if is_subclass(finding, each)), None):
+        if earlier := next((each for each in vanished if is_successor(finding, each)), None):
             vanished.remove(earlier)
         else:
             brought.append(finding)

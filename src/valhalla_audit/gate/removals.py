@@ -38,5 +38,5 @@ def _is_inherited(name: str, linker: Linker) -> bool:
 
 def _fix(removed: Binding, added: list[Binding]) -> str:
     fix = f"restore the binding, which stood at {removed.binding_path}:{removed.binding_line}, or change this line"
-    subclasses = [row for row in added if removed.native_path and row.native_symbol == removed.native_symbol]
-    return f"{fix}; the same native code is now bound as {subclasses[0].python_name}" if subclasses else fix
+    successors = [row for row in added if removed.native_path and row.native_symbol == removed.native_symbol]
+    return f"{fix}; the same native code is now bound as {successors[0].python_name}" if successors else fix

@@ -98,8 +98,8 @@ class _Search:
             return anchor.path
         name = anchor.path.rpartition("/")[2]
         copies = [path for path in self._new_files if self._now.digest(path) == anchor.digest]
-        subclasses = copies or [path for path in self._new_files if path.rpartition("/")[2] == name]
-        return subclasses[0] if len(subclasses) == 1 else ""
+        successors = copies or [path for path in self._new_files if path.rpartition("/")[2] == name]
+        return successors[0] if len(successors) == 1 else ""
 
     def _old_lines(self, path: str, digest: str) -> list[str] | None:
         with suppress(InputError):

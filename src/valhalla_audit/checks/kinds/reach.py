@@ -177,7 +177,7 @@ class RuleSearch:
             if rank := self._through(way, hit.node):
                 self._record(Sighting(rank, way, hit.name, hit.node.line, hit.verb, hit.certain, hit.node))
         for stop in frame.expand().stops:
-            self._halted(way, stop)
+            self._stopped(way, stop)
 
     def _hits(self, frame: CppFrame) -> Iterator[ForbiddenNode]:
         uses = self._inspection.uses(frame.reading)
@@ -187,7 +187,7 @@ class RuleSearch:
         inside = set(ir.walk(frame.root)) if frame.root else None
         return (hit for hit in hits if inside is None or hit.node in inside)
 
-    def _halted(self, way: Way, stop: FrameStop) -> None:
+    def _stopped(self, way: Way, stop: FrameStop) -> None:
         frame, rank = way.frame, way.rank
         if not isinstance(frame, CppFrame) and self._named.matches(stop.name):
             self._record(Sighting(rank, way, stop.name, stop.line))

@@ -22,7 +22,7 @@ from valhalla_audit.pipeline.audit import findings_of
 from valhalla_audit.pipeline.impact import run_impact
 from valhalla_audit.pipeline.locating import locate
 from valhalla_audit.pipeline.project import Project, open_project
-from valhalla_audit.source.base import base_commit, repository_of
+from valhalla_audit.source.base import base_commit, fork_point, repository_of
 from valhalla_audit.source.selection import path_matcher
 
 _STORY_NODES = 30
@@ -62,7 +62,8 @@ def _impact(project: Project, asked: questions.ImpactQuestion) -> Iterator[str]:
         raise InputError("there is nothing to ask about", "give `targets`, or `base` for a change")
     root = project.snapshot.root
     with ExitStack() as closing:
-        commit = base_commit(repository_of(root), asked.base) if asked.base else None
+        repository = repository_of(root) if asked.base else None
+        commit = fork_point(repository, base_commit(repository, asked.base)) if repository else None
         before = closing.enter_context(open_project(root, rev=commit, plan=project.plan)) if commit else None
         if before:
             before.may_be_empty = True

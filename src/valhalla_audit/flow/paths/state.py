@@ -201,13 +201,13 @@ class State(Struct, eq=False):
             del cells[each]
         for each in gone:
             value = cells.pop(each)
-            subclasses = [
-                subclass + each[len(source) :] for subclass, source in copies.items() if starts_with(each, source)
+            successors = [
+                successor + each[len(source) :] for successor, source in copies.items() if starts_with(each, source)
             ]
             if isinstance(value, Held) and (TARGET in each[size:] or ELEMENT in each[size:]):
-                cells[subclasses[0] if subclasses else (HEAP, *each[1:])] = value
+                cells[successors[0] if successors else (HEAP, *each[1:])] = value
             elif isinstance(value, Known):
-                cells.update(dict.fromkeys(subclasses, value))
+                cells.update(dict.fromkeys(successors, value))
 
     def keep(self, is_wanted: Callable[[Location], bool], keeps_last: bool) -> None:
         """Drop what nothing later asks about, so that paths which differ only there become one.
