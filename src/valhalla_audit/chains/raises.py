@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 from valhalla_audit.link.frames import Catch, FrameEdge, Thrown
 from valhalla_audit.model.anchors import Step
@@ -19,20 +20,22 @@ class Propagation:
 
     def __init__(self, edges: Mapping[tuple[Symbol, Symbol], Sequence[FrameEdge]], ids: Mapping[Symbol, str]) -> None:
         self._ids = ids
-        self._leaving: dict[Symbol, list[FrameEdge]] = defaultdict(list)
+        self._leaving: dict[str, list[tuple[str, tuple[Catch, ...]]]] = defaultdict(list)  # targets, and handlers
         for (source, target), between in edges.items():
             if source in ids and target in ids:
-                self._leaving[source] += between
-        self._outcomes: dict[_Kind, dict[Symbol, dict[str, Step | None]]] = {}
+                self._leaving[ids[source]] += dict.fromkeys((ids[target], edge.catches) for edge in between)
+        self._in_python = {node for symbol, node in ids.items() if symbol.role == "python"}
+        self._handlers = list({catches: None for each in self._leaving.values() for _, catches in each if catches})
+        self._outcomes: dict[tuple[tuple[Outcome, ...] | None, ...], dict[str, dict[str, Step | None]]] = {}
 
     def raises(self, throws: Mapping[Symbol, Iterable[Thrown]]) -> list[Raise]:
         """A throw that is caught and dealt with on every path is left out."""
-        found = []
+        found, escaping = [], cache(self._escaping)
         for symbol, node in self._ids.items():
             for thrown in throws.get(symbol, ()):
                 kind = ((thrown.type, *thrown.bases), thrown.foreign or not thrown.type)
                 handled = _handled(kind, thrown.catches)
-                outcomes = list(self._escaping(kind).get(symbol, {}).items()) if handled is None else handled
+                outcomes = list(escaping(kind).get(node, {}).items()) if handled is None else handled
                 if outcomes := [each for each in outcomes if each != _SWALLOWED]:
                     python = " or ".join(dict.fromkeys(name for name, _ in outcomes if name))
                     via = tuple(dict.fromkeys(step for _, step in outcomes if step))[:3]
@@ -42,22 +45,27 @@ class Propagation:
                     )
         return list(dict.fromkeys(found))
 
-    def _escaping(self, kind: _Kind) -> dict[Symbol, dict[str, Step | None]]:
-        """For each symbol, what becomes of such an exception when it leaves that symbol."""
-        if kind not in self._outcomes:
-            outcomes = self._outcomes[kind] = defaultdict(dict)
-            handled = {id(edge): _handled(kind, edge.catches) for edges in self._leaving.values() for edge in edges}
-            root = next(iter(self._ids))
-            pending: list[tuple[Symbol, Outcome]] = [(root, _UNKNOWN)]
+    def _escaping(self, kind: _Kind) -> dict[str, dict[str, Step | None]]:
+        """For each node, what becomes of such an exception when it leaves that node.
+
+        Kinds that every handler treats alike share one answer.
+        """
+        handled = {catches: _handled(kind, catches) for catches in self._handlers}
+        treatment = tuple(None if each is None else tuple(each) for each in handled.values())
+        if treatment not in self._outcomes:
+            outcomes = self._outcomes[treatment] = defaultdict(dict)
+            root = next(iter(self._ids.values()))
+            pending: list[tuple[str, Outcome]] = [(root, _UNKNOWN)]
             outcomes[root][""] = None
             for source, outcome in pending:
-                for edge in self._leaving[source]:
-                    target, own = edge.target.symbol, handled[id(edge)]
-                    for python, step in [_UNKNOWN if source.role == "python" else outcome] if own is None else own:
+                passed = [_UNKNOWN if source in self._in_python else outcome]
+                for target, catches in self._leaving[source]:
+                    own = handled[catches] if catches else None
+                    for python, step in passed if own is None else own:
                         if python not in outcomes[target]:
                             outcomes[target][python] = step
                             pending.append((target, (python, step)))
-        return self._outcomes[kind]
+        return self._outcomes[treatment]
 
 
 def _handled(kind: _Kind, catches: Sequence[Catch]) -> list[Outcome] | None:

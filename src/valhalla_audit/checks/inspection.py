@@ -201,7 +201,7 @@ class Inspection:
             )
             return [scope[-1], *(each.name for each in variables if scope[-1] in each.type)]
         fits, piece = Patterns([last]), max(last.split("*"), key=len)
-        words = sorted(word for word in self.index.words if piece in word and fits.matches(word))
+        words = list(filter(fits.matches, self.index.words_having(piece)))
         words = list(filter(self._is_in_code, words)) if len(words) > MAX_WORDS else words
         if len(words) > MAX_WORDS:
             raise InputError(f"'{text}' in a rule matches {len(words):,} names", f"narrow it to at most {MAX_WORDS:,}")

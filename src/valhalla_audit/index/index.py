@@ -192,6 +192,11 @@ class Index:
         self.reads.note(Input.MENTIONED)
         return self._words
 
+    def words_having(self, piece: str) -> list[str]:
+        """The `words` that have this text in them, in order. It is many times quicker than going through them all."""
+        self.reads.note(Input.MENTIONED)
+        return sorted(self._postings.terms("words", piece=piece))
+
     def coverage(self, further: Sequence[tuple[str, Gap]] = ()) -> list[Coverage]:
         """`further` are the gaps that later stages met, by path. They are named first."""
         gaps = dict(self._postings.gaps)

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import zlib
 
 from valhalla_audit.source.snapshot import Snapshot
 from valhalla_audit.source.store import Store
@@ -13,9 +12,7 @@ class Latest:
 
     def __init__(self, store: Store, snapshot: Snapshot, terms: bytes) -> None:
         self._store = store
-        # Checkouts of one project nearly always agree on which path has the lowest hash.
-        project = min(map(os.fsencode, snapshot.files), key=zlib.crc32, default=b"")
-        places = (b"folder " + os.fsencode(snapshot.root), b"project " + project)
+        places = (b"folder " + os.fsencode(snapshot.root), b"project " + snapshot.project_mark)
         self._keys = ["l" + hashlib.sha256(terms + place).hexdigest()[:40] for place in places]
 
     def load(self) -> bytes | None:

@@ -60,16 +60,18 @@ class Postings:
         numbers = shard.get(encoded, b"") + self._on_top[table].get(encoded, b"")
         return sorted([path for number in array(_NUMBERS, numbers) for path in self._paths[number]]) if numbers else []
 
-    def terms(self, table: Table, prefix: str = "") -> set[str]:
-        """Those that start with `prefix`."""
-        start = prefix.encode()
+    def terms(self, table: Table, prefix: str = "", piece: str = "") -> set[str]:
+        """Those that start with `prefix`, and have `piece` somewhere in them."""
+        start, inside = prefix.encode(), piece.encode(errors="replace")
         shards: list[Mapping[bytes, bytes | bytearray]] = [*self._load(table, range(_SHARDS)), self._on_top[table]]
         is_present = self._paths.__getitem__
         return {
             term.decode(errors="replace")
             for each in shards
             for term, numbers in each.items()
-            if term.startswith(start) and (not self._lacks_some or any(map(is_present, array(_NUMBERS, numbers))))
+            if inside in term
+            and term.startswith(start)
+            and (not self._lacks_some or any(map(is_present, array(_NUMBERS, numbers))))
         }
 
     def _build(self, stored: _Stored) -> None:

@@ -1,5 +1,6 @@
 """Find definitions by name or by pattern, in the facts and so never in a comment or a string."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -39,7 +40,8 @@ class Query:
             if scope.isidentifier():
                 return index.mentioning(scope)
             return sorted([*index.listed("cpp"), *index.listed("python"), *index.listed("stub")])
-        words = filter(Patterns([last], GLOB).matches, sorted(index.words))
+        literal = max(re.split(r"[*?]", last.partition("[")[0]), key=len)
+        words = filter(Patterns([last], GLOB).matches, index.words_having(literal))
         return sorted({path for word in words for path in index.mentioning(word)})
 
 

@@ -9,8 +9,7 @@ from valhalla_audit.pack import views
 from valhalla_audit.pack.context import ViewContext
 from valhalla_audit.pack.manifest import Files, Terms
 
-# These quote no line, so a second process can draw them without pinning every anchor again.
-_UNQUOTING = ("census", "code_scanning", "dependencies", "documents", "mappings", "reach")
+_SLOWEST = "report"
 
 _Drawn = list[tuple[str, bytes]]
 
@@ -27,10 +26,11 @@ def render_runnable(terms: Terms) -> Files:
 
 def parts(context: ViewContext) -> list[Callable[[], _Drawn]]:
     """The work of `render` in parts that can run side by side, the longest first."""
-    quoting = [name for name in _views() if name not in _UNQUOTING]
+    _ = context.anchors  # most views quote them, so they are pinned once, before the parts are shared out
+    others = [name for name in _views() if name != _SLOWEST]
     return [
-        lambda: _draw(quoting, "files", context) + _draw(_views(), "runnable_files", context.terms),
-        partial(_draw, _UNQUOTING, "files", context),
+        partial(_draw, [_SLOWEST], "files", context),
+        lambda: _draw(others, "files", context) + _draw(_views(), "runnable_files", context.terms),
     ]
 
 

@@ -30,7 +30,7 @@ from valhalla_audit.model.requirements import Anchored
 from valhalla_audit.model.result import Result
 from valhalla_audit.model.stability import NarrowingCast, OverflowTrail, Stability
 from valhalla_audit.pipeline.beside import Job, side_by_side
-from valhalla_audit.pipeline.entries import Entry, default_entries, planned_entries
+from valhalla_audit.pipeline.entries import default_entries, planned_entries
 from valhalla_audit.pipeline.project import Project
 from valhalla_audit.pipeline.requirements import anchor_requirements, episodes_of, with_commits
 from valhalla_audit.pipeline.stability import with_entries
@@ -46,15 +46,6 @@ class _Reached(Struct):
     chains: list[Chain] = []  # of the default entries
     untraced: int = 0
     crossings: list[Crossing] = []
-
-
-class _Followed(Struct):
-    """What comes of following the names that the plan gives."""
-
-    chains: list[Chain]
-    requirements: list[Anchored]
-    episodes: list[Episode]
-    trails: list[OverflowTrail]
 
 
 def run_audit(project: Project) -> Result:
@@ -76,12 +67,14 @@ def run_audit(project: Project) -> Result:
         Place(each.path, each.line) for each in checked.casts
     ]
     reached = Job(lambda: _reach(project, calls, places, not entries) if calls else _Reached())
-    followed = Job(lambda: _follow(project, entries))
+    required = Job(lambda: _required(project))
+    planned = Job(lambda: [_chain(project, name, name, entry) for name, entry in entries])
+    trails = Job(lambda: index.remember("overflow", list[OverflowTrail], lambda: overflow_trails(linker)))
     census = Job(lambda: take_census(index, plan.settings))
     operators = Job(lambda: (operator_mapping(linker.registries), rewrites(linker.registries)))
     bindings = Job(linker.bindings)
-    side_by_side(index, reached, followed, census, operators, bindings)
-    chains, revision = followed.result.chains + reached.result.chains, project.snapshot.revision
+    side_by_side(index, required, reached, planned, trails, census, operators, bindings)
+    chains, revision = planned.result + reached.result.chains, project.snapshot.revision
     apis_at = reached.result.apis_at
     return Result(
         revision=revision,
@@ -90,16 +83,16 @@ def run_audit(project: Project) -> Result:
         operators=operators.result[0],
         rewrites=operators.result[1],
         dependencies=dependencies(project.snapshot),
-        requirements=with_commits(followed.result.requirements, revision),
+        requirements=with_commits(required.result[0], revision),
         chains=chains,
         untraced=reached.result.untraced,
-        lifecycle=Lifecycle(allocations=[each.row for each in allocations], episodes=followed.result.episodes),
+        lifecycle=Lifecycle(allocations=[each.row for each in allocations], episodes=required.result[1]),
         findings=[_with_apis(each, apis_at) for each in findings],
         options=checked.options,
         claims=checked.claims,
         census=census.result,
         stability=Stability(
-            [_with_apis(c, apis_at) for c in with_entries(checked.casts, chains)], followed.result.trails, kernels
+            [_with_apis(c, apis_at) for c in with_entries(checked.casts, chains)], trails.result, kernels
         ),
         reach=reached.result.reach,
         mounts=mounts,
@@ -128,14 +121,10 @@ def _reach(project: Project, calls: CallGraph, places: list[Place], chooses_entr
     return _Reached(reach, {place: reaching.apis_at(place) for place in places}, chains, untraced, crossings)
 
 
-def _follow(project: Project, entries: list[Entry]) -> _Followed:
-    remember, linker = project.index.remember, project.linker
-    return _Followed(
-        [_chain(project, name, name, entry) for name, entry in entries],
-        remember(f"requirements{project.graph.key}", list[Anchored], lambda: anchor_requirements(project)),
-        episodes_of(project),
-        remember("overflow", list[OverflowTrail], lambda: overflow_trails(linker)),
-    )
+def _required(project: Project) -> tuple[list[Anchored], list[Episode]]:
+    """A requirement may ask for a subject's episodes, so the two are worked out in one process."""
+    name = f"requirements{project.graph.key}"
+    return project.index.remember(name, list[Anchored], lambda: anchor_requirements(project)), episodes_of(project)
 
 
 def _chain(project: Project, key: str, name: str, entry: Callable[[], Frame]) -> Chain:

@@ -1,6 +1,7 @@
 """The files under audit, as they stood at one moment."""
 
 import re
+import zlib
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -118,6 +119,11 @@ class Snapshot:
                 self.files[path] = SourceFile(path, LANGUAGES[suffix], self._digests[path])
         self.skipped = [Coverage(path, "skipped", skipped[path]) for path in sorted(skipped)]
         self.followed: set[str] = set()  # the files that are read only so that calls into them can be followed
+
+    @cached_property
+    def project_mark(self) -> bytes:
+        """The path with the lowest hash, on which the checkouts of one project nearly always agree."""
+        return min((path.encode(errors="replace") for path in self.files), key=zlib.crc32, default=b"")
 
     @cached_property
     def vendored(self) -> list[str]:
