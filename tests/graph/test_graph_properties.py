@@ -73,7 +73,7 @@ def test_a_trace_is_the_same_with_and_without_a_stored_graph(tmp_path, monkeypat
     with open_project(folder) as project:
         before = [run_trace(project, name) for name in names]
         run_audit(project)
-    with open_project(folder) as project, mock.patch.object(project.linker.cpp, "expander", side_effect=AssertionError):
+    with open_project(folder) as project, mock.patch.object(project.linker.cpp, "expanded", side_effect=AssertionError):
         assert [run_trace(project, name) for name in names] == before
 
 

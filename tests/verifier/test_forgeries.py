@@ -121,7 +121,7 @@ def test_invented_edge_that_the_pack_admits_is_counted_apart_and_fails_the_rerun
     outcome = forged(source, invent)
     assert statuses(outcome) == ONLY_RERUN_FAILS
     assert outcome.levels[1].summary == (
-        "the excerpts support 5 of 6 edges in 1 chain and the paths of 2 APIs; unwitnessed.csv admits 1 edge"
+        "the excerpts support 6 of 7 edges in 1 chain and the paths of 2 APIs; unwitnessed.csv admits 1 edge"
     )
 
 
