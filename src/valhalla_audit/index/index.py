@@ -14,7 +14,7 @@ from valhalla_audit.index.derived import Derived
 from valhalla_audit.index.extraction import Extracted, FileSummary, dialect_of, extract_file, extract_files
 from valhalla_audit.index.identity import extractor_digest
 from valhalla_audit.index.latest import Latest
-from valhalla_audit.index.memo import Memo
+from valhalla_audit.index.memo import Effort, Memo
 from valhalla_audit.index.postings import Postings, is_unread
 from valhalla_audit.index.reads import Input, Recorder, bare_name
 from valhalla_audit.model.coverage import Coverage, Gap
@@ -71,9 +71,9 @@ class Index:
     def close(self) -> None:
         self.store.close()
 
-    def memo(self, **limits: int) -> Memo:
+    def memo(self, efforts: Sequence[Effort] = (), **limits: int) -> Memo:
         """One whose memory `make_room` may take back."""
-        self._memos.append(Memo(self.reads, **limits))
+        self._memos.append(Memo(self.reads, efforts=efforts, **limits))
         return self._memos[-1]
 
     def make_room(self) -> bool:

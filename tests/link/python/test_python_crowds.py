@@ -4,6 +4,7 @@ import pytest
 from support import check_trace, project, trace
 
 from valhalla_audit.link.python.interpreter.contexts import MAX_INNER_TABLES
+from valhalla_audit.link.python.interpreter.core import EFFORTS
 from valhalla_audit.link.python.interpreter.heap import MAX_CIRCULAR_FILLS
 
 
@@ -129,3 +130,42 @@ class Term:
 def run(): Term(simplify).rule()
 """
     assert [stop.reason for stop in trace(tmp_path, sketch, "app.run").stops] == ["dynamic"]
+
+
+def test_a_walk_down_the_members_of_an_outside_object_has_few_contexts(tmp_path):
+    sketch = """--- app.py
+import outside
+def visit(): ...
+def walk(node):
+    node.show()
+    visit()
+    walk(node.left)
+    walk(node.right)
+    walk(node.parent)
+def main(): walk(outside.root)
+"""
+    with project(tmp_path, sketch) as opened:
+        graph = opened.graph.calls
+        assert len(graph.nodes) < 10
+
+
+def test_an_outside_function_is_still_known_after_it_was_passed_on(tmp_path):
+    sketch = """--- app.py
+import outside
+def inner(f): f()
+def outer(f): inner(f)
+def main(): outer(outside.tools.run)
+"""
+    (stop,) = trace(tmp_path, sketch, "app.main").stops
+    assert (stop.reason, stop.line) == ("external", 2)
+
+
+@pytest.mark.parametrize("is_past", [False, True])
+def test_a_result_that_needs_too_many_functions_is_a_stop(tmp_path, is_past):
+    count = EFFORTS[0].functions * 2 if is_past else EFFORTS[0].functions // 2
+    sources = "".join(f"def source{at}(): return work\n" for at in range(count))
+    choices = "".join(f"    if key == {at + 100}: return source{at}()\n" for at in range(count))
+    sketch = f"--- app.py\ndef work(): ...\n{sources}def choose(key):\n{choices}def run(key): choose(key)()\n"
+    chain = trace(tmp_path, sketch, "app.run")
+    is_reached = "app.work" in {node.name for node in chain.nodes}
+    assert (is_reached, [stop.reason for stop in chain.stops]) == ((False, ["budget"]) if is_past else (True, []))

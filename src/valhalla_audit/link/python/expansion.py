@@ -55,7 +55,7 @@ from valhalla_audit.model.chain import EdgeKind
 from valhalla_audit.templates.plan import Plan
 
 _MAX_EXPANSIONS = 15_000  # kept at once
-_NEW = Foreign("builtins.object.__new__")
+_NEW = "builtins.object.__new__"
 
 
 class Tracer(Interpreter):
@@ -242,7 +242,7 @@ class PythonExpander:
             case SharedLibrary(_, name):
                 targets = world.natives.c_function(name)
         self._cross(site, targets, kind, trail)
-        if callee == _NEW:
+        if type(callee) is Foreign and callee.name == _NEW:
             self._initialise(site, invocation.arguments.at(0))
         is_registering = type(callee) is Foreign and (callee.given or callee.name in world.library.tables)
         if site.kind == "call" and _may_call_back(callee) and not is_registering:
@@ -272,7 +272,7 @@ class PythonExpander:
         given = ANY_ARGUMENTS
         if type(callee) is Foreign and self._world.devices.is_wrapper(callee):
             handed |= arguments.at(0).where(lambda each: type(each) is Instance)
-        if callee == Foreign("builtins.map"):
+        if type(callee) is Foreign and callee.name == "builtins.map":
             handed = arguments.at(0).where(lambda each: not isinstance(each, Mark))
             given = self._world.standard.mapped(arguments)
         if handed:

@@ -386,7 +386,7 @@ class Foreign(Value, frozen=True):
     """Something whose code is not in the tree, by its dotted name; `()` in the name marks the result of a call.
 
     A function that registers operators carries the arguments `given` so far, and as a decorator `is_waiting` for the
-    function to register.
+    function to register. `origin` says whether it was passed to a function, or is a member of something that was.
     """
 
     name: str
@@ -394,6 +394,7 @@ class Foreign(Value, frozen=True):
     detail: str = ""
     given: Arguments | None = None
     is_waiting: bool = False
+    origin: Literal["named", "passed", "member"] = "named"
 
 
 class Conventional(Value, frozen=True):

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.index.memo import memoised
@@ -291,7 +294,11 @@ class Attributes(Part):
         # Code that inspects types in a loop would otherwise make ever more names: `list.__origin__.__args__`.
         if owner.name.count(".") >= _MAX_FOREIGN_PARTS or (owner.name.endswith("__") and name.startswith("__")):
             return ANYTHING
-        return Foreign(f"{owner.name}.{name}", owner.reason, owner.detail)
+        module, _, builtin = owner.name.partition(".")
+        if module == "builtins" and hasattr(builtins, builtin) and not hasattr(getattr(builtins, builtin), name):
+            return ANYTHING  # the code is for another of the values that reach it
+        member = Foreign(f"{owner.name}.{name}", owner.reason, owner.detail)
+        return member if owner.origin == "named" else replace(member, origin="member")
 
     def _inherited(self, ancestors: Sequence[Value], name: str, receiver: Value) -> Values:
         """An attribute that the tree's Python does not define: it can only be that of a base from elsewhere."""
@@ -303,7 +310,7 @@ class Attributes(Part):
             if isinstance(ancestor, Foreign):
                 if isinstance(receiver, Instance) and name in ("get", "pop", "values", "items"):
                     return self.get(self.world.heap.items(receiver, ""), name)
-                return one(self._of_foreign(ancestor, name))
+                return one(self._of_foreign(replace(ancestor, origin="member"), name))
         if name in _OF_OBJECT and ANYTHING not in ancestors:
             return one(Foreign(f"builtins.object.{name}"))
         return UNKNOWN

@@ -247,6 +247,7 @@ class Calls(Part):
     @memoised("call", NOTHING, TOO_DEEP)
     def _returned(self, run: Activation) -> Values:
         code = run.code
+        self.memo.follow(code.name)
         if code.yields:
             items = []
             for node, point in code.yields:

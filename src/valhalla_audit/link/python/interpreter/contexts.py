@@ -125,6 +125,8 @@ class Contexts(Part):
         """
         flows = {self._coarse_value(value, depth): trail[:_TRAIL] for value, trail in reversed(values.flows)}
         flows = dict(reversed(flows.items()))
+        if ANYTHING in flows:  # a call on it is a stop in any case, and mixtures of data are beyond counting
+            flows = {each: trail for each, trail in flows.items() if not self._is_data(each)}
         plain = [each for each in flows if self._is_plain_object(each)]
         marks = [each for each in flows if isinstance(each, Mark)]
         if plain and (marks or len(plain) > _MAX_PLAIN):
@@ -134,6 +136,12 @@ class Contexts(Part):
                 flows |= {classes[name]: () for name in sorted(classes)}
             flows[GUESSED if is_operand and marks == [GUESSED] and flows else ANYTHING] = ()
         return UNKNOWN if flows.keys() == {ANYTHING} else Values(tuple(flows.items()))
+
+    def _is_data(self, value: Value) -> bool:
+        """Whether a value holds none of the tree's code, and is neither an object of the tree nor a string."""
+        if type(value) is Container:
+            return not value.keyed and not self._holds_code(value)
+        return type(value) is Foreign and value.given is None
 
     def _is_plain_object(self, value: Value) -> bool:
         """Whether a value is an object that is not callable, and was given no code that it might call."""
@@ -262,8 +270,10 @@ class Contexts(Part):
                     kept.append(one(self._essential_table(value, keep_constants)))
                 case Mark() | Const() | Intrinsic():
                     kept.append(GUESS if value is GUESSED else UNKNOWN)
-                case Foreign(name, given=None) if "()" in name or name.endswith("__"):
-                    kept.append(UNKNOWN)
+                case Foreign(name, given=None, origin=origin):
+                    # A function that passes `x.left` to itself would otherwise have a context for every such path.
+                    is_data = origin == "member" or "()" in name or name.endswith("__")
+                    kept.append(UNKNOWN if is_data else one(replace(value, origin="passed"), trail))
                 case Instance(cls):
                     kept.append(one(value, trail[:1] if trail and self._is_callable(cls) else ()))
                 case NativeValue(native) if native.kind in ("instance", "constant"):

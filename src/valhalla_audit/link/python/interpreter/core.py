@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from valhalla_audit.index.index import Index
+from valhalla_audit.index.memo import Effort
 from valhalla_audit.link.frames import Natives
 from valhalla_audit.link.python.interpreter.annotations import Annotations
 from valhalla_audit.link.python.interpreter.attributes import Attributes
@@ -26,7 +27,8 @@ from valhalla_audit.link.python.layout import PackageLayout
 from valhalla_audit.link.python.operators import Operators
 from valhalla_audit.templates.plan import Plan
 
-MAX_CALLS = 5  # nested, in search of one value
+# In a library such as pandas, one value can lead to all of the code. A deep search then has no end, and tells nothing.
+EFFORTS = (Effort(calls=5, fields=8, functions=128), Effort(calls=2, fields=3, functions=24), Effort(calls=1, fields=2))
 MAX_WORK = 1_500_000  # questions under one; code that people write stays far below it
 _GENERATION = 180_000  # answers
 
@@ -45,7 +47,7 @@ class Interpreter:
         self.natives = natives
         self.operators = operators
         self.layout = PackageLayout(index, plan.settings.secondary)
-        self.memo = index.memo(max_calls=MAX_CALLS, max_work=MAX_WORK, generation=_GENERATION)
+        self.memo = index.memo(EFFORTS, max_calls=EFFORTS[0].calls, max_work=MAX_WORK, generation=_GENERATION)
 
         self.annotations = Annotations(self)
         self.attributes = Attributes(self)

@@ -67,7 +67,7 @@ class _Setup:
 
 
 class Heap(Part):
-    @memoised("fact", NOTHING, TOO_DEEP)
+    @memoised("field", NOTHING, TOO_DEEP)
     def attribute(self, instance: Instance, name: str) -> Values:
         """What the methods of its class store in an attribute of an instance."""
         stores = self._stores(instance, name, lambda write: _sets(write, name))
@@ -78,7 +78,7 @@ class Heap(Part):
             return found
         return self._filled(found, self._stores(instance, name, lambda write: _fills(write, name)))
 
-    @memoised("fact", UNKNOWN, TOO_DEEP)
+    @memoised("field", UNKNOWN, TOO_DEEP)
     def items(self, instance: Instance, key: str) -> Values:
         """The contents of an instance whose class extends a dictionary or a list; with a `key`, those under it."""
         stores = self._stores(
@@ -209,7 +209,7 @@ class Heap(Part):
             if isinstance(ancestor, Class):
                 yield from ancestor.code.functions_spelling(word)
 
-    @memoised("fact", _Setup([]))
+    @memoised("step", _Setup([]))
     def _setup(self, instance: Instance) -> _Setup:
         found: list[Store] = []
         seen: set[Activation] = set()
