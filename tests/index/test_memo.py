@@ -38,7 +38,7 @@ def test_what_is_given_up_does_not_depend_on_what_was_asked_before(monkeypatch, 
 class Tangle:
     """Questions of every kind that ask each other at random. An answer is the set of all that it met."""
 
-    EFFORTS = (memo.Effort(3, 4, functions=4), memo.Effort(2, 2, functions=3), memo.Effort(1, 1))
+    EFFORTS = (memo.Effort(3, 4, functions=4, recursive=1), memo.Effort(2, 2, functions=3), memo.Effort(1, 1))
 
     def __init__(self, asks):
         self.memo = memo.Memo(Recorder(), max_calls=3, efforts=self.EFFORTS)
@@ -74,6 +74,13 @@ def test_a_search_that_follows_too_many_functions_goes_less_deep_and_says_so():
     asks = {top: [middle], middle: leaves} | {leaf: [] for leaf in leaves}
     assert Tangle(asks).ask(middle) == {middle, *leaves}
     assert Tangle(asks).ask(top) == {top, middle, "cut"}
+
+
+def test_fewer_functions_are_followed_in_a_recursion():
+    top, left, right, leaf = (("call", n) for n in range(4))
+    plain = {top: [left, right], left: [], right: [leaf], leaf: []}
+    assert Tangle(plain).ask(top) == {top, left, right, leaf}
+    assert Tangle(plain | {left: [top], right: [top, leaf]}).ask(top) == {top, left, right, "cut"}
 
 
 def test_fields_that_need_each_other_are_searched_once_for_all_askers():

@@ -63,7 +63,7 @@ class _Entry(Read):
     `rests_on` is the position of the outermost open question that it met. `cycles` are the questions under it that met
     an open one or a limit: while one of those is open, the answer might differ. The longest chain of questions under it
     has `height` links. With `needs` calls and its fields left, it can be reused without a further look. `followed` has
-    a bit for each function that it followed.
+    a bit for each function that it followed, and above those, another for each that lies in a recursion.
     """
 
     memo: Memo | None = None
@@ -91,11 +91,15 @@ class _TooBroadError(_OverworkedError):
 
 
 class Effort(Struct, frozen=True):
-    """How far one try at a search goes: its nested calls and fields, and the functions that it follows in all."""
+    """How far one try at a search goes: its nested calls and fields, and the functions that it follows in all.
+
+    What lies in a recursion is worked out anew by each search, so fewer of the functions may be `recursive`.
+    """
 
     calls: int
     fields: int
     functions: int = _NEVER
+    recursive: int = _NEVER
 
 
 class Memo:
@@ -120,7 +124,7 @@ class Memo:
         self._efforts = efforts
         self.calls_left = self._max_calls = max_calls
         self.fields_left = _OUTSIDE
-        self._max_functions = _NEVER
+        self._effort = Effort(max_calls, _OUTSIDE)
         self._followed = 0  # by the open search, so far
         self._max_work = max_work
         self.empties_itself = max_work != _NEVER
@@ -155,7 +159,8 @@ class Memo:
 
     def _count(self, followed: int) -> None:
         self._followed |= followed
-        if self._followed.bit_count() > self._max_functions:
+        recursive = (self._followed >> _FUNCTION_BITS).bit_count()
+        if recursive > self._effort.recursive or self._followed.bit_count() - recursive > self._effort.functions:
             raise _TooBroadError
 
     def forget(self) -> None:
@@ -222,7 +227,7 @@ class Memo:
             for effort in self._efforts:
                 self._open, self._provisional, self._followed = {}, {}, 0
                 self.calls_left, self.fields_left = min(calls, effort.calls), effort.fields
-                self._max_functions = effort.functions
+                self._effort = effort
                 with suppress(_TooBroadError):
                     found = self._entry(question, rule)
                     self._count(found.followed)
@@ -281,6 +286,9 @@ class Memo:
         if entry.rests_on <= position:
             self._work += _CYCLIC_WORK
         if entry.rests_on < position:
+            if is_call:
+                own = sum(each.followed for each in reads if type(each) is _Entry and each.height < 0)
+                entry.followed |= own << _FUNCTION_BITS
             self._provisional[limited] = entry
             return entry
         while len(self._provisional) > provisional:

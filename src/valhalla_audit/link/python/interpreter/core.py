@@ -28,7 +28,11 @@ from valhalla_audit.link.python.operators import Operators
 from valhalla_audit.templates.plan import Plan
 
 # In a library such as pandas, one value can lead to all of the code. A deep search then has no end, and tells nothing.
-EFFORTS = (Effort(calls=5, fields=8, functions=128), Effort(calls=2, fields=3, functions=24), Effort(calls=1, fields=2))
+EFFORTS = (
+    Effort(calls=5, fields=8, functions=128, recursive=12),
+    Effort(calls=2, fields=3, functions=24),
+    Effort(calls=1, fields=2),
+)
 MAX_WORK = 1_500_000  # questions under one; code that people write stays far below it
 _GENERATION = 180_000  # answers
 
