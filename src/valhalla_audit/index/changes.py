@@ -22,7 +22,7 @@ State = Mapping[str, str]
 NO_FACTS = "-"
 
 _CPP = msgspec.msgpack.Decoder(CppFacts)
-_CYTHON = msgspec.msgpack.Decoder(tuple[msgspec.Raw, msgspec.Raw, msgspec.Raw, CppFacts])  # as in `PythonFacts`
+_CYTHON = msgspec.msgpack.Decoder(tuple[msgspec.Raw, msgspec.Raw, msgspec.Raw, CppFacts, msgspec.Raw])  # `PythonFacts`
 _MAX_CHANGED_FILES = 1000  # with more, little would be saved
 _WORTH_SIEVING = 2000  # bytes of inputs
 

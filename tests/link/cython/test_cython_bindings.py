@@ -118,3 +118,58 @@ def test_what_only_running_a_template_would_give_is_a_gap(tmp_path):
 def test_verbatim_c_is_a_gap(tmp_path):
     sketch = '--- m.pyx\ncdef extern from *:\n    """int f(void) { return 1; }"""\n    int f()\n'
     assert audit(tmp_path, sketch).coverage[0].reason == "line 1: the C code in this block's docstring is not read"
+
+
+PURE = """
+    --- pkg/__init__.pxd
+    --- pkg/__init__.py
+    def plain(): pass
+    --- pkg/typed.pxd
+    cdef int hidden()
+    cpdef int shown()
+    cdef class Box:
+        cdef readonly int count
+        cdef int secret
+        cdef peek(self)
+    --- pkg/typed.py
+    def hidden(): return 1
+    def shown(): return hidden()
+    def peek(): pass
+    class Box:
+        def peek(self): pass
+        def take(self): pass
+    --- pkg/decorated.py
+    import cython as C
+    @C.cfunc
+    def hidden(): pass
+    @C.cclass
+    class Pipe:
+        size = C.declare(C.int, visibility="public")
+        handle = C.declare(C.int)
+        @C.ccall
+        def send(self): pass
+    --- pkg/jitted.py
+    from numba import cfunc
+    @cfunc("void()")
+    def callback(): pass
+    def other(): pass
+    --- pkg/twin.pxd
+    --- pkg/twin.pyx
+    --- pkg/twin.py
+    def fallback(): pass
+"""
+
+
+def test_python_that_is_written_to_be_compiled_has_rows(tmp_path):
+    rows = witnessed_audit(tmp_path, PURE).bindings
+    assert {row.python_name: row.kind for row in rows} == {
+        "pkg.decorated.Pipe": "class",
+        "pkg.decorated.Pipe.send": "method",
+        "pkg.decorated.Pipe.size": "property",
+        "pkg.typed.Box": "class",
+        "pkg.typed.Box.count": "property",
+        "pkg.typed.Box.take": "method",
+        "pkg.typed.peek": "function",
+        "pkg.typed.shown": "function",
+    }
+    assert {row.condition for row in rows} == {"(compiled by Cython)"}

@@ -40,6 +40,7 @@ def _read(text: bytes, rendered: tempita.Rendered, is_pxd: bool) -> tuple[Python
     declarations = CythonDeclarations(parsed, offsets)
     headers = dict.fromkeys(declarations.headers)
     declarations.facts.includes = [Include(each.strip("<>"), 1, each.startswith("<")) for each in headers]
-    body = Lowering(parsed, offsets).block(parsed.body)
-    facts = PythonFacts(body, len(rows) - (not rows[-1] and len(rows) > 1), parsed.includes, declarations.facts)
+    lowering, lines = Lowering(parsed, offsets), len(rows) - (not rows[-1] and len(rows) > 1)
+    body = lowering.block(parsed.body)
+    facts = PythonFacts(body, lines, parsed.includes, declarations.facts, lowering.c_only)
     return facts, parsed.gaps

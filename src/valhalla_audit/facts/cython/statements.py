@@ -27,6 +27,7 @@ class Lowering(ExpressionLowering):
 
     def __init__(self, parsed: Parsed, offsets: Sequence[int]) -> None:
         super().__init__(parsed)
+        self.c_only: list[str] = []
         self._offsets = offsets
         self._condition = ""
         self._types: dict[str, CType] = {}  # of the variables of the scope
@@ -198,7 +199,7 @@ class Lowering(ExpressionLowering):
             c_name = given.c_name if "::" in given.c_name or given.node.cname else f"{self._namespace}::{given.name}"
             yield self._external(given.name, c_name.removeprefix("::"), line, bool(node.overridable))
         elif given.function is not None:
-            return  # it is defined elsewhere
+            self.c_only += [] if node.overridable else [f"{self.in_class}.{given.name}"]  # it is defined elsewhere
         elif self._fields is not None:
             if node.visibility in ("public", "readonly"):
                 self._fields.append(py.Field(name.name, line, self._condition))

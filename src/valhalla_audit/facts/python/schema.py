@@ -341,9 +341,13 @@ class Function(Struct):
 
 
 class PythonFacts(Struct, array_like=True):
-    """A module's statements, and its number of lines. Cython also has the files that it includes, and its C side."""
+    """A module's statements, and its number of lines. Cython also has the files that it includes, and its C side.
+
+    `c_only` has `CLASS.NAME` for each function that is only declared, and with `cdef`. `CLASS` may be empty.
+    """
 
     body: list[Statement]
     lines: int
     includes: list[str] = []
     native: CppFacts | None = None
+    c_only: list[str] = []

@@ -10,6 +10,7 @@ from valhalla_audit.facts.python.mangling import mangled
 from valhalla_audit.facts.python.walk import blocks, dotted
 from valhalla_audit.index.index import Index
 from valhalla_audit.link.cython.modules import Modules
+from valhalla_audit.link.cython.pure import CONDITION, as_compiled, pure_modules
 from valhalla_audit.model.bindings import UNEXPORTED, UNKNOWN_NAME, Binding, BindingKind
 from valhalla_audit.model.condition import conjoin
 
@@ -31,6 +32,13 @@ def cython_rows(index: Index, modules: Modules) -> Iterator[Binding]:
         everything = [each for part in parts for each in _placed(part, index.python(part).body)]
         declared = [each for each in everything if isinstance(each[1], py.ClassDef)]
         yield from _rows(modules.name(path), [each for each in everything if each[0] in own], declared, False)
+    for path in pure_modules(index, modules.units):
+        typed = modules.units.parts(path)[1:]
+        declared = [each for part in typed for each in _placed(part, index.python(part).body)]
+        c_only = {name for part in typed for name in index.python(part).c_only}
+        scope = list(_placed(path, index.python(path).body))
+        rows = _rows(modules.name(path), scope, declared, False, c_only)
+        yield from (structs.replace(row, condition=conjoin(CONDITION, row.condition)) for row in rows)
 
 
 def _placed(path: str, body: Sequence[py.Statement], condition: str = "") -> Iterator[_Placed]:
@@ -43,13 +51,17 @@ def _placed(path: str, body: Sequence[py.Statement], condition: str = "") -> Ite
             )
 
 
-def _rows(owner: str, scope: list[_Placed], declared: list[_Placed], in_class: bool) -> Iterator[Binding]:
+def _rows(
+    owner: str, scope: list[_Placed], declared: list[_Placed], in_class: bool, c_only: set[str] | None = None
+) -> Iterator[Binding]:
     """The bindings of a module's or a class's body.
 
-    `declared` are the module's classes, among them those in which its `.pxd` file lists the attributes.
+    `declared` are the module's classes, among them those in which its `.pxd` file lists the attributes. `c_only`
+    is given for a `.py` file.
     """
     named: dict[str, list[Binding]] = {}
-    for path, statement, condition in scope:
+    for path, written, condition in scope:
+        statement = written if c_only is None else as_compiled(written, c_only)
         match statement:
             case py.FunctionDef(compiled=py.Compiled(is_visible=True) as compiled):
                 name, kind = mangled(statement.name, statement.in_class), _kind(statement, in_class)
@@ -63,8 +75,9 @@ def _rows(owner: str, scope: list[_Placed], declared: list[_Placed], in_class: b
                 row = _row(home, statement.name, "class", path, statement.line, condition, compiled.doc)
                 named.setdefault(statement.name, []).extend([row] * compiled.is_visible)
                 dotted_name = f"{home}.{statement.name}"
-                yield from _rows(dotted_name, list(_placed(path, statement.body, condition)), declared, True)
-                yield from _fields(dotted_name, statement.name, declared, condition)
+                yield from _rows(dotted_name, list(_placed(path, statement.body, condition)), declared, True, c_only)
+                own = [] if c_only is None else [(path, statement, condition)]
+                yield from _fields(dotted_name, statement.name, [*declared, *own], condition)
             case py.Assign([py.Name(name, line)], py.Extern(is_visible=True) as function):
                 row = _row(owner, name, "function", path, line, condition, "")
                 named[name] = [structs.replace(row, native_symbol=function.name, native_path="", native_line=0)]
