@@ -55,12 +55,16 @@ class ObservedCalls:
         self._jumps: set[tuple[Node, Node]] = set()
         self._calls: dict[tuple[Node, Node], list[ObservedCall]] = defaultdict(list)
         self._targets: dict[Node, list[Node]] = defaultdict(list)
-        for hop in evidence.hops:
-            self._targets[hop.source].append(hop.target)
+        for replayed in evidence.edges:
+            self._targets[replayed.source].append(replayed.target)
         self.stacks = list(self._read_stacks())
         self.functions = {node: self._judge_function(node) for node in evidence.functions}
-        native = (hop for hop in evidence.hops if hop.source in self.functions and hop.target in self.functions)
-        self.edges = {hop: self._judge_edge(hop) for hop in native}
+        native = (
+            replayed
+            for replayed in evidence.edges
+            if replayed.source in self.functions and replayed.target in self.functions
+        )
+        self.edges = {replayed: self._judge_edge(replayed) for replayed in native}
         self.lacking = self._find_lacking()
 
     def _read_stacks(self) -> Iterator[Stack]:
@@ -102,22 +106,22 @@ class ObservedCalls:
         causes = "stripped, inlined" if self._recorded.stripped else "inlined"
         return Verdict("not observable", f"no symbol: {causes} or not in this build{only}")
 
-    def _judge_edge(self, hop: ReplayedEdge) -> Verdict:
-        calls = self._calls.get((hop.source, hop.target), [])
+    def _judge_edge(self, replayed: ReplayedEdge) -> Verdict:
+        calls = self._calls.get((replayed.source, replayed.target), [])
         between = [[name for name in call.through if not _is_part_of_call(name, call)] for call in calls]
-        if calls and (hop.edge.kind not in _DIRECT_KINDS or not all(between)):
-            shared = self.functions[hop.source].shared or self.functions[hop.target].shared
+        if calls and (replayed.edge.kind not in _DIRECT_KINDS or not all(between)):
+            shared = self.functions[replayed.source].shared or self.functions[replayed.target].shared
             return Verdict("observed", "by a name that several definitions have" if shared else "", shared)
         if any(not any(names) for names in between):
             return Verdict("not observable", "reached, but through frames that have no name")
-        if (hop.source, hop.target) in self._jumps:
+        if (replayed.source, replayed.target) in self._jumps:
             return Verdict("not observable", "both ran in one frame, as after a tail call")
-        statuses = self.functions[hop.source].status, self.functions[hop.target].status
+        statuses = self.functions[replayed.source].status, self.functions[replayed.target].status
         if statuses[0] == "not observed":
             return Verdict("not observed")
-        if "not observable" in statuses or not self._recorded.symbols.get(hop.target):
+        if "not observable" in statuses or not self._recorded.symbols.get(replayed.target):
             return Verdict("not observable", "one end has no symbol")
-        if hop.target in self._recorded.let_go:
+        if replayed.target in self._recorded.let_go:
             return Verdict("not observable", "the callee ran so often that it was let go")
         return Verdict("not observed")
 

@@ -51,8 +51,8 @@ def replay_chain(
     calls = ObservedCalls(evidence, stacks)
     functions = [(seen.status, node.name, node.path, node.line, seen.detail) for node, seen in calls.functions.items()]
     edges = [
-        (seen.status, hop.source.name, hop.target.name, hop.edge.path, hop.edge.line, seen.detail)
-        for hop, seen in calls.edges.items()
+        (seen.status, replayed.source.name, replayed.target.name, replayed.edge.path, replayed.edge.line, seen.detail)
+        for replayed, seen in calls.edges.items()
     ]
     lacking = [
         (_LACKING, call.source.name, call.target.name, call.source.path, call.line, _why_lacking(call, evidence))

@@ -42,19 +42,23 @@ class ReplayedEvidence:
         self.allocations = list(allocations)
         self.stops: dict[Node, list[Stop]] = defaultdict(list)
         nodes: dict[Node, None] = {}
-        hops: dict[tuple[Node, Node], ReplayedEdge] = {}
+        edges: dict[tuple[Node, Node], ReplayedEdge] = {}
         for chain in chains:
             by_id = {node.id: msgspec.structs.replace(node, id="", backend="", note="") for node in chain.nodes}
             nodes |= dict.fromkeys(by_id.values())
             for edge in chain.edges:
                 ends = by_id[edge.source], by_id[edge.target]
-                hops.setdefault(ends, ReplayedEdge(*ends, edge))
+                edges.setdefault(ends, ReplayedEdge(*ends, edge))
             for stop in chain.stops:
                 self.stops[by_id[stop.source]].append(stop)
         self.nodes = list(nodes)
-        self.hops = list(hops.values())
-        classes = {hop.target for hop in self.hops if hop.edge.kind == "construct" and not _is_constructor(hop.target)}
-        no_code = classes | {hop.source for hop in self.hops if hop.edge.kind == "overload"}
+        self.edges = list(edges.values())
+        classes = {
+            replayed.target
+            for replayed in self.edges
+            if replayed.edge.kind == "construct" and not _is_constructor(replayed.target)
+        }
+        no_code = classes | {replayed.source for replayed in self.edges if replayed.edge.kind == "overload"}
         self.functions = [node for node in nodes if node.role in ("cpp", "kernel") and node not in no_code]
         self._by_short_name = _grouped((_short(node.name), node) for node in self.functions)
         self._paths = _grouped((path.rpartition("/")[2], path) for path in paths)

@@ -128,7 +128,7 @@ function describeNode(box, opened, visit, open) {
 }
 
 function describeWay(way) {
-  return [way.length > 1 ? `${way.length} hops` : "One hop", way.map(edgeDetails)];
+  return [way.length > 1 ? `${way.length} calls` : "One call", way.map(edgeDetails)];
 }
 
 function edgeDetails(edge) {
