@@ -67,6 +67,13 @@ def test_a_method_that_moves_to_a_base_class_is_not_removed(work):
     assert blocks(work) == [("removed-binding", "shelf/box.py", 2)]
 
 
+def test_a_module_that_is_no_longer_compiled_still_has_its_functions(work):
+    files = {"shelf/fast.py": "def total(): ...\n", "shelf/use.py": "from shelf.fast import total\ntotal()\n"}
+    commit(work, files | {"shelf/fast.pxd": "cpdef total()\n"})
+    (work / "shelf/fast.pxd").unlink()
+    assert blocks(work) == []
+
+
 def test_a_broken_chain_blocks_where_it_breaks(work):
     edit(work / "csrc/store.cc", "return Reserve(count);", "return count;")
     (block,) = decide(work, "HEAD").blocks
