@@ -1,7 +1,7 @@
 """Imports, scopes and the layout of packages."""
 
 import pytest
-from support import check_trace, edges, project, trace
+from support import audit, check_trace, edges, project, trace
 
 from valhalla_audit.link.python.layout import import_names
 
@@ -293,3 +293,24 @@ def test_an_extension_is_named_by_its_stub_before_a_python_module_of_that_name(t
     """
     with project(tmp_path, sketch) as opened:
         assert import_names(opened.index, "_core") == ["kit._core", "kit.util._core"]
+
+
+@pytest.mark.parametrize("names", ["Engine", "*"])
+def test_a_lazy_package_has_the_names_that_it_shows_to_type_checkers(tmp_path, names):
+    sketch = f"""--- kit/__init__.py
+import sys, typing, lazy
+if typing.TYPE_CHECKING:
+    from kit.engine import {names}
+else:
+    sys.modules[__name__] = lazy.Module(__name__)
+--- kit/engine.py
+class Engine:
+    def run(self): ...
+--- kit/app.py
+from kit import Engine
+def main(): Engine().run()
+"""
+    chain = trace(tmp_path / "traced", sketch, "kit.app.main")
+    assert "kit.engine.Engine.run" in {node.name for node in chain.nodes}
+    assert {edge.confidence for edge in chain.edges} == {"possible"}
+    assert "kit.Engine.run" in {row.python_name for row in audit(tmp_path / "audited", sketch).reach.apis}

@@ -160,6 +160,13 @@ def targets(statement: py.Statement) -> list[py.Expression]:
     return []
 
 
+def is_for_checkers(statement: py.Statement | None) -> bool:
+    """Whether it is an `if TYPE_CHECKING` with an `else`, which then says what really runs."""
+    if type(statement) is not py.If or not statement.otherwise:
+        return False
+    return dotted(statement.branches[0].test).endswith("TYPE_CHECKING")
+
+
 def copied_namespace(statement: py.Statement) -> py.Expression | None:
     """The `x` of a loop `for name in dir(x): globals()[name] = ...`, which amounts to `from x import *`."""
     match statement:

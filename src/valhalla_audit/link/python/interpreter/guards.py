@@ -8,11 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from valhalla_audit.facts.python import schema as py
-from valhalla_audit.facts.python.walk import dotted
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.interpreter.part import Part
 from valhalla_audit.link.python.interpreter.variables import enclosing_functions
-from valhalla_audit.link.python.scopes import ProgramPoint, Suite
+from valhalla_audit.link.python.scopes import ProgramPoint, Suite, is_for_checkers
 from valhalla_audit.link.python.values import (
     ANYTHING,
     UNKNOWN,
@@ -59,7 +58,7 @@ class Reachability(Part):
         statement, blocks = env.point.statement, env.point.blocks
         if type(statement) is not py.If:
             return blocks
-        if dotted(statement.branches[0].test).endswith("TYPE_CHECKING") and statement.otherwise:
+        if is_for_checkers(statement):
             return blocks[1:]
         found = []
         for branch, block in zip(statement.branches, blocks, strict=False):

@@ -137,6 +137,8 @@ class Imports(Part):
             return found  # its `.pxd` file has it
         if inner := self._submodule(module, name) or self.world.framework.generated(module, name):
             return one(inner)
+        if module.source and (found := self.world.variables.for_checkers(module.source, name)):
+            return found
         if module.source and name in module.source.top.scope.binders:
             return NOTHING  # it is bound by an import that leads back here
         if module.source and (hook := self.world.variables.of_module(module.source, "__getattr__")):

@@ -14,10 +14,11 @@ from valhalla_audit.facts.python.walk import leaves
 from valhalla_audit.index.memo import memoised
 from valhalla_audit.link.python.code import Code, Source
 from valhalla_audit.link.python.interpreter.part import Part
-from valhalla_audit.link.python.scopes import STAR, Suite, targets, walruses
+from valhalla_audit.link.python.scopes import STAR, Suite, is_for_checkers, targets, walruses
 from valhalla_audit.link.python.values import (
     ANYTHING,
     DATA,
+    GUESS,
     NONE,
     NOTHING,
     TOO_DEEP,
@@ -77,6 +78,14 @@ class Variables(Part):
         ):
             found |= DATA  # a switch, which other code may set
         return self.world.heap.filled_global(found, source, name)
+
+    @memoised("fact", NOTHING, TOO_DEEP)
+    def for_checkers(self, source: Source, name: str) -> Values:
+        """What a module tells type checkers alone that a name is. A package that imports lazily names its API so."""
+        top = Activation(source.top)
+        blocks = [point.blocks[0] for point in source.top.scope.root.points if is_for_checkers(point.statement)]
+        found = union([self._within(name, Env(top, block.end))[0] for block in blocks])
+        return found and found | GUESS
 
     def final(self, activation: Activation, name: str) -> Values:
         """What a module's or class's body leaves in a name."""
