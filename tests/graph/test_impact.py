@@ -216,3 +216,45 @@ PYBIND11_MODULE(ext, m) { m.def("a", [] { return A().bytes(); }); m.def("b", [] 
 def test_a_modules_set_up_is_never_called_through_a_value(tmp_path):
     code = 'void Run(void (*f)()) { f(); }\nPYBIND11_MODULE(ext, m) {\n  m.def("run", &Run);\n  Prepare();\n}\n'
     assert impact(write(tmp_path, {"ext.cc": code}), "ext.cc:4")["gaps"] == []
+
+
+NAMESAKES = """
+    --- kit/__init__.py
+    --- kit/home.py
+    from typing import Any
+    from os import path
+    logger = object()
+    def own(x: Any): return path, logger
+    --- kit/stranger.py
+    from typing import Any
+    from kit.logger import make
+    import os
+    logger = make()
+    def strange(x: Any): return os.path, logger
+    def lazy():
+        from kit.logger import make
+    --- kit/logger.py
+    def make(): ...
+    --- kit/hub.py
+    from .home import *
+    --- kit/users.py
+    from kit.hub import logger as log
+    from kit import home as there
+    def renamed(): return log
+    def dotted(): return there.path
+    def late():
+        from kit.home import path
+        return path
+"""
+
+
+@pytest.mark.parametrize(("line", "expected"), [(1, {"own"}), (2, {"own", "dotted", "late"}), (3, {"own", "renamed"})])
+def test_a_global_is_followed_only_where_it_may_come_from_its_module(tmp_path, line, expected):
+    found = impact(write(tmp_path, files_of(NAMESAKES)), f"kit/home.py:{line}")
+    assert {name.rpartition(".")[2] for name in names(found)} == expected
+
+
+def test_the_users_of_a_removed_modules_globals_are_affected(tmp_path):
+    commit(tmp_path, files_of(NAMESAKES))
+    (tmp_path / "kit/home.py").unlink()
+    assert names(impact(tmp_path, "--base", "HEAD")) == {f"kit.users.{name}" for name in ("renamed", "dotted", "late")}

@@ -122,9 +122,15 @@ class Gaps:
         places = [(row.path, 0, 0) for row in snapshot.skipped if row.reason.endswith(NOT_ANALYSED)]
         places = [each for each in places if each[0] in snapshot.others]
         places += [(path, gap.line, gap.end_line) for path, gaps in self._index.all_gaps().items() for gap in gaps]
+        unaffected: set[bytes] = set()
         for path, first, last in sorted(places):
             lines = (self._mentions.code(path) if first else snapshot.text(path)).split(b"\n")
-            for number, line in enumerate(lines[first - 1 : last] if first else lines, first or 1):
+            lines = lines[first - 1 : last] if first else lines
+            fresh = set(_WORD.findall(b" ".join(lines))) - unaffected
+            if self._names.isdisjoint(checksum(word.decode()) for word in fresh):
+                unaffected |= fresh
+                continue
+            for number, line in enumerate(lines, first or 1):
                 words = (word.decode() for word in _WORD.findall(line))
                 if name := next((word for word in words if checksum(word) in self._names), ""):
                     yield Step(self._prefix + path, number, f"code that was not read names {name}")

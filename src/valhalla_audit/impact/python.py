@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from operator import itemgetter
+from typing import Literal
 
 from valhalla_audit.facts.python import schema as py
 from valhalla_audit.facts.python.walk import descendants, leaves, statements
 from valhalla_audit.graph.arrays import Ints
+from valhalla_audit.impact.importers import importers_of
 from valhalla_audit.impact.mentions import TextMentions
 from valhalla_audit.impact.seeds import Seeds
 from valhalla_audit.model.anchors import Step
 
-_ATTRIBUTE = r"(?<=\.{})"
-_Bound = tuple[str, bool]  # a name, and whether it is an attribute of a class or an object
+_ATTRIBUTE = r"(?<={}\.{{}})"  # takes its owner first, and then the name
+_BARE = r"(?<!\.{})"
+_NO_MODULE = r"(?![\w.]*[ \t]+import\b)"
+_Kind = Literal["global", "import", "attribute"]  # an attribute is that of a class or an object
+_Bound = tuple[str, _Kind]
 
 
 class PythonChanges:
@@ -23,6 +32,10 @@ class PythonChanges:
         self._mentions = mentions
         self._index = seeds.graph.linker.index
         self._followed: set[tuple[str, _Bound]] = set()
+        self._as_attributes: set[str] = set()
+        self._importers = cache(partial(importers_of, seeds.graph.linker))
+        self._body = cache(lambda path: seeds.graph.linker.index.python(path).body)  # kept, so that its `id` holds
+        self._starts: dict[int, list[tuple[int, py.Statement]]] = {}
 
     def add_lines(self, path: str, spans: Sequence[tuple[int, int]]) -> None:
         seeds, code = self._seeds, self._mentions.code(path).split(b"\n")
@@ -48,30 +61,59 @@ class PythonChanges:
             if (home, bound) in self._followed:
                 continue
             self._followed.add((home, bound))
-            for path, line in self._uses(home, *bound):
+            name, kind = bound
+            for path, line in self._uses(home, name, kind):
                 frames, statement, in_class = self._at(path, line, line)
                 self._seeds.add_users(cause, frames, False)
-                if isinstance(statement, py.Assign | py.Augment | py.Import):
+                if isinstance(statement, py.Assign | py.Augment):
                     pending += ((path, each) for each in _binds(statement, in_class))
+            for path, taking in () if kind == "attribute" else self._imports(home, name):
+                pending += ((path, each) for each in _binds(taking, False))
 
-    def _uses(self, home: str, name: str, is_attribute: bool) -> Iterator[tuple[str, int]]:
-        """A global is used in its own module, as an attribute, and wherever it may be imported."""
-        files = self._index.snapshot.files
-        for path in (path for path in self._index.mentioning(name) if files[path].language == "python"):
-            body = self._index.python(path).body
-            is_bare = path == home or not is_attribute
-            if is_bare and path != home:
-                imported = {each.name for each in statements(body) if isinstance(each, py.Import)}
-                is_own = (name, False) in _all_bound(body, False)
-                is_bare = name in imported or not is_own
-            yield from ((path, line) for line in self._mentions.lines(path, name, "" if is_bare else _ATTRIBUTE))
+    def _uses(self, home: str, name: str, kind: _Kind) -> Iterator[tuple[str, int]]:
+        """The lines that may use a name, but for those of files that import it at their top level."""
+        lines, files = self._mentions.lines, self._index.snapshot.files
+        paths = [path for path in self._index.mentioning(name) if files[path].language == "python"]
+        yield from ((home, line) for line in (lines(home, name) if home in paths else ()))
+        if kind != "import" and name not in self._as_attributes:  # any object may be its class's, or its module
+            self._as_attributes.add(name)
+            yield from ((path, line) for path in paths for line in lines(path, name, _ATTRIBUTE.format(""), _NO_MODULE))
+        if kind == "attribute":
+            return
+        importers = self._importers(home)
+        for path in (path for path in paths if path != home and path in importers.paths):
+            if not self._is_global(path, name):  # it comes by a star, or a function imports it
+                yield from ((path, line) for line in lines(path, name, _BARE))
+            for owner in sorted(importers.names) if kind == "import" else ():
+                yield from ((path, line) for line in lines(path, name, _ATTRIBUTE.format(rf"\b{re.escape(owner)}")))
+
+    def _imports(self, home: str, name: str) -> Iterator[tuple[str, py.Import]]:
+        """The top-level statements that may take a global from a module."""
+        importers = self._importers(home)
+        for path in (path for path in self._index.mentioning(name) if path in importers.paths):
+            for each in statements(self._index.python(path).body):
+                if isinstance(each, py.Import) and each.name == name and importers.may_supply(path, each):
+                    yield path, each
+
+    def _is_global(self, path: str, name: str) -> bool:
+        """Whether a module's own statements bind a name, and no star import could as well."""
+        body = list(statements(self._index.python(path).body))
+        is_starred = any(isinstance(each, py.Import) and each.name == "*" for each in body)
+        return not is_starred and any(bound == name for each in body for bound, _ in _binds(each, False))
+
+    def _latest(self, body: Sequence[py.Statement], line: int) -> py.Statement | None:
+        """The last statement of a module's or a class's body that starts no later than a line."""
+        if id(body) not in self._starts:
+            self._starts[id(body)] = sorted(((_first_line(each), each) for each in statements(body)), key=itemgetter(0))
+        starts = self._starts[id(body)]
+        at = bisect_right(starts, line, key=itemgetter(0))
+        return starts[at - 1][1] if at and starts[at - 1][0] else None
 
     def _at(self, path: str, first: int, last: int) -> tuple[Ints, py.Statement | None, bool]:
         """The frames of the function that has some lines; or else the statement of a module or a class that does."""
-        calls, body, in_class = self._seeds.calls, self._index.python(path).body, False
+        calls, body, in_class = self._seeds.calls, self._body(path), False
         while True:
-            started = [each for each in statements(body) if 0 < _first_line(each) <= last]
-            found = max(reversed(started), key=_first_line, default=None)
+            found = self._latest(body, last)
             if isinstance(found, py.ClassDef) and found.line < first <= found.end_line:
                 body, in_class = found.body, True
             elif isinstance(found, py.FunctionDef | py.ClassDef) and first <= found.end_line + (last < first):
@@ -94,17 +136,21 @@ def _first_line(statement: py.Statement) -> int:
 
 
 def _binds(statement: py.Statement, in_class: bool) -> Iterator[_Bound]:
+    kind: _Kind = "attribute" if in_class else "global"
     match statement:
         case py.Assign() | py.Augment():
             patterns = statement.targets if isinstance(statement, py.Assign) else [statement.target]
             for leaf in (leaf for pattern in patterns for leaf in leaves(pattern)):
                 leaf = leaf.value if isinstance(leaf, py.Subscript) else leaf
                 if isinstance(leaf, py.Name | py.Attribute):
-                    yield leaf.name, in_class or isinstance(leaf, py.Attribute)
+                    yield leaf.name, "attribute" if isinstance(leaf, py.Attribute) else kind
         case py.Import() if statement.name != "*":
-            yield statement.alias or statement.name or statement.module.partition(".")[0], in_class
+            yield (
+                statement.alias or statement.name or statement.module.partition(".")[0],
+                kind if in_class else "import",
+            )
         case py.FunctionDef() | py.ClassDef():
-            yield statement.name, in_class
+            yield statement.name, kind
 
 
 def _all_bound(body: Sequence[py.Statement], in_class: bool) -> Iterator[_Bound]:

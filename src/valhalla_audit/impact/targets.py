@@ -126,7 +126,7 @@ class ImpactTargets:
             return True
         variable = linker.python.variable(name)
         if variable:
-            self._python.follow(variable[0], (query.last, variable[1]), name)
+            self._python.follow(variable[0], (query.last, "attribute" if variable[1] else "global"), name)
             return True
         outside = np.unique(seeds.calls.stopping[seeds.calls.stops["name"] == checksum(query.last)])
         is_call = [

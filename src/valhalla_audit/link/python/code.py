@@ -20,6 +20,7 @@ from valhalla_audit.source.selection import is_cython
 
 Definition = py.FunctionDef | py.ClassDef | py.Lambda
 
+_FILLS_ITSELF = re.compile(rb"(?:__dict__|globals\(\))(?:\[\w+\] *=[^=]|\.update\()|\bsetattr\(")
 _COPIES_GLOBAL = re.compile(rb"globals\(\)\[(\w+)\] *= *getattr\((\w+), *\1\)")
 _HANDING_NOTHING = frozenset({py.Name, py.Attribute, py.Constant})
 
@@ -38,6 +39,11 @@ class Source:
     @cached_property
     def text(self) -> bytes:
         return self._index.snapshot.text(self.path)
+
+    @cached_property
+    def fills_itself(self) -> bool:
+        """Whether the module may add globals under computed names."""
+        return bool(_FILLS_ITSELF.search(self.text))
 
     @cached_property
     def takes_plug_ins(self) -> bool:

@@ -112,6 +112,14 @@ class PythonResolver:
                 return value.code.source.path, True
         return None
 
+    def module_name(self, stem: str) -> str:
+        return self._world.layout.name(stem)
+
+    def is_dynamic(self, path: str) -> bool:
+        """Whether a module may have globals that none of its statements names."""
+        source = self._world.imports.source(path)
+        return source.fills_itself or "__getattr__" in source.top.scope.binders
+
     def may_have_kernels(self) -> bool:
         return self._world.devices.are_mentioned()
 

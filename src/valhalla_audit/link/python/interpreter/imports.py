@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import posixpath
-import re
 import sys
 from collections.abc import Callable, Iterator
 from operator import itemgetter
@@ -37,7 +36,6 @@ from valhalla_audit.link.python.values import (
 from valhalla_audit.source.selection import code_suffix, is_cython, kind_of
 
 _CIMPORTS = "cython.cimports."
-_FILLS_ITSELF = re.compile(rb"(?:__dict__|globals\(\))(?:\[\w+\] *=[^=]|\.update\()|\bsetattr\(")
 
 
 _Ranked = tuple[int, Module]
@@ -153,7 +151,7 @@ class Imports(Part):
     def _gathered(self, package: Module, name: str) -> Values:
         """Guess a name from a package's own modules, where the package fills its namespace dynamically."""
         source = package.source
-        if not source or not self._layout.is_package(package.stem) or not _FILLS_ITSELF.search(source.text):
+        if not source or not self._layout.is_package(package.stem) or not source.fills_itself:
             return NOTHING
         return self._defined_in(name, lambda path: posixpath.dirname(path) == package.stem) or self._plugged_in(
             package, name
