@@ -258,3 +258,9 @@ def test_the_users_of_a_removed_modules_globals_are_affected(tmp_path):
     commit(tmp_path, files_of(NAMESAKES))
     (tmp_path / "kit/home.py").unlink()
     assert names(impact(tmp_path, "--base", "HEAD")) == {f"kit.users.{name}" for name in ("renamed", "dotted", "late")}
+
+
+def test_a_field_of_a_class_in_a_source_file_is_not_looked_for_in_others(tree):
+    edit(tree, "csrc/work.cc", "int Slow() {", "int Slow() { outside().x;")
+    write(tree, {"csrc/points.cc": "struct Point {\n  int x;\n};\nint Left(Point p) { return p.x; }\n"})
+    assert names(impact(tree, "csrc/points.cc:2")) == set()

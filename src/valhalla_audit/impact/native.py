@@ -166,6 +166,7 @@ def _words(declared: Fact | Define, path: str, cause: str, first: int, is_exact:
         yield from (_Word(m.name, path, cause, True, name, is_exact) for m, cause in zip(members, causes, strict=True))
         if first > declared.line:
             return
-    is_linked = isinstance(declared, Variable | Function) and not is_header(path) and not declared.has(Trait.LOCAL)
+    is_linked = isinstance(declared, Variable | Function) and not is_header(path)
+    is_linked = is_linked and not declared.has(Trait.LOCAL) and not declared.has(Trait.MEMBER)
     variable = name if isinstance(declared, Variable) else ""
     yield _Word(declared.name, path, cause or name, not is_linked, variable, is_exact)
