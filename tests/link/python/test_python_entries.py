@@ -6,6 +6,7 @@ import pytest
 from support import edges, project, trace
 
 from valhalla_audit.graph.apis import public_apis
+from valhalla_audit.pipeline.locating import locate
 
 SHOP = """
     --- shop/__init__.py
@@ -119,3 +120,10 @@ def test_mutually_recursive_functions_expand_alike_in_any_order(tmp_path):
     first = expansions(0)
     assert {symbol.name for symbol, _ in first["third"][0]} == {"shop.stock.odd", "shop.stock.total", "shop.till.total"}
     assert all(expansions(seed) == first for seed in range(1, 6))
+
+
+@pytest.mark.parametrize("name", ["kit.build.Local.kernel", "build.Local.kernel"])
+def test_a_definition_inside_a_function_is_found_by_the_name_that_chains_give_it(tmp_path, name):
+    sketch = "--- kit.py\ndef build():\n    class Local:\n        def kernel(self): ...\n    return Local\n"
+    with project(tmp_path, sketch) as opened:
+        assert [(hit.name, hit.line) for hit in locate(opened, name)] == [("kit.build.Local.kernel", 3)]

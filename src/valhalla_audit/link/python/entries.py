@@ -44,7 +44,7 @@ class Entries(Part):
             return []
         found = with_fallbacks(self._imported(parts))
         if not found or (len(parts) == 1 and not self.world.layout.top_level(name)):
-            found = self._by_suffix(parts)
+            found = self._by_suffix(parts) or self._nested(parts)
         unique = list({frame.symbol: frame for frame in reversed(found)}.values())[::-1]
         return [each for each in unique if not self.world.layout.is_secondary(each.symbol.path)] or unique
 
@@ -116,6 +116,17 @@ class Entries(Part):
         return (
             found or self._inside_source(parts) or self.frames(Values(tuple((imports.at(stem), ()) for stem in stems)))
         )
+
+    def _nested(self, parts: Sequence[str]) -> list[Frame]:
+        """What a function defines, by the name that chains give it. Only outer definitions are indexed."""
+        for length in range(len(parts) - 1, 0, -1):
+            outer = "." + ".".join(parts[:length])
+            codes = [each for each in self.world.imports.defining(parts[length - 1]) if f".{each.name}".endswith(outer)]
+            for part in parts[length:]:
+                codes = [child for each in codes for child in each.children if child.short_name == part]
+            if codes:
+                return list(map(self.of_code, codes))
+        return []
 
     def _inside_source(self, parts: Sequence[str]) -> list[Frame]:
         """A name that starts with that of the source's folder, where the source is itself a package."""
