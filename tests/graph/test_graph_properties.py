@@ -11,7 +11,7 @@ from random_tree import RandomTree
 from support import edges
 
 from valhalla_audit.gate.decision import decide
-from valhalla_audit.graph import building, expanding
+from valhalla_audit.graph import expanding
 from valhalla_audit.index import derived
 from valhalla_audit.pipeline.audit import run_audit
 from valhalla_audit.pipeline.impact import run_impact
@@ -81,8 +81,8 @@ def test_workers_make_the_graph_that_one_process_makes(tmp_path, monkeypatch):
     commit(folder := RandomTree(2).write(tmp_path / "tree"))
     alone = cold(folder, tmp_path / "alone", monkeypatch)
     monkeypatch.setenv("VALHALLA_JOBS", "3")
-    monkeypatch.setattr(building, "_WORTH_WORKERS", 1)
-    monkeypatch.setattr(building, "_TASKS_A_JOB", 1)
+    monkeypatch.setattr("valhalla_audit.index.index._WORTH_WORKERS", 1)
+    monkeypatch.setattr("valhalla_audit.index.workers._UNITS_A_JOB", 1)
     monkeypatch.setenv("VALHALLA_CACHE", str(tmp_path / "shared"))
     assert answers(folder) == alone
 

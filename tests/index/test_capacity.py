@@ -5,7 +5,9 @@ from typer.testing import CliRunner
 
 from valhalla_audit.cli.app import build
 from valhalla_audit.index.capacity import container_limits, worker_count
+from valhalla_audit.index.workers import batched
 from valhalla_audit.model.errors import InputError
+from valhalla_audit.pipeline.project import open_project
 
 GIB = 2**30
 
@@ -50,3 +52,27 @@ def test_the_evidence_does_not_depend_on_the_workers(tmp_path, monkeypatch):
         files = (each for each in (tmp_path / jobs / "evidence").rglob("*") if each.is_file())
         packs.append({each.relative_to(tmp_path / jobs): each.read_bytes() for each in files})
     assert packs[0] == packs[1]
+
+
+@pytest.mark.parametrize(
+    ("units", "is_worth_it"),
+    [
+        (["large.c", "larger.c"], True),
+        (["larger.c"], False),
+        (["small.c", "smaller.c", "bindings"], False),
+        ([f"api {number}" for number in range(60)], True),
+    ],
+)
+def test_workers_are_started_for_many_units_or_for_a_few_large_files(tmp_path, units, is_worth_it):
+    sizes = {"smaller.c": 1, "small.c": 9, "large.c": 20_000, "larger.c": 40_000}
+    write(tmp_path, {name: "int a;\n" * lines for name, lines in sizes.items()})
+    with open_project(tmp_path) as project:
+        assert project.index.is_worth_workers(units) is is_worth_it
+
+
+@pytest.mark.parametrize(("units", "jobs"), [(3, 3), (40, 14), (2400, 100)])
+def test_few_units_make_small_jobs_so_that_every_worker_gets_some(monkeypatch, units, jobs):
+    monkeypatch.setenv("VALHALLA_JOBS", "2")
+    batches = batched(range(units))
+    assert len(batches) == jobs
+    assert [unit for batch in batches for unit in batch] == list(range(units))

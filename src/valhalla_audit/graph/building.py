@@ -18,14 +18,10 @@ from valhalla_audit.graph.calls import EDGES, NODES, STOPS, Tables
 from valhalla_audit.graph.expanding import MAX_CONTEXTS, Expanding, Task
 from valhalla_audit.graph.shapes import EdgeFlag, checksum
 from valhalla_audit.graph.stored import Summaries
-from valhalla_audit.index.capacity import worker_count
-from valhalla_audit.index.workers import in_shards
+from valhalla_audit.index.workers import batched, in_shards
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.source.selection import kind_of
 
-_TASKS_A_JOB = 24
-_WORTH_WORKERS = 60  # tasks
-_JOBS_A_CORE = 8  # at least, so that the workers end at about the same time
 _MAX_ROUNDS = 200
 _SAVE_EVERY = 60  # seconds, so that a run which is ended has not worked for nothing
 
@@ -44,7 +40,7 @@ def build(linker: Linker, summaries: Summaries, apis: list[Api], sources: list[s
             family.save()
             return closure.tables()
         expanding, jobs = Expanding(linker, closure.has, whole), _jobs(tasks)
-        if is_shared := len(tasks) >= _WORTH_WORKERS:
+        if is_shared := index.is_worth_workers([task.source.partition(" ")[2] for task in tasks]):
             index.derived.read_tables()
         finished, unlisted, saved = 0, [], time.monotonic()
         index.progress("calls", 0, len(tasks))
@@ -61,16 +57,14 @@ def build(linker: Linker, summaries: Summaries, apis: list[Api], sources: list[s
     raise AssertionError("the graph does not settle")
 
 
-def _jobs(tasks: Sequence[Task]) -> list[list[Task]]:
+def _jobs(tasks: Sequence[Task]) -> list[Sequence[Task]]:
     """Python comes first and stays together, since a worker's first answers about a package cost the most."""
 
     def place(task: Task) -> tuple[bool, bool, str]:
         kind, _, name = task.source.partition(" ")
         return kind != "api" and kind_of(name) != "python", kind != "api", name.rpartition(" ")[2]
 
-    ordered = sorted(tasks, key=place)
-    size = min(_TASKS_A_JOB, len(ordered) // (_JOBS_A_CORE * worker_count()) + 1)
-    return [ordered[at : at + size] for at in range(0, len(ordered), size)]
+    return batched(sorted(tasks, key=place))
 
 
 class _Closure:

@@ -35,8 +35,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _BUCKETS = 128  # of a family's units, so that an edit rewrites little
-_UNITS_A_JOB = 24
-_WORTH_WORKERS = 60  # units
 _BUCKET = msgpack.Decoder(dict[str, bytes])
 _UNWATCHED = Input.UNWATCHED.of()
 
@@ -94,9 +92,10 @@ class Derived:
     def each(self, name: str, kind: Any, units: Sequence[str], compute: Callable[[str], T]) -> dict[str, T]:
         """A value of type `kind` for each unit, in their order. Those that do not hold are worked out on all cores.
 
-        A value that is made from these holds only until anything at all changes.
+        A unit that is about one file has its path as the first line of its name. A value that is made from these holds
+        only until anything at all changes.
         """
-        from valhalla_audit.index.workers import in_shards
+        from valhalla_audit.index.workers import batched, in_shards
 
         def work(batch: Sequence[str]) -> list[Unit]:
             self.index.make_room()
@@ -105,11 +104,10 @@ class Derived:
         self.index.reads.note(Input.EVERYTHING)
         family = self.family(name)
         missing = [unit for unit in units if family.get(unit) is None]
-        batches = [missing[start : start + _UNITS_A_JOB] for start in range(0, len(missing), _UNITS_A_JOB)]
-        if is_shared := len(missing) >= _WORTH_WORKERS:
+        if is_shared := self.index.is_worth_workers([unit.partition("\n")[0] for unit in missing]):
             self.read_tables()
         done = 0
-        for batch, results in in_shards(work, batches, is_shared):
+        for batch, results in in_shards(work, batched(missing), is_shared):
             for unit, result in zip(batch, results, strict=True):
                 family.put(unit, result)
             done += len(batch)
@@ -130,7 +128,7 @@ class Derived:
 
         tables = [table for table in self.tables.values() if not table.is_loaded]
         stale = [table for name, table in self.tables.items() if table in tables and not self.is_current(name)]
-        if self.trusting and not self.index.store.trouble and len(self.index.snapshot.files) >= _WORTH_WORKERS:
+        if self.trusting and not self.index.store.trouble and self.index.is_worth_workers(self.index.snapshot.files):
             for done, _ in enumerate(in_shards(lambda table: table.version, stale), 1):
                 self.index.progress("tables", done, len(stale))
         for table in tables:

@@ -1,7 +1,7 @@
 """The facts of a snapshot, read from the cache as they are asked for."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 
@@ -30,6 +30,8 @@ Progress = Callable[[str, int, int], None]  # a stage, and how many of its steps
 
 _GAPS_NAMED = 5
 _BATCH = 500
+_WORTH_WORKERS = 60  # units of work
+_BYTES_WORTH_WORKERS = 2**18  # of source, in however few units
 _MAX_KEPT = 150_000  # answers in one memo, between units of work
 _SUMMARY = msgspec.msgpack.Decoder(FileSummary)
 _INCLUDES = msgspec.msgpack.Decoder(tuple[msgspec.Raw, msgspec.Raw, list[str]])  # of a summary
@@ -82,6 +84,14 @@ class Index:
         for memo in full:
             memo.forget()
         return bool(full)
+
+    def is_worth_workers(self, units: Collection[str]) -> bool:
+        """Whether some units of work repay the start of other processes. One that is about a file goes by its path."""
+        if len(units) >= _WORTH_WORKERS:
+            return True
+        paths = [unit for unit in units if unit in self.snapshot.files]
+        size = self.reads.apart(lambda: sum(len(self.snapshot.text(path)) for path in paths))[0]
+        return len(paths) > 1 and size >= _BYTES_WORTH_WORKERS
 
     def listed(self, kind: Kind) -> list[str]:
         """The audited files of one kind. Going through `snapshot.files` instead would not be noted as a read."""

@@ -23,6 +23,15 @@ from valhalla_audit.source.store import Store
 Job = TypeVar("Job")
 Done = TypeVar("Done")
 
+_UNITS_A_JOB = 24  # at most
+_JOBS_A_CORE = 8  # at least, so that the workers end at about the same time
+
+
+def batched(units: Sequence[Job]) -> list[Sequence[Job]]:
+    """Runs of neighbouring units, each of a size for one job."""
+    size = min(_UNITS_A_JOB, len(units) // (_JOBS_A_CORE * worker_count()) + 1)
+    return [units[at : at + size] for at in range(0, len(units), size)]
+
 
 def in_shards(
     work: Callable[[Job], Done], jobs: Sequence[Job], is_worth_it: bool = True, fresh: bool = False
