@@ -1,5 +1,6 @@
 """What the speed benchmarks share: the parse floor, and the time and memory of a command. Needs Linux."""
 
+import compileall
 import csv
 import os
 import select
@@ -14,6 +15,8 @@ from typing import NamedTuple
 import tree_sitter_cpp
 import tree_sitter_python
 from tree_sitter import Language, Parser
+
+import valhalla_audit
 
 CPP = Parser(Language(tree_sitter_cpp.language()))
 PYTHON = Parser(Language(tree_sitter_python.language()))
@@ -48,6 +51,8 @@ def _parse(file: Path) -> None:
 
 def valhalla(*arguments: object, stages: Path | None = None) -> Cost:
     """With `stages`, `stages.py` writes its report on the run there."""
+    # An installed wheel has its bytecode. A checkout may have none, which would add a second to every command.
+    compileall.compile_dir(Path(valhalla_audit.__file__).parent, quiet=1)
     program = [Path(__file__).with_name("stages.py"), stages] if stages else ["-m", "valhalla_audit"]
     cost = timed(sys.executable, *program, *arguments)
     if cost.failure:
