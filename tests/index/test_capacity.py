@@ -1,11 +1,15 @@
+import os
+import sys
+
 import pytest
 from git_checkout import write
 from support import files_of
 from typer.testing import CliRunner
 
 from valhalla_audit.cli.app import build
+from valhalla_audit.index import capacity
 from valhalla_audit.index.capacity import container_limits, worker_count
-from valhalla_audit.index.workers import batched
+from valhalla_audit.index.workers import batched, in_workers
 from valhalla_audit.model.errors import InputError
 from valhalla_audit.pipeline.project import open_project
 
@@ -76,3 +80,19 @@ def test_few_units_make_small_jobs_so_that_every_worker_gets_some(monkeypatch, u
     batches = batched(range(units))
     assert len(batches) == jobs
     assert [unit for batch in batches for unit in batch] == list(range(units))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux is asked about memory")
+@pytest.mark.parametrize(("least_seconds", "workers"), [(0, [0, 0, 1, 1]), (3600, [0, 0, 0, 0])])
+def test_a_worker_that_has_grown_past_its_allowance_is_replaced_between_jobs(monkeypatch, least_seconds, workers):
+    monkeypatch.setattr(capacity, "_MAX_GROWTH", 32 * 2**20)
+    monkeypatch.setattr(capacity, "_LEAST_SECONDS", least_seconds)
+    kept = []
+
+    def work(job):
+        kept.append(b"x" * (2**26 if job == 1 else 0))
+        return os.getpid()
+
+    done = list(in_workers(work, range(4), 1, forked=True))
+    processes = list(dict.fromkeys(process for _, process in done))
+    assert [(job, processes.index(process)) for job, process in done] == list(enumerate(workers))

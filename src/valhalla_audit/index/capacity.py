@@ -1,7 +1,9 @@
-"""How many worker processes to start: what the user asks for, or what the machine and its container allow."""
+"""How many worker processes to start, and how large one may grow."""
 
 import math
 import os
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -13,9 +15,32 @@ JOBS_VARIABLE = "VALHALLA_JOBS"
 MAX_JOBS = 256
 
 _BYTES_A_WORKER = 3 * 2**29  # on the largest trees; each worker holds resolvers of its own
+_MAX_GROWTH = _BYTES_A_WORKER * 4 // 5  # the rest is for what it shares with the main process, and for its last job
+_LEAST_SECONDS = 90  # of processor time. A new worker looks much up again, so one that fills up at once is kept a while
+
+
+class Allowance:
+    """Made in a worker as it starts. Only Linux is asked about memory; elsewhere an allowance is never spent."""
+
+    def __init__(self) -> None:
+        self._bytes, self._seconds = _peak_bytes(), time.process_time()
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether the worker has grown so much that a new one should take its place."""
+        return _peak_bytes() - self._bytes > _MAX_GROWTH and time.process_time() - self._seconds >= _LEAST_SECONDS
+
+
+def _peak_bytes() -> int:
+    if sys.platform != "linux":
+        return 0
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 2**10
 
 
 def worker_count() -> int:
+    """What the user asks for, or what the machine and its container allow."""
     asked = os.environ.get(JOBS_VARIABLE, "").strip()
     if not asked:
         return _default_count()

@@ -17,7 +17,7 @@ from multiprocessing.connection import Connection, wait
 from types import ModuleType
 from typing import Any, Generic, TypeVar
 
-from valhalla_audit.index.capacity import worker_count
+from valhalla_audit.index.capacity import Allowance, worker_count
 from valhalla_audit.source.store import Store
 
 Job = TypeVar("Job")
@@ -112,7 +112,8 @@ def in_workers(
 ) -> Generator[tuple[Job, Done | None], None, None]:
     """Each job with its result, or with None if its worker died. In no set order. No worker outlasts the iterator.
 
-    `forked` workers start with all that this process holds, so `work` need not be fit to pickle.
+    `forked` workers start with all that this process holds, so `work` need not be fit to pickle. One that has spent
+    its `Allowance` is replaced between two jobs.
     """
     context: Any = multiprocessing.get_context("fork" if forked or forks_by_default() else "spawn")
     waiting = _Waiting(jobs, workers)
@@ -137,12 +138,12 @@ def in_workers(
             pipe: Any = wait(list(busy))[0]
             job = busy.pop(pipe)
             try:
-                done = pipe.recv()
+                done, is_spent = pipe.recv()
             except (EOFError, OSError):
-                done = None
+                done, is_spent = None, True
             if isinstance(done, Exception):
                 raise done
-            if waiting and done is not None and not fresh:
+            if waiting and not (is_spent or fresh):
                 assign(pipe)
             else:
                 waiting.release(pipe)
@@ -205,6 +206,7 @@ def _serve(work: Callable[[Any], object], pipe: Connection) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     gc.freeze()
     Store.reconnect()
+    allowance = Allowance()
     with suppress(EOFError, OSError):
         while True:
             job = pipe.recv()
@@ -213,7 +215,7 @@ def _serve(work: Callable[[Any], object], pipe: Connection) -> None:
             except Exception as error:
                 error.add_note(traceback.format_exc())
                 done = error
-            pipe.send(done)
+            pipe.send((done, allowance.is_spent))
 
 
 def _exit_with_parent() -> None:
