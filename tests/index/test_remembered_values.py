@@ -112,3 +112,22 @@ def test_a_value_that_asked_for_includers_rests_on_a_new_include_in_any_case(tmp
     assert includers() == []
     write(tmp_path, {"main.cc": '// part\n#include "Lib/PaRt.cc"\n'})
     assert includers() == ["main.cc"]
+
+
+@pytest.mark.parametrize("ask", [lambda index: index.all_keys(), lambda index: sorted(index.words)])
+@pytest.mark.parametrize(
+    ("text", "is_asked_again"),
+    [
+        ("void Own() {}\nvoid Shared() {}", False),
+        ("void Own() {}\nvoid Novel() {}", True),
+        ("void Shared() {}", True),
+    ],
+)
+def test_a_list_of_all_names_rests_only_on_those_that_come_or_go(tmp_path, monkeypatch, ask, text, is_asked_again):
+    monkeypatch.setenv("VALHALLA_CACHE", str(tmp_path / "cache"))
+    spy = mock.Mock(side_effect=lambda project: ask(project.index))
+    for files in ({"a.cc": "void Shared() {}", "b.cc": "void Own() {}"}, {"b.cc": text}):
+        write(tmp_path / "tree", files)
+        with open_project(tmp_path / "tree") as project:
+            assert project.remember("names", list[str], spy) == ask(project.index)
+    assert spy.call_count == 1 + is_asked_again

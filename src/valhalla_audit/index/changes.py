@@ -3,9 +3,10 @@
 import posixpath
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import accumulate, pairwise
+from typing import Protocol
 
 import msgspec
 from msgspec.structs import astuple
@@ -60,11 +61,16 @@ class _Version(msgspec.Struct):
     cpp: CppFacts = msgspec.field(default_factory=lambda: CppFacts(ConditionLayout(), [], []))
 
 
-def change_between(before: State, after: State, store: Store, includers: Callable[[str], list[str]]) -> Change | None:
-    """None when the change is large, or the cache has lost what it would take to tell.
+class Lookups(Protocol):
+    """Which files of the later state may include a path, offer a key, or have a word."""
 
-    `includers` gives the files of `after` that may include a path.
-    """
+    def includers(self, path: str) -> list[str]: ...
+    def defining(self, key: str) -> list[str]: ...
+    def mentioning(self, word: str) -> list[str]: ...
+
+
+def change_between(before: State, after: State, store: Store, files: Lookups) -> Change | None:
+    """None when the change is large, or the cache has lost what it would take to tell."""
     paths = {path for path, _ in before.items() ^ after.items()}
     if len(paths) > _MAX_CHANGED_FILES:
         return None
@@ -75,16 +81,17 @@ def change_between(before: State, after: State, store: Store, includers: Callabl
         was, now = (_version(store, path, state.get(path, NO_FACTS)) for state in (before, after))
         if was is None or now is None:
             return None
-        is_shared = is_cpp and (is_header(path) or is_cython(path) or bool(includers(path)))
+        is_shared = is_cpp and (is_header(path) or is_cython(path) or bool(files.includers(path)))
         found.update(_edited(path, was, now, is_shared))
         is_listed_anew = _standing(before, path) != _standing(after, path)
         if is_listed_anew:
             found.update(_listed(path, before, after))
         if is_cpp and (is_listed_anew or was.includes != now.includes or _opened(was.cpp) != _opened(now.cpp)):
             seeing.append(path)
+    found.update(list(_vocabulary(found, paths, files)))
     seen = set(seeing)
     for path in seeing:
-        fresh = [other for other in includers(path) if other not in seen]
+        fresh = [other for other in files.includers(path) if other not in seen]
         seeing += fresh
         seen.update(fresh)
     found.update((Input.INCLUDES, path) for path in seeing)
@@ -139,11 +146,16 @@ def _edited(path: str, was: _Version, now: _Version, is_shared: bool) -> Iterato
             yield from ((kind, key) for kind in (Input.DECLARED, Input.SHARED)[: 1 + is_shared])
     for name in {*was.includes} ^ {*now.includes}:
         yield Input.INCLUDERS, included_name(name[1:]).rpartition("/")[2]
-    for key in was.keys ^ now.keys:
-        yield Input.OFFERED, key
+    yield from ((Input.OFFERED, key) for key in was.keys ^ now.keys)
+    yield from ((Input.MENTIONED, word) for word in was.words ^ now.words)
+
+
+def _vocabulary(edited: set[tuple[Input, str]], paths: set[str], files: Lookups) -> Iterator[tuple[Input, str]]:
+    """The tree as a whole may have gained or lost a key or a word only if no file but the changed `paths` has it."""
+    for key in (key for kind, key in edited if kind is Input.OFFERED and paths.issuperset(files.defining(key))):
         yield from ((Input.KEYS, key[:length]) for length in range(len(key) + 1))
-    if words := was.words ^ now.words:
-        yield from ((Input.MENTIONED, word) for word in ("", *words))
+    if any(kind is Input.MENTIONED and paths.issuperset(files.mentioning(word)) for kind, word in edited):
+        yield Input.MENTIONED, ""
 
 
 def _listed(path: str, before: State, after: State) -> Iterator[tuple[Input, str]]:

@@ -184,7 +184,7 @@ class Derived:
     def _compare(self, state: str) -> Change | None:
         index = self.index
         before = index.store.get(f"k{state}")
-        return change_between(msgpack.decode(before), index.state, index.store, index.includers) if before else None
+        return change_between(msgpack.decode(before), index.state, index.store, index) if before else None
 
     def _key(self, name: str) -> str:
         return "m" + digest(self.terms, name, self.state)
