@@ -262,3 +262,31 @@ def test_an_extension_goes_on_in_its_framework_and_that_in_a_later_mount(tmp_pat
     assert (native.status, native.operators, native.backends) == ("kernel", ("aten::relu",), ("cpu",))
     assert table(tmp_path / "pack", "unwitnessed.csv") == []
     assert valhalla_audit.verify(tmp_path / "pack", source, mounts=mounts[::-1]).ok
+
+
+OPERATOR_CALLS = """
+--- ext/__init__.py
+import torch
+aten = torch.ops.aten
+act = torch.ops.aten.relu
+def plain(x):
+    return torch.ops.aten.relu(x)
+def overload(x):
+    return aten.relu.default(x)
+def alias(x):
+    return act(x)
+def elsewhere(x):
+    return torch.ops.other.ext_helper(x)
+"""
+
+
+def test_an_operator_is_joined_by_its_whole_key(tmp_path):
+    trees = (("ext", OPERATOR_CALLS), ("pt", TORCH), ("c", HELPERS))
+    source, *mounts = (write(tmp_path / name, files_of(sketch)) for name, sketch in trees)
+    result = valhalla_audit.audit(source, tmp_path / "pack", mounts=mounts)
+    assert {row.python_name: row.operators for row in result.reach.apis if row.status == "kernel"} == {
+        f"ext.{name}": ("aten::relu",) for name in ("plain", "overload", "alias")
+    }
+    assert "ext.elsewhere" not in {each.caller for each in result.crossings}
+    assert table(tmp_path / "pack", "unwitnessed.csv") == []
+    assert valhalla_audit.verify(tmp_path / "pack", source, mounts=mounts).ok

@@ -16,7 +16,7 @@ from valhalla_audit.graph.stored import callee_of, unit_of
 from valhalla_audit.graph.summaries import Summary, expanded, note_lines, pack, summarise
 from valhalla_audit.index.derived import Unit
 from valhalla_audit.index.reads import Input
-from valhalla_audit.link.exports import exported
+from valhalla_audit.link.exports import exported, registered
 from valhalla_audit.link.frames import Expansion, Frame, Identity
 from valhalla_audit.link.linker import Linker
 
@@ -85,7 +85,7 @@ class Expanding:
         elif kind == "api":
             frames = [frame for _, frame in linker.python.public.offer(name).callables]
         elif kind == "export":
-            frames = exported(linker, name)
+            frames = [*exported(linker, name), *registered(linker, name)]
         elif kind == "bindings":
             frames = linker.natives.frames()
         else:

@@ -34,13 +34,15 @@ class Mount:
         self.prefix = prefix_of(name)
         # It tells this tree's frames from another's that have the same number.
         self.salt = int.from_bytes(blake2b(name.encode(), digest_size=8).digest()) >> 1 if name else 0
-        self._exported: dict[str, list[MountedVertex]] = {}
+        self._exported: dict[tuple[str, bool], list[MountedVertex]] = {}
 
-    def exported(self, name: str) -> list[MountedVertex]:
-        if name not in self._exported:
-            frames = exports.exported(self.graph.linker, name)
-            self._exported[name] = [MountedVertex(self, self.graph.vertex(frame)) for frame in frames]
-        return self._exported[name]
+    def exported(self, name: str, to_native: bool) -> list[MountedVertex]:
+        """A function may be spelt like an operator's key. Native code then means the function."""
+        if (name, to_native) not in self._exported:
+            linker = self.graph.linker
+            frames = (not to_native and exports.registered(linker, name)) or exports.exported(linker, name)
+            self._exported[name, to_native] = [MountedVertex(self, self.graph.vertex(frame)) for frame in frames]
+        return self._exported[name, to_native]
 
     def placed(self, cited: Placed) -> Placed:
         return replace(cited, path=self.prefix + cited.path) if self.prefix else cited
@@ -85,7 +87,7 @@ class MountedVertex(Vertex):
     def _crossing(self, stop: FrameStop) -> Iterator[FrameEdge]:
         if stop.reason != "external" or stop.through_value:
             return
-        targets = next(filter(None, (each.exported(stop.name) for each in self.mount.later)), [])
+        targets = next(filter(None, (each.exported(stop.name, self._is_native) for each in self.mount.later)), [])
         linker, is_registration = self.mount.graph.linker, self.symbol.role == "registry"
         condition = linker.cpp.catalogue.condition(stop.path, stop.line) if targets and self._is_native else ""
         for target in targets:

@@ -1,13 +1,14 @@
 """Resolve the calls that another tree makes into this one, when several trees are mounted together.
 
 A shared short name proves nothing. So Python is joined by its absolute name, and C++ by its qualified one. A bare name
-is joined only to a C function that a header declares, as a linker would join it.
+is joined only to a C function that a header declares, as a linker would join it. An operator is joined by its key, if
+that has a namespace.
 """
 
 from valhalla_audit.facts.cpp.schema import Function, Trait
 from valhalla_audit.facts.cpp.spelling import type_name
 from valhalla_audit.link.cpp.types import Where
-from valhalla_audit.link.frames import Frame
+from valhalla_audit.link.frames import Frame, FrameStop
 from valhalla_audit.link.linker import Linker
 from valhalla_audit.source.selection import is_header
 
@@ -26,6 +27,11 @@ def exported(linker: Linker, name: str) -> list[Frame]:
     frames: list[Frame] = [cpp.frame(each) for each in dict.fromkeys(linked) if not each.has(Trait.KERNEL)]
     frames = frames or _generated(linker, name)
     return cpp.nearness.preferred("", frames, lambda frame: frame.symbol.path)
+
+
+def registered(linker: Linker, key: str) -> list[Frame]:
+    """The frames that Python's call of an operator may lead to, as `torch.ops.aten.relu` calls `aten::relu`."""
+    return [each for each in linker.registries.enter(key) if not isinstance(each, FrameStop)] if "::" in key else []
 
 
 def last_names(linker: Linker) -> set[str]:

@@ -23,7 +23,7 @@ from valhalla_audit.link.python.mentions import Mentions
 from valhalla_audit.link.python.operators import Operators
 from valhalla_audit.link.python.protocols import calls_back
 from valhalla_audit.link.python.sites import PythonSite, Sites
-from valhalla_audit.link.python.stops import Stops
+from valhalla_audit.link.python.stops import Stops, outside_name
 from valhalla_audit.link.python.values import (
     ANY_ARGUMENTS,
     ANYTHING,
@@ -173,9 +173,10 @@ class PythonExpander:
 
     def _witnessed(self, site: PythonSite, stop: FrameStop) -> FrameStop:
         """Give an external stop the steps from the token on its line to its name, where the two differ."""
-        if stop.reason != "external" or stop.name.rpartition(".")[2] == site.token:
+        if stop.reason != "external" or stop.name.replace("::", ".").rpartition(".")[2] == site.token:
             return stop
-        trails = (trail for callee, trail in site.callees.flows if type(callee) is Foreign and callee.name == stop.name)
+        outside = (flow for flow in site.callees.flows if type(flow[0]) in (Foreign, Operator))
+        trails = (trail for callee, trail in outside if outside_name(callee) == stop.name)
         return replace(stop, token=site.token, via=tuple(dict.fromkeys(reversed(next(trails, ())))))
 
     def _dispatch(self, site: PythonSite, receivers: Values) -> None:

@@ -71,9 +71,16 @@ def _candidates(codes: Iterable[Code]) -> tuple[Step, ...]:
 
 
 def _outside(callee: Foreign | SharedLibrary | Operator) -> Foreign:
-    return (
-        callee if isinstance(callee, Foreign) else Foreign(callee.spelling(), detail="nothing in the tree provides it")
-    )
+    if isinstance(callee, Foreign):
+        return callee
+    return Foreign(outside_name(callee), detail="nothing in the tree provides it")
+
+
+def outside_name(callee: Value) -> str:
+    """The name of the stop for a callee with no frame. An operator's has its namespace, by which a mount is joined."""
+    if isinstance(callee, Operator) and "::" in callee.key and "{}" not in callee.key:
+        return callee.key
+    return callee.name if isinstance(callee, Foreign) else callee.spelling()
 
 
 def _named(site: PythonSite, path: str, callee: Foreign) -> FrameStop | None:
