@@ -1,7 +1,7 @@
 """A page's content as the compact data that `assets/data.js` reads.
 
-It comes in named parts, and the page decodes each only when it is first needed. Each file, symbol, hop and stop, and
-each value of a column, is written once and named by its number.
+It comes in named parts, and the page decodes each only when it is first needed. Each file, symbol, call site and stop,
+and each value of a column, is written once and named by its number.
 """
 
 import re
@@ -44,7 +44,7 @@ def payload(page: Page, links: Links, read: Reader) -> dict[str, object]:
     context, excerpts = fitted_excerpts(cited, read)
     return parts | {
         "symbols": list(writer.symbols),
-        "hops": list(writer.hops),
+        "callSites": list(writer.call_sites),
         "stops": list(writer.stops),
         "folders": _texts(path[: path.rfind("/") + 1] for path in files),
         "files": [path.rpartition("/")[2] for path in files],
@@ -63,7 +63,7 @@ class _Writer:
         self.cited: defaultdict[int, set[int]] = defaultdict(set)
         self.files = _numbering()
         self.symbols = _numbering()
-        self.hops = _numbering()
+        self.call_sites = _numbering()
         self.stops = _numbering()
 
     def place(self, path: str, line: int) -> _Place:
@@ -83,9 +83,9 @@ class _Writer:
             name, title, node.role, place, node.end_line, node.condition, node.backend, node.note, node.dtypes
         ]
 
-    def hop(self, edge: Edge) -> int:
+    def call_site(self, edge: Edge) -> int:
         place = self.place(edge.path, edge.line)
-        return self.hops[edge.kind, edge.confidence, place, edge.condition, self.steps(edge.via)]
+        return self.call_sites[edge.kind, edge.confidence, place, edge.condition, self.steps(edge.via)]
 
     def chain(self, figure: Figure) -> dict[str, object]:
         story, chain = figure.story, figure.story.chain
@@ -97,7 +97,7 @@ class _Writer:
         return {
             "truncated": chain.truncated,
             "nodes": [(self.symbol(node), numbers.get(story.parents.get(node.id, ""), -1)) for node in chain.nodes],
-            "edges": [(numbers[edge.source], numbers[edge.target], self.hop(edge)) for edge in chain.edges],
+            "edges": [(numbers[edge.source], numbers[edge.target], self.call_site(edge)) for edge in chain.edges],
             "stops": stops,
             "raises": [
                 (numbers[each.source], each.thrown, each.python, self.place(each.path, each.line))
@@ -110,7 +110,7 @@ class _Writer:
     def paths(self, paths: Paths) -> dict[str, object]:
         return {
             "nodes": list(map(self.symbol, paths.nodes)),
-            "edges": list(map(self.hop, paths.edges)),
+            "edges": list(map(self.call_site, paths.edges)),
             "contexts": paths.contexts,
             "starts": sorted(paths.starts.items()),
         }

@@ -17,10 +17,10 @@ function tracedChain(number) {
   const [[entry, direction], raw] = [page.chains[number], stored(`chain ${number}`)];
   const nodes = raw.nodes.map(([symbol], at) => ({ ...chainNode(symbol, at), heat: raw.heat[at] }));
   raw.nodes.forEach(([, parent], at) => adopt(nodes[parent], nodes[at]));
-  for (const [from, to, hop] of raw.edges) {
+  for (const [from, to, site] of raw.edges) {
     const [source, target] = [nodes[from], nodes[to]];
     const [near, far] = direction === "callers" ? [target, source] : [source, target];
-    near.edges.push({ ...readHop(hop), source, target, far });
+    near.edges.push({ ...readCallSite(site), source, target, far });
   }
   for (const [node, stop] of raw.stops) nodes[node].stops.push(readStop(stop));
   for (const [node, thrown, python, place] of raw.raises)
@@ -36,8 +36,8 @@ function chainOfPaths(api) {
   const nodes = new Map([...reached.keys()].map((context, at) => [context, chainNode(context.node.symbol, at)]));
   for (const [context, source] of nodes) {
     adopt(nodes.get(reached.get(context)?.source), source);
-    source.edges = context.calls.map(({ hop, target }) => ({
-      ...readHop(hop),
+    source.edges = context.calls.map(({ site, target }) => ({
+      ...readCallSite(site),
       source,
       target: nodes.get(target),
       far: nodes.get(target),

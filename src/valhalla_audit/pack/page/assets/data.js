@@ -50,8 +50,8 @@ function readSymbol(number) {
   return { name, title, role, place: readPlace(place), endLine, condition, backend, note, dtypes };
 }
 
-function readHop(number) {
-  const [kind, confidence, place, condition, via] = stored("hops")[number];
+function readCallSite(number) {
+  const [kind, confidence, place, condition, via] = stored("callSites")[number];
   return { kind, confidence, place: readPlace(place), condition, via: readSteps(via) };
 }
 

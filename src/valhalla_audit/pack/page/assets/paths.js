@@ -17,15 +17,16 @@ const allPaths = memoized(() => new Paths(stored("paths")));
 
 class Paths {
   constructor({ nodes, edges, contexts, starts }) {
-    const hops = stored("hops");
+    const callSites = stored("callSites");
     this.nodes = nodes.map((symbol, number) => ({ ...readSymbol(symbol), id: `g${number}`, symbol, contexts: [] }));
     this.contexts = contexts.map(([node]) => ({ node: this.nodes[node], calls: [], callers: [], apis: [] }));
     contexts.forEach(([, taken = [], targets = []], number) => {
       const source = this.contexts[number];
       source.node.contexts.push(source);
       taken.forEach((edge, at) => {
-        const hop = edges[edge];
-        const call = { source, target: this.contexts[targets[at]], hop, isPossible: hops[hop][1] === "possible" };
+        const site = edges[edge];
+        const isPossible = callSites[site][1] === "possible";
+        const call = { source, target: this.contexts[targets[at]], site, isPossible };
         source.calls.push(call);
         call.target.callers.push(call);
       });

@@ -78,19 +78,19 @@ function routePicker(routes) {
 function drawRoute({ api, context, calls }) {
   const last = calls.at(-1)?.target.node ?? context.node;
   const steps = calls.map((call) => {
-    const hop = readHop(call.hop);
+    const site = readCallSite(call.site);
     const tags = [
-      hop.kind !== "call" && ` ${hop.kind}`,
+      site.kind !== "call" && ` ${site.kind}`,
       call.isPossible && [" ", badge("possible")],
-      hop.condition && " #if",
+      site.condition && " #if",
     ];
     const summary = html(
       "summary",
       {},
-      html("code", {}, citedLine(hop.place)),
-      html("small", {}, hop.place?.label.split("/").at(-1), tags),
+      html("code", {}, citedLine(site.place)),
+      html("small", {}, site.place?.label.split("/").at(-1), tags),
     );
-    const details = html("details", {}, summary, hopDetails(hop));
+    const details = html("details", {}, summary, callSiteDetails(site));
     return html("li", { class: call.source.node.role }, nodeHeading(call.source.node), details);
   });
   const types = last.dtypes.length > 0 && remark(`Element types: ${last.dtypes.join(", ")}`);
@@ -98,11 +98,11 @@ function drawRoute({ api, context, calls }) {
   return [api && html("p", {}, "From ", rowLink("apis", api)), html("ol", { class: "route" }, steps, end)];
 }
 
-function hopDetails(hop) {
+function callSiteDetails(site) {
   return [
-    hop.condition && remark("Compiled when ", html("code", {}, hop.condition)),
-    excerpt(hop.place),
-    excerpts(hop.via),
+    site.condition && remark("Compiled when ", html("code", {}, site.condition)),
+    excerpt(site.place),
+    excerpts(site.via),
   ];
 }
 
