@@ -68,7 +68,8 @@ class CallGraph:
         return np.asarray(self.stops["flags"] & flag, bool)
 
     def having(self, *roles: Role) -> Mask:
-        return np.isin(self.nodes["role"], [ROLES.index(role) for role in roles])
+        is_wanted: Mask = np.isin(ROLES, roles)[self.nodes["role"]]
+        return is_wanted
 
     def in_file(self, path: str) -> Ints:
         """Its frames, and by a rare chance those of a file whose path has the same checksum."""
@@ -99,6 +100,10 @@ class CallGraph:
     @cached_property
     def callers(self) -> Adjacency:
         return Adjacency(self.size, self.targets, self.forward)
+
+    @cached_property
+    def exact_callers(self) -> Adjacency:
+        return Adjacency(self.size, self.targets, self.forward & ~self.flagged(EdgeFlag.POSSIBLE))
 
     @cached_property
     def depths(self) -> Ints:

@@ -27,8 +27,8 @@ class Unfolded:
         self, calls: CallGraph, starts: Ints, usable: Mask, allows: Callable[[str], bool], backwards: bool = False
     ) -> None:
         near, far = (calls.targets, calls.sources) if backwards else (calls.sources, calls.targets)
-        adjacency = Adjacency(calls.size, near, usable)
-        numbers = np.where(_contested(calls, usable)[calls.condition_numbers], calls.condition_numbers, 0)
+        adjacency = calls.callers if backwards and usable is calls.forward else Adjacency(calls.size, near, usable)
+        contested = _contested(calls, usable) if len(starts) else np.zeros(len(calls.conditions), bool)
         self.size = 0
         self._numbers: dict[str, np.ndarray] = defaultdict(lambda: np.full(calls.size, NOWHERE, np.int32))
         self._fresh: list[tuple[str, Ints, Ints, Ints]] = []
@@ -39,9 +39,10 @@ class Unfolded:
             for condition, frames, placed, origins in level:
                 nodes.append((frames, np.full(len(frames), depth), origins))
                 edges, owners = adjacency.of(frames)
-                for number in np.unique(numbers[edges]).tolist():
+                numbers = calls.condition_numbers[edges] * contested[calls.condition_numbers[edges]]
+                for number in np.unique(numbers).tolist():
                     if allows(both := conjoin(condition, calls.conditions[number])):
-                        chosen = numbers[edges] == number
+                        chosen = numbers == number
                         ends = self._place(both, far[edges[chosen]], origins[owners[chosen]])
                         links.append((placed[owners[chosen]], ends, edges[chosen]))
             depth += 1
@@ -73,7 +74,7 @@ def _joined(parts: Iterable[tuple[Ints, Ints, Ints]]) -> tuple[Ints, Ints, Ints]
 
 def _contested(calls: CallGraph, usable: Mask) -> Mask:
     """The conditions that may contradict another: they test a macro that is also tested the other way."""
-    used = np.unique(calls.condition_numbers[usable]).tolist()
+    used = np.flatnonzero(np.bincount(calls.condition_numbers[usable])).tolist()
     signs: dict[str, set[str]] = defaultdict(set)
     for condition in (calls.conditions[number] for number in used):
         for sign, macro in _MACRO.findall(condition):

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
+from msgspec import Struct
 
-from valhalla_audit.graph.arrays import NOWHERE, Ints, Mask, firsts
+from valhalla_audit.graph.arrays import NOWHERE, Ints, Mask, firsts, ints
 from valhalla_audit.graph.calls import CallGraph
 from valhalla_audit.graph.graph import Graph
 from valhalla_audit.graph.shapes import StopFlag, checksum, last_name, stop_flags
@@ -25,6 +26,15 @@ _WORD = re.compile(rb"\w+")
 _NOT_CALLED = r"(?!\s*(?:<[^;{}()]*>\s*)?(?:\(|<<<|::))"
 _MODULE_SET_UP = re.compile(rf"(?:\w+::)*(?:{'|'.join(MODULE_MACROS)}|BOOST_PYTHON_MODULE)\(")  # only `import` calls it
 _IMPORT = re.compile(rb"\s*(?:import|from)\s|\s*[\w\s,]+\)?\s*$|\s*using\s")
+
+
+class _Unread(Struct, array_like=True):
+    """Lines that were not read; with no `first`, a whole file. `words` is an array of their words' checksums."""
+
+    path: str
+    first: int
+    last: int
+    words: bytes
 
 
 class Gaps:
@@ -118,20 +128,29 @@ class Gaps:
 
     def _unread(self) -> Iterator[Step]:
         """Code that is not read, and that names something affected."""
+        wanted = ints(self._names)
+        places = self._index.remember("unread words", list[_Unread], self._unread_places)
+        words = np.frombuffer(b"".join(each.words for each in places), np.uint32)
+        owners = np.repeat(np.arange(len(places)), [len(each.words) // words.itemsize for each in places])
+        for place in (places[at] for at in np.unique(owners[np.isin(words, wanted)]).tolist()):
+            for number, line in enumerate(self._lines(place.path, place.first, place.last), place.first or 1):
+                spelt = (word.decode() for word in _WORD.findall(line))
+                if name := next((word for word in spelt if checksum(word) in self._names), ""):
+                    yield Step(self._prefix + place.path, number, f"code that was not read names {name}")
+                    break
+
+    def _unread_places(self) -> list[_Unread]:
         snapshot = self._index.snapshot
         places = [(row.path, 0, 0) for row in snapshot.skipped if row.reason.endswith(NOT_ANALYSED)]
         places = [each for each in places if each[0] in snapshot.others]
         places += [(path, gap.line, gap.end_line) for path, gaps in self._index.all_gaps().items() for gap in gaps]
-        unaffected: set[bytes] = set()
-        for path, first, last in sorted(places):
-            lines = (self._mentions.code(path) if first else snapshot.text(path)).split(b"\n")
-            lines = lines[first - 1 : last] if first else lines
-            fresh = set(_WORD.findall(b" ".join(lines))) - unaffected
-            if self._names.isdisjoint(checksum(word.decode()) for word in fresh):
-                unaffected |= fresh
-                continue
-            for number, line in enumerate(lines, first or 1):
-                words = (word.decode() for word in _WORD.findall(line))
-                if name := next((word for word in words if checksum(word) in self._names), ""):
-                    yield Step(self._prefix + path, number, f"code that was not read names {name}")
-                    break
+        found = []
+        for place in sorted(places):
+            words = sorted(set(_WORD.findall(b" ".join(self._lines(*place)))))
+            found.append(_Unread(*place, np.array([checksum(word.decode()) for word in words], np.uint32).tobytes()))
+        return found
+
+    def _lines(self, path: str, first: int, last: int) -> list[bytes]:
+        if not first:
+            return self._index.snapshot.text(path).split(b"\n")
+        return self._mentions.code(path).split(b"\n")[first - 1 : last]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from msgspec import Struct
 
@@ -14,7 +15,7 @@ from valhalla_audit.impact.mentions import TextMentions
 from valhalla_audit.impact.seeds import Seeds
 from valhalla_audit.index.changes import signature
 from valhalla_audit.link.cpp.types import qualified
-from valhalla_audit.source.selection import is_header
+from valhalla_audit.source.selection import is_cython, is_header
 from valhalla_audit.syntax.directives import Define
 
 Span = tuple[int, int]
@@ -41,6 +42,7 @@ class NativeChanges:
         self._seeds = seeds
         self._mentions = mentions
         self._cpp = seeds.graph.linker.cpp
+        self._is_included = cache(lambda path: bool(self._cpp.index.includers(path)))
         self._followed: set[tuple[str, str, str]] = set()
 
     def add_lines(self, path: str, spans: Sequence[Span]) -> None:
@@ -98,10 +100,15 @@ class NativeChanges:
 
     def _can_see(self, path: str, word: _Word) -> bool:
         """Whether a file can use a name. A header may rely on the file that includes it."""
-        includes = self._cpp.includes
-        if not word.is_private or includes.sees(path, word.path):
+        if not word.is_private or self._sees(path, word.path):
             return True
-        return is_header(path) and any(includes.sees(each, word.path) for each in self._cpp.index.includers(path))
+        return is_header(path) and any(self._sees(each, word.path) for each in self._cpp.index.includers(path))
+
+    def _sees(self, path: str, other: str) -> bool:
+        """Most private names are in files that nothing includes, and that is quick to tell."""
+        if path == other or not (is_cython(path) or self._is_included(other)):
+            return path == other
+        return self._cpp.includes.sees(path, other)
 
     def _means(self, path: str, line: int, word: _Word, is_worth_asking: bool) -> bool | None:
         """Whether the word on a line of a function is the one that changed; None when that is not known."""

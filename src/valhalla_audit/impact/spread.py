@@ -11,7 +11,6 @@ from valhalla_audit.graph.arrays import NOWHERE, Adjacency, Ints, ints
 from valhalla_audit.graph.calls import CallGraph
 from valhalla_audit.graph.condensing import Condensed, members
 from valhalla_audit.graph.graph import Graph
-from valhalla_audit.graph.shapes import EdgeFlag
 from valhalla_audit.graph.unfolding import Unfolded
 from valhalla_audit.impact.gaps import MAX_GAPS, Gaps
 from valhalla_audit.impact.mentions import TextMentions
@@ -58,8 +57,7 @@ def measure(seeds: Seeds, mentions: Mapping[str, TextMentions]) -> Impact:
         operators[frame] |= bits
     backward = _Callers(graph, calls, operators)
     further = int(forward.depths[calls.targets[turning]].min()) + 1 if len(turning) else 0
-    sure = Adjacency(calls.size, calls.targets, calls.forward & ~calls.flagged(EdgeFlag.POSSIBLE))
-    is_exact = sure.depths(calls.sources, ints(seeds.exact)) != NOWHERE
+    is_exact = calls.exact_callers.depths(calls.sources, ints(seeds.exact)) != NOWHERE
 
     apis: dict[int, Affected] = {}
     for callers, offset in ((backward, further), (forward, 0)):
