@@ -1,6 +1,6 @@
 """Audit each of some trees from an empty cache, and then all of them side by side.
 
-python benchmarks/scaling.py FOLDER...
+python benchmarks/scaling.py FOLDER... [--together]
 """
 
 import argparse
@@ -33,10 +33,11 @@ def measure(folders: list[Path]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folders", type=Path, nargs="+")
-    folders = parser.parse_args().folders
-    for folder in folders:
+    parser.add_argument("--together", action="store_true", help="audit them only side by side")
+    given = parser.parse_args()
+    for folder in () if given.together else given.folders:
         measure([folder])
-    measure(folders)
+    measure(given.folders)
 
 
 if __name__ == "__main__":
