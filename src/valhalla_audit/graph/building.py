@@ -146,7 +146,7 @@ class _Closure:
         cut, edges = np.unique(self._sources[edges[~is_followed]]), edges[is_followed]
         stops = Adjacency(len(place), self._stopping, self._stopping != NOWHERE).of(kept)[0]
         known = {checksum(each): each for shape in self._shapes for each in shape.conditions} | {0: ""}
-        with_none = np.concatenate((self._edges["condition"][edges], ints([0])))  # so that no condition is number 0
+        with_none = np.concatenate((self._edges["condition"][edges], ints([0])))  # the empty condition gets number 0
         checksums, conditions = np.unique(with_none, return_inverse=True)
         kernels = sorted({each for shape in self._shapes for each in shape.kernels})
         return Tables(

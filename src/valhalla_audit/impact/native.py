@@ -106,9 +106,8 @@ class NativeChanges:
 
     def _sees(self, path: str, other: str) -> bool:
         """Most private names are in files that nothing includes, and that is quick to tell."""
-        if path == other or not (is_cython(path) or self._is_included(other)):
-            return path == other
-        return self._cpp.includes.sees(path, other)
+        may_include = is_cython(path) or self._is_included(other)
+        return self._cpp.includes.sees(path, other) if may_include else path == other
 
     def _means(self, path: str, line: int, word: _Word, is_worth_asking: bool) -> bool | None:
         """Whether the word on a line of a function is the one that changed; None when that is not known."""

@@ -15,6 +15,7 @@ from valhalla_audit.graph.arrays import Ints
 from valhalla_audit.impact.importers import importers_of
 from valhalla_audit.impact.mentions import TextMentions
 from valhalla_audit.impact.seeds import Seeds
+from valhalla_audit.link.python.scopes import STAR
 from valhalla_audit.model.anchors import Step
 
 _ATTRIBUTE = r"(?<={}\.{{}})"  # takes its owner first, and then the name
@@ -98,7 +99,7 @@ class PythonChanges:
     def _is_global(self, path: str, name: str) -> bool:
         """Whether a module's own statements bind a name, and no star import could as well."""
         body = list(statements(self._index.python(path).body))
-        is_starred = any(isinstance(each, py.Import) and each.name == "*" for each in body)
+        is_starred = any(isinstance(each, py.Import) and each.name == STAR for each in body)
         return not is_starred and any(bound == name for each in body for bound, _ in _binds(each, False))
 
     def _latest(self, body: Sequence[py.Statement], line: int) -> py.Statement | None:
@@ -144,7 +145,7 @@ def _binds(statement: py.Statement, in_class: bool) -> Iterator[_Bound]:
                 leaf = leaf.value if isinstance(leaf, py.Subscript) else leaf
                 if isinstance(leaf, py.Name | py.Attribute):
                     yield leaf.name, "attribute" if isinstance(leaf, py.Attribute) else kind
-        case py.Import() if statement.name != "*":
+        case py.Import() if statement.name != STAR:
             yield (
                 statement.alias or statement.name or statement.module.partition(".")[0],
                 kind if in_class else "import",

@@ -1,6 +1,6 @@
 """Keyed schemas: the operators and the Python that a build generates from them, and what each of those runs.
 
-A keyed schema's files map each name to nested fields, as MindSpore's operator YAML does. `keyed_entries.py` reads them.
+A keyed schema's files map each name to nested fields. `keyed_entries.py` reads them.
 Schemas that list signatures are in `schemas.py`.
 """
 
